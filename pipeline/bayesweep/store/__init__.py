@@ -1,0 +1,1 @@
+"""The run folder: Zarr arrays, lock and receipts."""

@@ -1,0 +1,54 @@
+"""What a simulator can declare about itself."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, TypeVar, overload
+
+from bayesweep.errors import InputError
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+DEFAULT_BLOCK = 4096
+MAX_BLOCK = 2**20
+
+
+@overload
+def vectorized(function: Function, /) -> Function: ...
+@overload
+def vectorized(*, block: int = ...) -> Callable[[Function], Function]: ...
+def vectorized(function: Any = None, /, *, block: int = DEFAULT_BLOCK) -> Any:
+    """Declare that a simulator makes `block` datasets in one call.
+
+    Parameters that vary arrive as arrays of that length, constants as they are. A simulator
+    with an argument named `size` also receives the length.
+    """
+    if not isinstance(block, Integral) or not 1 <= block <= MAX_BLOCK:
+        raise InputError(f"block must be a whole number from 1 to {MAX_BLOCK:,}, not {block!r}")
+    if function is not None and not callable(function):
+        raise InputError(f"name the block's length: @bayesweep.vectorized(block={function!r})")
+    declare = _declaring("_bayesweep_block", int(block))
+    return declare if function is None else declare(function)
+
+
+def revision(number: int) -> Callable[[Function], Function]:
+    """Identify a simulator by this number, not by its source. Raise it when results change."""
+    if not isinstance(number, int):
+        raise InputError("give the revision's number: @bayesweep.revision(1)")
+    return _declaring("_bayesweep_revision", number)
+
+
+def block_of(function: Callable[..., Any]) -> int | None:
+    """The datasets that a vectorised function makes in a call; None for any other."""
+    return getattr(function, "_bayesweep_block", None)
+
+
+def revision_of(function: Callable[..., Any]) -> int | None:
+    return getattr(function, "_bayesweep_revision", None)
+
+
+def _declaring(attribute: str, value: int) -> Callable[[Function], Function]:
+    def declare(function: Function) -> Function:
+        setattr(function, attribute, value)
+        return function
+
+    return declare

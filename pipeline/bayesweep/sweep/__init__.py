@@ -1,0 +1,1 @@
+"""Missing rows become Dask tasks, and their results become commits."""
