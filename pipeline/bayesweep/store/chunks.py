@@ -1,0 +1,93 @@
+"""One Zarr array's chunk files, read and written directly.
+
+Zarr neither syncs a chunk to disk nor tells a deleted chunk from an empty one, and a run needs
+both. The bytes are what Zarr's `bytes`, `zstd` and `crc32c` codecs give.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import google_crc32c
+import numpy as np
+from numcodecs import zstd
+
+from bayesweep.errors import RunError
+from bayesweep.store.files import write_atomically
+
+# Simulated numbers hardly compress. This level squeezes out padding and constants at memory speed.
+ZSTD_LEVEL = -1
+
+
+class DamagedChunk(RunError):
+    def __init__(self, path: Path, fault: str) -> None:
+        super().__init__(path, fault)
+
+    def __str__(self) -> str:
+        path, fault = self.args
+        return (
+            f"the chunk {path} is damaged: {fault}. "
+            f"`bayesweep run` on {path.parents[2]} simulates its rows again."
+        )
+
+
+@dataclass(frozen=True)
+class ChunkedArray:
+    """An array over (model, row) or, if it has a `width`, over (model, row, column)."""
+
+    folder: Path
+    dtype: str
+    fill: float
+    rows: int
+    width: int | None = None
+
+    @property
+    def chunk_shape(self) -> tuple[int, ...]:
+        return (self.rows,) if self.width is None else (self.rows, self.width)
+
+    def path(self, model: int, chunk: int, band: int = 0) -> Path:
+        """A band is the columns that share a file. Columns added later go in further bands."""
+        return self.folder / (f"c.{model}.{chunk}" + ("" if self.width is None else f".{band}"))
+
+    def blank(self) -> np.ndarray:
+        return np.full(self.chunk_shape, self.fill, self.dtype)
+
+    def read(self, model: int, chunk: int, band: int = 0) -> np.ndarray:
+        values = np.frombuffer(zstd.decompress(self.verified(model, chunk, band)), self.dtype)
+        if values.size != self.rows * (self.width or 1):
+            raise DamagedChunk(self.path(model, chunk, band), "it has the wrong size")
+        return values.reshape(self.chunk_shape)
+
+    def verified(self, model: int, chunk: int, band: int = 0) -> bytes:
+        path = self.path(model, chunk, band)
+        try:
+            content = path.read_bytes()
+        except FileNotFoundError:
+            raise DamagedChunk(path, "it is missing") from None
+        compressed = content[:-4]
+        if not compressed or content[-4:] != _checksum(compressed):
+            raise DamagedChunk(path, "its checksum is wrong")
+        return compressed
+
+    def write(self, values: np.ndarray, model: int, chunk: int, band: int = 0) -> None:
+        compressed = zstd.compress(np.ascontiguousarray(values, self.dtype), ZSTD_LEVEL)
+        write_atomically(self.path(model, chunk, band), compressed + _checksum(compressed))
+
+    def bands(self, columns: list[int]) -> dict[int, list[tuple[int, int]]]:
+        """For each band that holds some of `columns`: (place in `columns`, place in the band)."""
+        bands: dict[int, list[tuple[int, int]]] = {}
+        for position, column in enumerate(columns):
+            band, offset = divmod(column, self.width or 1)
+            bands.setdefault(band, []).append((position, offset))
+        return bands
+
+    def overlaps(self, start: int, stop: int) -> Iterator[tuple[int, slice, slice]]:
+        """Each chunk that these rows touch, with the overlap's place in it and among the rows."""
+        for chunk in range(start // self.rows, -(-stop // self.rows)):
+            first = chunk * self.rows
+            low, high = max(start, first), min(stop, first + self.rows)
+            yield chunk, slice(low - first, high - first), slice(low - start, high - start)
+
+
+def _checksum(content: bytes) -> bytes:
+    return google_crc32c.value(content).to_bytes(4, "little")

@@ -1,0 +1,67 @@
+"""Writes that survive a kill or a power cut: a file is its old self or its new one."""
+
+import errno
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bayesweep.errors import RunError
+
+PARTIAL = ".partial"
+
+_STORAGE_FAULTS = {
+    errno.ENOSPC: "the disk is full. Free some space",
+    errno.EDQUOT: "the disk quota is used up. Free some space",
+    errno.EFBIG: "a limit on file size was reached. Raise it",
+    errno.EROFS: "the folder is read-only. Make it writable",
+    errno.EACCES: "the folder is read-only for this user. Make it writable",
+    errno.EPERM: "the folder is read-only for this user. Make it writable",
+}
+
+
+def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
+    """Replace a file. The new name is durable only once its folder is synced."""
+    partial = path.with_name(f".{secrets.token_hex(6)}{PARTIAL}")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_if_changed(path: Path, content: bytes) -> None:
+    if path.is_file() and path.read_bytes() == content:
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, content)
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # some network file systems cannot sync a folder
+            raise
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def explaining_storage_faults(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _STORAGE_FAULTS:
+            raise
+        raise RunError(
+            f"cannot write to {folder}: {_STORAGE_FAULTS[error.errno]}, then run the same command "
+            f"again. What was committed is safe. ({error})"
+        ) from error

@@ -1,0 +1,78 @@
+"""The files that make the chunks a Zarr group which plain xarray opens."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+from zarr.codecs import Crc32cCodec, ZstdCodec
+
+from bayesweep.store.chunks import ZSTD_LEVEL
+from bayesweep.store.files import write_if_changed
+from bayesweep.store.layout import Layout
+
+LABEL_CHUNK = 1024
+STATUS_MEANINGS = {"flag_values": [0, 1, 2, 3], "flag_meanings": "pending done failed absent"}
+
+
+def write_metadata(store: Path, layout: Layout) -> None:
+    """Readers go by the consolidated root, so writing it last switches them all at once."""
+    files = _metadata_files(layout)
+    root = files.pop("zarr.json")
+    for key, content in files.items():
+        write_if_changed(store / key, content)
+    write_if_changed(store / "zarr.json", root)
+
+
+def _metadata_files(layout: Layout) -> dict[str, bytes]:
+    memory: dict[str, Any] = {}
+    group = zarr.create_group(memory, attributes=layout.attributes())
+    encoding: dict[str, Any] = {
+        "chunk_key_encoding": {"name": "default", "separator": "."},
+        "compressors": [ZstdCodec(level=ZSTD_LEVEL), Crc32cCodec()],
+    }
+    coordinates = {
+        "model": tuple(layout.models),
+        "name": layout.parameters,
+        "statistic": layout.statistics,
+    }
+    for name, labels in coordinates.items():
+        group.create_array(
+            name,
+            shape=(len(labels),),
+            chunks=(LABEL_CHUNK,),
+            dtype=str,
+            dimension_names=[name],
+            **encoding,
+        )[:] = np.array(labels, dtype=object)
+
+    sizes = {name: len(labels) for name, labels in coordinates.items()} | {"parameter": layout.rows}
+    for name, array in layout.arrays(Path()).items():
+        dimensions = dimensions_of(name)
+        group.create_array(
+            name,
+            shape=tuple(sizes[dimension] for dimension in dimensions),
+            chunks=(1, *array.chunk_shape),
+            dtype=array.dtype,
+            fill_value=array.fill,
+            dimension_names=dimensions,
+            attributes=attributes_of(name, layout),
+            **encoding,
+        )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
+        zarr.consolidate_metadata(group.store)
+    return {key: buffer.to_bytes() for key, buffer in memory.items()}
+
+
+def dimensions_of(array: str) -> list[str]:
+    columns = {"parameters": ["name"], "statistics": ["statistic"]}
+    return ["model", "parameter", *columns.get(array, [])]
+
+
+def attributes_of(array: str, layout: Layout) -> dict[str, Any]:
+    if array == "parameters":
+        labels = {n: list(v) for model in layout.models.values() for n, v in model.labels.items()}
+        return {"labels": labels}
+    return STATUS_MEANINGS if array == "status" else {}

@@ -1,0 +1,69 @@
+"""Finished rows on their way from a worker to the store."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from bayesweep.store.layout import DONE, FAILED
+
+
+@dataclass
+class Failure:
+    """Rows that failed for one cause, with the first one's message and traceback."""
+
+    cause: str
+    message: str
+    traceback: str = ""
+    rows: list[tuple[int, int]] = field(default_factory=list)
+
+    def add(self, start: int, stop: int) -> None:
+        if self.rows and self.rows[-1][1] == start:
+            start = self.rows.pop()[0]
+        self.rows.append((start, stop))
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Consecutive rows of one model, each done or failed."""
+
+    model: str
+    start: int
+    status: np.ndarray
+    point: np.ndarray
+    parameters: np.ndarray  # (the model's parameters in the store's order, rows)
+    names: tuple[str, ...]  # of the statistics; none if every row failed
+    statistics: np.ndarray  # (names, rows); NaN in a failed row
+    failures: tuple[Failure, ...] = ()
+    seconds: float = 0.0
+
+    @property
+    def stop(self) -> int:
+        return self.start + len(self.status)
+
+    @property
+    def done(self) -> int:
+        return int(np.count_nonzero(self.status == DONE))
+
+    def part(self, rows: slice) -> Self:
+        return replace(
+            self,
+            start=self.start + rows.start,
+            status=self.status[rows],
+            point=self.point[rows],
+            parameters=self.parameters[:, rows],
+            statistics=self.statistics[:, rows],
+        )
+
+    def failed(self, cause: str, message: str) -> Self:
+        """This piece with its done rows failed."""
+        failure = Failure(cause, message)
+        for row in (self.start + np.flatnonzero(self.status == DONE)).tolist():
+            failure.add(row, row + 1)
+        return replace(
+            self,
+            status=np.full_like(self.status, FAILED),
+            names=(),
+            statistics=self.statistics[:0],
+            failures=(*self.failures, failure),
+        )

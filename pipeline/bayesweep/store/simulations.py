@@ -1,0 +1,98 @@
+"""Reading a store, a span of rows at a time, with every chunk checked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from bayesweep.store.layout import ABSENT, DONE, FAILED, PENDING, Layout, ModelLayout
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Consecutive rows of a model. Statistics are NaN unless done; the rest, while pending."""
+
+    start: int
+    status: np.ndarray
+    point: np.ndarray
+    parameters: dict[str, np.ndarray]
+    statistics: dict[str, np.ndarray]
+
+
+class Simulations:
+    """The store as it was laid out when opened. A live run may finish more of its rows."""
+
+    def __init__(self, path: Path, layout: Layout) -> None:
+        self.path = path
+        self.layout = layout
+        self.arrays = layout.arrays(path)
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        return cls(Path(path).absolute(), Layout.read(Path(path)))
+
+    @property
+    def models(self) -> Mapping[str, ModelLayout]:
+        return self.layout.models
+
+    @property
+    def span_rows(self) -> int:
+        return min(array.rows for array in self.arrays.values())
+
+    def spans(self, model: str) -> list[tuple[int, int]]:
+        """The model's rows, cut where chunks end."""
+        rows, step = self.models[model].rows, self.span_rows
+        return [(start, min(start + step, rows)) for start in range(0, rows, step)]
+
+    def status(self, model: str, start: int, stop: int) -> np.ndarray:
+        array, layout = self.arrays["status"], self.models[model]
+        status = np.full(stop - start, ABSENT, np.int8)
+        own = status[: max(layout.rows - start, 0)]
+        for chunk, inside, among in array.overlaps(start, start + len(own)) if len(own) else ():
+            own[among] = array.read(self.layout.index(model), chunk)[inside]
+        # The layout says which rows exist: the chunks lag behind it during an extension.
+        own[own == ABSENT] = PENDING
+        if not layout.statistics:  # finished after this layout was read, in unknown columns
+            own[own == DONE] = PENDING
+        return status
+
+    def read(self, model: str, start: int, stop: int) -> Rows:
+        # Status first: a commit writes it last, so whatever it calls finished is in place.
+        status = self.status(model, start, stop)
+        layout = self.models[model]
+        parameters = self.columns(model, "parameters", start, status)
+        statistics = self.columns(model, "statistics", start, status)
+        return Rows(
+            start,
+            status,
+            self.columns(model, "point", start, status)[0],
+            dict(zip(layout.parameters, parameters, strict=True)),
+            dict(zip(layout.statistics, statistics, strict=True)),
+        )
+
+    def columns(self, model: str, name: str, start: int, status: np.ndarray) -> np.ndarray:
+        """One array's values for the rows of this status, shaped (the model's columns, rows)."""
+        array = self.arrays[name]
+        columns = self.columns_of(model, name)
+        held = holds_values(name, status)
+        values = np.empty((len(columns), len(status)), array.dtype)
+        for chunk, inside, among in array.overlaps(start, start + len(status)):
+            if not held[among].any():
+                continue
+            for band, places in array.bands(columns).items():
+                stored = array.read(self.layout.index(model), chunk, band).reshape(array.rows, -1)
+                positions, offsets = zip(*places, strict=True)
+                values[list(positions), among] = stored[inside].T[list(offsets)]
+        if not held.all():
+            values[:, ~held] = array.fill
+        return values
+
+    def columns_of(self, model: str, array: str) -> list[int]:
+        return [0] if array == "point" else self.layout.columns(model, array)
+
+
+def holds_values(array: str, status: np.ndarray) -> np.ndarray:
+    """Which rows have values in an array. A failed row has parameters but no statistics."""
+    return status == DONE if array == "statistics" else (status == DONE) | (status == FAILED)

@@ -1,0 +1,178 @@
+"""The only writer of a store. A commit writes values, syncs, and then writes status."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from bayesweep.store.chunks import DamagedChunk
+from bayesweep.store.files import PARTIAL, sync_folder
+from bayesweep.store.layout import ABSENT, DONE, FAILED, PENDING, Layout, ModelLayout
+from bayesweep.store.metadata import write_metadata
+from bayesweep.store.piece import Piece
+from bayesweep.store.simulations import Simulations, holds_values
+
+VALUE_ARRAYS = ("parameters", "point", "statistics")
+
+
+class Writer(Simulations):
+    @classmethod
+    def create(cls, path: Path, layout: Layout) -> "Writer":
+        """The store appears under its name only when it is whole."""
+        unfinished = path.with_name(f".{path.name}{PARTIAL}")
+        shutil.rmtree(unfinished, ignore_errors=True)
+        write_metadata(unfinished, replace(layout, models={}))
+        cls(unfinished, replace(layout, models={})).lay_out(layout)
+        unfinished.rename(path)
+        sync_folder(path.parent)
+        return cls.open(path)
+
+    def lay_out(self, layout: Layout) -> None:
+        """Move to a layout with other models or rows. Repeating it after a crash completes it."""
+        before = self.layout
+        for index, (name, model) in enumerate(layout.models.items()):
+            had = before.models[name].rows if name in before.models else 0
+            for chunk in range(-(-layout.rows // layout.chunk_rows)):
+                self._conform_status(index, chunk, model.rows, had)
+        sync_folder(self.arrays["status"].folder)
+        self._switch_to(layout)
+
+    def name_statistics(self, statistics: Mapping[str, Sequence[str]]) -> None:
+        """Give columns to the statistics of models that had none."""
+        models = {m: replace(self.models[m], statistics=tuple(s)) for m, s in statistics.items()}
+        self._switch_to(self.layout.with_models(models))
+
+    def commit(self, pieces: Iterable[Piece]) -> None:
+        """Store these rows, apart from any that are done already: those never change."""
+        by_chunk: dict[tuple[str, int], list[Piece]] = defaultdict(list)
+        status_array = self.arrays["status"]
+        for piece in pieces:
+            for chunk, _, among in status_array.overlaps(piece.start, piece.stop):
+                by_chunk[piece.model, chunk].append(piece.part(among))
+        statuses = {key: self._write_values(*key, parts) for key, parts in by_chunk.items()}
+        for name in VALUE_ARRAYS:
+            sync_folder(self.arrays[name].folder)
+        for (model, chunk), status in statuses.items():
+            status_array.write(status, self.layout.index(model), chunk)
+        sync_folder(status_array.folder)
+
+    def reopen_failed(self, model: str) -> None:
+        for chunk, start, stop in self._chunks(model):
+            status = self.status(model, start, stop)
+            if (status == FAILED).any():
+                status[status == FAILED] = PENDING
+                self.arrays["status"].write(status, self.layout.index(model), chunk)
+
+    def repair(self, *, thorough: bool) -> list[tuple[str, int, int, DamagedChunk]]:
+        """Make the rows of damaged chunks pending, and list them.
+
+        Unless `thorough`, values are checked only in chunks that a commit may have to add to.
+        """
+        damage = []
+        for model, layout in self.models.items():
+            index = self.layout.index(model)
+            for chunk, start, stop in self._chunks(model):
+                try:
+                    status = self.status(model, start, stop)
+                    if thorough or np.isin(status, (PENDING, FAILED)).any():
+                        self._verify(model, start, status)
+                except DamagedChunk as error:
+                    self.arrays["status"].write(self._unfinished(chunk, layout.rows), index, chunk)
+                    sync_folder(self.arrays["status"].folder)
+                    damage.append((model, start, min(stop, layout.rows), error))
+        return damage
+
+    def _switch_to(self, layout: Layout) -> None:
+        write_metadata(self.path, layout)
+        self.layout, self.arrays = layout, layout.arrays(self.path)
+
+    def _chunks(self, model: str) -> Iterator[tuple[int, int, int]]:
+        step = self.layout.chunk_rows
+        for chunk, start in enumerate(range(0, self.models[model].rows, step)):
+            yield chunk, start, start + step
+
+    def _unfinished(self, chunk: int, rows: int) -> np.ndarray:
+        """The status of a chunk in which nothing is finished."""
+        status = np.full(self.layout.chunk_rows, ABSENT, np.int8)
+        status[: max(rows - chunk * self.layout.chunk_rows, 0)] = PENDING
+        return status
+
+    def _conform_status(self, index: int, chunk: int, rows: int, had: int) -> None:
+        array = self.arrays["status"]
+        status = self._unfinished(chunk, rows)
+        try:
+            stored = array.read(index, chunk)
+        except DamagedChunk:
+            if chunk * array.rows >= min(had, rows):  # else it held rows: `repair` reports it
+                array.write(status, index, chunk)
+            return
+        status = np.where((status == ABSENT) | (stored == ABSENT), status, stored)
+        if not np.array_equal(status, stored):
+            array.write(status, index, chunk)
+
+    def _verify(self, model: str, start: int, status: np.ndarray) -> None:
+        for name in VALUE_ARRAYS:
+            array, held = self.arrays[name], holds_values(name, status)
+            for chunk, _, among in array.overlaps(start, start + len(status)):
+                for band in array.bands(self.columns_of(model, name)) if held[among].any() else ():
+                    array.verified(self.layout.index(model), chunk, band)
+
+    def _write_values(self, model: str, chunk: int, pieces: list[Piece]) -> np.ndarray:
+        """Write all but the status of one chunk's new rows, and return that status."""
+        start = chunk * self.layout.chunk_rows
+        before = self.status(model, start, start + self.layout.chunk_rows)
+        is_open = (before == PENDING) | (before == FAILED)
+        after = before.copy()
+        kept = []
+        for piece in pieces:
+            for low, high in runs(is_open[piece.start - start : piece.stop - start]):
+                part = piece.part(slice(low, high))
+                after[part.start - start : part.stop - start] = part.status
+                is_open[part.start - start : part.stop - start] = part.status != DONE
+                kept.append(part)
+        for name in VALUE_ARRAYS:
+            self._write_array(name, model, start, holds_values(name, before), kept)
+        return after
+
+    def _write_array(
+        self, name: str, model: str, start: int, held: np.ndarray, pieces: list[Piece]
+    ) -> None:
+        array, index = self.arrays[name], self.layout.index(model)
+        bands = array.bands(self.columns_of(model, name))
+        updates = defaultdict(list)
+        for piece in pieces:
+            values = _values_of(piece, name, self.models[model])
+            for chunk, inside, among in array.overlaps(piece.start, piece.stop):
+                if len(values):
+                    updates[chunk].append((inside, values[:, among]))
+        for chunk, parts in updates.items():
+            first = chunk * array.rows - start
+            has_rows = held[first : first + array.rows].any()
+            for band, places in bands.items():
+                stored = array.read(index, chunk, band).copy() if has_rows else array.blank()
+                table = stored.reshape(array.rows, -1)
+                positions, offsets = (list(each) for each in zip(*places, strict=True))
+                for inside, values in parts:
+                    table[inside, offsets] = values[positions].T
+                array.write(stored, index, chunk, band)
+
+
+def _values_of(piece: Piece, array: str, layout: ModelLayout) -> np.ndarray:
+    """Shaped (columns, rows), with the columns in the layout's order."""
+    if array == "point":
+        return piece.point[np.newaxis]
+    if array == "parameters":
+        return piece.parameters
+    if piece.names == layout.statistics or not piece.names:
+        return piece.statistics
+    place = {name: position for position, name in enumerate(piece.names)}
+    return piece.statistics[[place[name] for name in layout.statistics]]
+
+
+def runs(mask: np.ndarray) -> list[tuple[int, int]]:
+    """The (start, stop) of each stretch of true values."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))

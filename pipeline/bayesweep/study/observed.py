@@ -1,0 +1,98 @@
+"""Observed datasets: their statistics, and the design that each one had."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from bayesweep.errors import InputError, suggest
+from bayesweep.study.limits import MAX_OBSERVED
+from bayesweep.study.problems import Problem, finite
+
+DEFAULT_NAME = "observed"
+
+
+@dataclass(frozen=True)
+class Observed:
+    name: str
+    values: dict[str, float]  # only the statistics that were observed
+    design: dict[str, Any] = field(default_factory=dict)  # the `match` parameters
+
+
+def observed_from_values(
+    given: Mapping[str, Any], match: Sequence[str], name: str = DEFAULT_NAME
+) -> Observed:
+    """None and NaN mean not observed. A list is the elements of an array statistic."""
+    values = {}
+    for key, value in given.items():
+        if key in match:
+            continue
+        elements = {str(key): value}
+        if isinstance(value, list):
+            elements = {f"{key}[{position}]": each for position, each in enumerate(value)}
+        for element, number in elements.items():
+            if not _is_empty(number):
+                values[element] = float(number if isinstance(number, bool) else finite(number, key))
+    for key in match:
+        if _is_empty(given.get(key)):
+            raise Problem(f"{name!r} has no value of {key!r}, which `match` needs")
+    return Observed(name, values, {key: given[key] for key in match})
+
+
+def observed_from_table(table: Any, match: Sequence[str], source: object) -> list[Observed]:
+    """`table` is a DataFrame with a row per observed dataset."""
+    if not 1 <= len(table) <= MAX_OBSERVED:
+        raise InputError(
+            f"{source} must have from 1 to {MAX_OBSERVED:,} rows, and has {len(table):,}"
+        )
+    datasets: dict[str, Observed] = {}
+    table = table.astype(object).where(table.notna(), None)
+    for position, (line, row) in enumerate(zip(table.index, table.to_dict("records"), strict=True)):
+        name = row.get("name") if "name" in match else row.pop("name", None)
+        if _is_empty(name):
+            name = DEFAULT_NAME if len(table) == 1 else str(position + 1)
+        try:
+            if str(name) in datasets:
+                raise Problem(f"{name!r} is the name of an earlier row too", "name")
+            datasets[str(name)] = observed_from_values(row, match, str(name))
+        except Problem as problem:
+            raise InputError(
+                f"{source}, line {line}: {problem}. "
+                "Every column but `name` and those in `match` holds a statistic."
+            ) from None
+    return list(datasets.values())
+
+
+def read_observed(path: Path, match: Sequence[str]) -> list[Observed]:
+    from bayesweep.study.tables import read_table
+
+    return observed_from_table(read_table(path, match, optional=["name"], text=["name"]), match, path)
+
+
+def with_names_of(statistics: Sequence[str], observed: Sequence[Observed]) -> list[Observed]:
+    """Spell observed names as the models do: a table's header may differ in letter case."""
+    spelling = {name.casefold(): name for name in statistics} | {name: name for name in statistics}
+    renamed = []
+    for dataset in observed:
+        values = {}
+        for name, value in dataset.values.items():
+            known = spelling.get(name) or spelling.get(name.casefold()) or name
+            if known in values:
+                raise InputError(f"observed: {known!r} is given twice, in different letter case")
+            values[known] = value
+        renamed.append(replace(dataset, values=values))
+    return renamed
+
+
+def check_given(name: str, statistics: Sequence[str], *key: str) -> None:
+    if name in statistics:
+        return
+    advice = suggest(name, statistics)
+    if f"{name}[0]" in statistics:
+        advice = f"It is an array: give a list, or name its elements, as in {name}[0]."
+    raise Problem(f"no model gives a statistic named {name!r}. {advice}", *key)
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))

@@ -1,0 +1,106 @@
+"""The four kinds of parameter: a constant, a prior, a grid axis and a file."""
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from bayesweep.errors import suggest
+from bayesweep.study.limits import MAX_AXIS_VALUES, MAX_EXACT_INTEGER
+from bayesweep.study.priors import Prior, parse_prior
+from bayesweep.study.problems import Problem, check_keys, finite, is_number, under, whole
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: Any
+
+
+@dataclass(frozen=True)
+class Grid:
+    values: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+
+
+Parameter = Constant | Prior | Grid | File
+
+
+def parse_parameter(given: Any) -> Parameter:
+    if not isinstance(given, dict):
+        return Constant(_constant(given))
+    if "prior" in given:
+        return parse_prior(given)
+    if "grid" in given:
+        check_keys(given, ["grid"], [])
+        with under("grid"):
+            return Grid(_axis_values(given["grid"]))
+    if "file" in given:
+        check_keys(given, ["file"], [])
+        if not isinstance(given["file"], str):
+            raise Problem(f"must be a path, not {given['file']!r}", "file")
+        return File(given["file"])
+    advice = [suggest(key, ["prior", "grid", "file"]) for key in given]
+    near = next((each for each in advice if each.startswith("Did")), "")
+    raise Problem(f"needs one of the keys prior, grid and file, or a plain value. {near}".strip())
+
+
+def _constant(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_constant(each) for each in value]
+    if isinstance(value, str) and re.fullmatch(r"[-+]?\d+(,\d+)+", value):
+        raise Problem(f"{value} is not a number: write it without commas, with a decimal point")
+    if is_number(value) and value != value:
+        raise Problem("must not be NaN")
+    if isinstance(value, int) and abs(value) > 1e308:
+        raise Problem("is too large to store")
+    if value is None or isinstance(value, int | float | str):
+        return value
+    raise Problem(f"a constant is a number, a word or a list of them, not {type(value).__name__}")
+
+
+def _axis_values(given: Any) -> tuple[Any, ...]:
+    if isinstance(given, dict):
+        given = _range(given)
+    if not isinstance(given, list) or not given:
+        raise Problem("must be a list of values, or a range like {start: 0, stop: 1, num: 11}")
+    for position, value in enumerate(given):
+        if not isinstance(value, int | float | str) or value != value:
+            raise Problem(f"must be a number or a word, not {value!r}", position)
+        if isinstance(value, int) and abs(value) > MAX_EXACT_INTEGER:
+            raise Problem(f"must lie within {MAX_EXACT_INTEGER:,} of 0", position)
+    value, count = Counter(given).most_common(1)[0]
+    if count > 1:
+        raise Problem(f"holds {value!r} {count} times. To repeat points, use draws")
+    return tuple(given)
+
+
+def _range(given: dict[str, Any]) -> list[float] | list[int]:
+    check_keys(given, ["start", "stop", "num"], ["log"])
+    start, stop = finite(given["start"], "start"), finite(given["stop"], "stop")
+    count = whole(given["num"], "num")
+    if not 1 <= count <= MAX_AXIS_VALUES:
+        raise Problem(f"must be from 1 to the limit of {MAX_AXIS_VALUES:,}, not {count:,}", "num")
+    if not isinstance(given.get("log", False), bool):
+        raise Problem(f"must be true or false, not {given['log']!r}", "log")
+
+    steps = max(count - 1, 1)
+    if given.get("log"):
+        if min(start, stop) <= 0:
+            raise Problem("a log range needs start and stop above 0")
+        low, high = math.log10(start), math.log10(stop)
+        # Twelve digits drop the rounding error, so 0.001 to 1 passes through 0.01 exactly.
+        inner = [float(f"{10 ** (low + (high - low) * k / steps):.12g}") for k in range(1, steps)]
+        values = [float(start), *inner, float(stop)][:count]
+    else:
+        # Exact arithmetic on the decimals as typed gives 0.06, not 0.06000000000000001.
+        first, last = Fraction(str(start)), Fraction(str(stop))
+        values = [float(first + (last - first) * k / steps) for k in range(count)]
+    if isinstance(start, int) and isinstance(stop, int) and all(v.is_integer() for v in values):
+        return [int(value) for value in values]
+    return values

@@ -1,0 +1,139 @@
+"""The shape of a study file."""
+
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema
+
+from bayesweep.study.limits import MAX_MODELS, MAX_PARAMETERS, MAX_ROWS
+from bayesweep.study.parameters import Parameter, parse_parameter
+from bayesweep.study.problems import Problem, finite, is_number, whole
+
+Code = str | Callable[..., Any]
+
+_SECONDS = {"ms": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+
+
+def _checked(validator: Callable[[Any], Any], **json_schema: Any) -> tuple[Any, Any]:
+    return PlainValidator(validator), WithJsonSchema(json_schema)
+
+
+def _seed(value: Any) -> int:
+    if whole(value) < 0:
+        raise Problem(f"must not be negative, and is {value}")
+    return int(value)
+
+
+def _draws(value: Any) -> int:
+    if not 1 <= whole(value) <= MAX_ROWS:
+        raise Problem(f"must be from 1 to the limit of {MAX_ROWS:,}, not {value:,}")
+    return int(value)
+
+
+def _positive(value: Any) -> float:
+    if finite(value) <= 0:
+        raise Problem(f"must be above 0, not {value}")
+    return float(value)
+
+
+def _duration(value: Any) -> float:
+    if is_number(value):
+        return _positive(value)
+    if match := re.fullmatch(r"(\d+):(\d\d):(\d\d)", str(value)):
+        return _positive(3600 * int(match[1]) + 60 * int(match[2]) + int(match[3]))
+    match = re.fullmatch(r"(\d+\.?\d*) ?([a-z]+)", str(value))
+    if not match or match[2] not in _SECONDS:
+        raise Problem(f"must be a time such as 90s, 15m, 2h or 02:00:00, not {value!r}")
+    return _positive(float(match[1]) * _SECONDS[match[2]])
+
+
+def _code(value: Any) -> Code:
+    if callable(value) or (isinstance(value, str) and re.fullmatch(r".+:[^\W\d][\w.]*", value)):
+        return value
+    raise Problem(f"must look like models.py:function or package.module:function, not {value!r}")
+
+
+def _observed(value: Any) -> str | dict[str, Any]:
+    if isinstance(value, str | dict):
+        return value
+    raise Problem("must be values like {total: 10}, or the path of a table")
+
+
+def _joint(value: Any) -> bool | list[str]:
+    if isinstance(value, bool):
+        return value
+    if isinstance(value, list) and value and all(isinstance(each, str) for each in value):
+        return value
+    raise Problem(f"must be true, or a list of statistics, not {value!r}")
+
+
+_NAMES = {"type": "array", "items": {"type": "string"}}
+Seed = Annotated[int, *_checked(_seed, type="integer", minimum=0)]
+Draws = Annotated[int, *_checked(_draws, type="integer", minimum=1, maximum=MAX_ROWS)]
+Positive = Annotated[float, *_checked(_positive, type="number", exclusiveMinimum=0)]
+Duration = Annotated[float, *_checked(_duration, type=["number", "string"])]
+CodeField = Annotated[Code, *_checked(_code, type="string", pattern=".+:.+")]
+ParameterField = Annotated[Parameter, *_checked(parse_parameter, title="parameter")]
+ObservedField = Annotated[str | dict[str, Any], *_checked(_observed, type=["string", "object"])]
+JointField = Annotated[bool | list[str], *_checked(_joint, anyOf=[{"type": "boolean"}, _NAMES])]
+Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, use_attribute_docstrings=True
+    )
+
+
+class StatisticSpec(Section):
+    label: str | None = None
+    """The statistic's name in the report."""
+    tail: Literal["upper", "lower"] | None = None
+    """The side on which values count as more extreme, for a tail factor."""
+    resolution: Positive | None = None
+    """The precision of the observed value: the likelihood is that of a window this wide."""
+
+
+class ModelSpec(Section):
+    simulator: CodeField
+    """models.py:function, relative to this file, or package.module:function."""
+    parameters: dict[Name, ParameterField] = Field(default={}, max_length=MAX_PARAMETERS)
+    """For each argument of the simulator: a constant, a prior, a grid or a file."""
+    draws: Draws | None = None
+    """Overrides the study's draws."""
+    timeout: Duration | None = None
+    """The longest that one dataset, or one block, may take."""
+    where: str | None = None
+    """A comparison of parameters that keeps some grid points, such as alpha <= beta."""
+    table: str | None = None
+    """A table of explicit points, with a column per parameter."""
+
+
+class ReportSpec(Section):
+    panels: list[CodeField] = []
+    """Functions that each take the run and return a figure or a table."""
+
+
+class StudySpec(Section):
+    seed: Seed = 0
+    """Every random number follows from this."""
+    draws: Draws | None = None
+    """Datasets per grid point. A model without a grid has one point."""
+    sampling: Literal["random", "sobol"] = "random"
+    """How priors are drawn."""
+    models: dict[Name, ModelSpec] = Field(min_length=1, max_length=MAX_MODELS)
+    """The competing models, by name."""
+    observed: ObservedField | None = None
+    """The observed statistics, or the path of a table with a row per observed dataset."""
+    statistics: dict[Name, StatisticSpec] = {}
+    """Labels, tails and resolutions, by statistic."""
+    summary: CodeField | None = None
+    """A function that turns raw data, simulated or real, into statistics."""
+    data: list[str] = []
+    """Tables of raw observed data, each put through summary, in place of observed."""
+    match: list[str] = []
+    """Parameters that an observed dataset shares with the datasets it is compared with."""
+    joint: JointField = False
+    """Also give the evidence in these statistics together; true means all."""
+    report: ReportSpec = ReportSpec()
