@@ -1,0 +1,5 @@
+"""The Aliens study: Eckstein & Collins (2020), PNAS 117(47), doi:10.1073/pnas.1912330117."""
+
+from bayesweep.experiments.aliens.simulators import bayesian, flat, hierarchical
+
+__all__ = ["bayesian", "flat", "hierarchical"]

@@ -1,0 +1,59 @@
+"""How the kernels are compiled and cached."""
+
+from collections.abc import Callable
+from hashlib import sha256
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+LANES = 64
+
+_HERE = Path(__file__).parent
+_SOURCES = [*sorted(_HERE.glob("[a-z]*.py")), _HERE.parent / "task.py"]
+_SOURCE_DIGEST = sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile on the first call, and keep the machine code on disk."""
+    # Numba watches only the function's own file, but names the cache after the function. With
+    # the digest in that name, a changed helper or constant cannot leave a stale kernel.
+    function.__qualname__ += f"_{_SOURCE_DIGEST}"
+    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """Compile into each caller: a call would stop the loop around it from being vectorised."""
+    return numba.njit(
+        forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+    )(function)
+
+
+def scratch(dtype: type, *shape: int) -> Any:
+    """A compiled function that gives an unset array of `shape` by LANES, on its caller's stack.
+
+    There the compiler knows its strides, and that it is aligned and overlaps no other array.
+    """
+    shape = (*shape, LANES)
+    item = numba.from_dtype(dtype)
+    array_type = numba.types.Array(item, len(shape), "C")
+    strides = [item.bitwidth // 8 * prod(shape[axis + 1 :]) for axis in range(len(shape))]
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = cgutils.alloca_once(builder, context.get_data_type(item), size=prod(shape))
+        data.align = 64
+        array = context.make_array(array_type)(context, builder)
+        context.populate_array(
+            array,
+            data=data,
+            shape=[cgutils.intp_t(length) for length in shape],
+            strides=[cgutils.intp_t(stride) for stride in strides],
+            itemsize=strides[-1],
+            meminfo=None,
+        )
+        return array._getvalue()
+
+    return intrinsic(lambda typing_context: (array_type(), generate))

@@ -1,0 +1,164 @@
+"""The learning and hidden-context phases, for every participant of a schedule.
+
+Each kernel fills `actions[trial, lane]`, and `learned[participant, row, option, lane]` with the
+values' distances from q_init at the end of learning.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy import float32, float64, int32
+
+from bayesweep.experiments.aliens.kernels import streams, trials
+from bayesweep.experiments.aliens.kernels.compiling import LANES, inlined, kernel, scratch
+from bayesweep.experiments.aliens.kernels.layout import (
+    BETA,
+    BETA_TS,
+    FORGET,
+    FORGET_TS,
+    HIDDEN,
+    PARAMETERS,
+    Q_INIT,
+    ROWS,
+    H,
+    best_h,
+    mean_q,
+)
+from bayesweep.experiments.aliens.kernels.softmax import LOG2_E
+from bayesweep.experiments.aliens.task import ACTION_VALUE, ACTIONS, CORRECT_ACTION, STIMULI
+
+Array = np.ndarray
+
+_PARAMETER_COUNT = len(PARAMETERS)
+_new_choices = scratch(int32, 2)
+_new_normals = scratch(float32, 2)
+
+
+@inlined
+def _prepare(given: Array, parameters: Array, retention: Array) -> None:
+    for index in range(_PARAMETER_COUNT):
+        scale = LOG2_E if index in (BETA, BETA_TS) else 1.0
+        for lane in range(LANES):
+            parameters[index, lane] = given[index, lane] * scale
+    share = np.empty(LANES)
+    for kind, forget in enumerate((FORGET, FORGET_TS)):
+        share[:] = 1
+        for age in range(retention.shape[1]):
+            for lane in range(LANES):
+                retention[kind, age, lane] = share[lane]
+                left = share[lane] * (1 - given[forget, lane])
+                share[lane] = left if left > trials.NEGLIGIBLE else 0.0
+
+
+@inlined
+def _fill(rows: Array, level: Array) -> None:
+    for row in range(len(rows)):
+        for option in range(ACTIONS):
+            for lane in range(LANES):
+                rows[row, option, lane] = level[lane]
+
+
+@inlined
+def _end_learning(agent: trials.Agent, used: Array, now: int, rest: Array, learned: Array) -> None:
+    """Apply all the forgetting that is due, and keep a copy for the transfer phases."""
+    values, _, retention, _, _ = agent
+    for row in range(ROWS):
+        kind, age = int(row >= H), now - used[row]
+        used[row] = now
+        for option in range(ACTIONS):
+            for lane in range(LANES):
+                kept, value = retention[kind, age, lane], values[row, option, lane]
+                learned[row, option, lane] = (value - rest[lane]) * kept
+                values[row, option, lane] = value * kept + rest[lane] * (float32(1) - kept)
+
+
+@inlined
+def _remember_mean(values: Array, start: Array) -> None:
+    for stimulus in range(STIMULI):
+        mean_q(values, stimulus, start[stimulus])
+
+
+@inlined
+def _remember_best(values: Array, start: Array) -> None:
+    best_h(values, start[0])
+
+
+@inlined
+def _start_hidden_block(values: Array, used: Array, now: int, start: Array) -> None:
+    for index in range(len(start)):
+        row = ROWS - len(start) + index
+        used[row] = now
+        for option in range(ACTIONS):
+            for lane in range(LANES):
+                values[row, option, lane] = start[index, option, lane]
+
+
+def _both_phases(run_trial: Any, remember: Any, hidden_rows: int, uses_reward: bool) -> Any:
+    """The loop over participants and trials, compiled around one model's trial."""
+    dtype = float32 if uses_reward else float64
+    new_values, new_start = scratch(dtype, ROWS, ACTIONS), scratch(dtype, hidden_rows, ACTIONS)
+    new_parameters, new_rest = scratch(dtype, _PARAMETER_COUNT), scratch(dtype)
+
+    @inlined
+    def simulate(
+        schedule: Any, given: Array, remembered: bool, keys: Array, actions: Array, learned: Array
+    ) -> None:
+        values, start, parameters, rest = new_values(), new_start(), new_parameters(), new_rest()
+        choices, noise = streams.new_stream(), streams.new_stream()
+        chosen, normals = _new_choices(), _new_normals()
+        retention = np.empty((2, schedule.longest + 1, LANES), dtype)
+        used = np.empty(ROWS, np.int64)
+        _prepare(given, parameters, retention)
+        streams.start(choices, keys[streams.CHOICES])
+        streams.start(noise, keys[streams.NOISE])
+        for lane in range(LANES):
+            rest[lane] = 0.0 if uses_reward else given[Q_INIT, lane]
+        agent = (values, parameters, retention, choices, chosen)
+
+        for participant in range(len(schedule.spans)):
+            first, hidden, end = schedule.spans[participant]
+            _fill(values, rest)
+            _fill(start, rest)
+            used[:] = first
+            for now in range(first, end):
+                context, stimulus = schedule.context[now], schedule.stimulus[now]
+                if now >= hidden and schedule.trial[now] == 1:
+                    _start_hidden_block(values, used, now, start)
+                if uses_reward and now % 2 == 0:
+                    streams.fill_normals(noise, normals)
+                trial = (
+                    context if now < hidden else HIDDEN,
+                    stimulus,
+                    int32(CORRECT_ACTION[context, stimulus]),
+                    float32(ACTION_VALUE[context, stimulus]),
+                )
+                run_trial(agent, trial, normals[now % 2], used, now)
+                for lane in range(actions.shape[1]):
+                    actions[now, lane] = chosen[trials.ACTION, lane]
+                if now + 1 == hidden:
+                    _end_learning(agent, used, hidden, rest, learned[participant])
+                    if remembered:
+                        remember(values, start)
+
+    return simulate
+
+
+_flat = _both_phases(trials.flat_trial, _remember_mean, STIMULI, uses_reward=True)
+_hierarchical = _both_phases(trials.hierarchical_trial, _remember_best, 1, uses_reward=True)
+_bayesian = _both_phases(trials.bayesian_trial, _remember_best, 1, uses_reward=False)
+
+
+# Numba cannot reuse the cache of a closure over compiled functions, hence these three.
+@kernel
+def flat(*arguments: Any) -> None:
+    _flat(*arguments)
+
+
+@kernel
+def hierarchical(*arguments: Any) -> None:
+    _hierarchical(*arguments)
+
+
+@kernel
+def bayesian(*arguments: Any) -> None:
+    _bayesian(*arguments)
