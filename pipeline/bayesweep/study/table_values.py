@@ -16,9 +16,12 @@ _SIGN = "[-+−]?"
 _NUMBER = re.compile(
     rf"{_SIGN}(?:(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE]{_SIGN}[0-9]+)?|[iI]nf(?:inity)?)"
 )
-_GROUPED = re.compile(rf"{_SIGN}[1-9][0-9]{{0,2}}([.,'’\s])[0-9]{{3}}(\1[0-9]{{3}})*([.,][0-9]+)?")
+_GROUPED = re.compile(
+    rf"{_SIGN}[1-9][0-9]{{0,2}}([.,'\u2019\s])[0-9]{{3}}(\1[0-9]{{3}})*([.,][0-9]+)?"
+)
 _DECIMAL_OR_THOUSANDS = re.compile(rf"{_SIGN}[1-9][0-9]{{0,2}}[.,][0-9]{{3}}")
 _SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|##+)")
+_SUMMARY_LABEL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
 def is_number(cell: str) -> bool:
@@ -34,7 +37,7 @@ class Column:
         self.cells: list[str] = list(map(str.strip, distinct))
 
     def refuse(self, cell: str, problem: str) -> NoReturn:
-        line = self._lines[np.argmax(self._codes == self.cells.index(cell))]
+        line = self._lines[int(np.argmax(self._codes == self.cells.index(cell)))]
         raise InputError(
             f"{self._path}, line {line}: {cell[:60]!r} in column {self._name!r} {problem}"
         )
@@ -84,10 +87,28 @@ def convert(
         if name not in text and column.holds_numbers()
     }
     _check_decimal_marks(list(numeric.values()), semicolons)
-    return {
+    values = {
         name: column.as_numbers() if name in numeric else column.as_words()
         for name, column in columns.items()
     }
+    for name, column in columns.items():
+        if name not in numeric:
+            _refuse_summary_row(column, values[name][-1], [values[each] for each in numeric])
+    return values
+
+
+def _refuse_summary_row(column: Column, last_label: object, numbers: list[np.ndarray]) -> None:
+    """A spreadsheet's closing row of sums or means would pass for one more dataset."""
+    if not (isinstance(last_label, str) and _SUMMARY_LABEL.fullmatch(last_label)):
+        return
+    if last_label != column.cells[-1]:  # it labels earlier rows too
+        return
+    for values in numbers:
+        above = values[:-1][np.isfinite(values[:-1])]
+        if len(above) > 1 and np.isclose([above.sum(), above.mean()], values[-1], rtol=0.01).any():
+            column.refuse(
+                last_label, "sums up the rows above it. Delete the row, or rename it if it is data."
+            )
 
 
 def _check_decimal_marks(columns: list[Column], semicolons: bool) -> None:

@@ -106,9 +106,12 @@ def _find_header(
     if not words:
         return 0
     last = len(words) - 1
-    set_apart = last > 0 and lines[last] > lines[last - 1] + 1 and len(top) > len(words)
-    if set_apart and MISSING.isdisjoint(words[last][1:]) and len(words[last]) >= len(top[last + 1]):
-        return last
+    if 0 < last < len(top) - 1 and lines[last] > lines[last - 1] + 1:
+        # An empty line sets it apart from the title, however wide that is.
+        below = top[last + 1]
+        fits = len(words[last]) >= len(below) or is_number(",".join(below))
+        if fits and MISSING.isdisjoint(words[last][1:]):
+            return last
     return words.index(max(words, key=len))
 
 
@@ -124,12 +127,11 @@ def _named_columns(
 
     named: dict[str, Sequence[str]] = {}
     row_names: Sequence[str] = ()
-    for position, (name, column) in enumerate(
-        zip(names, zip(*cells.rows, strict=True), strict=False)
-    ):
+    for position, name in enumerate(names):
+        column = [row[position] for row in cells.rows]
         if not name and not any(map(str.strip, column)):
             continue
-        if name in _ROW_NAME_HEADERS and not (named or row_names) and _are_row_names(column):
+        if name in _ROW_NAME_HEADERS and not named and _are_row_names(column):
             row_names = column
         elif not name:
             line, cell = next(at for at in zip(cells.lines, column, strict=True) if at[1].strip())

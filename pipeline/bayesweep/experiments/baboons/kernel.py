@@ -6,7 +6,8 @@ There is no fast-math and every sum has a fixed order, so each CPU gives the sam
 from typing import NamedTuple
 
 import numpy as np
-from numba import int64, njit, uint64
+from numba import njit
+from numpy import int64, uint64
 
 from bayesweep.experiments.baboons.stimuli import Stimuli
 
@@ -39,11 +40,11 @@ def train(state: np.ndarray, stimuli: Stimuli, learner: Learner, trials: int) ->
     return History(shown, right, weights, learned, presentations)
 
 
-State = tuple[int, int, int, int]  # a tuple, so that it stays in registers
+State = tuple[uint64, uint64, uint64, uint64]  # a tuple, so that it stays in registers
 
 
 @njit(inline="always")
-def _draw(state: State) -> tuple[State, int]:
+def _draw(state: State) -> tuple[State, uint64]:
     """64 random bits from Chris Doty-Humphrey's SFC64, as numpy.random.SFC64 gives them."""
     a, b, c, counter = state
     bits = a + b + counter
@@ -52,9 +53,9 @@ def _draw(state: State) -> tuple[State, int]:
 
 
 @njit(inline="always")
-def _below(count: int, bits: int) -> int:
+def _below(count: int, bits: uint64) -> int:
     """A whole number from 0 to count - 1, from the low 32 bits."""
-    return int64(((bits & uint64(0xFFFFFFFF)) * uint64(count)) >> uint64(32))
+    return int(int64(((bits & uint64(0xFFFFFFFF)) * uint64(count)) >> uint64(32)))
 
 
 @njit(inline="always")
@@ -68,7 +69,7 @@ def _draw_block(
         state, bits = _draw(state)
         slot = _below(BLOCK - trial, bits >> uint64(32))
         # Arithmetic in place of branches, which the CPU could not predict.
-        is_new, is_word = int64(slot < new_left), int64(slot < words_left)
+        is_new, is_word = int(slot < new_left), int(slot < words_left)
         first = is_new * learned + (1 - is_word) * word_count
         count = (is_word - is_new) * learned + (1 - is_word) * (len(order) - word_count)
         block[trial] = order[uint64(first + _below(count, bits))]
