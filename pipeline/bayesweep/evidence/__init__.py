@@ -1,0 +1,1 @@
+"""From stored simulations to likelihoods and Bayes factors."""

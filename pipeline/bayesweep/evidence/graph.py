@@ -1,0 +1,58 @@
+"""Dask graphs that visit a model's chunks and merge what they find, always in the same order."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+import dask
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Scheduler: TypeAlias = "Client | None"
+Span = tuple[int, int]
+T = TypeVar("T")
+
+SPANS_PER_TASK = 8
+FAN_IN = 4
+
+
+def fold(
+    visit: Callable[[Any, Span], T], merge: Callable[[T, T], T], job: Any, spans: Sequence[Span]
+) -> Any:
+    """The delayed merge of `visit(job, span)` over the spans, of which there must be some.
+
+    The tree depends on the spans alone, so sums round alike under every scheduler.
+    """
+    shared = dask.delayed(_Opaque(job), traverse=False)
+    level = [
+        dask.delayed(_visit_all)(visit, merge, shared, _Opaque(spans[i : i + SPANS_PER_TASK]))
+        for i in range(0, len(spans), SPANS_PER_TASK)
+    ]
+    while len(level) > 1:
+        groups = [level[i : i + FAN_IN] for i in range(0, len(level), FAN_IN)]
+        level = [dask.delayed(reduce)(merge, group) for group in groups]
+    return level[0]
+
+
+def compute(graphs: Mapping[str, Any], scheduler: Scheduler) -> dict[str, Any]:
+    """Never on a client that merely happens to be the default."""
+    results = dask.compute(*graphs.values(), scheduler=scheduler or "threads", optimize_graph=False)
+    return dict(zip(graphs, results, strict=True))
+
+
+def add_by_key(first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, Any]:
+    return first | {
+        key: first[key] + each if key in first else each for key, each in second.items()
+    }
+
+
+class _Opaque:
+    """Dask takes dataclasses and containers apart in search of tasks. This it leaves whole."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _visit_all(visit: Callable, merge: Callable, job: _Opaque, spans: _Opaque) -> Any:
+    return reduce(merge, (visit(job.value, span) for span in spans.value))

@@ -1,0 +1,144 @@
+"""Weighted counts that add up across chunks: all that the estimators see of the rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayesweep.evidence.shape import Shape
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Sums over a model's usable rows, the failed and the undefined among them."""
+
+    rows: int = 0
+    weight: float = 0.0
+    squares: float = 0.0  # of the weights
+    failed_rows: int = 0
+    failed_weight: float = 0.0
+
+    @classmethod
+    def of(cls, weights: np.ndarray, failed: np.ndarray) -> "Totals":
+        sums = float(weights.sum()), float(np.square(weights).sum())
+        return cls(len(weights), *sums, int(failed.sum()), float(weights[failed].sum()))
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(
+            *(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
+
+    @property
+    def effective(self) -> float:
+        """Kish's effective sample size."""
+        return self.weight**2 / self.squares if self.squares else 0.0
+
+    @property
+    def failed_share(self) -> float:
+        return self.failed_weight / self.weight
+
+
+def count_below(values: np.ndarray, weights: np.ndarray | None, cuts: np.ndarray) -> np.ndarray:
+    """The weight, and the sum of squared weights, below each cut. A NaN cut takes every number."""
+    if weights is None:
+        below = np.searchsorted(np.sort(values), cuts).astype(np.float64)
+        return np.stack([below, below])
+    order = np.argsort(np.where(np.isnan(values), np.inf, values))  # NaN makes argsort slow
+    order = order[~np.isnan(values[order])]
+    ordered = np.concatenate([[0], weights[order]])
+    below = np.searchsorted(values[order], cuts)
+    return np.stack([np.cumsum(ordered)[below], np.cumsum(np.square(ordered))[below]])
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """One statistic under one model, as cumulative sums at `cuts`."""
+
+    shape: Shape
+    totals: Totals
+    cuts: np.ndarray  # sorted: the shape's edges, the limits of exact windows, the infinities, NaN
+    below: np.ndarray  # from `count_below`
+
+    def between(self, low: float, high: float) -> tuple[float, float]:
+        """The weight and squared weights from one cut up to, but not including, another."""
+        first, last = np.searchsorted(self.cuts, [low, high])
+        weight, squares = self.below[:, last] - self.below[:, first]
+        return max(float(weight), 0.0), max(float(squares), 0.0)
+
+    @property
+    def undefined_share(self) -> float:
+        """Of the finished rows' weight, the share whose statistic is NaN."""
+        finished = self.totals.weight - self.totals.failed_weight
+        share = 1 - self.between(-np.inf, np.nan)[0] / finished if finished > 0 else 0.0
+        return share if share > 1e-10 else 0.0
+
+    @cached_property
+    def bins(self) -> np.ndarray:
+        """The weight and squared weights in each of the shape's bins."""
+        at_edges = self.below[:, np.searchsorted(self.cuts, self.shape.edges)]
+        return np.maximum(np.diff(at_edges), 0)
+
+    @cached_property
+    def _atoms_in_bins(self) -> tuple[np.ndarray, np.ndarray]:
+        """The bins that hold an atom, and the first atom in each."""
+        bins = np.searchsorted(self.shape.edges, self.shape.atoms, side="right") - 1
+        return np.unique(bins, return_index=True)
+
+    @property
+    def finite_share(self) -> float:
+        return float(self.bins[0].sum()) / (self.totals.weight - self.totals.failed_weight)
+
+    @property
+    def point_masses(self) -> tuple[np.ndarray, np.ndarray]:
+        """The values that repeat, and the share of the finished rows' weight at each."""
+        bins, first = self._atoms_in_bins
+        finished = self.totals.weight - self.totals.failed_weight
+        return self.shape.atoms[first], self.bins[0, bins] / finished
+
+    @cached_property
+    def smooth_part(self) -> "Cumulative":
+        """What has a density: the finite values, less any point masses among continuous ones."""
+        weight, squares = self.bins.copy()
+        atoms, _ = self._atoms_in_bins
+        if self.shape.discrete:
+            # Uneven point masses are lumps: each counts as one heavy dataset, however often drawn.
+            squares[atoms] = np.square(weight[atoms])
+        else:
+            weight[atoms] = squares[atoms] = 0
+        return Cumulative.of(self.shape.edges, weight, squares)
+
+
+@dataclass(frozen=True)
+class Cumulative:
+    """Running sums at bin edges, from the first occupied bin to the last."""
+
+    edges: np.ndarray
+    weight: np.ndarray
+    squares: np.ndarray
+    datasets: np.ndarray  # effective
+
+    @classmethod
+    def of(cls, edges: np.ndarray, weight: np.ndarray, squares: np.ndarray) -> "Cumulative":
+        occupied = np.flatnonzero((weight > 0) & (squares > 0))
+        if not len(occupied):
+            return cls(*np.empty((4, 0)))
+        first, last = occupied[0], occupied[-1] + 1
+        datasets = np.zeros_like(weight)
+        datasets[occupied] = np.square(weight[occupied]) / squares[occupied]
+        sums = (np.append(0, np.cumsum(each[first:last])) for each in (weight, squares, datasets))
+        return cls(edges[first : last + 1], *sums)
+
+    def within(self, sums: np.ndarray, limits: np.ndarray) -> np.ndarray:
+        """One of the sums between successive limits, taking each bin as evenly filled."""
+        return np.maximum(np.diff(np.interp(limits, self.edges, sums)), 0)
+
+    def reach(self, values: np.ndarray, datasets: float) -> np.ndarray:
+        """How far from each value the nearer side holds this many datasets; inf if neither does."""
+        rank = np.interp(values, self.edges, self.datasets)
+        above = np.interp(rank + datasets, self.datasets, self.edges, right=np.inf)
+        below = np.interp(rank - datasets, self.datasets, self.edges, left=-np.inf)
+        return np.minimum(above - values, values - below)
+
+
+def cuts_for(shape: Shape, limits: list[float]) -> np.ndarray:
+    return np.unique(np.concatenate([shape.edges, limits, [-np.inf, np.inf, np.nan]]))

@@ -1,0 +1,72 @@
+"""Evidence summed over several observed datasets."""
+
+import math
+from collections import defaultdict
+from itertools import permutations
+
+import pandas as pd
+
+from bayesweep.evidence.comparison import Comparison
+from bayesweep.evidence.intervals import Ratio
+
+COLUMNS = ["statistic", "model", "against", "log_bayes_factor", "low", "high", "datasets"]
+COLUMNS += ["favour_model", "favour_against", "note"]
+ASSUMPTION = "assumes that one model produced all the observed datasets, independently"
+
+
+def overall_table(comparisons: list[Comparison]) -> pd.DataFrame:
+    """Natural logs of density factors. Tail factors are not likelihood ratios and have no sum."""
+    by_statistic = defaultdict(list)
+    for comparison in comparisons:
+        if comparison.estimator == "density":
+            by_statistic[comparison.statistic].append(comparison)
+    rows = [
+        (statistic, model, against, *_summed(group, model, against))
+        for statistic, group in by_statistic.items()
+        if len(group) > 1
+        for model, against in permutations(group[0].by_model, 2)
+    ]
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def _summed(group: list[Comparison], model: str, against: str) -> tuple:
+    ratios = [
+        each.factor(model, against, each.by_model[model], each.by_model[against]).ratio
+        for each in group
+    ]
+    favour_model = sum(each.value > 1 or each.low > 1 for each in ratios)
+    favour_against = sum(each.value < 1 or each.high < 1 for each in ratios)
+    notes = [ASSUMPTION]
+    if bounds := sum(math.isnan(each.value) for each in ratios):
+        total, (low, high) = math.nan, _sum_of_ends(ratios)
+        notes.append(f"{bounds:,} of them have only a bound, or no factor")
+    else:
+        total = math.fsum(math.log(each.value) for each in ratios)
+        low, high = total - _margin(group, model, against), total + _margin(group, against, model)
+    sides = [each.by_model[name] for each in group for name in (model, against)]
+    if any(side.estimate.floor < 1 for side in sides):
+        notes.append("failed rows widen the interval")
+    notes += dict.fromkeys(n for side in sides for n in side.notes if n.startswith("unfinished"))
+    return total, low, high, len(group), favour_model, favour_against, "; ".join(notes)
+
+
+def _sum_of_ends(ratios: list[Ratio]) -> tuple[float, float]:
+    low = sum(math.log(each.low) if each.low else -math.inf for each in ratios)
+    return low, sum(math.log(each.high) for each in ratios)
+
+
+def _margin(group: list[Comparison], lower: str, higher: str) -> float:
+    """How far the sum falls if one model's likelihoods are lower and the other's higher.
+
+    Observed datasets that meet the same simulations share their errors, which therefore add in
+    full. The errors of separate designs and models are independent, and add in quadrature.
+    """
+    shared: dict[tuple, float] = defaultdict(float)
+    failures = 0.0
+    for comparison in group:
+        down, up = comparison.by_model[lower], comparison.by_model[higher]
+        if not comparison.constant:
+            shared[lower, down.design] += math.log(down.estimate.value / down.estimate.low)
+            shared[higher, up.design] += math.log(up.estimate.high / up.estimate.value)
+        failures += math.log(up.estimate.ceiling / down.estimate.floor)
+    return math.hypot(*shared.values()) + failures

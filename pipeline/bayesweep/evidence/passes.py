@@ -1,0 +1,104 @@
+"""The two passes over the rows: a survey that chooses the bins, and the count that fills them."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayesweep.evidence.graph import Span, add_by_key, fold
+from bayesweep.evidence.histogram import Totals, count_below
+from bayesweep.evidence.shape import Shape, find_shape
+from bayesweep.evidence.usable import Design, UsableRows, WeightedRows
+
+PILOT_ROWS = 2**15
+PILOT_VALUES = 2**21  # models with many statistics get a shorter pilot
+MATCHED_PILOTS = 8  # how much longer it is when designs must share it
+
+Cuts = Mapping[str, np.ndarray]  # by statistic
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Of one design's rows. Arrays are shaped (statistic, ...)."""
+
+    pilots: list[np.ndarray]
+    extremes: list[np.ndarray]
+    whole: np.ndarray
+
+    @classmethod
+    def of(cls, rows: WeightedRows, in_pilot: np.ndarray) -> "Survey":
+        columns = rows.statistics.values()
+        extremes = np.array([_extremes(values) for values in columns])
+        whole = np.array([_all_whole(values) for values in columns])
+        whole &= ~(np.abs(extremes) > 2**53).any(axis=1)  # out there, every float is whole
+        return cls([np.stack([values[in_pilot] for values in columns])], [extremes], whole)
+
+    def __add__(self, other: "Survey") -> "Survey":
+        pilots, extremes = self.pilots + other.pilots, self.extremes + other.extremes
+        return Survey(pilots, extremes, self.whole & other.whole)
+
+    def shapes(self) -> list[Shape]:
+        pairs = zip(np.hstack(self.pilots), np.hstack(self.extremes), strict=True)
+        return [find_shape(pilot, extremes) for pilot, extremes in pairs]
+
+
+@dataclass(frozen=True)
+class Tally:
+    totals: Totals
+    below: dict[str, np.ndarray]  # by statistic, from `count_below`
+
+    @classmethod
+    def of(cls, rows: WeightedRows, cuts: Cuts) -> "Tally":
+        weight = rows.weights[0]
+        if (rows.weights == weight).all():  # sorting alone is several times faster
+            scale = np.array([[weight], [weight**2]])
+            below = {s: count_below(rows.statistics[s], None, at) * scale for s, at in cuts.items()}
+        else:
+            below = {s: count_below(rows.statistics[s], rows.weights, at) for s, at in cuts.items()}
+        return cls(Totals.of(rows.weights, rows.failed), below)
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.totals + other.totals, add_by_key(self.below, other.below))
+
+
+def survey_graph(usable: UsableRows, designs: Iterable[Design]) -> Any:
+    """Gives a Survey for each of the designs that has rows."""
+    return fold(_survey, add_by_key, (usable, dict.fromkeys(designs)), usable.spans)
+
+
+def tally_graph(usable: UsableRows, cuts: Mapping[Design, Cuts]) -> Any:
+    """Gives a Tally for each design."""
+    return fold(_tally, add_by_key, (usable, cuts), usable.spans)
+
+
+def _survey(job: tuple[UsableRows, Mapping[Design, None]], span: Span) -> dict[Hashable, Survey]:
+    usable, designs = job
+    width = len(usable.simulations.models[usable.model].statistics)
+    share = min(PILOT_ROWS, max(PILOT_VALUES // width, 1024)) / usable.rows
+    # At random, since every k-th row could be the same few grid points.
+    lottery = np.random.default_rng(span[0]).random(span[1] - span[0])
+    surveys: dict[Hashable, Survey] = {}
+    for design, rows in usable.read(span).by_design(designs):
+        chance = share * (MATCHED_PILOTS if design else 1)
+        surveys[design] = Survey.of(rows, np.flatnonzero(lottery[rows.row - span[0]] < chance))
+    return surveys
+
+
+def _tally(job: tuple[UsableRows, Mapping[Design, Cuts]], span: Span) -> dict[Hashable, Tally]:
+    usable, cuts = job
+    return {d: Tally.of(rows, cuts[d]) for d, rows in usable.read(span).by_design(cuts)}
+
+
+def _extremes(values: np.ndarray) -> tuple[float, float]:
+    """Of the finite values."""
+    low, high = values.min(), values.max()
+    if np.isfinite(low) and np.isfinite(high):
+        return low, high
+    finite = values[np.isfinite(values)]
+    return (finite.min(), finite.max()) if len(finite) else (np.nan, np.nan)
+
+
+def _all_whole(values: np.ndarray) -> bool:
+    """NaN and the infinities are no evidence against it. The first few usually settle it."""
+    return not any((np.floor(part) < part).any() for part in (values[:64], values))

@@ -1,0 +1,102 @@
+"""The evidence that a comparison returns."""
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+
+import pandas as pd
+
+from bayesweep.evidence.comparison import Comparison
+from bayesweep.evidence.curves import Curve
+from bayesweep.evidence.overall import overall_table
+
+FACTOR_COLUMNS = ["observed", "statistic", "estimator", "model", "against"]
+FACTOR_COLUMNS += ["bayes_factor", "low", "high", "note"]
+LIKELIHOOD_COLUMNS = ["observed", "statistic", "estimator", "model", "kind"]
+LIKELIHOOD_COLUMNS += ["likelihood", "low", "high", "datasets", "note"]
+DECISIVE = 100  # on Jeffreys' scale
+
+
+class Evidence:
+    """Bayes factors, the likelihoods behind them, and each model's distribution of each statistic.
+
+    `curves` holds the distributions by (model, statistic). `effective_draws` says how many equally
+    weighted datasets each model's usable rows are worth.
+    """
+
+    def __init__(
+        self,
+        comparisons: list[Comparison],
+        curves: dict[tuple[str, str], Curve],
+        effective_draws: dict[str, float],
+        find_sensitivity: Callable[[], pd.DataFrame],
+    ) -> None:
+        self._comparisons = comparisons
+        self._find_sensitivity = find_sensitivity
+        self.curves = curves
+        self.effective_draws = effective_draws
+
+    @cached_property
+    def bayes_factors(self) -> pd.DataFrame:
+        """A row for each ordered pair of models. A bound has NaN for its `bayes_factor`."""
+        rows = [
+            (each.observed, each.statistic, each.estimator, model, against, *ratio[:3], note)
+            for each in self._comparisons
+            for model, against, ratio, note, _ in each.factors()
+        ]
+        return _table(rows, FACTOR_COLUMNS, numbers=["bayes_factor", "low", "high"])
+
+    @cached_property
+    def likelihoods(self) -> pd.DataFrame:
+        """Each model's density or probability of each observed value, and the datasets behind it."""
+        rows = []
+        for each in self._comparisons:
+            for model, likelihood in each.by_model.items():
+                value, low, high, datasets, floor, ceiling = likelihood.estimate
+                names = each.observed, each.statistic, each.estimator, model, each.kind
+                note = "; ".join(filter(None, (each.note, *likelihood.notes)))
+                rows.append((*names, value, low * floor, high * ceiling, datasets, note))
+        return _table(rows, LIKELIHOOD_COLUMNS, numbers=["likelihood", "low", "high", "datasets"])
+
+    @cached_property
+    def overall(self) -> pd.DataFrame:
+        """Log factors summed over the observed datasets; empty unless there are several."""
+        return overall_table(self._comparisons)
+
+    @cached_property
+    def sensitivity(self) -> pd.DataFrame:
+        """Density factors with one parameter of `model` held between `start` and `stop`.
+
+        It reads the store again, and covers the first five observed datasets.
+        """
+        return self._find_sensitivity()
+
+    def __repr__(self) -> str:
+        return repr(self.bayes_factors)
+
+    def _repr_html_(self) -> str:
+        with pd.option_context("display.max_colwidth", None):
+            table = self.bayes_factors.to_html(
+                index=False, escape=True, na_rep="", float_format="{:.3g}".format, max_rows=200
+            )
+        # Jupyter would typeset whatever stands between two dollar signs.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{table}</div>'
+
+
+def settled(evidence: Evidence, ratio: float) -> bool:
+    """Whether more draws are needless: each factor is within `ratio` either way, or a decisive bound.
+
+    What more draws cannot mend is left aside: a constant statistic, an impossible observed value,
+    a design that was not simulated, and the widening for failed rows.
+    """
+    return all(
+        final
+        or factor.imprecision <= ratio
+        or (math.isnan(factor.value) and (factor.low >= DECISIVE or factor.high <= 1 / DECISIVE))
+        for comparison in evidence._comparisons
+        for _, _, factor, _, final in comparison.factors()
+    )
+
+
+def _table(rows: list[tuple], columns: list[str], numbers: list[str]) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(numbers, float))
