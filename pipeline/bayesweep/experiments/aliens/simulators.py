@@ -88,8 +88,6 @@ def _simulate(
     questions = tallies.questions_for(trials)
     size = len(parameters["alpha"])
     numbers = np.array([parameters.get(name, np.zeros(size)) for name in layout.PARAMETERS])
-    if model == "flat":
-        numbers[layout.FORGET_TS] = numbers[layout.FORGET]  # its rows of H hold more of Q
     keys = streams.draw_keys(rng, size)
 
     statistics: Statistics = {}
@@ -100,15 +98,11 @@ def _simulate(
             lanes = np.resize(rows, LANES)  # spare lanes repeat a row
             inputs = numbers.take(lanes, axis=-1), keys.take(lanes, axis=-1)
             found = _simulate_lanes(model, trials, questions, start, rules, *inputs)
-            # The paper gives the Bayesian model no comparison phase. Where the rules vary between
-            # datasets the names stay, so that every block has the same ones.
-            if model == "bayesian" and rules == "paper":
-                for name in tallies.PREFERENCES:
-                    found[name][:] = np.nan
-                    if np.ndim(given["test_rules"]) == 0:
-                        del found[name]
             for name, values in found.items():
-                statistics.setdefault(name, np.empty(size))[rows] = values[: len(rows)]
+                statistics.setdefault(name, np.full(size, np.nan))[rows] = values[: len(rows)]
+    if np.ndim(given["test_rules"]):  # every block must give the same names, whatever its rules
+        for name in tallies.PREFERENCES:
+            statistics.setdefault(name, np.full(size, np.nan))
     return statistics
 
 
@@ -123,7 +117,7 @@ def _simulate_lanes(
 ) -> Statistics:
     participants = len(schedule.spans)
     actions = np.empty((len(schedule.context), LANES), np.uint8)
-    learned = np.empty((participants, layout.ROWS, task.ACTIONS, LANES), np.float32)
+    learned = np.empty((participants, *layout.VALUES_SHAPE, LANES), np.float32)
     getattr(phases, model)(schedule, numbers, hidden_start == "remembered", keys, actions, learned)
 
     counts = np.zeros((participants, tallies.COUNTERS, LANES), np.int32)
@@ -132,12 +126,13 @@ def _simulate_lanes(
     scoring.add_value_effects(counts, questions.totals, slopes)
 
     wins, novel = np.zeros((2, LANES)), np.zeros((task.STIMULI, task.ACTIONS, LANES))
-    repeats = task.CONTEXT_REPEATS[test_rules]
+    compares = model != "bayesian" or test_rules == "published"
+    repeats = task.CONTEXT_REPEATS[test_rules] if compares else 0
     rules = model == "flat", test_rules == "published", repeats
     transfer(learned, numbers, *rules, keys[streams.TRANSFER], wins, novel)
     return {
         **tallies.trial_statistics(counts, questions.totals),
-        **tallies.preferences(wins, participants, repeats),
+        **(tallies.preferences(wins, participants, repeats) if compares else {}),
         **tallies.novel_statistics(novel, participants),
         "task_set_value_effect": slopes[1] / participants,
         "action_value_effect": slopes[0] / participants,

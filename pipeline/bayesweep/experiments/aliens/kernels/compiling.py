@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
@@ -30,6 +31,33 @@ def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(
         forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
     )(function)
+
+
+def step(function: Callable[..., Any]) -> Any:
+    """Paste a loop over lanes into its caller before LLVM sees it, with its arrays' strides."""
+    return numba.njit(inline="always")(function)
+
+
+@intrinsic
+def lanes(typing_context: Any) -> Any:
+    """LANES, hidden from LLVM, which would unroll a short loop whole and not vectorise it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        identity = ir.FunctionType(cgutils.intp_t, [cgutils.intp_t])
+        groups = builder.asm(identity, "", "=r,0", [cgutils.intp_t(1)], side_effect=False)
+        return builder.mul(groups, cgutils.intp_t(LANES))
+
+    return numba.intp(), generate
+
+
+@intrinsic
+def where(typing_context: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """Choose by a mask. LLVM may turn an `if` between loaded values into a branch."""
+    if if_true != if_false:
+        return None
+    return if_true(numba.boolean, if_true, if_false), lambda _, builder, __, given: builder.select(
+        *given
+    )
 
 
 def scratch(dtype: type, *shape: int) -> Any:

@@ -1,7 +1,7 @@
 """The learning and hidden-context phases, for every participant of a schedule.
 
-Each kernel fills `actions[trial, lane]`, and `learned[participant, row, option, lane]` with the
-values' distances from q_init at the end of learning.
+Each kernel fills `actions[trial, lane]`, and `learned[participant]` with the values'
+distances from q_init at the end of learning.
 """
 
 from typing import Any
@@ -10,22 +10,25 @@ import numpy as np
 from numpy import float32, float64, int32
 
 from bayesweep.experiments.aliens.kernels import streams, trials
-from bayesweep.experiments.aliens.kernels.compiling import LANES, inlined, kernel, scratch
+from bayesweep.experiments.aliens.kernels.compiling import LANES, kernel, lanes, scratch, step
 from bayesweep.experiments.aliens.kernels.layout import (
     BETA,
     BETA_TS,
     FORGET,
     FORGET_TS,
     HIDDEN,
+    OPTIONS,
     PARAMETERS,
     Q_INIT,
     ROWS,
+    TABLES,
+    VALUES_SHAPE,
     H,
     best_h,
     mean_q,
 )
 from bayesweep.experiments.aliens.kernels.softmax import LOG2_E
-from bayesweep.experiments.aliens.task import ACTION_VALUE, ACTIONS, CORRECT_ACTION, STIMULI
+from bayesweep.experiments.aliens.task import ACTION_VALUE, CORRECT_ACTION, STIMULI
 
 Array = np.ndarray
 
@@ -34,91 +37,92 @@ _new_choices = scratch(int32, 2)
 _new_normals = scratch(float32, 2)
 
 
-@inlined
+@step
 def _prepare(given: Array, parameters: Array, retention: Array) -> None:
     for index in range(_PARAMETER_COUNT):
         scale = LOG2_E if index in (BETA, BETA_TS) else 1.0
-        for lane in range(LANES):
+        for lane in range(lanes()):
             parameters[index, lane] = given[index, lane] * scale
     share = np.empty(LANES)
     for kind, forget in enumerate((FORGET, FORGET_TS)):
         share[:] = 1
         for age in range(retention.shape[1]):
-            for lane in range(LANES):
+            for lane in range(lanes()):
                 retention[kind, age, lane] = share[lane]
                 left = share[lane] * (1 - given[forget, lane])
                 share[lane] = left if left > trials.NEGLIGIBLE else 0.0
 
 
-@inlined
-def _fill(rows: Array, level: Array) -> None:
-    for row in range(len(rows)):
-        for option in range(ACTIONS):
-            for lane in range(LANES):
-                rows[row, option, lane] = level[lane]
+@step
+def _reset(values: Array, rest: Array) -> None:
+    for table in range(TABLES):
+        for row in range(ROWS):
+            for option in range(OPTIONS):
+                for lane in range(lanes()):
+                    values[table, row, option, lane] = rest[lane]
 
 
-@inlined
-def _end_learning(agent: trials.Agent, used: Array, now: int, rest: Array, learned: Array) -> None:
+@step
+def _end_learning(agent: trials.Agent, now: int, rest: Array, learned: Array) -> None:
     """Apply all the forgetting that is due, and keep a copy for the transfer phases."""
-    values, _, retention, _, _ = agent
-    for row in range(ROWS):
-        kind, age = int(row >= H), now - used[row]
-        used[row] = now
-        for option in range(ACTIONS):
-            for lane in range(LANES):
-                kept, value = retention[kind, age, lane], values[row, option, lane]
-                learned[row, option, lane] = (value - rest[lane]) * kept
-                values[row, option, lane] = value * kept + rest[lane] * (float32(1) - kept)
+    values, used, _, retention, _, _ = agent
+    for table in range(TABLES):
+        for row in range(ROWS):
+            kept = retention[int(table == H), now - used[table, row]]
+            used[table, row] = now
+            for option in range(OPTIONS):
+                value, copy = values[table, row, option], learned[table, row, option]
+                for lane in range(lanes()):
+                    copy[lane] = (value[lane] - rest[lane]) * kept[lane]
+                    value[lane] = value[lane] * kept[lane] + rest[lane] * (float32(1) - kept[lane])
 
 
-@inlined
+@step
 def _remember_mean(values: Array, start: Array) -> None:
     for stimulus in range(STIMULI):
-        mean_q(values, stimulus, start[stimulus])
+        mean_q(values[stimulus], start[stimulus, HIDDEN])
 
 
-@inlined
+@step
 def _remember_best(values: Array, start: Array) -> None:
-    best_h(values, start[0])
+    best_h(values[H], start[H, HIDDEN])
 
 
-@inlined
+@step
 def _start_hidden_block(values: Array, used: Array, now: int, start: Array) -> None:
-    for index in range(len(start)):
-        row = ROWS - len(start) + index
-        used[row] = now
-        for option in range(ACTIONS):
-            for lane in range(LANES):
-                values[row, option, lane] = start[index, option, lane]
+    for table in range(TABLES):
+        used[table, HIDDEN] = now
+        for option in range(OPTIONS):
+            for lane in range(lanes()):
+                values[table, HIDDEN, option, lane] = start[table, HIDDEN, option, lane]
 
 
-def _both_phases(run_trial: Any, remember: Any, hidden_rows: int, uses_reward: bool) -> Any:
+def _both_phases(run_trial: Any, remember: Any, uses_reward: bool) -> Any:
     """The loop over participants and trials, compiled around one model's trial."""
     dtype = float32 if uses_reward else float64
-    new_values, new_start = scratch(dtype, ROWS, ACTIONS), scratch(dtype, hidden_rows, ACTIONS)
+    new_values = scratch(dtype, *VALUES_SHAPE)
     new_parameters, new_rest = scratch(dtype, _PARAMETER_COUNT), scratch(dtype)
 
-    @inlined
+    @step
     def simulate(
         schedule: Any, given: Array, remembered: bool, keys: Array, actions: Array, learned: Array
     ) -> None:
-        values, start, parameters, rest = new_values(), new_start(), new_parameters(), new_rest()
+        values, start, parameters, rest = new_values(), new_values(), new_parameters(), new_rest()
         choices, noise = streams.new_stream(), streams.new_stream()
         chosen, normals = _new_choices(), _new_normals()
         retention = np.empty((2, schedule.longest + 1, LANES), dtype)
-        used = np.empty(ROWS, np.int64)
+        used = np.empty((TABLES, ROWS), np.int64)
         _prepare(given, parameters, retention)
         streams.start(choices, keys[streams.CHOICES])
         streams.start(noise, keys[streams.NOISE])
-        for lane in range(LANES):
+        for lane in range(lanes()):
             rest[lane] = 0.0 if uses_reward else given[Q_INIT, lane]
-        agent = (values, parameters, retention, choices, chosen)
+        agent = (values, used, parameters, retention, choices, chosen)
 
         for participant in range(len(schedule.spans)):
             first, hidden, end = schedule.spans[participant]
-            _fill(values, rest)
-            _fill(start, rest)
+            _reset(values, rest)
+            _reset(start, rest)
             used[:] = first
             for now in range(first, end):
                 context, stimulus = schedule.context[now], schedule.stimulus[now]
@@ -132,33 +136,39 @@ def _both_phases(run_trial: Any, remember: Any, hidden_rows: int, uses_reward: b
                     int32(CORRECT_ACTION[context, stimulus]),
                     float32(ACTION_VALUE[context, stimulus]),
                 )
-                run_trial(agent, trial, normals[now % 2], used, now)
-                for lane in range(actions.shape[1]):
+                run_trial(agent, trial, normals[now % 2], now)
+                for lane in range(lanes()):
                     actions[now, lane] = chosen[trials.ACTION, lane]
                 if now + 1 == hidden:
-                    _end_learning(agent, used, hidden, rest, learned[participant])
+                    _end_learning(agent, hidden, rest, learned[participant])
                     if remembered:
                         remember(values, start)
 
     return simulate
 
 
-_flat = _both_phases(trials.flat_trial, _remember_mean, STIMULI, uses_reward=True)
-_hierarchical = _both_phases(trials.hierarchical_trial, _remember_best, 1, uses_reward=True)
-_bayesian = _both_phases(trials.bayesian_trial, _remember_best, 1, uses_reward=False)
+_flat = _both_phases(trials.flat_trial, _remember_mean, uses_reward=True)
+_hierarchical = _both_phases(trials.hierarchical_trial, _remember_best, uses_reward=True)
+_bayesian = _both_phases(trials.bayesian_trial, _remember_best, uses_reward=False)
 
 
 # Numba cannot reuse the cache of a closure over compiled functions, hence these three.
 @kernel
-def flat(*arguments: Any) -> None:
-    _flat(*arguments)
+def flat(
+    schedule: Any, given: Array, remembered: bool, keys: Array, actions: Array, learned: Array
+) -> None:
+    _flat(schedule, given, remembered, keys, actions, learned)
 
 
 @kernel
-def hierarchical(*arguments: Any) -> None:
-    _hierarchical(*arguments)
+def hierarchical(
+    schedule: Any, given: Array, remembered: bool, keys: Array, actions: Array, learned: Array
+) -> None:
+    _hierarchical(schedule, given, remembered, keys, actions, learned)
 
 
 @kernel
-def bayesian(*arguments: Any) -> None:
-    _bayesian(*arguments)
+def bayesian(
+    schedule: Any, given: Array, remembered: bool, keys: Array, actions: Array, learned: Array
+) -> None:
+    _bayesian(schedule, given, remembered, keys, actions, learned)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import float32, float64
 
-from bayesweep.experiments.aliens.kernels.compiling import LANES, inlined, kernel, scratch
+from bayesweep.experiments.aliens.kernels.compiling import LANES, kernel, lanes, scratch, step
 from bayesweep.experiments.aliens.kernels.softmax import LOG2_E, larger, odds_against
 from bayesweep.experiments.aliens.task import ACTION_VALUE, CONTEXT_VALUE, STIMULI
 
@@ -28,11 +28,11 @@ def count_matches(actions: Array, questions: Array, counts: Array) -> None:
     """For each (trial, action, counter) in `questions`, count the lanes that took that action."""
     for index in range(len(questions)):
         trial, action, counter = questions[index, 0], questions[index, 1], questions[index, 2]
-        for lane in range(actions.shape[1]):
+        for lane in range(lanes()):
             counts[counter, lane] += actions[trial, lane] == np.uint8(action)
 
 
-@inlined
+@step
 def _sum_derivatives(fit: Array, correct: Array, shown: Array, sums: Array) -> None:
     """The log-likelihood's gradient, then the upper triangle of its information matrix."""
     sums[:] = 0
@@ -54,7 +54,7 @@ def _sum_derivatives(fit: Array, correct: Array, shown: Array, sums: Array) -> N
             sums[8, lane] += weight * (y * y)
 
 
-@inlined
+@step
 def _newton_step(fit: Array, sums: Array, moving: Array) -> None:
     """Step the lanes that are still `moving`, so that none depends on its neighbours."""
     for lane in range(LANES):

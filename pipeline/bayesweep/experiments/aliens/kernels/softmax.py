@@ -4,7 +4,7 @@ import math
 
 from numpy import float32, int32
 
-from bayesweep.experiments.aliens.kernels.compiling import inlined
+from bayesweep.experiments.aliens.kernels.compiling import inlined, where
 
 LOG2_E = 1 / math.log(2)
 
@@ -20,14 +20,13 @@ _C1, _C2, _C3, _C4, _C5 = map(
 @inlined
 def larger(one: float32, other: float32) -> float32:
     """Unlike `max`, this has no rule for NaN, and so is one instruction."""
-    return one if one > other else other
+    return where(one > other, one, other)
 
 
 @inlined
 def pick(index: int32, first: float32, second: float32, third: float32) -> float32:
     """Indexing, by masks."""
-    earlier = first if index == 0 else second
-    return third if index == 2 else earlier
+    return where(index == 2, third, where(index == 0, first, second))
 
 
 @inlined
@@ -51,24 +50,23 @@ def odds_against(lead: float32) -> float32:
 def weigh(first: float32, third: float32) -> tuple[float32, float32, float32]:
     """Three options' weights, given how far the first and the third are above the second."""
     second = float32(0)
-    top = larger(larger(first, third), second)
+    top = larger(third, larger(first, second))
     # The top option's weight is 1, so two powers are enough.
-    first_is_top, third_is_top = first == top, third == top
-    early = exp2((second if first_is_top else first) - top)
-    late = exp2((second if third_is_top and not first_is_top else third) - top)
-    if first_is_top:
-        return _ONE, early, late
-    if third_is_top:
-        return early, late, _ONE
-    return early, _ONE, late
+    first_is_top, third_is_top = first == top, third > larger(first, second)
+    early = exp2(where(first_is_top, second, first) - top)
+    late = exp2(where(third_is_top, second, third) - top)
+    return (
+        where(first_is_top, _ONE, early),
+        where(first_is_top, early, where(third_is_top, late, _ONE)),
+        where(third_is_top, _ONE, late),
+    )
 
 
 @inlined
 def sample(uniform: float32, first: float32, second: float32, third: float32) -> int32:
     """Option 0, 1 or 2, in proportion to the weights."""
     point = uniform * (first + second + third)
-    earlier = int32(0) if point < first else int32(1)
-    return earlier if point < first + second else int32(2)
+    return where(point < first + second, where(point < first, int32(0), int32(1)), int32(2))
 
 
 @inlined

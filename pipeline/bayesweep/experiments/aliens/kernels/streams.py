@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy import float32, int32, uint32
 
-from bayesweep.experiments.aliens.kernels.compiling import LANES, inlined, scratch
+from bayesweep.experiments.aliens.kernels.compiling import LANES, inlined, lanes, scratch, step
 
 WORDS = 4
 CHOICES, NOISE, TRANSFER = STREAMS = range(3)
@@ -26,10 +26,10 @@ def draw_keys(rng: np.random.Generator, size: int) -> np.ndarray:
     return rng.integers(2**32, size=(size, len(STREAMS), WORDS), dtype=uint32).transpose(1, 2, 0)
 
 
-@inlined
+@step
 def start(stream: np.ndarray, key: np.ndarray) -> None:
     for word in range(WORDS):
-        for lane in range(LANES):
+        for lane in range(lanes()):
             stream[word, lane] = key[word, lane]
 
 
@@ -87,7 +87,7 @@ def _direction(bits: uint32) -> tuple[float32, float32]:
     return -across if bits & uint32(1) else across, (sine + sine) * cosine
 
 
-@inlined
+@step
 def fill_normals(stream: np.ndarray, normals: np.ndarray) -> None:
     """Two standard normals for each lane, by Box and Muller's method. They reach 6.6 sd."""
     for lane in range(LANES):
