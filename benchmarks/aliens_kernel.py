@@ -115,9 +115,8 @@ def print_table():
     times = np.array([measure(model) for model in MODELS])
     overall = [times[:, 0].sum(), *times[:, 1:].mean(axis=0)]
     for name, (compiling, kernel, plain) in zip([*MODELS, "all"], [*times, overall], strict=True):
-        print(
-            f"{name:<14}{compiling:10.1f}{kernel * 1e3:11.3f}{plain * 1e3:10.2f}{plain / kernel:7.1f}"
-        )
+        milliseconds = f"{kernel * 1e3:11.3f}{plain * 1e3:10.2f}"
+        print(f"{name:<14}{compiling:10.1f}{milliseconds}{plain / kernel:7.1f}")
 
 
 def main():

@@ -23,6 +23,7 @@ def digest(model):
         for name in inspect.signature(simulator).parameters
         if name.startswith(("alpha", "beta", "forget"))
     }
+    parameters["forget"][:8] = 0  # these take the Bayesian model's float64 kernel
     parameters["hidden_start"] = np.resize(["initial", "remembered"], size)
     parameters["test_rules"] = np.resize(["paper", "paper", "published", "published"], size)
     found = simulator(rng, **parameters)
@@ -38,7 +39,7 @@ def widest_arithmetic(kernel):
 
 if __name__ == "__main__":
     digests = {model: digest(model) for model in MODELS}
-    kernels = {model: getattr(phases, model) for model in MODELS}
+    kernels = {model: getattr(phases, model) for model in [*MODELS, "precise_bayesian"]}
     kernels |= {"transfer": transfer.transfer, "regression": scoring.add_value_effects}
     widest = {name: widest_arithmetic(kernel) for name, kernel in kernels.items()}
     print(json.dumps({"digests": digests, "widest": widest}))

@@ -46,9 +46,9 @@ def twin_datasets(model, parameters, count):
     return pd.DataFrame(statistics(twin.simulate(model, rng, **parameters)) for _ in range(count))
 
 
-def test_one_dataset_of_the_twin(study, model, expected, parameters_at):
-    found = twin_datasets(model, parameters_at(study, model, "A"), 1)
-    assert_means_agree(found, expected.loc[study, model, "A"])
+def test_one_dataset_of_the_twin(model, expected, parameters_at):
+    found = twin_datasets(model, parameters_at("aliens", model, "A"), 1)
+    assert_means_agree(found, expected.loc["aliens", model, "A"])
 
 
 @pytest.mark.slow

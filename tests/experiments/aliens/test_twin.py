@@ -78,6 +78,7 @@ EXTREMES = {
     "greedy": {"beta": 1e6, "beta_ts": 1e6},
     "random": {"beta": 0, "beta_ts": 0},
     "never forgets": {"alpha": 0.99, "forget": 0, "forget_ts": 0},
+    "hardly forgets": {"alpha": 1, "forget": 1e-6, "forget_ts": 1e-6, "beta": 100},
     "learns at once": {"alpha": 1, "alpha_ts": 1, "forget": 0, "forget_ts": 0},
     "forgets at once": {"forget": 1, "forget_ts": 1},
     "noisy": {"reward_noise": 5, "q_init": 0.001},

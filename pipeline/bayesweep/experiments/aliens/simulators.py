@@ -1,8 +1,9 @@
 """The three models, as simulators of a block of datasets. `twin.py` states them plainly."""
 
+import math
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,10 +13,12 @@ from bayesweep.experiments.aliens import tallies, task
 from bayesweep.experiments.aliens.kernels import layout, phases, scoring, streams
 from bayesweep.experiments.aliens.kernels.compiling import LANES
 from bayesweep.experiments.aliens.kernels.transfer import transfer
-from bayesweep.experiments.aliens.parameters import WORDS, checked
+from bayesweep.experiments.aliens.parameters import checked
 from bayesweep.experiments.aliens.schedule import BUNDLED_SCHEDULE, Schedule, load_schedule
 
 Statistics = dict[str, np.ndarray]
+
+_MOST_AT_ONCE = 8 * LANES  # bounds the memory that counts take
 
 
 @bayesweep.revision(1)
@@ -85,40 +88,75 @@ def _simulate(
 ) -> Statistics:
     parameters = checked(model, given, size)
     trials = load_schedule(schedule)
-    questions = tallies.questions_for(trials)
     size = len(parameters["alpha"])
     numbers = np.array([parameters.get(name, np.zeros(size)) for name in layout.PARAMETERS])
     keys = streams.draw_keys(rng, size)
+    precise = phases.needs_float64(numbers) & (model == "bayesian")
+    remembered = parameters["hidden_start"] == "remembered"
+    published = parameters["test_rules"] == "published"
 
+    # Lanes must follow the same rules, so datasets are sorted by those.
     statistics: Statistics = {}
-    for start, rules in product(WORDS["hidden_start"], WORDS["test_rules"]):
-        alike = (parameters["hidden_start"] == start) & (parameters["test_rules"] == rules)
-        for first in range(0, alike.sum(), LANES):
-            rows = np.flatnonzero(alike)[first : first + LANES]
-            lanes = np.resize(rows, LANES)  # spare lanes repeat a row
-            inputs = numbers.take(lanes, axis=-1), keys.take(lanes, axis=-1)
-            found = _simulate_lanes(model, trials, questions, start, rules, *inputs)
+    switches = np.column_stack([precise, remembered, published])
+    for kind in product([False, True], repeat=3):
+        rows = np.flatnonzero((switches == kind).all(axis=1))
+        for first in range(0, len(rows), _MOST_AT_ONCE):
+            some = rows[first : first + _MOST_AT_ONCE]
+            found = _simulate_alike(_Variant(model, *kind), trials, numbers, keys, some)
             for name, values in found.items():
-                statistics.setdefault(name, np.full(size, np.nan))[rows] = values[: len(rows)]
+                statistics.setdefault(name, np.full(size, np.nan))[some] = values[: len(some)]
     if np.ndim(given["test_rules"]):  # every block must give the same names, whatever its rules
         for name in tallies.PREFERENCES:
             statistics.setdefault(name, np.full(size, np.nan))
     return statistics
 
 
-def _simulate_lanes(
-    model: str,
+class _Variant(NamedTuple):
+    model: str
+    precise: bool
+    remembered: bool
+    published: bool
+
+    @property
+    def context_repeats(self) -> int:
+        if self.published:
+            return task.CONTEXT_REPEATS["published"]
+        return 0 if self.model == "bayesian" else task.CONTEXT_REPEATS["paper"]
+
+
+def _simulate_alike(
+    variant: _Variant, schedule: Schedule, numbers: np.ndarray, keys: np.ndarray, rows: np.ndarray
+) -> Statistics:
+    """The statistics of `rows`, followed by those of any spare lanes, which repeat them."""
+    questions = tallies.questions_for(schedule)
+    groups = np.resize(rows, (math.ceil(len(rows) / LANES), LANES))
+    results = [
+        _run_kernels(variant, schedule, questions, numbers.take(group, -1), keys.take(group, -1))
+        for group in groups
+    ]
+    counts, slopes, wins, novel = (np.concatenate(each, -1) for each in zip(*results, strict=True))
+    participants, repeats = len(schedule.spans), variant.context_repeats
+    return {
+        **tallies.trial_statistics(counts, questions.totals),
+        **(tallies.preferences(wins, participants, repeats) if repeats else {}),
+        **tallies.novel_statistics(novel, participants),
+        "task_set_value_effect": slopes[1] / participants,
+        "action_value_effect": slopes[0] / participants,
+    }
+
+
+def _run_kernels(
+    variant: _Variant,
     schedule: Schedule,
     questions: tallies.Questions,
-    hidden_start: str,
-    test_rules: str,
     numbers: np.ndarray,
     keys: np.ndarray,
-) -> Statistics:
+) -> tuple[np.ndarray, ...]:
     participants = len(schedule.spans)
     actions = np.empty((len(schedule.context), LANES), np.uint8)
     learned = np.empty((participants, *layout.VALUES_SHAPE, LANES), np.float32)
-    getattr(phases, model)(schedule, numbers, hidden_start == "remembered", keys, actions, learned)
+    simulate = phases.precise_bayesian if variant.precise else getattr(phases, variant.model)
+    simulate(schedule, numbers, variant.remembered, keys, actions, learned)
 
     counts = np.zeros((participants, tallies.COUNTERS, LANES), np.int32)
     slopes = np.zeros((2, LANES))
@@ -126,14 +164,6 @@ def _simulate_lanes(
     scoring.add_value_effects(counts, questions.totals, slopes)
 
     wins, novel = np.zeros((2, LANES)), np.zeros((task.STIMULI, task.ACTIONS, LANES))
-    compares = model != "bayesian" or test_rules == "published"
-    repeats = task.CONTEXT_REPEATS[test_rules] if compares else 0
-    rules = model == "flat", test_rules == "published", repeats
+    rules = variant.model == "flat", variant.published, variant.context_repeats
     transfer(learned, numbers, *rules, keys[streams.TRANSFER], wins, novel)
-    return {
-        **tallies.trial_statistics(counts, questions.totals),
-        **(tallies.preferences(wins, participants, repeats) if compares else {}),
-        **tallies.novel_statistics(novel, participants),
-        "task_set_value_effect": slopes[1] / participants,
-        "action_value_effect": slopes[0] / participants,
-    }
+    return counts, slopes, wins, novel

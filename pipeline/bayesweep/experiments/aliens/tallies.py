@@ -33,7 +33,7 @@ def questions_for(schedule: Schedule) -> Questions:
     correct = task.CORRECT_ACTION[context, stimulus]
     switch = ~hidden & (trial == 1) & (block >= task.FIRST_SWITCH_BLOCK)
     early = hidden & (trial <= len(task.REACTIVATION_WEIGHTS))
-    asked = [
+    asked: list[tuple[Array, Array, Array | int]] = [
         (index, correct, np.where(hidden, _HIDDEN, task.STIMULI * context + stimulus)),
         (index[switch], correct[switch], _SWITCH),
         (
@@ -83,7 +83,7 @@ def preferences(wins: Array, participants: int, context_repeats: int) -> dict[st
 
 def novel_statistics(novel: Array, participants: int) -> dict[str, Array]:
     none, high, low = (
-        sum(novel[cell] for cell in cells)
+        np.sum([novel[cell] for cell in cells], axis=0)
         for cells in (task.NO_TASK_SET, task.HIGH_TASK_SET, task.LOW_TASK_SET)
     )
     highs, lows = len(task.HIGH_TASK_SET), len(task.LOW_TASK_SET)

@@ -33,24 +33,28 @@ from bayesweep.experiments.aliens.task import ACTION_VALUE, CORRECT_ACTION, STIM
 Array = np.ndarray
 
 _PARAMETER_COUNT = len(PARAMETERS)
+_new_shares = scratch(float64)
 _new_choices = scratch(int32, 2)
 _new_normals = scratch(float32, 2)
 
 
 @step
-def _prepare(given: Array, parameters: Array, retention: Array) -> None:
+def _prepare(given: Array, parameters: Array, rest: Array, retention: Array) -> None:
     for index in range(_PARAMETER_COUNT):
         scale = LOG2_E if index in (BETA, BETA_TS) else 1.0
         for lane in range(lanes()):
             parameters[index, lane] = given[index, lane] * scale
-    share = np.empty(LANES)
+    kept, lost = _new_shares(), _new_shares()  # apart, so that each is precise when small
     for kind, forget in enumerate((FORGET, FORGET_TS)):
-        share[:] = 1
+        for lane in range(lanes()):
+            kept[lane], lost[lane] = 1, 0
         for age in range(retention.shape[1]):
             for lane in range(lanes()):
-                retention[kind, age, lane] = share[lane]
-                left = share[lane] * (1 - given[forget, lane])
-                share[lane] = left if left > trials.NEGLIGIBLE else 0.0
+                retention[kind, age, trials.KEPT, lane] = kept[lane]
+                retention[kind, age, trials.REGAINED, lane] = lost[lane] * rest[lane]
+                lost[lane] += kept[lane] * given[forget, lane]
+                left = kept[lane] * (1 - given[forget, lane])
+                kept[lane] = left if left > trials.NEGLIGIBLE else 0.0
 
 
 @step
@@ -68,13 +72,14 @@ def _end_learning(agent: trials.Agent, now: int, rest: Array, learned: Array) ->
     values, used, _, retention, _, _ = agent
     for table in range(TABLES):
         for row in range(ROWS):
-            kept = retention[int(table == H), now - used[table, row]]
+            fading = retention[int(table == H), now - used[table, row]]
+            kept, regained = fading[trials.KEPT], fading[trials.REGAINED]
             used[table, row] = now
             for option in range(OPTIONS):
                 value, copy = values[table, row, option], learned[table, row, option]
                 for lane in range(lanes()):
                     copy[lane] = (value[lane] - rest[lane]) * kept[lane]
-                    value[lane] = value[lane] * kept[lane] + rest[lane] * (float32(1) - kept[lane])
+                    value[lane] = value[lane] * kept[lane] + regained[lane]
 
 
 @step
@@ -97,9 +102,8 @@ def _start_hidden_block(values: Array, used: Array, now: int, start: Array) -> N
                 values[table, HIDDEN, option, lane] = start[table, HIDDEN, option, lane]
 
 
-def _both_phases(run_trial: Any, remember: Any, uses_reward: bool) -> Any:
+def _both_phases(run_trial: Any, remember: Any, uses_reward: bool, dtype: type = float32) -> Any:
     """The loop over participants and trials, compiled around one model's trial."""
-    dtype = float32 if uses_reward else float64
     new_values = scratch(dtype, *VALUES_SHAPE)
     new_parameters, new_rest = scratch(dtype, _PARAMETER_COUNT), scratch(dtype)
 
@@ -110,13 +114,13 @@ def _both_phases(run_trial: Any, remember: Any, uses_reward: bool) -> Any:
         values, start, parameters, rest = new_values(), new_values(), new_parameters(), new_rest()
         choices, noise = streams.new_stream(), streams.new_stream()
         chosen, normals = _new_choices(), _new_normals()
-        retention = np.empty((2, schedule.longest + 1, LANES), dtype)
+        retention = np.empty((2, schedule.longest + 1, 2, LANES), dtype)
         used = np.empty((TABLES, ROWS), np.int64)
-        _prepare(given, parameters, retention)
         streams.start(choices, keys[streams.CHOICES])
         streams.start(noise, keys[streams.NOISE])
         for lane in range(lanes()):
             rest[lane] = 0.0 if uses_reward else given[Q_INIT, lane]
+        _prepare(given, parameters, rest, retention)
         agent = (values, used, parameters, retention, choices, chosen)
 
         for participant in range(len(schedule.spans)):
@@ -150,9 +154,10 @@ def _both_phases(run_trial: Any, remember: Any, uses_reward: bool) -> Any:
 _flat = _both_phases(trials.flat_trial, _remember_mean, uses_reward=True)
 _hierarchical = _both_phases(trials.hierarchical_trial, _remember_best, uses_reward=True)
 _bayesian = _both_phases(trials.bayesian_trial, _remember_best, uses_reward=False)
+_precise = _both_phases(trials.bayesian_trial, _remember_best, uses_reward=False, dtype=float64)
 
 
-# Numba cannot reuse the cache of a closure over compiled functions, hence these three.
+# Numba cannot reuse the cache of a closure over compiled functions, hence these four.
 @kernel
 def flat(
     schedule: Any, given: Array, remembered: bool, keys: Array, actions: Array, learned: Array
@@ -172,3 +177,20 @@ def bayesian(
     schedule: Any, given: Array, remembered: bool, keys: Array, actions: Array, learned: Array
 ) -> None:
     _bayesian(schedule, given, remembered, keys, actions, learned)
+
+
+@kernel
+def precise_bayesian(
+    schedule: Any, given: Array, remembered: bool, keys: Array, actions: Array, learned: Array
+) -> None:
+    _precise(schedule, given, remembered, keys, actions, learned)
+
+
+def needs_float64(given: Array) -> Array:
+    """Which datasets of the Bayesian model must go to `precise_bayesian`.
+
+    Forgetting alone keeps its probabilities within float32's range, and a large beta would
+    magnify their rounding.
+    """
+    regained = given[Q_INIT] * np.minimum(given[FORGET], given[FORGET_TS])
+    return (regained < 1e-7) | (np.maximum(given[BETA], given[BETA_TS]) > 100)

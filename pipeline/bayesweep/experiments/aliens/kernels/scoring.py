@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import float32, float64
 
-from bayesweep.experiments.aliens.kernels.compiling import LANES, kernel, lanes, scratch, step
+from bayesweep.experiments.aliens.kernels.compiling import LANES, fma, kernel, scratch, step
 from bayesweep.experiments.aliens.kernels.softmax import LOG2_E, larger, odds_against
 from bayesweep.experiments.aliens.task import ACTION_VALUE, CONTEXT_VALUE, STIMULI
 
@@ -16,7 +16,7 @@ _ACTION_VALUE = ACTION_VALUE.ravel() - ACTION_VALUE.mean()
 _CONTEXT_VALUE = np.repeat(CONTEXT_VALUE, STIMULI) - CONTEXT_VALUE.mean()
 _MOST_STEPS = 100
 _LONGEST_STEP = 3.0  # in log odds
-_SETTLED = 1e-4  # a Newton step this short leaves an error of about its square
+_SETTLED = 1e-3  # a Newton step this short leaves an error of about its square
 
 _new_fit = scratch(float64, 3)
 _new_sums = scratch(float64, 9)
@@ -28,7 +28,7 @@ def count_matches(actions: Array, questions: Array, counts: Array) -> None:
     """For each (trial, action, counter) in `questions`, count the lanes that took that action."""
     for index in range(len(questions)):
         trial, action, counter = questions[index, 0], questions[index, 1], questions[index, 2]
-        for lane in range(lanes()):
+        for lane in range(LANES):
             counts[counter, lane] += actions[trial, lane] == np.uint8(action)
 
 
@@ -44,14 +44,14 @@ def _sum_derivatives(fit: Array, correct: Array, shown: Array, sums: Array) -> N
             chance = 1 / (1 + odds)
             miss, weight = correct[cell, lane] - trials * chance, trials * odds * chance * chance
             sums[0, lane] += miss
-            sums[1, lane] += miss * x
-            sums[2, lane] += miss * y
+            sums[1, lane] = fma(miss, x, sums[1, lane])
+            sums[2, lane] = fma(miss, y, sums[2, lane])
             sums[3, lane] += weight
-            sums[4, lane] += weight * x
-            sums[5, lane] += weight * y
-            sums[6, lane] += weight * (x * x)
-            sums[7, lane] += weight * (x * y)
-            sums[8, lane] += weight * (y * y)
+            sums[4, lane] = fma(weight, x, sums[4, lane])
+            sums[5, lane] = fma(weight, y, sums[5, lane])
+            sums[6, lane] = fma(weight, x * x, sums[6, lane])
+            sums[7, lane] = fma(weight, x * y, sums[7, lane])
+            sums[8, lane] = fma(weight, y * y, sums[8, lane])
 
 
 @step
@@ -85,8 +85,8 @@ def add_value_effects(correct: Array, shown: Array, slopes: Array) -> None:
     not settle gives NaN.
     """
     fit, sums, moving = _new_fit(), _new_sums(), _new_lanes()
+    fit[:] = 0  # after the first, each fit starts from the one before
     for participant in range(len(correct)):
-        fit[:] = 0
         for lane in range(LANES):
             right = wrong = 0
             for cell in range(CELLS):
@@ -94,6 +94,8 @@ def add_value_effects(correct: Array, shown: Array, slopes: Array) -> None:
                 wrong += shown[participant, cell] - correct[participant, cell, lane]
             # With one outcome only, the intercept runs off to infinity and the slopes go to 0.
             moving[lane] = 1.0 if right > 0 and wrong > 0 else 0.0
+            for term in range(3):
+                fit[term, lane] *= moving[lane]
         for _ in range(_MOST_STEPS):
             _sum_derivatives(fit, correct[participant], shown[participant], sums)
             _newton_step(fit, sums, moving)

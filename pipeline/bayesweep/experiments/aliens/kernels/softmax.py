@@ -4,7 +4,7 @@ import math
 
 from numpy import float32, int32
 
-from bayesweep.experiments.aliens.kernels.compiling import inlined, where
+from bayesweep.experiments.aliens.kernels.compiling import fma, inlined, where
 
 LOG2_E = 1 / math.log(2)
 
@@ -35,7 +35,7 @@ def exp2(x: float32) -> float32:
     x = larger(x, -_FARTHEST)
     rounded = x + _ROUNDER
     rest = x - (rounded - _ROUNDER)
-    power = _ONE + rest * (_C1 + rest * (_C2 + rest * (_C3 + rest * (_C4 + rest * _C5))))
+    power = fma(rest, fma(rest, fma(rest, fma(rest, fma(rest, _C5, _C4), _C3), _C2), _C1), _ONE)
     exponent = int32(float32(rounded).view(int32) << 23)
     return int32(float32(power).view(int32) + exponent).view(float32)
 

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy import float32, int32, uint32
 
-from bayesweep.experiments.aliens.kernels.compiling import LANES, inlined, lanes, scratch, step
+from bayesweep.experiments.aliens.kernels.compiling import LANES, fma, inlined, lanes, scratch, step
 
 WORDS = 4
 CHOICES, NOISE, TRANSFER = STREAMS = range(3)
@@ -70,8 +70,8 @@ def _log(x: float32) -> float32:
     near_one = int32(bits - (exponent << 23)).view(float32)
     ratio = (near_one - _ONE) / (near_one + _ONE)
     square = ratio * ratio
-    series = float32(2 / 3) + square * (float32(2 / 5) + square * float32(2 / 7))
-    return float32(exponent) * float32(math.log(2)) + ratio * (float32(2) + square * series)
+    series = fma(square, fma(square, float32(2 / 7), float32(2 / 5)), float32(2 / 3))
+    return fma(float32(exponent), float32(math.log(2)), ratio * fma(square, series, float32(2)))
 
 
 @inlined
@@ -79,10 +79,10 @@ def _direction(bits: uint32) -> tuple[float32, float32]:
     """A uniform point on the unit circle: double a small angle, and let a spare bit mirror it."""
     angle = (_fraction(bits) - float32(0.5)) * float32(math.pi / 2)
     square = angle * angle
-    series = float32(-1 / 6) + square * (float32(1 / 120) - square * float32(1 / 5040))
-    sine = angle + angle * square * series
-    series = float32(1 / 24) + square * (float32(-1 / 720) + square * float32(1 / 40320))
-    cosine = _ONE + square * (float32(-1 / 2) + square * series)
+    series = fma(square, fma(square, float32(-1 / 5040), float32(1 / 120)), float32(-1 / 6))
+    sine = fma(angle * square, series, angle)
+    series = fma(square, fma(square, float32(1 / 40320), float32(-1 / 720)), float32(1 / 24))
+    cosine = fma(square, fma(square, series, float32(-1 / 2)), _ONE)
     across = (cosine - sine) * (cosine + sine)
     return -across if bits & uint32(1) else across, (sine + sine) * cosine
 
@@ -92,7 +92,7 @@ def fill_normals(stream: np.ndarray, normals: np.ndarray) -> None:
     """Two standard normals for each lane, by Box and Muller's method. They reach 6.6 sd."""
     for lane in range(LANES):
         whole = int32(next_bits(stream, lane) >> uint32(1))
-        tail = (float32(whole) + float32(0.5)) * float32(2.0**-31)
+        tail = fma(float32(whole), float32(2.0**-31), float32(2.0**-32))
         normals[0, lane] = np.sqrt(float32(-2) * _log(tail))
     for lane in range(LANES):
         radius = normals[0, lane]
