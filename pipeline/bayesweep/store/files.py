@@ -3,6 +3,7 @@
 import errno
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,11 +41,19 @@ def write_if_changed(path: Path, content: bytes) -> None:
         return
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, content)
-    sync_folder(path.parent)
+    sync(path.parent)
 
 
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def discard(folder: Path) -> None:
+    """Delete a folder, renamed first so that half of it is never seen."""
+    if folder.exists():
+        doomed = folder.with_name(f".discarded{PARTIAL}")
+        shutil.rmtree(doomed, ignore_errors=True)
+        shutil.rmtree(folder.rename(doomed))
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     except OSError as error:

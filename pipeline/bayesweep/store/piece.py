@@ -1,11 +1,14 @@
 """Finished rows on their way from a worker to the store."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
 from bayesweep.store.layout import DONE, FAILED
+
+CHANGED_STATISTICS = "the statistics changed name or shape"
 
 
 @dataclass
@@ -36,6 +39,7 @@ class Piece:
     statistics: np.ndarray  # (names, rows); NaN in a failed row
     failures: tuple[Failure, ...] = ()
     seconds: float = 0.0
+    receipt: str = ""  # the file that holds it until it is committed, if any
 
     @property
     def stop(self) -> int:
@@ -67,3 +71,16 @@ class Piece:
             statistics=self.statistics[:0],
             failures=(*self.failures, failure),
         )
+
+
+def describe_change(expected: Sequence[str], found: Sequence[str]) -> str:
+    gone, new = sorted({*expected} - {*found}), sorted({*found} - {*expected})
+    parts = [
+        f"{verb} {', '.join(names[:5])}{', ...' * (len(names) > 5)}"
+        for verb, names in (("lacks", gone), ("adds", new))
+        if names
+    ]
+    return (
+        f"compared with the model's first dataset, this one {' and '.join(parts)}. Give the same "
+        "statistics and lengths every time, with NaN for a value that is undefined."
+    )

@@ -1,6 +1,6 @@
 """Reading a store, a span of rows at a time, with every chunk checked."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -45,6 +45,30 @@ class Simulations:
         """The model's rows, cut where chunks end."""
         rows, step = self.models[model].rows, self.span_rows
         return [(start, min(start + step, rows)) for start in range(0, rows, step)]
+
+    def chunks(self, model: str) -> Iterator[tuple[int, int, int]]:
+        """The number, start and stop of each status chunk that holds rows of the model."""
+        step = self.layout.chunk_rows
+        for chunk, start in enumerate(range(0, self.models[model].rows, step)):
+            yield chunk, start, start + step
+
+    def counts(self, model: str) -> np.ndarray:
+        """The model's rows by status: pending, done and failed."""
+        tallies = [tally(self.status(model, start, stop)) for _, start, stop in self.chunks(model)]
+        return np.sum(tallies, axis=0)
+
+    def stretches(
+        self, model: str, status: int, start: int = 0, stop: int | None = None
+    ) -> list[tuple[int, int]]:
+        """The (start, stop) of each stretch of rows that have this status."""
+        found: list[tuple[int, int]] = []
+        stop = self.models[model].rows if stop is None else stop
+        for _, _, among in self.arrays["status"].overlaps(start, stop):
+            first = start + among.start
+            for low, high in runs(self.status(model, first, start + among.stop) == status):
+                joins = found and found[-1][1] == first + low
+                found.append((found.pop()[0] if joins else first + low, first + high))
+        return found
 
     def status(self, model: str, start: int, stop: int) -> np.ndarray:
         array, layout = self.arrays["status"], self.models[model]
@@ -96,3 +120,13 @@ class Simulations:
 def holds_values(array: str, status: np.ndarray) -> np.ndarray:
     """Which rows have values in an array. A failed row has parameters but no statistics."""
     return status == DONE if array == "statistics" else (status == DONE) | (status == FAILED)
+
+
+def tally(status: np.ndarray) -> np.ndarray:
+    return np.array([np.count_nonzero(status == each) for each in (PENDING, DONE, FAILED)])
+
+
+def runs(mask: np.ndarray) -> list[tuple[int, int]]:
+    """The (start, stop) of each stretch of true values."""
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))

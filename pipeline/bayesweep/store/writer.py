@@ -2,18 +2,18 @@
 
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from bayesweep.store.chunks import DamagedChunk
-from bayesweep.store.files import PARTIAL, sync_folder
+from bayesweep.store.files import PARTIAL, sync
 from bayesweep.store.layout import ABSENT, DONE, FAILED, PENDING, Layout, ModelLayout
 from bayesweep.store.metadata import write_metadata
 from bayesweep.store.piece import Piece
-from bayesweep.store.simulations import Simulations, holds_values
+from bayesweep.store.simulations import Simulations, holds_values, runs, tally
 
 VALUE_ARRAYS = ("parameters", "point", "statistics")
 
@@ -27,7 +27,7 @@ class Writer(Simulations):
         write_metadata(unfinished, replace(layout, models={}))
         cls(unfinished, replace(layout, models={})).lay_out(layout)
         unfinished.rename(path)
-        sync_folder(path.parent)
+        sync(path.parent)
         return cls.open(path)
 
     def lay_out(self, layout: Layout) -> None:
@@ -37,7 +37,7 @@ class Writer(Simulations):
             had = before.models[name].rows if name in before.models else 0
             for chunk in range(-(-layout.rows // layout.chunk_rows)):
                 self._conform_status(index, chunk, model.rows, had)
-        sync_folder(self.arrays["status"].folder)
+        sync(self.arrays["status"].folder)
         self._switch_to(layout)
 
     def name_statistics(self, statistics: Mapping[str, Sequence[str]]) -> None:
@@ -45,8 +45,11 @@ class Writer(Simulations):
         models = {m: replace(self.models[m], statistics=tuple(s)) for m, s in statistics.items()}
         self._switch_to(self.layout.with_models(models))
 
-    def commit(self, pieces: Iterable[Piece]) -> None:
-        """Store these rows, apart from any that are done already: those never change."""
+    def commit(self, pieces: Iterable[Piece]) -> dict[str, np.ndarray]:
+        """Store these rows, apart from any that are done already: those never change.
+
+        Returns the change in each model's count of rows by status.
+        """
         by_chunk: dict[tuple[str, int], list[Piece]] = defaultdict(list)
         status_array = self.arrays["status"]
         for piece in pieces:
@@ -54,13 +57,16 @@ class Writer(Simulations):
                 by_chunk[piece.model, chunk].append(piece.part(among))
         statuses = {key: self._write_values(*key, parts) for key, parts in by_chunk.items()}
         for name in VALUE_ARRAYS:
-            sync_folder(self.arrays[name].folder)
-        for (model, chunk), status in statuses.items():
-            status_array.write(status, self.layout.index(model), chunk)
-        sync_folder(status_array.folder)
+            sync(self.arrays[name].folder)
+        change: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(ABSENT, int))
+        for (model, chunk), (before, after) in statuses.items():
+            status_array.write(after, self.layout.index(model), chunk)
+            change[model] += tally(after) - tally(before)
+        sync(status_array.folder)
+        return change
 
     def reopen_failed(self, model: str) -> None:
-        for chunk, start, stop in self._chunks(model):
+        for chunk, start, stop in self.chunks(model):
             status = self.status(model, start, stop)
             if (status == FAILED).any():
                 status[status == FAILED] = PENDING
@@ -74,25 +80,20 @@ class Writer(Simulations):
         damage = []
         for model, layout in self.models.items():
             index = self.layout.index(model)
-            for chunk, start, stop in self._chunks(model):
+            for chunk, start, stop in self.chunks(model):
                 try:
                     status = self.status(model, start, stop)
                     if thorough or np.isin(status, (PENDING, FAILED)).any():
                         self._verify(model, start, status)
                 except DamagedChunk as error:
                     self.arrays["status"].write(self._unfinished(chunk, layout.rows), index, chunk)
-                    sync_folder(self.arrays["status"].folder)
+                    sync(self.arrays["status"].folder)
                     damage.append((model, start, min(stop, layout.rows), error))
         return damage
 
     def _switch_to(self, layout: Layout) -> None:
         write_metadata(self.path, layout)
         self.layout, self.arrays = layout, layout.arrays(self.path)
-
-    def _chunks(self, model: str) -> Iterator[tuple[int, int, int]]:
-        step = self.layout.chunk_rows
-        for chunk, start in enumerate(range(0, self.models[model].rows, step)):
-            yield chunk, start, start + step
 
     def _unfinished(self, chunk: int, rows: int) -> np.ndarray:
         """The status of a chunk in which nothing is finished."""
@@ -120,8 +121,10 @@ class Writer(Simulations):
                 for band in array.bands(self.columns_of(model, name)) if held[among].any() else ():
                     array.verified(self.layout.index(model), chunk, band)
 
-    def _write_values(self, model: str, chunk: int, pieces: list[Piece]) -> np.ndarray:
-        """Write all but the status of one chunk's new rows, and return that status."""
+    def _write_values(
+        self, model: str, chunk: int, pieces: list[Piece]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Write all but the status of one chunk's new rows. Returns the status before and after."""
         start = chunk * self.layout.chunk_rows
         before = self.status(model, start, start + self.layout.chunk_rows)
         is_open = (before == PENDING) | (before == FAILED)
@@ -135,7 +138,7 @@ class Writer(Simulations):
                 kept.append(part)
         for name in VALUE_ARRAYS:
             self._write_array(name, model, start, holds_values(name, before), kept)
-        return after
+        return before, after
 
     def _write_array(
         self, name: str, model: str, start: int, held: np.ndarray, pieces: list[Piece]
@@ -170,9 +173,3 @@ def _values_of(piece: Piece, array: str, layout: ModelLayout) -> np.ndarray:
         return piece.statistics
     place = {name: position for position, name in enumerate(piece.names)}
     return piece.statistics[[place[name] for name in layout.statistics]]
-
-
-def runs(mask: np.ndarray) -> list[tuple[int, int]]:
-    """The (start, stop) of each stretch of true values."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
-    return list(zip(edges[::2], edges[1::2], strict=True))

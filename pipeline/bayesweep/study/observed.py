@@ -3,12 +3,15 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from bayesweep.errors import InputError, suggest
 from bayesweep.study.limits import MAX_OBSERVED
-from bayesweep.study.problems import Problem, finite
+from bayesweep.study.plain import plain
+from bayesweep.study.problems import Problem, finite, under
+from bayesweep.study.schema import StudySpec
 
 DEFAULT_NAME = "observed"
 
@@ -67,7 +70,21 @@ def observed_from_table(table: Any, match: Sequence[str], source: object) -> lis
 def read_observed(path: Path, match: Sequence[str]) -> list[Observed]:
     from bayesweep.study.tables import read_table
 
-    return observed_from_table(read_table(path, match, optional=["name"], text=["name"]), match, path)
+    return observed_from_table(
+        read_table(path, match, optional=["name"], text=["name"]), match, path
+    )
+
+
+def observed_from(given: Any, match: Sequence[str]) -> list[Observed]:
+    """From values by statistic, a DataFrame, or the path of a table."""
+    if isinstance(given, str | PathLike):
+        return read_observed(Path(given).expanduser(), match)
+    if hasattr(given, "columns"):
+        return observed_from_table(given, match, "observed")
+    if not hasattr(given, "items"):
+        raise InputError("observed: give values by statistic, a DataFrame or a table's path")
+    with under("observed"):
+        return [observed_from_values(plain(dict(given.items())), match)]
 
 
 def with_names_of(statistics: Sequence[str], observed: Sequence[Observed]) -> list[Observed]:
@@ -85,13 +102,27 @@ def with_names_of(statistics: Sequence[str], observed: Sequence[Observed]) -> li
     return renamed
 
 
-def check_given(name: str, statistics: Sequence[str], *key: str) -> None:
+def check_given(name: str, statistics: Sequence[str], *key: str | int) -> None:
     if name in statistics:
         return
     advice = suggest(name, statistics)
     if f"{name}[0]" in statistics:
         advice = f"It is an array: give a list, or name its elements, as in {name}[0]."
     raise Problem(f"no model gives a statistic named {name!r}. {advice}", *key)
+
+
+def check_named_statistics(
+    spec: StudySpec, observed: Sequence[Observed], statistics: Sequence[str]
+) -> None:
+    """Every statistic that a study names must be one that its models give."""
+    for dataset in with_names_of(statistics, observed):
+        for name in dataset.values:
+            check_given(name, statistics, "data" if spec.data else "observed", name)
+    with_arrays = list(dict.fromkeys([*statistics, *(n.partition("[")[0] for n in statistics)]))
+    for name in spec.statistics:
+        check_given(name, with_arrays, "statistics", name)
+    for position, name in enumerate(spec.joint if isinstance(spec.joint, list) else ()):
+        check_given(name, with_arrays, "joint", position)
 
 
 def _is_empty(value: Any) -> bool:

@@ -3,12 +3,14 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
 from bayesweep.errors import suggest
 from bayesweep.study.limits import MAX_AXIS_VALUES, MAX_EXACT_INTEGER
+from bayesweep.study.plain import plain
 from bayesweep.study.priors import Prior, parse_prior
 from bayesweep.study.problems import Problem, check_keys, finite, is_number, under, whole
 
@@ -48,6 +50,18 @@ def parse_parameter(given: Any) -> Parameter:
     advice = [suggest(key, ["prior", "grid", "file"]) for key in given]
     near = next((each for each in advice if each.startswith("Did")), "")
     raise Problem(f"needs one of the keys prior, grid and file, or a plain value. {near}".strip())
+
+
+def parse_priors(given: Mapping[str, Any]) -> dict[str, dict[str, Prior]]:
+    """Priors given by "model.parameter", by model and then by parameter."""
+    priors: dict[str, dict[str, Prior]] = {}
+    for key, prior in given.items():
+        model, _, parameter = key.rpartition(".")
+        with under("prior", key):
+            if not model:
+                raise Problem("name the model too, as in MODEL.PARAMETER")
+            priors.setdefault(model, {})[parameter] = parse_prior(plain(prior))
+    return priors
 
 
 def _constant(value: Any) -> Any:

@@ -1,0 +1,49 @@
+"""Thin commands over the public API. Each imports what it needs when it is called."""
+
+import sys
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from bayesweep import __version__
+from bayesweep.cli import reading, running
+from bayesweep.errors import InputError, RunError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (running.run, reading.status, reading.compare, reading.report, reading.export):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"bayesweep {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Simulation-based model comparison: from a study file to Bayes factors.
+
+    Exit status: 0 complete; 1 rows failed or remain, or a fault stopped the run; 2 bad input;
+    130 interrupted.
+    """
+
+
+def main() -> None:
+    try:
+        app(prog_name="bayesweep")
+    except (InputError, RunError) as error:
+        with suppress(OSError):
+            print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

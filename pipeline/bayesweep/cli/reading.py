@@ -1,0 +1,86 @@
+"""Commands that read a run and simulate nothing."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import bayesweep
+from bayesweep.cli import options
+from bayesweep.errors import InputError
+
+
+def status(
+    folder: options.Folder,
+    as_json: Annotated[bool, Option("--json", help="Print it for a program to read.")] = False,
+) -> None:
+    """Show the rows done, failed and pending, also while a run is live."""
+    from bayesweep.cli.status_text import status_text
+    from bayesweep.store.folder import RunFolder
+    from bayesweep.store.status import run_status
+
+    found = run_status(RunFolder.existing(folder))
+    print(json.dumps(found, indent=2) if as_json else status_text(found, folder))
+
+
+def compare(
+    folder: options.Folder,
+    observed: Annotated[
+        Path | None, Option(metavar="FILE", help="A table of observed datasets.")
+    ] = None,
+    models: Annotated[str | None, Option(metavar="A,B", help="Only these models.")] = None,
+    statistics: Annotated[str | None, Option(metavar="X,Y", help="Only these statistics.")] = None,
+    prior: Annotated[
+        list[str] | None,
+        Option(metavar="MODEL.PARAMETER=PRIOR", help="Reweight the draws to it. Repeatable."),
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Write the results here as CSV.")
+    ] = None,
+) -> None:
+    """Print Bayes factors for other data, models or priors. The run is not changed."""
+    from bayesweep.report.terminal import evidence_text
+    from bayesweep.store.export import write_csv
+    from bayesweep.store.files import explaining_storage_faults
+
+    run = bayesweep.open_run(folder)
+    if out and (
+        out.resolve() == run.path.resolve() or (out / "run.json").exists() or out.is_file()
+    ):
+        raise InputError(f"--out {out}: name a folder that is not a run's, as a run is not changed")
+    if observed is None and not run._observed():
+        raise InputError(f"{folder} has no observed values: give a table with --observed")
+    evidence = run.compare(
+        observed,
+        models=_names(models),
+        statistics=_names(statistics),
+        priors=options.assignments(prior, "--prior"),
+    )
+    print(evidence_text(evidence, run._spec.statistics))
+    if out:
+        with explaining_storage_faults(out):
+            out.mkdir(parents=True, exist_ok=True)
+            write_csv(out / "bayes_factors.csv", evidence.bayes_factors)
+
+
+def report(folder: options.Folder) -> None:
+    """Write report.html again, from the rows finished so far."""
+    print(bayesweep.open_run(folder).report())
+
+
+def export(
+    folder: options.Folder,
+    file: Annotated[Path, Argument(metavar="FILE", help="Ending in .csv or .parquet.")],
+) -> None:
+    """Write a row for each finished dataset, as CSV or Parquet."""
+    from bayesweep.store.files import explaining_storage_faults
+
+    with explaining_storage_faults(file):
+        rows = bayesweep.open_run(folder).export(file)
+    print(f"Wrote {rows:,} rows to {file}", file=sys.stderr)
+
+
+def _names(listed: str | None) -> list[str] | None:
+    return None if listed is None else [name.strip() for name in listed.split(",") if name.strip()]

@@ -1,0 +1,59 @@
+"""A run's status in words."""
+
+import shlex
+from pathlib import Path
+from textwrap import indent
+from typing import Any
+
+from bayesweep.wording import counted, duration, rate
+
+SHOWN_CAUSES = 10
+_COUNTS = ("done", "failed", "pending")
+
+
+def status_text(status: dict[str, Any], folder: Path) -> str:
+    width = max(map(len, [*status["models"], "model"]))
+    lines = [_headline(status, folder), ""]
+    lines += [f"{'model':<{width}}" + "".join(f"{key:>15}" for key in _COUNTS)]
+    lines += [
+        f"{model:<{width}}" + "".join(f"{counts[key]:>15,}" for key in _COUNTS)
+        for model, counts in status["models"].items()
+    ]
+    if status["failures"]:
+        lines += ["", failures_text(status, folder)]
+    return "\n".join(lines)
+
+
+def failures_text(status: dict[str, Any], folder: Path) -> str:
+    groups, lines = status["failures"], []
+    for group in groups[:SHOWN_CAUSES]:
+        lines += [f"{counted(group['count'], 'row')} of {group['model']} failed: {group['cause']}"]
+        detail = group["traceback"]
+        if group["message"] not in detail:
+            detail = f"{group['message']}\n{detail}"
+        lines += [indent(detail.rstrip(), "    ")]
+        for example in group["examples"]:
+            values = ", ".join(f"{name}={value}" for name, value in example["parameters"].items())
+            lines += [f"  row {example['row']}: {values}".rstrip(": ")]
+    if len(groups) > SHOWN_CAUSES:
+        lines += [f"`bayesweep status --json` lists {len(groups) - SHOWN_CAUSES} more causes."]
+    first = [str(folder), groups[0]["model"], str(groups[0]["examples"][0]["row"])]
+    lines += [f"To debug one: bayesweep replay {shlex.join(first)}"]
+    lines += ["To try them again, run with --retry-failed (and --accept-code-change after a mend)."]
+    return "\n".join(lines)
+
+
+def _headline(status: dict[str, Any], folder: Path) -> str:
+    if driver := status["driver"]:
+        parts = [f"running as process {driver['pid']} of {driver['user']} on {driver['host']}"]
+        parts += [rate(status["rows_per_second"])] if status["rows_per_second"] else []
+        parts += [f"{duration(status['seconds_left'])} left"] if status["seconds_left"] else []
+        parts += [status["workers"]] if status["workers"] else []
+        return f"{folder}: {', '.join(parts)}"
+    words = {
+        "complete": "complete",
+        "failed": "finished, with failed rows",
+        "incomplete": f"not running. To resume: bayesweep run {shlex.quote(str(folder))}",
+        "queued": "its driver waits in the queue",
+    }
+    return f"{folder}: {words[status['state']]}"

@@ -1,0 +1,56 @@
+"""What a sweep needs of any source of workers."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from distributed import Client
+
+from bayesweep.errors import RunError
+from bayesweep.wording import counted
+
+# Settings for the schedulers that bayesweep starts.
+DASK_CONFIG: dict[str, Any] = {
+    # Dask's HTTP pages have no authentication, even under TLS.
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    # Report a lost task at once: the driver knows which of its rows have receipts.
+    "distributed.scheduler.allowed-failures": 0,
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+    "distributed.admin.tick.limit": "1h",
+    "distributed.admin.system-monitor.interval": "5s",
+}
+
+
+@dataclass(frozen=True)
+class Demand:
+    tasks: int  # running or still to come: no more workers than this can be of use
+    finished_rows: int
+    oldest_task: str
+
+
+class Workers:
+    """The user's own client, which a run neither scales nor closes. Other sources extend this."""
+
+    client: Client
+    threads = 0
+
+    def __init__(self, client: Client) -> None:
+        self.client = client
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Release whatever was started."""
+
+    def tend(self, demand: Demand) -> int:
+        """Called twice a second. Returns how many tasks can run at once, or raises RunError."""
+        try:
+            self.threads = sum(self.client.nthreads().values())
+        except Exception as error:
+            raise RunError(f"the Dask scheduler no longer answers: {error!r}") from error
+        return self.threads
+
+    def describe(self) -> str:
+        return counted(self.threads, "worker") if self.threads else "waiting for workers"

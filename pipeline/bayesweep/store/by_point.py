@@ -1,0 +1,90 @@
+"""Each grid point's statistics, summarised over its draws without holding them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from bayesweep.errors import InputError
+from bayesweep.store.layout import DONE
+from bayesweep.store.simulations import Simulations
+from bayesweep.study.points import Points
+
+MAX_GRID_VALUES = 2 * 10**8
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Shaped (statistics, points), over the done rows whose value is not NaN."""
+
+    count: np.ndarray
+    mean: np.ndarray
+    sd: np.ndarray
+
+
+def moments_by_point(simulations: Simulations, model: str, statistics: list[str]) -> Moments:
+    shape = len(statistics), simulations.models[model].points
+    count, mean, squares = np.zeros(shape, np.int64), np.zeros(shape), np.zeros(shape)
+    for start, stop in simulations.spans(model):
+        rows = simulations.read(model, start, stop)
+        done = rows.status == DONE
+        points, place = np.unique(rows.point[done], return_inverse=True)
+        for k, name in enumerate(statistics):
+            defined = ~np.isnan(values := rows.statistics[name][done])
+            at, values = place[defined], values[defined]
+            added = np.bincount(at, minlength=len(points))
+            before, total = count[k, points], np.maximum(count[k, points] + added, 1)
+            with np.errstate(invalid="ignore"):  # an infinite value has no spread
+                part = np.bincount(at, values, len(points)) / np.maximum(added, 1)
+                # Chan's update merges sums of squares without subtracting large numbers.
+                within = np.bincount(at, (values - part[at]) ** 2, len(points))
+                squares[k, points] += (
+                    within + (part - mean[k, points]) ** 2 * before * added / total
+                )
+                mean[k, points] = mean[k, points] * (before / total) + part * (added / total)
+            count[k, points] += added
+    sd = np.where(count > 1, np.sqrt(squares / np.maximum(count - 1, 1)), np.nan)
+    return Moments(count, np.where(count > 0, mean, np.nan), sd)
+
+
+def grid_dataset(simulations: Simulations, model: str, points: Points, summary: str) -> xr.Dataset:
+    """A dimension for each axis; NaN where there is no point. An array statistic adds its own."""
+    statistics = list(simulations.models[model].statistics)
+    coordinates, cell = {}, np.zeros(len(points), np.int64)
+    if math.prod(len(a.values) for a in points.axes.values()) * len(statistics) > MAX_GRID_VALUES:
+        raise InputError(f"the points of {model!r} make too large a grid: use run.table({model!r})")
+    for name, axis in points.axes.items():
+        order = np.arange(len(axis.values)) if axis.worded else np.argsort(axis.array())
+        coordinates[name] = axis.array()[order]
+        cell = cell * len(order) + np.argsort(order)[axis.codes]
+    if len(np.unique(cell)) < len(cell):
+        raise InputError(f"the table of {model!r} repeats a point: use run.table({model!r})")
+
+    values = getattr(moments_by_point(simulations, model, statistics), summary)
+    shape = [len(each) for each in coordinates.values()]
+    dense = np.full((len(statistics), math.prod(shape)), 0 if summary == "count" else np.nan)
+    dense[:, cell[: values.shape[1]]] = values
+    variables = {}
+    for name, positions in array_groups(statistics).items():
+        label = f"statistic_{name}" if name in coordinates else name
+        if statistics[positions[0]] == name:
+            variables[label] = list(points.axes), dense[positions[0]].reshape(shape)
+        else:
+            variables[label] = (
+                [*points.axes, f"{name}_index"],
+                dense[positions].T.reshape(*shape, -1),
+            )
+            coordinates[f"{name}_index"] = np.arange(len(positions))
+    return xr.Dataset(variables, coordinates)
+
+
+def array_groups(statistics: list[str]) -> dict[str, list[int]]:
+    """The positions of each statistic's elements: `curve[0]`, `curve[1]`... make up `curve`."""
+    groups: dict[str, list[int]] = {}
+    plain = set(statistics)
+    for position, name in enumerate(statistics):
+        base = name.rpartition("[")[0]
+        is_element = base not in plain and name == f"{base}[{len(groups.get(base, ()))}]"
+        groups.setdefault(base if is_element and base else name, []).append(position)
+    return groups

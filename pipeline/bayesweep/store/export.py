@@ -1,0 +1,78 @@
+"""Tables for other programs: CSV and Parquet."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bayesweep.errors import InputError
+from bayesweep.store.files import PARTIAL, write_atomically
+from bayesweep.store.frames import column_names, frames
+from bayesweep.store.simulations import Simulations
+
+
+def inert(text: Any) -> Any:
+    """A spreadsheet takes a cell that starts with one of these for a formula."""
+    is_formula = isinstance(text, str) and text.lstrip().startswith(("=", "+", "-", "@"))
+    return (
+        f"'{text}" if is_formula or (isinstance(text, str) and text[:1] in ("\t", "\r")) else text
+    )
+
+
+def write_csv(path: Path, table: pd.DataFrame) -> None:
+    safe = table.astype(object).map(inert).rename(columns=inert)
+    write_atomically(path, safe.to_csv(index=False).encode())
+
+
+def export_rows(simulations: Simulations, path: Path, whole: Mapping[str, Collection[str]]) -> int:
+    """Write every finished row of every model, holding one span at a time. Returns the count."""
+    import pyarrow as pa
+    from pyarrow import csv, parquet
+
+    writers = {".csv": csv.CSVWriter, ".parquet": parquet.ParquetWriter}
+    if (suffix := path.suffix.lower()) not in writers:
+        raise InputError(f"{path}: the file's name must end in .csv or .parquet")
+    if not path.parent.is_dir() or path.is_dir():
+        raise InputError(f"{path}: cannot be written, as {path.parent} is no folder or it is one")
+    escape = inert if suffix == ".csv" else lambda text: text
+    types = _column_types(simulations, whole)
+    schema = pa.schema([(escape(name), kind) for name, kind in types.items()])
+    model_column = next(iter(types))
+    partial, count = path.with_name(f".{path.name}{PARTIAL}"), 0
+    try:
+        with partial.open("wb") as file, writers[suffix](file, schema) as writer:
+            for model in simulations.models:
+                for frame in frames(simulations, model, whole[model]):
+                    frame = frame.reset_index().assign(**{model_column: model})
+                    columns = [_column(frame, name, kind, escape) for name, kind in types.items()]
+                    writer.write_table(pa.table(columns, schema=schema))
+                    count += len(frame)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    return count
+
+
+def _column_types(simulations: Simulations, whole: Mapping[str, Collection[str]]) -> dict[str, str]:
+    names, layout = column_names(simulations), simulations.layout
+    types = {names["dataset", "model"]: "string"}
+    types |= {names["dataset", name]: "int64" for name in ("row", "point")}
+    for name in layout.parameters:
+        models = [model for model, each in layout.models.items() if name in each.parameters]
+        kind = "int64" if all(name in whole[model] for model in models) else "float64"
+        is_worded = any(name in layout.models[model].labels for model in models)
+        types[names["parameter", name]] = "string" if is_worded else kind
+    types |= {names["statistic", name]: "float64" for name in layout.statistics}
+    return types | {names["dataset", "status"]: "string"}
+
+
+def _column(frame: pd.DataFrame, name: str, kind: str, escape: Any) -> Any:
+    import pyarrow as pa
+
+    if name not in frame:
+        return pa.nulls(len(frame), kind)
+    if kind != "string":
+        return pa.array(frame[name], kind, from_pandas=True)
+    codes, values = pd.factorize(frame[name])
+    return pa.array([str(escape(value)) for value in values], kind).take(codes)

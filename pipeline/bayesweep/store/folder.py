@@ -1,0 +1,69 @@
+"""The parts of a run folder, and the record of what its rows mean."""
+
+import json
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from bayesweep.errors import InputError, RunError
+from bayesweep.store.layout import check_format
+
+
+class RunFolder:
+    def __init__(self, path: str | PathLike[str]) -> None:
+        self.given = Path(path).expanduser()  # as the user would type it again
+        self.path = self.given.absolute()
+        self.record_file = self.path / "run.json"
+        self.study_file = self.path / "study.yaml"
+        self.points = self.path / "points"
+        self.store = self.path / "simulations.zarr"
+        self.failures = self.path / "failures.jsonl"
+        self.receipts = self.path / "receipts"
+        self.lock = self.path / ".lock"
+        self.logs = self.path / "logs"
+        self.evidence = self.path / "evidence.zarr"
+        self.bayes_factors = self.path / "bayes_factors.csv"
+        self.report = self.path / "report.html"
+
+    @classmethod
+    def existing(cls, path: str | PathLike[str]) -> Self:
+        folder = cls(path)
+        if folder.record is None or not folder.store.is_dir():
+            if folder.lock.is_dir() or folder.record:
+                raise RunError(f"{path} holds no simulations yet: `bayesweep run` has not got far")
+            cause = "it has no run.json" if folder.path.is_dir() else "there is no such folder"
+            raise InputError(f"{path} is not a run folder: {cause}")
+        return folder
+
+    @cached_property
+    def record(self) -> Any:
+        """What run.json holds; None in a new folder."""
+        return self.read_record()
+
+    def read_record(self) -> Any:
+        if not self.record_file.is_file():
+            return None
+        try:
+            record = json.loads(self.record_file.read_bytes())
+            version = int(record["format_version"])
+        except (ValueError, KeyError, TypeError) as error:
+            raise RunError(
+                f"{self.record_file} is damaged ({error}). It says what the rows mean, so restore "
+                "it from a copy, or start again with another --out."
+            ) from error
+        check_format(version, self.given)
+        return record
+
+    def check_usable(self) -> None:
+        """A run never moves into a folder that holds something else."""
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.given} is a file: --out must name a folder")
+        if self.record is not None:
+            return
+        if self.store.exists():
+            raise InputError(f"{self.given} holds simulations but has lost its run.json")
+        if self.path.is_dir() and not self.lock.is_dir() and any(self.path.iterdir()):
+            raise InputError(
+                f"{self.given} is not empty and is not a run folder: use another --out"
+            )

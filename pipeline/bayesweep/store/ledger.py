@@ -1,0 +1,82 @@
+"""Collects finished rows and commits them in batches."""
+
+import time
+from collections.abc import Mapping
+
+from bayesweep.store.failures import log_failures
+from bayesweep.store.folder import RunFolder
+from bayesweep.store.lock import Lock
+from bayesweep.store.piece import CHANGED_STATISTICS, Piece, describe_change
+from bayesweep.store.receipts import read_receipts
+from bayesweep.store.writer import Writer
+
+COMMIT_SECONDS = 1.0
+COMMIT_SHARE = 0.03  # of the time, at most: commits grow rarer on a slow file system
+MAX_HELD_BYTES = 16 * 2**20
+# The first commit waits this long to hear from every model, so that the statistics' order in the
+# store does not depend on which worker answered first.
+INTRODUCTION_SECONDS = 5.0
+
+
+class Ledger:
+    def __init__(
+        self, folder: RunFolder, writer: Writer, lock: Lock, stamps: Mapping[str, str]
+    ) -> None:
+        self._folder, self._lock, self._stamps = folder, lock, stamps
+        self.writer = writer
+        self.counts = {model: writer.counts(model) for model in writer.models}
+        self._held: list[Piece] = []
+        self._held_bytes = 0
+        self._held_since = self._next_commit = 0.0
+        self._unheard = {m for m, each in writer.models.items() if not each.statistics}
+
+    def add(self, piece: Piece) -> None:
+        if not self._held:
+            self._held_since = time.monotonic()
+        self._held.append(piece)
+        self._held_bytes += piece.parameters.nbytes + piece.statistics.nbytes
+        self._unheard.discard(piece.model)
+
+    def add_receipts(self) -> None:
+        for stamp in self._stamps.values():
+            for piece in read_receipts(self._folder.receipts, stamp):
+                self.add(piece)
+
+    def commit_if_due(self) -> None:
+        now = time.monotonic()
+        is_waiting = self._unheard and now < self._held_since + INTRODUCTION_SECONDS
+        if self._held_bytes > MAX_HELD_BYTES or (now >= self._next_commit and not is_waiting):
+            self.commit()
+
+    def commit(self) -> None:
+        if not self._held:
+            return
+        began = time.monotonic()
+        self._lock.check()
+        self._name_statistics()
+        pieces = [self._conforming(piece) for piece in self._held]
+        log_failures(self._folder.failures, pieces)
+        for model, change in self.writer.commit(pieces).items():
+            self.counts[model] += change
+        for piece in pieces:
+            if piece.receipt:
+                (self._folder.receipts / piece.receipt).unlink(missing_ok=True)
+        self._held, self._held_bytes, self._unheard = [], 0, set()
+        cost = time.monotonic() - began
+        self._next_commit = began + min(max(COMMIT_SECONDS, cost / COMMIT_SHARE), 30)
+
+    def _name_statistics(self) -> None:
+        """A model's statistics are those of its lowest row."""
+        names = {
+            piece.model: piece.names
+            for piece in sorted(self._held, key=lambda piece: -piece.start)
+            if piece.names and not self.writer.models[piece.model].statistics
+        }
+        if names:
+            self.writer.name_statistics(names)
+
+    def _conforming(self, piece: Piece) -> Piece:
+        expected = self.writer.models[piece.model].statistics
+        if not piece.names or piece.names == expected or set(piece.names) == set(expected):
+            return piece
+        return piece.failed(CHANGED_STATISTICS, describe_change(expected, piece.names))

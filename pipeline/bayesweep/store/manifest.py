@@ -1,0 +1,115 @@
+"""run.json: the resolved study, and what each model's rows mean."""
+
+import filecmp
+import hashlib
+import json
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from bayesweep.errors import RunError
+from bayesweep.store.files import PARTIAL, discard, sync, write_if_changed
+from bayesweep.store.folder import RunFolder
+from bayesweep.store.layout import FORMAT_VERSION
+from bayesweep.study.design import Segment
+from bayesweep.study.observed import Observed
+from bayesweep.study.points import Points
+from bayesweep.study.record import ModelRecord
+from bayesweep.study.yaml_file import dump_yaml
+
+
+def read_records(folder: RunFolder) -> dict[str, ModelRecord]:
+    models = folder.record["models"] if folder.record else {}
+    return {
+        name: ModelRecord(
+            each["meaning"],
+            each["source"],
+            read_points(folder, name),
+            tuple(Segment(**segment) for segment in each["segments"]),
+            each["earlier_sources"],
+        )
+        for name, each in models.items()
+    }
+
+
+def read_points(folder: RunFolder, model: str) -> Points:
+    if (name := folder.record["models"][model]["points"]) is None:
+        return Points()
+    path = folder.points / name
+    content = path.read_bytes() if path.is_file() else b""
+    if name != _points_name(content):
+        raise RunError(f"{path} is damaged or missing. It lists the grid points: restore it.")
+    return Points.from_bytes(content)
+
+
+def write_manifest(
+    folder: RunFolder,
+    document: dict[str, Any],
+    observed: Sequence[Observed],
+    records: Mapping[str, ModelRecord],
+    environments: list[dict[str, str]],
+) -> None:
+    """study.yaml goes first: it is the request, which a resumed run then finishes adopting."""
+    record = {
+        "format_version": FORMAT_VERSION,
+        "study": document,
+        "observed": [asdict(each) for each in observed],
+        "models": {name: _model_entry(folder, each) for name, each in records.items()},
+        "environments": environments,
+    }
+    content = json.dumps(record, indent=1).encode()
+    if json.loads(content) != folder.record:
+        remove_results(folder)
+    write_if_changed(folder.study_file, dump_yaml(document).encode())
+    write_if_changed(folder.record_file, content)
+    folder.record = json.loads(content)
+
+
+def remove_results(folder: RunFolder) -> None:
+    """Results that no longer describe the run must not be taken for its answer."""
+    folder.report.unlink(missing_ok=True)
+    folder.bayes_factors.unlink(missing_ok=True)
+    discard(folder.evidence)
+
+
+def copy_inputs(folder: RunFolder, copies: Mapping[str, bytes | Path]) -> None:
+
+    for name, content in copies.items():
+        target = folder.path / name
+        if isinstance(content, bytes):
+            write_if_changed(target, content)
+            continue
+        filecmp.clear_cache()
+        if not (target.is_file() and filecmp.cmp(content, target, shallow=False)):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            partial = shutil.copyfile(content, target.with_name(f".copy{PARTIAL}"))
+            sync(partial)
+            partial.replace(target)
+            sync(target.parent)
+
+
+def stamp_of(model: str, record: ModelRecord) -> str:
+    """Equal only where a row's number stands for the same dataset."""
+    parts = [model, record.meaning, record.source, record.segments]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def _model_entry(folder: RunFolder, record: ModelRecord) -> dict[str, Any]:
+    points = None
+    if record.points.axes:
+        content = record.points.to_bytes()
+        points = _points_name(content)
+        write_if_changed(folder.points / points, content)
+    return {
+        "meaning": record.meaning,
+        "source": record.source,
+        "points": points,
+        "segments": [segment._asdict() for segment in record.segments],
+        "earlier_sources": record.earlier_sources,
+    }
+
+
+def _points_name(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16] + ".npz"

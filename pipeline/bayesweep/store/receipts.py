@@ -1,0 +1,39 @@
+"""A worker leaves each slow result in a file, so that a driver's death loses none."""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+from bayesweep.store.files import write_atomically
+from bayesweep.store.piece import Failure, Piece
+
+_ARRAYS = ("status", "point", "parameters", "statistics")
+
+
+def write_receipt(folder: Path, stamp: str, piece: Piece) -> Piece:
+    """`stamp` identifies the model, its code and what its rows mean."""
+    fields = {key: value for key, value in asdict(piece).items() if key not in _ARRAYS}
+    arrays = {key: getattr(piece, key) for key in _ARRAYS}
+    content = io.BytesIO()
+    np.savez(content, fields=np.frombuffer(json.dumps(fields).encode(), np.uint8), **arrays)
+    name = f"{stamp}-{piece.start}-{piece.stop}.npz"
+    write_atomically(folder / name, content.getvalue())
+    return replace(piece, receipt=name)
+
+
+def read_receipts(folder: Path, stamp: str) -> Iterator[Piece]:
+    for path in sorted(folder.glob(f"{stamp}-*.npz")):
+        try:
+            with np.load(io.BytesIO(path.read_bytes())) as stored:
+                fields = json.loads(bytes(stored["fields"]))
+                fields |= {key: stored[key] for key in _ARRAYS}
+        except (FileNotFoundError, zipfile.BadZipFile, ValueError, KeyError, EOFError):
+            continue  # its checksum failed, so its rows are simulated again
+        failures = tuple(Failure(**each) for each in fields["failures"])
+        changes = {"names": tuple(fields["names"]), "failures": failures, "receipt": path.name}
+        yield Piece(**fields | changes)

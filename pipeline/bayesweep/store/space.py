@@ -1,0 +1,36 @@
+"""Whether a run fits its disk."""
+
+import shutil
+from collections.abc import Mapping
+
+from bayesweep.errors import InputError, RunError
+from bayesweep.store.folder import RunFolder
+from bayesweep.store.layout import DONE
+from bayesweep.store.simulations import Simulations
+from bayesweep.study.plan import ModelPlan, Plan
+from bayesweep.wording import size
+
+
+def bytes_per_row(model: ModelPlan, statistics: int) -> int:
+    """Constants, grid values and status compress to almost nothing."""
+    return 8 * (len(model.priors) + statistics)
+
+
+def check_space(
+    folder: RunFolder, plan: Plan, draws: Mapping[str, int], store: Simulations | None
+) -> None:
+    """Until a model has given a dataset, it is taken to give one statistic."""
+    needed = 0
+    for name, model in plan.models.items():
+        rows, statistics = draws[name] * len(model.points), 1
+        if store and name in store.models:
+            rows -= int(store.counts(name)[DONE])
+            statistics = len(store.models[name].statistics) or 1
+        needed += max(rows, 0) * bytes_per_row(model, statistics)
+    nearest = next(each for each in (folder.path, *folder.path.parents) if each.exists())
+    if needed > (free := shutil.disk_usage(nearest).free):
+        raise (RunError if store else InputError)(
+            f"the disk is too full for this run: it needs about {size(needed)} more, and "
+            f"{nearest} has {size(free)} of free space. Free some, ask for fewer draws, or use "
+            "another --out."
+        )

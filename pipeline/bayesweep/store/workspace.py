@@ -1,0 +1,186 @@
+"""A locked run folder, brought into line with a study: created, resumed or extended."""
+
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from bayesweep.store.environment import environment
+from bayesweep.store.files import PARTIAL
+from bayesweep.store.folder import RunFolder
+from bayesweep.store.layout import DONE, PENDING, Layout, ModelLayout
+from bayesweep.store.ledger import Ledger
+from bayesweep.store.lock import Lock
+from bayesweep.store.manifest import copy_inputs, read_records, stamp_of, write_manifest
+from bayesweep.store.writer import Writer
+from bayesweep.study.design import stored_names, words_of
+from bayesweep.study.observed import Observed
+from bayesweep.study.plan import Plan
+from bayesweep.study.record import (
+    ModelRecord,
+    check_change,
+    extended,
+    new_record,
+    with_source,
+    without_rows,
+)
+
+
+class Workspace:
+    def __init__(self, folder: RunFolder, lock: Lock, say: Callable[[str], None]) -> None:
+        self.folder, self.lock, self._say = folder, lock, say
+        folder.record = folder.read_record()  # another driver may have changed it before the lock
+        self.records = read_records(folder)
+        self.writer = Writer.open(folder.store) if folder.store.is_dir() else None
+
+    @property
+    def store(self) -> Writer:
+        assert self.writer is not None
+        return self.writer
+
+    def adopt(
+        self,
+        plan: Plan,
+        observed: Sequence[Observed],
+        draws: Mapping[str, int],
+        accept_code_change: bool = False,
+    ) -> None:
+        """Refuses, before it writes anything, a study that the stored rows do not belong to."""
+        wanted = {name: new_record(plan, model, draws[name]) for name, model in plan.models.items()}
+        kept = {name: record for name, record in self.records.items() if self._has_data(name)}
+        check_change(kept, self.records.keys(), wanted, accept_code_change, self.folder.given)
+        if self.writer:
+            self._recover()
+        records = {
+            name: self._continued(name, record) if name in kept else self._restarted(name, record)
+            for name, record in wanted.items()
+        }
+        environments = self._environments()
+        copy_inputs(self.folder, plan.inputs.copies)
+        document = _with_draws(plan, {name: record.draws for name, record in records.items()})
+        write_manifest(self.folder, document, observed, records, environments)
+        self.records = records
+        self.folder.receipts.mkdir(exist_ok=True)
+        layout = self._layout(plan, environments[0])
+        if self.writer:
+            self.writer.lay_out(layout)
+        else:
+            self.writer = Writer.create(self.folder.store, layout)
+        self.repair(thorough=False)
+
+    def ledger(self) -> Ledger:
+        stamps = {name: stamp_of(name, record) for name, record in self.records.items()}
+        return Ledger(self.folder, self.store, self.lock, stamps)
+
+    def repair(self, *, thorough: bool) -> bool:
+        """Make the rows of damaged chunks pending. True if there were any."""
+        self.lock.check()
+        damage = self.store.repair(thorough=thorough)
+        for model, start, stop, error in damage:
+            path, fault = error.args
+            self._say(
+                f"{path} is damaged: {fault}. Rows {start:,} to {stop - 1:,} of {model} are pending again."
+            )
+            if model in self.records and self.records[model].earlier_sources:
+                self.records[model] = without_rows(self.records[model], start, stop)
+                self._rewrite_manifest()
+        return bool(damage)
+
+    def _rewrite_manifest(self) -> None:
+        record = self.folder.record
+        observed = [Observed(**each) for each in record["observed"]]
+        write_manifest(self.folder, record["study"], observed, self.records, record["environments"])
+
+    def _has_data(self, model: str) -> bool:
+        if self.writer is None or model not in self.writer.models:
+            return False
+        receipts = self.folder.receipts.glob(f"{stamp_of(model, self.records[model])}-*")
+        return bool(self.writer.models[model].statistics) or any(receipts)
+
+    def _recover(self) -> None:
+        """Finish what the last driver left, while the rows still mean what they meant to it."""
+        self.repair(thorough=False)
+        ledger = self.ledger()
+        ledger.add_receipts()
+        ledger.commit()
+        shutil.rmtree(self.folder.receipts, ignore_errors=True)
+        for leftover in (
+            *self.folder.path.glob(f".*{PARTIAL}"),
+            *self.folder.store.glob(f"**/.*{PARTIAL}"),
+        ):
+            if leftover.is_file():
+                leftover.unlink()
+
+    def _continued(self, model: str, wanted: ModelRecord) -> ModelRecord:
+        old = self.records[model]
+        if wanted.source != old.source:
+            old = with_source(old, wanted.source, self.store.stretches(model, DONE))
+        finished = old.rows
+        if wanted.draws < old.draws:
+            pending = self.store.stretches(model, PENDING)
+            if pending and pending[-1][1] == old.rows:
+                finished = pending[-1][0]
+        record = extended(old, old.points.extended_to(wanted.points)[0], wanted.draws, finished)
+        if record.draws > wanted.draws:
+            self._say(
+                f"{model} keeps the {record.draws:,} draws it already has, "
+                f"though the study asks for {wanted.draws:,}."
+            )
+        return record
+
+    def _restarted(self, model: str, wanted: ModelRecord) -> ModelRecord:
+        """A model without a finished row may change freely. Its failures then no longer count."""
+        old = self.records.get(model)
+        if old and self.writer and model in self.writer.models:
+            same = (old.meaning, old.source) == (wanted.meaning, wanted.source)
+            if not same or old.points.to_bytes() != wanted.points.to_bytes():
+                self.writer.reopen_failed(model)
+        return wanted
+
+    def _environments(self) -> list[dict[str, str]]:
+        earlier = self.folder.record["environments"] if self.folder.record else []
+        now = environment()
+        if not earlier or now == earlier[-1]:
+            return earlier or [now]
+        changes = [
+            f"{k} was {earlier[-1].get(k)}, now {v}"
+            for k, v in now.items()
+            if earlier[-1].get(k) != v
+        ]
+        self._say(
+            f"This run resumes under other software or hardware ({'; '.join(changes)}), "
+            "so new rows may differ in their last bits or random draws from an undisturbed run's."
+        )
+        return [*earlier, now]
+
+    def _layout(self, plan: Plan, software: dict[str, str]) -> Layout:
+        layout = self.writer.layout if self.writer else Layout(software=software)
+        # Codes are shared by all models, and only ever appended.
+        labels = {n: list(v) for each in layout.models.values() for n, v in each.labels.items()}
+        words = {m: words_of(plan.models[m].constants, r.points) for m, r in self.records.items()}
+        for name, values in (item for each in words.values() for item in each.items()):
+            labels[name] = list(dict.fromkeys([*labels.get(name, ()), *values]))
+        models = {
+            name: ModelLayout(
+                rows=record.rows,
+                points=len(record.points),
+                parameters=stored_names(model.constants, model.priors, record.points),
+                statistics=layout.models[name].statistics if name in layout.models else (),
+                labels={parameter: labels[parameter] for parameter in words[name]},
+            )
+            for name, record in self.records.items()
+            for model in [plan.models[name]]
+        }
+        return replace(layout, seed=plan.spec.seed).with_models(models)
+
+
+def _with_draws(plan: Plan, draws: Mapping[str, int]) -> dict[str, Any]:
+    """The resolved study, saying how many draws the run really has."""
+    document = plan.document | {"models": {n: dict(m) for n, m in plan.document["models"].items()}}
+    shared = [draws[name] for name, spec in plan.spec.models.items() if spec.draws is None]
+    if shared:
+        document["draws"] = min(shared)
+    for name, spec in plan.spec.models.items():
+        if spec.draws is not None or draws[name] != document["draws"]:
+            document["models"][name]["draws"] = draws[name]
+    return document

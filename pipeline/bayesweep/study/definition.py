@@ -1,0 +1,110 @@
+"""A study as the user gave it, in a file or in Python."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from bayesweep.errors import InputError, suggest
+from bayesweep.study.bundled import bundled, find
+from bayesweep.study.plain import plain
+from bayesweep.study.problems import Key, Problem
+from bayesweep.study.schema import StudySpec
+from bayesweep.study.yaml_file import Origin, read_yaml, validated
+
+# The parts of a run folder that are themselves a study.
+STUDY_FILE = "study.yaml"
+INPUTS = "inputs"
+RECORD_FILE = "run.json"
+
+
+class Study:
+    """Models to simulate and compare. The keywords are the keys of a study file.
+
+    In Python a simulator may also be a function, a prior a frozen SciPy distribution, and a
+    `file` parameter a Path. Paths are relative to the working directory.
+    """
+
+    def __init__(self, **keys: Any) -> None:
+        self._adopt(keys, Origin(), Path.cwd(), "study")
+
+    @classmethod
+    def load(cls, path: str | PathLike[str], overrides: Mapping[str, Any] | None = None) -> Self:
+        """Read a study file, a bundled study or a run folder's study.
+
+        `overrides` replaces values by dotted key, as `--set` does.
+        """
+        folder = Path(path).expanduser()
+        is_run = (folder / RECORD_FILE).is_file()
+        if is_run or ((folder / STUDY_FILE).is_file() and str(path) not in bundled("studies")):
+            file, name = folder / STUDY_FILE, folder.resolve().name
+        else:
+            file = find(path, "studies", "study")
+            name = file.stem
+        document, origin = read_yaml(file)
+        if not isinstance(document, dict):
+            raise InputError(f"{file}: is not a study: it needs keys such as `draws` and `models`")
+        with origin.locating():
+            document = plain(document)  # also separates what YAML aliases share
+        for dotted, value in (overrides or {}).items():
+            keys = tuple(_override(document, dotted.split("."), value, dotted))
+            origin = replace(origin, overridden=origin.overridden + keys)
+        study = cls.__new__(cls)
+        study._adopt(document, origin, file.absolute().parent, name)
+        return study
+
+    def __repr__(self) -> str:
+        return f"<Study {self._name!r}: {', '.join(self._spec.models)}>"
+
+    def _adopt(self, document: Any, origin: Origin, base: Path, name: str) -> None:
+        with origin.locating():
+            self._document: dict[str, Any] = plain(document)
+        self._spec = validated(StudySpec, self._document, origin)
+        self._origin, self._base, self._name = origin, base, name
+
+    def _with_draws(self, draws: int | None) -> Self:
+        study = copy.copy(self)
+        if draws is not None:
+            origin = replace(self._origin, overridden=(*self._origin.overridden, ("draws",)))
+            study._adopt(self._document | {"draws": draws}, origin, self._base, self._name)
+        return study
+
+    @property
+    def _run_folder(self) -> Path | None:
+        is_resolved = self._origin.path is not None and self._origin.path.name == STUDY_FILE
+        return self._base if is_resolved and (self._base / RECORD_FILE).is_file() else None
+
+    def _file(self, text: str, key: Key) -> Path:
+        """The file that a key names. A path typed on the command line may be relative to here."""
+        path = Path(text).expanduser()
+        if self._origin.is_overridden(key) and path.is_file():
+            return path.absolute()
+        path = self._base / path
+        if not path.is_file():
+            beside = sorted(each.name for each in path.parent.glob("*") if each.is_file())
+            advice = suggest(path.name, beside)
+            raise Problem(f"{path} is not a file. {advice if 'Did' in advice else ''}".strip())
+        return path
+
+
+def _override(section: Any, parts: list[str], value: Any, dotted: str) -> Iterator[Key]:
+    """Set the value and yield the keys that it went under. `*` stands for every key there."""
+    if not isinstance(section, dict):
+        raise InputError(
+            f"command line: {dotted}: {section!r:.40} has no keys. Replace it whole instead."
+        )
+    # A model's name may itself hold dots.
+    length = next((n for n in range(len(parts), 1, -1) if ".".join(parts[:n]) in section), 1)
+    head, rest = ".".join(parts[:length]), parts[length:]
+    if dotted.startswith("models.") and dotted.count(".") == len(parts) and rest:
+        if head != "*" and head not in section and rest != ["simulator"]:
+            raise InputError(f"command line: {dotted}: no model {head!r}. {suggest(head, section)}")
+    for name in list(section) if head == "*" else [head]:
+        if rest:
+            below = _override(section.setdefault(name, {}), rest, value, dotted)
+            yield from ((name, *key) for key in below)
+        else:
+            section[name] = value
+            yield (name,)

@@ -1,0 +1,132 @@
+"""The user's own Python modules: finding them, and importing a fixed copy of their text."""
+
+import ast
+import sys
+import sysconfig
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+
+@dataclass(frozen=True)
+class ModuleText:
+    name: str
+    path: Path
+    text: bytes
+    # Where tracebacks and Numba's cache look for this text, if not at `path`.
+    copy: Path | None = None
+
+    @property
+    def is_package(self) -> bool:
+        return self.path.name == "__init__.py"
+
+    def parse(self) -> ast.Module:
+        return ast.parse(self.text, str(self.path))
+
+    def target(self, statement: ast.ImportFrom) -> str:
+        """The absolute name of the module that a `from` statement reads."""
+        if not statement.level:
+            return statement.module or ""
+        parts = self.name.split(".") + ["__init__"] * self.is_package
+        return ".".join(parts[: -statement.level] + [statement.module or ""]).strip(".")
+
+
+def find_module(name: str, folders: Sequence[Path]) -> ModuleText | None:
+    """A module's text, found as Python would find it, without running anything."""
+    for folder in folders if name else ():
+        base = folder.joinpath(*name.split("."))
+        for path in (base / "__init__.py", base.with_name(base.name + ".py")):
+            if path.is_file():
+                return ModuleText(name, path, path.read_bytes())
+    return None
+
+
+def imported_from(entry: str, folders: Sequence[Path]) -> dict[str, ModuleText]:
+    """A module, and every module in these folders that it may import, directly or not."""
+    found: dict[str, ModuleText] = {}
+    wanted = with_parents(entry)
+    while wanted:
+        name = wanted.pop()
+        if name in found or not (module := find_module(name, folders)):
+            continue
+        found[name] = module
+        for node in ast.walk(module.parse()):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                prefix = module.target(node) + "." if isinstance(node, ast.ImportFrom) else ""
+                wanted += [each for a in node.names for each in with_parents(prefix + a.name)]
+    return found
+
+
+def with_parents(name: str) -> list[str]:
+    parts = name.split(".")
+    return [".".join(parts[:length]) for length in range(1, len(parts) + 1) if parts[0]]
+
+
+def import_root(name: str) -> Path | None:
+    """The folder from which Python imports this module's top-level package."""
+    top = name.partition(".")[0]
+    spec = getattr(sys.modules.get(top), "__spec__", None) or PathFinder.find_spec(top)
+    if spec is None or not (spec.has_location or spec.submodule_search_locations):
+        return None
+    return Path(next(iter(spec.submodule_search_locations or [spec.origin or ""]))).parent
+
+
+def is_library(name: str) -> bool:
+    """Whether a module is installed software, which has a version, and not the user's project."""
+    if name == "__main__":
+        return False
+    root = import_root(name)
+    if root is None or name.partition(".")[0] == "bayesweep":
+        return True
+    installed = {"site-packages", "dist-packages"} & set(root.parts)
+    return bool(installed) or root.is_relative_to(sysconfig.get_path("stdlib"))
+
+
+class LocalModules(MetaPathFinder, Loader):
+    """Modules that exist only while active, so that two studies may each have a models.py."""
+
+    def __init__(self, texts: Mapping[str, ModuleText], folders: Sequence[Path]) -> None:
+        self._texts, self._folders = texts, [str(folder) for folder in folders]
+        self._tops = {name.partition(".")[0] for name in texts}
+        self._loaded: dict[str, ModuleType] = {}
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        displaced, path = self._remove_own(), sys.path[:]
+        sys.modules.update(self._loaded)
+        sys.meta_path.insert(0, self)
+        sys.path[:0] = self._folders
+        try:
+            yield
+        finally:
+            self._folders = [folder for folder in sys.path if folder not in path]
+            sys.path[:] = path
+            sys.meta_path.remove(self)
+            self._loaded = self._remove_own()
+            sys.modules.update(displaced)
+
+    def find_spec(self, fullname: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        if (text := self._texts.get(fullname)) is None:
+            return None
+        # `__file__` stays the user's own file, beside whatever data their code opens.
+        spec = ModuleSpec(fullname, self, origin=str(text.path))
+        spec.has_location = True
+        spec.submodule_search_locations = [str(text.path.parent)] if text.is_package else None
+        return spec
+
+    def exec_module(self, module: ModuleType) -> None:
+        text = self._texts[module.__name__]
+        exec(compile(text.text, text.copy or text.path, "exec"), vars(module))
+
+    def _remove_own(self) -> dict[str, ModuleType]:
+        own = (
+            [n for n in list(sys.modules) if n.partition(".")[0] in self._tops]
+            if self._tops
+            else []
+        )
+        return {name: sys.modules.pop(name) for name in own}

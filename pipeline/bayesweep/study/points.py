@@ -1,0 +1,107 @@
+"""A model's grid points: its table's rows crossed with its grid axes."""
+
+import io
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from bayesweep.study.limits import MAX_POINTS
+from bayesweep.study.problems import Problem, is_number
+
+
+@dataclass(frozen=True)
+class Axis:
+    values: tuple[Any, ...]  # distinct
+    codes: np.ndarray  # each point's place among them
+
+    @classmethod
+    def of(cls, column: Sequence[Any]) -> Self:
+        place = {value: code for code, value in enumerate(dict.fromkeys(column))}
+        return cls(tuple(place), np.array([place[value] for value in column], np.int32))
+
+    @property
+    def worded(self) -> bool:
+        return not all(map(is_number, self.values))
+
+    def array(self) -> np.ndarray:
+        """The distinct values, as a simulator receives them."""
+        kinds = {float if is_number(value) else type(value) for value in self.values}
+        return np.array(self.values, object if len(kinds) > 1 else None)
+
+
+@dataclass(frozen=True)
+class Points:
+    axes: Mapping[str, Axis] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return next((len(axis.codes) for axis in self.axes.values()), 1)
+
+    @classmethod
+    def crossing(
+        cls, table: Mapping[str, Sequence[Any]], grids: Mapping[str, Sequence[Any]]
+    ) -> Self:
+        """Table rows vary slowest; then come the axes by name, the last one fastest."""
+        columns = {name: Axis.of(column) for name, column in table.items()}
+        groups = [columns] * bool(columns) + [{n: Axis.of(grids[n])} for n in sorted(grids)]
+        sizes = [len(cls(group)) for group in groups]
+        if math.prod(sizes) > MAX_POINTS:
+            raise Problem(
+                f"the grid has {math.prod(sizes):,} points, past the limit of {MAX_POINTS:,}. "
+                "Use priors, with `sampling: sobol`, to cover a large space"
+            )
+        axes = {}
+        for position, group in enumerate(groups):
+            slower, faster = math.prod(sizes[:position]), math.prod(sizes[position + 1 :])
+            for name, axis in group.items():
+                axes[name] = Axis(axis.values, np.tile(np.repeat(axis.codes, faster), slower))
+        return cls(dict(sorted(axes.items())))
+
+    def selected(self, keep: np.ndarray) -> Self:
+        return type(self)({n: Axis(axis.values, axis.codes[keep]) for n, axis in self.axes.items()})
+
+    def describe(self, point: int) -> str:
+        return ", ".join(f"{n}={axis.values[axis.codes[point]]}" for n, axis in self.axes.items())
+
+    def extended_to(self, wanted: Self) -> tuple[Self, np.ndarray]:
+        """These points, followed by those that `wanted` adds; and the ones that it lacks."""
+        if not self.axes:
+            return self, np.empty(0, int)
+        both = {}
+        for name, axis in self.axes.items():
+            other = wanted.axes[name]
+            values = tuple(dict.fromkeys(axis.values + other.values))
+            place = {value: code for code, value in enumerate(values)}
+            recode = np.array([place[value] for value in other.values], np.int32)
+            both[name] = Axis(values, np.concatenate([axis.codes, recode[other.codes]]))
+        union, count = type(self)(both), len(self)
+        setting = np.zeros(len(union), np.int64)
+        for axis in both.values():
+            setting = np.unique(setting * len(axis.values) + axis.codes, return_inverse=True)[1]
+        # A table may repeat a row, so the nth repeat is a point of its own.
+        old, new = _numbered_repeats(setting[:count]), _numbered_repeats(setting[count:])
+        keep = np.concatenate([np.ones(count, bool), ~np.isin(new, old)])
+        return union.selected(keep), np.flatnonzero(~np.isin(old, new))
+
+    def to_bytes(self) -> bytes:
+        values = json.dumps({name: axis.values for name, axis in self.axes.items()})
+        codes = np.array([axis.codes for axis in self.axes.values()], "<i4")
+        content = io.BytesIO()
+        np.savez_compressed(content, values=np.frombuffer(values.encode(), np.uint8), codes=codes)
+        return content.getvalue()
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        with np.load(io.BytesIO(content)) as arrays:
+            columns = zip(json.loads(bytes(arrays["values"])).items(), arrays["codes"], strict=True)
+            return cls({name: Axis(tuple(values), codes) for (name, values), codes in columns})
+
+
+def _numbered_repeats(setting: np.ndarray) -> np.ndarray:
+    order = np.argsort(setting, kind="stable")
+    repeat = np.empty_like(setting)
+    repeat[order] = np.arange(len(setting)) - np.searchsorted(setting[order], setting[order])
+    return setting * MAX_POINTS + repeat

@@ -1,0 +1,131 @@
+"""`where`: arithmetic and comparisons of parameters, interpreted and never run as Python."""
+
+import ast
+from collections.abc import Callable, Mapping
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from bayesweep.errors import suggest
+from bayesweep.study.limits import MAX_WHERE_CHARACTERS
+from bayesweep.study.problems import Problem
+
+# Users reason about the decimals they typed, for which 0.1 + 0.2 <= 0.3 is true.
+TOLERANCE = 1e-12
+
+_ARITHMETIC: dict[type, Callable[..., Any]] = {
+    ast.Add: lambda a, b: np.where(_equal(a, -b), 0.0, a + b),
+    ast.Sub: lambda a, b: np.where(_equal(a, b), 0.0, a - b),
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Pow: np.power,
+    ast.FloorDiv: lambda a, b: np.where(_divides(a, b), np.round(a / b), np.floor(a / b)),
+    ast.Mod: lambda a, b: np.where(_divides(a, b), 0.0, np.mod(a, b)),
+}
+_ORDERINGS: dict[type, Callable[..., Any]] = {
+    ast.Lt: lambda a, b: (a < b) & ~_equal(a, b),
+    ast.LtE: lambda a, b: (a < b) | _equal(a, b),
+    ast.Gt: lambda a, b: (a > b) & ~_equal(a, b),
+    ast.GtE: lambda a, b: (a > b) | _equal(a, b),
+}
+
+
+def evaluate_where(text: str, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Whether to keep each point. Numbers come as float arrays, words as object arrays."""
+    if len(text) > MAX_WHERE_CHARACTERS:
+        raise Problem(f"is longer than the limit of {MAX_WHERE_CHARACTERS} characters")
+    try:
+        with np.errstate(all="ignore"):
+            return _truth(ast.parse(" ".join(text.split()), mode="eval").body, columns)
+    except Problem:
+        raise
+    except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError):
+        raise Problem(f"{text!r} is not a comparison such as alpha <= beta or n == 10") from None
+
+
+def _truth(node: ast.expr, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+    match node:
+        case ast.BoolOp(op=operator, values=parts):
+            join = np.logical_and if isinstance(operator, ast.And) else np.logical_or
+            return reduce(join, [_truth(part, columns) for part in parts])
+        case ast.UnaryOp(op=ast.Not(), operand=part):
+            return ~_truth(part, columns)
+        case ast.Compare(left=left, ops=operators, comparators=rights):
+            links = zip([left, *rights], operators, rights, strict=False)
+            return reduce(np.logical_and, [_compare(*link, columns) for link in links])
+    values = _value(node, columns)
+    if values.dtype == object and all(isinstance(each, bool) for each in values.flat):
+        return values.astype(bool)
+    raise Problem(f"`{ast.unparse(node)}` is not a comparison")
+
+
+def _compare(
+    left: ast.expr, operator: ast.cmpop, right: ast.expr, columns: Mapping[str, np.ndarray]
+) -> np.ndarray:
+    if type(operator) in _ORDERINGS:
+        return _ORDERINGS[type(operator)](_number(left, columns), _number(right, columns))
+    if isinstance(operator, ast.In | ast.NotIn) and isinstance(right, ast.List | ast.Tuple):
+        options = right.elts
+    elif isinstance(operator, ast.Eq | ast.NotEq):
+        options = [right]
+    else:
+        raise Problem("compare with <, <=, ==, !=, >=, > or `in [...]`")
+    found = reduce(np.logical_or, [_same(left, each, columns) for each in options], np.False_)
+    return found if isinstance(operator, ast.In | ast.Eq) else ~found
+
+
+def _same(left: ast.expr, right: ast.expr, columns: Mapping[str, np.ndarray]) -> Any:
+    a, b = _value(left, columns), _value(right, columns)
+    if object not in (a.dtype, b.dtype):
+        return _equal(a, b)
+    same = np.asarray(a == b)
+    for literal, other in ((left, b), (right, a)):
+        is_word = isinstance(literal, ast.Constant) and isinstance(literal.value, str)
+        if is_word and other.ndim and not same.any():
+            words = map(str, dict.fromkeys(other.tolist()))
+            word = ast.literal_eval(literal)
+            raise Problem(f"no grid point has the value {word!r}. {suggest(word, words)}")
+    return same
+
+
+def _number(node: ast.expr, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+    values = _value(node, columns)
+    if values.dtype == object:
+        raise Problem(f"`{ast.unparse(node)}` is a word, which can only be compared with == or !=")
+    return values
+
+
+def _value(node: ast.expr, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+    match node:
+        case ast.Name(id=name) if name in columns:
+            return columns[name]
+        case ast.Name(id="true" | "false" as name):
+            return np.array(name == "true", object)
+        case ast.Name(id=name):
+            raise Problem(
+                f"{name!r} is not a grid, table or constant parameter (words need quotes). "
+                + suggest(name, columns)
+            )
+        case ast.Constant(value=str() | bool() as word):
+            return np.array(word, object)
+        case ast.Constant(value=int() | float() as number):
+            return np.array(float(number))
+        case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=part):
+            return np.asarray(_number(part, columns) * (-1 if isinstance(sign, ast.USub) else 1))
+        case ast.BinOp(left=left, op=operator, right=right) if type(operator) in _ARITHMETIC:
+            calculate = _ARITHMETIC[type(operator)]
+            return np.asarray(calculate(_number(left, columns), _number(right, columns)))
+    raise Problem(
+        f"`{ast.unparse(node)}` is not allowed: use only arithmetic and comparisons of parameters"
+    )
+
+
+def _equal(a: Any, b: Any) -> Any:
+    both_whole = (a == np.round(a)) & (b == np.round(b))
+    close = np.abs(a - b) < TOLERANCE * np.maximum(np.abs(a), np.abs(b))
+    return (a == b) | (close & ~both_whole)
+
+
+def _divides(a: Any, b: Any) -> Any:
+    return _equal(a / b, np.round(a / b))

@@ -1,0 +1,183 @@
+"""YAML 1.2 files, read with the line of every key and checked against a schema."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+
+from bayesweep.errors import InputError, suggest
+from bayesweep.study.limits import MAX_YAML_BYTES, MAX_YAML_VALUES
+from bayesweep.study.problems import Key, Problem
+
+Schema = TypeVar("Schema", bound=BaseModel)
+
+_TYPE_FAULTS = {
+    "dict_type": "must be a mapping of keys to values",
+    "model_type": "must be a mapping of keys to values",
+    "list_type": "must be a list, like [a, b]",
+    "string_type": "must be text (quote a name that looks like a number)",
+    "string_pattern_mismatch": "must not hold control characters",
+}
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a document's keys were typed."""
+
+    path: Path | None = None
+    lines: dict[Key, int] = field(default_factory=dict)
+    overridden: tuple[Key, ...] = ()
+
+    def is_overridden(self, key: Key) -> bool:
+        return any(key[: len(each)] == each[: len(key)] for each in self.overridden if key)
+
+    @contextmanager
+    def locating(self) -> Iterator[None]:
+        try:
+            yield
+        except Problem as problem:
+            raise InputError(self.describe(problem)) from problem.__cause__
+
+    def describe(self, problem: Problem) -> str:
+        key = problem.key
+        if any(key[: len(each)] == each or key not in self.lines for each in self._touching(key)):
+            return f"command line: {problem}"
+        if self.path is None:
+            return str(problem)
+        while key and key not in self.lines:
+            key = key[:-1]
+        return (
+            f"{self.path}, line {self.lines[key]}: {problem}" if key else f"{self.path}: {problem}"
+        )
+
+    def _touching(self, key: Key) -> list[Key]:
+        return [each for each in self.overridden if key and key[: len(each)] == each[: len(key)]]
+
+
+def read_yaml(path: Path) -> tuple[Any, Origin]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_YAML_BYTES + 1)
+        if len(content) > MAX_YAML_BYTES:
+            raise InputError(f"{path}: is larger than the limit of {MAX_YAML_BYTES:,} bytes")
+        text = content.decode("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from None
+    document, lines = _parse(text, str(path))
+    return document, Origin(path, lines)
+
+
+def parse_value(text: str, source: str) -> Any:
+    return _parse(text, source)[0]
+
+
+def dump_yaml(document: Any) -> str:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.width = 100
+    text = io.StringIO()
+    yaml.dump(document, text)
+    return text.getvalue()
+
+
+def validated(schema: type[Schema], document: Any, origin: Origin) -> Schema:
+    try:
+        return schema.model_validate(document)
+    except ValidationError as error:
+        # A misspelt key is also a missing one; the spelling is the cause, so it goes first.
+        faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        messages = [origin.describe(_problem(schema, fault)) for fault in faults[:10]]
+        raise InputError("\n".join(messages)) from None
+
+
+def _parse(text: str, source: str) -> tuple[Any, dict[Key, int]]:
+    yaml = YAML(typ="safe", pure=True)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            root = yaml.compose(text)
+            if root is None:
+                return None, {}
+            if _expanded_size(root, {}) > MAX_YAML_VALUES:
+                raise InputError(
+                    f"{source}: its aliases expand past the limit of {MAX_YAML_VALUES:,} values"
+                )
+            lines = dict(_lines(root, (), source))
+            return yaml.constructor.construct_document(root), lines
+    except MarkedYAMLError as error:
+        raise InputError(_syntax_message(error, text, source)) from None
+    except RecursionError:
+        raise InputError(f"{source}: is nested too deeply, or an alias holds itself") from None
+    except InputError:
+        raise
+    except (YAMLError, ValueError, TypeError, AssertionError) as error:
+        raise InputError(f"{source}: is not valid YAML: {error}") from None
+
+
+def _syntax_message(error: MarkedYAMLError, text: str, source: str) -> str:
+    line = error.problem_mark.line if error.problem_mark else 0
+    message = f"{source}, line {line + 1}: is not valid YAML: {error.problem}"
+    if error.context_mark and error.context_mark.line != line:
+        message += f" ({error.context}, from line {error.context_mark.line + 1})"
+    if "\t" in "".join(text.splitlines()[line : line + 1]):
+        message += ". Use spaces, not tabs"
+    return message
+
+
+def _children(node: Node) -> list[tuple[Any, Node, Node]]:
+    """Each child's key, the node that marks its line, and the child."""
+    if isinstance(node, MappingNode):
+        return [(str(key.value), key, value) for key, value in node.value]
+    if isinstance(node, SequenceNode):
+        return [(position, item, item) for position, item in enumerate(node.value)]
+    return []
+
+
+def _expanded_size(node: Node, known: dict[int, int]) -> int:
+    if id(node) not in known:
+        parts = [value for _, _, value in _children(node)]
+        if isinstance(node, MappingNode) and any(_children(key) for key, _ in node.value):
+            raise ValueError("a key must be a plain name")
+        known[id(node)] = 1 + sum(_expanded_size(part, known) for part in parts)
+    return known[id(node)]
+
+
+def _lines(node: Node, above: Key, source: str) -> Iterator[tuple[Key, int]]:
+    seen: dict[Any, int] = {}
+    for name, marker, child in _children(node):
+        key, line = (*above, name), marker.start_mark.line + 1
+        if name in seen:
+            problem = Problem(f"duplicate key, first given on line {seen[name]}", *key)
+            raise InputError(f"{source}, line {line}: {problem}")
+        seen[name] = line
+        yield key, line
+        yield from _lines(child, key, source)
+
+
+def _problem(schema: type[BaseModel], fault: Any) -> Problem:
+    key = tuple(part for part in fault["loc"] if part != "[key]")
+    if isinstance(cause := fault.get("ctx", {}).get("error"), Problem):
+        return Problem(cause.message, *key, *cause.key)
+    if fault["type"] == "extra_forbidden":
+        return Problem(f"unknown key. {suggest(key[-1], _fields_at(schema, key[:-1]))}", *key)
+    if fault["type"] == "missing":
+        return Problem("is required", *key)
+    message = _TYPE_FAULTS.get(fault["type"]) or fault["msg"].replace("Input should", "must")
+    found = "but is empty" if fault["input"] is None else f"not {fault['input']!r:.80}"
+    return Problem(f"{message}, {found}", *key)
+
+
+def _fields_at(schema: Any, key: Key) -> list[str]:
+    for part in key:
+        is_section = isinstance(schema, type) and issubclass(schema, BaseModel)
+        schema = schema.model_fields[part].annotation if is_section else get_args(schema)[-1]
+    return list(schema.model_fields)

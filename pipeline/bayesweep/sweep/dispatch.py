@@ -1,0 +1,194 @@
+"""Keeps a bounded window of tasks in flight, and passes their results to the ledger."""
+
+import asyncio
+import math
+import queue
+import secrets
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import dask
+from distributed import Future, KilledWorker
+
+from bayesweep.cluster.workers import Demand, Workers
+from bayesweep.errors import RunError
+from bayesweep.store.layout import PENDING
+from bayesweep.store.ledger import Ledger
+from bayesweep.store.piece import Piece
+from bayesweep.sweep.backlog import Backlog
+from bayesweep.sweep.interrupts import Interrupts
+from bayesweep.sweep.job import ModelJob
+from bayesweep.sweep.progress import Progress
+from bayesweep.sweep.simulation import Request
+from bayesweep.sweep.task import Crew, simulate
+
+TASK_SECONDS = 1.0
+MIN_TASK_SECONDS = 0.03
+TASKS_PER_SECOND = 40  # with more workers than this, tasks grow so that the driver keeps up
+TASKS_PER_WORKER = 2  # one running and one waiting
+TEND_SECONDS = 0.5
+FRUITLESS_ROUNDS = 10  # of losing every task in flight, with no row finished in between
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        jobs: Mapping[str, ModelJob],
+        ledger: Ledger,
+        workers: Workers,
+        progress: Progress,
+        batch: int | None,
+    ) -> None:
+        self._jobs, self._ledger, self._workers, self._progress = jobs, ledger, workers, progress
+        self._batch = batch
+        store = ledger.writer
+        self._backlogs = {
+            name: Backlog(job, store.stretches(name, PENDING), store.models[name].statistics)
+            for name, job in jobs.items()
+        }
+        self._crew = f"bayesweep-{secrets.token_hex(4)}"
+        self._in_flight: dict[Any, tuple[Future, Request]] = {}
+        self._finished: queue.SimpleQueue[tuple[Any, Any]] = queue.SimpleQueue()
+        self._threads = self._submitted = self._fruitless = 0
+        self._next_tending = 0.0
+
+    def run(self, receipts: Path, interrupts: Interrupts, on_tending: Callable[[], None]) -> None:
+        client = self._workers.client
+        client.register_plugin(Crew(self._crew, self._jobs, receipts))
+        try:
+            with interrupts.deferred():
+                while self._has_work() and not interrupts.received:
+                    if time.monotonic() >= self._next_tending:
+                        self._tend()
+                        on_tending()
+                    self._fill_window()
+                    self._collect(wait=0.1)
+                    self._ledger.commit_if_due()
+                self._wind_up()
+        except RunError:
+            with suppress(Exception):  # save what can be saved, but report the first fault
+                self._wind_up()
+            raise
+        finally:
+            self._dismiss_crew()
+
+    def _has_work(self) -> bool:
+        return bool(self._in_flight) or any(each.rows for each in self._backlogs.values())
+
+    def _wind_up(self) -> None:
+        self._collect(wait=0, stopping=True)
+        self._ledger.add_receipts()
+        self._ledger.commit()
+        self._progress.update(self._ledger.counts, self._workers.describe())
+
+    def _dismiss_crew(self) -> None:
+        client = self._workers.client
+        with suppress(Exception):  # the cluster may be what failed
+            client.cancel([future for future, _ in self._in_flight.values()])
+            client.unregister_worker_plugin(self._crew)
+
+    def _tend(self) -> None:
+        backlogs = self._backlogs.values()
+        running = [request for _, request in self._in_flight.values()]
+        tasks = sum(-(-each.calls // self._calls_per_task(each, TASK_SECONDS)) for each in backlogs)
+        finished = sum(int(counts[1:].sum()) for counts in self._ledger.counts.values())
+        oldest = f"row {running[0].start} of {running[0].model}" if running else ""
+        self._threads = self._workers.tend(Demand(tasks + len(running), finished, oldest))
+        self._progress.update(self._ledger.counts, self._workers.describe())
+        self._next_tending = time.monotonic() + TEND_SECONDS
+
+    def _fill_window(self) -> None:
+        window = TASKS_PER_WORKER * self._threads
+        while len(self._in_flight) < window:
+            backlog = max(self._backlogs.values(), key=lambda each: each.share_left)
+            if not backlog.rows:
+                return
+            target = max(TASK_SECONDS, self._threads / TASKS_PER_SECOND)
+            # Tasks shrink towards the end, so that all workers finish together.
+            left = sum(
+                each.calls * (each.seconds_per_call or 0) for each in self._backlogs.values()
+            )
+            seconds = min(target, max(left / window, MIN_TASK_SECONDS * target))
+            start, stop = backlog.take(self._calls_per_task(backlog, seconds))
+            # A task that turns out slow gives its remaining rows back, for others to share.
+            patience = math.inf if self._batch else 2 * target
+            self._submit(Request(backlog.job.design.model, start, stop, backlog.names, patience))
+
+    def _calls_per_task(self, backlog: Backlog, seconds: float) -> int:
+        return self._batch if self._batch and backlog.names else backlog.calls_filling(seconds)
+
+    def _submit(self, request: Request) -> None:
+        client = self._workers.client
+        self._submitted += 1
+        key = (f"simulate-{self._crew}", self._submitted)
+        # Inside a partial, Dask does not search the request for dependencies.
+        call = partial(simulate, self._crew, request)
+        task = dask.delayed(call, name="simulate", traverse=False)(dask_key_name=key)
+        future = client.compute(task, optimize_graph=False, priority=-self._submitted)
+        self._in_flight[future.key] = future, request
+        asyncio.run_coroutine_threadsafe(self._fetch(future), client.loop.asyncio_loop)
+
+    async def _fetch(self, future: Future) -> None:
+        """Runs on Dask's own loop, so that a slow or lost transfer never blocks the driver."""
+        try:
+            outcome = await future
+        except BaseException as error:
+            outcome = error
+        self._finished.put((future.key, outcome))
+
+    def _collect(self, wait: float, stopping: bool = False) -> None:
+        lost = []
+        with suppress(queue.Empty):
+            while True:
+                key, outcome = self._finished.get(timeout=wait)
+                wait = 0
+                future, request = self._in_flight.pop(key)
+                future.release()
+                if isinstance(outcome, list) and outcome:
+                    self._accept(request, outcome)
+                elif stopping:
+                    continue
+                elif outcome == [] or isinstance(outcome, KilledWorker | OSError):
+                    lost.append((request, outcome))
+                elif isinstance(outcome, RunError):
+                    raise outcome
+                else:
+                    raise RunError(f"the Dask cluster failed: {outcome!r}") from outcome
+        if lost:
+            self._retry(lost)
+
+    def _accept(self, request: Request, pieces: list[Piece]) -> None:
+        backlog = self._backlogs[request.model]
+        self._fruitless = 0
+        for piece in pieces:
+            backlog.note(piece)
+            self._ledger.add(piece)
+        if pieces[-1].stop < request.stop:
+            backlog.give_back([(pieces[-1].stop, request.stop)])
+        if backlog.is_hopeless and backlog.rows and (failure := backlog.first_failure):
+            backlog.abandon()
+            self._progress.say(
+                f"Every early row of {request.model} failed, so the rest are not tried:\n"
+                f"{failure.traceback or failure.message}"
+            )
+
+    def _retry(self, lost: list[tuple[Request, Any]]) -> None:
+        """Simulators run apart from workers, so a worker's death is never a row's fault."""
+        self._fruitless += len(lost)
+        if self._fruitless > FRUITLESS_ROUNDS * TASKS_PER_WORKER * max(self._threads, len(lost)):
+            request, cause = lost[0]
+            raise RunError(
+                f"workers keep dying before they finish a row, most recently during row "
+                f"{request.start} of {request.model}: {cause}"
+            )
+        self._ledger.add_receipts()
+        self._ledger.commit()
+        for request, _ in lost:
+            pending = self._ledger.writer.stretches(
+                request.model, PENDING, request.start, request.stop
+            )
+            self._backlogs[request.model].give_back(pending)

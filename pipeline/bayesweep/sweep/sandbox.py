@@ -1,0 +1,132 @@
+"""A worker's handle on the process that runs its simulators.
+
+Running them apart means that a crash, a hang or a held GIL harms no Dask worker, and that the
+guilty row is known exactly.
+"""
+
+import mmap
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from multiprocessing.connection import Pipe
+
+import psutil
+
+from bayesweep.errors import RunError
+from bayesweep.store.piece import Failure, Piece
+from bayesweep.sweep.child import BETWEEN_ROWS, BOARD_BYTES
+from bayesweep.sweep.compile_lock import cache_folder
+from bayesweep.sweep.simulation import Request
+
+WATCH_SECONDS = 0.05
+_ONE_THREAD = ("OMP", "MKL", "OPENBLAS", "NUMBA", "NUMEXPR")
+_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
+
+
+class Died(Exception):
+    """The process ended during `row`, which is guilty once this has happened `proof` times."""
+
+    def __init__(self, row: int, failure: Failure, proof: int) -> None:
+        super().__init__(failure.message)
+        self.row, self.failure, self.proof = row, failure, proof
+
+
+class Sandbox:
+    def __init__(self, search_path: list[str], jobs: bytes, memory_limit: int | None) -> None:
+        self._memory_limit = memory_limit
+        self._greeting: object = (search_path, jobs)
+        self._crash_log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._connection, theirs = Pipe()
+        with tempfile.TemporaryFile() as board_file, theirs:
+            board_file.truncate(BOARD_BYTES)
+            self._board = memoryview(mmap.mmap(board_file.fileno(), BOARD_BYTES)).cast("q")
+            self._board[0] = BETWEEN_ROWS
+            files = (theirs.fileno(), board_file.fileno(), self._crash_log.fileno())
+            start = "from bayesweep.sweep.child import main; main()"
+            self._process = subprocess.Popen(
+                # -P: a file such as random.py in the working directory must not shadow anything.
+                [sys.executable, "-P", "-c", start, str(os.getpid()), *map(str, files)],
+                pass_fds=files,
+                env=_environment(),
+                stdin=subprocess.DEVNULL,
+                stdout=2,  # standard output is for results
+                process_group=0,  # so that its own children can be killed with it
+            )
+
+    def simulate(self, request: Request, timeout: float | None) -> Piece:
+        is_fresh = self._greeting is not None
+        try:
+            if is_fresh:
+                self._connection.send(self._greeting)
+                self._greeting = None
+            self._connection.send(request)
+            self._watch(timeout, is_fresh, request.start)
+            reply = pickle.loads(self._connection.recv_bytes())
+        except (EOFError, OSError):
+            raise self._crashed(is_fresh, request.start) from None
+        if isinstance(reply, str):
+            raise RunError(f"a worker cannot simulate {request.model!r}:\n{reply}")
+        return reply
+
+    def kill(self) -> None:
+        if self._process.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+
+    def _watch(self, timeout: float | None, is_fresh: bool, first_row: int) -> None:
+        row, since = BETWEEN_ROWS, time.monotonic()
+        while not self._connection.poll(WATCH_SECONDS):
+            if self._process.poll() is not None:  # a process that it forked holds the pipe open
+                raise EOFError
+            if self._board[0] != row or self._board[1] or row == BETWEEN_ROWS:
+                row, since = self._board[0], time.monotonic()
+            if timeout and time.monotonic() - since > timeout:
+                self.kill()
+                raise Died(row, Failure("timeout", f"ran past its timeout of {timeout:g} s"), 1)
+            if self._memory_limit and self._memory() > self._memory_limit:
+                self.kill()
+                message = f"used more memory than a worker's {self._memory_limit / 1e6:,.0f} MB"
+                raise self._died(Failure("out of memory", message), is_fresh, first_row)
+
+    def _memory(self) -> int:
+        try:
+            return psutil.Process(self._process.pid).memory_info().rss
+        except psutil.Error:
+            return 0
+
+    def _crashed(self, is_fresh: bool, first_row: int) -> Died:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(5)
+        self.kill()
+        code = self._process.returncode
+        if -code in _FROM_OUTSIDE:
+            name = signal.Signals(-code).name
+            message = f"its process got {name} on every attempt. Running out of memory does that."
+            return Died(self._board[0], Failure(f"killed ({name})", message), 3)
+        if code < 0:
+            cause = f"{signal.strsignal(-code)} ({signal.Signals(-code).name})"
+        else:
+            cause = f"exit with status {code}"
+        self._crash_log.seek(0)
+        stack = self._crash_log.read().decode(errors="replace")
+        own_frames = stack.find(os.path.dirname(__file__))  # noqa: PTH120
+        stack = stack[:own_frames].rpartition("\n")[0] if own_frames > 0 else stack
+        failure = Failure(cause, f"the simulator crashed its process: {cause}", stack)
+        return self._died(failure, is_fresh, first_row)
+
+    def _died(self, failure: Failure, is_fresh: bool, first_row: int) -> Died:
+        """An earlier row may have leaked or corrupted memory, unless there was none."""
+        row = self._board[0]
+        return Died(row, failure, 1 if is_fresh and row == first_row else 2)
+
+
+def _environment() -> dict[str, str]:
+    # Threads would fight the other workers, and can change the last bits of a sum.
+    fixed = {f"{library}_NUM_THREADS": "1" for library in _ONE_THREAD}
+    return {**os.environ, **fixed, "PYTHONHASHSEED": "0", "NUMBA_CACHE_DIR": str(cache_folder())}
