@@ -2,7 +2,6 @@ import itertools
 
 import numpy as np
 import pytest
-from stores import empty_store, piece
 
 from bayesweep.evidence.question import Question
 from bayesweep.evidence.reduction import reduce_evidence
@@ -11,6 +10,7 @@ from bayesweep.store.simulations import Simulations
 from bayesweep.store.writer import runs
 from bayesweep.study.observed import Observed
 from bayesweep.study.schema import StatisticSpec
+from stores import empty_store, piece
 
 
 @pytest.fixture

@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 from itertools import permutations
 from typing import NamedTuple
 
-from bayesweep.evidence.histogram import Histogram
+from bayesweep.evidence.histogram import Histogram, Totals
 from bayesweep.evidence.intervals import UNKNOWN, Estimate, Ratio, ratio
 from bayesweep.evidence.targets import Target
 from bayesweep.evidence.usable import Design, UsableRows
 
 FEW = 30  # datasets; a likelihood that rests on fewer says so
-NO_RATIO = Ratio(math.nan, 0.0, math.inf, math.inf)
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,8 @@ class Likelihood:
     notes: tuple[str, ...] = ()
     design: Design = ()
     final: bool = False  # more draws would not give it an estimate
+    constant: float | None = None  # the one value that the model gives
+    caveats: tuple[str, ...] = ()  # the notes that hold for every statistic
 
 
 class Factor(NamedTuple):
@@ -40,34 +41,45 @@ class Comparison:
     estimator: str
     kind: str = "probability"  # or density
     by_model: dict[str, Likelihood] = field(default_factory=dict)
-    constant: bool = False
-    note: str = ""
 
     def factors(self) -> Iterator[Factor]:
         for model, against in permutations(self.by_model, 2):
-            yield self.factor(model, against, self.by_model[model], self.by_model[against])
+            yield self.factor(model, against)
 
-    def factor(self, model: str, against: str, top: Likelihood, bottom: Likelihood) -> Factor:
-        first, second = top.estimate, bottom.estimate
-        if self.constant and not (first.is_bound or second.is_bound):
-            first, second = (
-                each._replace(value=1.0, low=1.0, high=1.0) for each in (first, second)
-            )
-        result = NO_RATIO if math.inf in (first.high, second.high) else ratio(first, second)
-        verdict = ""
+    def factor(self, model: str, against: str) -> Factor:
+        top, bottom = self.by_model[model], self.by_model[against]
+        notes = [*top.notes, *bottom.notes, *top.caveats, *bottom.caveats]
+        result = ratio(*estimates_to_divide(top, bottom))
+        if _same_constant(top, bottom):
+            notes.insert(0, f"the constant {top.constant:g} under both models gives no evidence")
+        note = "; ".join(dict.fromkeys(notes))
         if math.isnan(result.value):
-            bounded = result.low > 0 or result.high < math.inf
-            verdict = f"{'lower' if result.low else 'upper'} bound only" if bounded else "no factor"
-        notes = dict.fromkeys(filter(None, (self.note, *top.notes, *bottom.notes)))
-        note = ": ".join(filter(None, (verdict, "; ".join(notes))))
-        return Factor(model, against, result, note, self.constant or top.final or bottom.final)
+            note = note or "the ratio is too extreme to write"
+            side = "lower" if result.low else "upper" if result.high < math.inf else None
+            note = f"{side} bound only: {note}" if side else f"no factor: {note}"
+        both_constant = top.constant is not None and bottom.constant is not None
+        hopeless = both_constant and top.estimate.is_bound == bottom.estimate.is_bound
+        return Factor(model, against, result, note, top.final or bottom.final or hopeless)
+
+
+def estimates_to_divide(top: Likelihood, bottom: Likelihood) -> tuple[Estimate, Estimate]:
+    """Where both models always give the observed value, neither likelihood is in doubt."""
+    first, second = top.estimate, bottom.estimate
+    if _same_constant(top, bottom) and not (first.is_bound or second.is_bound):
+        return first._replace(low=first.value), second._replace(low=second.value)
+    return first, second
+
+
+def _same_constant(top: Likelihood, bottom: Likelihood) -> bool:
+    if top.constant is None or bottom.constant is None:
+        return False
+    return math.isclose(top.constant, bottom.constant, rel_tol=1e-12)
 
 
 def describe(
-    usable: UsableRows, histogram: Histogram, target: Target, estimate: Estimate, estimator: str
+    model: str, histogram: Histogram, target: Target, estimate: Estimate, estimator: str
 ) -> tuple[str, ...]:
     """What a reader should know about one likelihood."""
-    model, totals = usable.model, histogram.totals
     notes = [target.note] if target.note and estimator == "density" else []
     if estimate.is_bound:
         notes.append(_why_bound(model, histogram, target, estimator))
@@ -78,19 +90,19 @@ def describe(
         notes.append(f"{model} has a point mass ({mass}), which adds no density elsewhere")
     if share := histogram.undefined_share:
         notes.append(f"{_percent(share)} of {model}'s values are undefined and count as no match")
-    if totals.failed_rows:
-        notes.append(f"{totals.failed_rows:,} failed rows of {model} widen the interval")
-    if usable.reweighted:
-        notes.append(
-            f"{model} is reweighted to a new prior ({totals.effective:,.0f} effective draws)"
-        )
-    return (*notes, *unfinished(usable))
+    return tuple(notes)
 
 
-def unfinished(usable: UsableRows) -> tuple[str, ...]:
-    if usable.rows == usable.planned_rows:
-        return ()
-    return (f"unfinished run: {usable.rows:,} of {usable.planned_rows:,} rows of {usable.model}",)
+def caveats(usable: UsableRows, totals: Totals | None = None) -> tuple[str, ...]:
+    """What a reader should know about everything that comes from these rows."""
+    model, notes = usable.model, []
+    if usable.rows < usable.planned_rows:
+        notes.append(f"unfinished run: {usable.rows:,} of {usable.planned_rows:,} rows of {model}")
+    if totals and totals.failed_rows:
+        notes.append(f"failed rows of {model} ({totals.failed_rows:,}) widen the interval")
+    if totals and usable.reweighted:
+        notes.append(f"{model} has a new prior, with {totals.effective:,.0f} effective draws")
+    return tuple(notes)
 
 
 def _why_bound(model: str, histogram: Histogram, target: Target, estimator: str) -> str:

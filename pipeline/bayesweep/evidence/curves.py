@@ -18,13 +18,14 @@ class Curve:
     undefined: float  # the share of NaN values
 
 
+@np.errstate(all="ignore")  # a density can pass the range of floats
 def curve_of(histogram: Histogram, whole: bool) -> Curve:
     shape, totals = histogram.shape, histogram.totals
     kind, undefined = "probability" if whole else "density", histogram.undefined_share
     x = y = np.empty(0)
     masses = {}
     if not shape.empty:
-        finished = totals.weight - totals.failed_weight
+        finished = totals.finished_weight
         few_values = not shape.step and shape.discrete and len(shape.atoms) <= 12
         if whole and not shape.step:  # too few distinct values for a lattice
             x, y = histogram.point_masses
@@ -33,7 +34,8 @@ def curve_of(histogram: Histogram, whole: bool) -> Curve:
             y = y / finished * (shape.step if whole else 1)
         if not whole and (few_values or not shape.discrete):
             masses = dict(zip(*(each.tolist() for each in histogram.point_masses), strict=True))
-    return Curve(x, y, kind, masses, undefined)
+    drawable = np.isfinite(y)
+    return Curve(x[drawable], y[drawable], kind, masses, undefined)
 
 
 def _smooth(
@@ -54,9 +56,9 @@ def _smooth(
         limits = np.unique(np.linspace(low, high, POINTS + 1))
     if len(limits) < 2:
         return np.empty(0), np.empty(0)
-    x, y = (limits[:-1] + limits[1:]) / 2, part.within(part.weight, limits) / np.diff(limits)
+    x, y = limits[:-1] + np.diff(limits) / 2, part.within(part.weight, limits) / np.diff(limits)
     if whole and step and per_cell == 1:
         return x, y
-    bandwidth = 0.35 * max(q3 - q1, limits[1] - limits[0]) * draws**-0.2
+    bandwidth = 0.5 * max(q3 - q1, limits[1] - limits[0]) * draws**-0.2
     kernel = np.exp(-0.5 * np.square((x[:, None] - x) / bandwidth))
     return x, (kernel * y).sum(axis=1) / kernel.sum(axis=1)

@@ -5,6 +5,7 @@ without being caught is thus fitted, and shows as variance in the interval inste
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaincinv
@@ -17,9 +18,22 @@ from bayesweep.evidence.local_fit import CELLS, Windows
 LADDER = 1.35 ** np.arange(24)  # half-widths to try, in units of the narrowest
 FEWEST = 12  # datasets on one side of the narrowest window
 ACCEPTED, REFUTED = 0.1, 1e-4  # p-values; a refuted window rules out all wider ones
+SHARP = 0.02  # the p-value at which a peak gets a narrower window
 MAX_ERROR = 0.8  # a greater standard error of the log density leaves only a bound
 
 
+class _Cells(NamedTuple):
+    """For each window: where it starts, the width of its cells, and their number."""
+
+    start: np.ndarray
+    width: np.ndarray
+    cells: np.ndarray
+
+    def position(self, values: np.ndarray) -> np.ndarray:
+        return 2 * (values - self.start) / (self.width * self.cells) - 1
+
+
+@np.errstate(all="ignore")  # a fit that runs away has no finite error, and is discarded
 def densities(histogram: Histogram, values: np.ndarray, fallback_width: float) -> list[Estimate]:
     """The density at each value. Without any data to set a scale, bounds use `fallback_width`."""
     part, totals = histogram.smooth_part, histogram.totals
@@ -30,52 +44,64 @@ def densities(histogram: Histogram, values: np.ndarray, fallback_width: float) -
             batch = inside[start : start + 64]
             for index, estimate in zip(batch, _fitted(histogram, values[batch]), strict=True):
                 estimates[index] = estimate
-    draws = totals.effective * (1 - totals.failed_share)
     results = []
     for value, fitted in zip(values, estimates, strict=True):
         estimate = fitted or _bound(histogram, float(value), fallback_width)
         # Failed rows could all lie at the value, each adding as much as one that is there.
-        each = estimate.high / max(estimate.datasets, 1)
-        results.append(estimate.allowing_failures(totals.failed_share, each * draws))
+        rise = totals.finished_draws / max(estimate.datasets, 1)
+        results.append(estimate.allowing_failures(totals, rise))
     return results
 
 
 def _fitted(histogram: Histogram, values: np.ndarray) -> list[Estimate | None]:
-    part, step = histogram.smooth_part, histogram.shape.step
-    half_widths = _narrowest(part, values, step)[:, None] * LADDER
-    # Once a window holds the whole range, wider ones repeat it.
-    whole_range = np.maximum(values - part.edges[0], part.edges[-1] - values)
-    owner, rung = np.nonzero(half_widths / LADDER[1] < whole_range[:, None] * (1 + 1e-9))
-    if len(np.unique(owner)) < len(values):
-        return [None] * len(values)
-    start, width, cells = _lay_cells(part, values[owner], half_widths[owner, rung], step)
-    windows, unit = _count(part, start, width, cells, step)
-    p_values = np.zeros(half_widths.shape)
-    p_values[owner, rung] = local_fit.quadratic_fits(windows)
-    allowed = (p_values > ACCEPTED) & np.logical_and.accumulate(p_values > REFUTED, axis=1)
-    widest = np.max(allowed * np.arange(len(LADDER)), axis=1)
-    chosen = np.searchsorted(owner, np.arange(len(values))) + widest
-    start, width, cells, unit = start[chosen], width[chosen], cells[chosen], unit[chosen]
-
-    position = 2 * (values - start) / (width * cells) - 1
-    blur = (1 - (step / width) ** 2) / (3 * cells**2)
-    log_count, (influence, variances) = local_fit.quartic_at(windows[chosen], position, blur)
-    totals = histogram.totals
-    finished = totals.weight - totals.failed_weight
+    part, step, totals = histogram.smooth_part, histogram.shape.step, histogram.totals
+    half_widths, accepted = _choose_windows(part, values, step)
+    layout = _lay_cells(part, values, half_widths, step)
+    windows, unit = _count(part, layout)
+    blur = (1 - (step / layout.width) ** 2) / (3 * layout.cells**2)
+    log_count, influence, variances = local_fit.quartic_at(windows, layout.position(values), blur)
+    finished = totals.finished_weight
+    log_density = log_count + np.log(unit / finished / layout.width)
     poisson = np.sum(influence**2 * variances, axis=1)
-    # The total is fixed, which matters when the window holds most of it.
+    # The number of datasets is fixed, which matters when the window holds most of them.
     shared = 2 * np.sum(influence * variances, axis=1) * unit / finished
     error = np.sqrt(np.maximum(poisson - shared + 1 / totals.effective, poisson / 4))
-    log_density = log_count + np.log(unit / finished / width)
-    usable = (error < MAX_ERROR) & (cells >= local_fit.TESTED_TERMS)
+    usable = (
+        (error < MAX_ERROR) & (np.abs(log_density) < 700) & (layout.cells >= local_fit.TESTED_TERMS)
+    )
     if step:  # on a lattice, counting the one point is safer than a fit that the data reject
-        usable &= allowed.any(axis=1)
+        usable &= accepted
     return [
-        Estimate(*np.exp(log + Z * se * np.array([0, -1, 1])).tolist(), 1 / variance)
+        Estimate(math.exp(log), math.exp(log - margin), math.exp(log + margin), 1 / float(variance))
         if ok
         else None
-        for log, se, variance, ok in zip(log_density, error, poisson.tolist(), usable, strict=True)
+        for log, margin, variance, ok in zip(log_density, Z * error, poisson, usable, strict=True)
     ]
+
+
+def _choose_windows(
+    part: Cumulative, values: np.ndarray, step: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The half-width to fit each value in, and whether any window passed its test."""
+    half_widths = _narrowest(part, values, step)[:, None] * LADDER
+    # Once a window holds the whole range, wider ones repeat it.
+    distinct = half_widths / LADDER[1] <= _whole_range(part, values)[:, None]
+    around = np.broadcast_to(values[:, None], distinct.shape)[distinct]
+    windows, _ = _count(part, _lay_cells(part, around, half_widths[distinct], step))
+    p_values = np.zeros(half_widths.shape)
+    p_values[distinct] = local_fit.quadratic_fits(windows)
+    allowed = (p_values > ACCEPTED) & np.logical_and.accumulate(p_values > REFUTED, axis=1)
+    rung = np.max(allowed * np.arange(len(LADDER)), axis=1)
+    chosen = half_widths[np.arange(len(values)), rung]
+    # A cusp biases even the quartic. A wider window shows it, and a narrower one escapes it.
+    wider = _lay_cells(part, values, chosen * LADDER[3], step)
+    sharp = local_fit.no_sharp_peak(_count(part, wider)[0], wider.position(values)) < SHARP
+    narrower = np.maximum(chosen / LADDER[3], half_widths[:, 0])
+    return np.where(sharp, narrower, chosen), allowed.sum(axis=1) > 0
+
+
+def _whole_range(part: Cumulative, values: np.ndarray) -> np.ndarray:
+    return np.maximum(values - part.edges[0], part.edges[-1] - values)
 
 
 def _narrowest(part: Cumulative, values: np.ndarray, step: float) -> np.ndarray:
@@ -86,30 +112,28 @@ def _narrowest(part: Cumulative, values: np.ndarray, step: float) -> np.ndarray:
     if step:
         to_end = np.minimum(values - part.edges[0], part.edges[-1] - values)
         half_width = np.maximum(half_width, np.maximum(4.5 * step, 9 * step - to_end))
-    whole_range = np.maximum(values - part.edges[0], part.edges[-1] - values)
-    return np.minimum(half_width, whole_range)
+    return np.minimum(half_width, _whole_range(part, values))
 
 
 def _lay_cells(
     part: Cumulative, values: np.ndarray, half_widths: np.ndarray, step: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each window's start, cell width and number of cells. Windows stop where the values do."""
+) -> _Cells:
+    """Windows stop where the values do. On a lattice, each cell holds as many points."""
     low = np.maximum(values - half_widths, part.edges[0])
     high = np.minimum(values + half_widths, part.edges[-1])
     if not step:
-        return low, (high - low) / CELLS, np.full(len(low), CELLS)
+        return _Cells(low, (high - low) / CELLS, np.full(len(low), CELLS))
     low, high = (part.edges[0] + np.rint((x - part.edges[0]) / step) * step for x in (low, high))
     points = np.maximum(np.rint((high - low) / step), 1)
     points_per_cell = np.ceil(points / CELLS)
     cells, width = points // points_per_cell, points_per_cell * step
     start = np.where(values - low < high - values, low, high - cells * width)
-    return start, width, cells.astype(np.int64)
+    return _Cells(start, width, cells.astype(np.int64))
 
 
-def _count(
-    part: Cumulative, start: np.ndarray, width: np.ndarray, cells: np.ndarray, step: float
-) -> tuple[Windows, np.ndarray]:
+def _count(part: Cumulative, layout: _Cells) -> tuple[Windows, np.ndarray]:
     """The counts in the cells, and the weight that one count stands for in each window."""
+    start, width, cells = layout
     limits = start[:, None] + width[:, None] * np.minimum(np.arange(CELLS + 1), cells[:, None])
     weight, squares = part.within(part.weight, limits), part.within(part.squares, limits)
     unit = np.maximum(squares.sum(axis=1), 1e-300) / np.maximum(weight.sum(axis=1), 1e-300)
@@ -128,18 +152,21 @@ def _count(
 def _bound(histogram: Histogram, value: float, fallback_width: float) -> Estimate:
     """An upper bound, assuming no more density at the value than on the way to the nearest data."""
     part, totals = histogram.smooth_part, histogram.totals
-    draws = totals.effective * (1 - totals.failed_share)
-    beyond = len(part.edges) > 0 and not part.edges[0] <= value <= part.edges[-1]
-    counts = (1, 4, 16) if beyond else (2,)
-    bounds = []
-    for count in counts if len(part.edges) else ():
-        reach = float(part.reach(np.array([value]), count)[0])
-        if 0 < reach < math.inf:
-            near = part.within(part.weight, np.array([value - reach, value + reach]))[0]
-            share = max(near / (totals.weight - totals.failed_weight) / count, 1 / draws)
-            bounds.append(gammaincinv(count + 1, 1 - TAIL / len(counts)) * share / reach)
-    if bounds:
-        return Estimate.at_most(float(min(bounds)))
-    return Estimate.at_most(
-        -math.log(TAIL) / draws / fallback_width if fallback_width else math.inf
-    )
+    stretches = []  # of (width, datasets in it, their weight)
+    if len(part.edges):
+        gap = max(part.edges[0] - value, value - part.edges[-1])
+        stretches = [(gap, 0, 0.0)]
+        for count in (4, 16) if gap > 0 else (2,):
+            reach = part.reach(np.array([value]), count)[0]
+            weight = part.within(part.weight, np.array([value - reach, value + reach]))[0]
+            stretches.append((reach, count, weight))
+    stretches = [each for each in stretches if 0 < each[0] < math.inf]
+    if not stretches and not len(part.edges) and fallback_width:
+        stretches = [(fallback_width, 0, 0.0)]
+    bounds = [
+        gammaincinv(count + 1, 1 - TAIL / len(stretches))
+        * max(weight / totals.finished_weight / max(count, 1), 1 / totals.finished_draws)
+        / width
+        for width, count, weight in stretches
+    ]
+    return Estimate.at_most(float(min((b for b in bounds if b > 0), default=math.inf)))

@@ -37,6 +37,14 @@ class Totals:
     def failed_share(self) -> float:
         return self.failed_weight / self.weight
 
+    @property
+    def finished_weight(self) -> float:
+        return self.weight - self.failed_weight
+
+    @property
+    def finished_draws(self) -> float:
+        return self.effective * (1 - self.failed_share)
+
 
 def count_below(values: np.ndarray, weights: np.ndarray | None, cuts: np.ndarray) -> np.ndarray:
     """The weight, and the sum of squared weights, below each cut. A NaN cut takes every number."""
@@ -46,8 +54,8 @@ def count_below(values: np.ndarray, weights: np.ndarray | None, cuts: np.ndarray
     order = np.argsort(np.where(np.isnan(values), np.inf, values))  # NaN makes argsort slow
     order = order[~np.isnan(values[order])]
     ordered = np.concatenate([[0], weights[order]])
-    below = np.searchsorted(values[order], cuts)
-    return np.stack([np.cumsum(ordered)[below], np.cumsum(np.square(ordered))[below]])
+    rank = np.searchsorted(values[order], cuts)
+    return np.stack([np.cumsum(ordered)[rank], np.cumsum(np.square(ordered))[rank]])
 
 
 @dataclass(frozen=True)
@@ -68,7 +76,7 @@ class Histogram:
     @property
     def undefined_share(self) -> float:
         """Of the finished rows' weight, the share whose statistic is NaN."""
-        finished = self.totals.weight - self.totals.failed_weight
+        finished = self.totals.finished_weight
         share = 1 - self.between(-np.inf, np.nan)[0] / finished if finished > 0 else 0.0
         return share if share > 1e-10 else 0.0
 
@@ -85,14 +93,19 @@ class Histogram:
         return np.unique(bins, return_index=True)
 
     @property
-    def finite_share(self) -> float:
-        return float(self.bins[0].sum()) / (self.totals.weight - self.totals.failed_weight)
+    def constant(self) -> float | None:
+        """The one value that every finished row gave, if there is one."""
+        shape = self.shape
+        if shape.empty or shape.spread or self.totals.rows < 2:
+            return None
+        all_finite = self.bins[0].sum() > (1 - 1e-10) * self.totals.finished_weight
+        return shape.low if all_finite else None
 
     @property
     def point_masses(self) -> tuple[np.ndarray, np.ndarray]:
         """The values that repeat, and the share of the finished rows' weight at each."""
         bins, first = self._atoms_in_bins
-        finished = self.totals.weight - self.totals.failed_weight
+        finished = self.totals.finished_weight
         return self.shape.atoms[first], self.bins[0, bins] / finished
 
     @cached_property

@@ -8,6 +8,7 @@ from scipy.special import betaincinv
 from bayesweep.evidence.histogram import Totals
 
 TAIL = 0.025
+LEAST, GREATEST = 1e-250, 1e250  # a ratio beyond these is given as a bound
 Z = 1.959963984540054
 
 
@@ -33,10 +34,11 @@ class Estimate(NamedTuple):
         value, low, high = (each * factor for each in self[:3])
         return self._replace(value=value, low=low, high=high)
 
-    def allowing_failures(self, share: float, if_all_matched: float) -> "Estimate":
-        """Allow for this share of failed rows, whose own likelihood is anything up to the given."""
-        ceiling = 1 - share + share * max(if_all_matched / self.high, 1)
-        return self._replace(floor=1 - share, ceiling=ceiling)
+    def allowing_failures(self, totals: Totals, rise: float) -> "Estimate":
+        """Allow for failed rows, whose own likelihood is from 0 to `rise` times `high`."""
+        share = totals.failed_share  # itself an estimate, so take its upper limit
+        share = min(share + Z * math.sqrt(share * (1 - share) / totals.effective), (1 + share) / 2)
+        return self._replace(floor=1 - share, ceiling=1 - share + share * max(rise, 1))
 
 
 UNKNOWN = Estimate.at_most(math.inf)
@@ -51,8 +53,7 @@ class Ratio(NamedTuple):
 
 def probability(weight: float, squares: float, totals: Totals) -> Estimate:
     """The share of the finished rows in a window, with Jeffreys' interval at its effective size."""
-    finished = totals.weight - totals.failed_weight
-    draws = totals.effective * (1 - totals.failed_share)
+    finished, draws = totals.finished_weight, totals.finished_draws
     if weight <= 0 or squares <= 0:
         estimate = Estimate.at_most(-math.expm1(math.log(TAIL) / draws))
     elif (share := weight / finished) > 1 - 1e-12:
@@ -64,17 +65,24 @@ def probability(weight: float, squares: float, totals: Totals) -> Estimate:
         hits, misses = share * size + 0.5, (1 - share) * size + 0.5
         low, high = betaincinv(hits, misses, [TAIL, 1 - TAIL]).tolist()
         estimate = Estimate(share, min(low, share), max(high, share), weight**2 / squares)
-    return estimate.allowing_failures(totals.failed_share, 1.0)
+    return estimate.allowing_failures(totals, 1 / estimate.high)
 
 
 def ratio(top: Estimate, bottom: Estimate) -> Ratio:
     """Combine two independent intervals on the log scale, each side apart (the MOVER method)."""
-    shrink, stretch = top.floor / bottom.ceiling, top.ceiling / bottom.floor
-    if top.is_bound or bottom.is_bound:
-        high = top.high / bottom.low if bottom.low else math.inf
-        return Ratio(math.nan, top.low / bottom.high * shrink, high * stretch, math.inf)
+    if math.inf in (top.high, bottom.high):
+        return Ratio(math.nan, 0.0, math.inf, math.inf)
     value = top.value / bottom.value
-    down = math.hypot(math.log(top.value / top.low), math.log(bottom.high / bottom.value))
-    up = math.hypot(math.log(top.high / top.value), math.log(bottom.value / bottom.low))
-    low, high = value * math.exp(-down), value * math.exp(up)
-    return Ratio(value, low * shrink, high * stretch, math.exp(max(down, up)))
+    if LEAST < value < GREATEST:
+        down = math.hypot(math.log(top.value / top.low), math.log(bottom.high / bottom.value))
+        up = math.hypot(math.log(top.high / top.value), math.log(bottom.value / bottom.low))
+        low, high = value * math.exp(-down), value * math.exp(up)
+        imprecision = math.exp(max(down, up))
+    else:
+        value, imprecision = math.nan, math.inf
+        if top.is_bound or top.value < bottom.value:
+            low, high = 0.0, max(top.high / bottom.low, LEAST) if bottom.low else math.inf
+        else:
+            low, high = min(top.low / bottom.high, GREATEST), math.inf
+    low, high = low * top.floor / bottom.ceiling, high * top.ceiling / bottom.floor
+    return Ratio(value, low, high, imprecision)

@@ -30,8 +30,8 @@ def _best(histogram: Histogram, target: Target, fitted: Estimate) -> Estimate:
     counted = window_probability(histogram, target.window)
     if target.kind == "density":
         counted = counted.scaled(1 / histogram.shape.step)
-    if not fitted.is_bound:
-        # Failed rows could all lie on this very point, which a fit would spread thin.
-        reach = counted.high * counted.ceiling - counted.high * counted.floor
-        return fitted._replace(ceiling=fitted.floor + max(reach / fitted.high, 1 - fitted.floor))
-    return fitted if counted.is_bound and fitted.high < counted.high else counted
+    if fitted.is_bound and not (counted.is_bound and fitted.high < counted.high):
+        return counted
+    # Failed rows could all lie on this very point, which a fit would spread thin.
+    added = counted.high * (counted.ceiling - counted.floor)
+    return fitted._replace(ceiling=max(fitted.floor + added / fitted.high, 1))

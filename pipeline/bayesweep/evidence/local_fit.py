@@ -39,19 +39,19 @@ _BASES = np.stack([_basis(cells) for cells in range(CELLS + 1)])
 
 def _gram(basis: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """With a slight ridge, which keeps a window with few occupied cells solvable."""
-    return (basis.mT * weights[:, None, :]) @ basis + 1e-9 * np.eye(basis.shape[-1])
+    ridge = 1e-9 + 1e-13 * weights.sum(axis=1)[:, None, None]
+    return (basis.mT * weights[:, None, :]) @ basis + ridge * np.eye(basis.shape[-1])
 
 
 def _solve(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    scale = np.trace(matrix, axis1=1, axis2=2)[:, None, None] * 1e-14
-    return np.linalg.solve(matrix + scale * np.eye(matrix.shape[-1]), vector[..., None])[..., 0]
+    return np.linalg.solve(matrix, vector[..., None])[..., 0]
 
 
 def _apply(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
     return (matrix @ vector[..., None])[..., 0]
 
 
-def fit(windows: Windows, terms: int, rounds: int) -> tuple[np.ndarray, np.ndarray]:
+def _fit(windows: Windows, terms: int, rounds: int) -> tuple[np.ndarray, np.ndarray]:
     """Poisson regression by reweighted least squares: the coefficients and expected counts."""
     basis, used = windows.basis(terms), windows.used
     expected = (windows.counts + 0.3) * used
@@ -66,18 +66,22 @@ def fit(windows: Windows, terms: int, rounds: int) -> tuple[np.ndarray, np.ndarr
     return coefficients, expected
 
 
-def quadratic_fits(windows: Windows) -> np.ndarray:
-    """For each window, a p-value for the hypothesis that the log density is quadratic there."""
-    _, expected = fit(windows, terms=3, rounds=6)
-    basis = windows.basis(TESTED_TERMS)
-    gram = _gram(basis, expected)
-    ridge = 1e-14 * gram[:, :1, :1] * np.eye(3)
-    further = basis[..., 3:] - basis[..., :3] @ np.linalg.solve(
-        gram[:, :3, :3] + ridge, gram[:, :3, 3:]
-    )
+def _score_test(
+    windows: Windows, expected: np.ndarray, fitted: np.ndarray, further: np.ndarray
+) -> np.ndarray:
+    """A p-value for the hypothesis that a fit on one basis has no need of the further terms."""
+    overlap = (fitted.mT * expected[:, None, :]) @ further
+    further = further - fitted @ np.linalg.solve(_gram(fitted, expected), overlap)
     score = _apply(further.mT, windows.counts - expected)
     variance = _gram(further, expected * windows.dispersion)
-    smooth = chdtrc(TESTED_TERMS - 3, np.sum(score * _solve(variance, score), axis=1))
+    return chdtrc(further.shape[-1], np.sum(score * _solve(variance, score), axis=1))
+
+
+def quadratic_fits(windows: Windows) -> np.ndarray:
+    """For each window, a p-value for the hypothesis that the log density is quadratic there."""
+    _, expected = _fit(windows, terms=3, rounds=6)
+    basis = windows.basis(TESTED_TERMS)
+    smooth = _score_test(windows, expected, basis[..., :3], basis[..., 3:])
     # The deviance catches what no polynomial does: a spike, a step, a sawtooth on a lattice.
     misfit = xlogy(windows.counts, windows.counts / np.maximum(expected, 1e-300))
     deviance = 2 * np.sum((misfit - windows.counts + expected) / windows.dispersion, axis=1)
@@ -85,14 +89,25 @@ def quadratic_fits(windows: Windows) -> np.ndarray:
     return np.minimum(smooth, 10 * rough)
 
 
+def no_sharp_peak(windows: Windows, position: np.ndarray) -> np.ndarray:
+    """A p-value for the hypothesis that there is no peak at a position too sharp for a quartic."""
+    coefficients, expected = _fit(windows, terms=5, rounds=8)
+    basis = windows.basis(5)
+    corner = np.abs(basis[..., 1:2] - position[:, None, None])
+    nearby = np.clip(position + np.array([[-0.5], [0], [0.5]]), -1, 1)
+    before, at, after = legendre.legval(nearby, coefficients.T, tensor=False)
+    is_peak = (at > before) & (at > after)
+    return np.where(is_peak, _score_test(windows, expected, basis, corner), 1.0)
+
+
 def quartic_at(
     windows: Windows, position: np.ndarray, blur: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The log count per cell at a position from -1 to 1, and the influence of a count in each cell.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The log count per cell at a position; each cell's influence on it; each count's variance.
 
     `blur` is the variance that gathering values into cells added, in the units of `position`.
     """
-    coefficients, expected = fit(windows, terms=5, rounds=25)
+    coefficients, expected = _fit(windows, terms=5, rounds=25)
     basis, at = windows.basis(5), legendre.legvander(position, 4)
     slope, curvature = (
         legendre.legval(position, legendre.legder(coefficients.T, order), tensor=False)
@@ -100,5 +115,5 @@ def quartic_at(
     )
     sharpening = np.log1p(np.clip(blur / 2 * (curvature + slope**2), -0.5, 1))
     influence = _apply(basis, _solve(_gram(basis, expected), at))
-    variances = expected * windows.dispersion
-    return np.sum(at * coefficients, axis=1) - sharpening, np.stack([influence, variances])
+    log_count = np.sum(at * coefficients, axis=1) - sharpening
+    return log_count, influence, expected * windows.dispersion

@@ -6,7 +6,7 @@ from itertools import permutations
 
 import pandas as pd
 
-from bayesweep.evidence.comparison import Comparison
+from bayesweep.evidence.comparison import Comparison, estimates_to_divide
 from bayesweep.evidence.intervals import Ratio
 
 COLUMNS = ["statistic", "model", "against", "log_bayes_factor", "low", "high", "datasets"]
@@ -30,10 +30,7 @@ def overall_table(comparisons: list[Comparison]) -> pd.DataFrame:
 
 
 def _summed(group: list[Comparison], model: str, against: str) -> tuple:
-    ratios = [
-        each.factor(model, against, each.by_model[model], each.by_model[against]).ratio
-        for each in group
-    ]
+    ratios = [each.factor(model, against).ratio for each in group]
     favour_model = sum(each.value > 1 or each.low > 1 for each in ratios)
     favour_against = sum(each.value < 1 or each.high < 1 for each in ratios)
     notes = [ASSUMPTION]
@@ -44,9 +41,8 @@ def _summed(group: list[Comparison], model: str, against: str) -> tuple:
         total = math.fsum(math.log(each.value) for each in ratios)
         low, high = total - _margin(group, model, against), total + _margin(group, against, model)
     sides = [each.by_model[name] for each in group for name in (model, against)]
-    if any(side.estimate.floor < 1 for side in sides):
-        notes.append("failed rows widen the interval")
-    notes += dict.fromkeys(n for side in sides for n in side.notes if n.startswith("unfinished"))
+    # Each design has its own count of failed rows, and a few such notes make the point.
+    notes += list(dict.fromkeys(note for side in sides for note in side.caveats))[:6]
     return total, low, high, len(group), favour_model, favour_against, "; ".join(notes)
 
 
@@ -64,9 +60,9 @@ def _margin(group: list[Comparison], lower: str, higher: str) -> float:
     shared: dict[tuple, float] = defaultdict(float)
     failures = 0.0
     for comparison in group:
-        down, up = comparison.by_model[lower], comparison.by_model[higher]
-        if not comparison.constant:
-            shared[lower, down.design] += math.log(down.estimate.value / down.estimate.low)
-            shared[higher, up.design] += math.log(up.estimate.high / up.estimate.value)
-        failures += math.log(up.estimate.ceiling / down.estimate.floor)
+        sides = comparison.by_model[lower], comparison.by_model[higher]
+        down, up = estimates_to_divide(*sides)
+        shared[lower, sides[0].design] += math.log(down.value / down.low)
+        shared[higher, sides[1].design] += math.log(up.high / up.value)
+        failures += math.log(up.ceiling / down.floor)
     return math.hypot(*shared.values()) + failures

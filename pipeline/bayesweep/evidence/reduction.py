@@ -1,16 +1,17 @@
 """From a store to evidence: survey the values, count them, estimate."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 
-from bayesweep.evidence.comparison import Comparison, Likelihood, describe, unfinished
+import numpy as np
+
+from bayesweep.evidence.comparison import Comparison, Likelihood, caveats, describe
 from bayesweep.evidence.curves import Curve, curve_of
 from bayesweep.evidence.graph import Scheduler, compute
 from bayesweep.evidence.histogram import Histogram, cuts_for
 from bayesweep.evidence.likelihoods import likelihoods, window_probability
-from bayesweep.evidence.passes import Survey, Tally, survey_graph, tally_graph
+from bayesweep.evidence.passes import survey_graph, tally_graph
 from bayesweep.evidence.question import Question
 from bayesweep.evidence.result import Evidence
 from bayesweep.evidence.sensitivity import Base, sensitivity_table
@@ -23,13 +24,19 @@ from bayesweep.study.observed import Observed
 SENSITIVITY_DATASETS = 5  # observed ones; the first so many
 
 
-@dataclass
 class _Column:
     """One statistic in one model's rows of one design, and the observed values that meet it."""
 
-    shape: Shape
-    # Each target, with the comparisons that wait for its density and for its tail.
-    requests: list[tuple[Target, Comparison, Comparison | None]] = field(default_factory=list)
+    histogram: Histogram  # once counted
+
+    def __init__(self, shape: Shape) -> None:
+        self.shape = shape
+        # Each target, with the comparisons that wait for its density and for its tail.
+        self.requests: list[tuple[Target, Comparison, Comparison | None]] = []
+
+    @cached_property
+    def cuts(self) -> np.ndarray:
+        return cuts_for(self.shape, [x for target, *_ in self.requests for x in target.limits])
 
 
 def reduce_evidence(
@@ -51,178 +58,138 @@ def reduce_usable(
     return Evidence(
         comparisons,
         reduction.curves(),
-        reduction.effective_draws(),
+        reduction.effective_draws,
         partial(sensitivity_table, models, question, bases),
     )
 
 
 class _Reduction:
+    """The steps, in their order."""
+
     def __init__(self, models: dict[str, UsableRows], question: Question) -> None:
         self.models, self.question = models, question
         self.statistics = list(dict.fromkeys(s for m in models.values() for s in m.statistics))
         self.whole = dict.fromkeys(self.statistics, True)
-        self.columns: dict[str, dict[Design, dict[str, _Column]]] = defaultdict(dict)
-        self.tallies: dict[str, dict[Design, Tally]] = {}
+        self.columns: dict[str, dict[Design, dict[str, _Column]]] = {model: {} for model in models}
+        self.effective_draws = dict.fromkeys(models, 0.0)
 
     def survey(self, scheduler: Scheduler) -> None:
+        observed = self.question.observed
         graphs = {
-            model: survey_graph(
-                usable, [EVERY_DESIGN, *map(usable.design_of, self.question.observed)]
-            )
+            model: survey_graph(usable, [EVERY_DESIGN, *map(usable.design_of, observed)])
             for model, usable in self.models.items()
             if usable.statistics and not usable.obstacle
         }
-        surveys: dict[str, dict[Design, Survey]] = compute(graphs, scheduler)
-        for model, by_design in surveys.items():
+        for model, surveys in compute(graphs, scheduler).items():
             names = self.models[model].statistics
-            for design, survey in by_design.items():
+            for design, survey in surveys.items():
                 columns = map(_Column, survey.shapes())
                 self.columns[model][design] = dict(zip(names, columns, strict=True))
-                self.whole.update(
-                    (s, False) for s, ok in zip(names, survey.whole, strict=True) if not ok
-                )
+                for name, whole in zip(names, survey.whole.tolist(), strict=True):
+                    self.whole[name] &= whole
 
     def plan(self, dataset: Observed) -> Iterator[Comparison]:
         """This dataset's comparisons, with a request for each likelihood that can be had."""
         designs = {model: usable.design_of(dataset) for model, usable in self.models.items()}
         for statistic in (name for name in self.statistics if name in dataset.values):
             spec = self.question.spec(statistic)
-            density = Comparison(dataset.name, statistic, "density")
-            tail = Comparison(dataset.name, statistic, "tail") if spec.tail else None
-            columns = {}
+            columns, by_model = [], {}
             for model, design in designs.items():
                 usable = self.models[model]
-                # A model that has given no dataset may yet give any statistic.
-                if (
-                    statistic in usable.statistics
-                    or not usable.simulations.models[model].statistics
-                ):
-                    for comparison in filter(None, (density, tail)):
-                        comparison.by_model[model] = self._without_rows(usable, design)
                 if column := self.columns[model].get(design, {}).get(statistic):
-                    columns[model] = column
-            shapes = [column.shape for column in columns.values()]
+                    columns.append(column)
+                    by_model[model] = Likelihood()
+                elif statistic in usable.statistics or not usable.has_named_statistics:
+                    by_model[model] = self._without_rows(usable, design)
+            shapes = [column.shape for column in columns]
             value, whole = dataset.values[statistic], self.whole[statistic]
             targets = choose_targets(value, shapes, whole, spec.resolution, spec.tail)
-            for column, target in zip(columns.values(), targets, strict=True):
-                column.requests.append((target, density, tail))
-                density.kind = "density" if target.kind == "density" else "probability"
-            yield from filter(None, (density, tail))
+            kind = "density" if any(t.kind == "density" for t in targets) else "probability"
+            density = Comparison(dataset.name, statistic, "density", kind, by_model)
+            tail = Comparison(dataset.name, statistic, "tail", "probability", dict(by_model))
+            for column, target in zip(columns, targets, strict=True):
+                column.requests.append((target, density, tail if spec.tail else None))
+            yield from (density, tail) if spec.tail else (density,)
 
     def _without_rows(self, usable: UsableRows, design: Design) -> Likelihood:
-        """What stands if no estimate takes its place."""
+        model, final = usable.model, False
         if usable.obstacle:
-            return Likelihood(notes=(usable.obstacle, *unfinished(usable)))
-        if not usable.simulations.models[usable.model].statistics:
-            return Likelihood(notes=(f"every row of {usable.model} failed",), final=True)
-        if EVERY_DESIGN not in self.columns[usable.model]:
-            return Likelihood(notes=(f"no draw of {usable.model} lies within its new prior",))
-        note = f"{usable.model} has no datasets of this design"
-        drawn = any(name in self.question.priors.get(usable.model, {}) for name, _ in design)
-        return Likelihood(notes=(note, *unfinished(usable)), final=not drawn)
+            note = usable.obstacle
+        elif not usable.has_named_statistics:
+            note, final = f"every row of {model} failed", True
+        elif not self.columns[model]:
+            note = f"no draw of {model} lies within its new prior"
+        else:
+            note = f"{model} has no datasets of this design"
+            final = not any(name in self.question.priors.get(model, {}) for name, _ in design)
+        return Likelihood(notes=(note,), final=final, caveats=caveats(usable))
 
     def count(self, scheduler: Scheduler) -> None:
-        self.cuts = {
-            model: {
-                design: {
-                    name: cuts_for(column.shape, [x for t, *_ in column.requests for x in t.limits])
-                    for name, column in columns.items()
-                }
-                for design, columns in by_design.items()
-            }
-            for model, by_design in self.columns.items()
-            if by_design
-        }
-        graphs = {model: tally_graph(self.models[model], cuts) for model, cuts in self.cuts.items()}
-        self.tallies = compute(graphs, scheduler)
-
-    def histogram(self, model: str, design: Design, statistic: str) -> Histogram:
-        tally, shape = self.tallies[model][design], self.columns[model][design][statistic].shape
-        return Histogram(
-            shape, tally.totals, self.cuts[model][design][statistic], tally.below[statistic]
-        )
+        graphs = {}
+        for model, by_design in self.columns.items():
+            cuts = {d: {s: c.cuts for s, c in columns.items()} for d, columns in by_design.items()}
+            if cuts:
+                graphs[model] = tally_graph(self.models[model], cuts)
+        for model, tallies in compute(graphs, scheduler).items():
+            self.effective_draws[model] = tallies[EVERY_DESIGN].totals.effective
+            for design, tally in tallies.items():
+                for name, column in self.columns[model][design].items():
+                    below = tally.below[name]
+                    column.histogram = Histogram(column.shape, tally.totals, column.cuts, below)
 
     def estimate(self) -> list[Base]:
         """Fill in the comparisons, and return what a sensitivity analysis would start from."""
         early = {dataset.name for dataset in self.question.observed[:SENSITIVITY_DATASETS]}
         bases = []
         for statistic in self.statistics:
-            overall = self._overall(statistic)
-            width = min((h.shape.spread for h in overall.values() if h.shape.spread), default=0.0)
-            constant = _same_constant(list(overall.values())) if len(self.models) > 1 else None
-            for model in overall:
+            pooled = self._pooled(statistic)
+            width = min((h.shape.spread for h in pooled.values() if h.shape.spread), default=0.0)
+            for model in pooled:
                 for design, columns in self.columns[model].items():
-                    requests = columns[statistic].requests
-                    histogram = self.histogram(model, design, statistic)
-                    _answer(self.models[model], design, histogram, requests, width, constant)
+                    column = columns[statistic]
+                    _answer(self.models[model], design, column, width)
                     bases += [
-                        Base(model, design, histogram.shape, target, density, width)
-                        for target, density, _ in requests
+                        Base(model, design, column.shape, target, density, width)
+                        for target, density, _ in column.requests
                         if density.observed in early and target.kind != "impossible"
                     ]
         return bases
-
-    def _overall(self, statistic: str) -> dict[str, Histogram]:
-        return {
-            model: self.histogram(model, EVERY_DESIGN, statistic)
-            for model, tallies in self.tallies.items()
-            if statistic in tallies[EVERY_DESIGN].below
-        }
 
     def curves(self) -> dict[tuple[str, str], Curve]:
         return {
             (model, statistic): curve_of(histogram, self.whole[statistic])
             for statistic in self.statistics
-            for model, histogram in self._overall(statistic).items()
+            for model, histogram in self._pooled(statistic).items()
         }
 
-    def effective_draws(self) -> dict[str, float]:
+    def _pooled(self, statistic: str) -> dict[str, Histogram]:
+        """By model, over all designs."""
         return {
-            model: self.tallies[model][EVERY_DESIGN].totals.effective
-            if model in self.tallies
-            else 0.0
-            for model in self.models
+            model: column.histogram
+            for model, by_design in self.columns.items()
+            if (column := by_design.get(EVERY_DESIGN, {}).get(statistic))
         }
 
 
-def _same_constant(histograms: list[Histogram]) -> float | None:
-    """The one value that every finished row of every model gave, if there is one."""
-    if len(histograms) < 2 or any(each.shape.empty for each in histograms):
-        return None
-    first = histograms[0].shape
-    ends = [end for each in histograms for end in (each.shape.low, each.shape.high)]
-    margin = 0 if all(end == round(end) for end in ends) else 1e-12 * abs(first.low)
-    all_finite = all(each.finite_share > 1 - 1e-10 for each in histograms)
-    return first.low if all_finite and max(ends) - min(ends) <= margin else None
-
-
-def _answer(
-    usable: UsableRows,
-    design: Design,
-    histogram: Histogram,
-    requests: list[tuple[Target, Comparison, Comparison | None]],
-    fallback_width: float,
-    constant: float | None,
-) -> None:
-    model, totals = usable.model, histogram.totals
-    if totals.failed_rows == totals.rows:
-        for comparison in (each for _, *both in requests for each in both if each):
-            notes = (f"every row of {model} failed", *unfinished(usable))
-            comparison.by_model[model] = Likelihood(notes=notes, final=True)
+def _answer(usable: UsableRows, design: Design, column: _Column, fallback_width: float) -> None:
+    """Put this model's likelihoods into the comparisons that wait for them."""
+    model, histogram = usable.model, column.histogram
+    known = Likelihood(design=design, caveats=caveats(usable, histogram.totals))
+    if histogram.totals.failed_rows == histogram.totals.rows:
+        failed = replace(known, notes=(f"every row of {model} failed",), final=True)
+        for _, *comparisons in column.requests:
+            for comparison in filter(None, comparisons):
+                comparison.by_model[model] = failed
         return
-    estimates = likelihoods(histogram, [target for target, *_ in requests], fallback_width)
-    for (target, density, tail), estimate in zip(requests, estimates, strict=True):
+    known = replace(known, constant=histogram.constant)
+    estimates = likelihoods(histogram, [target for target, *_ in column.requests], fallback_width)
+    for (target, density, tail), estimate in zip(column.requests, estimates, strict=True):
         if target.kind == "impossible":
-            density.by_model[model] = Likelihood(
-                notes=(target.note, *unfinished(usable)), final=True
-            )
+            density.by_model[model] = replace(known, notes=(target.note,), final=True)
         else:
-            notes = describe(usable, histogram, target, estimate, "density")
-            density.by_model[model] = Likelihood(estimate, notes, design)
+            notes = describe(model, histogram, target, estimate, "density")
+            density.by_model[model] = replace(known, estimate=estimate, notes=notes)
         if tail and target.tail:
-            estimate = window_probability(histogram, target.tail)
-            notes = describe(usable, histogram, target, estimate, "tail")
-            tail.by_model[model] = Likelihood(estimate, notes, design)
-        for comparison in filter(None, (density, tail)) if constant is not None else ():
-            comparison.constant = True
-            comparison.note = f"the statistic is the constant {constant:g} under every model, so it gives no evidence"
+            chance = window_probability(histogram, target.tail)
+            notes = describe(model, histogram, target, chance, "tail")
+            tail.by_model[model] = replace(known, estimate=chance, notes=notes)

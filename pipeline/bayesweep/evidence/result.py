@@ -48,13 +48,13 @@ class Evidence:
 
     @cached_property
     def likelihoods(self) -> pd.DataFrame:
-        """Each model's density or probability of each observed value, and the datasets behind it."""
+        """Each model's density or probability of each observed value."""
         rows = []
         for each in self._comparisons:
             for model, likelihood in each.by_model.items():
                 value, low, high, datasets, floor, ceiling = likelihood.estimate
                 names = each.observed, each.statistic, each.estimator, model, each.kind
-                note = "; ".join(filter(None, (each.note, *likelihood.notes)))
+                note = "; ".join((*likelihood.notes, *likelihood.caveats))
                 rows.append((*names, value, low * floor, high * ceiling, datasets, note))
         return _table(rows, LIKELIHOOD_COLUMNS, numbers=["likelihood", "low", "high", "datasets"])
 
@@ -84,12 +84,12 @@ class Evidence:
 
 
 def settled(evidence: Evidence, ratio: float) -> bool:
-    """Whether more draws are needless: each factor is within `ratio` either way, or a decisive bound.
+    """Whether each factor's interval is within `ratio` either way, or is a decisive bound.
 
     What more draws cannot mend is left aside: a constant statistic, an impossible observed value,
     a design that was not simulated, and the widening for failed rows.
     """
-    return all(
+    return bool(evidence._comparisons) and all(
         final
         or factor.imprecision <= ratio
         or (math.isnan(factor.value) and (factor.low >= DECISIVE or factor.high <= 1 / DECISIVE))

@@ -8,9 +8,10 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from bayesweep.evidence.comparison import Comparison, Likelihood
+from bayesweep.evidence.comparison import Comparison
 from bayesweep.evidence.graph import Span, add_by_key, compute, fold
 from bayesweep.evidence.histogram import Histogram, cuts_for
+from bayesweep.evidence.intervals import ratio
 from bayesweep.evidence.likelihoods import likelihoods
 from bayesweep.evidence.passes import Cuts, Tally
 from bayesweep.evidence.question import Question
@@ -57,7 +58,7 @@ def sensitivity_table(
         for model, at in cuts.items()
     }
     tallies = compute(graphs, None)  # the client that made the evidence may be closed by now
-    rows = []
+    rows: list[tuple] = []
     for (model, design, statistic), group in grouped.items():
         for part in parts[model]:
             tally = tallies[model].get((design, part))
@@ -109,12 +110,5 @@ def _factors(histogram: Histogram, part: Part, group: list[Base]) -> Iterator[tu
         comparison = base.comparison
         for against, other in comparison.by_model.items():
             if against != base.model:
-                ratio = comparison.factor(base.model, against, Likelihood(estimate), other).ratio
-                yield (
-                    comparison.observed,
-                    comparison.statistic,
-                    base.model,
-                    against,
-                    *part,
-                    *ratio[:3],
-                )
+                names = comparison.observed, comparison.statistic, base.model, against
+                yield *names, *part, *ratio(estimate, other.estimate)[:3]

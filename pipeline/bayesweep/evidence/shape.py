@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 NOISE = 1e-6  # relative; several roundings of a float32
+HUGE = 1e300  # greater values are as good as infinite, and their differences would be
 MIN_REPEATS = 5  # of one exact value among continuous ones, to call it a point mass
-MAX_ATOMS = 512
+FEW_ATOMS = 32  # more than these are not exceptions among continuous values
+MAX_ATOMS = 512  # that get a bin of their own
 MAX_LATTICE_BINS = 2048
 KNOTS = 384  # of each of the two kinds
 
@@ -31,13 +33,14 @@ class Shape:
         return float(_tolerance(np.asarray(value), self.spread, self.discrete))
 
     def nearest_step(self, value: float) -> float:
-        return self.low + float(np.rint((value - self.low) / self.step)) * self.step
+        steps = (value - self.low) / self.step
+        return self.low + round(steps) * self.step if abs(steps) < 2**53 else value
 
 
 def find_shape(pilot: np.ndarray, extremes: np.ndarray) -> Shape:
     """The shape shown by a random sample of the values and by each chunk's least and greatest."""
-    pilot = pilot[np.isfinite(pilot)]
-    unseen = np.setdiff1d(extremes[np.isfinite(extremes)], pilot)
+    pilot = pilot[np.abs(pilot) < HUGE]
+    unseen = np.setdiff1d(extremes[np.abs(extremes) < HUGE], pilot)
     ordered = np.sort(np.concatenate([pilot, unseen]))
     if not len(ordered):
         return Shape()
@@ -48,7 +51,8 @@ def find_shape(pilot: np.ndarray, extremes: np.ndarray) -> Shape:
     if step := _lattice_step(distinct):
         edges = _lattice_edges(ordered, step)
         return Shape(low, high, spread, step, discrete=True, edges=edges)
-    discrete = 2 * np.count_nonzero(counts == 1) < len(values)
+    mostly_repeated = 2 * np.count_nonzero(counts == 1) < len(values)
+    discrete = bool(mostly_repeated or np.count_nonzero(counts >= MIN_REPEATS) > FEW_ATOMS)
     commonest = np.flatnonzero(counts >= (2 if discrete else MIN_REPEATS))
     commonest = commonest[np.argsort(-counts[commonest], kind="stable")[:MAX_ATOMS]]
     atoms = np.sort(values[commonest])
@@ -56,7 +60,7 @@ def find_shape(pilot: np.ndarray, extremes: np.ndarray) -> Shape:
     around_atoms = [atoms - margin, np.nextafter(atoms + margin, np.inf)]
     ends = [low, np.nextafter(high, np.inf)]
     edges = np.unique(np.concatenate([_knots(values), *around_atoms, ends]))
-    return Shape(low, high, spread, 0.0, bool(discrete), values if discrete else atoms, edges)
+    return Shape(low, high, spread, 0.0, discrete, values if discrete else atoms, edges)
 
 
 def _tolerance(values: np.ndarray, spread: float, discrete: bool) -> np.ndarray:
@@ -88,7 +92,7 @@ def _lattice_step(distinct: np.ndarray) -> float:
     if np.array_equal(distinct, np.rint(distinct)) and span < 2**53:
         return float(np.gcd.reduce(gaps.astype(np.int64)))
     single = gaps[gaps < 1.5 * gaps.min()]
-    if len(single) < max(2, len(gaps) / 10):
+    if len(single) < max(2, len(gaps) / 10) or span / 2**40 > single[0]:
         return 0.0
     index = np.concatenate([[0], np.cumsum(np.rint(gaps / single.mean()))])
     step = span / index[-1]

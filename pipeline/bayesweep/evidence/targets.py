@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Literal
 
@@ -41,19 +41,20 @@ def choose_targets(
         note = "the observed value is a point mass, so its probabilities are compared"
         targets = [Target("probability", window=window, note=note)] * len(shapes)
     else:
-        targets = [_density_target(value, shape) for shape in shapes]
+        continuous = any(not (shape.discrete or shape.empty) for shape in shapes)
+        targets = [_density_target(value, shape, continuous) for shape in shapes]
     if tail is None:
         return targets
     ties = [_ties(value, shape, whole) for shape in shapes]
     tails = [(low, math.nan) if tail == "upper" else (-math.inf, high) for low, high in ties]
-    return [Target(t.kind, t.at, t.window, w, t.note) for t, w in zip(targets, tails, strict=True)]
+    return [replace(each, tail=window) for each, window in zip(targets, tails, strict=True)]
 
 
 def _rounding(value: float) -> float:
     """Half a unit of the last digit typed, taking at least three digits as significant."""
     if value == round(value):
         return 0.0
-    typed = Decimal(repr(value))
+    typed = Decimal(repr(float(value)))
     return 0.5 * 10.0 ** min(int(typed.as_tuple().exponent), max(typed.adjusted() - 2, -3), -1)
 
 
@@ -122,18 +123,20 @@ def _point_mass(value: float, shapes: Sequence[Shape]) -> Window | None:
     if not hits:
         return None
     windows = [_around(atom, shape.tolerance(atom)) for atom, shape in hits]
-    if all_discrete and value != hits[0][0]:  # any value that rounds to the observed one matches
-        windows.append(_around(value, _rounding(value)))
+    is_exact = any(low <= value < high for low, high in windows)
+    if not is_exact or any(shape.discrete for _, shape in hits):
+        windows.append(_around(value, _rounding(value)))  # all that rounds to the value matches
     return min(low for low, _ in windows), max(high for _, high in windows)
 
 
-def _density_target(value: float, shape: Shape) -> Target:
+def _density_target(value: float, shape: Shape, others_continuous: bool) -> Target:
     if not shape.step:
-        uneven = "the statistic takes scattered values and never this one; give it a resolution"
+        uneven = "the statistic takes scattered values, seldom this one; give it a resolution"
         lumpy = shape.discrete and shape.low < value < shape.high
         return Target("density", at=value, note=uneven if lumpy else "")
-    point = shape.nearest_step(value)
-    note = ""
+    point, note = shape.nearest_step(value), ""
     if abs(point - value) > _rounding(value) + shape.tolerance(value):
-        note = f"the statistic moves in steps of {shape.step:.3g}, so the value is taken as {point:.4g}"
+        note = f"values move in steps of {shape.step:.3g}, so the observed is taken as {point:.4g}"
+    elif others_continuous and shape.spread < WIDE * shape.step:
+        note = f"only some models move in steps; each step of {shape.step:.3g} is spread evenly"
     return Target("density", at=point, window=_around(point, shape.step / 2), note=note)

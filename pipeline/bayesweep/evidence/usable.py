@@ -78,6 +78,11 @@ class UsableRows:
         return self.simulations.models[self.model].rows
 
     @property
+    def has_named_statistics(self) -> bool:
+        """Until a model has given a dataset, it may yet give any statistic."""
+        return bool(self.simulations.models[self.model].statistics)
+
+    @property
     def obstacle(self) -> str:
         """Why the model can have no likelihood yet; empty if it can."""
         if not self.rows:

@@ -1,0 +1,34 @@
+"""The coverage benchmark's cases: a few seeds of each at once, and 200 in the slow tests."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "interval_coverage.py"))
+CASES, measure = BENCHMARK["CASES"], BENCHMARK["measure"]
+HELD = [name for name in CASES if name != "cusp"]  # a documented limit
+
+
+def test_intervals_cover_the_exact_factors():
+    seeds = 25
+    coverage = {name: measure(CASES[name], 4000, seeds)[0] for name in HELD}
+    assert np.mean(list(coverage.values())) > 0.92
+    assert min(coverage.values()) >= stats.binom.ppf(1e-3, seeds, 0.93) / seeds
+
+
+@pytest.mark.parametrize("name", ["smooth", "skewed", "near a hard boundary", "lattice k/182"])
+def test_intervals_are_as_wide_as_the_errors_and_no_wider(name):
+    ratios = [BENCHMARK["trial"](CASES[name], 4000, seed) for seed in range(40)]
+    errors = np.log([each.value / CASES[name].exact for each in ratios])
+    width = np.median([np.log(each.high / each.low) for each in ratios])
+    assert width < 1.4 * 3.92 * np.sqrt(np.mean(errors**2))
+    assert width < 0.4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", HELD)
+def test_each_case_is_covered_nine_times_in_ten(name):
+    assert measure(CASES[name], 50_000, 200)[0] >= 0.9
