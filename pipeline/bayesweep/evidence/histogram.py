@@ -47,15 +47,37 @@ class Totals:
 
 
 def count_below(values: np.ndarray, weights: np.ndarray | None, cuts: np.ndarray) -> np.ndarray:
-    """The weight, and the sum of squared weights, below each cut. A NaN cut takes every number."""
-    if weights is None:
-        below = np.searchsorted(np.sort(values), cuts).astype(np.float64)
-        return np.stack([below, below])
-    order = np.argsort(np.where(np.isnan(values), np.inf, values))  # NaN makes argsort slow
-    order = order[~np.isnan(values[order])]
-    ordered = np.concatenate([[0], weights[order]])
-    rank = np.searchsorted(values[order], cuts)
-    return np.stack([np.cumsum(ordered)[rank], np.cumsum(np.square(ordered))[rank]])
+    """The weight and squared weights below each of `cuts_for`. The NaN cut takes every number."""
+    bins, size = _find_bins(values, cuts), len(cuts) + 1
+    weight = np.bincount(bins, weights, size)
+    squares = weight if weights is None else np.bincount(bins, np.square(weights), size)
+    return np.cumsum([weight[:-1], squares[:-1]], axis=1, dtype=np.float64)
+
+
+@np.errstate(all="ignore")
+def _find_bins(values: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    """`searchsorted(cuts, values, "right")`, several times faster.
+
+    An even grid answers for the values whose cell holds no cut, and only the rest are searched.
+    """
+    low, high = cuts[len(cuts) // 50 + 1], cuts[-3 - len(cuts) // 50]
+    cells = len(values) // 2
+    if len(values) < 1024 or not 0 < (scale := cells / (high - low)) < np.inf:
+        return np.searchsorted(cuts, values, side="right")
+
+    def cell_of(numbers: np.ndarray) -> np.ndarray:
+        position = numbers - low
+        position *= scale
+        np.fmin(position, cells, out=position)  # NaN goes last, as in sorting
+        return np.maximum(position, 0, out=position).astype(np.intp)
+
+    cut_cells = cell_of(cuts)
+    grid = np.repeat(np.arange(len(cuts)), np.diff(cut_cells, prepend=-1))
+    grid[cut_cells] = -1
+    bins = grid.take(cell_of(values))
+    unsure = np.flatnonzero(bins < 0)
+    bins[unsure] = np.searchsorted(cuts, values[unsure], side="right")
+    return bins
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ class Tally:
     @classmethod
     def of(cls, rows: WeightedRows, cuts: Cuts) -> "Tally":
         weight = rows.weights[0]
-        if (rows.weights == weight).all():  # sorting alone is several times faster
+        if (rows.weights == weight).all():  # counting is faster than weighing
             scale = np.array([[weight], [weight**2]])
             below = {s: count_below(rows.statistics[s], None, at) * scale for s, at in cuts.items()}
         else:
