@@ -7,6 +7,7 @@ from bayesweep.errors import InputError, RunError
 from bayesweep.study.simulator import revision, vectorized
 
 if TYPE_CHECKING:
+    from bayesweep import plots
     from bayesweep.driver import run
     from bayesweep.results import Run, open_run
     from bayesweep.study.definition import Study
@@ -19,6 +20,7 @@ __all__ = [
     "RunError",
     "Study",
     "open_run",
+    "plots",
     "read_table",
     "revision",
     "run",
@@ -36,6 +38,8 @@ _LAZY = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module("bayesweep.plots")
     if name not in _LAZY:
         raise AttributeError(f"module 'bayesweep' has no attribute {name!r}")
     return getattr(import_module(_LAZY[name]), name)

@@ -48,6 +48,16 @@ class Run:
 
         return lazy_dataset(self._current_store())
 
+    @property
+    def observed(self) -> "pd.DataFrame":
+        """A row for each observed dataset, by name: its statistics and its `match` parameters."""
+        import pandas as pd
+
+        self._current_store()
+        datasets = self._observed()
+        names = pd.Index([each.name for each in datasets], name="name")
+        return pd.DataFrame([each.design | each.values for each in datasets], index=names)
+
     def status(self) -> dict[str, Any]:
         """What `bayesweep status --json` prints."""
         return run_status(self._folder)

@@ -52,7 +52,7 @@ def run(
     from bayesweep.report.terminal import evidence_text
 
     status = finished.status()
-    print(evidence_text(finished._evidence, finished._spec.statistics))
+    print(evidence_text(finished._evidence or finished.compare(), finished._spec.statistics))
     if status["failures"]:
         print(failures_text(status, finished._folder.given), file=sys.stderr)
     written = finished._folder.given / ("bayes_factors.csv" if no_report else "report.html")

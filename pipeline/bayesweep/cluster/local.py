@@ -76,7 +76,7 @@ def _main_hidden() -> Iterator[None]:
     Simulators travel by value and need no such import, so a script needs no `__main__` guard.
     """
     main = vars(sys.modules.get("__main__", ModuleType("__main__")))
-    kept = {key: main[key] for key in ("__file__", "__spec__") if key in main}
+    kept: dict[str, Any] = {key: main[key] for key in ("__file__", "__spec__") if key in main}
     main.update(dict.fromkeys(kept))
     try:
         yield

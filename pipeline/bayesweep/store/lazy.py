@@ -14,7 +14,9 @@ def lazy_dataset(simulations: Simulations) -> xr.Dataset:
     layout = simulations.layout
     labels = {"model": layout.models, "name": layout.parameters, "statistic": layout.statistics}
     whole, rest = divmod(layout.rows, simulations.span_rows)
-    chunks = {dimension: (len(names),) for dimension, names in labels.items()}
+    chunks: dict[str, tuple[int, ...]] = {
+        dimension: (len(names),) for dimension, names in labels.items()
+    }
     chunks["model"] = (1,) * len(layout.models)
     chunks["parameter"] = (simulations.span_rows,) * whole + (rest,) * bool(rest)
     variables = {}

@@ -79,7 +79,8 @@ class Workspace:
         for model, start, stop, error in damage:
             path, fault = error.args
             self._say(
-                f"{path} is damaged: {fault}. Rows {start:,} to {stop - 1:,} of {model} are pending again."
+                f"{path} is damaged: {fault}. "
+                f"Rows {start:,} to {stop - 1:,} of {model} will be simulated again."
             )
             if model in self.records and self.records[model].earlier_sources:
                 self.records[model] = without_rows(self.records[model], start, stop)

@@ -23,6 +23,5 @@ def find(given: str | PathLike[str], kind: str, noun: str) -> Path:
     if str(given) in known:
         return known[str(given)]
     nearby = [str(each) for each in sorted(path.parent.glob("*.y*ml"))]
-    raise InputError(
-        f"{given} is neither a {noun} file nor a bundled {noun}. {suggest(given, [*known, *nearby])}"
-    )
+    advice = suggest(given, [*known, *nearby])
+    raise InputError(f"{given} is neither a {noun} file nor a bundled {noun}. {advice}")

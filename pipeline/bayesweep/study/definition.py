@@ -98,9 +98,9 @@ def _override(section: Any, parts: list[str], value: Any, dotted: str) -> Iterat
     # A model's name may itself hold dots.
     length = next((n for n in range(len(parts), 1, -1) if ".".join(parts[:n]) in section), 1)
     head, rest = ".".join(parts[:length]), parts[length:]
-    if dotted.startswith("models.") and dotted.count(".") == len(parts) and rest:
-        if head != "*" and head not in section and rest != ["simulator"]:
-            raise InputError(f"command line: {dotted}: no model {head!r}. {suggest(head, section)}")
+    names_a_model = dotted == ".".join(["models", *parts]) and rest not in ([], ["simulator"])
+    if names_a_model and head != "*" and head not in section:
+        raise InputError(f"command line: {dotted}: no model {head!r}. {suggest(head, section)}")
     for name in list(section) if head == "*" else [head]:
         if rest:
             below = _override(section.setdefault(name, {}), rest, value, dotted)

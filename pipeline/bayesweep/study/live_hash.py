@@ -106,7 +106,7 @@ def _is_importable(module: str) -> bool:
 
 
 def _steps(code: CodeType) -> Iterator[tuple[str, Any]]:
-    """Instructions with their operands' values, so that a docstring or a moved line is no change."""
+    """Instructions with their operands' values: a docstring or a moved line is no change."""
     yield "ARGUMENTS", code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     for instruction in dis.get_instructions(code):
         if isinstance(instruction.argval, CodeType):

@@ -33,7 +33,7 @@ class ModuleText:
         if not statement.level:
             return statement.module or ""
         parts = self.name.split(".") + ["__init__"] * self.is_package
-        return ".".join(parts[: -statement.level] + [statement.module or ""]).strip(".")
+        return ".".join([*parts[: -statement.level], statement.module or ""]).strip(".")
 
 
 def find_module(name: str, folders: Sequence[Path]) -> ModuleText | None:

@@ -22,6 +22,7 @@ from bayesweep.study.problems import Key, Problem, is_number, under
 from bayesweep.study.schema import ModelSpec, StudySpec
 from bayesweep.study.where import evaluate_where
 
+_VAR_POSITIONAL = inspect.Parameter.VAR_POSITIONAL
 _BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
 
@@ -211,19 +212,17 @@ def _check_signature(
 ) -> frozenset[str]:
     """The parameters that the simulator takes."""
     call = simulator.reference.rpartition(":")[2] + f"({', '.join(simulator.signature.parameters)})"
-    first, *rest = list(simulator.signature.parameters.values()) or [None]
-    names = {*listed, *columns}
-    if first is None or first.name in names or first.kind > first.VAR_POSITIONAL:
+    arguments = list(simulator.signature.parameters.values())
+    names, rest = {*listed, *columns}, arguments[1:]
+    if not arguments or arguments[0].name in names or arguments[0].kind > _VAR_POSITIONAL:
         raise Problem(f"{call} must take the random generator, rng, first", "simulator")
-    rest = [each for each in rest if each is not None]
-    named = [each.name for each in rest if each and each.kind in _BY_NAME]
-    takes_any = any(each and each.kind == each.VAR_KEYWORD for each in rest)
+    named = [each.name for each in rest if each.kind in _BY_NAME]
+    takes_any = any(each.kind == each.VAR_KEYWORD for each in rest)
     for name in [*listed, *columns]:
         if name not in named and name not in match and not takes_any:
             key = ("parameters", name) if name in listed else ("table",)
             raise Problem(f"{call} has no argument {name!r}. {suggest(name, named)}", *key)
     for each in rest:
-        assert each is not None
         is_size = each.name == "size" and simulator.block is not None
         needed = each.default is each.empty and each.kind in (*_BY_NAME, each.POSITIONAL_ONLY)
         if needed and not is_size and (each.name not in names or each.name not in named):

@@ -79,7 +79,7 @@ def check_change(
     advice = "Undo the change, or start a new run with another --out."
     if not changes:
         advice += (
-            f" The code as it ran is in {folder / 'inputs'}, if it was in a local file. If the edit "
+            f" Local code, as it ran, is in {folder / 'inputs'}. If the edit "
             "changes no result, or only mends a crash, pass --accept-code-change."
         )
     listed = "".join(f"  {change}\n" for change in dict.fromkeys(changes + code_changes))

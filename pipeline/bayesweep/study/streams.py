@@ -43,11 +43,10 @@ class RowStreams(ISpawnableSeedSequence):
         self._counter = [0, 0, 0, 0]
         self._spawned = 0
         # Lists, because the setter reads them several times faster than arrays.
-        self._state: Any = self._bits.state | {"buffer": [0, 0, 0, 0]}
-        self._state["state"] = {
-            "counter": self._counter,
-            "key": self._state["state"]["key"].tolist(),
-        }
+        self._state: Any = self._bits.state
+        self._state["buffer"] = [0, 0, 0, 0]
+        key = self._state["state"]["key"].tolist()
+        self._state["state"] = {"counter": self._counter, "key": key}
         self._generator = np.random.Generator(self._bits)
 
     def at(self, row: int) -> np.random.Generator:

@@ -62,7 +62,7 @@ def _truth(node: ast.expr, columns: Mapping[str, np.ndarray]) -> np.ndarray:
 
 def _compare(
     left: ast.expr, operator: ast.cmpop, right: ast.expr, columns: Mapping[str, np.ndarray]
-) -> np.ndarray:
+) -> Any:
     if type(operator) in _ORDERINGS:
         return _ORDERINGS[type(operator)](_number(left, columns), _number(right, columns))
     if isinstance(operator, ast.In | ast.NotIn) and isinstance(right, ast.List | ast.Tuple):

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bayesweep.store.manifest import stamp_of
+from bayesweep.study.code import Code
 from bayesweep.study.design import Design, words_of
 from bayesweep.study.inputs import Function
 from bayesweep.study.plan import Plan
@@ -33,15 +34,16 @@ def job_of(
         labels or words_of(model.constants, record.points),
     )
 
-    def code_of(function: Function) -> Any:
+    def code_of(function: Function) -> Code:
         if folder is None:
             return function.code
         return function.code.copied_to({p: folder / n for p, n in plan.inputs.kept_as.items()})
 
     return ModelJob(
         design,
+        plan.spec.seed,
         code_of(model.simulator),
-        plan.summary and code_of(plan.summary),
+        code_of(plan.summary) if plan.summary else None,
         {n: folder / file.kept_as if folder else file.path for n, file in model.files.items()},
         model.passed,
         model.takes_size,

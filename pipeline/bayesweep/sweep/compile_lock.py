@@ -15,7 +15,8 @@ def cache_folder() -> Path:
     """A folder for each host, since file locks may not reach from one to another."""
     home = os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser()
     base = os.environ.get("NUMBA_CACHE_DIR") or Path(home, "bayesweep", "numba")
-    return Path(base, socket.gethostname())
+    host = socket.gethostname()
+    return Path(base) if Path(base).name == host else Path(base, host)
 
 
 def serialise_compilation(compiling: memoryview) -> None:

@@ -68,6 +68,8 @@ class Dispatcher:
                     self._fill_window()
                     self._collect(wait=0.1)
                     self._ledger.commit_if_due()
+                if interrupts.received:
+                    self._progress.say("Stopping. A second Ctrl-C stops at once.")
                 self._wind_up()
         except RunError:
             with suppress(Exception):  # save what can be saved, but report the first fault
@@ -130,7 +132,8 @@ class Dispatcher:
         task = dask.delayed(call, name="simulate", traverse=False)(dask_key_name=key)
         future = client.compute(task, optimize_graph=False, priority=-self._submitted)
         self._in_flight[future.key] = future, request
-        asyncio.run_coroutine_threadsafe(self._fetch(future), client.loop.asyncio_loop)
+        loop: Any = client.loop
+        asyncio.run_coroutine_threadsafe(self._fetch(future), loop.asyncio_loop)
 
     async def _fetch(self, future: Future) -> None:
         """Runs on Dask's own loop, so that a slow or lost transfer never blocks the driver."""

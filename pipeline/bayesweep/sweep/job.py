@@ -11,6 +11,7 @@ from bayesweep.study.design import Design, segment_at
 @dataclass(frozen=True)
 class ModelJob:
     design: Design
+    seed: int  # of the simulator's own streams
     simulator: Code
     summary: Code | None
     files: Mapping[str, Path]

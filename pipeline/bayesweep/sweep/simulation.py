@@ -21,6 +21,7 @@ from bayesweep.study.streams import RowStreams, block_generator
 from bayesweep.sweep.job import ModelJob
 from bayesweep.sweep.statistics import BadStatistics, datasets_of, flatten, in_order
 
+_PLAIN_NUMBERS = {float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_}
 _HERE = str(Path(__file__).parent)
 
 
@@ -38,15 +39,17 @@ class Request:
 class Simulation:
     def __init__(self, job: ModelJob) -> None:
         self.job = job
-        self._streams = RowStreams(job.design.seed, job.design.model)
+        self._streams = RowStreams(job.seed, job.design.model)
 
     @contextmanager
     def loaded(self) -> Iterator[None]:
         job = self.job
-        with job.summary.loaded() if job.summary else nullcontext() as summary:
-            with job.simulator.loaded() as simulator:
-                self._simulator, self.summary = self._bound(simulator), summary
-                yield
+        with (
+            job.summary.loaded() if job.summary else nullcontext() as summary,
+            job.simulator.loaded() as simulator,
+        ):
+            self._simulator, self.summary = self._bound(simulator), summary
+            yield
 
     def rows(self, request: Request, position: MutableSequence[int]) -> Piece:
         """Simulate, while `loaded`, keeping the current row in `position[0]` for a watcher."""
@@ -104,7 +107,7 @@ class Simulation:
         return partial(simulator, **fixed) if fixed else simulator
 
     def _block_generator(self, start: int) -> np.random.Generator:
-        return block_generator(self.job.design.seed, self.job.design.model, start)
+        return block_generator(self.job.seed, self.job.design.model, start)
 
     def _singles(
         self, varying: dict[str, np.ndarray], outcome: "_Outcome", position: MutableSequence[int]
@@ -113,7 +116,7 @@ class Simulation:
         request, deadline = outcome.request, outcome.deadline
         simulator, summary, stream_at = self._simulator, self.summary, self._streams.at
         doomed, numbers, failed = request.doomed, array("d"), []
-        plain_keys = None  # of a dict of plain numbers in the stored order
+        plain_keys = outcome.names or None  # a dict of plain numbers with these needs no checks
         for row, keywords in zip(
             range(request.start, request.stop), _keywords(varying), strict=False
         ):
@@ -125,12 +128,13 @@ class Simulation:
                 result = simulator(stream_at(row), **keywords)
                 if summary is not None:
                     result = summary(result)
-                if type(result) is dict and tuple(result) == plain_keys:
-                    try:
-                        numbers.extend(result.values())
-                    except TypeError:
-                        del numbers[filled:]
-                if len(numbers) == filled:
+                if (
+                    type(result) is dict
+                    and tuple(result) == plain_keys
+                    and _PLAIN_NUMBERS.issuperset(map(type, values := result.values()))
+                ):
+                    numbers.extend(values)
+                else:
                     numbers.frombytes(outcome.ordered(*flatten(result)).tobytes())
                     plain_keys = outcome.names
             except (Exception, SystemExit, KeyboardInterrupt) as error:

@@ -66,7 +66,7 @@ def _numbers(name: Any, value: Any, block: int | None) -> np.ndarray:
             f"{name!r} must be a number or an array of them (NaN if undefined), not {value!r:.60}"
         )
     if isinstance(array, np.ma.MaskedArray):
-        array = array.astype(float).filled(np.nan)
+        array = np.ma.filled(array.astype(float), np.nan)
     if block is None and array.ndim > 1:
         raise BadStatistics(f"{name!r} has shape {array.shape}, and may have only one dimension")
     if block is not None and (array.ndim not in (1, 2) or len(array) != block):

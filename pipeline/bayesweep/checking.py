@@ -1,0 +1,70 @@
+"""What `bayesweep check` finds, in words."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from textwrap import indent
+
+from bayesweep.errors import InputError
+from bayesweep.store.space import bytes_per_row
+from bayesweep.study.definition import Study
+from bayesweep.study.observed import check_named_statistics
+from bayesweep.study.plan import Plan
+from bayesweep.sweep.briefing import job_of
+from bayesweep.sweep.raw_data import observed_of
+from bayesweep.sweep.trial import Trial, try_model
+from bayesweep.wording import counted, duration, size
+
+SHOWN_STATISTICS = 12
+
+
+def check_study(study: Study) -> Iterator[str]:
+    """Lines as they become known. Ends with an InputError if anything must be mended."""
+    plan = Plan(study)
+    observed = observed_of(plan)
+    trials: dict[str, Trial] = {}
+    for name, model in plan.models.items():
+        trial = trials[name] = try_model(job_of(plan, name))
+        yield f"{name}: {counted(model.draws * len(model.points), 'dataset')}, {trial.rows:,} tried"
+        yield from (indent(line, "  ") for line in _findings(trial))
+
+    faults = [f"{name}: {fault}" for name, trial in trials.items() for fault in trial.faults]
+    if all(trial.statistics for trial in trials.values()):
+        given = list(dict.fromkeys(name for each in trials.values() for name in each.statistics))
+        try:
+            with study._origin.locating():
+                check_named_statistics(plan.spec, observed, given)
+        except InputError as error:
+            faults.append(str(error))
+        yield from _estimates(plan, trials)
+    if faults:
+        raise InputError("\n".join(faults))
+    yield f"No mistakes found. {counted(len(observed), 'observed dataset')}."
+
+
+def _findings(trial: Trial) -> Iterator[str]:
+    if names := trial.statistics:
+        more = f" and {len(names) - SHOWN_STATISTICS:,} more" * (len(names) > SHOWN_STATISTICS)
+        yield f"statistics: {', '.join(names[:SHOWN_STATISTICS])}{more}"
+    if trial.seconds_per_row is not None:
+        seconds = trial.seconds_per_row
+        yield (
+            f"{seconds:.3g} s a dataset" if seconds >= 0.1 else f"{seconds * 1000:.2g} ms a dataset"
+        )
+    yield from (f"warning: {each}" for each in trial.warnings)
+
+
+def _estimates(plan: Plan, trials: dict[str, Trial]) -> Iterator[str]:
+    from dask.system import CPU_COUNT
+
+    seconds = needed = 0.0
+    for name, model in plan.models.items():
+        rows, block = model.draws * len(model.points), model.simulator.block or 1
+        seconds += -(-rows // block) * block * (trials[name].seconds_per_row or 0)
+        needed += rows * bytes_per_row(model, len(trials[name].statistics))
+    free = shutil.disk_usage(Path.cwd()).free
+    yield (
+        f"Time: about {duration(seconds)} of CPU, so {duration(seconds / CPU_COUNT)} on this "
+        f"machine's {counted(CPU_COUNT, 'core')}, plus a few seconds to start and finish."
+    )
+    yield f"Disk: up to about {size(max(needed, 1e5))}; {size(free)} are free here."

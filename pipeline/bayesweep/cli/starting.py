@@ -1,0 +1,64 @@
+"""Commands for writing and debugging a study."""
+
+import shlex
+import traceback
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument
+
+import bayesweep
+from bayesweep.cli import options
+
+
+def init(
+    name: Annotated[
+        str, Argument(help="starter, schema, a bundled study or a cluster profile.")
+    ] = "starter",
+    folder: Annotated[Path, Argument(help="Where to put it.")] = Path(),
+) -> None:
+    """Copy a working starter, a bundled study or a profile, to edit."""
+    from bayesweep.store.files import explaining_storage_faults
+    from bayesweep.study.bundled import bundled
+    from bayesweep.study.templates import copy_template
+
+    with explaining_storage_faults(folder):
+        written = copy_template(name, folder)
+    print(*(f"Wrote {path}" for path in written), sep="\n")
+    if name == "starter" or name in bundled("studies"):
+        study = shlex.quote(str(written[0]))
+        print(f"Next: bayesweep check {study}, then bayesweep run {study}")
+
+
+def check(
+    study: options.StudyName, draws: options.Draws = None, settings: options.Settings = None
+) -> None:
+    """Validate a study, simulate a little, and estimate time and disk."""
+    from bayesweep.checking import check_study
+
+    loaded = bayesweep.Study.load(study, options.assignments(settings, "--set"))
+    for line in check_study(loaded._with_draws(options.count(draws, "--draws"))):
+        print(line, flush=True)
+
+
+def replay(
+    folder: options.Folder,
+    model: Annotated[str, Argument(metavar="MODEL")],
+    row: Annotated[int, Argument(metavar="ROW")],
+    debug: Annotated[bool, typer.Option("--pdb", help="Open the debugger on an error.")] = False,
+) -> None:
+    """Simulate one row again in this process, where a debugger works."""
+    from bayesweep.replaying import replay_row
+
+    try:
+        for line in replay_row(folder, model, row):
+            print(line, flush=True)
+    except Exception as error:
+        if not debug:
+            raise
+        import pdb
+
+        traceback.print_exc()
+        pdb.post_mortem(error.__traceback__)
+        raise typer.Exit(1) from None

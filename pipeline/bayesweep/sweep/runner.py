@@ -1,0 +1,87 @@
+"""Gets a stretch of rows out of a sandbox, whatever the simulator does to it."""
+
+import pickle
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from bayesweep.errors import RunError
+from bayesweep.store.piece import Failure, Piece
+from bayesweep.sweep.child import BETWEEN_ROWS
+from bayesweep.sweep.job import ModelJob
+from bayesweep.sweep.sandbox import Died, Sandbox
+from bayesweep.sweep.simulation import Request
+
+# A sandbox hands over its rows this often, so that its death loses no more than this.
+PIECE_SECONDS = 2.0
+START_ATTEMPTS = 3
+
+
+def packed(jobs: Mapping[str, ModelJob]) -> tuple[list[str], bytes]:
+    """The jobs, with the folders from which this process imports what they need."""
+    return [str(Path(folder).absolute()) for folder in sys.path], pickle.dumps(dict(jobs))
+
+
+class Runner:
+    def __init__(self, packed_jobs: tuple[list[str], bytes], memory_limit: int | None) -> None:
+        self.jobs: dict[str, ModelJob] = pickle.loads(packed_jobs[1])
+        self._packed_jobs, self._memory_limit = packed_jobs, memory_limit
+        # A user's own worker may have several threads, each of which needs a sandbox.
+        self._idle: list[Sandbox] = []
+        self._busy: set[Sandbox] = set()
+        self._is_closed = False
+
+    def close(self) -> None:
+        self._is_closed = True
+        for sandbox in [*self._idle, *self._busy]:
+            sandbox.kill()
+
+    def pieces(self, request: Request) -> Iterator[Piece]:
+        """The request's first rows: all of them, unless its time runs out or this is closed."""
+        job, deadline = self.jobs[request.model], time.monotonic() + request.seconds
+        deaths: Counter[int] = Counter()
+        doomed: dict[int, Failure] = {}
+        start, stop, began = request.start, request.stop, time.monotonic()
+        while start < request.stop and not self._is_closed:
+            seconds = min(PIECE_SECONDS, request.seconds)
+            try:
+                part = replace(request, start=start, stop=stop, seconds=seconds, doomed=doomed)
+                piece = self._in_sandbox(part, job)
+            except Died as death:
+                deaths[death.row] += 1
+                if death.row != BETWEEN_ROWS:
+                    stop = job.unit_around(death.row)[1]
+                    if deaths[death.row] >= death.proof:
+                        doomed[death.row] = death.failure
+                elif deaths[death.row] >= START_ATTEMPTS:
+                    raise RunError(
+                        f"the process for {request.model!r} keeps dying outside the simulator, "
+                        f"perhaps while importing it: {death}\n{death.failure.traceback}"
+                    ) from None
+                continue
+            if any(start <= row < piece.stop for row in doomed):  # the deaths took time too
+                piece = replace(piece, seconds=time.monotonic() - began)
+            yield piece
+            start, stop, began = piece.stop, request.stop, time.monotonic()
+            request = replace(request, names=piece.names or request.names)
+            if began > deadline:
+                return
+
+    def _in_sandbox(self, request: Request, job: ModelJob) -> Piece:
+        try:
+            sandbox = self._idle.pop()
+        except IndexError:
+            sandbox = Sandbox(*self._packed_jobs, self._memory_limit)
+        self._busy.add(sandbox)
+        try:
+            piece = sandbox.simulate(request, job.timeout)
+        except BaseException:
+            sandbox.kill()
+            raise
+        finally:
+            self._busy.discard(sandbox)
+        self._idle.append(sandbox)
+        return piece

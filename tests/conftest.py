@@ -1,0 +1,40 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from bayesweep.sweep.compile_lock import cache_folder
+
+# Kernels compiled by a test then serve the workers too, and the other way round.
+os.environ["NUMBA_CACHE_DIR"] = str(cache_folder())
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def client():
+    """A real scheduler and workers inside this process, which spares each run their start-up."""
+    from distributed import Client
+
+    pages = dict.fromkeys(["dashboard_address", "worker_dashboard_address"], "127.0.0.1:0")
+    size = {"n_workers": 1, "threads_per_worker": 1}
+    with Client(processes=False, set_as_default=False, **size, **pages) as client:
+        yield client
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A user's empty working directory."""
+    from projects import Project
+
+    monkeypatch.chdir(tmp_path)
+    project = Project(tmp_path)
+    yield project
+    project.stop_all()

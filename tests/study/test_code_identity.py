@@ -1,0 +1,141 @@
+"""A change that can alter a simulator's numbers must change its identity, and no other should."""
+
+from textwrap import dedent
+
+import pytest
+
+from bayesweep import Study
+from bayesweep.study.live_hash import LiveHash
+from bayesweep.study.plan import Plan
+
+FILES = {
+    "models.py": '''
+        """Models."""
+        import numpy as np
+        import helpers
+        import pkg.deep
+        from math import exp
+        from starred import *
+
+        SCALE = 2.0
+        UNUSED = 1
+        TABLE = {"k": 1}
+        TABLE["k"] = 11
+        ITEMS = []
+        ITEMS.append(12)
+        RULES = {}
+
+        def register(function):
+            RULES[function.__name__] = function
+            return function
+
+        @register
+        def rule():
+            return 13
+
+        class Agent:
+            def act(self):
+                return 14
+
+        def simulate(rng, rate=15):
+            """One dataset."""
+            from late import value
+            extra = helpers.used() + pkg.deep.inner() + value + starred() + RULES["rule"]()
+            return {"x": exp(SCALE) + TABLE["k"] + ITEMS[0] + Agent().act() + extra + rate}
+
+        def other(rng):
+            return {"x": helpers.unused()}
+
+        if __name__ == "__main__":
+            print(21)
+    ''',
+    "helpers.py": "LEVEL = 16\ndef used(): return LEVEL\ndef unused(): return 22\n",
+    "late.py": "value = 17\nspare = 23\n",
+    "starred.py": "def starred(): return 18\n",
+    "pkg/__init__.py": "",
+    "pkg/deep.py": "from .core import base\ndef inner(): return base\n",
+    "pkg/core.py": "base = 19\n",
+}
+
+
+def identity():
+    study = Study(draws=1, models={"m": {"simulator": "models.py:simulate"}})
+    return Plan(study).models["m"].simulator.identity
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "matters"),
+    [
+        ("models.py", "SCALE = 2.0", "SCALE = 3.0", True),
+        *[("models.py", str(number), "99", True) for number in range(11, 16)],
+        ("models.py", "from math import exp", "from math import log as exp", True),
+        ("helpers.py", "16", "99", True),
+        ("late.py", "17", "99", True),
+        ("starred.py", "18", "99", True),
+        ("pkg/core.py", "19", "99", True),
+        ("models.py", "One dataset.", "Reworded.", False),
+        ("models.py", "SCALE = 2.0", "SCALE = (2.0)  # a comment\n\n", False),
+        ("models.py", "UNUSED = 1", "UNUSED = 2", False),
+        ("models.py", "import exp", "import exp, log\nimport os", False),
+        ("models.py", "def other(", "def rate(rng): pass\ndef other(", False),
+        ("models.py", "helpers.unused()", "0", False),
+        ("models.py", "21", "99", False),
+        ("helpers.py", "22", "99", False),
+        ("late.py", "23", "99", False),
+    ],
+)
+def test_code_in_files(project, file, old, new, matters):
+    for name, text in FILES.items():
+        project.write(name, text)
+    before = identity()
+    project.edit(file, old, new)
+    assert (identity() != before) == matters
+
+
+CELL = """
+    import functools
+    import numpy as np
+    from scipy import stats
+    WEIGHTS = np.array([1.0, 11.0])
+    NOISE = stats.norm(0, 12)
+    OPTIONS = {"a", "b", "c13"}
+    UNUSED = 21
+    class Agent:
+        def act(self): return 14
+    @functools.cache
+    def helper(): return 15
+    def make(shift):
+        def simulate(rng, rate=16):
+            "One dataset."
+            return WEIGHTS, NOISE, OPTIONS, Agent().act(), helper(), shift, [17 for _ in "a"]
+        return simulate
+    simulate = functools.partial(make(18), rate=19)
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "matters"),
+    [
+        *[(str(number), "99", True) for number in range(11, 20)],
+        ("21", "99", False),
+        ("One dataset.", "Reworded.", False),
+        ("class Agent", "np.random.random(); \nclass Agent", False),
+    ],
+)
+def test_code_in_a_notebook(old, new, matters):
+    def hashed(source):
+        namespace = {"__name__": "__main__"}
+        exec(source, namespace)
+        return str(LiveHash(namespace["simulate"]))
+
+    cell = dedent(CELL)
+    assert (hashed(cell.replace(old, new)) != hashed(cell)) == matters
+
+
+def test_a_revision_stands_in_for_the_source(project):
+    project.write("models.py", "import bayesweep\n@bayesweep.revision(1)\ndef simulate(rng): 5\n")
+    before = identity()
+    project.edit("models.py", "5", "6")
+    assert identity() == before
+    project.edit("models.py", "(1)", "(2)")
+    assert identity() != before
