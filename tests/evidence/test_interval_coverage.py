@@ -32,3 +32,8 @@ def test_intervals_are_as_wide_as_the_errors_and_no_wider(name):
 @pytest.mark.parametrize("name", HELD)
 def test_each_case_is_covered_nine_times_in_ten(name):
     assert measure(CASES[name], 50_000, 200)[0] >= 0.9
+
+
+@pytest.mark.slow
+def test_bins_stay_finer_than_the_windows_of_a_large_run():
+    assert measure(CASES["bimodal, in the valley"], 2_000_000, 40)[0] >= 0.9

@@ -25,6 +25,7 @@ class Survey:
     pilots: list[np.ndarray]
     extremes: list[np.ndarray]
     whole: np.ndarray
+    rows: int
 
     @classmethod
     def of(cls, rows: WeightedRows, in_pilot: np.ndarray) -> "Survey":
@@ -32,15 +33,16 @@ class Survey:
         extremes = np.array([_extremes(values) for values in columns])
         whole = np.array([_all_whole(values) for values in columns])
         whole &= ~(np.abs(extremes) > 2**53).any(axis=1)  # out there, every float is whole
-        return cls([np.stack([values[in_pilot] for values in columns])], [extremes], whole)
+        pilot = np.stack([values[in_pilot] for values in columns])
+        return cls([pilot], [extremes], whole, len(rows))
 
     def __add__(self, other: "Survey") -> "Survey":
         pilots, extremes = self.pilots + other.pilots, self.extremes + other.extremes
-        return Survey(pilots, extremes, self.whole & other.whole)
+        return Survey(pilots, extremes, self.whole & other.whole, self.rows + other.rows)
 
     def shapes(self) -> list[Shape]:
         pairs = zip(np.hstack(self.pilots), np.hstack(self.extremes), strict=True)
-        return [find_shape(pilot, extremes) for pilot, extremes in pairs]
+        return [find_shape(pilot, extremes, self.rows) for pilot, extremes in pairs]
 
 
 @dataclass(frozen=True)

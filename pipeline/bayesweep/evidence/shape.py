@@ -37,7 +37,7 @@ class Shape:
         return self.low + round(steps) * self.step if abs(steps) < 2**53 else value
 
 
-def find_shape(pilot: np.ndarray, extremes: np.ndarray) -> Shape:
+def find_shape(pilot: np.ndarray, extremes: np.ndarray, rows: int) -> Shape:
     """The shape shown by a random sample of the values and by each chunk's least and greatest."""
     pilot = pilot[np.abs(pilot) < HUGE]
     unseen = np.setdiff1d(extremes[np.abs(extremes) < HUGE], pilot)
@@ -49,7 +49,7 @@ def find_shape(pilot: np.ndarray, extremes: np.ndarray) -> Shape:
     distinct = _without_noise(values)
     spread = float(distinct[-1 - len(distinct) // 4] - distinct[len(distinct) // 4])
     if step := _lattice_step(distinct):
-        edges = _lattice_edges(ordered, step)
+        edges = _lattice_edges(ordered, step, rows)
         return Shape(low, high, spread, step, discrete=True, edges=edges)
     mostly_repeated = 2 * np.count_nonzero(counts == 1) < len(values)
     discrete = bool(mostly_repeated or np.count_nonzero(counts >= MIN_REPEATS) > FEW_ATOMS)
@@ -59,7 +59,7 @@ def find_shape(pilot: np.ndarray, extremes: np.ndarray) -> Shape:
     margin = _tolerance(atoms, spread, discrete)
     around_atoms = [atoms - margin, np.nextafter(atoms + margin, np.inf)]
     ends = [low, np.nextafter(high, np.inf)]
-    edges = np.unique(np.concatenate([_knots(values), *around_atoms, ends]))
+    edges = np.unique(np.concatenate([_knots(values, rows), *around_atoms, ends]))
     return Shape(low, high, spread, 0.0, discrete, values if discrete else atoms, edges)
 
 
@@ -102,23 +102,24 @@ def _lattice_step(distinct: np.ndarray) -> float:
     return float(step) if regular else 0.0
 
 
-def _lattice_edges(ordered: np.ndarray, step: float) -> np.ndarray:
+def _lattice_edges(ordered: np.ndarray, step: float, rows: int) -> np.ndarray:
     """Edges half way between lattice points, so that no bin splits one."""
     low = ordered[0]
     last = np.rint((ordered[-1] - low) / step)
     if last < MAX_LATTICE_BINS:
         index = np.arange(last + 2)
     else:
-        knots = np.rint((_knots(ordered) - low) / step)
+        knots = np.rint((_knots(ordered, rows) - low) / step)
         index = np.unique(np.concatenate([knots, knots + 1]))
     return low + (index - 0.5) * step
 
 
-def _knots(ordered: np.ndarray) -> np.ndarray:
+def _knots(ordered: np.ndarray, rows: int) -> np.ndarray:
     """Quantiles, and knots spaced as 1 / sqrt(density), which resolve tails and valleys."""
     count = min(KNOTS, len(ordered))
     quantiles = ordered[np.linspace(0, len(ordered) - 1, count).astype(np.int64)]
     distance = np.concatenate([[0], np.cumsum(np.sqrt(np.diff(ordered)))])
-    sparse = np.interp(np.linspace(0, distance[-1], count), distance, ordered)
+    finer = min(max(rows / 50_000, 1) ** 0.5, 8)  # more rows allow narrower windows
+    sparse = np.interp(np.linspace(0, distance[-1], int(count * finer)), distance, ordered)
     outermost = np.concatenate([ordered[:16], ordered[-16:]])
     return np.concatenate([quantiles, sparse, outermost])
