@@ -1,10 +1,118 @@
-"""Evidence as text."""
+"""Evidence as plain text."""
 
-from collections.abc import Mapping
+import textwrap
+
+from rich.cells import cell_len
 
 from bayesweep.evidence.result import Evidence
-from bayesweep.study.schema import StatisticSpec
+from bayesweep.report.factor_tables import (
+    Cell,
+    Table,
+    cautions,
+    factor_table,
+    likelihood_table,
+    overall_table,
+)
+from bayesweep.report.text import Specs, label_of, listed, printable
+from bayesweep.store.by_point import array_groups
+from bayesweep.wording import counted
+
+WIDTH = 88
+MAX_ROWS = 60  # of one table
 
 
-def evidence_text(evidence: Evidence, specs: Mapping[str, StatisticSpec]) -> str:
-    return evidence.bayes_factors.to_string(index=False)
+def evidence_text(evidence: Evidence, specs: Specs) -> str:
+    """The factors, or what there is to say of a study that has none."""
+    blocks = [[line for each in cautions(evidence) for line in _wrapped(each, "Caution: ")]]
+    if len(evidence.bayes_factors):
+        blocks += _factors(evidence, specs)
+    elif len(evidence.likelihoods):
+        blocks.append(_wrapped("No Bayes factors: no two models give an observed statistic."))
+        blocks += _table(likelihood_table(evidence, specs, MAX_ROWS), "`run.compare().likelihoods`")
+    else:
+        blocks += _summary(evidence, specs)
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def _factors(evidence: Evidence, specs: Specs) -> list[list[str]]:
+    table = factor_table(evidence, specs, MAX_ROWS)
+    guide = "A factor above 1 favours the first model. Brackets hold 95% Monte Carlo intervals."
+    if "Tail factor" in table.headings:
+        guide += " A tail factor compares the chances of a value at least as extreme."
+    if evidence.bayes_factors.statistic.nunique() > 1:
+        guide += " Do not multiply the factors of different statistics."
+    blocks = [_wrapped(guide), *_table(table, "bayes_factors.csv (`compare` writes it to --out)")]
+    if len(evidence.overall):
+        blocks.append(
+            ["Over all observed datasets (natural logs; above 0 favours the first model):"]
+        )
+        blocks += _table(overall_table(evidence, specs, MAX_ROWS), "`run.compare().overall`")
+    return blocks
+
+
+def _table(table: Table, whole: str) -> list[list[str]]:
+    rows = [row for group in table.groups.values() for row in group]
+    columns = [
+        _column(heading, [cells[k] for _, cells in rows])
+        for k, heading in enumerate(table.headings)
+    ]
+    heading, *numbers = ("   ".join(parts) for parts in zip(*columns, strict=True))
+    longest = max(cell_len(_one_line(name)) for name, _ in [*rows, (table.subject, [])])
+    width = max(min(longest, WIDTH - len(heading) - 4), len(table.subject))
+    lines = [*_row(table.subject, width, heading), "-" * (width + len(heading) + 4)]
+    remaining = iter(numbers)
+    for title, group in table.groups.items():
+        lines += _wrapped(title)
+        for name, _ in group:
+            lines += _row(name, width, next(remaining))
+    if table.left_out:
+        lines += _wrapped(f"... and {counted(table.left_out, 'more row')}: see {whole}.")
+    notes = [line for note, k in table.footnotes.items() for line in _wrapped(note, f"({k}) ")]
+    return [lines, notes]
+
+
+def _column(heading: str, cells: list[Cell]) -> list[str]:
+    width = max(len(cell.value) for cell in cells)
+    texts = [
+        " ".join(filter(None, [c.value.rjust(width), c.interval, c.footnote and f"({c.footnote})"]))
+        for c in cells
+    ]
+    width = max(map(len, [heading, *texts]))
+    return [text.ljust(width) for text in [heading, *texts]]
+
+
+def _row(name: str, width: int, numbers: str) -> list[str]:
+    """A name too long for its column gets lines of its own: cut short, two could look alike."""
+    room = width - cell_len(_one_line(name))
+    if room < 0:
+        return [*_wrapped(name, "  "), f"{'':{width + 4}}{numbers}".rstrip()]
+    return [f"  {_one_line(name)}{' ' * room}  {numbers}".rstrip()]
+
+
+def _summary(evidence: Evidence, specs: Specs) -> list[list[str]]:
+    lines = []
+    for model, draws in evidence.effective_draws.items():
+        names = array_groups([name for owner, name in evidence.curves if owner == model])
+        labels = listed([label_of(name, specs) for name in names], 12)
+        said = f"{counted(round(draws), 'usable dataset')}, giving {labels}"
+        lines += _wrapped(f"{model}: {said if draws and names else 'no usable datasets'}.")
+    advice = (
+        "No Bayes factors, as nothing was observed. The report shows the statistics, and "
+        "`bayesweep export` writes every dataset to a table."
+    )
+    return [lines, _wrapped(advice)]
+
+
+def _one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def _wrapped(text: str, lead: str = "") -> list[str]:
+    indent = " " * len(lead)
+    return textwrap.wrap(
+        _one_line(text),
+        WIDTH,
+        initial_indent=lead,
+        subsequent_indent=indent,
+        break_on_hyphens=False,
+    )

@@ -1,0 +1,113 @@
+"""What all figures share. Nothing here touches pyplot, so no backend is chosen."""
+
+import base64
+import io
+import textwrap
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib.style
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bayesweep.report.text import printable
+
+# Okabe and Ito's colours less their yellow, then three of Paul Tol's.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
+COLOURS += ["#332288", "#882255", "#777777"]
+DASHES = ["-", "--", "-.", (0, (1, 1))]
+MARKERS = "os^Dv<>PX"
+INK, FAINT = "#222222", "#dddddd"
+
+_STYLE = {
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.titlelocation": "left",
+    "axes.titley": 1.0,  # a fixed place spares the search for one
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#666666",
+    "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-4, 6),
+    "xtick.labelsize": 8,
+    "ytick.labelsize": 8,
+    "legend.fontsize": 8,
+    "legend.frameon": False,
+}
+
+
+class Plot(Figure):
+    """A figure that shows itself in a notebook, where pyplot may never have been imported."""
+
+    def _repr_png_(self) -> bytes:
+        return _saved(self, format="png", dpi=110)
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Also decorates a function. The user's settings return afterwards."""
+    with matplotlib.style.context(["default", _STYLE]):
+        yield
+
+
+def new_figure(width: float, height: float) -> Figure:
+    return Plot(figsize=(width, height), layout="constrained")
+
+
+def line_style(position: int) -> dict[str, Any]:
+    """The nth model's look. Dashes tell models apart where colour does not."""
+    return {"color": COLOURS[position % len(COLOURS)], "linestyle": DASHES[position % len(DASHES)]}
+
+
+def literal(text: object, width: int = 40, lines: int = 2) -> str:
+    """A user's text as a label: wrapped, cut in the middle if too long, and never mathtext."""
+    text = " ".join(printable(text).split())
+    if len(text) > width * lines:
+        half = width * lines // 2 - 2
+        text = f"{text[:half]}…{text[-half:]}"
+    return (textwrap.fill(text, width) if lines > 1 else text).replace("$", r"\$")
+
+
+def add_legend(figure: Figure, handles: Sequence[Artist], labels: Sequence[str]) -> None:
+    """Below the axes, in as many columns as fit. The figure grows to hold it."""
+    texts = [literal(label, 36, 1) for label in labels]
+    width, height = figure.get_size_inches()
+    needs = [0.5 + 0.062 * len(text) for text in texts]  # inches
+    columns = len(texts) if sum(needs) < width else max(int(width / max(needs)), 1)
+    figure.set_size_inches(width, height + 0.19 * -(-len(texts) // columns))
+    legend = figure.legend(
+        handles,
+        ["label"] * len(texts),  # Matplotlib would drop one that starts with an underscore
+        loc="outside lower center",
+        ncols=columns,
+        columnspacing=1.0,
+        handletextpad=0.5,
+    )
+    for entry, text in zip(legend.get_texts(), texts, strict=True):
+        entry.set_text(text)
+
+
+def grid_of_axes(figure: Figure, count: int, columns: int, **sharing: Any) -> list[Axes]:
+    axes = list(figure.subplots(-(-count // columns), columns, squeeze=False, **sharing).flat)
+    for unused in axes[count:]:
+        unused.remove()
+    return axes[:count]
+
+
+def svg_address(figure: Figure) -> str:
+    """The figure as a data address. As an image it cannot run scripts or restyle the page."""
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "bayesweep"}):
+        content = _saved(figure, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(content).decode()}"
+
+
+def _saved(figure: Figure, **options: Any) -> bytes:
+    content = io.BytesIO()
+    with warnings.catch_warnings():
+        # In an SVG the browser sets the text, with fonts for scripts that Matplotlib lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        figure.savefig(content, **options)
+    return content.getvalue()

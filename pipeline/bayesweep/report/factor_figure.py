@@ -1,0 +1,142 @@
+"""Factors and their intervals on a log axis, with a panel for each pair of models."""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import NullLocator
+
+from bayesweep.report.drawing import (
+    COLOURS,
+    INK,
+    add_legend,
+    grid_of_axes,
+    house_style,
+    literal,
+    new_figure,
+)
+from bayesweep.report.text import Specs, label_of, number
+
+Pair = tuple[str, str]
+
+COLUMNS = 3
+MAX_PAIRS = 12
+MAX_STATISTICS = 60
+MAX_NAMED_ROWS = 36  # beyond this, a statistic's observed datasets share its row
+MAX_MARKS = 3000  # in a panel
+_LOOKS = {
+    "joint": ("Joint Bayes factor", {"color": INK, "marker": "s"}),
+    "density": ("Bayes factor", {"color": COLOURS[0], "marker": "o"}),
+    "tail": ("Tail factor", {"color": COLOURS[1], "marker": "D", "markerfacecolor": "white"}),
+}
+
+
+def pairs_to_draw(factors: pd.DataFrame) -> list[Pair]:
+    """Every pair of up to four models; of more, the most often favoured against each other one."""
+    proper = factors[factors.estimator != "tail"]
+    wins = (proper.low > 1).groupby(proper.model, sort=False).sum()
+    models = list(wins.sort_values(ascending=False, kind="stable").index)
+    compared = set(proper[["model", "against"]].drop_duplicates().itertuples(index=False))
+    pairs = [pair for pair in combinations(models, 2) if pair in compared]
+    return pairs if len(models) <= 4 else pairs[: min(len(models) - 1, MAX_PAIRS)]
+
+
+def drawable(factors: pd.DataFrame) -> pd.DataFrame:
+    """The rows of as many statistics and observed datasets as a figure can hold."""
+    joint_first = factors.iloc[np.argsort((factors.estimator != "joint").to_numpy(), kind="stable")]
+    statistics = joint_first.statistic.unique()[:MAX_STATISTICS]
+    datasets = factors.observed.unique()[: MAX_MARKS // len(statistics)]
+    return joint_first[joint_first.statistic.isin(statistics) & joint_first.observed.isin(datasets)]
+
+
+@house_style()
+def factor_figure(factors: pd.DataFrame, pairs: Sequence[Pair], specs: Specs) -> Figure:
+    placed, labels, row_height = _placed(factors, specs)
+    reach = _reach(factors)
+    columns = min(len(pairs), COLUMNS)
+    height = (1.0 + row_height * max(len(labels), 2)) * -(-len(pairs) // columns)
+    margin = 0.3 + 0.065 * max(len(line) for label in labels for line in label.split("\n"))
+    figure = new_figure(margin + (2.7 if columns > 1 else 4.5) * columns, height)
+    panels = grid_of_axes(figure, len(pairs), columns)
+    for position, (axes, (model, against)) in enumerate(zip(panels, pairs, strict=True)):
+        _frame(axes, reach, len(labels), model, against)
+        axes.set_yticks(*((range(len(labels)), labels) if position % columns == 0 else ([],)))
+        rows = placed[(placed.model == model) & (placed.against == against)]
+        for estimator, part in rows.groupby("estimator"):
+            _marks(axes, part, estimator, reach, size=4.5 if len(part) <= 2 * len(labels) else 2)
+    entries = {
+        name: Line2D([], [], ms=4.5, lw=1.2, **look)
+        for estimator, (name, look) in _LOOKS.items()
+        if (factors.estimator == estimator).any()
+    }
+    if factors.bayes_factor.isna().any():
+        entries["Only a bound"] = Line2D([], [], color="#666666", marker=">", ms=4.5, ls=":")
+    add_legend(figure, list(entries.values()), list(entries))
+    return figure
+
+
+def _placed(factors: pd.DataFrame, specs: Specs) -> tuple[pd.DataFrame, list[str], float]:
+    """Each factor's height `y`, the rows' labels, and a row's height in inches."""
+    joint = (factors.estimator == "joint").to_numpy()
+    statistic, names = pd.factorize(factors.statistic.where(~joint, ""))
+    dataset, datasets = pd.factorize(factors.observed)
+    labels = [label_of(name, specs) if name else "Jointly" for name in names]
+    tail = (factors.estimator == "tail").to_numpy()
+    if len(datasets) > 1 and len(names) * len(datasets) > MAX_NAMED_ROWS:
+        y = statistic + 0.8 * ((dataset + 0.5 * tail) / len(datasets) - 0.5)
+        row_height = min(max(3 / len(names), 0.4), 0.08 * len(datasets) + 0.2)
+    else:
+        y = statistic * len(datasets) + dataset + (0.36 * tail - 0.18) * tail.any()
+        row_height = 0.32 if tail.any() else 0.27
+        if len(datasets) > 1:
+            labels = [f"{label}: {each}" for label in labels for each in datasets]
+    return factors.assign(y=y), [literal(label, 30) for label in labels], row_height
+
+
+def _reach(factors: pd.DataFrame) -> int:
+    """The power of ten at which the axis ends, either way."""
+    ends = factors[["low", "high"]].to_numpy().ravel()
+    logs = np.abs(np.log10(ends[(ends > 0) & np.isfinite(ends)]))
+    return min(math.ceil(1.08 * logs.max(initial=0) + 0.1), 290)
+
+
+def _frame(axes: Axes, reach: int, rows: int, model: str, against: str) -> None:
+    axes.set_xscale("log")
+    axes.set(xlim=(10.0**-reach, 10.0**reach), ylim=(rows - 0.5, -0.5))
+    step = -(-reach // 3) if reach != 3 else 2
+    powers = range(-(reach // step) * step, reach + 1, step)
+    sizes = [number(10.0 ** abs(k)) if abs(k) < 4 else f"1e{abs(k)}" for k in powers]
+    texts = ["1/" * (k < 0) + size for k, size in zip(powers, sizes, strict=True)]
+    axes.set_xticks([10.0**k for k in powers], texts, size=7.5)
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.axvspan(1 / 3, 3, color="#ececec", lw=0)
+    axes.axvline(1, color="#888888", lw=0.8)
+    axes.hlines(np.arange(rows - 1) + 0.5, *axes.get_xlim(), color="#e4e4e4", lw=0.5)
+    axes.spines.left.set_visible(False)
+    axes.tick_params(axis="y", length=0)
+    axes.set_title(literal(f"{model} / {against}", 30), loc="center")
+    axes.set_xlabel(f"← {literal(against, 16, 1)}   favours   {literal(model, 16, 1)} →", size=8)
+
+
+def _marks(axes: Axes, rows: pd.DataFrame, estimator: str, reach: int, size: float) -> None:
+    look = _LOOKS[estimator][1]
+    colour, edge = look["color"], 10.0 ** (0.96 * reach)
+    found = rows[rows.bayes_factor.notna()]
+    ends = found.low.clip(lower=1 / edge), found.high.clip(upper=edge)
+    axes.hlines(found.y, *ends, color=colour, lw=size / 3.5)
+    axes.plot(found.bayes_factor, found.y, ls="", ms=size, **look)
+    bounds = rows[rows.bayes_factor.isna()]
+    above, below = bounds[bounds.low > 0], bounds[bounds.high < math.inf]
+    for part, start, end, head in (
+        (above, above.low, edge, ">"),
+        (below, below.high, 1 / edge, "<"),
+    ):
+        if len(part):
+            axes.hlines(part.y, start, end, color=colour, lw=size / 3.5, linestyles=":")
+            axes.plot(start, part.y, "|", color=colour, ms=1.5 * size)
+            axes.plot(np.full(len(part), end), part.y, head, color=colour, ms=size)

@@ -1,0 +1,44 @@
+"""The HTML page. A section is a module in `sections` and the template of the same name."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from bayesweep import __version__
+from bayesweep.report import text
+from bayesweep.report.sections import densities, factors, failures, finding, methods, panels, sweeps
+from bayesweep.report.subject import Subject
+from bayesweep.wording import counted
+
+# Each has a TITLE, and `context(subject)`, which gives None where there is nothing to show.
+SECTIONS: list[Any] = [finding, factors, densities, sweeps, panels, failures, methods]
+
+
+def page(subject: Subject) -> str:
+    order = list(SECTIONS)
+    if not subject.observed:  # the sweep is then the result
+        order.insert(order.index(densities), order.pop(order.index(sweeps)))
+    sections = [
+        {"name": module.__name__.rpartition(".")[2], "title": module.TITLE, "context": context}
+        for module in order
+        if (context := module.context(subject)) is not None
+    ]
+    environment = Environment(
+        loader=PackageLoader("bayesweep.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "number": text.number,
+        "percent": text.percent,
+        "p_value": text.p_value,
+        "counted": counted,
+        "thousands": "{:,}".format,
+    }
+    html = environment.get_template("page.html").render(
+        subject=subject, sections=sections, version=__version__, now=datetime.now(UTC)
+    )
+    return text.printable(html)

@@ -1,0 +1,32 @@
+"""The factors, as figures and tables."""
+
+from bayesweep.report.factor_figure import COLUMNS, drawable, factor_figure, pairs_to_draw
+from bayesweep.report.factor_tables import cautions, factor_table, likelihood_table, overall_table
+from bayesweep.report.subject import Context, Picture, Subject
+
+TITLE = "Evidence"
+MAX_ROWS = 2500  # of a table; enough for 10 models and 50 statistics
+
+
+def context(subject: Subject) -> Context | None:
+    evidence, specs = subject.evidence, subject.spec.statistics
+    factors = evidence.bayes_factors
+    if factors.empty:
+        table = likelihood_table(evidence, specs, MAX_ROWS)
+        return {"likelihoods": table, "cautions": cautions(evidence)} if len(table) else None
+    pairs, drawn = pairs_to_draw(factors), drawable(factors)
+    pictures = [
+        Picture.of(factor_figure(drawn, pairs[k : k + COLUMNS], specs), "Factors on a log axis")
+        for k in range(0, len(pairs), COLUMNS)
+    ]
+    return {
+        "likelihoods": None,
+        "cautions": cautions(evidence),
+        "pictures": pictures,
+        "some_pairs": 2 * len(pairs) < len(factors[["model", "against"]].drop_duplicates()),
+        "some_rows": len(drawn) < len(factors),
+        "several": factors.observed.nunique() > 1,
+        "tails": bool((factors.estimator == "tail").any()),
+        "table": factor_table(evidence, specs, MAX_ROWS),
+        "overall": overall_table(evidence, specs, MAX_ROWS) if len(evidence.overall) else None,
+    }

@@ -1,0 +1,26 @@
+"""Failed rows, by cause."""
+
+import shlex
+
+from bayesweep.report.subject import Context, Subject
+
+TITLE = "Failures"
+MAX_CAUSES = 20
+MAX_CHARACTERS = 4000  # of a traceback
+
+
+def context(subject: Subject) -> Context | None:
+    groups = sorted(subject.status["failures"], key=lambda group: -group["count"])
+    shown = [
+        group
+        | {
+            "message": group["message"][:MAX_CHARACTERS],
+            "traceback": group["traceback"][-MAX_CHARACTERS:],
+            "replay": shlex.join(
+                ["bayesweep", "replay", subject.name, group["model"]]
+                + [str(group["examples"][0]["row"])]
+            ),
+        }
+        for group in groups[:MAX_CAUSES]
+    ]
+    return {"groups": shown, "left_out": len(groups) - len(shown)} if groups else None

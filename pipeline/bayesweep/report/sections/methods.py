@@ -1,0 +1,137 @@
+"""How this run was made, and how to make it again."""
+
+import shlex
+from typing import Any
+
+from bayesweep.report.subject import Context, Subject
+from bayesweep.report.text import listed, number
+from bayesweep.study.inputs import IN_MEMORY
+from bayesweep.study.parameters import Constant, File, Grid, Parameter
+from bayesweep.study.yaml_file import dump_yaml
+from bayesweep.wording import counted
+
+TITLE = "Methods"
+MAX_OBSERVED_ROWS = 1000
+
+
+def context(subject: Subject) -> Context:
+    record = subject.folder.record
+    models = [_model(subject, name) for name in subject.store.models]
+    code = [each["simulator"] for each in models] + [str(subject.spec.summary)]
+    shown = subject.observed[:MAX_OBSERVED_ROWS]
+    return {
+        "paragraph": " ".join([*_simulation(subject), *_estimation(subject)]),
+        "models": models,
+        "command": _command(subject),
+        "in_memory": any(each.startswith(IN_MEMORY) for each in code),
+        "reordered": [n for n, each in record["models"].items() if len(each["segments"]) > 1],
+        "study": dump_yaml(record["study"]),
+        "environments": record["environments"],
+        "observed": [(each.name, _settings(each.design | each.values)) for each in shown],
+        "observed_left_out": len(subject.observed) - len(shown),
+    }
+
+
+def _simulation(subject: Subject) -> list[str]:
+    spec, status = subject.spec, subject.status
+    versions = dict.fromkeys(each["bayesweep"] for each in subject.folder.record["environments"])
+    counts = [f"{each['done']:,} from {name}" for name, each in status["models"].items()]
+    sentences = [
+        f"We simulated {counted(status['done'], 'dataset')} ({listed(counts, 12)}) with bayesweep "
+        f"{listed(list(versions))} and seed {spec.seed}."
+    ]
+    kinds = [each for model in spec.models.values() for each in model.parameters.values()]
+    if any(not isinstance(each, Constant | File | Grid) for each in kinds):
+        how = "by a Sobol sequence" if spec.sampling == "sobol" else "at random"
+        sentences.append(f"Parameters with a prior were drawn from it {how}.")
+    if any(layout.points > 1 for layout in subject.store.models.values()):
+        sentences.append("A model's grid or table points had equal weight.")
+    if status["failed"]:
+        sentences.append(f"The simulation of {counted(status['failed'], 'more dataset')} failed.")
+    if status["pending"]:
+        sentences.append(f"The run was unfinished, with {counted(status['pending'], 'row')} to go.")
+    return sentences
+
+
+def _estimation(subject: Subject) -> list[str]:
+    evidence, status = subject.evidence, subject.status
+    factors, likelihoods = evidence.bayes_factors, evidence.likelihoods
+    if factors.empty:
+        return []
+    used = likelihoods[likelihoods.estimator == "density"]
+    kinds, estimators = set(used.kind), set(factors.estimator)
+    sentences = {
+        "For each statistic, the Bayes factor of two models is the ratio of their marginal "
+        "likelihoods at the observed value, estimated from their simulated datasets.": True,
+        "Densities were estimated by a local fit around the observed value.": "density" in kinds,
+        "For whole numbers, point masses and statistics with a stated resolution, the likelihood "
+        "is the probability of a match.": "probability" in kinds,
+        "Tail factors are ratios of the shares of datasets at least as extreme as the observed "
+        "value, on the side that the study states.": "tail" in estimators,
+        "Joint factors weigh the statistics that they list together.": "joint" in estimators,
+        "Each observed dataset was compared only with simulations that share its "
+        f"{listed(subject.spec.match)}.": bool(subject.spec.match),
+        "Intervals are 95% Monte Carlo intervals: they describe the error of a finite number of "
+        "simulations, not the sampling error of the observed data.": True,
+        "Where the simulations supported no estimate, a bound is given if there is one.": (
+            factors.bayes_factor.isna().any()
+        ),
+        "A dataset whose statistic was undefined counted as not matching.": any(
+            curve.undefined
+            for (_, name), curve in evidence.curves.items()
+            if name in subject.observed_values
+        ),
+        "Intervals were widened to allow for any value in a failed row.": status["failed"],
+        "Each model's rows were used up to its first pending one.": status["pending"],
+        "Log factors were summed over the observed datasets, which assumes that one model "
+        "produced them all, independently.": len(evidence.overall),
+    }
+    return [sentence for sentence, applies in sentences.items() if applies]
+
+
+def _model(subject: Subject, name: str) -> dict[str, Any]:
+    spec, record = subject.spec.models[name], subject.folder.record["models"][name]
+    settings = [f"{key} {_parameter(each)}" for key, each in spec.parameters.items()]
+    settings += [f"points from {spec.table}"] * bool(spec.table)
+    settings += [f"where {spec.where}"] * bool(spec.where)
+    earlier = [
+        f"{counted(sum(stop - start for start, stop in each['rows']), 'row')} from {each['source']}"
+        for each in record["earlier_sources"]
+        if each["rows"]
+    ]
+    return {
+        "name": name,
+        "simulator": str(spec.simulator),
+        "source": record["source"],
+        "earlier": earlier,
+        "settings": settings,
+        **subject.status["models"][name],
+    }
+
+
+def _parameter(given: Parameter) -> str:
+    if isinstance(given, Constant):
+        return f"= {str(given.value):.200}"
+    if isinstance(given, File):
+        return f"from {given.path}"
+    if isinstance(given, Grid):
+        values = [v if isinstance(v, str | int) else number(v, 6) for v in given.values]
+        ends = values if len(values) <= 6 else [*values[:2], "…", values[-1]]
+        return f"in {{{', '.join(map(str, ends))}}}" + f" ({len(values):,})" * (len(values) > 6)
+    return f"~ {given}"
+
+
+def _settings(values: dict[str, Any]) -> str:
+    return listed([f"{name} = {value}" for name, value in values.items()], 60)
+
+
+def _command(subject: Subject) -> str:
+    """`--until` may have taken a model past the draws that the study states."""
+    folder = f"./{subject.name}"
+    words = ["bayesweep", "run", folder, "--out", f"{folder}-again"]
+    for name, record in subject.folder.record["models"].items():
+        last = record["segments"][-1]
+        draws = last["first_draw"] + last["draws"]
+        if draws != (subject.spec.models[name].draws or subject.spec.draws or 1):
+            words += ["--set", f"models.{name}.draws={draws}"]
+    return shlex.join(words)

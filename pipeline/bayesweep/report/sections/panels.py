@@ -1,0 +1,9 @@
+"""The study's own figures and tables."""
+
+from bayesweep.report.subject import Context, Subject
+
+TITLE = "The study's own panels"
+
+
+def context(subject: Subject) -> Context | None:
+    return {"panels": subject.panels} if subject.panels else None

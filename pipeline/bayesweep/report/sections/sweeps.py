@@ -1,0 +1,5 @@
+TITLE = "Sweeps"
+
+
+def context(subject):
+    return None

@@ -1,0 +1,73 @@
+"""Names and numbers as the terminal, the page and the figures all write them."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+
+from bayesweep.study.schema import StatisticSpec
+
+Specs = Mapping[str, StatisticSpec]
+
+# Control characters, the marks that reverse the text around them, and what XML cannot hold.
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+def printable(text: object) -> str:
+    """The text, with whatever a terminal would obey or a file cannot hold spelled out."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def label_of(statistic: str, specs: Specs) -> str:
+    """An element of an array borrows the array's label."""
+    if (own := specs.get(statistic)) and own.label:
+        return own.label
+    name, bracket, position = statistic.rpartition("[")
+    if (array := specs.get(name)) and array.label:
+        return f"{array.label} {bracket}{position}"
+    return statistic
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def number(value: float, digits: int = 3, rounding: str = ROUND_HALF_EVEN) -> str:
+    if not math.isfinite(value):
+        return "" if math.isnan(value) else f"{value}"
+    return _written(Decimal(f"{value:.14g}"), digits, rounding)
+
+
+def from_log(log: float, rounding: str = ROUND_HALF_EVEN) -> str:
+    """A factor given by its natural log, which may be far beyond a float."""
+    return _written(Context(prec=14, Emax=10**9, Emin=-(10**9)).exp(Decimal(log)), 3, rounding)
+
+
+def _written(value: Decimal, digits: int, rounding: str) -> str:
+    value = Context(prec=digits, rounding=rounding, Emax=10**9, Emin=-(10**9)).normalize(value)
+    return f"{value:,f}" if -4 <= value.adjusted() < 6 else f"{value:e}".replace("e+", "e")
+
+
+def estimate(value: float, low: float, high: float, least: float = 0.0) -> tuple[str, str]:
+    """A value and its interval, or else a bound. `least` is the open lower end.
+
+    Ends are rounded outwards, so that what is written is never narrower than what was found.
+    """
+    below, above = number(low, 3, ROUND_FLOOR), number(high, 3, ROUND_CEILING)
+    if not math.isnan(value):
+        return number(value), f"[{below}, {above}]"
+    if low > least and high < math.inf:
+        return "", f"[{below}, {above}]"
+    return f"> {below}" if low > least else f"< {above}" if high < math.inf else "unknown", ""
+
+
+def p_value(p: float) -> str:
+    return "" if math.isnan(p) else "< 0.001" if p < 0.001 else number(p, 2)
+
+
+def percent(share: float) -> str:
+    return "" if math.isnan(share) else f"{100 * share:.1f}%"
