@@ -21,11 +21,22 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def client():
     """A real scheduler and workers inside this process, which spares each run their start-up."""
-    from distributed import Client
+    import dask
+    from distributed import Client, LocalCluster
 
-    pages = dict.fromkeys(["dashboard_address", "worker_dashboard_address"], "127.0.0.1:0")
-    size = {"n_workers": 1, "threads_per_worker": 1}
-    with Client(processes=False, set_as_default=False, **size, **pages) as client:
+    from bayesweep.cluster.workers import DASK_CONFIG
+
+    with dask.config.set(DASK_CONFIG):
+        cluster = LocalCluster(
+            n_workers=1,
+            threads_per_worker=1,
+            processes=False,
+            security=True,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+        )
+    with cluster, Client(cluster, set_as_default=False) as client:
         yield client
 
 

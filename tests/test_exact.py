@@ -84,6 +84,8 @@ def test_log_factor_is_within_a_tenth(case, tmp_path, client):
     assert table[["model", "against"]].values.tolist() == [["a", "b"], ["b", "a"]]
     np.testing.assert_allclose(np.log(table.bayes_factor), [exact, -exact], atol=0.1)
     stored = xr.open_zarr(run.path / "evidence.zarr").bayes_factor.sel(model="a", against="b")
-    assert float(stored.squeeze()) == pytest.approx(table.bayes_factor[0], rel=1e-12)
+    assert float(stored.sel(estimator="density").squeeze()) == pytest.approx(
+        table.bayes_factor[0], rel=1e-12
+    )
     again = bayesweep.open_run(run.path).compare(observed).bayes_factors
     np.testing.assert_allclose(again.bayes_factor, table.bayes_factor, rtol=1e-12)

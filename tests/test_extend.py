@@ -205,12 +205,12 @@ def test_a_folder_of_other_files_is_left_alone(project, run):
 
 def test_a_format_1_folder_opens_whole_and_extends(project, run):
     shutil.copytree(FORMAT_1, "old")
-    expected = pd.read_csv(FORMAT_1.with_suffix(".csv"), float_precision="round_trip")
+    expected = pd.read_csv(FORMAT_1.with_suffix(".csv"), engine="pyarrow")
     assert bayesweep.open_run("old").status()["failures"][0]["cause"].startswith("ValueError")
 
     extended = run("old", None, draws=12)
     extended.export("rows.csv")
-    rows = pd.read_csv("rows.csv", float_precision="round_trip")
+    rows = pd.read_csv("rows.csv", engine="pyarrow")
     old_rows = expected[["model", "row"]].merge(rows)
     pd.testing.assert_frame_equal(old_rows, expected, check_exact=True)
     assert len(rows) == 3 * len(expected)

@@ -3,9 +3,12 @@
 import os
 import shutil
 import signal
+import socket
+import ssl
 import subprocess
 import time
 from collections import Counter
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -19,7 +22,7 @@ from pathlib import Path
 
 def slow(rng, k):
     if Path("slowly").exists():
-        time.sleep(0.25)
+        time.sleep(float(Path("slowly").read_text()))
         with open("calls", "a") as calls:
             calls.write(f"{k}\\n")
     while k >= 8 and Path("gate").exists():
@@ -55,7 +58,7 @@ def waiting(project):
 def start_until_gate(project):
     """Both workers are then stuck in a simulator, with earlier rows finished."""
     project.write("gate", "")
-    project.write("slowly", "")
+    project.write("slowly", "0.25")
     driver = project.start(*RUN)
     wait_for(lambda: len(waiting(project)) == 2)
     return driver, psutil.Process(driver.pid).children(recursive=True)
@@ -86,14 +89,14 @@ def test_kill_9(project, client, undisturbed, victim):
     resume(project, client, undisturbed)
 
 
-def test_receipts_keep_what_a_frozen_driver_never_committed(project, client, undisturbed):
-    project.write("slowly", "")
+def test_receipts_keep_the_finished_rows_of_an_unfinished_task(project, client, undisturbed):
+    project.write("slowly", "0.55")
     project.write("gate", "")
     driver = project.start(*RUN[:-4], "--workers", 1, "--batch", 100)
     wait_for(lambda: waiting(project))
     os.killpg(driver.pid, signal.SIGKILL)
     driver.wait()
-    # Rows 1 to 8 were one task, which never returned.
+    # The later rows were all one task, which never returned.
     receipts = [path.stem.split("-")[1:] for path in project.path.glob("run/receipts/*.npz")]
     kept = {row for start, stop in receipts for row in range(int(start), int(stop))}
     (project.path / "gate").unlink()
@@ -132,6 +135,19 @@ def test_a_second_ctrl_c_does_not_wait_for_stuck_workers(project):
     wait_for(lambda: all(map(is_gone, family)))
 
 
+def answers_a_stranger(address):
+    """Dask greets whoever may submit work, and its pages answer 200."""
+    unverified = ssl.create_default_context()
+    unverified.check_hostname, unverified.verify_mode = False, ssl.CERT_NONE
+    for wrap in (lambda plain: plain, unverified.wrap_socket):
+        with suppress(OSError), wrap(socket.create_connection(address, timeout=5)) as connection:
+            connection.sendall(b"GET /health HTTP/1.0\r\n\r\n")
+            reply = connection.recv(4096)
+            if b"pickle-protocol" in reply or b" 200 " in reply:
+                return True
+    return False
+
+
 def test_a_live_run_is_private_shows_its_status_and_survives_killed_workers(project, undisturbed):
     driver, family = start_until_gate(project)
     listening = [
@@ -142,6 +158,7 @@ def test_a_live_run_is_private_shows_its_status_and_survives_killed_workers(proj
     ]
     assert listening
     assert {address.ip for address in listening} == {"127.0.0.1"}
+    assert not any(answers_a_stranger(address) for address in listening)
 
     wait_for(lambda: bayesweep.open_run("run").status()["rows_per_second"])
     status = project.status("run")

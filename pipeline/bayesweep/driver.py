@@ -3,12 +3,13 @@
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bayesweep.cluster.choice import Source
 from bayesweep.errors import InputError
 from bayesweep.results import Run
 from bayesweep.store.files import explaining_storage_faults
@@ -102,6 +103,7 @@ class Driver:
             raise InputError("--until needs Bayes factors, so two models and observed values")
         self.folder = RunFolder(out or study._run_folder or Path("runs", study._name))
         self.folder.check_usable()
+        self.source = Source(self.folder.path, options.client, options.workers, options.cluster)
         self._is_new = self.folder.record is None
         self._draws = self._first_draws()
         if self._is_new:
@@ -113,6 +115,7 @@ class Driver:
         self._began = time.monotonic()
 
     def run(self) -> Run:
+        self.source.check()
         with self._interrupts, self.prepared():
             with ExitStack() as self._cluster_stack:
                 evidence = self._simulate_and_reduce()
@@ -121,17 +124,21 @@ class Driver:
     @contextmanager
     def prepared(self) -> Iterator[None]:
         """Hold the folder, with the study adopted."""
-        existed = self.folder.path.exists()
+        path = self.folder.path
+        made = [each for each in (path, *path.parents) if not each.exists()]
         try:
             with explaining_storage_faults(self.folder.given), Lock(self.folder.lock) as lock:
                 lock.owner.progress = self.progress.figures
+                self.source.clear_queue(self.progress.say)
                 self._workspace = Workspace(self.folder, lock, self.progress.say)
                 self._adopt()
                 yield
         except _Undo as undo:
-            shutil.rmtree(self.folder.path, ignore_errors=True)
-            if existed:
-                self.folder.path.mkdir(exist_ok=True)
+            shutil.rmtree(path, ignore_errors=True)
+            with suppress(OSError):
+                path.mkdir(exist_ok=True)
+                for each in made:
+                    each.rmdir()
             raise InputError(str(undo)) from None
 
     def _adopt(self) -> None:
@@ -219,11 +226,8 @@ class Driver:
             dispatcher.run(self.folder.receipts, self._interrupts, self._check_first_results)
 
     def _started_workers(self, tasks: int) -> "Workers":
-        from bayesweep.cluster.choice import choose_workers
-
         if self._workers is None:
-            options = self.options
-            workers = choose_workers(options.client, options.workers, tasks)
+            workers = self.source.workers(tasks, self.progress.say)
             with self._interrupts.deferred():
                 self._workers = self._cluster_stack.enter_context(workers)
         return self._workers
@@ -254,6 +258,8 @@ class Driver:
         from bayesweep.evidence.reduction import reduce_evidence
 
         scheduler = self.options.client
+        if self.source.scripts:  # a login node is no place for it
+            scheduler = self._started_workers(1).scheduler(self.progress.figures)
         return reduce_evidence(self._workspace.store, Run(self.folder.given)._question(), scheduler)
 
     def _publish(self, evidence: "Evidence") -> Run:
@@ -266,7 +272,7 @@ class Driver:
         finished._evidence = evidence
         status = finished.status()
         if status["failed"] or status["pending"]:
-            self.progress.say(f"{status['failed']:,} rows failed and {status['pending']:,} remain.")
+            self.progress.say(f"Rows failed: {status['failed']:,}. Pending: {status['pending']:,}.")
         if self.options.report:
             from bayesweep.reporting import write_report
 

@@ -3,11 +3,11 @@ import warnings
 import numpy as np
 import pytest
 import xarray as xr
-from stores import empty_store, piece
 
 from bayesweep.store.chunks import DamagedChunk
 from bayesweep.store.layout import ABSENT, DONE, FAILED, PENDING, ModelLayout
 from bayesweep.store.simulations import Simulations
+from stores import empty_store, piece
 
 
 def plain_xarray(path):

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -114,7 +116,7 @@ def test_numbers_do_not_depend_on_where_tasks_are_cut(cuts, in_blocks):
 
     simulator = bayesweep.vectorized(block=2)(noisy) if in_blocks else noisy
     edges = [0, *(2 * cut for cut in sorted(cuts)), 12]
-    parts = simulate(simulator, stretches=reversed(list(zip(edges, edges[1:], strict=False))))
+    parts = simulate(simulator, stretches=reversed(list(pairwise(edges))))
     joined = np.concatenate([part.statistics for part in reversed(parts)], axis=1)
     np.testing.assert_array_equal(joined, simulate(simulator)[0].statistics)
     assert len(set(joined[0])) == 12

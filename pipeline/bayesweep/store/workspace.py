@@ -51,6 +51,7 @@ class Workspace:
         check_change(kept, self.records.keys(), wanted, accept_code_change, self.folder.given)
         if self.writer:
             self._recover()
+        self._remove_leftovers()
         records = {
             name: self._continued(name, record) if name in kept else self._restarted(name, record)
             for name, record in wanted.items()
@@ -105,11 +106,11 @@ class Workspace:
         ledger.add_receipts()
         ledger.commit()
         shutil.rmtree(self.folder.receipts, ignore_errors=True)
-        for leftover in (
-            *self.folder.path.glob(f".*{PARTIAL}"),
-            *self.folder.store.glob(f"**/.*{PARTIAL}"),
-        ):
-            if leftover.is_file():
+
+    def _remove_leftovers(self) -> None:
+        """Files that a killed driver had half written. The lock's heartbeat is writing its own."""
+        for leftover in list(self.folder.path.rglob(f".*{PARTIAL}")):
+            if leftover.is_file() and not leftover.is_relative_to(self.folder.lock):
                 leftover.unlink()
 
     def _continued(self, model: str, wanted: ModelRecord) -> ModelRecord:

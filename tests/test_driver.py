@@ -1,0 +1,173 @@
+"""`bayesweep.run` from Python."""
+
+import importlib
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import get_task_stream
+from scipy import stats
+
+import bayesweep
+from bayesweep import InputError, Study
+from projects import assert_same_store
+
+MODELS = """
+import numpy as np
+import bayesweep
+
+def single(rng, mu):
+    return {"x": rng.normal(mu, 1, 10).mean(), "k": rng.poisson(3)}
+
+@bayesweep.vectorized(block=64)
+def blocks(rng, mu):
+    return {"x": (rng.normal(size=(64, 40)) @ np.full(40, 0.05)) + mu}
+
+def raw(rng, sd, n):
+    return {"rt": rng.normal(0, sd, n)}
+
+def raw_table(rng, sd, n):
+    import pandas as pd
+    return pd.DataFrame(raw(rng, sd, n))
+
+def summarise(data):
+    return {"spread": data["rt"].std()}
+
+def successes(rng, p, trials):
+    return {"k": rng.binomial(trials, p)}
+"""
+STUDY = """
+seed: 3
+draws: 300
+models:
+  a: {simulator: "models.py:single", parameters: {mu: {prior: normal, mean: 0, sd: 1}}}
+  b: {simulator: "models.py:blocks", parameters: {mu: {prior: gamma, shape: 2, scale: 1}}}
+observed: {x: 0.5}
+"""
+
+
+@pytest.fixture(autouse=True)
+def files(project):
+    project.write("models.py", MODELS)
+    project.write("s.yaml", STUDY)
+
+
+@pytest.fixture
+def run(client):
+    return lambda *arguments, **keys: bayesweep.run(*arguments, client=client, report=False, **keys)
+
+
+def test_stores_are_bit_identical_whatever_the_workers_and_batch(project, run, client):
+    project.cli("run", "s.yaml", "--out", "two", "--workers", 2, "--batch", 7, "--no-report")
+    run("s.yaml", "one")
+    with get_task_stream(client) as stream:
+        run("s.yaml", "singly", batch=1)
+    assert sum("simulate" in str(task["key"]) for task in stream.data) == 300 + 5
+    for other in ("one", "singly"):
+        assert_same_store("two", other)
+        assert (
+            len({(project.path / f / "bayes_factors.csv").read_text() for f in ("two", other)}) == 1
+        )
+
+
+def test_a_misnamed_observed_statistic_leaves_no_folder(project, run):
+    project.edit("s.yaml", "{x: 0.5}", "{xx: 0.5}")
+    with pytest.raises(InputError, match=r"line 6: observed\.xx: no model gives .* mean 'x'"):
+        run("s.yaml", "new/run")
+    assert not (project.path / "new").exists()
+
+
+def test_a_script_needs_no_main_guard_unless_it_is_its_own_simulators_file(project):
+    script = """
+        import bayesweep
+        from scipy import stats
+        SHIFT = 5
+        def here(rng, mu):
+            return {"x": mu + SHIFT}
+        model = {"simulator": here, "parameters": {"mu": stats.uniform(0, 1)}}
+        run = bayesweep.run(bayesweep.Study(draws=20, models={"m": model}), workers=1, report=False)
+        print(run.table("m").x.between(5, 6).sum(), __file__[-9:])
+    """
+    project.write("script.py", script)
+    assert project.cli(command=[sys.executable, "script.py"]).out == "20 script.py\n"
+    assert "only Python can resume" in project.cli("run", "runs/study", expect=2).err
+    project.edit("script.py", '"simulator": here', '"simulator": "script.py:here"')
+    assert (
+        '__name__ == "__main__"' in project.cli(command=[sys.executable, "script.py"], expect=1).err
+    )
+
+
+def test_a_function_in_memory_resumes_and_a_changed_value_is_noticed(run):
+    def study(shift):
+        model = {"simulator": lambda rng: {"x": shift + rng.random()}}
+        return Study(draws=5, models={"m": model})
+
+    run(study(1), "run")
+    assert run(study(1), "run", draws=8).status()["done"] == 8
+    with pytest.raises(InputError, match="its code was"):
+        run(study(2), "run", draws=9)
+
+
+def test_an_imported_function_is_kept_by_name_unless_it_differs_from_its_file(
+    project, run, monkeypatch
+):
+    project.write("mine.py", "LEVEL = 1\ndef f(rng):\n    return {'x': LEVEL}\n")
+    monkeypatch.syspath_prepend(project.path)
+    mine = importlib.import_module("mine")
+    monkeypatch.setitem(sys.modules, "mine", mine)
+    run(Study(draws=2, models={"m": {"simulator": mine.f}}), "named")
+    assert run("named", draws=3).table("m").x.tolist() == [1, 1, 1]
+    mine.LEVEL = 2
+    assert run(Study(draws=2, models={"m": {"simulator": mine.f}}), "live").table("m").x[0] == 2
+
+
+def test_two_models_may_each_have_a_module_of_one_name(project, run):
+    for folder, value in (("first", 1), ("second", 2)):
+        project.write(f"{folder}/helpers.py", f"VALUE = {value}\n")
+        project.write(
+            f"{folder}/sim.py", "def f(rng):\n import helpers\n return {'x': helpers.VALUE}"
+        )
+    models = {name: {"simulator": f"{name}/sim.py:f"} for name in ("first", "second")}
+    run(Study(draws=3, models=models), "run")
+    resumed = run("run", draws=6)
+    assert [resumed.table(name).x.sum() for name in models] == [6, 12]
+
+
+@pytest.mark.parametrize(("simulator", "ddof"), [("raw", 0), ("raw_table", 1)])
+def test_real_data_reaches_summary_in_the_simulators_form(project, run, simulator, ddof):
+    project.write("pilot.csv", "Pilot study\n\ntrial;rt\n1;0,5\n2;1,5\n3;4,0\n")
+    model = {"simulator": f"models.py:{simulator}", "parameters": {"sd": 1, "n": 3}}
+    study = Study(draws=5, models={"m": model}, summary="models.py:summarise", data=["pilot.csv"])
+    assert run(study, "run").observed.spread["pilot"] == pytest.approx(
+        np.std([0.5, 1.5, 4], ddof=ddof)
+    )
+
+
+def test_match_compares_each_participant_with_their_own_design(project, run):
+    project.write("people.csv", "participant,trials\nann,4\nbob,12\n")
+    project.write("seen.csv", "name,participant,k\nAnn,ann,3\nBob,bob,3\n")
+    models = {
+        name: {"simulator": "models.py:successes", "table": "people.csv", "parameters": {"p": p}}
+        for name, p in (("low", 0.3), ("even", 0.5))
+    }
+    study = Study(draws=20_000, models=models, observed="seen.csv", match=["participant"])
+    factors = run(study, "run").compare().bayes_factors.query("model == 'low'")
+    exact = stats.binom.pmf(3, [4, 12], 0.3) / stats.binom.pmf(3, [4, 12], 0.5)
+    assert factors.observed.tolist() == ["Ann", "Bob"]
+    np.testing.assert_allclose(factors.bayes_factor, exact, rtol=0.1)
+
+
+def test_until_adds_draws_up_to_the_cap_and_resumes_on_its_ladder(run, capsys):
+    assert run("s.yaml", "run", until=1.2, draws=600).status()["done"] == 2 * 600
+    assert "cap on draws is reached" in capsys.readouterr().err
+    done = run("s.yaml", "run", until=1.2).status()["done"]
+    table = pd.read_csv("run/bayes_factors.csv")
+    assert (table.high / table.bayes_factor <= 1.2).all()
+    assert done in [2 * 300 * 2**k for k in range(2, 7)]
+    assert run("s.yaml", "run", until=1.2).status()["done"] == done
+
+
+def test_only_the_documented_names_are_exported():
+    assert all(getattr(bayesweep, name) for name in bayesweep.__all__)
+    assert [name for name in vars(Study) if name[0] != "_"] == ["load"]
