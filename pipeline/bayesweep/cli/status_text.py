@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from textwrap import indent
+from textwrap import indent, shorten
 from typing import Any
 
 from bayesweep.wording import counted, duration, rate
@@ -19,6 +19,7 @@ def status_text(status: dict[str, Any], folder: Path) -> str:
         f"{model:<{width}}" + "".join(f"{counts[key]:>15,}" for key in _COUNTS)
         for model, counts in status["models"].items()
     ]
+    lines += _job_lines(status)
     if status["failures"]:
         lines += ["", failures_text(status, folder)]
     return "\n".join(lines)
@@ -43,6 +44,19 @@ def failures_text(status: dict[str, Any], folder: Path) -> str:
     return "\n".join(lines)
 
 
+def _job_lines(status: dict[str, Any]) -> list[str]:
+    alike: dict[tuple[str, str], list[str]] = {}
+    for job in status["jobs"] or ():
+        state = f"{job['state']} ({job['reason']})" if job["reason"] else job["state"]
+        alike.setdefault((job["role"], state), []).append(job["id"])
+    lines = [
+        f"{counted(len(ids), f'{role} job')} {state}: {shorten(', '.join(ids), 200)}"
+        for (role, state), ids in alike.items()
+    ]
+    lines += [status["jobs_note"]] if status["jobs_note"] else []
+    return ["", *lines] if lines else []
+
+
 def _headline(status: dict[str, Any], folder: Path) -> str:
     if driver := status["driver"]:
         parts = [f"running as process {driver['pid']} of {driver['user']} on {driver['host']}"]
@@ -54,6 +68,7 @@ def _headline(status: dict[str, Any], folder: Path) -> str:
         "complete": "complete",
         "failed": "finished, with failed rows",
         "incomplete": f"not running. To resume: bayesweep run {shlex.quote(str(folder))}",
+        "running": "its driver's job is starting or ending",
         "queued": "its driver waits in the queue",
     }
     return f"{folder}: {words[status['state']]}"

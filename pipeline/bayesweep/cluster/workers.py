@@ -1,5 +1,6 @@
 """What a sweep needs of any source of workers."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -34,6 +35,8 @@ class Workers:
 
     client: Client
     threads = 0
+    # Tasks that have had most of a job whose walltime is nearly up, and whether they had all of it.
+    running_out: Mapping[Any, bool] = {}
 
     def __init__(self, client: Client) -> None:
         self.client = client
@@ -51,6 +54,10 @@ class Workers:
         except Exception as error:
             raise RunError(f"the Dask scheduler no longer answers: {error!r}") from error
         return self.threads
+
+    def scheduler(self, figures: dict[str, Any]) -> Any:
+        """For `dask.compute`. A source that needs tending meanwhile reports to `figures`."""
+        return self.client
 
     def describe(self) -> str:
         return counted(self.threads, "worker") if self.threads else "waiting for workers"

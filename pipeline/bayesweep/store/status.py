@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from bayesweep.cluster.roster import job_status
 from bayesweep.store.failures import failure_groups
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.lock import live_owner
@@ -22,6 +23,9 @@ def run_status(folder: RunFolder) -> dict[str, Any]:
         key: sum(each[key] for each in models.values()) for key in ("done", "failed", "pending")
     }
     state = "incomplete" if totals["pending"] else "failed" if totals["failed"] else "complete"
+    queue = job_status(folder.path)
+    if drivers := [job for job in queue["jobs"] or () if job["role"] == "driver"]:
+        state = "queued" if drivers[-1]["state"] == "waiting" else "running"
     progress = owner.progress if owner else {}
     return {
         "state": "running" if owner else state,
@@ -31,5 +35,6 @@ def run_status(folder: RunFolder) -> dict[str, Any]:
         "workers": progress.get("workers"),
         "rows_per_second": progress.get("rows_per_second"),
         "seconds_left": progress.get("seconds_left"),
+        **queue,
         "failures": [asdict(group) for group in failures],
     }

@@ -5,8 +5,10 @@ import math
 import queue
 import secrets
 import time
+from collections import Counter, deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -32,6 +34,8 @@ TASKS_PER_SECOND = 40  # with more workers than this, tasks grow so that the dri
 TASKS_PER_WORKER = 2  # one running and one waiting
 TEND_SECONDS = 0.5
 FRUITLESS_ROUNDS = 10  # of losing every task in flight, with no row finished in between
+PARTS = 256  # of a task that outlasted its job, to find the dataset that is to blame
+UNFIT_CALLS = 3  # then a model that has never given a dataset is given up
 
 
 class Dispatcher:
@@ -55,6 +59,9 @@ class Dispatcher:
         self._finished: queue.SimpleQueue[tuple[Any, Any]] = queue.SimpleQueue()
         self._threads = self._submitted = self._fruitless = 0
         self._next_tending = 0.0
+        self._running_out: dict[Any, bool] = {}  # see Workers.running_out
+        self._parts: deque[Request] = deque()
+        self._unfit: Counter[str] = Counter()
 
     def run(self, receipts: Path, interrupts: Interrupts, on_tending: Callable[[], None]) -> None:
         client = self._workers.client
@@ -79,7 +86,8 @@ class Dispatcher:
             self._dismiss_crew()
 
     def _has_work(self) -> bool:
-        return bool(self._in_flight) or any(each.rows for each in self._backlogs.values())
+        is_waiting = any(each.rows for each in self._backlogs.values())
+        return bool(self._in_flight or self._parts) or is_waiting
 
     def _wind_up(self) -> None:
         self._collect(wait=0, stopping=True)
@@ -99,12 +107,16 @@ class Dispatcher:
         tasks = sum(-(-each.calls // self._calls_per_task(each, TASK_SECONDS)) for each in backlogs)
         finished = sum(int(counts[1:].sum()) for counts in self._ledger.counts.values())
         oldest = f"row {running[0].start} of {running[0].model}" if running else ""
-        self._threads = self._workers.tend(Demand(tasks + len(running), finished, oldest))
+        tasks += len(running) + len(self._parts)
+        self._threads = self._workers.tend(Demand(tasks, finished + self._unfit.total(), oldest))
+        self._running_out |= self._workers.running_out
         self._progress.update(self._ledger.counts, self._workers.describe())
         self._next_tending = time.monotonic() + TEND_SECONDS
 
     def _fill_window(self) -> None:
         window = TASKS_PER_WORKER * self._threads
+        while self._parts and len(self._in_flight) < window:
+            self._submit(self._parts.popleft())
         while len(self._in_flight) < window:
             backlog = max(self._backlogs.values(), key=lambda each: each.share_left)
             if not backlog.rows:
@@ -151,12 +163,13 @@ class Dispatcher:
                 wait = 0
                 future, request = self._in_flight.pop(key)
                 future.release()
+                had_whole_job = self._running_out.pop(key, None)
                 if isinstance(outcome, list) and outcome:
                     self._accept(request, outcome)
                 elif stopping:
                     continue
                 elif outcome == [] or isinstance(outcome, KilledWorker | OSError):
-                    lost.append((request, outcome))
+                    lost.append((request, outcome, had_whole_job))
                 elif isinstance(outcome, RunError):
                     raise outcome
                 else:
@@ -179,19 +192,47 @@ class Dispatcher:
                 f"{failure.traceback or failure.message}"
             )
 
-    def _retry(self, lost: list[tuple[Request, Any]]) -> None:
+    def _retry(self, lost: list[tuple[Request, Any, bool | None]]) -> None:
         """Simulators run apart from workers, so a worker's death is never a row's fault."""
         self._fruitless += len(lost)
         if self._fruitless > FRUITLESS_ROUNDS * TASKS_PER_WORKER * max(self._threads, len(lost)):
-            request, cause = lost[0]
+            request, cause, _ = lost[0]
             raise RunError(
                 f"workers keep dying before they finish a row, most recently during row "
                 f"{request.start} of {request.model}: {cause}"
             )
         self._ledger.add_receipts()
         self._ledger.commit()
-        for request, _ in lost:
+        for request, _, had_whole_job in reversed(lost):
             pending = self._ledger.writer.stretches(
                 request.model, PENDING, request.start, request.stop
             )
-            self._backlogs[request.model].give_back(pending)
+            if had_whole_job is None:
+                self._backlogs[request.model].give_back(pending)
+            elif pending:
+                self._outlasted(request, pending, had_whole_job)
+
+    def _outlasted(
+        self, request: Request, pending: list[tuple[int, int]], had_whole_job: bool
+    ) -> None:
+        """The task ran until its job's walltime. Dask would try it for ever, in job after job."""
+        job, backlog = self._jobs[request.model], self._backlogs[request.model]
+        if had_whole_job and request.stop - request.start <= job.unit:
+            self._unfit[request.model] += 1
+            self._fruitless = 0
+            self._progress.say(
+                f"Row {request.start} of {request.model} does not fit the walltime: it ran for the "
+                "whole of a job. It stays pending. Raise `walltime` in the profile, and run again."
+            )
+            if self._unfit[request.model] >= UNFIT_CALLS and backlog.rows and not backlog.names:
+                backlog.abandon()
+                self._progress.say(f"No row of {request.model} has fitted: the rest are not tried.")
+            return
+        start = job.unit_around(pending[0][0])[0]
+        step = job.unit * math.ceil((request.stop - start) / job.unit / PARTS)
+        parts = [(at, min(at + step, request.stop)) for at in range(start, request.stop, step)]
+        self._parts.extendleft(
+            replace(request, start=first, stop=last)
+            for first, last in reversed(parts)
+            if any(a < last and first < b for a, b in pending)
+        )

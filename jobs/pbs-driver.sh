@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+#PBS -N bayesweep
+#PBS -l select=1:ncpus=1:mem=4gb
+#PBS -l walltime=02:00:00
+#PBS -j oe
+#PBS -V
+
+# A driver that submits worker jobs of its own, as the profile describes them.
+#
+#   STUDY=study.yaml PROFILE=pbs.yaml qsub pbs-driver.sh
+#
+# If its time runs out, submit it again: it goes on where it stopped.
+
+cd "${PBS_O_WORKDIR:-.}" || exit
+
+# Load your environment here, such as: source ~/venv/bin/activate
+
+exec bayesweep run "${STUDY:?name a study}" --cluster "${PROFILE:?name a profile}"

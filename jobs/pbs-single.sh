@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+#PBS -N bayesweep
+#PBS -l select=1:ncpus=8:mem=16gb
+#PBS -l walltime=02:00:00
+#PBS -j oe
+#PBS -V
+
+# The whole run on one node, with a worker on each core. It submits no other job.
+#
+#   STUDY=study.yaml qsub pbs-single.sh
+#
+# If its time runs out, submit it again: it goes on where it stopped.
+
+cd "${PBS_O_WORKDIR:-.}" || exit
+
+# Load your environment here, such as: source ~/venv/bin/activate
+
+exec bayesweep run "${STUDY:?name a study}" --workers "${NCPUS:-1}"

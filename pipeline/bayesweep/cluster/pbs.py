@@ -1,0 +1,79 @@
+"""PBS: qsub, qstat and qdel."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from bayesweep.cluster.commands import NoAnswer, QueuedJob, Rejected, call, words_of
+
+CLUSTER_CLASS = "PBSCluster"
+# PBS passes the environment on only when asked. The script keeps its own log.
+DIRECTIVES = ("#PBS -V", "#PBS -j oe", "#PBS -o /dev/null")
+
+_WAITING = {
+    "Q": "",
+    "H": "held",
+    "W": "its start time",
+    "S": "suspended",
+    "T": "",
+    "U": "",
+    "M": "",
+}
+_ENDED = ("C", "E", "F", "X")
+_ANSWERED = (0, 35, 153)  # the last two: one of the jobs has finished, or is unknown
+_UNREACHABLE = re.compile(r"cannot connect|Connection refused|Unable to contact", re.IGNORECASE)
+
+
+def check(script: str) -> None:
+    """PBS cannot try a script without submitting it."""
+    if not shutil.which("qsub"):
+        call(["qsub"])  # for its explanation
+
+
+def submit(script: Path, name: str) -> str:
+    answer = call(["qsub", "-N", name, script.name], folder=script.parent)
+    found = re.findall(r"^\d+(?:\.[\w.@-]+)?$", answer.stdout, re.MULTILINE)  # not a site's banner
+    if found and not answer.returncode:
+        return found[-1]
+    if _UNREACHABLE.search(words := words_of(answer)):
+        raise NoAnswer(f"PBS does not answer:\n{words}")
+    raise Rejected(f"PBS rejected the job:\n{words}")
+
+
+def jobs(name: str, ids: Sequence[str], seconds: float) -> list[QueuedJob]:
+    """An id may have passed to another job since, so the name must match too."""
+    if not ids:
+        return []
+    answer = call(["qstat", "-f", *ids], seconds=seconds)
+    if answer.returncode not in _ANSWERED:
+        raise NoAnswer(words_of(answer))
+    # A server may write its own name at another length than qsub did.
+    known = {each.partition(".")[0]: each for each in ids}
+    records = re.split(r"^Job Id:\s*", answer.stdout, flags=re.MULTILINE)[1:]
+    found = [_job(record, known) for record in records]
+    return [job for job in found if job.name == name]
+
+
+def cancel(ids: Sequence[str]) -> None:
+    call(["qdel", *ids])
+
+
+def walltime_seconds(text: str) -> float | None:
+    """A bare number is seconds."""
+    if not re.fullmatch(r"\d+(:\d+){0,2}", text):
+        return None
+    return sum(int(part) * 60**place for place, part in enumerate(text.split(":")[::-1])) or None
+
+
+def _job(record: str, known: dict[str, str]) -> QueuedJob:
+    number = record.split()[0]
+    number = known.get(number.partition(".")[0], number)
+    unwrapped = re.sub(r"\n\t(?![\w.]+ = )", "", record)
+    fields = dict(re.findall(r"^\s+([\w.]+) = (.*)$", unwrapped, re.MULTILINE))
+    name, state = fields.get("Job_Name", ""), fields.get("job_state", "")
+    walltime = walltime_seconds(fields.get("Resource_List.walltime", ""))
+    if state in _WAITING:
+        reason = fields.get("comment", _WAITING[state])
+        return QueuedJob(number, name, "waiting", reason, walltime, "Can Never Run" in reason)
+    return QueuedJob(number, name, "ended" if state in _ENDED else "running", "", walltime)

@@ -1,0 +1,146 @@
+"""What a submitted driver job runs: `bayesweep run`, handed on to a new job as walltime nears.
+
+The run is a child process, so that however it dies, someone is left to clear its workers.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from bayesweep.cluster.commands import NoAnswer
+from bayesweep.cluster.roster import DRIVER_VARIABLE, Group, groups
+from bayesweep.errors import InputError, RunError
+from bayesweep.store.folder import RunFolder
+from bayesweep.store.lock import live_owner
+from bayesweep.store.status import run_status
+
+MARGIN_SECONDS = (20.0, 300.0)  # a twentieth of the walltime, within these bounds
+FRUITLESS_JOBS = 2  # the first may have spent its time waiting for workers
+LOCK_SECONDS = 60
+ATTEMPTS = 5  # at a scheduler that does not answer
+
+
+class DriverJob:
+    def __init__(self, folder: RunFolder, name: str, started: float) -> None:
+        self._folder, self._name, self._started = folder, name, started
+        self._was_signalled = False
+
+    def run(self, arguments: list[str]) -> int:
+        """Returns the job's exit status."""
+        self._wait_for_lock()
+        if (group := self._group()) is None:
+            return 1
+        signal.signal(signal.SIGTERM, self._note_signal)
+        before = self._finished_rows()
+        status, ran_out = self._supervise(arguments, self._walltime(group))
+        for workers in groups(self._folder.path, "worker") if not self._is_taken() else ():
+            with suppress(RunError):  # the next driver tries again
+                workers.end()
+        if (group := self._group()) is None or self._was_signalled:  # a scheduler may requeue it
+            return 1
+        if status == 0 or (status == 1 and self._is_finished()):
+            group.forget()
+            return status
+        group.fruitless = 0 if self._finished_rows() != before else group.fruitless + 1
+        was_killed = status == -signal.SIGKILL  # as when memory runs out
+        return self._hand_on(group) if ran_out or was_killed else _end(group, status)
+
+    def _group(self) -> Group | None:
+        """None once the chain is cancelled, or the folder is another's."""
+        found = [each for each in groups(self._folder.path, "driver") if each.name == self._name]
+        if found and not found[0].is_cancelled:
+            return found[0]
+        _say("This submission was cancelled.")
+        return None
+
+    def _is_taken(self) -> bool:
+        """Whether the lock's owner is some other driver, whose workers must be left alone."""
+        return live_owner(self._folder.lock) is not None
+
+    def _wait_for_lock(self) -> None:
+        """The job may start before `submit` has let go of the folder."""
+        deadline = time.monotonic() + LOCK_SECONDS
+        while self._is_taken() and time.monotonic() < deadline:
+            time.sleep(0.2)
+
+    def _note_signal(self, *_: object) -> None:
+        self._was_signalled = True
+
+    def _finished_rows(self) -> int:
+        status = run_status(self._folder)
+        return status["done"] + status["failed"]
+
+    def _is_finished(self) -> bool:
+        """Failed rows are an outcome too, which `status` shows."""
+        return self._folder.bayes_factors.exists() and not run_status(self._folder)["pending"]
+
+    def _walltime(self, group: Group) -> float | None:
+        """The scheduler's own figure, which a site's default or a directive may have set."""
+        for attempt in range(ATTEMPTS):
+            with suppress(NoAnswer):
+                return next((job.walltime for job in reversed(group.live_jobs())), None)
+            time.sleep(2**attempt)
+        raise RunError("the scheduler does not answer on this compute node")
+
+    def _supervise(self, arguments: list[str], walltime: float | None) -> tuple[int, bool]:
+        """The run's exit status, and whether it was stopped for want of time."""
+        python = [sys.executable, *["-P"] * sys.flags.safe_path]
+        run = subprocess.Popen([*python, "-m", "bayesweep", "run", *arguments])
+        margin = min(max((walltime or 0) / 20, MARGIN_SECONDS[0]), MARGIN_SECONDS[1])
+        deadline = self._started + walltime - margin if walltime else float("inf")
+        while run.poll() is None and time.time() < deadline and not self._was_signalled:
+            time.sleep(0.2)
+        if run.returncode is not None:
+            return run.returncode, False
+        run.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            run.wait(margin / 2)
+        run.kill()
+        return run.wait(), True
+
+    def _hand_on(self, group: Group) -> int:
+        if group.fruitless >= FRUITLESS_JOBS:
+            _say(
+                f"{group.fruitless} driver jobs in a row finished no row, so this is the last. "
+                "Raise `walltime` or `memory` under `driver` in the profile, and submit again."
+            )
+            return _end(group, 1)
+        for attempt in range(ATTEMPTS):
+            with suppress(NoAnswer):
+                _say(f"The run is unfinished, and goes on by itself as job {group.submit()}.")
+                return 0
+            time.sleep(2**attempt)
+            with suppress(NoAnswer):  # it may have been taken, though it was not confirmed
+                if len(group.live_jobs()) > 1:
+                    return 0
+        raise RunError("the scheduler does not answer, so the run could not be handed on")
+
+
+def _end(group: Group, status: int) -> int:
+    group.has_ended = True
+    group.save()
+    return status
+
+
+def _say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def main() -> None:
+    folder = RunFolder(Path(sys.argv[1]))
+    job = DriverJob(folder, os.environ[DRIVER_VARIABLE], float(os.environ["BAYESWEEP_JOB_START"]))
+    try:
+        sys.exit(job.run(sys.argv[1:]))
+    except (InputError, RunError) as error:
+        sys.exit(
+            f"error: {error}\nWhere jobs may not submit jobs, keep the driver on the login node "
+            "with `bayesweep run --cluster`, or run inside a single allocation."
+        )
+
+
+if __name__ == "__main__":
+    main()
