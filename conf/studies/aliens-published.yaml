@@ -64,3 +64,9 @@ statistics:
   action_value_effect: {label: Effect of action value, tail: upper}
   learning_accuracy: {label: Accuracy while learning}
   hidden_accuracy: {label: Accuracy with hidden contexts}
+
+report:
+  panels:
+    - bayesweep.experiments.aliens.panels:example_draws
+    - bayesweep.experiments.aliens.panels:example_statistics
+    - bayesweep.experiments.aliens.panels:example_behaviour

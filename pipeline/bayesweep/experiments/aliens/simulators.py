@@ -89,15 +89,11 @@ def _simulate(
     parameters = checked(model, given, size)
     trials = load_schedule(schedule)
     size = len(parameters["alpha"])
-    numbers = np.array([parameters.get(name, np.zeros(size)) for name in layout.PARAMETERS])
+    numbers, switches = _for_kernels(model, parameters)
     keys = streams.draw_keys(rng, size)
-    precise = phases.needs_float64(numbers) & (model == "bayesian")
-    remembered = parameters["hidden_start"] == "remembered"
-    published = parameters["test_rules"] == "published"
 
     # Lanes must follow the same rules, so datasets are sorted by those.
     statistics: Statistics = {}
-    switches = np.column_stack([precise, remembered, published])
     for kind in product([False, True], repeat=3):
         rows = np.flatnonzero((switches == kind).all(axis=1))
         for first in range(0, len(rows), _MOST_AT_ONCE):
@@ -109,6 +105,34 @@ def _simulate(
         for name in tallies.PREFERENCES:
             statistics.setdefault(name, np.full(size, np.nan))
     return statistics
+
+
+class Dataset(NamedTuple):
+    statistics: dict[str, float]
+    actions: np.ndarray  # for each trial of the schedule
+    novel: np.ndarray  # the share of each action, by stimulus
+
+
+def one_dataset(model: str, rng: np.random.Generator, schedule: Path, **given: Any) -> Dataset:
+    """What the model's simulator gives with this `rng`, and the choices behind it."""
+    trials = load_schedule(schedule)
+    numbers, switches = _for_kernels(model, checked(model, given, size=1))
+    variant, keys = _Variant(model, *switches[0].tolist()), streams.draw_keys(rng, 1)
+    rows = np.zeros(LANES, int)
+    found = _simulate_alike(variant, trials, numbers, keys, rows)
+    actions, _, novel = _choices(variant, trials, numbers.take(rows, -1), keys.take(rows, -1))
+    shares = novel[..., 0] / (len(trials.spans) * task.NOVEL_REPEATS)
+    return Dataset({name: float(each[0]) for name, each in found.items()}, actions[:, 0], shares)
+
+
+def _for_kernels(model: str, parameters: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers by parameter and dataset, and each dataset's switches of `_Variant`."""
+    unused = np.zeros(len(parameters["alpha"]))
+    numbers = np.array([parameters.get(name, unused) for name in layout.PARAMETERS])
+    precise = phases.needs_float64(numbers) & (model == "bayesian")
+    remembered = parameters["hidden_start"] == "remembered"
+    published = parameters["test_rules"] == "published"
+    return numbers, np.column_stack([precise, remembered, published])
 
 
 class _Variant(NamedTuple):
@@ -152,18 +176,23 @@ def _run_kernels(
     numbers: np.ndarray,
     keys: np.ndarray,
 ) -> tuple[np.ndarray, ...]:
-    participants = len(schedule.spans)
-    actions = np.empty((len(schedule.context), LANES), np.uint8)
-    learned = np.empty((participants, *layout.VALUES_SHAPE, LANES), np.float32)
-    simulate = phases.precise_bayesian if variant.precise else getattr(phases, variant.model)
-    simulate(schedule, numbers, variant.remembered, keys, actions, learned)
-
-    counts = np.zeros((participants, tallies.COUNTERS, LANES), np.int32)
+    actions, wins, novel = _choices(variant, schedule, numbers, keys)
+    counts = np.zeros((len(schedule.spans), tallies.COUNTERS, LANES), np.int32)
     slopes = np.zeros((2, LANES))
     scoring.count_matches(actions, questions.rows, counts.reshape(-1, LANES))
     scoring.add_value_effects(counts, questions.totals, slopes)
+    return counts, slopes, wins, novel
+
+
+def _choices(
+    variant: _Variant, schedule: Schedule, numbers: np.ndarray, keys: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    actions = np.empty((len(schedule.context), LANES), np.uint8)
+    learned = np.empty((len(schedule.spans), *layout.VALUES_SHAPE, LANES), np.float32)
+    simulate = phases.precise_bayesian if variant.precise else getattr(phases, variant.model)
+    simulate(schedule, numbers, variant.remembered, keys, actions, learned)
 
     wins, novel = np.zeros((2, LANES)), np.zeros((task.STIMULI, task.ACTIONS, LANES))
     rules = variant.model == "flat", variant.published, variant.context_repeats
     transfer(learned, numbers, *rules, keys[streams.TRANSFER], wins, novel)
-    return counts, slopes, wins, novel
+    return actions, wins, novel

@@ -1,0 +1,80 @@
+"""What a user should know about their trials before trusting the Bayes factors."""
+
+from collections.abc import Iterable, Iterator
+
+import pandas as pd
+
+from bayesweep.experiments.aliens import task
+from bayesweep.experiments.aliens.curves import scored
+from bayesweep.experiments.aliens.trials import NEEDED
+
+_BLOCKS = 9
+_LEAST_ACCURACY = 0.35  # the paper excluded a participant below this
+
+
+def design(trials: pd.DataFrame) -> pd.DataFrame:
+    """For each phase, how much of it the table has."""
+    answer = trials["chosen"].where(trials["phase"] == "comparison", trials["action"])
+    by_phase = trials.assign(missed=answer.isna()).groupby("phase")
+    counts = by_phase.agg(
+        participants=("participant", "nunique"),
+        rows=("missed", "size"),
+        missed=("missed", "sum"),
+        timed=("rt", "count"),
+    )
+    return counts.reindex(list(NEEDED), fill_value=0)
+
+
+def modelled(trials: pd.DataFrame) -> pd.DataFrame:
+    """The trials of those whom a model can follow: it has to learn first."""
+    learners = trials["participant"][(trials["phase"] == "learning") & trials["action"].notna()]
+    return trials[trials["participant"].isin(learners)]
+
+
+def cautions(trials: pd.DataFrame, test_rules: str) -> Iterator[str]:
+    followed = modelled(trials)
+    if followed.empty:
+        yield "There are no learning trials for the models to follow, so no study was written."
+        return
+    if others := _listed(trials["participant"].drop(followed.index).unique()):
+        yield f"Without learning trials, and so in the tests but not in the study: {others}."
+    learning = followed[followed["phase"] == "learning"]
+    accuracy = scored(learning).groupby("participant", sort=False)["correct"].mean()
+    if poor := _listed(accuracy.index[accuracy < _LEAST_ACCURACY]):
+        yield (
+            f"Under {_LEAST_ACCURACY:.0%} correct while learning, and kept: {poor}. The paper "
+            "excluded such people. If they are many, check the codes against the task's table."
+        )
+    if long := _listed(learning["participant"][learning["block"] > _BLOCKS].unique()):
+        yield (
+            f"More than the paper's {_BLOCKS} learning blocks: {long}. "
+            "Refresher blocks belong in the phase `refresher`."
+        )
+    yield from _unlike_simulations(followed, test_rules)
+
+
+def _unlike_simulations(trials: pd.DataFrame, test_rules: str) -> Iterator[str]:
+    """The schedule does not hold these phases, so every agent does them in full."""
+    pairs = trials[trials["phase"] == "comparison"].dropna(subset="chosen")
+    of_contexts = pairs["context"].isna()
+    novel = trials[trials["phase"] == "novel"].dropna(subset="action")
+    for name, count, each in [
+        (
+            "context pairs",
+            of_contexts.sum(),
+            len(task.CONTEXT_PAIRS) * task.CONTEXT_REPEATS[test_rules],
+        ),
+        ("stimulus pairs", (~of_contexts).sum(), len(task.STIMULUS_PAIRS) * task.STIMULUS_REPEATS),
+        ("novel trials", len(novel), task.STIMULI * task.NOVEL_REPEATS),
+    ]:
+        simulated = each * trials["participant"].nunique()
+        if count and not 0.8 < count / simulated < 1.25:
+            yield (
+                f"People answered {count:,} {name}, and a simulated dataset has {simulated:,}. Its "
+                "statistics of them vary by another amount, which bears on their Bayes factors."
+            )
+
+
+def _listed(names: Iterable[str]) -> str:
+    listed = [repr(name[:40]) for name in names]
+    return ", ".join(listed[:8]) + f" and {len(listed) - 8:,} more" * (len(listed) > 8)

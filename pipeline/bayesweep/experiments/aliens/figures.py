@@ -1,0 +1,159 @@
+"""The paper's behavioural figures."""
+
+import textwrap
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from bayesweep.experiments.aliens import task
+from bayesweep.experiments.aliens.curves import Behaviour
+
+HUMAN_COLOUR = "#222222"
+MODEL_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]  # Okabe and Ito
+_WIDTH = 9.0
+_CHANCE = 1 / task.ACTIONS
+
+# A title, the level of chance, and the statistics with their labels.
+_BARS: list[tuple[str, float, dict[str, str]]] = [
+    (
+        "After a switch",
+        _CHANCE,
+        {"switch_accuracy": "Correct", "perseveration": "Persever-\nation"},
+    ),
+    ("Reactivation", 0, {"reactivation_slope": "Weighted\nslope"}),
+    (
+        "Better one chosen",
+        0.5,
+        {"context_preference": "Context", "stimulus_preference": "Stimulus"},
+    ),
+    (
+        "Novel context",
+        0,
+        {"novel_no_task_set": "No\ntask-set", "novel_high_minus_low": "High\nminus low"},
+    ),
+    (
+        "Effect on accuracy",
+        0,
+        {"action_value_effect": "Action\nvalue", "task_set_value_effect": "Task-set\nvalue"},
+    ),
+]
+# A title, a phase, and the column along the axis with its label.
+_CURVES = [
+    ("Learning", "learning", "trial", "Trial in block"),
+    ("By action value", "learning", "action_value", "Action value"),
+    ("By task-set value", "learning", "task_set_value", "Task-set value"),
+    ("Hidden contexts", "hidden", "trial", "Trial in block"),
+]
+
+
+def bars(
+    values: Mapping[str, Mapping[str, float]], colours: Mapping[str, str], note: str
+) -> Figure:
+    """`values` holds the statistics of people and of each example dataset, by their label."""
+    figure = _figure(3.0, colours, note)
+    widths = [len(statistics) + 0.3 for _, _, statistics in _BARS]
+    step = 0.84 / len(values)
+    for axes, (title, chance, statistics) in zip(
+        figure.subplots(1, len(_BARS), width_ratios=widths), _BARS, strict=True
+    ):
+        places = np.arange(len(statistics))
+        for position, (label, own) in enumerate(values.items()):
+            heights = [own.get(name, np.nan) for name in statistics]
+            axes.bar(places - 0.42 + (position + 0.5) * step, heights, step, color=colours[label])
+        axes.set_xticks(places, list(statistics.values()))
+        axes.set_xlim(-0.55, len(places) - 0.45)
+        _finish(axes, title, chance)
+        if not any(name in own for own in values.values() for name in statistics):
+            _say_absent(axes)
+    return figure
+
+
+def curves(groups: Mapping[str, Behaviour], colours: Mapping[str, str], note: str = "") -> Figure:
+    """Accuracy with its standard error over participants, and the choices in the novel context."""
+    novel = {label: each.novel for label, each in groups.items() if each.novel is not None}
+    figure = _figure(5.0 if novel else 2.9, colours, note)
+    grid = figure.add_gridspec(1 + bool(novel), 1)
+    upper = grid[0].subgridspec(1, len(_CURVES)).subplots(sharey=True)
+    for axes, (title, phase, column, name) in zip(upper, _CURVES, strict=True):
+        for label, behaviour in groups.items():
+            found = behaviour.accuracy(phase, column)
+            if phase == "hidden":  # no stimulus has yet been repeated
+                found = found.loc[: task.STIMULI]
+                axes.set_xticks(range(1, task.STIMULI + 1))
+            if len(found):
+                _curve(axes, found, colours[label])
+        if not axes.lines:
+            _say_absent(axes)
+        axes.set_xlabel(name, fontsize=9)
+        _finish(axes, title, _CHANCE)
+    upper[0].set_ylabel("Accuracy", fontsize=9)
+    if novel:
+        lower = grid[1].subgridspec(1, max(len(novel), len(_CURVES)))
+        for position, (label, shares) in enumerate(novel.items()):
+            _heatmap(figure.add_subplot(lower[position]), shares, label)
+    return figure
+
+
+def message(text: str) -> Figure:
+    figure = Figure(figsize=(_WIDTH, 0.6))
+    figure.text(0.01, 0.5, _literal(text, 130), va="center", fontsize=9)
+    return figure
+
+
+def _figure(height: float, colours: Mapping[str, str], note: str) -> Figure:
+    figure = Figure(figsize=(_WIDTH, height + 0.3 * bool(note)), layout="constrained")
+    handles = [Patch(color=colour) for colour in colours.values()]
+    # Matplotlib would drop a label that starts with an underscore.
+    labels = [f" {_literal(label, 30)}" for label in colours]
+    style: dict[str, Any] = {"ncols": min(len(labels), 5), "frameon": False, "fontsize": 9}
+    figure.legend(handles, labels, loc="outside lower center", **style)
+    if note:
+        figure.suptitle(_literal(note, 130), x=0.005, ha="left", fontsize=9)
+    return figure
+
+
+def _curve(axes: Axes, found: Any, colour: str) -> None:
+    mean, error = found["accuracy"], found["se"]
+    axes.plot(found.index, mean, color=colour, marker="o" if len(found) < 15 else "", markersize=3)
+    axes.fill_between(found.index, mean - error, mean + error, color=colour, alpha=0.2, linewidth=0)
+
+
+def _heatmap(axes: Axes, shares: np.ndarray, label: str) -> None:
+    axes.pcolormesh(
+        *(np.arange(n + 1) - 0.5 for n in shares.shape), shares.T, cmap="Blues", vmin=0, vmax=1
+    )
+    for (stimulus, action), share in np.ndenumerate(shares):
+        contexts = np.flatnonzero(task.CORRECT_ACTION[:, stimulus] == action)
+        task_sets = " ".join(f"TS{task.CONTEXTS - context}" for context in contexts) or "none"
+        text = f"{'–' if np.isnan(share) else f'{share:.2f}'}\n{task_sets}"
+        ink = "white" if share > 0.6 else "black"
+        axes.text(
+            stimulus, action, text, ha="center", va="center", fontsize=7, color=ink, in_layout=False
+        )
+    axes.set(xticks=range(task.STIMULI), yticks=range(task.ACTIONS))
+    axes.set_xlabel("Stimulus", fontsize=9)
+    axes.set_ylabel("Action", fontsize=9)
+    _finish(axes, _literal(f"Novel context: {label}", 28), None)
+
+
+def _finish(axes: Axes, title: str, chance: float | None) -> None:
+    if chance is not None:
+        axes.axhline(chance, color="#666666", linestyle=":", linewidth=1)
+        axes.locator_params(axis="y", nbins=5)
+    axes.set_title(title, fontsize=9.5, loc="left", y=1.0)
+    axes.tick_params(labelsize=8)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def _say_absent(axes: Axes) -> None:
+    axes.text(0.5, 0.7, "No such trials", ha="center", fontsize=9, transform=axes.transAxes)
+
+
+def _literal(text: str, width: int) -> str:
+    """Wrapped, and never taken for mathematics."""
+    printable = "".join(each if each.isprintable() else " " for each in text)
+    return textwrap.fill(printable, width, max_lines=3).replace("$", r"\$")

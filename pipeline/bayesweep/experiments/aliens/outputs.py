@@ -1,0 +1,98 @@
+"""The files that the command makes of people's trials."""
+
+import io
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+from ruamel.yaml import YAML
+
+import bayesweep
+from bayesweep.experiments.aliens import figures
+from bayesweep.experiments.aliens.curves import Behaviour
+from bayesweep.experiments.aliens.numbering import schedule_of
+from bayesweep.experiments.aliens.statistics import participant_statistics, statistics
+
+
+def bundled_study(name: str) -> dict[str, Any]:
+    """The study as `bayesweep init` hands it to anyone."""
+    with TemporaryDirectory() as folder:
+        command = [sys.executable, "-P", "-m", "bayesweep", "init", name, folder]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise bayesweep.RunError(f"cannot copy the study {name}: {done.stderr.strip()}")
+        return YAML(typ="safe").load(Path(folder, f"{name}.yaml"))
+
+
+def behaviour_files(trials: pd.DataFrame, tests: pd.DataFrame) -> dict[str, bytes]:
+    behaviour, picture = Behaviour.of(trials), io.BytesIO()
+    label = f"{trials['participant'].nunique():,} people"
+    figure = figures.curves({label: behaviour}, {label: figures.HUMAN_COLOUR})
+    figure.savefig(picture, format="png", dpi=150)
+    curves = {phase: behaviour.accuracy(phase, "trial") for phase in ("learning", "hidden")}
+    by_trial = pd.concat(curves, names=["phase"]).reset_index().astype({"trial": int})
+    return {
+        "tests.csv": as_csv(tests.reset_index()),
+        "learning_curves.csv": as_csv(by_trial),
+        "behaviour.png": picture.getvalue(),
+    }
+
+
+def study_files(trials: pd.DataFrame, name: str) -> dict[str, bytes]:
+    """Every participant in `trials` has a learning phase."""
+    observed, study = statistics(trials), bundled_study(name)
+    for model in study["models"].values():
+        model["parameters"]["schedule"] = {"file": "schedule.csv"}
+    study["observed"] = "observed.csv"
+    # On a schedule without some phase, the simulators do not give its statistics either.
+    study["statistics"] = {
+        key: spec for key, spec in study["statistics"].items() if key in observed
+    }
+    names = list(study["statistics"])
+    text, yaml = io.BytesIO(), YAML(typ="safe", pure=True)
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.width = 100
+    yaml.dump(study, text)
+    each = participant_statistics(trials)[names]
+    each.insert(0, "number_in_schedule", range(1, len(each) + 1))
+    return {
+        "observed.csv": as_csv(pd.DataFrame([observed])[names]),
+        "schedule.csv": as_csv(schedule_of(trials)),
+        "participants.csv": as_csv(each.rename(index=_inert).reset_index(names="participant")),
+        "study.yaml": f"# The study `{name}`, on your own trials.\n".encode() + text.getvalue(),
+    }
+
+
+def as_csv(table: pd.DataFrame) -> bytes:
+    return table.to_csv(index=False, lineterminator="\n").encode()
+
+
+def refuse_existing(paths: list[Path]) -> None:
+    if taken := [str(path) for path in paths if path.exists() or path.is_symlink()]:
+        raise bayesweep.InputError(f"{', '.join(taken)}: already there. Nothing was written.")
+    for folder in paths[0].parents:
+        if folder.exists() and not folder.is_dir():
+            raise bayesweep.InputError(f"{folder} is a file, not a folder")
+
+
+def write_new(files: dict[Path, bytes]) -> None:
+    """All the files or none, so that half a schedule is never taken for the whole."""
+    begun = []
+    try:
+        for path, content in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("xb") as file:
+                begun.append(path)
+                file.write(content)
+    except BaseException:
+        for path in begun:
+            path.unlink()
+        raise
+
+
+def _inert(name: str) -> str:
+    """A spreadsheet would take such a name for a formula."""
+    return f"'{name}" if name.startswith(("=", "+", "-", "@")) else name
