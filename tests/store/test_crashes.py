@@ -47,9 +47,8 @@ def crashing_after(renames):
     replace, left = Path.replace, iter(range(10**6 if renames is None else renames))
 
     def counted(path, target):
-        if path.name != "owner.json" and Path(target).name != "owner.json":
-            if next(left, None) is None:
-                raise Crash
+        if Path(target).name != "owner.json" and next(left, None) is None:
+            raise Crash
         return replace(path, target)
 
     with mock.patch.object(Path, "replace", counted), suppress(Crash):

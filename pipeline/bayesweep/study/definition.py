@@ -73,8 +73,11 @@ class Study:
 
     @property
     def _run_folder(self) -> Path | None:
-        is_resolved = self._origin.path is not None and self._origin.path.name == STUDY_FILE
-        return self._base if is_resolved and (self._base / RECORD_FILE).is_file() else None
+        """The run folder whose own study this is, spelled as the user gave it."""
+        file = self._origin.path
+        if file is None or file.name != STUDY_FILE or not (self._base / RECORD_FILE).is_file():
+            return None
+        return file.parent if file.parent.absolute() == self._base else self._base
 
     def _file(self, text: str, key: Key) -> Path:
         """The file that a key names. A path typed on the command line may be relative to here."""

@@ -1,5 +1,6 @@
 """Gets a stretch of rows out of a sandbox, whatever the simulator does to it."""
 
+import math
 import pickle
 import sys
 import time
@@ -46,9 +47,10 @@ class Runner:
         doomed: dict[int, Failure] = {}
         start, stop, began = request.start, request.stop, time.monotonic()
         while start < request.stop and not self._is_closed:
-            seconds = min(PIECE_SECONDS, request.seconds)
             try:
-                part = replace(request, start=start, stop=stop, seconds=seconds, doomed=doomed)
+                part = replace(
+                    request, start=start, stop=stop, seconds=_piece_seconds(request), doomed=doomed
+                )
                 piece = self._in_sandbox(part, job)
             except Died as death:
                 deaths[death.row] += 1
@@ -85,3 +87,10 @@ class Runner:
             self._busy.discard(sandbox)
         self._idle.append(sandbox)
         return piece
+
+
+def _piece_seconds(request: Request) -> float:
+    """A large cluster has long tasks. Its pieces grow too, lest receipts flood the file system."""
+    if math.isinf(request.seconds):
+        return PIECE_SECONDS
+    return min(request.seconds, max(PIECE_SECONDS, request.seconds / 5))
