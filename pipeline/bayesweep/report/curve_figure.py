@@ -1,17 +1,32 @@
-"""Statistics that are arrays, such as a learning curve."""
+"""Curves: statistics that are arrays, such as a learning curve, and a sweep's smooths."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bayesweep.report.drawing import INK, add_legend, house_style, line_style, literal, new_figure
+from bayesweep.report.drawing import (
+    INK,
+    add_legend,
+    grid_of_axes,
+    house_style,
+    line_style,
+    literal,
+    new_figure,
+)
+from bayesweep.report.sweep import MAX_VALUES, SweepAxis, averaged, sweeps_of
+from bayesweep.report.sweep_analysis import Smooth
+from bayesweep.report.sweep_figure import COLOUR_MAP, label_levels
 from bayesweep.store.by_point import array_groups, moments_by_point
 from bayesweep.store.simulations import Simulations
 
 MAX_ELEMENTS = 200  # of an array; a longer one is thinned evenly
-MAX_VALUES = 4 * 10**6  # points times elements
+MAX_LINES = 24
+MAX_AXES = 6
 
 
 def elements(store: Simulations, model: str, array: str) -> tuple[np.ndarray, list[str]]:
@@ -50,4 +65,55 @@ def curves_by_model_figure(
     axes.set(title=literal(label, 42), xlabel="Element")
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     add_legend(figure, [*handles.values(), *dots], [*handles, *["observed"] * len(dots)])
+    return figure
+
+
+@house_style()
+def curves_by_axis_figure(
+    store: Simulations, model: str, varied: Sequence[SweepAxis], array: str, label: str
+) -> tuple[Figure, str]:
+    """For each axis, the mean curve at each of its values; and a caption."""
+    positions, names = elements(store, model, array)
+    sweeps, drawn = list(sweeps_of(store, model, varied, names)), varied[:MAX_AXES]
+    columns = min(len(drawn), 3)
+    figure = new_figure(3.6 * columns, 2.7 * -(-len(drawn) // columns))
+    for axes, axis in zip(grid_of_axes(figure, len(drawn), columns), drawn, strict=True):
+        curves = np.stack([averaged(each.mean, axis.codes, len(axis)) for each in sweeps], axis=1)
+        levels = np.linspace(0, len(axis) - 1, min(len(axis), MAX_LINES)).round().astype(int)
+        colours = ScalarMappable(Normalize(-0.5, len(axis) - 0.5), COLOUR_MAP)
+        colours.set_cmap(colormaps[COLOUR_MAP].resampled(min(len(axis), 256)))
+        for level, colour in zip(levels, colours.to_rgba(levels), strict=True):
+            axes.plot(positions, curves[level], color=colour, lw=1.2, marker="." * (len(names) < 3))
+        axes.set(title=literal(label, 32), xlabel="Element")
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        scale = figure.colorbar(colours, ax=axes, label=literal(axis.name, 30), aspect=18)
+        label_levels(scale.ax.yaxis, axis)
+    caption = "Each line is the mean at one value of a parameter"
+    return figure, caption + (", over the points that have it." if len(varied) > 1 else ".")
+
+
+@house_style()
+def smooths_figure(smooths: Sequence[Smooth], label: str) -> Figure:
+    """All in one panel, each across its own range, so that their sizes can be compared."""
+    figure = new_figure(3.6, 2.3)
+    axes, handles, labels = figure.subplots(), [], []
+    for position, smooth in enumerate(smooths):
+        axis = smooth.axis
+        x = np.log(smooth.values) if axis.log else smooth.values
+        marker = "o" if axis.worded or len(x) < 7 else ""
+        style = line_style(position) | {"marker": marker, "ms": 3}
+        if axis.worded:
+            style["linestyle"] = ""
+        x, band = (x - x[0]) / np.ptp(x), [smooth.effect + k * smooth.error for k in (-2, 2)]
+        handles += axes.plot(x, smooth.effect, **style)
+        if axis.worded:
+            axes.vlines(x, *band, color=style["color"], lw=1)
+        else:
+            axes.fill_between(x, *band, color=style["color"], alpha=0.13, lw=0)
+        first, last = np.searchsorted(axis.values, smooth.values[[0, -1]])
+        scale = " (log)" * axis.log
+        labels.append(f"{axis.name}: {axis.text(first)} to {axis.text(last)}{scale}")
+    axes.set_xticks([0, 1], ["first", "last"])
+    axes.set(title=literal(label, 42), ylabel="Additive effect", xlabel="Parameter's range")
+    add_legend(figure, handles, labels)
     return figure

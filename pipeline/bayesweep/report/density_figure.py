@@ -125,5 +125,6 @@ def _mark_observed(axes: Axes, observed: Sequence[float]) -> None:
     if len(values) == 1:
         low, high = axes.get_xlim()
         side = "right" if values[0] > (low + high) / 2 else "left"
-        text = f" observed {number(values[0], 6)} "
-        axes.text(values[0], 0.99, text, transform=along, ha=side, va="top", size=7.5)
+        text, gap = f"observed {number(values[0], 6)}", (3 if side == "left" else -3, 0)
+        look = {"ha": side, "va": "top", "size": 7.5, "textcoords": "offset points"}
+        axes.annotate(text, (values[0], 1), gap, xycoords=along, **look)  # type: ignore[arg-type]

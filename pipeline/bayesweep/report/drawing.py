@@ -99,15 +99,24 @@ def grid_of_axes(figure: Figure, count: int, columns: int, **sharing: Any) -> li
 
 def svg_address(figure: Figure) -> str:
     """The figure as a data address. As an image it cannot run scripts or restyle the page."""
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "bayesweep"}):
-        content = _saved(figure, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+    settings = {"svg.fonttype": "none", "svg.hashsalt": "bayesweep"}
+    with house_style(), matplotlib.rc_context(settings), warnings.catch_warnings():  # type: ignore[arg-type]
+        # The browser sets the text, with fonts for scripts that Matplotlib lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        if isinstance(figure, Plot) and (layout := figure.get_layout_engine()):
+            layout.execute(figure)
+            figure.set_layout_engine(None)  # or saving would draw it twice
+        content = _saved(
+            figure,
+            format="svg",
+            dpi=150,
+            metadata={"Date": None, "Creator": None},
+            bbox_inches=None if isinstance(figure, Plot) else "tight",  # a panel's legend may jut
+        )
     return f"data:image/svg+xml;base64,{base64.b64encode(content).decode()}"
 
 
 def _saved(figure: Figure, **options: Any) -> bytes:
     content = io.BytesIO()
-    with warnings.catch_warnings():
-        # In an SVG the browser sets the text, with fonts for scripts that Matplotlib lacks.
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
-        figure.savefig(content, **options)
+    figure.savefig(content, **options)
     return content.getvalue()

@@ -62,6 +62,7 @@ def factor_figure(factors: pd.DataFrame, pairs: Sequence[Pair], specs: Specs) ->
     height = (1.0 + row_height * max(len(labels), 2)) * -(-len(pairs) // columns)
     margin = 0.3 + 0.065 * max(len(line) for label in labels for line in label.split("\n"))
     figure = new_figure(margin + (2.7 if columns > 1 else 4.5) * columns, height)
+    figure.set_layout_engine("constrained", wspace=0.07)
     panels = grid_of_axes(figure, len(pairs), columns)
     for position, (axes, (model, against)) in enumerate(zip(panels, pairs, strict=True)):
         _frame(axes, reach, len(labels), model, against)
@@ -98,18 +99,19 @@ def _placed(factors: pd.DataFrame, specs: Specs) -> tuple[pd.DataFrame, list[str
     return factors.assign(y=y), [literal(label, 30) for label in labels], row_height
 
 
-def _reach(factors: pd.DataFrame) -> int:
+def _reach(factors: pd.DataFrame) -> float:
     """The power of ten at which the axis ends, either way."""
     ends = factors[["low", "high"]].to_numpy().ravel()
     logs = np.abs(np.log10(ends[(ends > 0) & np.isfinite(ends)]))
-    return min(math.ceil(1.08 * logs.max(initial=0) + 0.1), 290)
+    return min(max(1.12 * logs.max(initial=0) + 0.3, 1.15), 290)
 
 
-def _frame(axes: Axes, reach: int, rows: int, model: str, against: str) -> None:
+def _frame(axes: Axes, reach: float, rows: int, model: str, against: str) -> None:
     axes.set_xscale("log")
     axes.set(xlim=(10.0**-reach, 10.0**reach), ylim=(rows - 0.5, -0.5))
-    step = -(-reach // 3) if reach != 3 else 2
-    powers = range(-(reach // step) * step, reach + 1, step)
+    step = max(math.ceil(reach / 3), 1)
+    last = int(reach / step) * step
+    powers = range(-last, last + 1, step)
     sizes = [number(10.0 ** abs(k)) if abs(k) < 4 else f"1e{abs(k)}" for k in powers]
     texts = ["1/" * (k < 0) + size for k, size in zip(powers, sizes, strict=True)]
     axes.set_xticks([10.0**k for k in powers], texts, size=7.5)
@@ -120,10 +122,11 @@ def _frame(axes: Axes, reach: int, rows: int, model: str, against: str) -> None:
     axes.spines.left.set_visible(False)
     axes.tick_params(axis="y", length=0)
     axes.set_title(literal(f"{model} / {against}", 30), loc="center")
-    axes.set_xlabel(f"← {literal(against, 16, 1)}   favours   {literal(model, 16, 1)} →", size=8)
+    left, right = (literal(name, 18, 1) for name in (against, model))
+    axes.set_xlabel(f"← {left}  |  {right} →", size=8)
 
 
-def _marks(axes: Axes, rows: pd.DataFrame, estimator: str, reach: int, size: float) -> None:
+def _marks(axes: Axes, rows: pd.DataFrame, estimator: str, reach: float, size: float) -> None:
     look = _LOOKS[estimator][1]
     colour, edge = look["color"], 10.0 ** (0.96 * reach)
     found = rows[rows.bayes_factor.notna()]

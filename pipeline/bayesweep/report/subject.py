@@ -8,7 +8,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from bayesweep.evidence.result import Evidence
-from bayesweep.report.drawing import house_style, svg_address
+from bayesweep.report.drawing import svg_address
 from bayesweep.report.text import label_of
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.simulations import Simulations
@@ -27,9 +27,8 @@ class Picture:
 
     @classmethod
     def of(cls, figure: Figure, description: str) -> "Picture":
-        with house_style():
-            address = svg_address(figure)
-        return cls(address, description, *(round(100 * side) for side in figure.get_size_inches()))
+        width, height = (round(100 * side) for side in figure.get_size_inches())
+        return cls(svg_address(figure), description, width, height)
 
 
 @dataclass(frozen=True)

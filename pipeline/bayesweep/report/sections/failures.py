@@ -11,15 +11,13 @@ MAX_CHARACTERS = 4000  # of a traceback
 
 def context(subject: Subject) -> Context | None:
     groups = sorted(subject.status["failures"], key=lambda group: -group["count"])
+    replay = ["bayesweep", "replay", f"./{subject.name}"]
     shown = [
         group
         | {
             "message": group["message"][:MAX_CHARACTERS],
             "traceback": group["traceback"][-MAX_CHARACTERS:],
-            "replay": shlex.join(
-                ["bayesweep", "replay", subject.name, group["model"]]
-                + [str(group["examples"][0]["row"])]
-            ),
+            "replay": shlex.join([*replay, group["model"], str(group["examples"][0]["row"])]),
         }
         for group in groups[:MAX_CAUSES]
     ]

@@ -1,146 +1,113 @@
-"""The finding in words. Every claim rests on an interval's cautious end, not on an estimate."""
+"""The finding in words, with its caveats."""
 
-import math
 from collections import Counter
-from dataclasses import dataclass
-from decimal import ROUND_FLOOR
 
 import numpy as np
 import pandas as pd
 
 from bayesweep.evidence.comparison import FEW
 from bayesweep.report.subject import Context, Subject
-from bayesweep.report.text import from_log, listed
+from bayesweep.report.text import listed
+from bayesweep.report.verdicts import Verdict, in_logs, leaders, losers
 from bayesweep.wording import counted
 
 TITLE = "Finding"
-# After Jeffreys (1961), Theory of Probability, appendix B.
-GRADES = ((100, "decisive"), (30, "very strong"), (10, "strong"), (3, "moderate"), (1, "weak"))
-WORTH_MENTION = 3
-MOST_NAMED = 6
+MOST_NAMED = 4  # statistics in a sentence
+MOST_POINTS = 5  # of one kind
 
-
-@dataclass(frozen=True)
-class Verdict:
-    statistic: str
-    model: str | None  # the one that is favoured over every other that was compared
-    log_low: float  # the least of its factors' lower ends
-
-    @property
-    def is_clear(self) -> bool:
-        return self.model is not None and self.log_low >= math.log(WORTH_MENTION)
-
-    @property
-    def at_least(self) -> str:
-        return from_log(self.log_low, ROUND_FLOOR)
-
-    @property
-    def grade(self) -> str:
-        return next(word for least, word in GRADES if self.log_low >= math.log(least))
+Words = tuple[str, list[str]]  # a headline, and the points that support it
 
 
 def context(subject: Subject) -> Context:
     factors = subject.evidence.bayes_factors
     if factors.empty:
-        headline, points = _without_factors(subject), []
+        headline, points = _without_factors(subject), list[str]()
     elif factors.observed.nunique() > 1:
         headline, points = _several_datasets(subject)
     else:
-        headline, points = _one_dataset(subject)
+        headline, points = _in_words(subject, in_logs(factors, "density"))
+        if len(joint := in_logs(factors, "joint")):
+            points = [f"Taken singly: {headline}", *points]
+            headline = _sentence(joint, "Taken together, the statistics give")
     return {"headline": headline, "points": points, "caveats": _caveats(subject)}
 
 
-def verdicts(rows: pd.DataFrame, log_low: pd.Series) -> list[Verdict]:
-    """One for each statistic, of each observed dataset if `rows` names those."""
-    keys = [name for name in ("observed", "statistic") if name in rows]
-    worst = rows.assign(least=log_low).groupby([*keys, "model"], sort=False).least.min()
-    worst = worst.reset_index()
-    best = worst.loc[worst.groupby(keys, sort=False).least.idxmax()]
-    return [
-        Verdict(row.statistic, row.model if row.least > 0 else None, row.least)
-        for row in best.itertuples()
-    ]
-
-
-def _verdicts_of(subject: Subject, estimator: str) -> list[Verdict]:
-    factors = subject.evidence.bayes_factors
-    rows = factors[factors.estimator == estimator]
-    with np.errstate(divide="ignore"):
-        return verdicts(rows, np.log(rows.low)) if len(rows) else []
-
-
-def _one_dataset(subject: Subject) -> tuple[str, list[str]]:
-    singly, jointly = _verdicts_of(subject, "density"), _verdicts_of(subject, "joint")
-    headline, points = _in_words(subject, singly)
-    if jointly:
-        return _sentence(subject, jointly[0], "Taken together, the statistics give"), [
-            headline,
-            *points,
-        ]
-    return headline, points
-
-
-def _several_datasets(subject: Subject) -> tuple[str, list[str]]:
-    overall, each = subject.evidence.overall, _verdicts_of(subject, "density")
-    datasets = subject.evidence.bayes_factors.observed.nunique()
-    headline, points = f"The {datasets:,} observed datasets share no statistic to sum over.", []
+def _several_datasets(subject: Subject) -> Words:
+    factors, overall = subject.evidence.bayes_factors, subject.evidence.overall
+    headline, points = "The observed datasets share no statistic to sum over.", list[str]()
     if len(overall):
-        headline, points = _in_words(subject, verdicts(overall, overall.low))
-        headline = f"Summed over the observed datasets, if one model produced them all: {headline}"
-    groups = {"all statistics together": _verdicts_of(subject, "joint")}
-    for verdict in each:
-        groups.setdefault(subject.label(verdict.statistic), []).append(verdict)
-    for label, group in [item for item in groups.items() if item[1]][:MOST_NAMED]:
-        counts = Counter(verdict.model if verdict.is_clear else None for verdict in group)
-        parts = [f"{model} in {count:,}" for model, count in counts.most_common() if model]
-        parts += [f"no model in {counts[None]:,}"] * bool(counts[None])
-        points.append(
-            f"One by one, on {label}, the {counted(len(group), 'dataset')} favour {listed(parts)} "
-            f"(by a factor of at least {WORTH_MENTION})."
-        )
+        headline, points = _in_words(subject, overall)
+        headline = f"Over the observed datasets, if one model produced them all: {headline}"
+    groups = {"the statistics together": leaders(in_logs(factors, "joint"))}
+    for verdict in leaders(in_logs(factors, "density")):
+        groups.setdefault(_quoted(subject, verdict.statistic), []).append(verdict)
+    for label, group in [item for item in groups.items() if item[1]][:MOST_POINTS]:
+        counts = Counter(verdict.model for verdict in group if verdict.is_clear)
+        parts = [f"{_do(n, 'clearly favour')} {model}" for model, n in counts.most_common()]
+        said = listed(parts) or "none is shown to clearly favour one model"
+        points.append(f"Of {counted(len(group), 'dataset')} taken one by one on {label}, {said}.")
     return headline, points
 
 
-def _in_words(subject: Subject, found: list[Verdict]) -> tuple[str, list[str]]:
+def _in_words(subject: Subject, rows: pd.DataFrame) -> Words:
+    """`rows` have a factor's ends, as logs, for each statistic and ordered pair of models."""
+    found, many_models = leaders(rows), rows.model.nunique() > 2
+    clear = [each for each in found if each.is_clear]
+    beaten = losers(rows) if many_models else []
     if len(found) == 1:
-        return _sentence(subject, found[0], f"“{subject.label(found[0].statistic)}” gives"), []
-    clear = sorted((each for each in found if each.is_clear), key=lambda each: -each.log_low)
-    counts = Counter(each.model for each in clear)
-    points = []
-    for model, _ in counts.most_common():
-        own = [each for each in clear if each.model == model]
-        named = [f"{subject.label(v.statistic)} (at least {v.at_least}, {v.grade})" for v in own]
-        points.append(f"For {model} over {_rivals(subject)}: {listed(named, MOST_NAMED)}.")
-    others = [subject.label(each.statistic) for each in found if not each.is_clear]
-    if not clear:
-        headline = f"None of the {len(found):,} statistics clearly favours one model"
-        return f"{headline} over {_rivals(subject)}.", []
-    if others:
-        points.append(
-            f"No model is shown to lead {_rivals(subject)} by a factor of {WORTH_MENTION} on: "
-            f"{listed(others, MOST_NAMED)}."
+        headline = _sentence(rows, f"{_quoted(subject, found[0].statistic)} gives")
+        return headline, [] if clear else _points(subject, beaten, "against")
+    points = _points(subject, clear, "model", many_models) + _points(subject, beaten, "against")
+    wins = Counter(each.model for each in clear).most_common()
+    losses = Counter(each.against for each in beaten).most_common()
+    if wins:
+        parts = [f"{_do(count, 'clearly favour')} {model}" for model, count in wins]
+        if rest := len(found) - len(clear):
+            parts.append(f"{_do(rest, 'single')} out no model")
+        opening = "The statistics disagree. " * (len(wins) > 1)
+        return f"{opening}Of {len(found):,} statistics, {listed(parts, 5)}.", points
+    headline = f"None of the {len(found):,} statistics is shown to clearly favour one model"
+    parts = [f"{_do(count, 'count')} against {model}" for model, count in losses]
+    return headline + (f" over all others, but {listed(parts, 5)}." if parts else "."), points
+
+
+def _points(subject: Subject, found: list[Verdict], side: str, rivals: bool = True) -> list[str]:
+    """A line for each model on that side of the verdicts, its strongest evidence first."""
+    by_model: dict[str, list[str]] = {}
+    for each in sorted(found, key=lambda each: -each.log_low):
+        rival = (
+            f"over {each.against}, its closest rival" if side == "model" else f"for {each.model}"
         )
-    parts = [f"{n:,} favour{'s' * (n == 1)} {model}" for model, n in counts.most_common()]
-    parts += [f"{len(others):,} single{'s' * (len(others) == 1)} out no model"] * bool(others)
-    opening = "The statistics disagree. " if len(counts) > 1 else ""
-    return f"{opening}Of {len(found):,} statistics, {listed(parts)}.", points
+        size = f"at least {each.at_least}" + f" {rival}" * rivals
+        text = f"{_quoted(subject, each.statistic)} ({size}: {each.grade})"
+        by_model.setdefault(getattr(each, side), []).append(text)
+    lead = "For" if side == "model" else "Against"
+    ranked = sorted(by_model.items(), key=lambda item: -len(item[1]))
+    points = [f"{lead} {model}: {listed(texts, MOST_NAMED)}." for model, texts in ranked]
+    if others := [model for model, _ in ranked[MOST_POINTS:]]:
+        points[MOST_POINTS:] = [f"There is also clear evidence {lead.lower()} {listed(others)}."]
+    return points
 
 
-def _sentence(subject: Subject, verdict: Verdict, opening: str) -> str:
-    if verdict.model is None:
-        return f"{opening} no evidence that these simulations can show for one model over {_rivals(subject)}."
+def _sentence(rows: pd.DataFrame, opening: str) -> str:
+    verdict = leaders(rows)[0]
+    compared = rows.model[rows.statistic == verdict.statistic].unique()
+    rivals = [model for model in compared if model != verdict.model]
+    if verdict.log_low <= 0:
+        others = "the other" if len(rivals) == 1 else "all others"
+        return f"{opening} no factor whose interval favours one model over {others}."
     return (
-        f"{opening} {verdict.grade} evidence for {verdict.model} over "
-        f"{_rivals(subject, verdict.model)}, with a Bayes factor of at least {verdict.at_least}."
+        f"{opening} {verdict.grade} evidence for {verdict.model} over {listed(rivals, 4)}, "
+        f"with a Bayes factor of at least {verdict.at_least}."
     )
 
 
-def _rivals(subject: Subject, model: str | None = None) -> str:
-    factors = subject.evidence.bayes_factors
-    compared = list(factors.model.unique())
-    if len(compared) == 2:
-        return compared[1 - compared.index(model)] if model else "the other"
-    return "every other model"
+def _do(count: int, verb: str) -> str:
+    return f"{count:,} {verb}{'s' * (count == 1)}"
+
+
+def _quoted(subject: Subject, statistic: str) -> str:
+    return f"“{subject.label(statistic)}”"
 
 
 def _without_factors(subject: Subject) -> str:
@@ -164,7 +131,7 @@ def _caveats(subject: Subject) -> list[str]:
 
     def add(statistics: pd.Series, sentence: str) -> None:
         if len(statistics):
-            labels = [subject.label(name) for name in statistics.unique()]
+            labels = [_quoted(subject, name) for name in statistics.unique()]
             caveats.append(sentence.format(listed(labels, 4)))
 
     unmet = likelihoods.likelihood.isna() & np.isfinite(likelihoods.high)

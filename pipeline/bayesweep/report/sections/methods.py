@@ -111,7 +111,7 @@ def _model(subject: Subject, name: str) -> dict[str, Any]:
 
 def _parameter(given: Parameter) -> str:
     if isinstance(given, Constant):
-        return f"= {str(given.value):.200}"
+        return f"= {given.value!s:.200}"
     if isinstance(given, File):
         return f"from {given.path}"
     if isinstance(given, Grid):

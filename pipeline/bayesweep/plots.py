@@ -1,0 +1,84 @@
+"""The report's figures, as Matplotlib figures to show in a notebook, edit or save."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from bayesweep.errors import InputError, suggest
+from bayesweep.report.curve_figure import curves_by_axis_figure
+from bayesweep.report.density_figure import density_figure
+from bayesweep.report.drawing import house_style, literal
+from bayesweep.report.factor_figure import drawable, factor_figure, pairs_to_draw
+from bayesweep.report.subject import values_by_statistic
+from bayesweep.report.sweep import sweeps_of, varied_axes
+from bayesweep.report.sweep_figure import sweep_figure
+from bayesweep.report.text import label_of
+from bayesweep.store.by_point import array_groups
+from bayesweep.store.manifest import read_points
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from bayesweep.evidence.question import Question
+    from bayesweep.evidence.result import Evidence
+    from bayesweep.results import Run
+
+__all__ = ["densities", "factors", "sweep"]
+
+_MAX_DENSITIES = 60
+
+
+def densities(evidence: "Evidence", statistics: str | Sequence[str] | None = None) -> "Figure":
+    """Each model's distribution of the statistics, with the observed values marked.
+
+    By default these are the observed statistics or, if nothing was observed, all but arrays.
+    """
+    question = _question_of(evidence)
+    known = list(dict.fromkeys(name for _, name in evidence.curves))
+    observed = values_by_statistic(question.observed)
+    if not known:
+        raise InputError("there are no usable datasets to draw")
+    if statistics is None:
+        plain = [name for name in array_groups(known) if name in known]
+        statistics = [name for name in known if name in observed] or plain or known
+    names = [statistics] if isinstance(statistics, str) else list(statistics)
+    for name in names:
+        if name not in known:
+            raise InputError(f"no compared model gives {name!r}. {suggest(name, known)}")
+    if not 1 <= len(names) <= _MAX_DENSITIES:
+        raise InputError(f"statistics: name from 1 to {_MAX_DENSITIES}, not {len(names):,}")
+    return density_figure(evidence, names, observed, question.specs)
+
+
+def factors(evidence: "Evidence") -> "Figure":
+    """Factors with their 95% intervals on a log axis, in a panel for each pair of models.
+
+    To choose the pairs or the statistics, give `models` or `statistics` to `Run.compare`.
+    """
+    specs, table = _question_of(evidence).specs, evidence.bayes_factors
+    if table.empty:
+        raise InputError("there are no factors to draw: they need two models and observed values")
+    return factor_figure(drawable(table), pairs_to_draw(table), specs)
+
+
+def sweep(run: "Run", model: str, statistic: str) -> "Figure":
+    """A statistic over a model's grid: a line, heat maps, or an array's curves."""
+    store = run._current_store(model)
+    axes, given = varied_axes(read_points(run._folder, model)), store.models[model].statistics
+    label, arrays = label_of(statistic, run._spec.statistics), array_groups(list(given))
+    if not axes:
+        raise InputError(f"{model!r} has no grid or table of points to draw a statistic over")
+    if statistic in given:
+        figure, caption = sweep_figure(next(sweeps_of(store, model, axes, [statistic])), label)
+    elif statistic in arrays:
+        figure, caption = curves_by_axis_figure(store, model, axes, statistic, label)
+    else:
+        raise InputError(f"{model!r} gives no {statistic!r}. {suggest(statistic, arrays)}")
+    if caption:
+        with house_style():
+            figure.supxlabel(literal(caption, 60, 3), size=8)
+    return figure
+
+
+def _question_of(evidence: "Evidence") -> "Question":
+    """The observed values and labels, which evidence keeps for its sensitivity analysis."""
+    return evidence._find_sensitivity.args[1]  # type: ignore[attr-defined]

@@ -1,0 +1,165 @@
+"""A statistic over a grid: a line for one axis, heat maps for more, dots for a scattered table."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+
+from bayesweep.report.drawing import COLOURS, grid_of_axes, house_style, literal, new_figure
+from bayesweep.report.sweep import Sweep, SweepAxis, averaged
+from bayesweep.report.text import listed, number
+
+COLOUR_MAP = "viridis"
+MAX_FACETS = 12
+MAX_DOTS = 5000
+MAX_WORDS = 24  # named along an axis
+MAX_SCATTERED_AXES = 9
+
+
+@house_style()
+def sweep_figure(sweep: Sweep, title: str) -> tuple[Figure, str]:
+    """The figure, and what a reader needs to know about it."""
+    if len(sweep.axes) == 1:
+        return _line(sweep, title)
+    # The two with most levels span the map, numbers before words.
+    ranked = sorted(sweep.axes, key=lambda axis: (axis.worded, -len(axis)))
+    x, y, *others = ranked
+    filled = len(np.unique(x.codes.astype(np.int64) * len(y) + y.codes))
+    if filled < 0.2 * len(x) * len(y) or filled == max(len(x), len(y)) > 3:
+        return _dots_by_axis(sweep, title) if others else _coloured_dots(sweep, x, y, title)
+    return _heat_maps(sweep, x, y, others, title)
+
+
+def label_axis(axes: Axes, side: str, axis: SweepAxis) -> None:
+    """For values plotted at `axis.values`."""
+    ruler = axes.xaxis if side == "x" else axes.yaxis
+    ruler.set_label_text(literal(axis.name))
+    if axis.worded:
+        label_levels(ruler, axis)
+    elif axis.log:
+        axes.set(**{f"{side}scale": "log"})
+        ruler.set_minor_locator(NullLocator())
+        ruler.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+        if axis.levels[-1] < 100 * axis.levels[0]:
+            ruler.set_ticks(axis.values[:: -(-len(axis) // 5)])
+    else:
+        ruler.set_major_locator(MaxNLocator(5, integer=all(v % 1 == 0 for v in axis.levels[:50])))
+
+
+def label_levels(ruler: Axis, axis: SweepAxis) -> None:
+    """For values plotted at their level's number."""
+    levels = range(0, len(axis), -(-len(axis) // (MAX_WORDS if axis.worded else 6)))
+    texts = [literal(axis.text(level), 18, 1) for level in levels]
+    crowded = ruler is ruler.axes.xaxis and len(texts) * (max(map(len, texts)) + 1) > 36
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    ruler.set_ticks(levels, texts, **slant)
+
+
+def _line(sweep: Sweep, title: str) -> tuple[Figure, str]:
+    (axis,) = sweep.axes
+    mean = averaged(sweep.mean, axis.codes, len(axis))
+    # A table may repeat a point, and the spread between its repeats counts too.
+    squares = np.nan_to_num(sweep.sd) ** 2 + (sweep.mean - mean[axis.codes]) ** 2
+    sd = np.sqrt(averaged(squares, axis.codes, len(axis)))
+    figure = new_figure(3.6, 2.7)
+    axes, x, dense = figure.subplots(), axis.values, len(axis) > MAX_DOTS
+    if axis.worded:
+        axes.errorbar(x, mean, sd, fmt="o", color=COLOURS[0], ms=4, lw=1, rasterized=dense)
+    else:
+        marker = "o" if len(axis) <= 40 else "." if np.isnan(mean).any() else ""
+        axes.plot(x, mean, marker=marker, ms=3, color=COLOURS[0], lw=1.3, rasterized=dense)
+        band = mean - sd, mean + sd
+        axes.fill_between(x, *band, color=COLOURS[0], alpha=0.18, lw=0, rasterized=dense)
+    axes.set_title(literal(title, 42))
+    label_axis(axes, "x", axis)
+    return figure, "Mean and one standard deviation either way." * bool((sd > 0).any())
+
+
+def _heat_maps(
+    sweep: Sweep, x: SweepAxis, y: SweepAxis, others: list[SweepAxis], title: str
+) -> tuple[Figure, str]:
+    facet, faceted, pooled = np.zeros(len(x.codes), np.int64), [], []
+    for axis in others:
+        split = np.unique(facet * len(axis) + axis.codes, return_inverse=True)[1]
+        if split.max() < MAX_FACETS:
+            facet = split
+            faceted.append(axis)
+        else:
+            pooled.append(axis.name)
+    shape = int(facet.max()) + 1, len(y), len(x)
+    cells = np.ravel_multi_index((facet, y.codes, x.codes), shape)
+    maps = averaged(sweep.mean, cells, math.prod(shape)).reshape(shape)
+    columns = min(len(maps), 3 if len(maps) in (5, 6, 9) else 4)
+    figure = new_figure(1.2 + 2.4 * columns, 0.5 + 2.3 * -(-len(maps) // columns))
+    panels, colours = grid_of_axes(figure, len(maps), columns), _colours(maps)
+    for k, (axes, values) in enumerate(zip(panels, maps, strict=True)):
+        look = {"cmap": COLOUR_MAP, "norm": colours.norm, "interpolation": "nearest"}
+        axes.imshow(values, origin="lower", aspect="auto", **look)  # type: ignore[arg-type]
+        for ruler, axis in ((axes.xaxis, x), (axes.yaxis, y)):
+            label_levels(ruler, axis)
+            ruler.set_label_text(literal(axis.name, 30))
+        point = int(np.argmax(facet == k))
+        setting = ", ".join(f"{each.name} = {each.text(each.codes[point])}" for each in faceted)
+        axes.set_title(literal(setting or title, 32))
+    if faceted:
+        figure.suptitle(literal(title, 60), x=0.01, ha="left", size=10)
+    _add_scale(figure, colours, panels, maps)
+    return figure, f"Averaged over {listed(pooled)}." if pooled else ""
+
+
+def _coloured_dots(sweep: Sweep, x: SweepAxis, y: SweepAxis, title: str) -> tuple[Figure, str]:
+    figure = new_figure(3.6, 2.8)
+    axes, (shown, caption) = figure.subplots(), _some_points(sweep)
+    mean = sweep.mean[shown]
+    colours = _colours(mean)
+    places = (axis.values[axis.codes[shown]] for axis in (x, y))
+    size, dense = (22, False) if len(shown) < 300 else (6, True)
+    axes.scatter(*places, s=size, c=mean, cmap=COLOUR_MAP, norm=colours.norm, rasterized=dense)
+    axes.set_title(literal(title, 32))
+    label_axis(axes, "x", x)
+    label_axis(axes, "y", y)
+    _add_scale(figure, colours, [axes], mean)
+    return figure, caption
+
+
+def _dots_by_axis(sweep: Sweep, title: str) -> tuple[Figure, str]:
+    drawn, (shown, caption) = sweep.axes[:MAX_SCATTERED_AXES], _some_points(sweep)
+    figure = new_figure(8.4, 0.3 + 2.2 * -(-len(drawn) // 3))
+    for axes, axis in zip(grid_of_axes(figure, len(drawn), 3, sharey=True), drawn, strict=True):
+        places, dense = axis.values[axis.codes[shown]], len(shown) > 300
+        axes.plot(places, sweep.mean[shown], ".", color=COLOURS[0], alpha=0.6, rasterized=dense)
+        label_axis(axes, "x", axis)
+    figure.suptitle(literal(title, 60), x=0.01, ha="left", size=10)
+    if left_out := [axis.name for axis in sweep.axes[len(drawn) :]]:
+        caption += f" Not drawn: {listed(left_out)}."
+    return figure, caption
+
+
+def _some_points(sweep: Sweep) -> tuple[np.ndarray, str]:
+    shown = np.flatnonzero(sweep.defined)
+    if len(shown) <= MAX_DOTS:
+        return shown, "A dot is a point's mean."
+    shown = np.random.default_rng(0).choice(shown, MAX_DOTS, replace=False)
+    return shown, f"The means of a random {MAX_DOTS:,} points."
+
+
+def _colours(values: np.ndarray) -> ScalarMappable:
+    finite = values[np.isfinite(values)]
+    low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 1.0)
+    margin = (abs(low) or 1.0) if math.isclose(low, high, rel_tol=1e-12) else 0.0
+    return ScalarMappable(Normalize(low - margin, high + margin), COLOUR_MAP)
+
+
+def _add_scale(
+    figure: Figure, colours: ScalarMappable, panels: Sequence[Axes], values: np.ndarray
+) -> None:
+    distinct = np.unique(values[np.isfinite(values)])
+    ticks = distinct if len(distinct) < 2 else MaxNLocator(5)
+    scale = figure.colorbar(colours, ax=panels, ticks=ticks, aspect=18 * -(-len(panels) // 4))
+    scale.outline.set_visible(False)  # type: ignore[operator]
