@@ -115,10 +115,13 @@ class Driver:
         self._began = time.monotonic()
 
     def run(self) -> Run:
+        from bayesweep.evidence.result import finish_on_workers
+
         self.source.check()
         with self._interrupts, self.prepared():
             with ExitStack() as self._cluster_stack:
                 evidence = self._simulate_and_reduce()
+                finish_on_workers(evidence, checks=self.options.report)
             return self._publish(evidence)
 
     @contextmanager

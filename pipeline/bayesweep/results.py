@@ -94,16 +94,19 @@ class Run:
         models: Sequence[str] | None = None,
         statistics: Sequence[str] | None = None,
         priors: Mapping[str, Any] | None = None,
+        joint: bool | Sequence[str] | None = None,
     ) -> "Evidence":
         """Bayes factors from the stored datasets. The run is not changed.
 
         `observed` is values by statistic, a DataFrame or a table's path; by default the study's.
         `priors` reweights the draws to other priors, given by "model.parameter".
+        `joint` adds the evidence in these statistics together, or with True in all that the models
+        share; by default, as the study says.
         """
         from bayesweep.evidence.reduction import reduce_evidence
 
         store = self._current_store()
-        return reduce_evidence(store, self._question(observed, models, statistics, priors))
+        return reduce_evidence(store, self._question(observed, models, statistics, priors, joint))
 
     def report(self) -> Path:
         """Write report.html into the run folder. This runs the study's `panels`."""
@@ -151,6 +154,7 @@ class Run:
         models: Sequence[str] | None = None,
         statistics: Sequence[str] | None = None,
         priors: Mapping[str, Any] | None = None,
+        joint: bool | Sequence[str] | None = None,
     ) -> "Question":
         from bayesweep.evidence.question import Question
 
@@ -158,7 +162,7 @@ class Run:
             model: {name: each for name, each in spec.parameters.items() if isinstance(each, Prior)}
             for model, spec in self._spec.models.items()
         }
-        return Question(
+        question = Question(
             observed=self._observed(observed),
             specs=self._spec.statistics,
             priors=simulated,
@@ -166,6 +170,7 @@ class Run:
             models=[models] if isinstance(models, str) else models,
             statistics=[statistics] if isinstance(statistics, str) else statistics,
         )
+        return question.with_joint(joint, self._spec.joint, self._store.models)
 
     def _whole_parameters(self, model: str) -> set[str]:
         axes = read_points(self._folder, model).axes

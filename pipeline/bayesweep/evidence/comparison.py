@@ -12,6 +12,8 @@ from bayesweep.evidence.targets import Target
 from bayesweep.evidence.usable import Design, UsableRows
 
 FEW = 30  # datasets; a likelihood that rests on fewer says so
+ATYPICAL = 0.01  # a p-value below this
+UNLIKE_ALL = "what was observed is atypical of every model"
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,9 @@ class Likelihood:
     final: bool = False  # more draws would not give it an estimate
     constant: float | None = None  # the one value that the model gives
     caveats: tuple[str, ...] = ()  # the notes that hold for every statistic
+    target: Target | None = None  # None where the model has no datasets to offer
+    below: float = math.nan  # the share of the model's datasets below the observed value
+    p_value: float = math.nan  # the share as far out
 
 
 class Factor(NamedTuple):
@@ -42,6 +47,16 @@ class Comparison:
     kind: str = "probability"  # or density
     by_model: dict[str, Likelihood] = field(default_factory=dict)
 
+    @property
+    def fits_no_model(self) -> bool:
+        return all(each.p_value < ATYPICAL for each in self.by_model.values())
+
+    @property
+    def is_constant_as_observed(self) -> bool:
+        """Whether every model always gives the observed value."""
+        sides = self.by_model.values()
+        return all(each.constant is not None and not each.estimate.is_bound for each in sides)
+
     def factors(self) -> Iterator[Factor]:
         for model, against in permutations(self.by_model, 2):
             yield self.factor(model, against)
@@ -52,6 +67,8 @@ class Comparison:
         result = ratio(*estimates_to_divide(top, bottom))
         if _same_constant(top, bottom):
             notes.insert(0, f"the constant {top.constant:g} under both models gives no evidence")
+        if self.fits_no_model:
+            notes.append(UNLIKE_ALL)
         note = "; ".join(dict.fromkeys(notes))
         if math.isnan(result.value):
             note = note or "the ratio is too extreme to write"

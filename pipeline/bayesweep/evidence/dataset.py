@@ -17,15 +17,17 @@ def evidence_dataset(evidence: Evidence) -> xr.Dataset:
         "against": models,
         "statistic": list(dict.fromkeys(statistic for _, statistic in evidence.curves)),
         "observed": list(dict.fromkeys(likelihoods["observed"])),
-        "estimator": ["density", "tail"],
+        "estimator": ["density", "tail", "joint"],
     }
-    labels["statistic"] = list(dict.fromkeys([*labels["statistic"], *likelihoods["statistic"]]))
+    named = [*likelihoods["statistic"], *factors["statistic"]]
+    labels["statistic"] = list(dict.fromkeys([*labels["statistic"], *named]))
     dimensions = ["observed", "statistic", "estimator", "model"]
     variables = {
         "effective_draws": (["model"], np.array(list(evidence.effective_draws.values()), float)),
         **_curves(evidence, models, labels["statistic"]),
         **_spread(likelihoods, "likelihood", dimensions, labels),
         **_spread(factors, "bayes_factor", [*dimensions, "against"], labels),
+        **_spread(evidence.model_probabilities, "probability", dimensions, labels),
     }
     # Variable-length strings are the only kind that Zarr's specification has.
     coordinates = {name: np.array(each, np.dtypes.StringDType()) for name, each in labels.items()}

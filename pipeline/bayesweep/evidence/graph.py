@@ -24,9 +24,9 @@ def fold(
 
     The tree depends on the spans alone, so sums round alike under every scheduler.
     """
-    shared = dask.delayed(_Opaque(job), traverse=False)
+    shared = dask.delayed(Opaque(job), traverse=False)
     level = [
-        dask.delayed(_visit_all)(visit, merge, shared, _Opaque(spans[i : i + SPANS_PER_TASK]))
+        dask.delayed(_visit_all)(visit, merge, shared, Opaque(spans[i : i + SPANS_PER_TASK]))
         for i in range(0, len(spans), SPANS_PER_TASK)
     ]
     while len(level) > 1:
@@ -47,12 +47,12 @@ def add_by_key(first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, Any]:
     }
 
 
-class _Opaque:
+class Opaque:
     """Dask takes dataclasses and containers apart in search of tasks. This it leaves whole."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
 
 
-def _visit_all(visit: Callable, merge: Callable, job: _Opaque, spans: _Opaque) -> Any:
+def _visit_all(visit: Callable, merge: Callable, job: Opaque, spans: Opaque) -> Any:
     return reduce(merge, (visit(job.value, span) for span in spans.value))

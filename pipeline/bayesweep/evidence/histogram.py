@@ -95,6 +95,17 @@ class Histogram:
         weight, squares = self.below[:, last] - self.below[:, first]
         return max(float(weight), 0.0), max(float(squares), 0.0)
 
+    def place_of(self, low: float, high: float) -> tuple[float, float]:
+        """Among the defined values: the share below a window, with half of those in it, and the
+        two-sided p-value of lying as far out."""
+        weight, squares = self.between(-np.inf, np.nan)
+        if weight <= 0 or squares <= 0:
+            return np.nan, np.nan
+        below, above = self.between(-np.inf, low)[0], self.between(high, np.nan)[0]
+        own = squares / weight  # the observed dataset counts as one more
+        p_value = 2 * (weight - max(below, above) + own) / (weight + own)
+        return (weight + below - above) / 2 / weight, min(p_value, 1.0)
+
     @property
     def undefined_share(self) -> float:
         """Of the finished rows' weight, the share whose statistic is NaN."""

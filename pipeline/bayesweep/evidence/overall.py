@@ -10,19 +10,19 @@ from bayesweep.evidence.comparison import Comparison, estimates_to_divide
 from bayesweep.evidence.intervals import Ratio
 
 COLUMNS = ["statistic", "model", "against", "log_bayes_factor", "low", "high", "datasets"]
-COLUMNS += ["favour_model", "favour_against", "note"]
+COLUMNS += ["favour_model", "favour_against", "note", "estimator"]
 ASSUMPTION = "assumes that one model produced all the observed datasets, independently"
 
 
 def overall_table(comparisons: list[Comparison]) -> pd.DataFrame:
-    """Natural logs of density factors. Tail factors are not likelihood ratios and have no sum."""
+    """Natural logs of density and joint factors. Tail factors have no sum."""
     by_statistic = defaultdict(list)
     for comparison in comparisons:
-        if comparison.estimator == "density":
-            by_statistic[comparison.statistic].append(comparison)
+        if comparison.estimator != "tail":
+            by_statistic[comparison.statistic, comparison.estimator].append(comparison)
     rows = [
-        (statistic, model, against, *_summed(group, model, against))
-        for statistic, group in by_statistic.items()
+        (statistic, model, against, *_summed(group, model, against), estimator)
+        for (statistic, estimator), group in by_statistic.items()
         if len(group) > 1
         for model, against in permutations(group[0].by_model, 2)
     ]

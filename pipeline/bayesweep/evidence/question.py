@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bayesweep.errors import InputError, suggest
 from bayesweep.evidence.reweighting import check_new_prior
@@ -22,6 +22,7 @@ class Question:
     new_priors: Priors = field(default_factory=dict)  # to reweight the draws to
     models: Sequence[str] | None = None  # None selects all
     statistics: Sequence[str] | None = None  # an array's name selects all its elements
+    joint: bool | Sequence[str] = False  # whether to weigh statistics together, or which
 
     def spec(self, statistic: str) -> StatisticSpec:
         """An element of an array has the array's specification, unless it has its own."""
@@ -50,6 +51,34 @@ class Question:
                 )
             selected += found
         return list(dict.fromkeys(selected))
+
+    def with_joint(
+        self,
+        asked: bool | Sequence[str] | None,
+        default: bool | Sequence[str],
+        layouts: Mapping[str, ModelLayout],
+    ) -> "Question":
+        """The study's `default` list quietly loses what is not selected. One asked for may not."""
+        if asked is None or isinstance(asked, bool):
+            return replace(self, joint=default if asked is None else asked)
+        names = [asked] if isinstance(asked, str) else asked
+        if not (isinstance(names, Sequence) and names and all(isinstance(n, str) for n in names)):
+            raise InputError(f"joint: must be true, false or a list of statistics, not {asked!r}")
+        selected = self.selected_statistics(layouts)
+        known = dict.fromkeys([*selected, *map(_array_name, selected)])
+        for name in names:
+            if known and name not in known:
+                raise InputError(
+                    f"joint: {name!r} is no compared statistic. {suggest(name, known)}"
+                )
+        return replace(self, joint=names)
+
+    def joint_statistics(self, layouts: Mapping[str, ModelLayout]) -> list[str] | None:
+        """Those that are listed; None stands for all that the models share."""
+        if isinstance(self.joint, bool):
+            return None
+        selected, listed = self.selected_statistics(layouts), set(self.joint)
+        return [name for name in selected if {name, _array_name(name)} & listed]
 
     def check(self, layouts: Mapping[str, ModelLayout]) -> None:
         """Refuse a question that these models cannot answer."""

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from bayesweep.evidence.checks.basis import Basis
 from bayesweep.evidence.comparison import Comparison, Likelihood, caveats, describe
 from bayesweep.evidence.curves import Curve, curve_of
 from bayesweep.evidence.graph import Scheduler, compute
@@ -60,6 +61,7 @@ def reduce_usable(
         reduction.curves(),
         reduction.effective_draws,
         partial(sensitivity_table, models, question, bases),
+        Basis(models, question, comparisons, scheduler),
     )
 
 
@@ -184,6 +186,8 @@ def _answer(usable: UsableRows, design: Design, column: _Column, fallback_width:
     known = replace(known, constant=histogram.constant)
     estimates = likelihoods(histogram, [target for target, *_ in column.requests], fallback_width)
     for (target, density, tail), estimate in zip(column.requests, estimates, strict=True):
+        below, p_value = histogram.place_of(*target.ties) if target.ties else (np.nan, np.nan)
+        known = replace(known, target=target, below=below, p_value=p_value)
         if target.kind == "impossible":
             density.by_model[model] = replace(known, notes=(target.note,), final=True)
         else:

@@ -6,9 +6,16 @@ from functools import cached_property
 
 import pandas as pd
 
+from bayesweep.evidence.checks.basis import Basis
+from bayesweep.evidence.checks.fit import fit_table
+from bayesweep.evidence.checks.joint import joint_comparisons
+from bayesweep.evidence.checks.posterior import Posterior, find_posteriors, posterior_table
+from bayesweep.evidence.checks.recovery import Recovery, find_recovery
 from bayesweep.evidence.comparison import Comparison
 from bayesweep.evidence.curves import Curve
+from bayesweep.evidence.graph import Scheduler
 from bayesweep.evidence.overall import overall_table
+from bayesweep.evidence.probabilities import probability_table
 
 FACTOR_COLUMNS = ["observed", "statistic", "estimator", "model", "against"]
 FACTOR_COLUMNS += ["bayes_factor", "low", "high", "note"]
@@ -21,7 +28,7 @@ class Evidence:
     """Bayes factors, the likelihoods behind them, and each model's distribution of each statistic.
 
     `curves` holds the distributions by (model, statistic). `effective_draws` says how many equally
-    weighted datasets each model's usable rows are worth.
+    weighted datasets each model's usable rows are worth. The rest is computed when first read.
     """
 
     def __init__(
@@ -29,8 +36,10 @@ class Evidence:
         comparisons: list[Comparison],
         curves: dict[tuple[str, str], Curve],
         effective_draws: dict[str, float],
-        find_sensitivity: Callable[[], pd.DataFrame],
+        find_sensitivity: Callable[[Scheduler], pd.DataFrame],
+        basis: Basis,
     ) -> None:
+        self._basis = basis
         self._comparisons = comparisons
         self._find_sensitivity = find_sensitivity
         self.curves = curves
@@ -41,7 +50,7 @@ class Evidence:
         """A row for each ordered pair of models. A bound has NaN for its `bayes_factor`."""
         rows = [
             (each.observed, each.statistic, each.estimator, model, against, *ratio[:3], note)
-            for each in self._comparisons
+            for each in self._comparisons + self._joint
             for model, against, ratio, note, _ in each.factors()
         ]
         return _table(rows, FACTOR_COLUMNS, numbers=["bayes_factor", "low", "high"])
@@ -61,7 +70,7 @@ class Evidence:
     @cached_property
     def overall(self) -> pd.DataFrame:
         """Log factors summed over the observed datasets; empty unless there are several."""
-        return overall_table(self._comparisons)
+        return overall_table(self._comparisons + self._joint)
 
     @cached_property
     def sensitivity(self) -> pd.DataFrame:
@@ -69,7 +78,35 @@ class Evidence:
 
         It reads the store again, and covers the first five observed datasets.
         """
-        return self._find_sensitivity()
+        return self._find_sensitivity(self._basis.scheduler)
+
+    @cached_property
+    def model_probabilities(self) -> pd.DataFrame:
+        """Each model's posterior probability, if the compared ones were equally likely before."""
+        return probability_table(self._comparisons + self._joint)
+
+    @cached_property
+    def fit(self) -> pd.DataFrame:
+        """Where the observed values fall among each model's datasets, singly and jointly."""
+        return fit_table(self._basis)
+
+    @cached_property
+    def recovery(self) -> Recovery | None:
+        """How well the statistics tell the models apart. None without datasets of two models."""
+        return find_recovery(self._basis)
+
+    @cached_property
+    def posteriors(self) -> pd.DataFrame:
+        """The parameters of each model's datasets nearest to the first 100 observed ones."""
+        return posterior_table(self._posteriors)
+
+    @cached_property
+    def _posteriors(self) -> list[Posterior]:
+        return find_posteriors(self._basis)
+
+    @cached_property
+    def _joint(self) -> list[Comparison]:
+        return joint_comparisons(self._basis) if self._basis.question.joint else []
 
     def __repr__(self) -> str:
         return repr(self.bayes_factors)
@@ -83,11 +120,21 @@ class Evidence:
         return f'<div class="tex2jax_ignore mathjax_ignore">{table}</div>'
 
 
+def finish_on_workers(evidence: Evidence, checks: bool) -> None:
+    """Read the store for all that will be shown, and let go of the scheduler, which may close."""
+    if evidence._comparisons:
+        _ = evidence.bayes_factors
+        if checks:
+            _ = evidence.fit, evidence.recovery, evidence.sensitivity, evidence.posteriors
+    evidence._basis.scheduler = None
+
+
 def settled(evidence: Evidence, ratio: float) -> bool:
     """Whether each factor's interval is within `ratio` either way, or is a decisive bound.
 
     What more draws cannot mend is left aside: a constant statistic, an impossible observed value,
-    a design that was not simulated, and the widening for failed rows.
+    a design that was not simulated, and the widening for failed rows. So are joint factors,
+    whose intervals are approximate.
     """
     return bool(evidence._comparisons) and all(
         final

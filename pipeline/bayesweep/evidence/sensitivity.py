@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesweep.evidence.comparison import Comparison
-from bayesweep.evidence.graph import Span, add_by_key, compute, fold
+from bayesweep.evidence.graph import Scheduler, Span, add_by_key, compute, fold
 from bayesweep.evidence.histogram import Histogram, cuts_for
 from bayesweep.evidence.intervals import ratio
 from bayesweep.evidence.likelihoods import likelihoods
@@ -40,7 +40,7 @@ class Base:
 
 
 def sensitivity_table(
-    models: Mapping[str, UsableRows], question: Question, bases: list[Base]
+    models: Mapping[str, UsableRows], question: Question, bases: list[Base], scheduler: Scheduler
 ) -> pd.DataFrame:
     grouped: dict[tuple[str, Design, str], list[Base]] = defaultdict(list)
     for base in bases:
@@ -57,7 +57,7 @@ def sensitivity_table(
         )
         for model, at in cuts.items()
     }
-    tallies = compute(graphs, None)  # the client that made the evidence may be closed by now
+    tallies = compute(graphs, scheduler)
     rows: list[tuple] = []
     for (model, design, statistic), group in grouped.items():
         for part in parts[model]:

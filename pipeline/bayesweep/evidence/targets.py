@@ -22,11 +22,12 @@ class Target:
     at: float | None = None  # where to fit a density; None to count `window` alone
     window: Window | None = None
     tail: Window | None = None
+    ties: Window | None = None  # the values that count as neither below nor above the observed
     note: str = ""
 
     @property
     def limits(self) -> list[float]:
-        return [*(self.window or ()), *(self.tail or ())]
+        return [*(self.window or ()), *(self.tail or ()), *(self.ties or ())]
 
 
 def choose_targets(
@@ -43,9 +44,10 @@ def choose_targets(
     else:
         continuous = any(not (shape.discrete or shape.empty) for shape in shapes)
         targets = [_density_target(value, shape, continuous) for shape in shapes]
+    ties = [_ties(value, shape, whole) for shape in shapes]
+    targets = [replace(t, ties=t.window or same) for t, same in zip(targets, ties, strict=True)]
     if tail is None:
         return targets
-    ties = [_ties(value, shape, whole) for shape in shapes]
     tails = [(low, math.nan) if tail == "upper" else (-math.inf, high) for low, high in ties]
     return [replace(each, tail=window) for each, window in zip(targets, tails, strict=True)]
 

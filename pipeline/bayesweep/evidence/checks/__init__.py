@@ -1,0 +1,1 @@
+"""What takes several statistics at once: joint factors, recovery, fit and posteriors."""

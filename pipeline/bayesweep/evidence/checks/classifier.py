@@ -1,0 +1,84 @@
+"""A classifier of models, trained on a part of each one's sample. The other rows are held out."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import dask
+import numpy as np
+
+from bayesweep.evidence.checks.basis import Basis, View
+from bayesweep.evidence.checks.network import Committee
+from bayesweep.evidence.checks.samples import Sample
+from bayesweep.evidence.checks.scale import Scale
+from bayesweep.evidence.graph import Opaque
+from bayesweep.evidence.usable import Design, WeightedRows
+
+TRAINING_SHARE = 0.8  # of a sample, and never more than half of a model's rows
+FEWEST_ROWS = 40  # of each model
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Which models' rows are to be told apart, and by what."""
+
+    view: View
+    designs: tuple[tuple[str, Design], ...]  # by model
+    # By model and statistic, the steps to spread evenly where only some models move in steps.
+    steps: tuple[tuple[float, ...], ...] = ()
+
+    @property
+    def models(self) -> list[str]:
+        return [model for model, _ in self.designs]
+
+    def defined(self, position: int, rows: WeightedRows) -> tuple[np.ndarray, np.ndarray]:
+        """As `View.defined`, for the model at this position."""
+        values, places = self.view.defined(rows)
+        if self.steps and len(places):
+            spread = np.random.default_rng([0x57E9, rows.row[0]]).uniform(-0.5, 0.5, values.shape)
+            values += np.array(self.steps[position])[:, None] * spread
+        return values, places
+
+
+@dataclass(frozen=True)
+class Classifier:
+    scale: Scale
+    committee: Committee
+    held_out: list[float]  # by model: the rows with this ticket or a greater one
+
+
+def classifiers(basis: Basis, contests: Iterable[Contest]) -> dict[Contest, Classifier | None]:
+    """None where there is too little to learn from."""
+    contests = list(contests)
+    graphs = {
+        contest: dask.delayed(_train)(
+            Opaque((contest, [basis.samples[d] for d in contest.designs]))
+        )
+        for contest in contests
+        if contest not in basis.memo
+    }
+    basis.memo |= basis.compute(graphs)
+    return {contest: basis.memo[contest] for contest in contests}
+
+
+def _train(job: Opaque) -> Classifier | None:
+    contest, samples = job.value
+    if min(map(len, samples)) < FEWEST_ROWS:
+        return None
+    values, weights = [], []
+    for position, sample in enumerate(samples):
+        rows = sample.rows[np.arange(_training_rows(sample))]
+        own, places = contest.defined(position, rows)
+        values.append(own)
+        # Undefined datasets stay in the denominator.
+        weights.append(rows.weights[places] / rows.weights[~rows.failed].sum())
+    if sum(map(len, weights)) < FEWEST_ROWS // 2:
+        return None
+    scale = Scale.of(np.hstack([own[:, :10_000] for own in values]))
+    model = np.repeat(np.arange(len(samples)), [len(each) for each in weights])
+    x = scale(np.hstack(values))
+    committee = Committee.trained(x, model, np.concatenate(weights), len(samples))
+    return Classifier(scale, committee, [s.keys[_training_rows(s)] for s in samples])
+
+
+def _training_rows(sample: Sample) -> int:
+    return min(int(TRAINING_SHARE * len(sample)), sample.seen // 2)

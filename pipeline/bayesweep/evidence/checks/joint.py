@@ -1,0 +1,191 @@
+"""Bayes factors of several statistics together."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from bayesweep.evidence.checks.basis import MAX_STATISTICS, Basis
+from bayesweep.evidence.checks.classifier import Classifier, Contest, classifiers
+from bayesweep.evidence.checks.fit import joint_fits
+from bayesweep.evidence.checks.neighbours import Count, Neighbourhoods, count_neighbours
+from bayesweep.evidence.comparison import FEW, Comparison, Likelihood
+from bayesweep.evidence.intervals import UNKNOWN, Estimate, Z, probability
+from bayesweep.study.observed import Observed
+
+APPROXIMATE = "from a classifier, so the interval is approximate"
+FEWEST = 5  # neighbours of a model; fewer give only a bound
+
+Entry = tuple[Observed, Comparison]
+
+
+def joint_comparisons(basis: Basis) -> list[Comparison]:
+    """Their likelihoods are relative: each comparison's share an unknown factor."""
+    comparisons, entries = [], defaultdict(list)
+    for dataset, statistics, models in _asked(basis):
+        comparison, contest = _planned(basis, dataset, statistics, models)
+        comparisons.append(comparison)
+        if contest:
+            entries[contest].append((dataset, comparison))
+    wanted = []
+    for contest, classifier in classifiers(basis, entries).items():
+        if classifier:
+            wanted.append(_neighbourhoods(basis, contest, classifier, entries[contest]))
+        else:
+            for _, comparison in entries[contest]:
+                _add_note(comparison, "too few datasets give all these statistics")
+    counts = count_neighbours(basis, wanted)
+    for number, around in enumerate(wanted):
+        own = [counts[model][number] for model in around.contest.models]
+        _answer(basis, around, own, entries[around.contest], len(wanted))
+    return comparisons
+
+
+def contenders(basis: Basis) -> tuple[list[str], list[str]]:
+    """The statistics that may be weighed together, and the models that give them all."""
+    named = {m: u.statistics for m, u in basis.models.items() if u.has_named_statistics}
+    layouts = next(iter(basis.models.values())).simulations.models
+    if (statistics := basis.question.joint_statistics(layouts)) is None:
+        giving = [set(given) for given in named.values() if given]
+        offered = dict.fromkeys(name for given in named.values() for name in given)
+        statistics = [name for name in offered if all(name in given for given in giving)]
+    wanted = set(statistics)
+    return statistics, [m for m in basis.models if m not in named or wanted <= set(named[m])]
+
+
+def _asked(basis: Basis) -> Iterator[tuple[Observed, list[str], list[str]]]:
+    statistics, models = contenders(basis)
+    for dataset in basis.question.observed if len(models) > 1 else ():
+        if observed := [name for name in statistics if name in dataset.values]:
+            yield dataset, observed, models
+
+
+def _planned(
+    basis: Basis, dataset: Observed, statistics: list[str], models: list[str]
+) -> tuple[Comparison, Contest | None]:
+    """The comparison as far as single statistics settle it, and the contest for the rest."""
+    label = ", ".join(statistics)
+    singles = [basis.singles[dataset.name, name] for name in statistics]
+    singles = [each for each in singles if not each.is_constant_as_observed] or singles[:1]
+    if len(singles) == 1:
+        by_model = {model: singles[0].by_model[model] for model in models}
+        return replace(singles[0], statistic=label, estimator="joint", by_model=by_model), None
+    by_model = {model: _inherited([c.by_model[model] for c in singles]) for model in models}
+    comparison = Comparison(dataset.name, label, "joint", "density", by_model)
+    ready = [model for model, each in by_model.items() if not each.notes]
+    if len(singles) > MAX_STATISTICS:
+        _add_note(comparison, f"at most {MAX_STATISTICS} statistics can be weighed together")
+    if len(ready) < 2 or len(singles) > MAX_STATISTICS:
+        return comparison, None
+    view = basis.view([each.statistic for each in singles], dataset)
+    steps = tuple(tuple(_step(each, model, ready) for each in singles) for model in ready)
+    designs = tuple((model, by_model[model].design) for model in ready)
+    return comparison, Contest(view, designs, steps if np.any(steps) else ())
+
+
+def _inherited(singles: list[Likelihood]) -> Likelihood:
+    """With notes only where a model cannot be compared at all, such as one without rows."""
+    for each in singles:
+        if each.target is None or each.target.kind == "impossible":
+            return Likelihood(notes=each.notes, caveats=each.caveats)
+    return Likelihood(design=singles[0].design, caveats=singles[0].caveats)
+
+
+def _step(single: Comparison, model: str, models: list[str]) -> float:
+    def width(name: str) -> float:
+        target = single.by_model[name].target
+        is_lattice = target and target.kind == "density"
+        return target.window[1] - target.window[0] if is_lattice and target and target.window else 0
+
+    widths = [width(name) for name in models]
+    return float(f"{width(model):.6g}") if max(widths) > 1.01 * min(widths) else 0.0
+
+
+def _neighbourhoods(
+    basis: Basis, contest: Contest, classifier: Classifier, entries: list[Entry]
+) -> Neighbourhoods:
+    datasets = [dataset for dataset, _ in entries]
+    values, windows = basis.observed(contest.view, datasets, contest.models[0])
+    points = classifier.scale.observed(values, windows)
+    for i, name in enumerate(contest.view.statistics):
+        is_density = [basis.singles[each.name, name].kind == "density" for each in datasets]
+        windows[i, :, is_density] = np.nan
+    rows = max(basis.samples[design].seen for design in contest.designs)
+    return Neighbourhoods(contest, classifier, points, windows, floor=min(10 / rows, 0.02))
+
+
+def _answer(
+    basis: Basis, around: Neighbourhoods, counts: list[Count], entries: list[Entry], contests: int
+) -> None:
+    contest, datasets = around.contest, [dataset for dataset, _ in entries]
+    if not all(count.totals.finished_weight > 0 for count in counts):
+        for _, comparison in entries:
+            _add_note(comparison, "too few datasets give all these statistics")
+        return
+    expected = sum(c.expected.cumsum(axis=2) / c.totals.finished_weight for c in counts)
+    claimed = around.probabilities(around.points)
+    opinions = around.classifier.committee.opinions(around.points).clip(math.log(around.floor))
+    doubts = opinions.std(axis=0, ddof=1)
+    fits = [joint_fits(basis, m, d, contest.view, datasets, contests) for m, d in contest.designs]
+    for k, (dataset, comparison) in enumerate(entries):
+        for m, (model, count) in enumerate(zip(contest.models, counts, strict=True)):
+            estimate = _corrected(claimed[m, k], expected[m, k], count, k, doubts[m, k])  # type: ignore[index]
+            likelihood = _described(basis, dataset, contest, model, estimate)
+            comparison.by_model[model] = replace(
+                comparison.by_model[model], **likelihood, p_value=fits[m][k].p_value
+            )
+        if all(fit[k].is_outside for fit in fits):
+            for model in contest.models:
+                comparison.by_model[model] = replace(
+                    comparison.by_model[model], estimate=UNKNOWN, notes=()
+                )
+            _add_note(
+                comparison, "together, the observed values lie outside every model's datasets"
+            )
+
+
+def _corrected(
+    claimed: float, expected: np.ndarray, count: Count, k: int, doubt: float
+) -> Estimate:
+    """The classifier's probability, times found over expected in the least sufficient ring."""
+    totals = count.totals
+    weight, squares = count.found[:, k].cumsum(axis=1)
+    enough = max(0.5 * totals.finished_draws**0.5, FEW)
+    ring = min(int(np.searchsorted(expected * totals.finished_draws, enough)), len(expected) - 1)
+    if not expected[ring]:
+        return UNKNOWN
+    found = probability(weight[ring], squares[ring], totals).scaled(claimed / expected[ring])
+    if found.is_bound or found.datasets < FEWEST:
+        return found._replace(value=math.nan, low=0.0)
+    down, up = math.log(found.value / found.low), math.log(found.high / found.value)
+    # A classifier that is wrong on average in the ring may be as wrong again at its centre.
+    miscalibration = max(math.log(found.value / claimed) ** 2 - 1 / found.datasets, 0)
+    doubt = math.sqrt(doubt**2 + miscalibration) if ring else 0.0
+    low = found.value * math.exp(-math.hypot(down, Z * doubt))
+    return found._replace(low=low, high=found.value * math.exp(math.hypot(up, Z * doubt)))
+
+
+def _described(
+    basis: Basis, dataset: Observed, contest: Contest, model: str, estimate: Estimate
+) -> dict:
+    unmet = [
+        name
+        for name in contest.view.statistics
+        if basis.singles[dataset.name, name].by_model[model].estimate.is_bound
+    ]
+    notes = []
+    if unmet:  # whatever the classifier makes of it, nothing simulated bears that out
+        estimate = estimate._replace(value=math.nan, low=0.0)
+        notes.append(f"too few datasets of {model} came near the observed {unmet[0]}")
+    elif estimate.is_bound:
+        notes.append(f"too few datasets of {model} resemble the observed values")
+    elif estimate.datasets < FEW:
+        notes.append(f"rests on about {round(estimate.datasets)} datasets of {model}")
+    return {"estimate": estimate, "notes": (APPROXIMATE, *notes)}
+
+
+def _add_note(comparison: Comparison, note: str) -> None:
+    for model, each in comparison.by_model.items():
+        comparison.by_model[model] = replace(each, notes=(*each.notes, note))
