@@ -49,7 +49,8 @@ def curves_by_model_figure(
     """For models without a grid."""
     figure = new_figure(3.6, 2.3)
     axes = figure.subplots()
-    handles, seen = {}, {}
+    handles = {}
+    seen: dict[str, int] = {}
     for model in models:
         if f"{array}[0]" not in store.models[model].statistics:
             continue
@@ -101,11 +102,11 @@ def smooths_figure(smooths: Sequence[Smooth], label: str) -> Figure:
         axis = smooth.axis
         x = np.log(smooth.values) if axis.log else smooth.values
         marker = "o" if axis.worded or len(x) < 7 else ""
-        style = line_style(position) | {"marker": marker, "ms": 3}
+        style = line_style(position)
         if axis.worded:
             style["linestyle"] = ""
         x, band = (x - x[0]) / np.ptp(x), [smooth.effect + k * smooth.error for k in (-2, 2)]
-        handles += axes.plot(x, smooth.effect, **style)
+        handles += axes.plot(x, smooth.effect, marker=marker, ms=3, **style)
         if axis.worded:
             axes.vlines(x, *band, color=style["color"], lw=1)
         else:

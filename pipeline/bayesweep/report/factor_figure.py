@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,7 @@ MAX_PAIRS = 12
 MAX_STATISTICS = 60
 MAX_NAMED_ROWS = 36  # beyond this, a statistic's observed datasets share its row
 MAX_MARKS = 3000  # in a panel
-_LOOKS = {
+_LOOKS: dict[str, tuple[str, dict[str, Any]]] = {
     "joint": ("Joint Bayes factor", {"color": INK, "marker": "s"}),
     "density": ("Bayes factor", {"color": COLOURS[0], "marker": "o"}),
     "tail": ("Tail factor", {"color": COLOURS[1], "marker": "D", "markerfacecolor": "white"}),
@@ -66,7 +67,8 @@ def factor_figure(factors: pd.DataFrame, pairs: Sequence[Pair], specs: Specs) ->
     panels = grid_of_axes(figure, len(pairs), columns)
     for position, (axes, (model, against)) in enumerate(zip(panels, pairs, strict=True)):
         _frame(axes, reach, len(labels), model, against)
-        axes.set_yticks(*((range(len(labels)), labels) if position % columns == 0 else ([],)))
+        named = labels if position % columns == 0 else []
+        axes.set_yticks(range(len(named)), named)
         rows = placed[(placed.model == model) & (placed.against == against)]
         for estimator, part in rows.groupby("estimator"):
             _marks(axes, part, estimator, reach, size=4.5 if len(part) <= 2 * len(labels) else 2)

@@ -98,6 +98,8 @@ class Fit:
         known = freedom > 1e-6
         variance = np.full(len(freedom), self.residual / self.residual_df)
         variance[known] = (self._misfit + self.sample.within)[known] / freedom[known]
+        # A noisy point pulls the fit its way and hides its noise: go halfway from HC2 to HC3.
+        variance[known] *= np.sqrt(self.sample.count[known] / freedom[known])
         spread = added.T @ (variance[:, None] * added)
         if (expected := np.trace(spread)) <= 0:
             return 0.0

@@ -111,12 +111,12 @@ def _obstacle(sweep: Sweep, axes: list[_Axis]) -> str:
 
 def _linear(sample: Sample, axes: list[_Axis]) -> Model:
     """Type II ANOVA: each term is added to all those that do not contain it."""
-    blocks = {(k,): axis.columns(1) for k, axis in enumerate(axes)}
+    blocks: dict[tuple, np.ndarray] = {(k,): axis.columns(1) for k, axis in enumerate(axes)}
     mains = Fit(sample, _design(sample, *blocks.values()))
     starts = np.cumsum([1, *(block.shape[1] for block in blocks.values())])
     slopes = mains.coefficients()[starts[:-1]] / [axis.span for axis in axes]
     pairs = combinations(range(len(axes)), 2)
-    crossed = {(j, k): _product(blocks[j,], blocks[k,]) for j, k in pairs}
+    crossed: dict[tuple, np.ndarray] = {(j, k): _product(blocks[j,], blocks[k,]) for j, k in pairs}
     whole = Fit(sample, _design(sample, *blocks.values(), *crossed.values()))
     if whole.residual_df < 3:  # the products would leave nothing to test the main effects against
         whole = mains

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -57,8 +58,8 @@ def label_levels(ruler: Axis, axis: SweepAxis) -> None:
     levels = range(0, len(axis), -(-len(axis) // (MAX_WORDS if axis.worded else 6)))
     texts = [literal(axis.text(level), 18, 1) for level in levels]
     crowded = ruler is ruler.axes.xaxis and len(texts) * (max(map(len, texts)) + 1) > 36
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-    ruler.set_ticks(levels, texts, **slant)
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    ruler.set_ticks(levels, texts, **(slant if crowded else {}))
 
 
 def _line(sweep: Sweep, title: str) -> tuple[Figure, str]:
@@ -118,9 +119,9 @@ def _coloured_dots(sweep: Sweep, x: SweepAxis, y: SweepAxis, title: str) -> tupl
     axes, (shown, caption) = figure.subplots(), _some_points(sweep)
     mean = sweep.mean[shown]
     colours = _colours(mean)
-    places = (axis.values[axis.codes[shown]] for axis in (x, y))
+    across, up = (axis.values[axis.codes[shown]] for axis in (x, y))
     size, dense = (22, False) if len(shown) < 300 else (6, True)
-    axes.scatter(*places, s=size, c=mean, cmap=COLOUR_MAP, norm=colours.norm, rasterized=dense)
+    axes.scatter(across, up, size, colours.to_rgba(mean), rasterized=dense)
     axes.set_title(literal(title, 32))
     label_axis(axes, "x", x)
     label_axis(axes, "y", y)

@@ -73,12 +73,13 @@ def _table(table: Table, whole: str) -> list[list[str]]:
 
 def _column(heading: str, cells: list[Cell]) -> list[str]:
     width = max(len(cell.value) for cell in cells)
-    texts = [
-        " ".join(filter(None, [c.value.rjust(width), c.interval, c.footnote and f"({c.footnote})"]))
-        for c in cells
-    ]
+    texts = [" ".join(filter(None, [c.value.rjust(width), c.interval, _mark(c)])) for c in cells]
     width = max(map(len, [heading, *texts]))
     return [text.ljust(width) for text in [heading, *texts]]
+
+
+def _mark(cell: Cell) -> str:
+    return f"({cell.footnote})" if cell.footnote else ""
 
 
 def _row(name: str, width: int, numbers: str) -> list[str]:

@@ -37,7 +37,7 @@ def _several_datasets(subject: Subject) -> Words:
     headline, points = "The observed datasets share no statistic to sum over.", list[str]()
     if len(overall):
         headline, points = _in_words(subject, overall)
-        headline = f"Over the observed datasets, if one model produced them all: {headline}"
+        headline += " This sums the observed datasets, as if one model produced them all."
     groups = {"the statistics together": leaders(in_logs(factors, "joint"))}
     for verdict in leaders(in_logs(factors, "density")):
         groups.setdefault(_quoted(subject, verdict.statistic), []).append(verdict)

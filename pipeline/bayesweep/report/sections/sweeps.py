@@ -71,8 +71,8 @@ def _model(
             pictures.append((Picture.of(figure, f"{label}, {model}"), _caption(sweep, caption)))
         if with_smooths and analysis.smooths:
             smooths = Picture.of(smooths_figure(analysis.smooths, label), f"{label}, smooths")
-        ends = (means.min(), means.max()) if len(means) else (np.nan, np.nan)
-        results.append(Result(label, *ends, analysis, smooths))
+        low, high = (means.min(), means.max()) if len(means) else (np.nan, np.nan)
+        results.append(Result(label, low, high, analysis, smooths))
     for name in (name for name in names if name not in plain):
         label = subject.label(name)
         figure, caption = curves_by_axis_figure(subject.store, model, axes, name, label)

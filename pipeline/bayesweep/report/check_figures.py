@@ -1,0 +1,137 @@
+"""Figures of the checks: recovery, sensitivity to the prior, and posteriors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from bayesweep.evidence.checks.posterior import Posterior
+from bayesweep.evidence.checks.recovery import Recovery
+from bayesweep.evidence.sensitivity import PARTS
+from bayesweep.report.drawing import (
+    COLOURS,
+    FAINT,
+    INK,
+    MARKERS,
+    add_legend,
+    grid_of_axes,
+    house_style,
+    line_style,
+    literal,
+    new_figure,
+)
+from bayesweep.report.text import Specs, label_of
+
+FEWEST_IN_BIN = 20  # datasets behind a point of the calibration plot
+MAX_NUMBERED = 12  # models whose confusion matrix has room for numbers
+MAX_FACTORS, MAX_PARAMETERS = 40, 12  # in a figure of sensitivity
+MAX_POSTERIORS = 30
+MAX_BARS = 24
+
+
+@house_style()
+def recovery_figure(recovery: Recovery) -> Figure:
+    models = list(recovery.confusion.index)
+    side = min(2.7 + 0.2 * len(models), 6)
+    figure = new_figure(2 * side + 1.2, side)
+    matrix, calibration = figure.subplots(1, 2)
+    _confusion(matrix, recovery.confusion.to_numpy(), [literal(name, 18, 1) for name in models])
+    calibration.plot([0, 1], [0, 1], color="#aaaaaa", lw=0.8)
+    bins, lines = recovery.calibration[recovery.calibration.datasets >= FEWEST_IN_BIN], []
+    for k, model in enumerate(models):
+        own, marker = bins[bins.model == model], MARKERS[k % len(MARKERS)]
+        lines += calibration.plot(own.predicted, own.actual, marker=marker, ms=3.5, **line_style(k))
+    calibration.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), title="Calibration")
+    calibration.set(xlabel="Probability given to a model", ylabel="Share simulated by it")
+    add_legend(figure, lines, models)
+    return figure
+
+
+def _confusion(axes: Axes, shares: np.ndarray, names: list[str]) -> None:
+    places = np.arange(len(names))
+    axes.pcolormesh(places, places, shares, cmap="Blues", vmin=0, vmax=1)
+    for (row, column), share in np.ndenumerate(shares) if len(names) <= MAX_NUMBERED else ():
+        colour = "white" if share > 0.55 else INK
+        axes.text(column, row, f"{share:.0%}", ha="center", va="center", color=colour, size=8)
+    is_crowded = len(names) * max(map(len, names)) > 40
+    axes.set_xticks(places, names, **({"rotation": 40, "ha": "right"} if is_crowded else {}))
+    axes.set_yticks(places, names)
+    axes.invert_yaxis()
+    axes.set(title="Confusion", xlabel="Chosen by the classifier", ylabel="Simulated by")
+    _bare(axes)
+
+
+@house_style()
+def sensitivity_figure(rows: pd.DataFrame, specs: Specs) -> Figure:
+    """For one model and observed dataset: a row for each factor, a block for each parameter."""
+    factor, factors = pd.MultiIndex.from_frame(rows[["against", "statistic"]]).factorize()
+    order = np.argsort(pd.factorize(factors.get_level_values(0))[0], kind="stable")[:MAX_FACTORS]
+    block, parameters = pd.factorize(rows.parameter)
+    part = rows.groupby("parameter").middle.rank(method="dense").to_numpy(int) - 1
+    cells = np.full((len(factors), len(parameters) * (PARTS + 1)), np.nan)
+    # A bound is drawn as its end, where that leaves out 1.
+    bound = rows.low.where(rows.low > 1).fillna(rows.high.where(rows.high < 1))
+    cells[factor, block * (PARTS + 1) + part] = np.log10(rows.bayes_factor.fillna(bound))
+    parameters = parameters[:MAX_PARAMETERS]
+    cells = cells[order, : len(parameters) * (PARTS + 1) - 1]
+    labels = [
+        f"{literal(label_of(statistic, specs), 44, 1)}, against {literal(against, 18, 1)}"
+        for against, statistic in factors[order]
+    ]
+    width = 1.3 + 0.06 * max(map(len, labels)) + 0.9 * max(len(parameters), 2)
+    figure = new_figure(width, 0.8 + 0.19 * max(len(labels), 4))
+    axes = figure.subplots()
+    mesh = axes.pcolormesh(cells, cmap=colormaps["RdBu"], vmin=-2, vmax=2)
+    centres = np.arange(len(parameters)) * (PARTS + 1) + PARTS / 2
+    axes.set_xticks(centres, [f"{literal(name, 13)}\nlow → high" for name in parameters])
+    axes.set_yticks(np.arange(len(labels)) + 0.5, labels)
+    axes.invert_yaxis()
+    axes.set_title(literal(f"Factors for {rows.model.iloc[0]}", 40, 1))
+    _bare(axes)
+    bar = figure.colorbar(mesh, extend="both", aspect=4 + len(labels))
+    bar.set_ticks(range(-2, 3), labels=["1/100", "1/10", "1", "10", "100"])
+    return figure
+
+
+@house_style()
+def posterior_figure(posteriors: Sequence[Posterior]) -> Figure:
+    columns = min(len(posteriors), 5)
+    figure = new_figure(max(1.9 * columns, 3.2), 0.1 + 1.4 * -(-len(posteriors) // columns))
+    for axes, each in zip(grid_of_axes(figure, len(posteriors), columns), posteriors, strict=True):
+        _histograms(axes, each)
+        axes.set_title(f"{literal(each.model, 24, 1)}\n{literal(each.parameter, 24, 1)}", size=8.5)
+        axes.set_yticks([])
+        axes.spines.left.set_visible(False)
+    handles = [Patch(color=FAINT), Patch(edgecolor=COLOURS[0], facecolor="none", lw=1.4)]
+    add_legend(figure, handles, ["Prior", "Nearest datasets"])
+    return figure
+
+
+def _histograms(axes: Axes, posterior: Posterior) -> None:
+    (prior, prior_weights), values = posterior.prior, posterior.values
+    distinct = np.unique(np.append(prior, values))
+    if 1 < len(distinct) <= MAX_BARS:
+        words = posterior.labels
+        names = [literal(words[int(v)], 8, 1) if words else f"{v:.3g}" for v in distinct]
+        step = -(-len(distinct) // 4)
+        axes.set_xticks(range(len(distinct))[::step], names[::step])
+        prior, values = np.searchsorted(distinct, prior), np.searchsorted(distinct, values)
+        edges = np.arange(len(distinct) + 1) - 0.5
+    else:
+        low, high = np.quantile(prior, [0.002, 0.998])
+        edges = np.histogram_bin_edges([low, high, values.min(), values.max()], MAX_BARS)
+        axes.xaxis.set_major_locator(MaxNLocator(3))
+    before = np.histogram(prior, edges, weights=prior_weights)[0] / prior_weights.sum()
+    after = np.histogram(values, edges, weights=posterior.weights)[0] / posterior.weights.sum()
+    axes.stairs(before, edges, fill=True, color=FAINT)
+    axes.stairs(after, edges, color=COLOURS[0], lw=1.4)
+
+
+def _bare(axes: Axes) -> None:
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=0)

@@ -1,0 +1,133 @@
+"""What the checks found, in sentences that serve the terminal and the page alike."""
+
+import pandas as pd
+
+from bayesweep.evidence.checks.recovery import Recovery
+from bayesweep.evidence.comparison import ATYPICAL
+from bayesweep.evidence.result import Evidence
+from bayesweep.report.text import Specs, estimate, label_of, listed, number, p_value, percent
+from bayesweep.wording import counted
+
+MOST_NAMED = 4
+FIT_GUIDE = (
+    "p is the share of a model's datasets that are as unusual as the observed one. "
+    f"Below {ATYPICAL:g} counts as atypical."
+)
+
+
+def misfits(evidence: Evidence, specs: Specs) -> list[str]:
+    """Warnings, where what was observed is atypical of every model."""
+    fit = evidence.fit
+    single, several = fit[~fit.joint], fit.observed.nunique() > 1
+    unlike = single[single.groupby(["observed", "statistic"]).atypical.transform("all")]
+    whole = _broadest(fit).groupby("observed", sort=False)[["atypical", "joint"]]
+    together = whole.all().atypical & whole.any().joint
+    warnings = []
+    if len(unlike):
+        labels = [f"“{label_of(name, specs)}”" for name in unlike.statistic.unique()]
+        where = f" in {listed(list(unlike.observed.unique()), MOST_NAMED)}" * several
+        warnings.append(f"No model fits {listed(labels, MOST_NAMED)}{where}")
+    if together.any():
+        where = f" of {listed(list(together.index[together]), MOST_NAMED)}" * several
+        warnings.append(f"No model fits the observed values{where} taken together")
+    lesson = "what was observed is atypical of every model, so a factor only names the least bad."
+    return [f"{warning}: {lesson}" for warning in warnings]
+
+
+def fit_lines(evidence: Evidence, specs: Specs) -> list[str]:
+    """One for each model."""
+    fit, lines = evidence.fit.dropna(subset="p_value"), []
+    for model, rows in fit.groupby("model", sort=False):
+        broadest = _broadest(rows)
+        if fit.observed.nunique() > 1:
+            datasets = counted(len(broadest), "observed dataset")
+            lines.append(f"{model}: atypical for {broadest.atypical.sum():,} of {datasets}.")
+            continue
+        row = next(broadest.itertuples())
+        said = f"p {'= ' * (row.p_value >= 0.001)}{p_value(row.p_value)}" + " jointly" * row.joint
+        said += ", atypical" * row.atypical
+        odd = [label_of(name, specs) for name in rows.statistic[rows.atypical & ~rows.joint]]
+        if odd and row.joint:
+            said += f"; singly, atypical on {listed(odd, MOST_NAMED)}"
+        lines.append(f"{model}: {said}.")
+    return lines
+
+
+def probability_lines(evidence: Evidence) -> list[str]:
+    """From the joint evidence, or from the only statistic. One for each observed dataset."""
+    rows = evidence.model_probabilities
+    joint = rows[rows.estimator == "joint"]
+    rows = joint if len(joint) or rows.statistic.nunique() > 1 else rows
+    several, lines = rows.observed.nunique() > 1, []
+    for name in rows.observed.unique()[: MOST_NAMED + 1]:
+        own = rows[rows.observed == name].sort_values("low", ascending=False, kind="stable")
+        parts = [f"{row.model} {_probability(row)}" for row in own.itertuples()]
+        lines.append(f"{name}: " * several + "; ".join(parts) + ".")
+    if (others := rows.observed.nunique() - len(lines)) > 0:
+        lines.append(f"For {others:,} more, see `run.compare().model_probabilities`.")
+    return lines
+
+
+def recovery_sentence(recovery: Recovery) -> str:
+    models = list(recovery.confusion.index)
+    rates = [f"{model} {percent(recovery.confusion.at[model, model])}" for model in models]
+    return (
+        f"From {counted(len(recovery.statistics), 'statistic')}, a classifier names the model "
+        f"behind {percent(recovery.rate)} of held-out datasets ({listed(rates)}). "
+        f"Guessing would name {percent(1 / len(models))}."
+    )
+
+
+def reversals(evidence: Evidence) -> pd.DataFrame:
+    """Factors that clearly point each way within one parameter's range, the widest swing first.
+
+    Columns ending in `_for` describe the part most for `model`, and `_against` the least.
+    """
+    table, keys = evidence.sensitivity, ["observed", "statistic", "model", "against", "parameter"]
+    best = table[table.low > 1].sort_values("low", kind="stable").groupby(keys).tail(1)
+    worst = table[table.high < 1].sort_values("high", kind="stable").groupby(keys).head(1)
+    both = best.merge(worst, on=keys, suffixes=("_for", "_against"))
+    return both.iloc[(both.high_against / both.low_for).argsort(kind="stable")]
+
+
+def sensitivity_sentence(evidence: Evidence) -> str:
+    """Empty where no model has a prior."""
+    if evidence.sensitivity.empty:
+        return ""
+    turned = reversals(evidence)
+    opening = "With one parameter held to a fifth of its prior"
+    if turned.empty:
+        return f"{opening}, no single-statistic factor is shown to point both ways."
+    names = list(dict.fromkeys(turned.model + "." + turned.parameter))
+    pairs = {(r.observed, r.statistic, frozenset((r.model, r.against))) for r in turned.itertuples()}
+    return (
+        f"{opening}, {counted(len(pairs), 'single-statistic factor')} can point either way. "
+        f"The widest swings come from {listed(names[:MOST_NAMED])}."
+    )
+
+
+def posterior_lines(evidence: Evidence) -> list[str]:
+    """One for each model, for the first observed dataset that has any."""
+    table, lines = evidence.posteriors, []
+    for model, rows in table[table.observed.isin(table.observed[:1])].groupby("model", sort=False):
+        parts = [
+            f"{row.parameter} {percent(row.mean)}"
+            if pd.isna(row.median)
+            else f"{row.parameter} {' '.join(estimate(row.median, row.low, row.high))}"
+            for row in rows.itertuples()
+        ]
+        lines.append(f"{model}: {listed(parts, 12)}.")
+    return lines
+
+
+def _broadest(fit: pd.DataFrame) -> pd.DataFrame:
+    """For each observed dataset and model, the row of all its statistics."""
+    return fit.sort_values("joint", kind="stable").groupby(["observed", "model"]).tail(1)
+
+
+def _probability(row: pd.Series) -> str:
+    if row.low >= 0.999:
+        return "> 0.999"
+    if pd.isna(row.probability) and row.high == 1:
+        return f"> {number(int(1000 * row.low) / 1000)}" if row.low >= 0.001 else "unknown"
+    return " ".join(filter(None, estimate(row.probability, row.low, row.high)))

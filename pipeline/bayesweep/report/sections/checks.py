@@ -1,0 +1,96 @@
+"""Reasons to doubt the factors: misfit, models that look alike, and priors that decide."""
+
+from typing import Any
+
+import pandas as pd
+
+from bayesweep.evidence.result import Evidence
+from bayesweep.report import check_text
+from bayesweep.report.check_figures import (
+    MAX_FACTORS,
+    MAX_PARAMETERS,
+    MAX_POSTERIORS,
+    posterior_figure,
+    recovery_figure,
+    sensitivity_figure,
+)
+from bayesweep.report.subject import Context, Picture, Subject
+from bayesweep.report.text import estimate, number
+
+TITLE = "Checks"
+MAX_ROWS = 300  # of a table
+MAX_REVERSALS = 12
+MAX_FIGURES = 6  # of sensitivity
+
+
+def context(subject: Subject) -> Context | None:
+    evidence, specs = subject.evidence, subject.spec.statistics
+    if not subject.observed or not (fits := check_text.fit_lines(evidence, specs)):
+        return None
+    recovery = evidence.recovery
+    return {
+        "several": len(subject.observed) > 1,
+        "most_rows": MAX_ROWS,
+        "fit": {"guide": check_text.FIT_GUIDE, "lines": fits, **_fit_table(subject)},
+        "recovery": recovery
+        and {
+            "sentence": check_text.recovery_sentence(recovery),
+            "statistics": [subject.label(name) for name in recovery.statistics],
+            "datasets": recovery.datasets,
+            "picture": Picture.of(recovery_figure(recovery), "Confusion matrix and calibration"),
+        },
+        "sensitivity": _sensitivity(subject),
+        "posteriors": _posteriors(evidence),
+    }
+
+
+def _fit_table(subject: Subject) -> Context:
+    fit, rows = subject.evidence.fit, dict[tuple[str, str], dict[str, Any]]()
+    for row in fit.dropna(subset="p_value").itertuples():
+        label = "All that a model gives, together" if row.joint else subject.label(row.statistic)
+        rows.setdefault((row.observed, "" if row.joint else row.statistic), {"label": label})
+        rows[row.observed, "" if row.joint else row.statistic][f"of {row.model}"] = row
+    return {"models": list(fit.model.unique()), "rows": list(rows.items())}
+
+
+def _sensitivity(subject: Subject) -> Context | None:
+    evidence, table = subject.evidence, subject.evidence.sensitivity
+    if table.empty:
+        return None
+    groups = list(table.groupby(["observed", "model"], sort=False))
+    pictures = [
+        (Picture.of(sensitivity_figure(rows, subject.spec.statistics), f"Factors for {model}"), name)
+        for (name, model), rows in groups[:MAX_FIGURES]
+    ]
+    is_cut = len(groups) > MAX_FIGURES or any(
+        rows.parameter.nunique() > MAX_PARAMETERS
+        or rows.groupby(["statistic", "against"]).ngroups > MAX_FACTORS
+        for _, rows in groups
+    )
+    turned = check_text.reversals(evidence).head(MAX_REVERSALS)
+    return {
+        "sentence": check_text.sensitivity_sentence(evidence),
+        "pictures": pictures,
+        "is_cut": is_cut,
+        "reversals": [(row, _part(row, "for"), _part(row, "against")) for _, row in turned.iterrows()],
+    }
+
+
+def _part(row: pd.Series, side: str) -> tuple[str, str, str]:
+    start, stop, *factor = (
+        row[f"{name}_{side}"] for name in ("start", "stop", "bayes_factor", "low", "high")
+    )
+    return f"{number(start)} to {number(stop)}", *estimate(*factor)
+
+
+def _posteriors(evidence: Evidence) -> Context | None:
+    if not evidence._posteriors:
+        return None
+    first = evidence._posteriors[0].observed
+    drawn = [each for each in evidence._posteriors if each.observed == first]
+    return {
+        "observed": first,
+        "picture": Picture.of(posterior_figure(drawn[:MAX_POSTERIORS]), "Approximate posteriors"),
+        "left_out": len(drawn[MAX_POSTERIORS:]),
+        "rows": list(evidence.posteriors.itertuples()),
+    }
