@@ -31,8 +31,16 @@ def assert_spreads_agree(found, reference):
         assert abs(np.std(found[name], ddof=1) - row["sd"]) < Z_LIMIT * error + ROUNDING, name
 
 
-@pytest.mark.parametrize("size", [2048, pytest.param(30_000, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("point", ["prior", "A", "B"])
+# The reference has 50,000 datasets from the prior, and 2,000 at each point: there, more than a
+# few times that would add little power.
+@pytest.mark.parametrize(
+    ("point", "size"),
+    [
+        *((point, 2048) for point in ["prior", "A", "B"]),
+        pytest.param("prior", 30_000, marks=pytest.mark.slow),
+        *(pytest.param(point, 8192, marks=pytest.mark.slow) for point in "AB"),
+    ],
+)
 def test_kernel(study, model, point, size, expected, parameters_at):
     rng = np.random.default_rng(1)
     parameters = parameters_at(study, model, point, rng, size)
@@ -41,27 +49,9 @@ def test_kernel(study, model, point, size, expected, parameters_at):
     assert_spreads_agree(found, expected.loc[study, model, point])
 
 
-def twin_datasets(model, parameters, count):
-    rng = np.random.default_rng(2)
-    return pd.DataFrame(statistics(twin.simulate(model, rng, **parameters)) for _ in range(count))
-
-
 def test_one_dataset_of_the_twin(model, expected, parameters_at):
-    found = twin_datasets(model, parameters_at("aliens", model, "A"), 1)
-    assert_means_agree(found, expected.loc["aliens", model, "A"])
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("point", ["A", "B"])
-def test_twin(study, model, point, expected, parameters_at):
-    count = 12
-    found = twin_datasets(model, parameters_at(study, model, point), count)
-    reference = expected.loc[study, model, point]
-    assert_means_agree(found, reference)
-    # At one point a statistic is a mean of 26 like terms, and so nearly normal.
-    for name, row in reference.iterrows():
-        low, high = stats.f.interval(1 - LEVEL, count - 1, row["datasets"] - 1)
-        assert low < found[name].var() / row["sd"] ** 2 < high, name
+    trials = twin.simulate(model, np.random.default_rng(2), **parameters_at("aliens", model, "A"))
+    assert_means_agree(pd.DataFrame([statistics(trials)]), expected.loc["aliens", model, "A"])
 
 
 def test_each_row_has_the_statistics_of_its_own_parameters(model, expected, parameters_at):

@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -122,3 +124,10 @@ def test_an_edited_schedule_is_read_again(tmp_path):
     assert "hidden_accuracy" not in simulate(schedule=path)
     path.write_text(HEADER + "1,learning,0,0\n1,hidden,0,0\n")
     assert "hidden_accuracy" in simulate(schedule=path)
+
+
+def test_workers_do_not_import_the_analysis():
+    script = "import sys, bayesweep.experiments.aliens.panels; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "bayesweep.experiments.aliens.simulators" in imported
+    assert not {"matplotlib", "pandas", "sklearn", "statsmodels"} & set(imported)

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from bayesweep.experiments import aliens
-from bayesweep.experiments.aliens import twin
+from bayesweep.experiments.aliens import outputs, twin
 from bayesweep.experiments.aliens.kernels import streams
-from bayesweep.experiments.aliens.schedule import load_schedule
+from bayesweep.experiments.aliens.numbering import schedule_of
+from bayesweep.experiments.aliens.schedule import BUNDLED_SCHEDULE, load_schedule
 from bayesweep.experiments.aliens.statistics import statistics
+from bayesweep.experiments.aliens.trials import read_trials
 
 MASK = 2**32 - 1
 
@@ -72,6 +74,29 @@ def test_on_an_odd_schedule(study, model, parameters_at, odd_schedule):
     parameters = parameters_at(study, model, "prior", np.random.default_rng(5), 3)
     parameters["forget"] **= 3  # long memories, so that a slip in forgetting has time to show
     assert_twin_repeats_kernel(model, parameters, odd_schedule, 3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("point", ["A", "B"])
+def test_on_the_bundled_schedule(study, model, point, parameters_at):
+    """So the twin has the kernel's distribution, which is held to the reference at these points."""
+    assert_twin_repeats_kernel(model, parameters_at(study, model, point), BUNDLED_SCHEDULE, 1)
+
+
+def test_a_table_of_trials_has_the_kernels_statistics(study, parameters_at, odd_schedule, tmp_path):
+    """The route of people's data against that of the simulations, on the schedule that it gives."""
+    parameters = parameters_at(study, "hierarchical", "A")
+    keys = streams.draw_keys(np.random.default_rng(4), 1)[..., 0]
+    replay = Replay(keys, "hierarchical", parameters["test_rules"], odd_schedule)
+    trials = twin.simulate("hierarchical", replay, odd_schedule, **parameters)
+    (tmp_path / "trials.csv").write_bytes(outputs.as_csv(trials))
+    read = read_trials(tmp_path / "trials.csv")
+    (tmp_path / "own.csv").write_bytes(outputs.as_csv(schedule_of(read)))
+
+    rng = np.random.default_rng(4)
+    found = aliens.hierarchical(rng, schedule=tmp_path / "own.csv", **parameters)
+    assert len(found) == 12
+    assert statistics(read) == pytest.approx({name: found[name][0] for name in found}, abs=2e-6)
 
 
 EXTREMES = {

@@ -20,7 +20,8 @@ _REGRESSION = "mixed logistic regression (approximate)"
 
 def behaviour_tests(trials: pd.DataFrame) -> pd.DataFrame:
     """A row for each test. One that the trials cannot answer has only a note that says why."""
-    each, results = participant_statistics(trials), {}
+    each = participant_statistics(trials)
+    results: dict[str, Result] = {}
     for phase, names, test in TESTS:
         rows = trials[trials["phase"] == phase]
         try:

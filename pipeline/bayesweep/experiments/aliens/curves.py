@@ -26,13 +26,14 @@ class Behaviour(NamedTuple):
 
 
 def scored(rows: pd.DataFrame) -> pd.DataFrame:
-    """The answered trials, with `correct`, `action_value` and `task_set_value`."""
+    """The answered trials, with `correct`, both values, and which `showing` of the stimulus."""
     rows = rows.dropna(subset="action")
     context, stimulus, action = rows[["context", "stimulus", "action"]].to_numpy(int).T
     return rows.assign(
         correct=(action == task.CORRECT_ACTION[context, stimulus]).astype(float),
         action_value=task.ACTION_VALUE[context, stimulus],
         task_set_value=task.CONTEXT_VALUE[context],
+        showing=(rows["trial"] - 1) // task.STIMULI + 1,
     )
 
 

@@ -1,6 +1,7 @@
 """The paper's example datasets: one for each model, at the medians of its human-like draws."""
 
 import inspect
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +28,7 @@ SELECTING = [
 # A draw is kept if those statistics are all within this share of the human values.
 TOLERANCE = {"flat": 0.5, "hierarchical": 0.5, "bayesian": 0.9}
 MOST_DRAWS = 250_000  # bounds time and memory, and is plenty for a median
+_REPEATS = 128
 _PENDING, _DONE = 0, 1
 
 
@@ -43,6 +45,12 @@ class Example:
 
     def dataset(self) -> Dataset:
         return one_dataset(self.simulator, np.random.default_rng(self.seed), **self.arguments)
+
+    def ranges(self) -> dict[str, np.ndarray]:
+        """The middle 90% of datasets at the same parameters: how much of the example is luck."""
+        rng = np.random.default_rng(self.seed)
+        found = getattr(aliens, self.simulator)(rng, size=_REPEATS, **self.arguments)
+        return {name: np.quantile(values, [0.05, 0.95]) for name, values in found.items()}
 
     def behaviour(self) -> Behaviour:
         schedule, dataset = load_schedule(self.arguments["schedule"]), self.dataset()
@@ -71,12 +79,11 @@ def examples(run: bayesweep.Run) -> list[Example]:
             continue
         draws = _finished_draws(simulations, model)
         used, kept = _select(draws["statistics"].to_pandas(), human, TOLERANCE[simulator])
-        fixed, varying = _fixed_arguments(run, simulator, spec.get("parameters", {}))
-        medians = _medians(draws["parameters"][kept]) if kept.any() else {}
-        arguments = fixed | medians
-        shown = {name: medians[name] for name in medians if name in varying or name not in fixed}
+        fixed = _fixed_arguments(run, spec.get("parameters", {}))
+        medians = _medians(draws["parameters"][kept], without=fixed) if kept.any() else {}
+        arguments = _defaults(simulator) | fixed | medians
         counts = len(kept), int(kept.sum())
-        found.append(Example(model, simulator, used, *counts, shown, arguments, study["seed"]))
+        found.append(Example(model, simulator, used, *counts, medians, arguments, study["seed"]))
     return found
 
 
@@ -98,22 +105,26 @@ def _select(
     return used, near.all(axis=1) & bool(used)
 
 
-def _fixed_arguments(
-    run: bayesweep.Run, simulator: str, parameters: dict[str, Any]
-) -> tuple[dict[str, Any], set[str]]:
-    """The simulator's defaults and the run's own files; and what has a prior or a grid."""
+def _defaults(simulator: str) -> dict[str, Any]:
     signature = inspect.signature(getattr(aliens, simulator)).parameters
-    fixed = {name: each.default for name, each in signature.items() if each.default != each.empty}
-    del fixed["size"]
-    described = {name: each for name, each in parameters.items() if isinstance(each, dict)}
-    fixed |= {name: run.path / each["file"] for name, each in described.items() if "file" in each}
-    return fixed, set(described)
+    optional = [each for each in signature.values() if each.default is not each.empty]
+    return {each.name: each.default for each in optional if each.name != "size"}
 
 
-def _medians(parameters: xr.DataArray) -> dict[str, Any]:
+def _fixed_arguments(run: bayesweep.Run, parameters: dict[str, Any]) -> dict[str, Any]:
+    """The study's constants, and the run's own copies of its files."""
+    return {
+        name: run.path / each["file"] if isinstance(each, dict) else each
+        for name, each in parameters.items()
+        if not isinstance(each, dict) or "file" in each
+    }
+
+
+def _medians(parameters: xr.DataArray, without: Container[str]) -> dict[str, Any]:
     """A parameter that is a word takes its commonest value."""
-    words = parameters.attrs["labels"]
+    words, table = parameters.attrs["labels"], pd.DataFrame(parameters.to_pandas())
     return {
         name: words[name][int(values.mode()[0])] if name in words else float(values.median())
-        for name, values in parameters.to_pandas().dropna(axis="columns").items()
+        for name, values in table.dropna(axis="columns").items()
+        if name not in without
     }

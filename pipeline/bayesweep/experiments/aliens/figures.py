@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -41,33 +41,47 @@ _BARS: list[tuple[str, float, dict[str, str]]] = [
         {"action_value_effect": "Action\nvalue", "task_set_value_effect": "Task-set\nvalue"},
     ),
 ]
-# A title, a phase, and the column along the axis with its label.
+
+
+class _Curve(NamedTuple):
+    title: str
+    phase: str
+    column: str
+    label: str
+    last: int | None = None
+
+
 _CURVES = [
-    ("Learning", "learning", "trial", "Trial in block"),
-    ("By action value", "learning", "action_value", "Action value"),
-    ("By task-set value", "learning", "task_set_value", "Task-set value"),
-    ("Hidden contexts", "hidden", "trial", "Trial in block"),
+    _Curve("Learning", "learning", "showing", "Showing of a stimulus"),
+    _Curve("By action value", "learning", "action_value", "Action value"),
+    _Curve("By task-set value", "learning", "task_set_value", "Task-set value"),
+    _Curve("Hidden contexts", "hidden", "trial", "Trial in block", last=task.STIMULI),
 ]
 
 
-def bars(
-    values: Mapping[str, Mapping[str, float]], colours: Mapping[str, str], note: str
-) -> Figure:
-    """`values` holds the statistics of people and of each example dataset, by their label."""
+class Bars(NamedTuple):
+    """One dataset's statistics, and for each the range of others like it."""
+
+    values: Mapping[str, float]
+    ranges: Mapping[str, np.ndarray]
+
+
+def bars(groups: Mapping[str, Bars], colours: Mapping[str, str], note: str) -> Figure:
     figure = _figure(3.0, colours, note)
     widths = [len(statistics) + 0.3 for _, _, statistics in _BARS]
-    step = 0.84 / len(values)
-    for axes, (title, chance, statistics) in zip(
-        figure.subplots(1, len(_BARS), width_ratios=widths), _BARS, strict=True
-    ):
-        places = np.arange(len(statistics))
-        for position, (label, own) in enumerate(values.items()):
-            heights = [own.get(name, np.nan) for name in statistics]
-            axes.bar(places - 0.42 + (position + 0.5) * step, heights, step, color=colours[label])
-        axes.set_xticks(places, list(statistics.values()))
-        axes.set_xlim(-0.55, len(places) - 0.45)
+    row = figure.subplots(1, len(_BARS), width_ratios=widths)
+    step = 0.84 / len(groups)
+    for axes, (title, chance, statistics) in zip(row, _BARS, strict=True):
+        for position, (label, (values, ranges)) in enumerate(groups.items()):
+            places = np.arange(len(statistics)) - 0.42 + (position + 0.5) * step
+            heights = [values.get(name, np.nan) for name in statistics]
+            low, high = np.transpose([ranges.get(name, [np.nan] * 2) for name in statistics])
+            axes.bar(places, heights, step, color=colours[label])
+            axes.vlines(places, low, high, color=HUMAN_COLOUR, linewidth=0.8)
+        axes.set_xticks(range(len(statistics)), list(statistics.values()))
+        axes.set_xlim(-0.55, len(statistics) - 0.45)
         _finish(axes, title, chance)
-        if not any(name in own for own in values.values() for name in statistics):
+        if not any(name in each.values for each in groups.values() for name in statistics):
             _say_absent(axes)
     return figure
 
@@ -77,22 +91,12 @@ def curves(groups: Mapping[str, Behaviour], colours: Mapping[str, str], note: st
     novel = {label: each.novel for label, each in groups.items() if each.novel is not None}
     figure = _figure(5.0 if novel else 2.9, colours, note)
     grid = figure.add_gridspec(1 + bool(novel), 1)
-    upper = grid[0].subgridspec(1, len(_CURVES)).subplots(sharey=True)
-    for axes, (title, phase, column, name) in zip(upper, _CURVES, strict=True):
-        for label, behaviour in groups.items():
-            found = behaviour.accuracy(phase, column)
-            if phase == "hidden":  # no stimulus has yet been repeated
-                found = found.loc[: task.STIMULI]
-                axes.set_xticks(range(1, task.STIMULI + 1))
-            if len(found):
-                _curve(axes, found, colours[label])
-        if not axes.lines:
-            _say_absent(axes)
-        axes.set_xlabel(name, fontsize=9)
-        _finish(axes, title, _CHANCE)
-    upper[0].set_ylabel("Accuracy", fontsize=9)
+    row: Any = grid[0].subgridspec(1, len(_CURVES)).subplots(sharey=True)
+    for axes, curve in zip(row, _CURVES, strict=True):
+        _accuracy(axes, groups, colours, curve)
+    row[0].set_ylabel("Accuracy", fontsize=9)
     if novel:
-        lower = grid[1].subgridspec(1, max(len(novel), len(_CURVES)))
+        lower = grid[1].subgridspec(1, max(len(novel), 3))
         for position, (label, shares) in enumerate(novel.items()):
             _heatmap(figure.add_subplot(lower[position]), shares, label)
     return figure
@@ -116,28 +120,37 @@ def _figure(height: float, colours: Mapping[str, str], note: str) -> Figure:
     return figure
 
 
-def _curve(axes: Axes, found: Any, colour: str) -> None:
-    mean, error = found["accuracy"], found["se"]
-    axes.plot(found.index, mean, color=colour, marker="o" if len(found) < 15 else "", markersize=3)
-    axes.fill_between(found.index, mean - error, mean + error, color=colour, alpha=0.2, linewidth=0)
+def _accuracy(
+    axes: Axes, groups: Mapping[str, Behaviour], colours: Mapping[str, str], curve: _Curve
+) -> None:
+    for label, behaviour in groups.items():
+        found = behaviour.accuracy(curve.phase, curve.column).loc[: curve.last]
+        if len(found):
+            mean, error, colour = found["accuracy"], found["se"], colours[label]
+            axes.plot(found.index, mean, color=colour, marker="o", markersize=2.5)
+            axes.fill_between(found.index, mean - error, mean + error, fc=colour, alpha=0.2)
+    if not axes.lines:
+        _say_absent(axes)
+    axes.set_xlabel(curve.label, fontsize=9)
+    axes.locator_params(axis="x", nbins=5, integer=True)
+    _finish(axes, curve.title, _CHANCE)
 
 
 def _heatmap(axes: Axes, shares: np.ndarray, label: str) -> None:
-    axes.pcolormesh(
-        *(np.arange(n + 1) - 0.5 for n in shares.shape), shares.T, cmap="Blues", vmin=0, vmax=1
-    )
+    edges = [np.arange(count + 1) - 0.5 for count in shares.shape]
+    axes.pcolormesh(*edges, shares.T, cmap="PuOr", vmin=0, vmax=2 * _CHANCE)
     for (stimulus, action), share in np.ndenumerate(shares):
         contexts = np.flatnonzero(task.CORRECT_ACTION[:, stimulus] == action)
         task_sets = " ".join(f"TS{task.CONTEXTS - context}" for context in contexts) or "none"
         text = f"{'–' if np.isnan(share) else f'{share:.2f}'}\n{task_sets}"
-        ink = "white" if share > 0.6 else "black"
+        ink = "white" if abs(share - _CHANCE) > 0.2 else "black"
         axes.text(
             stimulus, action, text, ha="center", va="center", fontsize=7, color=ink, in_layout=False
         )
     axes.set(xticks=range(task.STIMULI), yticks=range(task.ACTIONS))
     axes.set_xlabel("Stimulus", fontsize=9)
     axes.set_ylabel("Action", fontsize=9)
-    _finish(axes, _literal(f"Novel context: {label}", 28), None)
+    _finish(axes, _literal(f"Novel context: {label}", 42), None)
 
 
 def _finish(axes: Axes, title: str, chance: float | None) -> None:

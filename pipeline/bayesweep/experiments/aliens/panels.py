@@ -47,9 +47,9 @@ def example_draws(run: Run) -> pd.DataFrame:
 def example_statistics(run: Run) -> Figure:
     """Example datasets beside the human values.
 
-    Each model's bars are one new dataset, simulated at those medians with the study's seed. They
+    Each model's bars are one new dataset, simulated at those medians with the study's seed. Thin
+    lines span the middle 90% of 128 datasets there, and dotted lines mark chance or zero. The bars
     illustrate, and are neither a fit nor evidence: the draws were chosen for resembling people.
-    Dotted lines mark chance or zero.
     """
     from bayesweep.experiments.aliens import figures
     from bayesweep.experiments.aliens.examples import examples, human_values
@@ -58,9 +58,13 @@ def example_statistics(run: Run) -> Figure:
     if human.empty:
         return figures.message("The study has no observed values, so there are no examples.")
     people = "People" if len(run.observed) == 1 else f"People ({human.name})"
-    values = {_label(each): each.dataset().statistics for each in found if each.kept}
+    groups = {people: figures.Bars(human.to_dict(), {})} | {
+        _label(each): figures.Bars(each.dataset().statistics, each.ranges())
+        for each in found
+        if each.kept
+    }
     colours = {people: figures.HUMAN_COLOUR} | _colours(run, found)
-    return figures.bars({people: human.to_dict()} | values, colours, _without_example(found))
+    return figures.bars(groups, colours, _without_example(found))
 
 
 def example_behaviour(run: Run) -> Figure:

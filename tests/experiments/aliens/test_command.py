@@ -1,0 +1,109 @@
+"""The command, from a table of trials to Bayes factors."""
+
+import shlex
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bayesweep
+from bayesweep.experiments.aliens import __main__ as command
+from bayesweep.experiments.aliens import twin
+from bayesweep.experiments.aliens.cautions import cautions
+from bayesweep.experiments.aliens.statistics import statistics
+from experiments.aliens.people import people
+
+
+@pytest.fixture
+def aliens(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def aliens(line):
+        monkeypatch.setattr(sys, "argv", ["aliens", *shlex.split(line)])
+        with pytest.raises(SystemExit) as stop:
+            command.main()
+        return stop.value.code, "".join(capsys.readouterr())
+
+    return aliens
+
+
+def test_a_simulated_dataset_returns_its_statistics_and_schedule(aliens, write_schedule, tmp_path):
+    schedule = write_schedule(([9, 9, 9, 9], [5, 5]), ([12, 8, 8], [6]))
+    study = "--study aliens-published"
+    options = f"{study} --model flat --set alpha=0.2 --seed 7 --schedule {schedule}"
+    assert aliens(f"simulate trials.csv {options}")[0] == 0
+    status, printed = aliens(f"analyse trials.csv --out 'my data' {study}")
+    assert status == 0
+    assert "skipped: no mixed phase" in printed
+    assert "Next: bayesweep run 'my data/study.yaml' --out 'my data/run'" in printed
+
+    settings = {"q_init": 1.2, "reward_noise": 0.05, "hidden_start": "remembered"}
+    settings |= {"alpha": 0.2, "beta": 9.5, "forget": 0.46, "test_rules": "published"}
+    wanted = statistics(twin.simulate("flat", np.random.default_rng(7), schedule, **settings))
+    observed = bayesweep.read_table("my data/observed.csv")
+    assert observed.to_dict("records") == [wanted]
+    own = pd.read_csv(tmp_path / "my data/schedule.csv")
+    assert own.iloc[:, 1:].equals(pd.read_csv(schedule).iloc[:, 1:])
+
+
+def test_names_stay_text_and_nothing_is_overwritten(aliens, tmp_path):
+    trials = people(0, count=2, length=4).replace({"S01": "=1+1", "S02": "@home"})
+    trials[trials["phase"] != "hidden"].to_csv("trials.csv", index=False)
+    assert aliens("analyse trials.csv --out mine")[0] == 0
+    assert pd.read_csv("mine/participants.csv")["participant"].tolist() == ["'=1+1", "'@home"]
+    assert "hidden_accuracy" not in (tmp_path / "mine/study.yaml").read_text()
+
+    (tmp_path / "mine/tests.csv").unlink()
+    status, printed = aliens("analyse trials.csv --out mine")
+    assert (status, "study.yaml: already there" in printed) == (2, True)
+    assert not (tmp_path / "mine/tests.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("analyse bad.csv --out mine", "bad.csv, line 2: phase is 'warm-up'"),
+        ("analyse absent.csv --out mine", "absent.csv"),
+        ("analyse bad.csv --out bad.csv", "bad.csv is a file, not a folder"),
+        ("simulate bad.csv", "already there"),
+        ("simulate new.xlsx", "must end in .csv"),
+        ("simulate new.csv --model flat --set beta_ts=3", "with a name from: alpha, beta, forget"),
+    ],
+)
+def test_bad_input_changes_nothing(line, message, aliens, tmp_path):
+    (tmp_path / "bad.csv").write_text("participant,phase\n1,warm-up\n")
+    status, printed = aliens(line)
+    assert status == 2
+    assert message in printed
+    assert [path.name for path in tmp_path.iterdir()] == ["bad.csv"]
+
+
+def test_cautions_name_what_bears_on_the_factors():
+    trials = people(0, count=4, skill=1)
+    assert not list(cautions(trials, "paper"))
+    is_learning, name = trials["phase"] == "learning", trials["participant"]
+    trials.loc[is_learning & (name == "S02"), "action"] += 3
+    trials.loc[is_learning & (name == "S03"), "block"] *= 2
+    absent = (is_learning & (name == "S01")) | ((trials["phase"] == "novel") & (name != "S04"))
+    found = "\n".join(cautions(trials[~absent], "paper"))
+    for text in ["study: 'S01'.", "kept: 'S02'.", "blocks: 'S03'.", "12 novel trials, and a"]:
+        assert text in found
+    assert "no study was written" in next(cautions(trials[~is_learning], "paper"))
+
+
+@pytest.mark.slow
+def test_the_printed_command_gives_bayes_factors_and_panels(aliens, tmp_path):
+    trials = people(0, count=6, length=16, skill=1, action_value=0.2)
+    trials[trials["phase"] != "hidden"].sample(frac=0.97, random_state=0).to_csv("trials.csv")
+    printed = aliens("analyse trials.csv --out mine")[1]
+    line = printed.partition("Next: ")[2].splitlines()[0]
+    options = ["--draws", "1024", "--workers", "1"]
+    subprocess.run([sys.executable, "-m", *shlex.split(line), *options], check=True, timeout=600)
+
+    factors = pd.read_csv("mine/run/bayes_factors.csv").dropna(subset="bayes_factor")
+    assert set(factors["statistic"]) == set(pd.read_csv("mine/observed.csv"))
+    report = (tmp_path / "mine/run/report.html").read_text()
+    assert "Draws kept" in report
+    assert 'alt="Behaviour in the example datasets' in report
