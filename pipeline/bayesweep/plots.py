@@ -18,7 +18,6 @@ from bayesweep.store.manifest import read_points
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from bayesweep.evidence.question import Question
     from bayesweep.evidence.result import Evidence
     from bayesweep.results import Run
 
@@ -32,7 +31,7 @@ def densities(evidence: "Evidence", statistics: str | Sequence[str] | None = Non
 
     By default these are the observed statistics or, if nothing was observed, all but arrays.
     """
-    question = _question_of(evidence)
+    question = evidence._basis.question
     known = list(dict.fromkeys(name for _, name in evidence.curves))
     observed = values_by_statistic(question.observed)
     if not known:
@@ -54,7 +53,7 @@ def factors(evidence: "Evidence") -> "Figure":
 
     To choose the pairs or the statistics, give `models` or `statistics` to `Run.compare`.
     """
-    specs, table = _question_of(evidence).specs, evidence.bayes_factors
+    specs, table = evidence._basis.question.specs, evidence.bayes_factors
     if table.empty:
         raise InputError("there are no factors to draw: they need two models and observed values")
     return factor_figure(drawable(table), pairs_to_draw(table), specs)
@@ -77,8 +76,3 @@ def sweep(run: "Run", model: str, statistic: str) -> "Figure":
         with house_style():
             figure.supxlabel(literal(caption, 60, 3), size=8)
     return figure
-
-
-def _question_of(evidence: "Evidence") -> "Question":
-    """The observed values and labels, which evidence keeps for its sensitivity analysis."""
-    return evidence._find_sensitivity.args[1]  # type: ignore[attr-defined]

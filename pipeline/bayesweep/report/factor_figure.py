@@ -21,7 +21,7 @@ from bayesweep.report.drawing import (
     literal,
     new_figure,
 )
-from bayesweep.report.text import Specs, label_of, number
+from bayesweep.report.text import Specs, label_of
 
 Pair = tuple[str, str]
 
@@ -114,16 +114,17 @@ def _frame(axes: Axes, reach: float, rows: int, model: str, against: str) -> Non
     step = max(math.ceil(reach / 3), 1)
     last = int(reach / step) * step
     powers = range(-last, last + 1, step)
-    sizes = [number(10.0 ** abs(k)) if abs(k) < 4 else f"1e{abs(k)}" for k in powers]
-    texts = ["1/" * (k < 0) + size for k, size in zip(powers, sizes, strict=True)]
-    axes.set_xticks([10.0**k for k in powers], texts, size=7.5)
+    texts = [f"1e{k}" if last > 4 and k else "1/" * (k < 0) + f"{10 ** abs(k):,}" for k in powers]
+    axes.set_xticks([10.0**k for k in powers], texts)
     axes.xaxis.set_minor_locator(NullLocator())
     axes.axvspan(1 / 3, 3, color="#ececec", lw=0)
     axes.axvline(1, color="#888888", lw=0.8)
     axes.hlines(np.arange(rows - 1) + 0.5, *axes.get_xlim(), color="#e4e4e4", lw=0.5)
     axes.spines.left.set_visible(False)
     axes.tick_params(axis="y", length=0)
-    axes.set_title(literal(f"{model} / {against}", 30), loc="center")
+    is_tall = rows > 20  # its foot may be off the screen
+    axes.tick_params(axis="x", top=is_tall, labeltop=is_tall, labelsize=7.5)
+    axes.set_title(literal(f"{model} / {against}", 30), loc="center", pad=20 if is_tall else 6)
     left, right = (literal(name, 18, 1) for name in (against, model))
     axes.set_xlabel(f"← {left}  |  {right} →", size=8)
 

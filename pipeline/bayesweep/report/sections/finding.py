@@ -61,13 +61,15 @@ def _in_words(subject: Subject, rows: pd.DataFrame) -> Words:
     wins = Counter(each.model for each in clear).most_common()
     losses = Counter(each.against for each in beaten).most_common()
     if wins:
-        parts = [f"{_do(count, 'clearly favour')} {model}" for model, count in wins]
+        parts = [f"{_do(count, 'clearly favour')} {model}" for model, count in wins[:3]]
+        parts += [f"{_do(sum(n for _, n in wins[3:]), 'favour')} another model"] * (len(wins) > 3)
         if rest := len(found) - len(clear):
             parts.append(f"{_do(rest, 'single')} out no model")
         opening = "The statistics disagree. " * (len(wins) > 1)
         return f"{opening}Of {len(found):,} statistics, {listed(parts, 5)}.", points
     headline = f"None of the {len(found):,} statistics is shown to clearly favour one model"
-    parts = [f"{_do(count, 'count')} against {model}" for model, count in losses]
+    parts = [f"{_do(count, 'count')} against {model}" for model, count in losses[:3]]
+    parts += [f"some against {counted(len(losses[3:]), 'other model')}"] * (len(losses) > 3)
     return headline + (f" over all others, but {listed(parts, 5)}." if parts else "."), points
 
 
