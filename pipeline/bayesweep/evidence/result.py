@@ -10,7 +10,7 @@ from bayesweep.evidence.checks.basis import Basis
 from bayesweep.evidence.checks.fit import fit_table
 from bayesweep.evidence.checks.joint import joint_comparisons
 from bayesweep.evidence.checks.posterior import Posterior, find_posteriors, posterior_table
-from bayesweep.evidence.checks.recovery import Recovery, find_recovery
+from bayesweep.evidence.checks.recovery import CALIBRATION_COLUMNS, Recovery, find_recovery
 from bayesweep.evidence.comparison import Comparison
 from bayesweep.evidence.curves import Curve
 from bayesweep.evidence.graph import Scheduler
@@ -123,10 +123,22 @@ class Evidence:
 def finish_on_workers(evidence: Evidence, checks: bool) -> None:
     """Read the store for all that will be shown, and let go of the scheduler, which may close."""
     if evidence._comparisons:
-        _ = evidence.bayes_factors
+        _ = evidence.bayes_factors, evidence.fit
         if checks:
-            _ = evidence.fit, evidence.recovery, evidence.sensitivity, evidence.posteriors
+            _ = evidence.recovery, evidence.sensitivity, evidence.posteriors
     evidence._basis.scheduler = None
+
+
+def tables_of(evidence: Evidence) -> dict[str, pd.DataFrame]:
+    """Every result, by the name of its file. None is left out, so none outlives its comparison."""
+    names = "bayes_factors likelihoods overall model_probabilities fit sensitivity posteriors"
+    tables = {name: getattr(evidence, name) for name in names.split()}
+    confusion = pd.DataFrame(columns=["simulated", "chosen", "share"])
+    calibration = pd.DataFrame(columns=CALIBRATION_COLUMNS)
+    if recovery := evidence.recovery:
+        confusion = recovery.confusion.stack().rename("share").reset_index()
+        calibration = recovery.calibration
+    return tables | {"confusion": confusion, "calibration": calibration}
 
 
 def settled(evidence: Evidence, ratio: float) -> bool:

@@ -74,7 +74,7 @@ def joint_fits(
     order = np.argsort(typical)
     beyond = np.append(np.cumsum(weights[order][::-1])[::-1], 0)
     # Ties, as far as rounding tells, count as being as isolated.
-    shares = beyond[np.searchsorted(typical[order], observed * (1 - 1e-4) - 1e-3)]
+    shares = beyond[np.searchsorted(typical[order], observed * (1 - 1e-4) - 5e-5)]
     own = np.square(weights).sum() / weights.sum()  # the weight of one more dataset
     return [Fit(float((each + own) / (beyond[0] + own)), not each) for each in shares]
 

@@ -9,14 +9,14 @@ import numpy as np
 
 from bayesweep.evidence.checks.basis import MAX_STATISTICS, Basis
 from bayesweep.evidence.checks.classifier import Classifier, Contest, classifiers
+from bayesweep.evidence.checks.correction import corrected
 from bayesweep.evidence.checks.fit import joint_fits
 from bayesweep.evidence.checks.neighbours import Count, Neighbourhoods, count_neighbours
 from bayesweep.evidence.comparison import FEW, Comparison, Likelihood
-from bayesweep.evidence.intervals import UNKNOWN, Estimate, Z, probability
+from bayesweep.evidence.intervals import UNKNOWN, Estimate
 from bayesweep.study.observed import Observed
 
 APPROXIMATE = "from a classifier, so the interval is approximate"
-FEWEST = 5  # neighbours of a model; fewer give only a bound
 
 Entry = tuple[Observed, Comparison]
 
@@ -124,14 +124,16 @@ def _answer(
         for _, comparison in entries:
             _add_note(comparison, "too few datasets give all these statistics")
         return
-    expected = sum(c.expected.cumsum(axis=2) / c.totals.finished_weight for c in counts)
+    expected = np.sum([c.expected / c.totals.finished_weight for c in counts], axis=0)
     claimed = around.probabilities(around.points)
     opinions = around.classifier.committee.opinions(around.points).clip(math.log(around.floor))
     doubts = opinions.std(axis=0, ddof=1)
     fits = [joint_fits(basis, m, d, contest.view, datasets, contests) for m, d in contest.designs]
     for k, (dataset, comparison) in enumerate(entries):
         for m, (model, count) in enumerate(zip(contest.models, counts, strict=True)):
-            estimate = _corrected(claimed[m, k], expected[m, k], count, k, doubts[m, k])  # type: ignore[index]
+            estimate = corrected(
+                claimed[m, k], expected[m, k], count.found[:, k], count.totals, doubts[m, k]
+            )
             likelihood = _described(basis, dataset, contest, model, estimate)
             comparison.by_model[model] = replace(
                 comparison.by_model[model], **likelihood, p_value=fits[m][k].p_value
@@ -144,27 +146,6 @@ def _answer(
             _add_note(
                 comparison, "together, the observed values lie outside every model's datasets"
             )
-
-
-def _corrected(
-    claimed: float, expected: np.ndarray, count: Count, k: int, doubt: float
-) -> Estimate:
-    """The classifier's probability, times found over expected in the least sufficient ring."""
-    totals = count.totals
-    weight, squares = count.found[:, k].cumsum(axis=1)
-    enough = max(0.5 * totals.finished_draws**0.5, FEW)
-    ring = min(int(np.searchsorted(expected * totals.finished_draws, enough)), len(expected) - 1)
-    if not expected[ring]:
-        return UNKNOWN
-    found = probability(weight[ring], squares[ring], totals).scaled(claimed / expected[ring])
-    if found.is_bound or found.datasets < FEWEST:
-        return found._replace(value=math.nan, low=0.0)
-    down, up = math.log(found.value / found.low), math.log(found.high / found.value)
-    # A classifier that is wrong on average in the ring may be as wrong again at its centre.
-    miscalibration = max(math.log(found.value / claimed) ** 2 - 1 / found.datasets, 0)
-    doubt = math.sqrt(doubt**2 + miscalibration) if ring else 0.0
-    low = found.value * math.exp(-math.hypot(down, Z * doubt))
-    return found._replace(low=low, high=found.value * math.exp(math.hypot(up, Z * doubt)))
 
 
 def _described(

@@ -22,6 +22,7 @@ RINGS = 64
 INNERMOST, RINGS_PER_DOUBLING = 1e-4, 3  # of the squared distance
 ALIKE = 1.0  # how far the log odds of a neighbour may lie from the observed dataset's
 MISMATCH = 2.0  # the squared distance added by missing a value that has a probability of its own
+LEAST_RELEVANCE = 0.1  # a statistic that the classifier ignores adds little distance
 MOST_PAIRS = 10**8  # of a row and an observed dataset beyond the first, in one model
 
 
@@ -92,8 +93,11 @@ def _count(around: Neighbourhoods, position: int, rows: WeightedRows) -> Count:
     odds, centres = _log_odds(probabilities), _log_odds(around.probabilities(around.points))
     found = np.zeros((2, len(around.points), RINGS))
     expected = np.zeros((len(odds), len(around.points), RINGS))
+    relevance = around.classifier.committee.relevance.clip(LEAST_RELEVANCE)
+    x = x * relevance
     for dataset in range(len(around.points)):
-        rings = _rings(around, dataset, x, values)
+        squares = squared_distances(around.points[[dataset]] * relevance, x)[0]
+        rings = _rings(squares, values, around.windows[:, :, dataset], relevance)
         for model in range(len(odds)):
             alike = np.flatnonzero(np.abs(odds[model] - centres[model, dataset]) < ALIKE)
             ring, weight = rings[alike], weights[alike]
@@ -105,11 +109,12 @@ def _count(around: Neighbourhoods, position: int, rows: WeightedRows) -> Count:
     return Count(Totals.of(rows.weights, rows.failed), found, expected)
 
 
-def _rings(around: Neighbourhoods, dataset: int, x: np.ndarray, values: np.ndarray) -> np.ndarray:
-    squares = squared_distances(around.points[[dataset]], x)[0]
-    for column, (low, high) in zip(values, around.windows[:, :, dataset], strict=True):
+def _rings(
+    squares: np.ndarray, values: np.ndarray, windows: np.ndarray, relevance: np.ndarray
+) -> np.ndarray:
+    for column, (low, high), heed in zip(values, windows, relevance, strict=True):
         if not np.isnan(low):
-            squares += np.float32(MISMATCH) * ((column < low) | (column >= high))
+            squares += MISMATCH * heed**2 * ((column < low) | (column >= high))
     rings = RINGS_PER_DOUBLING * np.log2(1 + squares / INNERMOST)
     return np.minimum(rings, RINGS - 1).astype(np.intp)
 

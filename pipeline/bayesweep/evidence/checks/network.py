@@ -50,6 +50,12 @@ class Committee:
             flat[np.abs(flat) < 1e-12] = 0  # on the way to subnormal numbers, which are slow
         return cls(layers)
 
+    @property
+    def relevance(self) -> np.ndarray:
+        """How much each input is heeded, relative to the most heeded one."""
+        norms = np.sqrt(np.square(self.layers[0][0]).sum(axis=2)).mean(axis=0) + 1e-3
+        return norms / norms.max()
+
     def opinions(self, x: np.ndarray) -> np.ndarray:
         """Each member's log probabilities, shaped (member, model, dataset)."""
         x = np.clip(x, -REACH, REACH)

@@ -12,6 +12,7 @@ from bayesweep.evidence.checks.joint import contenders
 from bayesweep.evidence.usable import EVERY_DESIGN
 
 BINS = 10
+CALIBRATION_COLUMNS = ["model", "predicted", "actual", "datasets"]
 
 
 @dataclass(frozen=True)
@@ -75,4 +76,4 @@ def _calibration(
         ):
             if squares:
                 rows.append((models[position], claimed / total, actual / total, total**2 / squares))
-    return pd.DataFrame(rows, columns=["model", "predicted", "actual", "datasets"])
+    return pd.DataFrame(rows, columns=CALIBRATION_COLUMNS)

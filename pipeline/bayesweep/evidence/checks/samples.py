@@ -60,7 +60,8 @@ def sample_graph(usable: UsableRows, designs: Collection[Design], size: int) -> 
 
 def _sample(job: tuple[UsableRows, Collection[Design], int], span: Span) -> dict[Hashable, Sample]:
     usable, designs, size = job
-    drawn, samples = tickets(span), {}
+    drawn = tickets(span)
+    samples: dict[Hashable, Sample] = {}
     for design, rows in usable.read(span).by_design(designs):
         keys = drawn[rows.row - span[0]]
         # Twice its share of the sample is more than a chunk will ever be asked for.
@@ -68,4 +69,4 @@ def _sample(job: tuple[UsableRows, Collection[Design], int], span: Span) -> dict
         is_whole = not design and len(rows) == len(drawn) and not usable.reweighted
         kept = least(keys, min(size, enough) if is_whole else size)
         samples[design] = Sample(rows[kept], keys[kept], size, len(rows))
-    return dict(samples)
+    return samples
