@@ -51,6 +51,9 @@ observed:
   task_set_value_effect: 0.028
   action_value_effect: 0.189
 
+# Of the statistics that all three models give, which leaves out the preferences.
+joint: true
+
 statistics:
   switch_accuracy: {label: Accuracy after a context switch, tail: lower}
   perseveration: {label: Perseveration, tail: upper}

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from bayesweep.errors import InputError, suggest
+from bayesweep.report.check_figures import MAX_POSTERIORS, posterior_figure, recovery_figure
 from bayesweep.report.curve_figure import curves_by_axis_figure
 from bayesweep.report.density_figure import density_figure
 from bayesweep.report.drawing import house_style, literal
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from bayesweep.evidence.result import Evidence
     from bayesweep.results import Run
 
-__all__ = ["densities", "factors", "sweep"]
+__all__ = ["densities", "factors", "posteriors", "recovery", "sweep"]
 
 _MAX_DENSITIES = 60
 
@@ -57,6 +58,30 @@ def factors(evidence: "Evidence") -> "Figure":
     if table.empty:
         raise InputError("there are no factors to draw: they need two models and observed values")
     return factor_figure(drawable(table), pairs_to_draw(table), specs)
+
+
+def posteriors(evidence: "Evidence", observed: str | None = None) -> "Figure":
+    """Each parameter among the nearest datasets, over its prior; by default for the first observed.
+
+    To choose the models, give `models` to `Run.compare`.
+    """
+    known = list(dict.fromkeys(each.observed for each in evidence._posteriors))
+    if not known:
+        raise InputError("posteriors need observed values, a parameter that varies, and datasets")
+    name = known[0] if observed is None else str(observed)
+    if name not in known:
+        raise InputError(f"there are no posteriors for {name!r}. {suggest(name, known)}")
+    drawn = [each for each in evidence._posteriors if each.observed == name]
+    if len(drawn) > 4 * MAX_POSTERIORS:
+        raise InputError(f"{len(drawn):,} parameters are too many to draw: compare fewer models")
+    return posterior_figure(drawn)
+
+
+def recovery(evidence: "Evidence") -> "Figure":
+    """The confusion matrix and the calibration plot of a classifier, on held-out datasets."""
+    if evidence.recovery is None:
+        raise InputError("recovery needs datasets of two models that share a statistic")
+    return recovery_figure(evidence.recovery)
 
 
 def sweep(run: "Run", model: str, statistic: str) -> "Figure":

@@ -32,15 +32,23 @@ def compare(
     ] = None,
     models: Annotated[str | None, Option(metavar="A,B", help="Only these models.")] = None,
     statistics: Annotated[str | None, Option(metavar="X,Y", help="Only these statistics.")] = None,
+    joint: Annotated[
+        bool | None,
+        Option(help="Weigh the statistics together too. By default, as the study says."),
+    ] = None,
     prior: Annotated[
         list[str] | None,
         Option(metavar="MODEL.PARAMETER=PRIOR", help="Reweight the draws to it. Repeatable."),
     ] = None,
+    checks: Annotated[
+        bool, Option("--checks", help="Also print recovery, sensitivity and posteriors.")
+    ] = False,
     out: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Write the results here as CSV.")
+        Path | None, Option(metavar="FOLDER", help="Write the results and checks here as CSV.")
     ] = None,
 ) -> None:
     """Print Bayes factors for other data, models or priors. The run is not changed."""
+    from bayesweep.evidence.result import tables_of
     from bayesweep.report.terminal import evidence_text
     from bayesweep.store.export import write_csv
     from bayesweep.store.files import explaining_storage_faults
@@ -57,12 +65,14 @@ def compare(
         models=_names(models),
         statistics=_names(statistics),
         priors=options.assignments(prior, "--prior"),
+        joint=joint,
     )
-    print(evidence_text(evidence, run._spec.statistics))
+    print(evidence_text(evidence, run._spec.statistics, checks))
     if out:
         with explaining_storage_faults(out):
             out.mkdir(parents=True, exist_ok=True)
-            write_csv(out / "bayes_factors.csv", evidence.bayes_factors)
+            for name, table in tables_of(evidence).items():
+                write_csv(out / f"{name}.csv", table)
 
 
 def report(folder: options.Folder) -> None:

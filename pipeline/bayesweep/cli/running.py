@@ -52,7 +52,8 @@ def run(
     from bayesweep.report.terminal import evidence_text
 
     status = finished.status()
-    print(evidence_text(finished._evidence or finished.compare(), finished._spec.statistics))
+    evidence = finished._evidence or finished.compare()
+    print(evidence_text(evidence, finished._spec.statistics, checks=not no_report))
     if status["failures"]:
         print(failures_text(status, finished._folder.given), file=sys.stderr)
     written = finished._folder.given / ("bayes_factors.csv" if no_report else "report.html")

@@ -76,7 +76,11 @@ def _parts_of(model: str, question: Question) -> list[Part]:
 
 def _split(prior: Prior) -> list[tuple[float, float, float]]:
     quantiles = prior.quantile(np.arange(1, 2 * PARTS) / (2 * PARTS) - 1e-12).astype(float)
-    low, high = map(float, prior.distribution().support())
+    is_plain = prior.kind in ("uniform", "loguniform")  # which spares loading scipy.stats
+    given = prior.arguments
+    low, high = map(
+        float, (given["low"], given["high"]) if is_plain else prior.distribution().support()
+    )
     if not prior.discrete:
         limits = [low, *quantiles[1::2].tolist(), high]
         return [

@@ -59,7 +59,7 @@ def _confusion(axes: Axes, shares: np.ndarray, names: list[str]) -> None:
         colour = "white" if share > 0.55 else INK
         axes.text(column, row, f"{share:.0%}", ha="center", va="center", color=colour, size=8)
     is_crowded = len(names) * max(map(len, names)) > 40
-    axes.set_xticks(places, names, **({"rotation": 40, "ha": "right"} if is_crowded else {}))
+    axes.set_xticks(places, names, rotation=40 * is_crowded, ha="right" if is_crowded else "center")
     axes.set_yticks(places, names)
     axes.invert_yaxis()
     axes.set(title="Confusion", xlabel="Chosen by the classifier", ylabel="Simulated by")

@@ -99,7 +99,9 @@ def sensitivity_sentence(evidence: Evidence) -> str:
     if turned.empty:
         return f"{opening}, no single-statistic factor is shown to point both ways."
     names = list(dict.fromkeys(turned.model + "." + turned.parameter))
-    pairs = {(r.observed, r.statistic, frozenset((r.model, r.against))) for r in turned.itertuples()}
+    pairs = {
+        (r.observed, r.statistic, frozenset((r.model, r.against))) for r in turned.itertuples()
+    }
     return (
         f"{opening}, {counted(len(pairs), 'single-statistic factor')} can point either way. "
         f"The widest swings come from {listed(names[:MOST_NAMED])}."

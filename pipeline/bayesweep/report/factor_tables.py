@@ -91,8 +91,8 @@ def overall_table(evidence: Evidence, specs: Specs, most: int) -> Table:
     table = Table("model / against", ["Summed log factor", "Lean each way"])
     overall, said = evidence.overall, set(cautions(evidence))
     logs = overall[["log_bayes_factor", "low", "high"]].to_numpy(float)
-    rows = _one_way(overall, logs, ["statistic"])
-    shown = _whole_groups(rows, ["statistic"], most)
+    rows = _one_way(overall, logs, ["statistic", "estimator"])
+    shown = _whole_groups(rows, ["statistic", "estimator"], most)
     table.left_out = len(rows) - len(shown)
     for row in shown.itertuples():
         text = estimate(row.log_bayes_factor, row.low, row.high, least=-math.inf)
@@ -100,6 +100,7 @@ def overall_table(evidence: Evidence, specs: Specs, most: int) -> Table:
         split = Cell(f"{row.favour_model:,} : {row.favour_against:,}", f"of {row.datasets:,}")
         title = label_of(row.statistic, specs)
         title += f" ({row.statistic})" * (title != row.statistic and row.statistic in specs)
+        title = f"Jointly: {row.statistic}" if row.estimator == "joint" else title
         table.groups.setdefault(title, []).append((f"{row.model} / {row.against}", [total, split]))
     return table
 

@@ -7,12 +7,21 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bayesweep import __version__
 from bayesweep.report import text
-from bayesweep.report.sections import densities, factors, failures, finding, methods, panels, sweeps
+from bayesweep.report.sections import (
+    checks,
+    densities,
+    factors,
+    failures,
+    finding,
+    methods,
+    panels,
+    sweeps,
+)
 from bayesweep.report.subject import Subject
 from bayesweep.wording import counted
 
 # Each has a TITLE, and `context(subject)`, which gives None where there is nothing to show.
-SECTIONS: list[Any] = [finding, factors, densities, sweeps, panels, failures, methods]
+SECTIONS: list[Any] = [finding, factors, checks, densities, sweeps, panels, failures, methods]
 
 
 def page(subject: Subject) -> str:

@@ -5,6 +5,7 @@ import textwrap
 from rich.cells import cell_len
 
 from bayesweep.evidence.result import Evidence
+from bayesweep.report import check_text
 from bayesweep.report.factor_tables import (
     Cell,
     Table,
@@ -21,9 +22,13 @@ WIDTH = 88
 MAX_ROWS = 60  # of one table
 
 
-def evidence_text(evidence: Evidence, specs: Specs) -> str:
-    """The factors, or what there is to say of a study that has none."""
-    blocks = [[line for each in cautions(evidence) for line in _wrapped(each, "Caution: ")]]
+def evidence_text(evidence: Evidence, specs: Specs, checks: bool = False) -> str:
+    """The factors and the fit, or what there is to say of a study that has neither.
+
+    `checks` adds those that take longer: recovery, sensitivity and posteriors.
+    """
+    warnings = cautions(evidence) + check_text.misfits(evidence, specs)
+    blocks = [[line for each in warnings for line in _wrapped(each, "Caution: ")]]
     if len(evidence.bayes_factors):
         blocks += _factors(evidence, specs)
     elif len(evidence.likelihoods):
@@ -31,6 +36,9 @@ def evidence_text(evidence: Evidence, specs: Specs) -> str:
         blocks += _table(likelihood_table(evidence, specs, MAX_ROWS), "`run.compare().likelihoods`")
     else:
         blocks += _summary(evidence, specs)
+    if fits := check_text.fit_lines(evidence, specs):
+        blocks.append(_section(f"Fit: {check_text.FIT_GUIDE}", fits))
+        blocks += _checks(evidence) if checks else []
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
@@ -47,7 +55,24 @@ def _factors(evidence: Evidence, specs: Specs) -> list[list[str]]:
             ["Over all observed datasets (natural logs; above 0 favours the first model):"]
         )
         blocks += _table(overall_table(evidence, specs, MAX_ROWS), "`run.compare().overall`")
-    return blocks
+    heading = "Posterior probabilities, if the models were equally likely before:"
+    return [*blocks, _section(heading, check_text.probability_lines(evidence))]
+
+
+def _checks(evidence: Evidence) -> list[list[str]]:
+    posteriors = evidence.posteriors
+    whose = f" to {posteriors.observed[0]}" if posteriors.observed.nunique() > 1 else ""
+    heading = f"Parameters of the nearest datasets{whose}, as medians and central 95%:"
+    return [
+        _wrapped(check_text.recovery_sentence(evidence.recovery) if evidence.recovery else ""),
+        _wrapped(check_text.sensitivity_sentence(evidence)),
+        _section(heading, check_text.posterior_lines(evidence)),
+    ]
+
+
+def _section(heading: str, items: list[str]) -> list[str]:
+    lines = [line for item in items for line in _wrapped(item, "- ")]
+    return _wrapped(heading) + lines if lines else []
 
 
 def _table(table: Table, whole: str) -> list[list[str]]:

@@ -59,7 +59,10 @@ def _sensitivity(subject: Subject) -> Context | None:
         return None
     groups = list(table.groupby(["observed", "model"], sort=False))
     pictures = [
-        (Picture.of(sensitivity_figure(rows, subject.spec.statistics), f"Factors for {model}"), name)
+        (
+            Picture.of(sensitivity_figure(rows, subject.spec.statistics), f"Factors for {model}"),
+            name,
+        )
         for (name, model), rows in groups[:MAX_FIGURES]
     ]
     is_cut = len(groups) > MAX_FIGURES or any(
@@ -72,7 +75,9 @@ def _sensitivity(subject: Subject) -> Context | None:
         "sentence": check_text.sensitivity_sentence(evidence),
         "pictures": pictures,
         "is_cut": is_cut,
-        "reversals": [(row, _part(row, "for"), _part(row, "against")) for _, row in turned.iterrows()],
+        "reversals": [
+            (row, _part(row, "for"), _part(row, "against")) for _, row in turned.iterrows()
+        ],
     }
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayesweep.evidence.comparison import FEW
+from bayesweep.report.check_text import misfits, probability_lines
 from bayesweep.report.subject import Context, Subject
 from bayesweep.report.text import listed
 from bayesweep.report.verdicts import Verdict, in_logs, leaders, losers
@@ -29,14 +30,25 @@ def context(subject: Subject) -> Context:
         if len(joint := in_logs(factors, "joint")):
             points = [f"Taken singly: {headline}", *points]
             headline = _sentence(joint, "Taken together, the statistics give")
-    return {"headline": headline, "points": points, "caveats": _caveats(subject)}
+        for line in probability_lines(subject.evidence):
+            points.insert(0, f"Posterior probabilities, from equal prior ones: {line}")
+    return {
+        "headline": headline,
+        "misfits": misfits(subject.evidence, subject.spec.statistics),
+        "points": points,
+        "caveats": _caveats(subject),
+    }
 
 
 def _several_datasets(subject: Subject) -> Words:
     factors, overall = subject.evidence.bayes_factors, subject.evidence.overall
     headline, points = "The observed datasets share no statistic to sum over.", list[str]()
+    joint, overall = (overall[overall.estimator == each] for each in ("joint", "density"))
     if len(overall):
         headline, points = _in_words(subject, overall)
+        if joint.statistic.nunique() == 1:
+            points = [f"Taken singly: {headline}", *points]
+            headline = _sentence(joint, "Taken together, the statistics give")
         headline += " This sums the observed datasets, as if one model produced them all."
     groups = {"the statistics together": leaders(in_logs(factors, "joint"))}
     for verdict in leaders(in_logs(factors, "density")):
@@ -140,7 +152,7 @@ def _caveats(subject: Subject) -> list[str]:
     by_all = unmet.groupby([likelihoods.observed, likelihoods.statistic]).transform("all")
     add(likelihoods.statistic[by_all], "No model came near an observed value of {}.")
     add(
-        proper.statistic[proper.bayes_factor.isna()],
+        proper.statistic[proper.bayes_factor.isna() & (proper.estimator != "joint")],
         "Some factors are only bounds, or unknown, for {}. The table's notes say why.",
     )
     add(
@@ -153,6 +165,11 @@ def _caveats(subject: Subject) -> list[str]:
         likelihoods.statistic[givers < len(subject.store.models)],
         "Not every model gives {}. Only those that do are compared there.",
     )
+    if len(joint := proper[proper.estimator == "joint"]):
+        caveats.append(
+            "Joint factors come from a classifier, and their intervals are approximate."
+            + " Some are only bounds, or unknown." * bool(joint.bayes_factor.isna().any())
+        )
     if proper.statistic.nunique() > 1:
         caveats.append(
             "Statistics of the same data are seldom independent: their factors may not be "
@@ -160,6 +177,6 @@ def _caveats(subject: Subject) -> list[str]:
         )
     caveats.append(
         "A factor compares these models under these priors, on the statistics alone. "
-        "It does not show that the favoured model fits the data."
+        "It does not show that the favoured model fits the data: see the checks."
     )
     return caveats

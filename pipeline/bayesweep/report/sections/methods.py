@@ -68,7 +68,9 @@ def _estimation(subject: Subject) -> list[str]:
         "is the probability of a match.": "probability" in kinds,
         "Tail factors are ratios of the shares of datasets at least as extreme as the observed "
         "value, on the side that the study states.": "tail" in estimators,
-        "Joint factors weigh the statistics that they list together.": "joint" in estimators,
+        "Joint factors, of the statistics that they list, came from an ensemble of neural "
+        "classifiers, recalibrated on held-out datasets near the observed one; their intervals "
+        "are approximate.": "joint" in estimators,
         "Each observed dataset was compared only with simulations that share its "
         f"{listed(subject.spec.match)}.": bool(subject.spec.match),
         "Intervals are 95% Monte Carlo intervals: they describe the error of a finite number of "
