@@ -51,7 +51,7 @@ observed:
   task_set_value_effect: 0.028
   action_value_effect: 0.189
 
-# Of the statistics that all three models give, which leaves out the preferences.
+# `preference_gap` is the difference of the two preferences, and adds nothing to them jointly.
 joint: true
 
 statistics:
