@@ -4,7 +4,7 @@
 # is entered as 307, the length of the word list. The animals did 43,041 to 61,142 trials, while
 # every simulated one does 50,000.
 seed: 1
-draws: 8000
+draws: 20000
 models:
   guessing:
     simulator: bayesweep.experiments.baboons:rescorla_wagner
