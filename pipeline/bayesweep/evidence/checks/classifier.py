@@ -11,6 +11,7 @@ from bayesweep.evidence.checks.network import Committee
 from bayesweep.evidence.checks.samples import Sample
 from bayesweep.evidence.checks.scale import Scale
 from bayesweep.evidence.graph import Opaque
+from bayesweep.evidence.shape import HUGE
 from bayesweep.evidence.usable import Design, WeightedRows
 
 TRAINING_SHARE = 0.8  # of a sample, and never more than half of a model's rows
@@ -40,10 +41,38 @@ class Contest:
 
 
 @dataclass(frozen=True)
-class Classifier:
+class Inputs:
+    """Each statistic twice. Its place on the scale resolves crowded values and point masses, but
+    bends the straight boundaries that its plain value keeps."""
+
     scale: Scale
+    centre: np.ndarray
+    spread: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Inputs":
+        low, centre, high = np.quantile(values.clip(-HUGE, HUGE), [0.16, 0.5, 0.84], axis=1)
+        return cls(Scale.of(values), centre, np.where(high > low, (high - low) / 2, np.inf))
+
+    def __call__(self, values: np.ndarray, positions: np.ndarray | None = None) -> np.ndarray:
+        """Shaped (dataset, input). The first half is the position."""
+        with np.errstate(over="ignore"):
+            plain = ((values.T.clip(-HUGE, HUGE) - self.centre) / self.spread).clip(-50, 50)
+        tamed = 3 * np.arcsinh(plain.astype(np.float32) / 3)
+        return np.hstack([self.scale(values) if positions is None else positions, tamed])
+
+
+@dataclass(frozen=True)
+class Classifier:
+    inputs: Inputs
     committee: Committee
     held_out: list[float]  # by model: the rows with this ticket or a greater one
+
+    @property
+    def relevance(self) -> np.ndarray:
+        """How much each statistic is heeded, relative to the most heeded one."""
+        norms = np.hypot(*np.split(self.committee.input_norms, 2)) + 1e-3
+        return norms / norms.max()
 
 
 def classifiers(basis: Basis, contests: Iterable[Contest]) -> dict[Contest, Classifier | None]:
@@ -73,11 +102,11 @@ def _train(job: Opaque) -> Classifier | None:
         weights.append(rows.weights[places] / rows.weights[~rows.failed].sum())
     if sum(map(len, weights)) < FEWEST_ROWS // 2:
         return None
-    scale = Scale.of(np.hstack([own[:, :10_000] for own in values]))
+    inputs = Inputs.of(np.hstack([own[:, :10_000] for own in values]))
     model = np.repeat(np.arange(len(samples)), [len(each) for each in weights])
-    x = scale(np.hstack(values))
+    x = inputs(np.hstack(values))
     committee = Committee.trained(x, model, np.concatenate(weights), len(samples))
-    return Classifier(scale, committee, [s.keys[_training_rows(s)] for s in samples])
+    return Classifier(inputs, committee, [s.keys[_training_rows(s)] for s in samples])
 
 
 def _training_rows(sample: Sample) -> int:

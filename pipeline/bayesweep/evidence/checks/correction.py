@@ -9,6 +9,7 @@ from bayesweep.evidence.intervals import UNKNOWN, Estimate, Z, probability
 
 FEWEST = 5  # neighbours of a model; fewer give only a bound
 LEAST_SOUGHT = 30
+CAUTION = 1.3  # a few members give only a rough idea of their spread
 INNER = 6  # the inner ring holds this many times fewer
 
 
@@ -36,7 +37,7 @@ def corrected(
     if not rings[1]:  # they match exactly, and the classifier has cancelled out
         return outer
     # What is wrong on average, or changes towards the centre, may be as wrong again at the centre.
-    variance = disagreement**2 + _excess(outer.value / claimed, outer.datasets)
+    variance = (CAUTION * disagreement) ** 2 + _excess(outer.value / claimed, outer.datasets)
     change = (inner.high if inner.is_bound else inner.value) / outer.value
     variance += _excess(change, max(inner.datasets, 1))
     down, up = (

@@ -108,7 +108,7 @@ def _neighbourhoods(
 ) -> Neighbourhoods:
     datasets = [dataset for dataset, _ in entries]
     values, windows = basis.observed(contest.view, datasets, contest.models[0])
-    points = classifier.scale.observed(values, windows)
+    points = classifier.inputs(values, classifier.inputs.scale.observed(values, windows))
     for i, name in enumerate(contest.view.statistics):
         is_density = [basis.singles[each.name, name].kind == "density" for each in datasets]
         windows[i, :, is_density] = np.nan

@@ -32,7 +32,7 @@ class Neighbourhoods:
 
     contest: Contest
     classifier: Classifier
-    points: np.ndarray  # (dataset, statistic)
+    points: np.ndarray  # (dataset, input)
     windows: np.ndarray  # (statistic, 2, dataset); NaN where there is no exact match
     floor: float  # no rarer model could show itself in so many rows
 
@@ -88,15 +88,15 @@ def _count_span(
 
 def _count(around: Neighbourhoods, position: int, rows: WeightedRows) -> Count:
     values, places = around.contest.defined(position, rows)
-    x, weights = around.classifier.scale(values), rows.weights[places]
+    x, weights = around.classifier.inputs(values), rows.weights[places]
     probabilities = around.probabilities(x)
     odds, centres = _log_odds(probabilities), _log_odds(around.probabilities(around.points))
     found = np.zeros((2, len(around.points), RINGS))
     expected = np.zeros((len(odds), len(around.points), RINGS))
-    relevance = around.classifier.committee.relevance.clip(LEAST_RELEVANCE)
-    x = x * relevance
+    relevance = around.classifier.relevance.clip(LEAST_RELEVANCE)
+    positions, points = (each[:, : len(values)] * relevance for each in (x, around.points))
     for dataset in range(len(around.points)):
-        squares = squared_distances(around.points[[dataset]] * relevance, x)[0]
+        squares = squared_distances(points[[dataset]], positions)[0]
         rings = _rings(squares, values, around.windows[:, :, dataset], relevance)
         for model in range(len(odds)):
             alike = np.flatnonzero(np.abs(odds[model] - centres[model, dataset]) < ALIKE)

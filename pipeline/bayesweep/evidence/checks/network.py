@@ -11,10 +11,10 @@ import numpy as np
 MEMBERS = 4
 HIDDEN = (32, 32)
 BATCH = 384
-FEWEST_STEPS, MOST_STEPS, EPOCHS = 150, 1200, 12
+FEWEST_STEPS, MOST_STEPS, EPOCHS = 200, 2000, 12
 RATE = 0.012
-SPARSITY = 0.25  # over the root of the number of datasets: the pull to zero on an input's weights
-DECAY = 20.0  # over the number of datasets: the penalty on all squared weights
+SPARSITY = 0.08  # over the root of the number of datasets: the pull to zero on an input's weights
+DECAY = 2.0  # over the number of datasets: the penalty on all squared weights
 BLOCK = 1024  # datasets scored at once, which fit the processor's cache
 REACH = 8.0  # inputs are cut off here
 
@@ -47,14 +47,12 @@ class Committee:
             square += 0.01 * (np.square(gradient) - square)
             rate = RATE * min(1, 2 * (1 - step / steps)) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
             flat -= rate * mean / (np.sqrt(square) + 1e-6)
-            flat[np.abs(flat) < 1e-12] = 0  # on the way to subnormal numbers, which are slow
+            flat[np.abs(flat) < 1e-8] = 0  # on the way to subnormal numbers, which are slow
         return cls(layers)
 
     @property
-    def relevance(self) -> np.ndarray:
-        """How much each input is heeded, relative to the most heeded one."""
-        norms = np.sqrt(np.square(self.layers[0][0]).sum(axis=2)).mean(axis=0) + 1e-3
-        return norms / norms.max()
+    def input_norms(self) -> np.ndarray:
+        return np.sqrt(np.square(self.layers[0][0]).sum(axis=2)).mean(axis=0)
 
     def opinions(self, x: np.ndarray) -> np.ndarray:
         """Each member's log probabilities, shaped (member, model, dataset)."""
@@ -102,7 +100,7 @@ def _backpropagate(
     layers: list[Layer], slopes: list[Layer], x: np.ndarray, truth: np.ndarray
 ) -> None:
     *inputs, logits = _forward(layers, x)
-    error = np.exp(np.clip(logits, -30, 30, out=logits))
+    error = np.exp(np.clip(logits, -20, 20, out=logits))
     error /= error @ np.ones((error.shape[2], 1), np.float32)
     error -= truth
     error /= BATCH

@@ -44,7 +44,7 @@ def find_recovery(basis: Basis) -> Recovery | None:
         values, places = contest.defined(position, rows)
         if not len(places):
             return None
-        guesses.append(classifier.committee.probabilities(classifier.scale(values)))
+        guesses.append(classifier.committee.probabilities(classifier.inputs(values)))
         weights.append(rows.weights[places] / rows.weights[~rows.failed].sum())
     confusion = _confusion(contest.models, guesses, weights)
     calibration = _calibration(contest.models, guesses, weights)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from bayesweep.evidence.shape import HUGE
+
 LEVELS = ndtr(np.linspace(-3.5, 3.5, 57))  # of the quantiles that become knots
 HEAVY = 0.02  # a value with this share of the datasets is set apart from its neighbours
 RIDGE = 0.02  # keeps rounding in a statistic that others determine from looking like distance
@@ -57,7 +59,7 @@ def _scores(values: np.ndarray, knots: list[np.ndarray]) -> np.ndarray:
 
 
 def _knots(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    ordered = np.sort(np.clip(values, -1e300, 1e300))
+    ordered = np.sort(np.clip(values, -HUGE, HUGE))
     count = len(ordered)
     at = np.unique(ordered[np.r_[0, (LEVELS * count).astype(int), -1]])
     at_most = np.abs(at).max()
