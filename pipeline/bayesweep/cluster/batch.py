@@ -30,7 +30,7 @@ STEP_SECONDS = 0.5
 LAST_SECONDS = 5.0  # of a job's walltime, in which its tasks are taken to be at risk
 FIRST_SECONDS = 5.0  # of a worker's life: a task that began by then had all the time there is
 QUIET_SECONDS = 3.0  # a shorter reduction is not worth a line
-REDUCTION_LOSSES = 10  # for each job
+REDUCTION_LOSSES = 10  # of workers, by any one task
 REDUCTION_TASKS_PER_WORKER = 16
 
 
@@ -50,7 +50,8 @@ class _Scheduler(Scheduler):
     async def remove_worker(self, address: str, **options: Any) -> Any:  # type: ignore[override]
         """Dask would rerun a retired worker's tasks unseen, whatever their receipts."""
         self._joined.pop(address, None)
-        return await super().remove_worker(address, **options | {"expected": False})
+        options["expected"] = False
+        return await super().remove_worker(address, **options)
 
     async def sightings(self) -> list[_Sighting]:
         now = time.monotonic()
@@ -87,7 +88,7 @@ class BatchWorkers(Workers):
                 logs.mkdir(parents=True, exist_ok=True)
             self._cluster = self._start_scheduler(stack)
             self.client = stack.enter_context(Client(self._cluster, set_as_default=False))
-            address = self._cluster.scheduler_address
+            address = self._cluster.scheduler.contact_address or self._cluster.scheduler_address
             self._fleet = Fleet(self._group, self._scripts, address, self._most, self._say)
             watcher = threading.Thread(target=self._watch, daemon=True)
             watcher.start()
@@ -126,24 +127,28 @@ class BatchWorkers(Workers):
         graph = graph.__dask_graph__() if hasattr(graph, "__dask_graph__") else graph
         tasks = math.ceil(len(graph) / REDUCTION_TASKS_PER_WORKER)
         demand = Demand(tasks, self._demand.finished_rows + 1, "the reduction")
-        futures = self.client.get(graph, keys, sync=False)
+        scheduler = self._cluster.scheduler
+        # These tasks leave no receipts, so Dask may as well try them again itself.
+        before, scheduler.allowed_failures = scheduler.allowed_failures, REDUCTION_LOSSES
+        try:
+            return self._tend_until_done(self.client.get(graph, keys, sync=False), demand, figures)
+        except KilledWorker:
+            raise RunError("workers keep dying in the reduction. Give them more memory.") from None
+        finally:
+            scheduler.allowed_failures = before
+
+    def _tend_until_done(self, futures: Any, demand: Demand, figures: dict[str, Any]) -> Any:
+        loop: Any = self.client.loop
+        results = asyncio.run_coroutine_threadsafe(self._gather(futures), loop.asyncio_loop)
         began = time.monotonic()
         next_line = began + QUIET_SECONDS
-        for _attempt in range(REDUCTION_LOSSES * self._most):
-            results = asyncio.run_coroutine_threadsafe(
-                self._gather(futures), self.client.loop.asyncio_loop
-            )
-            while not concurrent.futures.wait([results], STEP_SECONDS).done:
-                self.tend(demand)
-                figures["workers"] = line = f"reducing: {self.describe()}"
-                if time.monotonic() >= next_line:
-                    self._say(line)
-                    next_line = time.monotonic() + min(time.monotonic() - began, 300)
-            try:
-                return results.result()
-            except KilledWorker:
-                self.client.retry([each for each in flatten(futures) if each.status == "error"])
-        raise RunError("workers keep dying during the reduction. Give their jobs more memory.")
+        while not concurrent.futures.wait([results], STEP_SECONDS).done:
+            self.tend(demand)
+            figures["workers"] = line = f"reducing: {self.describe()}"
+            if (now := time.monotonic()) >= next_line:
+                self._say(line)
+                next_line = now + min(now - began, 300)
+        return results.result()
 
     async def _gather(self, futures: Any) -> Any:
         return await self.client.gather(futures, asynchronous=True)

@@ -20,7 +20,7 @@ MAX_WORKERS = 10_000
 # Each of these would make a job that the driver cannot follow.
 _REFUSED_DIRECTIVES = {
     r"--array|-J *\d+-\d": "arrays are not supported: set `jobs` instead",
-    r"--clusters?\b": "export SLURM_CLUSTERS instead, so that squeue and scancel follow",
+    r"--clusters?(?![\w-])|-M *[^@\s]+$": "export SLURM_CLUSTERS instead, so that squeue and scancel follow",
     r"--wait(?!-)|block=true": "a submission must not wait for its job",
 }
 
@@ -85,7 +85,7 @@ class _JobOptions(_Section):
     job_extra_directives: list[Annotated[str, AfterValidator(_directive)]] | None = None
     job_directives_skip: list[str] | None = None
     job_script_prologue: list[str] | None = None
-    shebang: str | None = Field(None, pattern=r"^#![^\n]+$")
+    shebang: str | None = Field(default=None, pattern=r"^#![^\n]+$")
     python: str | None = None
 
 

@@ -18,7 +18,7 @@ from bayesweep.errors import InputError, RunError
 SCHEDULERS = {"slurm": slurm, "pbs": pbs}
 DRIVER_VARIABLE = "BAYESWEEP_DRIVER_JOB"  # tells a submitted driver which jobs are itself
 STATUS_SECONDS = 2.0
-TAIL_LINES = 15
+TAIL_LINES, TAIL_BYTES = 15, 30_000
 
 _ROSTER = ".jobs"
 
@@ -158,9 +158,12 @@ def job_status(folder: Path) -> dict[str, Any]:
 def log_tail(log: Path) -> str:
     try:
         with log.open("rb") as file:
-            file.seek(max(0, log.stat().st_size - 4000))
-            lines = file.read().decode(errors="replace").strip().splitlines()[-TAIL_LINES:]
+            file.seek(max(0, log.stat().st_size - TAIL_BYTES))
+            text = file.read().decode(errors="replace")
     except OSError:
         return f"It wrote no log ({log})."
+    # A traceback's frames would crowd out its cause.
+    text = re.sub(r'^(Traceback .*|  File ".*(\n    .*)*|.* exception.*:)$', "", text, flags=re.M)
+    lines = [line[:300] for line in text.splitlines() if line.strip()][-TAIL_LINES:]
     tail = indent("\n".join(lines), "    ")
     return f"The end of {log}:\n{tail}" if lines else f"Its log is empty ({log})."

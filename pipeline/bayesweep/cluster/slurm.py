@@ -34,8 +34,8 @@ def check(script: str) -> None:
     answer = call(["sbatch", "--test-only"], text=script, environment=_environment(script))
     if "not available" in answer.stderr:
         # The test says so also of nodes that are only drained, for which a real job would wait.
-        held = call(["sbatch", "--parsable", "-H"], text=script, environment=_environment(script))
-        cancel([_job_id(held)])
+        command = ["sbatch", "--parsable", "--begin=now+1hour"]
+        cancel([_job_id(call(command, text=script, environment=_environment(script)))])
     elif answer.returncode:
         raise _refusal(answer)
 
@@ -48,7 +48,8 @@ def submit(script: Path, name: str) -> str:
 
 def jobs(name: str, ids: Sequence[str], seconds: float) -> list[QueuedJob]:
     """The name alone finds them, even one whose id was never heard."""
-    command = ["squeue", "-h", "--all", "--states=all", f"--name={name}", "-o", "%i|%j|%T|%l|%r"]
+    command = ["squeue", "-h", "--all", "--states=all", "--sort=i", f"--name={name}"]
+    command += ["--format=%i|%j|%T|%l|%r"]
     answer = call(command, seconds=seconds, environment=_environment())
     if answer.returncode:
         raise NoAnswer(words_of(answer))

@@ -27,6 +27,7 @@ from bayesweep.sweep.job import ModelJob
 from bayesweep.sweep.progress import Progress
 from bayesweep.sweep.simulation import Request
 from bayesweep.sweep.task import Crew, simulate
+from bayesweep.wording import counted
 
 TASK_SECONDS = 1.0
 MIN_TASK_SECONDS = 0.03
@@ -78,6 +79,8 @@ class Dispatcher:
                 if interrupts.received:
                     self._progress.say("Stopping. A second Ctrl-C stops at once.")
                 self._wind_up()
+                if unfit := self._unfit.total():
+                    self._progress.say(f"{counted(unfit, 'task')} did not fit the jobs' walltime.")
         except RunError:
             with suppress(Exception):  # save what can be saved, but report the first fault
                 self._wind_up()
