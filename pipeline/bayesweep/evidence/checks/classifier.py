@@ -15,6 +15,7 @@ from bayesweep.evidence.shape import HUGE
 from bayesweep.evidence.usable import Design, WeightedRows
 
 TRAINING_SHARE = 0.8  # of a sample, and never more than half of a model's rows
+ROWS_IN_ALL, ROWS_IN_EACH = 200_000, 4000  # of a model, to train on: many contests share them
 FEWEST_ROWS = 40  # of each model
 
 
@@ -78,9 +79,10 @@ class Classifier:
 def classifiers(basis: Basis, contests: Iterable[Contest]) -> dict[Contest, Classifier | None]:
     """None where there is too little to learn from."""
     contests = list(contests)
+    most = max(ROWS_IN_ALL // max(len(contests), 1), ROWS_IN_EACH)
     graphs = {
         contest: dask.delayed(_train)(
-            Opaque((contest, [basis.samples[d] for d in contest.designs]))
+            Opaque((contest, [basis.samples[d] for d in contest.designs], most))
         )
         for contest in contests
         if contest not in basis.memo
@@ -90,12 +92,12 @@ def classifiers(basis: Basis, contests: Iterable[Contest]) -> dict[Contest, Clas
 
 
 def _train(job: Opaque) -> Classifier | None:
-    contest, samples = job.value
+    contest, samples, most = job.value
     if min(map(len, samples)) < FEWEST_ROWS:
         return None
     values, weights = [], []
     for position, sample in enumerate(samples):
-        rows = sample.rows[np.arange(_training_rows(sample))]
+        rows = sample.rows[np.arange(_training_rows(sample, most))]
         own, places = contest.defined(position, rows)
         values.append(own)
         # Undefined datasets stay in the denominator.
@@ -106,8 +108,8 @@ def _train(job: Opaque) -> Classifier | None:
     model = np.repeat(np.arange(len(samples)), [len(each) for each in weights])
     x = inputs(np.hstack(values))
     committee = Committee.trained(x, model, np.concatenate(weights), len(samples))
-    return Classifier(inputs, committee, [s.keys[_training_rows(s)] for s in samples])
+    return Classifier(inputs, committee, [s.keys[_training_rows(s, most)] for s in samples])
 
 
-def _training_rows(sample: Sample) -> int:
-    return min(int(TRAINING_SHARE * len(sample)), sample.seen // 2)
+def _training_rows(sample: Sample, most: int) -> int:
+    return min(int(TRAINING_SHARE * len(sample)), sample.seen // 2, most)

@@ -17,17 +17,21 @@ from bayesweep.evidence.intervals import UNKNOWN, Estimate
 from bayesweep.study.observed import Observed
 
 APPROXIMATE = "from a classifier, so the interval is approximate"
+MOST_CONTESTS = 500
 
 Entry = tuple[Observed, Comparison]
 
 
 def joint_comparisons(basis: Basis) -> list[Comparison]:
     """Their likelihoods are relative: each comparison's share an unknown factor."""
-    comparisons, entries = [], defaultdict(list)
+    comparisons = []
+    entries: dict[Contest, list[Entry]] = defaultdict(list)
     for dataset, statistics, models in _asked(basis):
         comparison, contest = _planned(basis, dataset, statistics, models)
         comparisons.append(comparison)
-        if contest:
+        if contest and contest not in entries and len(entries) == MOST_CONTESTS:
+            _add_note(comparison, f"only {MOST_CONTESTS} designs or sets of statistics are weighed")
+        elif contest:
             entries[contest].append((dataset, comparison))
     wanted = []
     for contest, classifier in classifiers(basis, entries).items():

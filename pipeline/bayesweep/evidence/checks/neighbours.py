@@ -5,7 +5,7 @@ from it, we count those of each model and those that the classifier expects of i
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +23,7 @@ INNERMOST, RINGS_PER_DOUBLING = 1e-4, 3  # of the squared distance
 ALIKE = 1.0  # how far the log odds of a neighbour may lie from the observed dataset's
 MISMATCH = 2.0  # the squared distance added by missing a value that has a probability of its own
 LEAST_RELEVANCE = 0.1  # a statistic that the classifier ignores adds little distance
+SCORING = 10  # the classifier takes as long over a row as this many observed datasets do
 MOST_PAIRS = 10**8  # of a row and an observed dataset beyond the first, in one model
 
 
@@ -62,12 +63,17 @@ def count_neighbours(basis: Basis, wanted: Sequence[Neighbourhoods]) -> dict[str
     graphs = {}
     for model, by_design in jobs.items():
         pairs = sum(
-            basis.samples[model, design].seen * (sum(len(n.points) for n in group.values()) - 1)
+            basis.samples[model, design].seen * _extra_work(group.values())
             for design, group in by_design.items()
         )
         usable, share = basis.models[model], MOST_PAIRS / max(pairs, 1)
         graphs[model] = fold(_count_span, add_by_key, (usable, by_design, share), usable.spans)
     return basis.compute(graphs)
+
+
+def _extra_work(group: Iterable[Neighbourhoods]) -> int:
+    """For each row, beyond what one observed dataset takes."""
+    return sum(len(each.points) + SCORING for each in group) - 1 - SCORING
 
 
 def _count_span(
