@@ -218,6 +218,16 @@ def test_waiting_is_no_error_and_cancel_ends_only_this_runs_jobs(site):
     assert not site.live("worker", "other")
 
 
+def test_cancel_stops_a_driver_on_another_login_node(site):
+    site.profile(job_extra_directives=["--hold"])
+    driver = site.launch("run")
+    wait_for(lambda: site.live("worker"))
+    site.shell("unshare", "--uts", "sh", "-ec", "hostname login-2; bayesweep cancel run")
+    assert "the run was cancelled" in site.finish(driver, expect=1).err
+    assert len(site.jobs("worker")) == 1
+    assert not site.live("worker")
+
+
 def test_a_killed_drivers_workers_leave_and_the_next_run_clears_the_rest(site):
     site.profile(jobs=2, job_extra_directives=["--hold"])
     site.hold(2)

@@ -17,7 +17,6 @@ from typing import Any, Self
 
 import dask
 import psutil
-from dask.core import flatten
 from distributed import Client, KilledWorker, Scheduler, Security, SpecCluster, Status
 
 from bayesweep.cluster.fleet import Fleet

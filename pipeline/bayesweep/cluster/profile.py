@@ -20,7 +20,7 @@ MAX_WORKERS = 10_000
 # Each of these would make a job that the driver cannot follow.
 _REFUSED_DIRECTIVES = {
     r"--array|-J *\d+-\d": "arrays are not supported: set `jobs` instead",
-    r"--clusters?(?![\w-])|-M *[^@\s]+$": "export SLURM_CLUSTERS instead, so that squeue and scancel follow",
+    r"--clusters?(?![\w-])|-M *[^@\s]+$": "export SLURM_CLUSTERS instead, for squeue to follow",
     r"--wait(?!-)|block=true": "a submission must not wait for its job",
 }
 
