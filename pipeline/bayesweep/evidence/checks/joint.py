@@ -17,6 +17,8 @@ from bayesweep.evidence.intervals import UNKNOWN, Estimate
 from bayesweep.study.observed import Observed
 
 APPROXIMATE = "from a classifier, so the interval is approximate"
+OUTSIDE = "together, the observed values lie outside every model's datasets"
+TOO_FEW = "too few datasets give all these statistics"
 MOST_CONTESTS = 500
 
 Entry = tuple[Observed, Comparison]
@@ -39,7 +41,7 @@ def joint_comparisons(basis: Basis) -> list[Comparison]:
             wanted.append(_neighbourhoods(basis, contest, classifier, entries[contest]))
         else:
             for _, comparison in entries[contest]:
-                _add_note(comparison, "too few datasets give all these statistics")
+                _add_note(comparison, TOO_FEW)
     counts = count_neighbours(basis, wanted)
     for number, around in enumerate(wanted):
         own = [counts[model][number] for model in around.contest.models]
@@ -126,7 +128,7 @@ def _answer(
     contest, datasets = around.contest, [dataset for dataset, _ in entries]
     if not all(count.totals.finished_weight > 0 for count in counts):
         for _, comparison in entries:
-            _add_note(comparison, "too few datasets give all these statistics")
+            _add_note(comparison, TOO_FEW)
         return
     expected = np.sum([c.expected / c.totals.finished_weight for c in counts], axis=0)
     claimed = around.probabilities(around.points)
@@ -134,32 +136,25 @@ def _answer(
     doubts = opinions.std(axis=0, ddof=1)
     fits = [joint_fits(basis, m, d, contest.view, datasets, contests) for m, d in contest.designs]
     for k, (dataset, comparison) in enumerate(entries):
+        is_outside = all(fit[k].is_outside for fit in fits)
         for m, (model, count) in enumerate(zip(contest.models, counts, strict=True)):
-            estimate = corrected(
-                claimed[m, k], expected[m, k], count.found[:, k], count.totals, doubts[m, k]
+            singles = [basis.singles[dataset.name, name] for name in contest.view.statistics]
+            unmet = [each.statistic for each in singles if each.by_model[model].estimate.is_bound]
+            found = count.found[:, k]
+            estimate = corrected(claimed[m, k], expected[m, k], found, count.totals, doubts[m, k])
+            estimate, notes = (
+                (UNKNOWN, (OUTSIDE,)) if is_outside else _noted(model, estimate, unmet)
             )
-            likelihood = _described(basis, dataset, contest, model, estimate)
             comparison.by_model[model] = replace(
-                comparison.by_model[model], **likelihood, p_value=fits[m][k].p_value
-            )
-        if all(fit[k].is_outside for fit in fits):
-            for model in contest.models:
-                comparison.by_model[model] = replace(
-                    comparison.by_model[model], estimate=UNKNOWN, notes=()
-                )
-            _add_note(
-                comparison, "together, the observed values lie outside every model's datasets"
+                comparison.by_model[model],
+                estimate=estimate,
+                notes=notes,
+                p_value=fits[m][k].p_value,
             )
 
 
-def _described(
-    basis: Basis, dataset: Observed, contest: Contest, model: str, estimate: Estimate
-) -> dict:
-    unmet = [
-        name
-        for name in contest.view.statistics
-        if basis.singles[dataset.name, name].by_model[model].estimate.is_bound
-    ]
+def _noted(model: str, estimate: Estimate, unmet: list[str]) -> tuple[Estimate, tuple[str, ...]]:
+    """`unmet` are the statistics for which the model has only a bound even singly."""
     notes = []
     if unmet:  # whatever the classifier makes of it, nothing simulated bears that out
         estimate = estimate._replace(value=math.nan, low=0.0)
@@ -168,7 +163,7 @@ def _described(
         notes.append(f"too few datasets of {model} resemble the observed values")
     elif estimate.datasets < FEW:
         notes.append(f"rests on about {round(estimate.datasets)} datasets of {model}")
-    return {"estimate": estimate, "notes": (APPROXIMATE, *notes)}
+    return estimate, (APPROXIMATE, *notes)
 
 
 def _add_note(comparison: Comparison, note: str) -> None:
