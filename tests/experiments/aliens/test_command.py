@@ -102,7 +102,8 @@ def test_the_printed_command_gives_bayes_factors_and_panels(aliens, tmp_path):
     options = ["--draws", "1024", "--workers", "1"]
     subprocess.run([sys.executable, "-m", *shlex.split(line), *options], check=True, timeout=600)
 
-    factors = pd.read_csv("mine/run/bayes_factors.csv").dropna(subset="bayes_factor")
+    factors = pd.read_csv("mine/run/bayes_factors.csv").query("estimator == 'density'")
+    assert factors["bayes_factor"].notna().any()
     assert set(factors["statistic"]) == set(pd.read_csv("mine/observed.csv"))
     report = (tmp_path / "mine/run/report.html").read_text()
     assert "Draws kept" in report

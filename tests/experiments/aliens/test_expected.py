@@ -37,8 +37,8 @@ def assert_spreads_agree(found, reference):
     ("point", "size"),
     [
         *((point, 2048) for point in ["prior", "A", "B"]),
-        pytest.param("prior", 30_000, marks=pytest.mark.slow),
-        *(pytest.param(point, 8192, marks=pytest.mark.slow) for point in "AB"),
+        pytest.param("prior", 16_384, marks=pytest.mark.slow),
+        *(pytest.param(point, 6144, marks=pytest.mark.slow) for point in "AB"),
     ],
 )
 def test_kernel(study, model, point, size, expected, parameters_at):

@@ -74,9 +74,11 @@ def test_the_cache_is_reused_until_a_helper_changes(tmp_path):
         Path(aliens.__file__).parents[2], tmp_path / "bayesweep", ignore=lambda *_: ["__pycache__"]
     )
     script = (
-        "import numpy; from bayesweep.experiments import aliens;"
-        "found = aliens.flat(numpy.random.default_rng(0), 0.5, 5, 0.1);"
-        "print(len(aliens.kernels.phases.flat.stats.cache_hits), found['learning_accuracy'][0])"
+        "import numpy as np; from bayesweep.experiments.aliens.kernels import scoring;"
+        f"correct = np.arange(12, dtype='i4').repeat({LANES}).reshape(1, 12, -1);"
+        f"slopes = np.zeros((2, {LANES}));"
+        "scoring.add_value_effects(correct, np.full((1, 12), 12), slopes);"
+        "print(len(scoring.add_value_effects.stats.cache_hits), slopes[1, 0])"
     )
 
     def simulate():
@@ -85,8 +87,10 @@ def test_the_cache_is_reused_until_a_helper_changes(tmp_path):
     (first_hits, first), (second_hits, second) = simulate(), simulate()
     assert (first_hits, second_hits, first) == ("0", "1", second)
     helper = package / "experiments/aliens/kernels/softmax.py"
-    helper.write_text(helper.read_text().replace("LOG2_E = 1 /", "LOG2_E = 0.1 /"))
-    assert float(simulate()[1]) < float(first) - 0.05
+    helper.write_text(helper.read_text().replace("LOG2_E = 1 /", "LOG2_E = 0.5 /"))
+    hits, changed = simulate()
+    assert hits == "0"
+    assert float(changed) < 1.5 * float(first) < 0
 
 
 @numba.njit
