@@ -87,7 +87,7 @@ CASES = {
     "Poisson or geometric, even counts": poisson_geometric([0, 1, 1, 2, 1, 0, 1, 2, 1, 1]),
     "Poisson or geometric, uneven counts": poisson_geometric([0, 0, 0, 5, 0, 1, 0, 4, 0, 0]),
     "two variances, in a tail": two_variances(0.5, 110 / 27),
-    "two variances, between them": two_variances(0.5, 14),
+    "two variances, unusual mean": two_variances(3, 14),
     "two correlations, 6 statistics": correlations(0.6, 0.2, [1.0, 0.4, 1.3, 0.8, 0.2, 1.1]),
     "at a ceiling": ceiling(),
 }

@@ -69,12 +69,6 @@ class Classifier:
     committee: Committee
     held_out: list[float]  # by model: the rows with this ticket or a greater one
 
-    @property
-    def relevance(self) -> np.ndarray:
-        """How much each statistic is heeded, relative to the most heeded one."""
-        norms = np.hypot(*np.split(self.committee.input_norms, 2)) + 1e-3
-        return norms / norms.max()
-
 
 def classifiers(basis: Basis, contests: Iterable[Contest]) -> dict[Contest, Classifier | None]:
     """None where there is too little to learn from."""

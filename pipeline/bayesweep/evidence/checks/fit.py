@@ -10,7 +10,7 @@ import pandas as pd
 
 from bayesweep.evidence.checks.basis import MAX_STATISTICS, Basis, View
 from bayesweep.evidence.checks.samples import least
-from bayesweep.evidence.checks.scale import Scale, squared_distances
+from bayesweep.evidence.checks.scale import Scale
 from bayesweep.evidence.comparison import ATYPICAL
 from bayesweep.evidence.usable import Design
 from bayesweep.study.observed import Observed
@@ -92,6 +92,14 @@ def _likely(places: np.ndarray, weights: np.ndarray, most: int) -> np.ndarray:
 
 def _isolation(points: np.ndarray, known: np.ndarray) -> np.ndarray:
     """The mean squared distance to the nearest of the known points."""
-    blocks = (squared_distances(points[i : i + 256], known) for i in range(0, len(points), 256))
+    blocks = (_squared_distances(points[i : i + 256], known) for i in range(0, len(points), 256))
     nearest = [np.partition(each, NEIGHBOURS)[:, :NEIGHBOURS].mean(axis=1) for each in blocks]
     return np.concatenate(nearest)
+
+
+def _squared_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Shaped (point, other)."""
+    squares = points @ (-2 * others.T)
+    squares += np.einsum("ij,ij->i", others, others)
+    squares += np.einsum("ij,ij->i", points, points)[:, None]
+    return squares

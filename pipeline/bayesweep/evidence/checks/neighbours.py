@@ -13,7 +13,6 @@ import numpy as np
 from bayesweep.evidence.checks.basis import Basis
 from bayesweep.evidence.checks.classifier import Classifier, Contest
 from bayesweep.evidence.checks.samples import tickets
-from bayesweep.evidence.checks.scale import squared_distances
 from bayesweep.evidence.graph import Span, add_by_key, fold
 from bayesweep.evidence.histogram import Totals
 from bayesweep.evidence.usable import Design, UsableRows, WeightedRows
@@ -99,10 +98,11 @@ def _count(around: Neighbourhoods, position: int, rows: WeightedRows) -> Count:
     odds, centres = _log_odds(probabilities), _log_odds(around.probabilities(around.points))
     found = np.zeros((2, len(around.points), RINGS))
     expected = np.zeros((len(odds), len(around.points), RINGS))
-    relevance = around.classifier.relevance.clip(LEAST_RELEVANCE)
-    positions, points = (each[:, : len(values)] * relevance for each in (x, around.points))
-    for dataset in range(len(around.points)):
-        squares = squared_distances(points[[dataset]], positions)[0]
+    positions, points = (each[:, : len(values)].copy() for each in (x, around.points))
+    # An effect too slight for the classifier to learn may still matter at an unusual value.
+    least = LEAST_RELEVANCE * np.square(points).clip(1, 1 / LEAST_RELEVANCE)
+    for dataset, relevance in enumerate(np.maximum(around.classifier.committee.relevance, least)):
+        squares = np.square(positions - points[dataset]) @ np.square(relevance)
         rings = _rings(squares, values, around.windows[:, :, dataset], relevance)
         for model in range(len(odds)):
             alike = np.flatnonzero(np.abs(odds[model] - centres[model, dataset]) < ALIKE)

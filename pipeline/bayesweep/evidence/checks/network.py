@@ -1,6 +1,7 @@
 """A committee of small neural networks that tells which model gave a dataset.
 
 All members train at once, as stacked arrays, each on its own bootstrap of the datasets.
+Each statistic is two inputs, one in each half of a row.
 """
 
 from dataclasses import dataclass
@@ -13,7 +14,8 @@ HIDDEN = (32, 32)
 BATCH = 384
 FEWEST_STEPS, MOST_STEPS, EPOCHS = 200, 2000, 12
 RATE = 0.012
-SPARSITY = 0.08  # over the root of the number of datasets: the pull to zero on an input's weights
+SPARSITY = 0.4  # over the root of the number of datasets: the pull to zero on an input's weights
+HEEDED = 0.12  # the relevance above which that pull slackens, and below which it grows
 DECAY = 2.0  # over the number of datasets: the penalty on all squared weights
 BLOCK = 1024  # datasets scored at once, which fit the processor's cache
 REACH = 8.0  # inputs are cut off here
@@ -42,7 +44,7 @@ class Committee:
         mean, square = np.zeros_like(flat), np.zeros_like(flat)
         for step, batch in enumerate(_batches(rng, weights, steps), 1):
             _backpropagate(layers, slopes, x.take(batch, axis=0), truth.take(batch, axis=0))
-            _penalise(layers, slopes, float(datasets))
+            _penalise(layers, slopes, float(datasets), adapt=4 * step > steps)
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (np.square(gradient) - square)
             rate = RATE * min(1, 2 * (1 - step / steps)) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
@@ -51,8 +53,9 @@ class Committee:
         return cls(layers)
 
     @property
-    def input_norms(self) -> np.ndarray:
-        return np.sqrt(np.square(self.layers[0][0]).sum(axis=2)).mean(axis=0)
+    def relevance(self) -> np.ndarray:
+        """How much each statistic is heeded, relative to the most heeded one."""
+        return _relevance(self.layers[0][0])
 
     def opinions(self, x: np.ndarray) -> np.ndarray:
         """Each member's log probabilities, shaped (member, model, dataset)."""
@@ -113,10 +116,19 @@ def _backpropagate(
             error *= inputs[depth] > 0
 
 
-def _penalise(layers: list[Layer], slopes: list[Layer], datasets: float) -> None:
-    """A group lasso on the inputs silences statistics that tell nothing."""
+def _penalise(layers: list[Layer], slopes: list[Layer], datasets: float, adapt: bool) -> None:
+    """An adaptive group lasso silences the statistics that tell nothing, and spares the rest."""
     for (matrix, _), (slope, _) in zip(layers, slopes, strict=True):
         slope += DECAY / datasets * matrix
     first, slope = layers[0][0], slopes[0][0]
     norms = np.sqrt(np.square(first).sum(axis=2, keepdims=True))
-    slope += SPARSITY / datasets**0.5 * first / (norms + 1e-4)
+    pull = SPARSITY / datasets**0.5 * first / (norms + 1e-4)
+    if adapt:
+        pull *= np.tile(np.square(HEEDED / _relevance(first)).clip(0.1, 6), 2)[:, None]
+    slope += pull
+
+
+def _relevance(first: np.ndarray) -> np.ndarray:
+    squares = np.square(first).sum(axis=2).reshape(MEMBERS, 2, -1).sum(axis=1)
+    norms = np.sqrt(squares).mean(axis=0) + 1e-3
+    return norms / norms.max()

@@ -46,14 +46,6 @@ class Scale:
         return self(values)
 
 
-def squared_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Shaped (point, other)."""
-    squares = points @ (-2 * others.T)
-    squares += np.einsum("ij,ij->i", others, others)
-    squares += np.einsum("ij,ij->i", points, points)[:, None]
-    return np.maximum(squares, 0, out=squares)
-
-
 def _scores(values: np.ndarray, knots: list[np.ndarray]) -> np.ndarray:
     return np.stack([np.interp(x, *each) for x, each in zip(values, knots, strict=True)], axis=1)
 
