@@ -144,6 +144,59 @@ def test_real_data_reaches_summary_in_the_simulators_form(project, run, simulato
     )
 
 
+def test_a_trial_number_is_not_averaged_in_where_simulators_return_a_bare_array(project, run):
+    model = {"simulator": lambda rng: rng.normal(size=3)}
+    keys = {"draws": 5, "models": {"m": model}, "summary": lambda x: {"mean": np.mean(x)}}
+    project.write("both.csv", "trial,rt\n1,0.5\n2,1.5\n")
+    with pytest.raises(InputError, match="an array of 1 column, but .* has trial, rt"):
+        run(Study(data=["both.csv"], **keys), "run")
+    project.write("one.csv", "rt\n0.5\n1.5\n")
+    assert run(Study(data=["one.csv"], **keys), "run").observed["mean"].tolist() == [1]
+
+
+def test_a_run_keeps_project_code_from_elsewhere_and_finds_data_beside_the_original(project, run):
+    project.write("lib/common.py", "K = 1\n")
+    project.write("work/extra.txt", "10")
+    project.write(
+        "work/m.py",
+        """
+        import pathlib, sys
+        here = pathlib.Path(__file__).parent
+        sys.path.append(str(here.parent / "lib"))
+        import common
+        def f(rng):
+            return {"x": common.K + int((here / "extra.txt").read_text())}
+        """,
+    )
+    study = project.write("work/s.yaml", "draws: 2\nmodels: {m: {simulator: 'm.py:f'}}")
+    run(study, "run")
+    project.write("lib/common.py", "K = 222\n")
+    assert run("run", draws=4).table("m").x.tolist() == [11] * 4
+    with pytest.raises(InputError, match="its code was"):
+        run(study, "run")
+
+
+@pytest.mark.slow
+def test_numbas_cache_does_not_outlive_an_edit_to_a_helper(project, run):
+    project.write("helper.py", "import numba\n@numba.njit\ndef level():\n    return 1\n")
+    project.write(
+        "m.py",
+        """
+        import numba
+        from helper import level
+        @numba.njit(cache=True)
+        def kernel():
+            return level()
+        def f(rng):
+            return {"x": kernel()}
+        """,
+    )
+    study = Study(draws=1, models={"m": {"simulator": "m.py:f"}})
+    run(study, "run")
+    project.edit("helper.py", "1", "2")
+    assert run(study, "run", draws=2, accept_code_change=True).table("m").x.tolist() == [1, 2]
+
+
 def test_match_compares_each_participant_with_their_own_design(project, run):
     project.write("people.csv", "participant,trials\nann,4\nbob,12\n")
     project.write("seen.csv", "name,participant,k\nAnn,ann,3\nBob,bob,3\n")

@@ -154,6 +154,32 @@ def test_an_accepted_code_change_records_which_rows_came_from_which_source(proje
     ]
 
 
+def test_accepted_code_that_only_fails_is_given_up_and_the_old_code_kept(project, run):
+    project.write("helpers.py", "def shift():\n    raise ValueError\n")
+    assert run(draws=200, accept_code_change=True).status()["models"]["a"]["pending"] > 300
+    (kept,) = Path("run/earlier-code").glob("*/helpers.py")
+    assert "0.5" in kept.read_text()
+
+
+def test_a_model_that_never_gave_a_dataset_can_be_dropped(project, run, finished):
+    project.write("models.py", MODELS + "def third(rng, z):\n    raise ValueError\n")
+    project.write("more.yaml", STUDY.replace("observed:", THIRD))
+    assert run("more.yaml").status()["models"]["c"]["failed"] == 10
+    dropped = run()
+    assert (dropped.models, dropped.status()["state"]) == (["a", "b"], "complete")
+    assert (dropped.simulations.status.sel(model="c") == 3).all()
+    factors = "run/bayes_factors.csv"
+    assert Path(factors).read_text() == (finished / factors).read_text()
+
+
+def test_an_extension_that_cannot_fit_the_disk_changes_nothing(project, run, monkeypatch):
+    before, usage = snapshot(project.path / "run"), shutil.disk_usage(".")
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=10**6))
+    with pytest.raises(RunError, match="too full"):
+        run(draws=10**6)
+    assert snapshot(project.path / "run") == before
+
+
 def test_fewer_draws_lose_nothing(run, finished, capsys):
     run(draws=4)
     assert "keeps the 10 draws" in capsys.readouterr().err

@@ -19,7 +19,7 @@ NOT_RUN = ("make ", "pip ", "git ", "cd ")  # CI runs these its own way
 
 
 def blocks(page):
-    """A block with a title is a file. Untitled `sh` and `python` blocks are run; `console` is not."""
+    """A titled block is a file. Untitled `sh` and `python` blocks are run; `console` is not."""
     return [
         each for each in BLOCK.findall(page.read_text()) if each[1] or each[0] in ("sh", "python")
     ]

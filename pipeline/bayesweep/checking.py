@@ -8,8 +8,10 @@ from textwrap import indent
 from bayesweep.errors import InputError
 from bayesweep.store.space import bytes_per_row
 from bayesweep.study.definition import Study
+from bayesweep.study.design import words_of
 from bayesweep.study.observed import check_named_statistics
 from bayesweep.study.plan import Plan
+from bayesweep.study.signature import SEEMINGLY_FALSE
 from bayesweep.sweep.briefing import job_of
 from bayesweep.sweep.raw_data import observed_of
 from bayesweep.sweep.trial import Trial, try_model
@@ -26,6 +28,12 @@ def check_study(study: Study) -> Iterator[str]:
     for name, model in plan.models.items():
         trial = trials[name] = try_model(job_of(plan, name))
         yield f"{name}: {counted(model.draws * len(model.points), 'dataset')}, {trial.rows:,} tried"
+        for parameter, words in words_of(model.constants, model.points).items():
+            for word in (each for each in words if str(each).lower() in SEEMINGLY_FALSE):
+                trial.warnings.append(
+                    f"{parameter} arrives as the word {word!r}, which Python takes as true. "
+                    "For a truth value write false, and for nothing, null"
+                )
         yield from (indent(line, "  ") for line in _findings(trial))
 
     faults = [f"{name}: {fault}" for name, trial in trials.items() for fault in trial.faults]

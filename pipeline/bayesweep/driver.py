@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from bayesweep.cluster.choice import Source
 from bayesweep.errors import InputError
 from bayesweep.results import Run
+from bayesweep.store.chunks import DamagedChunk
 from bayesweep.store.files import explaining_storage_faults
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.layout import PENDING
@@ -111,7 +112,7 @@ class Driver:
         self.progress = Progress(self.folder.logs / "driver.log")
         self._interrupts = Interrupts()
         self._workers: Workers | None = None
-        self._names_checked = False
+        self._names_checked = self._has_simulated = False
         self._began = time.monotonic()
 
     def run(self) -> Run:
@@ -137,9 +138,9 @@ class Driver:
                 self._adopt()
                 yield
         except _Undo as undo:
-            shutil.rmtree(path, ignore_errors=True)
+            for each in path.iterdir():
+                shutil.rmtree(each) if each.is_dir() else each.unlink()
             with suppress(OSError):
-                path.mkdir(exist_ok=True)
                 for each in made:
                     each.rmdir()
             raise InputError(str(undo)) from None
@@ -148,8 +149,9 @@ class Driver:
         workspace, options = self._workspace, self.options
         if workspace.writer and self.plan.models.keys() <= workspace.writer.models.keys():
             self._check_names(before_writing=True)
+        with suppress(DamagedChunk):  # adopting repairs it, and the first results check again
+            check_space(self.folder, self.plan, self._draws, workspace.writer)
         workspace.adopt(self.plan, self.observed, self._draws, options.accept_code_change)
-        check_space(self.folder, self.plan, self._draws, workspace.store)
         if options.retry_failed:
             for model in self.plan.models:
                 workspace.store.reopen_failed(model)
@@ -183,6 +185,7 @@ class Driver:
             self.progress.say(
                 f"Some factors are still too wide: going on to {max(more.values()):,} draws."
             )
+            check_space(self.folder, self.plan, more, self._workspace.store)
             self._workspace.adopt(self.plan, self.observed, more)
 
     def _cap(self, name: str) -> int:
@@ -224,7 +227,10 @@ class Driver:
             for name, record in workspace.records.items()
         }
         workers, batch = self._started_workers(calls), self.options.batch
-        dispatcher = Dispatcher(jobs, workspace.ledger(), workers, self.progress, batch)
+        # Rows that are tried again may well all fail again, which is no sign of broken code.
+        recoded = () if self.options.retry_failed else workspace.recoded
+        dispatcher = Dispatcher(jobs, workspace.ledger(), workers, self.progress, batch, recoded)
+        self._has_simulated = True
         with self.progress.showing():
             dispatcher.run(self.folder.receipts, self._interrupts, self._check_first_results)
 
@@ -270,6 +276,8 @@ class Driver:
         from bayesweep.store.outputs import write_evidence
 
         self._workspace.lock.check()
+        if self._has_simulated:  # a report may have been made of the run while it was live
+            remove_results(self.folder)
         write_evidence(self.folder, evidence_dataset(evidence), evidence.bayes_factors)
         finished = Run(self.folder.given)
         finished._evidence = evidence

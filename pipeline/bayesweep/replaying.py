@@ -1,6 +1,8 @@
 """One row again, in this process, with the parameters and random stream that it had."""
 
 import faulthandler
+import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from bayesweep.study.definition import Study
 from bayesweep.study.plan import Plan
 from bayesweep.study.record import check_change, new_record
 from bayesweep.sweep.briefing import job_of
+from bayesweep.sweep.compile_lock import cache_folder
 from bayesweep.sweep.simulation import Simulation
 
 
@@ -27,10 +30,11 @@ def replay_row(path: Path, model: str, row: int) -> Iterator[str]:
     record = records[model]
     if not 0 <= row < record.rows:
         raise InputError(f"{model} has rows 0 to {record.rows - 1}, so no row {row}")
+    os.environ["NUMBA_CACHE_DIR"] = str(cache_folder())
     plan = Plan(Study.load(folder.path))
     # The code may have been edited to debug it, but the row must still mean the same.
     wanted = {name: new_record(plan, each, each.draws) for name, each in plan.models.items()}
-    check_change({model: record}, [model], wanted, True, folder.given)
+    check_change({model: record}, wanted, True, folder.given)
 
     job = job_of(plan, model, record)
     start = job.unit_around(row)[0]
@@ -42,6 +46,9 @@ def replay_row(path: Path, model: str, row: int) -> Iterator[str]:
         yield f"  {name} = {value}"
 
     faulthandler.enable()
+    os.environ["NUMBA_CACHE_DIR"] = str(cache_folder([job.code]))
+    if "numba" in sys.modules:
+        sys.modules["numba"].config.reload_config()
     simulation = Simulation(job)
     with simulation.loaded():
         names, statistics = simulation.statistics(simulation.raw(row))

@@ -20,7 +20,8 @@ from bayesweep.results import Run
 from bayesweep.store.files import explaining_storage_faults, write_atomically
 from bayesweep.study.code import Code
 from bayesweep.study.definition import Study
-from bayesweep.study.inputs import IN_MEMORY, Inputs
+from bayesweep.study.functions import IN_MEMORY, Functions
+from bayesweep.study.inputs import Inputs
 
 MAX_PANEL_ROWS, MAX_PANEL_COLUMNS = 200, 40
 MAX_VECTOR_MARKS = 5000  # a denser scatter becomes pixels, or the page would crawl
@@ -50,7 +51,8 @@ def _code(run: Run, position: int, given: list[Code] | None) -> Code:
         raise LookupError(
             "it was defined in a notebook or script: call bayesweep.run(study, out=...) there again"
         )
-    return Inputs(Study.load(run.path)).function(reference, ("report", "panels", position)).code
+    functions = Functions(Inputs(Study.load(run.path)))
+    return functions.find(reference, ("report", "panels", position)).code
 
 
 def _panel(run: Run, reference: str, find_code: Callable[[], Code]) -> Panel:

@@ -92,3 +92,15 @@ def test_damage_is_detected_and_only_its_chunk_reopened(store, array, damage):
     rows = store.read("a", 0, 20)
     assert np.flatnonzero(rows.status == DONE).tolist() == [*range(2, 8), 16, 17, 18]
     assert np.isnan(rows.statistics["x"][8:16]).all()
+
+
+@pytest.mark.parametrize("array", ["statistics", "parameters", "point"])
+def test_a_chunk_older_than_its_status_is_damage_but_an_undefined_value_is_not(store, array):
+    path = store.arrays[array].path(0, 0)
+    older = path.read_bytes()
+    store.commit([piece("a", 0, {"x": [np.nan], "y": [np.nan]}, [[1]])])
+    assert store.repair(thorough=True) == []
+    path.write_bytes(older)
+    with pytest.raises(DamagedChunk, match="lacks finished rows"):
+        store.read("a", 0, 8)
+    assert len(store.repair(thorough=True)) == 1

@@ -92,6 +92,48 @@ def test_code_in_files(project, file, old, new, matters):
     assert (identity() != before) == matters
 
 
+SHARED = {
+    "core.py": """
+        CONFIG, RULES, LEVEL = {}, [], 1
+        def register(function):
+            RULES.append(function)
+            return function
+        def use(): return CONFIG, RULES, LEVEL
+    """,
+    "setup_x.py": "import core\ncore.CONFIG['x'] = 77\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("code", "matters"),
+    [
+        ("from core import CONFIG\nCONFIG['a'] = 77", True),
+        ("import core\ncore.LEVEL = 77", True),
+        ("from core import register\n@register\ndef rule(): return 77", True),
+        ("@TABLE.append\ndef rule(): return 77", True),
+        ("class Sub(Agent): k = 77\ndef kinds(): return Agent.__subclasses__()", True),
+        ("import setup_x", True),
+        ("def setup(k):\n global TABLE\n TABLE = k\ndef go(k): setup(k)\nready = go(77)", True),
+        ("head = TABLE\nhead[0:1] = [77]", True),
+        ("class Sub(Agent): k = 77", False),
+        ("def make(k): return lambda rng: k\nother = make(77)", False),
+        ("def timed(f): return f\n@timed\ndef other(rng): return 77", False),
+        ("import bayesweep\n@bayesweep.vectorized(block=77)\ndef other(rng): pass", False),
+    ],
+)
+def test_code_that_acts_at_a_distance(project, code, matters):
+    files = SHARED | {
+        "models.py": "from core import use\nTABLE = []\nclass Agent: pass\n"
+        f"def simulate(rng): return use(), TABLE, Agent\n{code}\n"
+    }
+    identities = set()
+    for number in ("77", "78"):
+        for name, text in files.items():
+            project.write(name, text.replace("77", number))
+        identities.add(identity())
+    assert len(identities) == 1 + matters
+
+
 CELL = """
     import functools
     import numpy as np
@@ -100,6 +142,7 @@ CELL = """
     NOISE = stats.norm(0, 12)
     OPTIONS = {"a", "b", "c13"}
     UNUSED = 21
+    STIMULI = __import__("pathlib").Path("list20/words.txt")
     class Agent:
         def act(self): return 14
     @functools.cache
@@ -107,7 +150,7 @@ CELL = """
     def make(shift):
         def simulate(rng, rate=16):
             "One dataset."
-            return WEIGHTS, NOISE, OPTIONS, Agent().act(), helper(), shift, [17 for _ in "a"]
+            return STIMULI, WEIGHTS, NOISE, OPTIONS, Agent().act(), helper(), shift, [17 for _ in "a"]
         return simulate
     simulate = functools.partial(make(18), rate=19)
 """
@@ -116,7 +159,7 @@ CELL = """
 @pytest.mark.parametrize(
     ("old", "new", "matters"),
     [
-        *[(str(number), "99", True) for number in range(11, 20)],
+        *[(str(number), "99", True) for number in range(11, 21)],
         ("21", "99", False),
         ("One dataset.", "Reworded.", False),
         ("class Agent", "np.random.random(); \nclass Agent", False),

@@ -17,6 +17,9 @@ import bayesweep
 def counts(rng, rate, n=10):
     return {"total": rng.poisson(rate, n).sum()}
 
+def switched(rng, rate, n=True):
+    return {"total": 1}
+
 def no_rng(rate):
     return {"total": 1}
 
@@ -131,6 +134,14 @@ def test_a_vectorised_simulator_of_constants_needs_size(project):
     overrides = {"models.a.simulator": "models.py:blocks", "models.a.parameters.rate": 1}
     with pytest.raises(InputError, match="needs an argument named `size`"):
         Plan(Study.load("study.yaml", overrides))
+
+
+def test_yes_and_no_are_refused_where_a_truth_value_is_meant():
+    overrides = {"models.a.simulator": "models.py:switched"}
+    with pytest.raises(InputError, match="would take the word 'yes' as true"):
+        Plan(
+            Study.load("study.yaml", overrides | {"models.a.parameters.n": {"grid": ["yes", "no"]}})
+        )
 
 
 def test_numbers_and_words_are_read_as_people_mean_them(project):

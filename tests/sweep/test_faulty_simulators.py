@@ -141,3 +141,19 @@ def test_holding_the_gil_past_the_heartbeat_limit_is_no_fault(project, monkeypat
     monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL", "3s")
     project.cli("run", "s.yaml", "--no-report")
     assert (project.path / "calls").read_text() == "x"
+
+
+def test_the_lowest_row_decides_the_statistics_though_it_answers_last(project):
+    project.write(
+        "models.py",
+        """
+        import pathlib, time
+        def ragged(rng, k):
+            pathlib.Path(f"began-{k}").touch()
+            while k == 0 and not pathlib.Path("began-3").exists():
+                time.sleep(0.05)
+            return {"x": [1] * (1 + k % 2)}
+        """,
+    )
+    run = bayesweep.run(study(6, m="ragged"), "run", workers=2, report=False)
+    assert run.table("m").status.tolist() == ["done", "failed"] * 3

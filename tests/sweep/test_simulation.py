@@ -120,3 +120,26 @@ def test_numbers_do_not_depend_on_where_tasks_are_cut(cuts, in_blocks):
     joined = np.concatenate([part.statistics for part in reversed(parts)], axis=1)
     np.testing.assert_array_equal(joined, simulate(simulator)[0].statistics)
     assert len(set(joined[0])) == 12
+
+
+def test_other_generators_are_accepted_only_when_seeded_from_rng():
+    def stray(rng, k):
+        return {"x": np.random.random()}  # noqa: NPY002
+
+    def seeded(rng, k):
+        np.random.seed(rng.integers(2**32))  # noqa: NPY002
+        return stray(rng, k)
+
+    assert "does not come from `rng`" in simulate(stray)[0].failures[0].cause
+    assert simulate(seeded)[0].done == 12
+
+
+def test_a_simulator_and_its_summary_share_their_module(project):
+    project.write(
+        "m.py", "LEFT = object()\ndef f(rng, k): return LEFT\ndef g(x): return {'left': x is LEFT}"
+    )
+    assert simulate("m.py:f", summary="m.py:g")[0].statistics.all()
+    marker = object()
+    assert simulate(lambda rng, k: marker, summary=lambda x: {"left": x is marker})[
+        0
+    ].statistics.all()

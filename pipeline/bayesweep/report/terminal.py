@@ -120,7 +120,7 @@ def _summary(evidence: Evidence, specs: Specs) -> list[list[str]]:
     for model, draws in evidence.effective_draws.items():
         names = array_groups([name for owner, name in evidence.curves if owner == model])
         labels = listed([label_of(name, specs) for name in names], 12)
-        said = f"{counted(round(draws), 'usable dataset')}, giving {labels}"
+        said = f"{counted(round(draws), 'finished row')}, giving {labels}"
         lines += _wrapped(f"{model}: {said if draws and names else 'no usable datasets'}.")
     advice = (
         "No Bayes factors, as nothing was observed. The report shows the statistics, and "

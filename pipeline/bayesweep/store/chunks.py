@@ -17,6 +17,8 @@ from bayesweep.store.files import write_atomically
 
 # Simulated numbers hardly compress. This level squeezes out padding and constants at memory speed.
 ZSTD_LEVEL = -1
+# A statistic that is undefined: NaN to every reader, but one bit from the NaN that fills a chunk.
+WRITTEN_NAN = np.uint64(0x7FF8_0000_0000_0001).view(np.float64)
 
 
 class DamagedChunk(RunError):
@@ -52,13 +54,18 @@ class ChunkedArray:
     def blank(self) -> np.ndarray:
         return np.full(self.chunk_shape, self.fill, self.dtype)
 
+    def is_unwritten(self, values: np.ndarray) -> np.ndarray:
+        """By their bits, which tell the fill from WRITTEN_NAN."""
+        bits = f"u{values.itemsize}"
+        return values.view(bits) == np.array(self.fill, self.dtype).view(bits)
+
     def read(self, model: int, chunk: int, band: int = 0) -> np.ndarray:
-        values = np.frombuffer(zstd.decompress(self.verified(model, chunk, band)), self.dtype)
+        values = np.frombuffer(zstd.decompress(self._verified(model, chunk, band)), self.dtype)
         if values.size != self.rows * (self.width or 1):
             raise DamagedChunk(self.path(model, chunk, band), "it has the wrong size")
         return values.reshape(self.chunk_shape)
 
-    def verified(self, model: int, chunk: int, band: int = 0) -> bytes:
+    def _verified(self, model: int, chunk: int, band: int = 0) -> bytes:
         path = self.path(model, chunk, band)
         try:
             content = path.read_bytes()

@@ -16,6 +16,7 @@ class RunFolder:
         self.path = self.given.absolute()
         self.record_file = self.path / "run.json"
         self.study_file = self.path / "study.yaml"
+        self.earlier_code = self.path / "earlier-code"
         self.points = self.path / "points"
         self.store = self.path / "simulations.zarr"
         self.failures = self.path / "failures.jsonl"

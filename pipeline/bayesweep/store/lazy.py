@@ -35,7 +35,7 @@ def lazy_dataset(simulations: Simulations) -> xr.Dataset:
 
 def _block(simulations: Simulations, name: str, block_info: dict) -> np.ndarray:
     (index, _), (start, stop), *_ = block_info[None]["array-location"]
-    model = list(simulations.models)[index]
+    model = list(simulations.layout.models)[index]
     status = simulations.status(model, start, stop)
     if name == "status":
         return status[np.newaxis]

@@ -3,14 +3,17 @@
 import time
 from collections.abc import Mapping
 
+import numpy as np
+
 from bayesweep.store.failures import log_failures
 from bayesweep.store.folder import RunFolder
+from bayesweep.store.layout import PENDING
 from bayesweep.store.lock import Lock
 from bayesweep.store.piece import CHANGED_STATISTICS, Piece, describe_change
 from bayesweep.store.receipts import read_receipts
 from bayesweep.store.writer import Writer
 
-COMMIT_SECONDS = 1.0
+COMMIT_SECONDS, LONGEST_COMMIT_SECONDS = 1.0, 10.0
 COMMIT_SHARE = 0.03  # of the time, at most: commits grow rarer on a slow file system
 MAX_HELD_BYTES = 16 * 2**20
 # The first commit waits this long to hear from every model, so that the statistics' order in the
@@ -27,7 +30,7 @@ class Ledger:
         self.counts = {model: writer.counts(model) for model in writer.models}
         self._held: list[Piece] = []
         self._held_bytes = 0
-        self._held_since = self._next_commit = 0.0
+        self._held_since = self._next_commit = self._last_cost = 0.0
         self._unheard = {m for m, each in writer.models.items() if not each.statistics}
 
     def add(self, piece: Piece) -> None:
@@ -51,9 +54,9 @@ class Ledger:
     def commit(self) -> None:
         if not self._held:
             return
-        began = time.monotonic()
         self._lock.check()
         self._name_statistics()
+        began = time.monotonic()
         pieces = [self._conforming(piece) for piece in self._held]
         log_failures(self._folder.failures, pieces)
         for model, change in self.writer.commit(pieces).items():
@@ -62,14 +65,24 @@ class Ledger:
             if piece.receipt:
                 (self._folder.receipts / piece.receipt).unlink(missing_ok=True)
         self._held, self._held_bytes, self._unheard = [], 0, set()
-        cost = time.monotonic() - began
-        self._next_commit = began + min(max(COMMIT_SECONDS, cost / COMMIT_SHARE), 30)
+        cost, self._last_cost = self._last_cost, time.monotonic() - began
+        pause = min(cost, self._last_cost) / COMMIT_SHARE  # one slow commit may be chance
+        self._next_commit = began + min(max(COMMIT_SECONDS, pause), LONGEST_COMMIT_SECONDS)
+
+    def counts_with_held(self) -> dict[str, np.ndarray]:
+        """For showing progress, which should not wait for a commit."""
+        counts = {model: each.copy() for model, each in self.counts.items()}
+        for piece in self._held:
+            rows = min(len(piece.status), counts[piece.model][PENDING])
+            done = min(piece.done, rows)
+            counts[piece.model] += (-rows, done, rows - done)
+        return counts
 
     def _name_statistics(self) -> None:
-        """A model's statistics are those of its lowest row."""
+        """A model's statistics are those of the first piece that it was given."""
         names = {
             piece.model: piece.names
-            for piece in sorted(self._held, key=lambda piece: -piece.start)
+            for piece in reversed(self._held)
             if piece.names and not self.writer.models[piece.model].statistics
         }
         if names:

@@ -3,6 +3,7 @@
 import filecmp
 import hashlib
 import json
+import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -13,6 +14,7 @@ from bayesweep.errors import RunError
 from bayesweep.store.files import PARTIAL, discard, sync, write_if_changed
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.layout import FORMAT_VERSION
+from bayesweep.study.definition import INPUTS
 from bayesweep.study.design import Segment
 from bayesweep.study.observed import Observed
 from bayesweep.study.points import Points
@@ -88,6 +90,16 @@ def copy_inputs(folder: RunFolder, copies: Mapping[str, bytes | Path]) -> None:
             sync(partial)
             partial.replace(target)
             sync(target.parent)
+
+
+def keep_earlier_code(folder: RunFolder, sources: list[str]) -> None:
+    """The code that made the rows so far, before new code takes its place in `inputs`."""
+    inputs = folder.path / INPUTS
+    for source in sources:
+        target = folder.earlier_code / re.sub(r"\W+", "-", source)
+        for path in inputs.rglob("*.py"):
+            if not (copy := target / path.relative_to(inputs)).exists():
+                write_if_changed(copy, path.read_bytes())
 
 
 def stamp_of(model: str, record: ModelRecord) -> str:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
+from bayesweep.store.chunks import DamagedChunk
 from bayesweep.store.layout import ABSENT, DONE, FAILED, PENDING, Layout, ModelLayout
 
 
@@ -33,9 +35,10 @@ class Simulations:
     def open(cls, path: Path) -> Self:
         return cls(Path(path).absolute(), Layout.read(Path(path)))
 
-    @property
+    @cached_property
     def models(self) -> Mapping[str, ModelLayout]:
-        return self.layout.models
+        """Without those that were dropped from the study before they had any data."""
+        return {name: each for name, each in self.layout.models.items() if each.rows}
 
     @property
     def span_rows(self) -> int:
@@ -71,7 +74,7 @@ class Simulations:
         return found
 
     def status(self, model: str, start: int, stop: int) -> np.ndarray:
-        array, layout = self.arrays["status"], self.models[model]
+        array, layout = self.arrays["status"], self.layout.models[model]
         status = np.full(stop - start, ABSENT, np.int8)
         own = status[: max(layout.rows - start, 0)]
         for chunk, inside, among in array.overlaps(start, start + len(own)) if len(own) else ():
@@ -109,6 +112,9 @@ class Simulations:
                 stored = array.read(self.layout.index(model), chunk, band).reshape(array.rows, -1)
                 positions, offsets = zip(*places, strict=True)
                 values[list(positions), among] = stored[inside].T[list(offsets)]
+                if (array.is_unwritten(values[positions[0], among]) & held[among]).any():
+                    path = array.path(self.layout.index(model), chunk, band)
+                    raise DamagedChunk(path, "it lacks finished rows, as in a copy of a live run")
         if not held.all():
             values[:, ~held] = array.fill
         return values

@@ -11,7 +11,13 @@ from bayesweep.store.folder import RunFolder
 from bayesweep.store.layout import DONE, PENDING, Layout, ModelLayout
 from bayesweep.store.ledger import Ledger
 from bayesweep.store.lock import Lock
-from bayesweep.store.manifest import copy_inputs, read_records, stamp_of, write_manifest
+from bayesweep.store.manifest import (
+    copy_inputs,
+    keep_earlier_code,
+    read_records,
+    stamp_of,
+    write_manifest,
+)
 from bayesweep.store.writer import Writer
 from bayesweep.study.design import stored_names, words_of
 from bayesweep.study.observed import Observed
@@ -31,6 +37,7 @@ class Workspace:
         self.folder, self.lock, self._say = folder, lock, say
         folder.record = folder.read_record()  # another driver may have changed it before the lock
         self.records = read_records(folder)
+        self.recoded: set[str] = set()  # models whose change of code was just accepted
         self.writer = Writer.open(folder.store) if folder.store.is_dir() else None
 
     @property
@@ -48,7 +55,7 @@ class Workspace:
         """Refuses, before it writes anything, a study that the stored rows do not belong to."""
         wanted = {name: new_record(plan, model, draws[name]) for name, model in plan.models.items()}
         kept = {name: record for name, record in self.records.items() if self._has_data(name)}
-        check_change(kept, self.records.keys(), wanted, accept_code_change, self.folder.given)
+        check_change(kept, wanted, accept_code_change, self.folder.given)
         if self.writer:
             self._recover()
         self._remove_leftovers()
@@ -57,6 +64,9 @@ class Workspace:
             for name, record in wanted.items()
         }
         environments = self._environments()
+        self.recoded = {name for name in kept if records[name].source != kept[name].source}
+        if self.recoded:
+            keep_earlier_code(self.folder, [kept[name].source for name in self.recoded])
         copy_inputs(self.folder, plan.inputs.copies)
         document = _with_draws(plan, {name: record.draws for name, record in records.items()})
         write_manifest(self.folder, document, observed, records, environments)
@@ -173,7 +183,8 @@ class Workspace:
             for name, record in self.records.items()
             for model in [plan.models[name]]
         }
-        return replace(layout, seed=plan.spec.seed).with_models(models)
+        dropped = {name: ModelLayout(rows=0) for name in layout.models if name not in models}
+        return replace(layout, seed=plan.spec.seed).with_models(dropped | models)
 
 
 def _with_draws(plan: Plan, draws: Mapping[str, int]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bayesweep.store.chunks import DamagedChunk
+from bayesweep.store.chunks import WRITTEN_NAN, DamagedChunk
 from bayesweep.store.files import PARTIAL, sync
 from bayesweep.store.layout import ABSENT, DONE, FAILED, PENDING, Layout, ModelLayout
 from bayesweep.store.metadata import write_metadata
@@ -94,6 +94,7 @@ class Writer(Simulations):
     def _switch_to(self, layout: Layout) -> None:
         write_metadata(self.path, layout)
         self.layout, self.arrays = layout, layout.arrays(self.path)
+        vars(self).pop("models", None)
 
     def _unfinished(self, chunk: int, rows: int) -> np.ndarray:
         """The status of a chunk in which nothing is finished."""
@@ -115,11 +116,9 @@ class Writer(Simulations):
             array.write(status, index, chunk)
 
     def _verify(self, model: str, start: int, status: np.ndarray) -> None:
-        for name in VALUE_ARRAYS:
-            array, held = self.arrays[name], holds_values(name, status)
-            for chunk, _, among in array.overlaps(start, start + len(status)):
-                for band in array.bands(self.columns_of(model, name)) if held[among].any() else ():
-                    array.verified(self.layout.index(model), chunk, band)
+        for first in range(0, len(status), self.span_rows):
+            for name in VALUE_ARRAYS:
+                self.columns(model, name, start + first, status[first : first + self.span_rows])
 
     def _write_values(
         self, model: str, chunk: int, pieces: list[Piece]
@@ -169,7 +168,10 @@ def _values_of(piece: Piece, array: str, layout: ModelLayout) -> np.ndarray:
         return piece.point[np.newaxis]
     if array == "parameters":
         return piece.parameters
-    if piece.names == layout.statistics or not piece.names:
-        return piece.statistics
-    place = {name: position for position, name in enumerate(piece.names)}
-    return piece.statistics[[place[name] for name in layout.statistics]]
+    values = piece.statistics
+    if piece.names and piece.names != layout.statistics:
+        place = {name: position for position, name in enumerate(piece.names)}
+        values = values[[place[name] for name in layout.statistics]]
+    if (undefined := np.isnan(values)).any():
+        return np.where(undefined, np.where(piece.status == DONE, WRITTEN_NAN, np.nan), values)
+    return values

@@ -1,4 +1,4 @@
-"""A user's function in a form that can travel to a worker."""
+"""Users' functions in a form that can travel to a worker."""
 
 import importlib
 import pickle
@@ -14,24 +14,30 @@ from bayesweep.study.modules import LocalModules, ModuleText
 
 @dataclass(frozen=True)
 class Code:
-    """Either a name in a module, with the text of the local modules it needs, or a pickle."""
+    """Functions that share their modules, as a simulator and its summary must."""
 
-    module: str = ""
-    name: str = ""
+    # Each is a module and a name in it, or None for the next of those that are pickled.
+    references: tuple[tuple[str, str] | None, ...]
     texts: Mapping[str, ModuleText] = field(default_factory=dict)
     folders: tuple[Path, ...] = ()
-    pickled: bytes | None = None
+    pickled: bytes = pickle.dumps(())
 
     # True while a user's module is being imported, when starting a run would recurse for ever.
     importing: ClassVar[bool] = False
 
     @contextmanager
     def loaded(self) -> Iterator[Callable[..., Any]]:
+        """The first function."""
+        with self.all_loaded() as functions:
+            yield functions[0]
+
+    @contextmanager
+    def all_loaded(self) -> Iterator[list[Callable[..., Any]]]:
         with self._modules.active():
-            yield self._function
+            yield self._functions
 
     def copied_to(self, copies: Mapping[Path, Path]) -> Self:
-        texts = {name: replace(text, copy=copies[text.path]) for name, text in self.texts.items()}
+        texts = {name: replace(text, path=copies[text.path]) for name, text in self.texts.items()}
         return replace(self, texts=texts)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -42,12 +48,14 @@ class Code:
         return LocalModules(self.texts, self.folders)
 
     @cached_property
-    def _function(self) -> Callable[..., Any]:
+    def _functions(self) -> list[Any]:
         Code.importing = True
         try:
-            if self.pickled is not None:
-                return pickle.loads(self.pickled)
-            module: Any = importlib.import_module(self.module)
-            return reduce(getattr, self.name.split("."), module)
+            unpickled = iter(pickle.loads(self.pickled))
+            return [_named(*each) if each else next(unpickled) for each in self.references]
         finally:
             Code.importing = False
+
+
+def _named(module: str, name: str) -> Any:
+    return reduce(getattr, name.split("."), importlib.import_module(module))

@@ -62,7 +62,7 @@ class LiveHash:
             content = value.tolist() if value.dtype.hasobject else _digest(value)
             return str(value.dtype), value.shape, content
         if isinstance(value, PurePath):
-            return value.name
+            return str(value)
         if isinstance(value, np.random.RandomState):  # SciPy's distributions hold the global one
             return None
         if isinstance(value, ModuleType):

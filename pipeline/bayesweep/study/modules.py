@@ -3,7 +3,7 @@
 import ast
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.abc import Loader, MetaPathFinder
@@ -16,10 +16,9 @@ from typing import Any
 @dataclass(frozen=True)
 class ModuleText:
     name: str
-    path: Path
+    path: Path  # where tracebacks and Numba's cache find this text
     text: bytes
-    # Where tracebacks and Numba's cache look for this text, if not at `path`.
-    copy: Path | None = None
+    origin: Path  # its `__file__`: the user's own file, beside whatever data their code opens
 
     @property
     def is_package(self) -> bool:
@@ -27,6 +26,11 @@ class ModuleText:
 
     def parse(self) -> ast.Module:
         return ast.parse(self.text, str(self.path))
+
+    def imported_by(self, statement: ast.Import | ast.ImportFrom) -> list[str]:
+        """The modules that a statement may load, packages first."""
+        prefix = self.target(statement) + "." if isinstance(statement, ast.ImportFrom) else ""
+        return [each for alias in statement.names for each in with_parents(prefix + alias.name)]
 
     def target(self, statement: ast.ImportFrom) -> str:
         """The absolute name of the module that a `from` statement reads."""
@@ -42,23 +46,22 @@ def find_module(name: str, folders: Sequence[Path]) -> ModuleText | None:
         base = folder.joinpath(*name.split("."))
         for path in (base / "__init__.py", base.with_name(base.name + ".py")):
             if path.is_file():
-                return ModuleText(name, path, path.read_bytes())
+                return ModuleText(name, path, path.read_bytes(), path)
     return None
 
 
-def imported_from(entry: str, folders: Sequence[Path]) -> dict[str, ModuleText]:
-    """A module, and every module in these folders that it may import, directly or not."""
+def imported_from(entry: str, find: Callable[[str], ModuleText | None]) -> dict[str, ModuleText]:
+    """A module, and all that it may import, directly or not, as far as `find` gives them."""
     found: dict[str, ModuleText] = {}
     wanted = with_parents(entry)
     while wanted:
         name = wanted.pop()
-        if name in found or not (module := find_module(name, folders)):
+        if name in found or not (module := find(name)):
             continue
         found[name] = module
         for node in ast.walk(module.parse()):
             if isinstance(node, ast.Import | ast.ImportFrom):
-                prefix = module.target(node) + "." if isinstance(node, ast.ImportFrom) else ""
-                wanted += [each for a in node.names for each in with_parents(prefix + a.name)]
+                wanted += module.imported_by(node)
     return found
 
 
@@ -113,15 +116,14 @@ class LocalModules(MetaPathFinder, Loader):
     def find_spec(self, fullname: str, path: Any, target: Any = None) -> ModuleSpec | None:
         if (text := self._texts.get(fullname)) is None:
             return None
-        # `__file__` stays the user's own file, beside whatever data their code opens.
-        spec = ModuleSpec(fullname, self, origin=str(text.path))
+        spec = ModuleSpec(fullname, self, origin=str(text.origin))
         spec.has_location = True
-        spec.submodule_search_locations = [str(text.path.parent)] if text.is_package else None
+        spec.submodule_search_locations = [str(text.origin.parent)] if text.is_package else None
         return spec
 
     def exec_module(self, module: ModuleType) -> None:
         text = self._texts[module.__name__]
-        exec(compile(text.text, text.copy or text.path, "exec"), vars(module))
+        exec(compile(text.text, text.path, "exec"), vars(module))
 
     def _remove_own(self) -> dict[str, ModuleType]:
         own = (

@@ -1,6 +1,5 @@
 """A study checked against its files and code: all that a run needs to know of it."""
 
-import inspect
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -9,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from bayesweep.errors import suggest
+from bayesweep.study.code import Code
 from bayesweep.study.definition import Study
-from bayesweep.study.design import is_scalar
-from bayesweep.study.inputs import Function, InputFile, Inputs
+from bayesweep.study.design import is_scalar, words_of
+from bayesweep.study.functions import Function, Functions, together
+from bayesweep.study.inputs import InputFile, Inputs
 from bayesweep.study.limits import MAX_ROWS
 from bayesweep.study.observed import Observed, observed_from_values, read_observed
 from bayesweep.study.parameters import Constant, File, Grid
@@ -20,16 +21,15 @@ from bayesweep.study.points import Points
 from bayesweep.study.priors import Prior
 from bayesweep.study.problems import Key, Problem, is_number, under
 from bayesweep.study.schema import ModelSpec, StudySpec
+from bayesweep.study.signature import check_signature, check_words, takes_size_of
 from bayesweep.study.where import evaluate_where
-
-_VAR_POSITIONAL = inspect.Parameter.VAR_POSITIONAL
-_BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
 
 @dataclass(frozen=True)
 class ModelPlan:
     name: str
     simulator: Function
+    code: Code  # the simulator, and then the summary if there is one
     constants: Mapping[str, Any]
     files: Mapping[str, InputFile]
     priors: Mapping[str, Prior]
@@ -45,6 +45,7 @@ class Plan:
         self.study = study
         self.spec: StudySpec = study._spec
         self.inputs = Inputs(study)
+        self._functions = Functions(self.inputs)
         # The study as its run folder keeps it, with every path inside that folder.
         self.document: dict[str, Any] = plain(study._document)
         with study._origin.locating():
@@ -68,7 +69,7 @@ class Plan:
     def _function(self, key: Key) -> Function:
         section = self._section(key)
         with under(*key):
-            found = self.inputs.function(section[key[-1]], key)
+            found = self._functions.find(section[key[-1]], key)
         section[key[-1]] = found.reference
         return found
 
@@ -117,12 +118,16 @@ class Plan:
             arguments = list(simulator.signature.parameters)[1:] + self.spec.match
             table = _read_points(table_file, arguments, given) if table_file else {}
             points = _points(spec, table, constants)
-            passed = _check_signature(simulator, given.keys(), table.keys(), self.spec.match)
-            takes_size = _takes_size(simulator, passed, bool(priors or points.axes))
+            passed = check_signature(simulator, given.keys(), table.keys(), self.spec.match)
+            takes_size = takes_size_of(simulator, passed, bool(priors or points.axes))
+            check_words(simulator, words_of(constants, points))
+        with under(*key, "simulator"):
+            code = together(simulator, self.summary)
         draws = self._draws(name, len(points), bool(priors))
         return ModelPlan(
             name,
             simulator,
+            code,
             constants,
             files,
             priors,
@@ -205,40 +210,3 @@ def _points(spec: ModelSpec, table: dict[str, list[Any]], constants: dict[str, A
         if not keep.any():
             raise Problem("keeps no grid point")
     return points.selected(keep)
-
-
-def _check_signature(
-    simulator: Function, listed: Collection[str], columns: Collection[str], match: list[str]
-) -> frozenset[str]:
-    """The parameters that the simulator takes."""
-    call = simulator.reference.rpartition(":")[2] + f"({', '.join(simulator.signature.parameters)})"
-    arguments = list(simulator.signature.parameters.values())
-    names, rest = {*listed, *columns}, arguments[1:]
-    if not arguments or arguments[0].name in names or arguments[0].kind > _VAR_POSITIONAL:
-        raise Problem(f"{call} must take the random generator, rng, first", "simulator")
-    named = [each.name for each in rest if each.kind in _BY_NAME]
-    takes_any = any(each.kind == each.VAR_KEYWORD for each in rest)
-    for name in [*listed, *columns]:
-        if name not in named and name not in match and not takes_any:
-            key = ("parameters", name) if name in listed else ("table",)
-            raise Problem(f"{call} has no argument {name!r}. {suggest(name, named)}", *key)
-    for each in rest:
-        is_size = each.name == "size" and simulator.block is not None
-        needed = each.default is each.empty and each.kind in (*_BY_NAME, each.POSITIONAL_ONLY)
-        if needed and not is_size and (each.name not in names or each.name not in named):
-            raise Problem(f"{call} needs a value for {each.name!r}", "parameters")
-    return frozenset(names if takes_any else names & set(named))
-
-
-def _takes_size(simulator: Function, passed: frozenset[str], varies: bool) -> bool:
-    if simulator.block is None:
-        return False
-    if "size" in passed:
-        raise Problem("is the block's length in a vectorised simulator", "parameters", "size")
-    if "size" not in simulator.signature.parameters and not varies:
-        raise Problem(
-            "is vectorised and none of its parameters varies, so it needs an argument named "
-            "`size` to know how many datasets to make",
-            "simulator",
-        )
-    return "size" in simulator.signature.parameters

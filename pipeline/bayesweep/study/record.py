@@ -2,7 +2,7 @@
 
 import json
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -55,17 +55,12 @@ def new_record(plan: Plan, model: ModelPlan, draws: int) -> ModelRecord:
 
 def check_change(
     kept: Mapping[str, ModelRecord],
-    known: Collection[str],
     wanted: Mapping[str, ModelRecord],
     accept_code_change: bool,
     folder: Path,
 ) -> None:
-    """`known` are the run's models, and `kept` those of them that have finished rows."""
-    changes = [
-        f"models.{name}: is in the run, but not in the study"
-        for name in known
-        if name not in wanted
-    ]
+    """`kept` are the run's models that have finished rows."""
+    changes = [f"models.{n}: is in the run, but not in the study" for n in kept if n not in wanted]
     code_changes = []
     for name in (name for name in kept if name in wanted):
         old, new = kept[name], wanted[name]
@@ -79,8 +74,7 @@ def check_change(
     advice = "Undo the change, or start a new run with another --out."
     if not changes:
         advice += (
-            f" Local code, as it ran, is in {folder / 'inputs'}. If the edit "
-            "changes no result, or only mends a crash, pass --accept-code-change."
+            " If the edit changes no result, or only mends a crash, pass --accept-code-change."
         )
     listed = "".join(f"  {change}\n" for change in dict.fromkeys(changes + code_changes))
     raise InputError(f"the rows in {folder} belong to a different study:\n{listed}{advice}")

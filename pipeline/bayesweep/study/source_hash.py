@@ -11,15 +11,18 @@ from dataclasses import dataclass
 
 from bayesweep.study.modules import ModuleText, with_parents
 
-EVERYTHING = "*"
+EVERYTHING, NOTHING = "*", ""
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+_Import = ast.Import | ast.ImportFrom
+_Assignment = ast.Assign | ast.AnnAssign | ast.AugAssign
 
 
 @dataclass(frozen=True)
 class _Statement:
     node: ast.stmt
     text: str
-    defines: frozenset[str]  # empty if it may affect anything, as a bare call may
+    defines: frozenset[str]
+    has_effects: bool  # beyond the names that it defines, as a bare call may
     reads: frozenset[str]
 
 
@@ -43,28 +46,34 @@ class _Trace:
         self.used: set[int] = set()
 
     def need(self, module: str, path: str) -> None:
-        """Use what `module.path` stands for, where `path` is a dotted name or EVERYTHING."""
+        """Use what `module.path` stands for. `path` is a dotted name, EVERYTHING or NOTHING."""
         if (module, path) in self.needed or path.count(".") > 8:
             return
         self.needed.add((module, path))
         name, _, rest = path.partition(".")
-        if name != EVERYTHING and self._text(f"{module}.{name}"):
+        if name not in (EVERYTHING, NOTHING) and self._text(f"{module}.{name}"):
             self.need(f"{module}.{name}", rest or EVERYTHING)
         if (text := self._text(module)) is None:
             return
         for statement in self.statements[module]:
             node = statement.node
-            is_import = isinstance(node, ast.Import | ast.ImportFrom)
+            is_wanted = name in statement.defines or name == EVERYTHING
             if isinstance(node, ast.ImportFrom) and node.names[0].name == "*":
                 self.used.add(id(statement))
                 self.need(text.target(node), path)
-            elif name in statement.defines or name == EVERYTHING or not statement.defines:
-                if is_import:  # follow only the attribute that is wanted from it
+            elif isinstance(node, _Import):
+                self._run_imports(text, node)
+                if is_wanted:  # follow only the attribute that is wanted from it
                     self.used.add(id(statement))
                     self._follow(text, node, [path] if name != EVERYTHING else statement.defines)
-                elif id(statement) not in self.used:
-                    self.used.add(id(statement))
-                    self._use(text, statement)
+            elif (is_wanted or statement.has_effects) and id(statement) not in self.used:
+                self.used.add(id(statement))
+                self._use(text, statement)
+
+    def _run_imports(self, text: ModuleText, node: _Import) -> None:
+        """Importing a module runs its statements, whatever is then used of it."""
+        for name in text.imported_by(node):
+            self.need(name, NOTHING)
 
     def _use(self, text: ModuleText, statement: _Statement) -> None:
         paths = list(_dotted_names(statement.node))
@@ -74,11 +83,11 @@ class _Trace:
         if statement.reads & {"globals", "eval", "exec"} or "sys.modules" in paths:
             self.need(text.name, EVERYTHING)
         for node in ast.walk(statement.node):
-            if isinstance(node, ast.Import | ast.ImportFrom):
+            if isinstance(node, _Import):
+                self._run_imports(text, node)
                 self._follow(text, node, [*paths, *(_bound(alias) for alias in node.names)])
 
-    def _follow(self, text: ModuleText, node: ast.AST, paths: frozenset[str] | list[str]) -> None:
-        assert isinstance(node, ast.Import | ast.ImportFrom)
+    def _follow(self, text: ModuleText, node: _Import, paths: frozenset[str] | list[str]) -> None:
         for alias in node.names:
             for name, _, rest in (path.partition(".") for path in paths):
                 if name != _bound(alias):
@@ -91,31 +100,84 @@ class _Trace:
                     for each in with_parents(alias.name):
                         self.need(each, EVERYTHING)
 
+    def _is_own(self, module: str) -> bool:
+        return bool(self.texts[module] if module in self.texts else self.find(module))
+
     def _text(self, module: str) -> ModuleText | None:
         if module not in self.texts:
             text = self.texts[module] = self.find(module)
             if text:
-                self.statements[module] = _statements(text.parse())
+                self.statements[module] = _statements(text, self._is_own)
         return self.texts[module]
 
 
-def _statements(tree: ast.Module) -> list[_Statement]:
+def _statements(text: ModuleText, is_own: Callable[[str], bool]) -> list[_Statement]:
+    tree = text.parse()
     for scope in ast.walk(tree):
         if isinstance(scope, _Definition | ast.Module) and ast.get_docstring(scope) is not None:
             scope.body = scope.body[1:] or [ast.Pass()]
     nodes = [part for node in tree.body for part in _one_name_each(node)]
-    reads = {id(node): _globals_read(node) for node in nodes}
-    definitions = {node.name: node for node in nodes if isinstance(node, _Definition)}
-    statements = []
-    for node in nodes:
-        defines = _defined(node)
-        # A decorator of the project's own may file the function in a registry.
-        for decorator in getattr(node, "decorator_list", ()):
-            root = next(_dotted_names(decorator), "").partition(".")[0]
-            if root in definitions:
-                defines |= {root} | reads[id(definitions[root])] - _imported(nodes)
-        statements.append(_Statement(node, ast.unparse(node), frozenset(defines), reads[id(node)]))
-    return statements
+    nodes = [node for node in nodes if not isinstance(node, ast.Pass)]
+    acting = _acting_names(nodes, lambda node: any(map(is_own, text.imported_by(node))))
+    return [
+        _Statement(
+            node,
+            ast.unparse(node),
+            frozenset(_defined(node)),
+            _has_effects(node, acting),
+            _globals_read(node),
+        )
+        for node in nodes
+    ]
+
+
+def _acting_names(nodes: list[ast.stmt], is_own: Callable[[_Import], bool]) -> set[str]:
+    """Names that may change the project's state when called, used to decorate, or subclassed."""
+    variables = {name for node in nodes if isinstance(node, _Assignment) for name in _defined(node)}
+    own = {
+        n for node in nodes if isinstance(node, _Import) and is_own(node) for n in _defined(node)
+    }
+    acting = variables | own
+    definitions = [node for node in nodes if isinstance(node, _Definition)]
+    acting |= {each.name for each in definitions if _changes(each, variables | own)}
+    if "__subclasses__" in (getattr(n, "attr", "") for node in nodes for n in ast.walk(node)):
+        acting |= {each.name for each in definitions if isinstance(each, ast.ClassDef)}
+    for _ in definitions:  # and whatever calls them, however indirectly
+        if not (more := {d.name for d in definitions if _called(d) & acting - variables} - acting):
+            break
+        acting |= more
+    return acting
+
+
+def _changes(definition: ast.AST, shared: set[str]) -> bool:
+    for node in ast.walk(definition):
+        is_store = isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(
+            node.ctx, ast.Load
+        )
+        is_bare_call = isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
+        if isinstance(node, ast.Global) or ((is_store or is_bare_call) and _root(node) in shared):
+            return True
+    return "__init_subclass__" in (getattr(each, "name", "") for each in ast.walk(definition))
+
+
+def _has_effects(node: ast.stmt, acting: set[str]) -> bool:
+    if isinstance(node, _Definition):
+        hooks = [*node.decorator_list, *getattr(node, "bases", ()), *getattr(node, "keywords", ())]
+        return any(_root(each) in acting for each in hooks)
+    if isinstance(node, ast.Assign | ast.AnnAssign):
+        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+        parts = (part for target in targets for part in ast.walk(target))
+        is_store = any(isinstance(part, ast.Attribute | ast.Subscript) for part in parts)
+        return is_store or bool(_called(node) & acting)
+    return not isinstance(node, _Import)
+
+
+def _called(node: ast.AST) -> set[str]:
+    return {_root(each.func) for each in ast.walk(node) if isinstance(each, ast.Call)}
+
+
+def _root(node: ast.AST) -> str:
+    return next(_dotted_names(node), "").partition(".")[0]
 
 
 def _one_name_each(node: ast.stmt) -> list[ast.stmt]:
@@ -131,18 +193,12 @@ def _one_name_each(node: ast.stmt) -> list[ast.stmt]:
 def _defined(node: ast.stmt) -> set[str]:
     if isinstance(node, _Definition):
         return {node.name}
-    if isinstance(node, ast.Import | ast.ImportFrom):
+    if isinstance(node, _Import):
         return {_bound(alias) for alias in node.names}
-    if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
+    if isinstance(node, _Assignment):
         targets = node.targets if isinstance(node, ast.Assign) else [node.target]
         return {n.id for target in targets for n in ast.walk(target) if isinstance(n, ast.Name)}
     return set()
-
-
-def _imported(nodes: list[ast.stmt]) -> set[str]:
-    return {
-        n for node in nodes if isinstance(node, ast.Import | ast.ImportFrom) for n in _defined(node)
-    }
 
 
 def _bound(alias: ast.alias) -> str:

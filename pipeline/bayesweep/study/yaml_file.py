@@ -128,8 +128,9 @@ def _syntax_message(error: MarkedYAMLError, text: str, source: str) -> str:
     message = f"{source}, line {line + 1}: is not valid YAML: {error.problem}"
     if error.context_mark and error.context_mark.line != line:
         message += f" ({error.context}, from line {error.context_mark.line + 1})"
-    if "\t" in "".join(text.splitlines()[line : line + 1]):
-        message += ". Use spaces, not tabs"
+    nearby = "".join(text.splitlines()[max(line - 1, 0) : line + 1])
+    if "\t" in nearby or "\N{NO-BREAK SPACE}" in nearby:
+        message += ". Use spaces, not tabs or non-breaking spaces"
     return message
 
 

@@ -12,7 +12,7 @@ from bayesweep.sweep.job import ModelJob
 MAX_TASK_VALUES = 2**20  # bounds the memory of a task's result
 GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
-# A model that has never given a dataset is given up after this many calls have failed,
+# A model whose code has never given a dataset is given up after this many calls have failed,
 # or after fewer if they are slow.
 HOPELESS_CALLS = 32
 HOPELESS_SLOW_CALLS = 8
@@ -23,14 +23,19 @@ class Backlog:
     """One model's pending rows, as stretches of whole units that each lie in one segment."""
 
     def __init__(
-        self, job: ModelJob, pending: Iterable[tuple[int, int]], names: tuple[str, ...]
+        self,
+        job: ModelJob,
+        pending: Iterable[tuple[int, int]],
+        names: tuple[str, ...],
+        is_new_code: bool = False,
     ) -> None:
         self.job, self.names = job, names
+        self.has_worked = bool(names) and not is_new_code
         self.rows = 0
         self.seconds_per_call: float | None = None
         self.first_failure: Failure | None = None
         self._stretches: deque[tuple[int, int]] = deque()
-        self._failed_calls = self._probes = 0
+        self._failed_calls = self._probes = self._pieces = 0
         self._failing_since = math.inf
         self._recent_seconds = self._recent_calls = 0.0
         self.give_back(pending)
@@ -45,10 +50,15 @@ class Backlog:
         return -(-self.rows // self.job.unit)
 
     @property
+    def is_known(self) -> bool:
+        """Until then, each task is a single call."""
+        return self.has_worked and bool(self.names)
+
+    @property
     def is_hopeless(self) -> bool:
         is_slow = time.monotonic() - self._failing_since > HOPELESS_SECONDS
         enough = HOPELESS_SLOW_CALLS if is_slow else HOPELESS_CALLS
-        return not self.names and self._failed_calls >= enough
+        return not self.has_worked and self._failed_calls >= enough
 
     def give_back(self, stretches: Iterable[tuple[int, int]]) -> None:
         """Put these rows first in line, since an unfinished run counts only its earliest rows."""
@@ -64,7 +74,7 @@ class Backlog:
         self.rows += sum(stop - start for start, stop in whole)
 
     def calls_filling(self, seconds: float) -> int:
-        if not self.seconds_per_call or not self.names:
+        if not self.seconds_per_call or not self.is_known:
             return 1
         width = len(self.names) + len(self.job.design.priors) + len(self.job.design.points.axes)
         width += len(self.job.design.constants)
@@ -72,7 +82,7 @@ class Backlog:
         return max(1, min(int(seconds / self.seconds_per_call), most))
 
     def take(self, calls: int) -> tuple[int, int]:
-        if self._failed_calls and not self.names:
+        if self._failed_calls and not self.has_worked:
             self._jump_ahead()
         start, end = self._stretches.popleft()
         stop = min(end, start + calls * self.job.unit)
@@ -84,16 +94,15 @@ class Backlog:
     def note(self, piece: Piece) -> None:
         calls = -(-len(piece.status) // self.job.unit)
         # The first call may have compiled, so it is forgotten at once, and later ones slowly.
-        memory = 0.8 if self._recent_calls > 1 else 0.0
+        self._pieces += 1
+        memory = 0.8 if self._pieces > 2 else 0.0
         self._recent_seconds = memory * self._recent_seconds + piece.seconds
-        self._recent_calls = (
-            memory * self._recent_calls + calls + 1e-9 * bool(self.seconds_per_call)
-        )
+        self._recent_calls = memory * self._recent_calls + calls
         self.seconds_per_call = self._recent_seconds / self._recent_calls
-        if not self.names and piece.done:
-            self.names = piece.names
+        if not self.has_worked and piece.done:
+            self.has_worked = True
             self._stretches = deque(sorted(self._stretches))
-        if not self.names and piece.failures:
+        if not self.has_worked and piece.failures:
             self._failed_calls += calls
             self._failing_since = min(self._failing_since, time.monotonic())
             self.first_failure = self.first_failure or piece.failures[0]

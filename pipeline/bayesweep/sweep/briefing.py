@@ -5,9 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bayesweep.store.manifest import stamp_of
-from bayesweep.study.code import Code
 from bayesweep.study.design import Design, words_of
-from bayesweep.study.inputs import Function
 from bayesweep.study.plan import Plan
 from bayesweep.study.record import ModelRecord, new_record
 from bayesweep.sweep.job import ModelJob
@@ -33,17 +31,13 @@ def job_of(
         record.segments,
         labels or words_of(model.constants, record.points),
     )
-
-    def code_of(function: Function) -> Code:
-        if folder is None:
-            return function.code
-        return function.code.copied_to({p: folder / n for p, n in plan.inputs.kept_as.items()})
-
+    code = model.code
+    if folder:
+        code = code.copied_to({path: folder / kept for path, kept in plan.inputs.kept_as.items()})
     return ModelJob(
         design,
         plan.spec.seed,
-        code_of(model.simulator),
-        code_of(plan.summary) if plan.summary else None,
+        code,
         {n: folder / file.kept_as if folder else file.path for n, file in model.files.items()},
         model.passed,
         model.takes_size,

@@ -1,22 +1,34 @@
 """Numba's cache is not safe against simultaneous writers, so workers take turns to compile."""
 
 import fcntl
+import hashlib
 import os
 import socket
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from bayesweep.study.code import Code
+
 _listening = False
 
 
-def cache_folder() -> Path:
-    """A folder for each host, since file locks may not reach from one to another."""
+def cache_folder(codes: Iterable[Code] = ()) -> Path:
+    """A folder for each host, since file locks may not reach from one to another.
+
+    Numba notices an edit only to the cached function's own file, so a project that may cache
+    across several files gets a folder for each version of them.
+    """
     home = os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser()
-    base = os.environ.get("NUMBA_CACHE_DIR") or Path(home, "bayesweep", "numba")
-    host = socket.gethostname()
-    return Path(base) if Path(base).name == host else Path(base, host)
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or Path(home, "bayesweep", "numba"))
+    if socket.gethostname() != folder.name:
+        folder /= socket.gethostname()
+    texts = sorted({text.text for code in codes for text in code.texts.values()})
+    if len(texts) > 1 and any(b"cache" in text for text in texts):
+        folder /= hashlib.sha256(b"\0".join(texts)).hexdigest()[:16]
+    return folder
 
 
 def serialise_compilation(compiling: memoryview) -> None:

@@ -6,7 +6,7 @@ import queue
 import secrets
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -19,7 +19,7 @@ from distributed import Future, KilledWorker
 from bayesweep.cluster.workers import Demand, Workers
 from bayesweep.errors import RunError
 from bayesweep.store.layout import PENDING
-from bayesweep.store.ledger import Ledger
+from bayesweep.store.ledger import INTRODUCTION_SECONDS, Ledger
 from bayesweep.store.piece import Piece
 from bayesweep.sweep.backlog import Backlog
 from bayesweep.sweep.interrupts import Interrupts
@@ -47,12 +47,15 @@ class Dispatcher:
         workers: Workers,
         progress: Progress,
         batch: int | None,
+        recoded: Collection[str],
     ) -> None:
         self._jobs, self._ledger, self._workers, self._progress = jobs, ledger, workers, progress
         self._batch = batch
         store = ledger.writer
         self._backlogs = {
-            name: Backlog(job, store.stretches(name, PENDING), store.models[name].statistics)
+            name: Backlog(
+                job, store.stretches(name, PENDING), store.models[name].statistics, name in recoded
+            )
             for name, job in jobs.items()
         }
         self._crew = f"bayesweep-{secrets.token_hex(4)}"
@@ -62,6 +65,8 @@ class Dispatcher:
         self._next_tending = 0.0
         self._running_out: dict[Any, bool] = {}  # see Workers.running_out
         self._parts: deque[Request] = deque()
+        # By model, since when its first pieces have waited for those of lower rows.
+        self._unnamed: dict[str, tuple[float, list[Piece]]] = {}
         self._unfit: Counter[str] = Counter()
 
     def run(self, receipts: Path, interrupts: Interrupts, on_tending: Callable[[], None]) -> None:
@@ -113,7 +118,7 @@ class Dispatcher:
         tasks += len(running) + len(self._parts)
         self._threads = self._workers.tend(Demand(tasks, finished + self._unfit.total(), oldest))
         self._running_out |= self._workers.running_out
-        self._progress.update(self._ledger.counts, self._workers.describe())
+        self._progress.update(self._ledger.counts_with_held(), self._workers.describe())
         self._next_tending = time.monotonic() + TEND_SECONDS
 
     def _fill_window(self) -> None:
@@ -136,7 +141,7 @@ class Dispatcher:
             self._submit(Request(backlog.job.design.model, start, stop, backlog.names, patience))
 
     def _calls_per_task(self, backlog: Backlog, seconds: float) -> int:
-        return self._batch if self._batch and backlog.names else backlog.calls_filling(seconds)
+        return self._batch if self._batch and backlog.is_known else backlog.calls_filling(seconds)
 
     def _submit(self, request: Request) -> None:
         client = self._workers.client
@@ -177,15 +182,31 @@ class Dispatcher:
                     raise outcome
                 else:
                     raise RunError(f"the Dask cluster failed: {outcome!r}") from outcome
+        self._name_statistics(at_once=stopping or bool(lost))
         if lost:
             self._retry(lost)
+
+    def _name_statistics(self, at_once: bool) -> None:
+        """A model's lowest row decides its statistics, whichever worker answers first."""
+        for model, (since, pieces) in list(self._unnamed.items()):
+            pieces.sort(key=lambda piece: piece.start)
+            running = (request for _, request in self._in_flight.values())
+            has_lower = any(r.model == model and r.start < pieces[0].start for r in running)
+            if at_once or not has_lower or time.monotonic() > since + INTRODUCTION_SECONDS:
+                stored = self._ledger.writer.models[model].statistics
+                self._backlogs[model].names = stored or pieces[0].names
+                for piece in self._unnamed.pop(model)[1]:
+                    self._ledger.add(piece)
 
     def _accept(self, request: Request, pieces: list[Piece]) -> None:
         backlog = self._backlogs[request.model]
         self._fruitless = 0
         for piece in pieces:
             backlog.note(piece)
-            self._ledger.add(piece)
+            if backlog.names or not piece.done:
+                self._ledger.add(piece)
+            else:
+                self._unnamed.setdefault(piece.model, (time.monotonic(), []))[1].append(piece)
         if pieces[-1].stop < request.stop:
             backlog.give_back([(pieces[-1].stop, request.stop)])
         if backlog.is_hopeless and backlog.rows and (failure := backlog.first_failure):

@@ -12,8 +12,7 @@ from bayesweep.study.design import Design, segment_at
 class ModelJob:
     design: Design
     seed: int  # of the simulator's own streams
-    simulator: Code
-    summary: Code | None
+    code: Code  # the simulator, and then the summary if there is one
     files: Mapping[str, Path]
     passed: frozenset[str]
     takes_size: bool

@@ -1,6 +1,7 @@
 """Real raw data, put through the very `summary` that simulated data goes through."""
 
 import traceback
+import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from bayesweep.study.problems import Problem, under
 from bayesweep.sweep.briefing import job_of
 from bayesweep.sweep.simulation import Simulation
 from bayesweep.sweep.statistics import datasets_of, flatten
+from bayesweep.wording import counted
 
 Values = dict[str, float]
 
@@ -39,21 +41,27 @@ def _summarised(plan: Plan, path: Path) -> dict[str, Any]:
 
     assert plan.summary is not None
     table = read_table(path, optional=plan.spec.match).reset_index(drop=True)
-    forms = {"table": table.copy(), "columns": {n: table[n].to_numpy(copy=True) for n in table}}
-    if table.shape[1] == 1:
-        forms["array"] = table.iloc[:, 0].to_numpy(copy=True)
+    measured = table.drop(columns=plan.spec.match, errors="ignore")
+    forms = {
+        "table": table.copy(),
+        "columns": {name: table[name].to_numpy(copy=True) for name in table},
+        "matrix": measured.to_numpy(copy=True),
+        "array": measured.iloc[:, -1:].to_numpy(copy=True).ravel(),
+    }
     with plan.summary.code.loaded() as summary:
         outcomes = {form: _attempt(summary, data) for form, data in forms.items()}
-    results = [each for each in outcomes.values() if isinstance(each, dict)]
-    if not results:
-        raise Problem(
-            f"`summary` fails on {path}, whose columns are {list(table)}:\n{outcomes['table']}"
-        )
-    values: Any = results[0]
-    if not all(_agree(values, each) for each in results):
-        values = outcomes.get(_simulated_form(plan), outcomes["table"])
-        if isinstance(values, str):
-            raise Problem(f"`summary` fails on {path}:\n{values}")
+    worked = {form: each for form, each in outcomes.items() if isinstance(each, dict)}
+    form = next(iter(worked), "table")
+    is_misfit = "array" in worked and measured.shape[1] != 1
+    if is_misfit or not all(_agree(worked[form], each) for each in worked.values()):
+        form, columns = _simulated_form(plan)
+        if columns not in (None, measured.shape[1]):
+            raise Problem(
+                f"the simulators return an array of {counted(columns, 'column')}, but {path} has "
+                f"{', '.join(measured)}. Remove the others, or return a dict of named columns"
+            )
+    if isinstance(values := outcomes[form], str):
+        raise Problem(f"`summary` fails on {path}, whose columns are {', '.join(table)}:\n{values}")
     # A column with one value throughout says which design the dataset had.
     design = [name for name in plan.spec.match if name in table and table[name].nunique() == 1]
     return values | {name: table[name].dropna().tolist()[0] for name in design}
@@ -61,7 +69,8 @@ def _summarised(plan: Plan, path: Path) -> dict[str, Any]:
 
 def _attempt(summary: Callable[..., Any], data: Any) -> Values | str:
     try:
-        names, values = flatten(summary(data))
+        with warnings.catch_warnings(action="ignore"):  # most forms are tried only to be ruled out
+            names, values = flatten(summary(data))
     except Exception as error:
         return "".join(traceback.format_exception(error, limit=-2, chain=False))
     return dict(zip(names, values.tolist(), strict=True))
@@ -72,7 +81,8 @@ def _agree(a: Values, b: Values) -> bool:
     return same and np.allclose(list(a.values()), list(b.values()), 1e-12, 0, equal_nan=True)
 
 
-def _simulated_form(plan: Plan) -> str:
+def _simulated_form(plan: Plan) -> tuple[str, int | None]:
+    """And the number of columns, where they have no names."""
     name = next(iter(plan.models))
     simulation = Simulation(job_of(plan, name))
     try:
@@ -84,6 +94,6 @@ def _simulated_form(plan: Plan) -> str:
         raise Problem(
             f"row 0 of {name!r} was needed to see its data's form, and failed: {error!r}"
         ) from error
-    return (
-        "table" if hasattr(raw, "columns") else "columns" if isinstance(raw, Mapping) else "array"
-    )
+    if hasattr(raw, "columns") or isinstance(raw, Mapping):
+        return "table" if hasattr(raw, "columns") else "columns", None
+    return ("matrix", np.shape(raw)[1]) if np.ndim(raw) == 2 else ("array", 1)

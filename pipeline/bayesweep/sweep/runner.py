@@ -12,6 +12,7 @@ from pathlib import Path
 from bayesweep.errors import RunError
 from bayesweep.store.piece import Failure, Piece
 from bayesweep.sweep.child import BETWEEN_ROWS
+from bayesweep.sweep.compile_lock import cache_folder
 from bayesweep.sweep.job import ModelJob
 from bayesweep.sweep.sandbox import Died, Sandbox
 from bayesweep.sweep.simulation import Request
@@ -30,6 +31,7 @@ class Runner:
     def __init__(self, packed_jobs: tuple[list[str], bytes], memory_limit: int | None) -> None:
         self.jobs: dict[str, ModelJob] = pickle.loads(packed_jobs[1])
         self._packed_jobs, self._memory_limit = packed_jobs, memory_limit
+        self._cache = cache_folder(job.code for job in self.jobs.values())
         # A user's own worker may have several threads, each of which needs a sandbox.
         self._idle: list[Sandbox] = []
         self._busy: set[Sandbox] = set()
@@ -76,7 +78,7 @@ class Runner:
         try:
             sandbox = self._idle.pop()
         except IndexError:
-            sandbox = Sandbox(*self._packed_jobs, self._memory_limit)
+            sandbox = Sandbox(*self._packed_jobs, self._memory_limit, self._cache)
         self._busy.add(sandbox)
         try:
             piece = sandbox.simulate(request, job.timeout)

@@ -14,13 +14,13 @@ import tempfile
 import time
 from contextlib import suppress
 from multiprocessing.connection import Pipe
+from pathlib import Path
 
 import psutil
 
 from bayesweep.errors import RunError
 from bayesweep.store.piece import Failure, Piece
 from bayesweep.sweep.child import BETWEEN_ROWS, BOARD_BYTES
-from bayesweep.sweep.compile_lock import cache_folder
 from bayesweep.sweep.simulation import Request
 
 WATCH_SECONDS = 0.05
@@ -37,7 +37,9 @@ class Died(Exception):
 
 
 class Sandbox:
-    def __init__(self, search_path: list[str], jobs: bytes, memory_limit: int | None) -> None:
+    def __init__(
+        self, search_path: list[str], jobs: bytes, memory_limit: int | None, cache: Path
+    ) -> None:
         self._memory_limit = memory_limit
         self._greeting: object = (search_path, jobs)
         self._crash_log = tempfile.TemporaryFile()  # noqa: SIM115
@@ -52,7 +54,7 @@ class Sandbox:
                 # -P: a file such as random.py in the working directory must not shadow anything.
                 [sys.executable, "-P", "-c", start, str(os.getpid()), *map(str, files)],
                 pass_fds=files,
-                env=_environment(),
+                env=_environment(cache),
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # standard output is for results
                 process_group=0,  # so that its own children can be killed with it
@@ -115,7 +117,7 @@ class Sandbox:
             cause = f"exit with status {code}"
         self._crash_log.seek(0)
         stack = self._crash_log.read().decode(errors="replace")
-        own_frames = stack.find(os.path.dirname(__file__))  # noqa: PTH120
+        own_frames = stack.find(str(Path(__file__).parent))
         stack = stack[:own_frames].rpartition("\n")[0] if own_frames > 0 else stack
         failure = Failure(cause, f"the simulator crashed its process: {cause}", stack)
         return self._died(failure, is_fresh, first_row)
@@ -126,7 +128,7 @@ class Sandbox:
         return Died(row, failure, 1 if is_fresh and row == first_row else 2)
 
 
-def _environment() -> dict[str, str]:
+def _environment(cache: Path) -> dict[str, str]:
     # Threads would fight the other workers, and can change the last bits of a sum.
     fixed = {f"{library}_NUM_THREADS": "1" for library in _ONE_THREAD}
-    return {**os.environ, **fixed, "PYTHONHASHSEED": "0", "NUMBA_CACHE_DIR": str(cache_folder())}
+    return {**os.environ, **fixed, "PYTHONHASHSEED": "0", "NUMBA_CACHE_DIR": str(cache)}

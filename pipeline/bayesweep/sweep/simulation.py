@@ -2,11 +2,12 @@
 
 import copy
 import math
+import sys
 import traceback
 from array import array
 from collections.abc import Callable, Iterator, Mapping, MutableSequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import repeat
 from pathlib import Path
@@ -18,6 +19,7 @@ import numpy as np
 from bayesweep.store.layout import DONE, FAILED
 from bayesweep.store.piece import Failure, Piece
 from bayesweep.study.streams import RowStreams, block_generator
+from bayesweep.sweep import stray_randomness
 from bayesweep.sweep.job import ModelJob
 from bayesweep.sweep.statistics import BadStatistics, datasets_of, flatten, in_order
 
@@ -40,19 +42,34 @@ class Simulation:
     def __init__(self, job: ModelJob) -> None:
         self.job = job
         self._streams = RowStreams(job.seed, job.design.model)
+        self._repeats = False  # known to, though it uses other generators
 
     @contextmanager
     def loaded(self) -> Iterator[None]:
-        job = self.job
-        with (
-            job.summary.loaded() if job.summary else nullcontext() as summary,
-            job.simulator.loaded() as simulator,
-        ):
-            self._simulator, self.summary = self._bound(simulator), summary
+        with self.job.code.all_loaded() as functions:
+            self._simulator = self._bound(functions[0])
+            self.summary = functions[1] if functions[1:] else None
+            modules = [sys.modules[name] for name in self.job.code.texts if name in sys.modules]
+            namespaces = [*map(vars, modules), *(getattr(f, "__globals__", {}) for f in functions)]
+            self._generators = stray_randomness.generators_in(namespaces)
             yield
 
     def rows(self, request: Request, position: MutableSequence[int]) -> Piece:
         """Simulate, while `loaded`, keeping the current row in `position[0]` for a watcher."""
+        if self._repeats:
+            return self._rows(request, position)
+        before = stray_randomness.state_of(self._generators)
+        piece = self._rows(request, position)
+        if not piece.done or stray_randomness.state_of(self._generators) == before:
+            return piece
+        # Another generator was used, which is sound only if `rng` seeded it.
+        again = self._rows(replace(request, stop=piece.stop, seconds=math.inf), position)
+        self._repeats = np.array_equal(piece.statistics, again.statistics, equal_nan=True)
+        if self._repeats:
+            return piece
+        return piece.failed(stray_randomness.CAUSE, stray_randomness.ADVICE)
+
+    def _rows(self, request: Request, position: MutableSequence[int]) -> Piece:
         began, job = perf_counter(), self.job
         start, count = request.start, request.stop - request.start
         point, varying = job.design.settings(start, start + -(-count // job.unit) * job.unit)

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesweep.store.layout import DONE
 from bayesweep.store.piece import Piece
+from bayesweep.sweep import stray_randomness
 from bayesweep.sweep.backlog import GOLDEN_RATIO
 from bayesweep.sweep.job import ModelJob
 from bayesweep.sweep.runner import Runner, packed
@@ -104,11 +105,7 @@ def _check_randomness(
     with closing(Runner(packed(jobs), None)) as other_process:
         repeats = all(_same(other_process, "first", each) for each in some)
     if not repeats or not _same(runner, "first", some[0]):
-        trial.faults.append(
-            "the same row gave different statistics twice, so some randomness does not come from "
-            "`rng`, or the simulator keeps state between calls. Use rng.normal() for "
-            "np.random.normal(), and pass random_state=rng to SciPy."
-        )
+        trial.faults.append(stray_randomness.ADVICE)
     elif all(_same(runner, "reseeded", each) for each in some):
         trial.warnings.append(
             "its statistics do not depend on `rng`. That is right only if it is deterministic: "
