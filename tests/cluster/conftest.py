@@ -138,7 +138,7 @@ class Site(Project):
                     group.end()
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def new_site(tmp_path_factory):
     sites = []
 
@@ -156,3 +156,25 @@ def site(new_site):
     made = new_site()
     yield made
     made.stop_all()
+
+
+@pytest.fixture(scope="session")
+def timed_runs(new_site):
+    """SLURM's least walltime is a minute, so the runs of test_walltime.py all start together."""
+    minute = "00:01:00"
+    outlived, stuck, unfit = new_site(), new_site(), new_site()
+    outlived.hold(3)
+    let_go_in_next_job = '[ -e "$MARKS/held-3" ] && rm "$MARKS/hold-3"'
+    outlived.profile(driver={"walltime": minute, "job_script_prologue": [let_go_in_next_job]})
+    outlived.finish(outlived.launch("submit"))
+
+    not_held = {"walltime": minute, "job_extra_directives": []}
+    stuck.profile(driver=not_held, job_extra_directives=["--hold"])
+    stuck.finish(stuck.launch("submit"))
+
+    unfit.profile(walltime=minute)
+    unfit.environment["PAUSE"] = "0.8"
+    unfit.hold(5)
+    unfit.edit("study.yaml", "5]", "5, 6, 7]")
+    unfit.driver = unfit.launch("run", batch=8)
+    return {"outlived": outlived, "stuck": stuck, "unfit": unfit}

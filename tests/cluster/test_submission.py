@@ -21,6 +21,13 @@ TWO_MODELS = """
 """
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _start_timed_runs_early(request):
+    """They mostly wait, and the tests here leave them cores enough."""
+    if any("timed_runs" in item.fixturenames for item in request.session.items):
+        request.getfixturevalue("timed_runs")
+
+
 def test_submit_with_a_bundled_profile_leaves_a_report(new_site):
     site = new_site("my study's $folder")
     site.cli("submit", "study.yaml", "--cluster", "slurm", "--out", "run", "--workers", 1)
