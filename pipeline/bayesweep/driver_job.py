@@ -42,7 +42,7 @@ class DriverJob:
                 workers.end()
         if (group := self._group()) is None or self._was_signalled:  # a scheduler may requeue it
             return 1
-        if status == 0 or (status == 1 and self._is_finished()):
+        if status == 0 or (status == 1 and self._is_finished(arguments)):
             group.forget()
             return status
         group.fruitless = 0 if self._finished_rows() != before else group.fruitless + 1
@@ -74,9 +74,11 @@ class DriverJob:
         status = run_status(self._folder)
         return status["done"] + status["failed"]
 
-    def _is_finished(self) -> bool:
+    def _is_finished(self, arguments: list[str]) -> bool:
         """Failed rows are an outcome too, which `status` shows."""
-        return self._folder.bayes_factors.exists() and not run_status(self._folder)["pending"]
+        folder, status = self._folder, run_status(self._folder)
+        last_written = folder.bayes_factors if "--no-report" in arguments else folder.report
+        return bool(status["failed"]) and not status["pending"] and last_written.exists()
 
     def _walltime(self, group: Group) -> float | None:
         """The scheduler's own figure, which a site's default or a directive may have set."""
