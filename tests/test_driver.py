@@ -148,7 +148,7 @@ def test_a_trial_number_is_not_averaged_in_where_simulators_return_a_bare_array(
     model = {"simulator": lambda rng: rng.normal(size=3)}
     keys = {"draws": 5, "models": {"m": model}, "summary": lambda x: {"mean": np.mean(x)}}
     project.write("both.csv", "trial,rt\n1,0.5\n2,1.5\n")
-    with pytest.raises(InputError, match="an array of 1 column, but .* has trial, rt"):
+    with pytest.raises(InputError, match=r"an array of 1 column, but .* has trial, rt"):
         run(Study(data=["both.csv"], **keys), "run")
     project.write("one.csv", "rt\n0.5\n1.5\n")
     assert run(Study(data=["one.csv"], **keys), "run").observed["mean"].tolist() == [1]

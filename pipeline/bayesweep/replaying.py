@@ -45,7 +45,7 @@ def replay_row(path: Path, model: str, row: int) -> Iterator[str]:
     for name, value in sorted({**job.design.constants, **job.files, **values}.items()):
         yield f"  {name} = {value}"
 
-    faulthandler.enable()
+    faulthandler.enable(2)  # standard error, whatever has replaced `sys.stderr`
     os.environ["NUMBA_CACHE_DIR"] = str(cache_folder([job.code]))
     if "numba" in sys.modules:
         sys.modules["numba"].config.reload_config()

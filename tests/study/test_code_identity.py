@@ -142,7 +142,8 @@ CELL = """
     NOISE = stats.norm(0, 12)
     OPTIONS = {"a", "b", "c13"}
     UNUSED = 21
-    STIMULI = __import__("pathlib").Path("list20/words.txt")
+    from pathlib import Path
+    STIMULI = Path("list20/words.txt")
     class Agent:
         def act(self): return 14
     @functools.cache
@@ -150,7 +151,8 @@ CELL = """
     def make(shift):
         def simulate(rng, rate=16):
             "One dataset."
-            return STIMULI, WEIGHTS, NOISE, OPTIONS, Agent().act(), helper(), shift, [17 for _ in "a"]
+            values = STIMULI, WEIGHTS, NOISE, OPTIONS
+            return values, Agent().act(), helper(), shift, [17 for _ in "a"]
         return simulate
     simulate = functools.partial(make(18), rate=19)
 """

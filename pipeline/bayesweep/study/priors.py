@@ -135,7 +135,8 @@ def document_of_frozen(frozen: Any) -> dict[str, Any]:
     from scipy import stats
 
     family = frozen.dist
-    if getattr(stats, family.name, None).__class__ is not family.__class__:
+    namesake: object = getattr(stats, family.name, None)
+    if type(namesake) is not type(family):
         raise Problem("only SciPy's own named distributions can be recorded as priors")
     names = [*_shape_names(family), "loc", "scale"]
     arguments = dict(zip(names, frozen.args, strict=False)) | frozen.kwds

@@ -43,10 +43,9 @@ class RowStreams(ISpawnableSeedSequence):
         self._counter = [0, 0, 0, 0]
         self._spawned = 0
         # Lists, because the setter reads them several times faster than arrays.
-        self._state: Any = self._bits.state
-        self._state["buffer"] = [0, 0, 0, 0]
-        key = self._state["state"]["key"].tolist()
-        self._state["state"] = {"counter": self._counter, "key": key}
+        state: dict[str, Any] = dict(self._bits.state)
+        position = {"counter": self._counter, "key": state["state"]["key"].tolist()}
+        self._state: Any = state | {"state": position, "buffer": [0, 0, 0, 0]}
         self._generator = np.random.Generator(self._bits)
 
     def at(self, row: int) -> np.random.Generator:

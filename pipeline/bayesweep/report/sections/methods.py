@@ -5,7 +5,7 @@ from typing import Any
 
 from bayesweep.report.subject import Context, Subject
 from bayesweep.report.text import listed, number
-from bayesweep.study.inputs import IN_MEMORY
+from bayesweep.study.functions import IN_MEMORY
 from bayesweep.study.parameters import Constant, File, Grid, Parameter
 from bayesweep.study.yaml_file import dump_yaml
 from bayesweep.wording import counted
