@@ -22,7 +22,8 @@ Settings = Annotated[
     Option("--set", metavar="KEY=VALUE", help="Change a dotted key of the study. Repeatable."),
 ]
 WorkerCount = Annotated[
-    int | None, Option("--workers", metavar="N", help="Default: one per usable core.")
+    int | None,
+    Option("--workers", metavar="N", help="Default: one per usable core, or the profile's jobs."),
 ]
 Batch = Annotated[
     int | None,

@@ -135,12 +135,12 @@ def document_of_frozen(frozen: Any) -> dict[str, Any]:
     from scipy import stats
 
     family = frozen.dist
-    namesake: object = getattr(stats, family.name, None)
-    if type(namesake) is not type(family):
+    name: str = family.name
+    if type(family) not in [type(each) for key, each in vars(stats).items() if key == name]:
         raise Problem("only SciPy's own named distributions can be recorded as priors")
     names = [*_shape_names(family), "loc", "scale"]
     arguments = dict(zip(names, frozen.args, strict=False)) | frozen.kwds
-    return {"prior": _SCIPY + family.name, **arguments}
+    return {"prior": _SCIPY + name, **arguments}
 
 
 def _scipy_prior(kind: str, arguments: dict[str, Any]) -> Prior:
