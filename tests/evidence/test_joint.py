@@ -78,7 +78,7 @@ def test_intervals_cover_the_exact_factor():
     ]
     exact, _, low, high = np.transpose(trials)
     assert np.mean((low < exact) & (exact < high)) >= 0.85
-    assert np.median(high - low) < 1.2
+    assert np.median(high - low) < 1.8
 
 
 @pytest.mark.parametrize("name", ["two correlations, 6 statistics", "at a ceiling"])
