@@ -30,7 +30,6 @@ def replay_row(path: Path, model: str, row: int) -> Iterator[str]:
     record = records[model]
     if not 0 <= row < record.rows:
         raise InputError(f"{model} has rows 0 to {record.rows - 1}, so no row {row}")
-    os.environ["NUMBA_CACHE_DIR"] = str(cache_folder())
     plan = Plan(Study.load(folder.path))
     # The code may have been edited to debug it, but the row must still mean the same.
     wanted = {name: new_record(plan, each, each.draws) for name, each in plan.models.items()}

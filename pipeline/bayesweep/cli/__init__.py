@@ -1,5 +1,6 @@
 """Thin commands over the public API. Each imports what it needs when it is called."""
 
+import os
 import sys
 from contextlib import suppress
 from typing import Annotated
@@ -9,6 +10,7 @@ import typer
 from bayesweep import __version__
 from bayesweep.cli import queueing, reading, running, starting
 from bayesweep.errors import InputError, RunError
+from bayesweep.sweep.compile_lock import cache_folder
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -45,6 +47,8 @@ def _overview(
 
 
 def main() -> None:
+    # Panels and `replay` then load the kernels that workers compiled.
+    os.environ["NUMBA_CACHE_DIR"] = str(cache_folder())
     try:
         app(prog_name="bayesweep")
     except (InputError, RunError) as error:

@@ -6,7 +6,7 @@ import sys
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -34,10 +34,16 @@ IN_MEMORY = "<python>"
 class Function:
     code: Code
     reference: str  # as the resolved study names it
-    identity: str
+    identify: Callable[
+        [], str
+    ]  # called on demand: it may read a whole package, and panels need none
     block: int | None
     signature: inspect.Signature
     in_memory: Callable[..., Any] | None = None
+
+    @cached_property
+    def identity(self) -> str:
+        return self.identify()
 
 
 class Functions:
@@ -90,12 +96,13 @@ class Functions:
             function = _import(module, name)
             # Only now, as importing may have added to the search path.
             texts = _texts(module, in_project) | local
-            identity = _identity(function, module, name, texts)
         for text in texts.values():
             self._inputs.keep_module(text, folders[0])
         code = Code(((module, name),), texts, folders if local else ())
         reference = reference or f"{self._inputs.kept_as[texts[module].path]}:{name}"
-        return _described(function, code, reference, identity)
+        return _described(
+            function, code, reference, partial(_identity, function, module, name, texts)
+        )
 
     def _live(self, function: Callable[..., Any]) -> Function:
         """A function given as an object. It is kept by name if a fresh import gives the same."""
@@ -113,7 +120,7 @@ class Functions:
         number = revision_of(function)
         identity = fingerprint if number is None else f"{name}, revision {number}"
         reference = f"{IN_MEMORY}:{name.rpartition('.')[2].strip('<>')}"
-        return replace(_described(function, code, reference, identity), in_memory=function)
+        return replace(_described(function, code, reference, lambda: identity), in_memory=function)
 
     def _same_on_disk(self, file: str | None, name: str, fingerprint: str) -> Function | None:
         if not file or not file.endswith(".py"):
@@ -200,12 +207,12 @@ def _identity(function: Any, module: str, name: str, texts: dict[str, ModuleText
     return source_hash(module, name, find)
 
 
-def _described(function: Any, code: Code, reference: str, identity: str) -> Function:
+def _described(function: Any, code: Code, reference: str, identify: Callable[[], str]) -> Function:
     try:
         signature = inspect.signature(getattr(function, "py_func", function))
     except (TypeError, ValueError):
         raise Problem("its arguments cannot be read: wrap it in a Python function") from None
-    return Function(code, reference, identity, block_of(function), signature)
+    return Function(code, reference, identify, block_of(function), signature)
 
 
 def _indented(error: BaseException, frames: list[traceback.FrameSummary]) -> str:

@@ -8,6 +8,7 @@ import hashlib
 import symtable
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from bayesweep.study.modules import ModuleText, with_parents
 
@@ -20,10 +21,16 @@ _Assignment = ast.Assign | ast.AnnAssign | ast.AugAssign
 @dataclass(frozen=True)
 class _Statement:
     node: ast.stmt
-    text: str
     defines: frozenset[str]
     has_effects: bool  # beyond the names that it defines, as a bare call may
-    reads: frozenset[str]
+
+    @cached_property
+    def text(self) -> str:
+        return ast.unparse(self.node)
+
+    @cached_property
+    def reads(self) -> frozenset[str]:
+        return _globals_read(self.text)
 
 
 def source_hash(module: str, name: str, find: Callable[[str], ModuleText | None]) -> str:
@@ -120,14 +127,7 @@ def _statements(text: ModuleText, is_own: Callable[[str], bool]) -> list[_Statem
     nodes = [node for node in nodes if not isinstance(node, ast.Pass)]
     acting = _acting_names(nodes, lambda node: any(map(is_own, text.imported_by(node))))
     return [
-        _Statement(
-            node,
-            ast.unparse(node),
-            frozenset(_defined(node)),
-            _has_effects(node, acting),
-            _globals_read(node),
-        )
-        for node in nodes
+        _Statement(each, frozenset(_defined(each)), _has_effects(each, acting)) for each in nodes
     ]
 
 
@@ -142,10 +142,9 @@ def _acting_names(nodes: list[ast.stmt], is_own: Callable[[_Import], bool]) -> s
     acting |= {each.name for each in definitions if _changes(each, variables | own)}
     if "__subclasses__" in (getattr(n, "attr", "") for node in nodes for n in ast.walk(node)):
         acting |= {each.name for each in definitions if isinstance(each, ast.ClassDef)}
-    for _ in definitions:  # and whatever calls them, however indirectly
-        if not (more := {d.name for d in definitions if _called(d) & acting - variables} - acting):
-            break
-        acting |= more
+    calls = {each.name: _called(each) - variables for each in definitions}
+    while callers := {name for name, called in calls.items() if called & acting} - acting:
+        acting |= callers
     return acting
 
 
@@ -205,8 +204,8 @@ def _bound(alias: ast.alias) -> str:
     return alias.asname or alias.name.partition(".")[0]
 
 
-def _globals_read(node: ast.stmt) -> frozenset[str]:
-    tables, names = [symtable.symtable(ast.unparse(node), "<source>", "exec")], set()
+def _globals_read(source: str) -> frozenset[str]:
+    tables, names = [symtable.symtable(source, "<source>", "exec")], set()
     while tables:
         table = tables.pop()
         tables += table.get_children()

@@ -8,14 +8,15 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from bayesweep.study.code import Code
+if TYPE_CHECKING:
+    from bayesweep.study.code import Code
 
 _listening = False
 
 
-def cache_folder(codes: Iterable[Code] = ()) -> Path:
+def cache_folder(codes: Iterable["Code"] = ()) -> Path:
     """A folder for each host, since file locks may not reach from one to another.
 
     Numba notices an edit only to the cached function's own file, so a project that may cache
