@@ -16,6 +16,8 @@ DASK_CONFIG: dict[str, Any] = {
     "distributed.worker.http.routes": [],
     # Report a lost task at once: the driver knows which of its rows have receipts.
     "distributed.scheduler.allowed-failures": 0,
+    # Workers hold little, and handing memory back at once slows every result that passes through.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",
     "distributed.admin.tick.limit": "1h",

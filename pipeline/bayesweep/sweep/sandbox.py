@@ -131,4 +131,7 @@ class Sandbox:
 def _environment(cache: Path) -> dict[str, str]:
     # Threads would fight the other workers, and can change the last bits of a sum.
     fixed = {f"{library}_NUM_THREADS": "1" for library in _ONE_THREAD}
-    return {**os.environ, **fixed, "PYTHONHASHSEED": "0", "NUMBA_CACHE_DIR": str(cache)}
+    fixed |= {"PYTHONHASHSEED": "0", "NUMBA_CACHE_DIR": str(cache)}
+    # Dask has glibc hand memory back at once, so that every large array costs page faults anew.
+    fixed |= {"MALLOC_TRIM_THRESHOLD_": str(2**27), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
+    return {**os.environ, **fixed}
