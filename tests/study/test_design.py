@@ -93,6 +93,20 @@ def test_a_rows_stream_does_not_depend_on_the_row_before():
     assert draws(used, 4) != draws(used, 5) == draws(RowStreams(1, "m"), 5)
 
 
+def test_the_quick_jump_to_a_row_equals_setting_numpys_state():
+    quick, public = RowStreams(1, "m"), RowStreams(1, "m")
+    public._memory = None
+    assert quick._memory
+    for row in (7, 0, 10**9, 7):
+        first, second = quick.at(row), public.at(row)
+        assert (
+            first.integers(2**32, size=9, dtype="u4").tolist()
+            == second.integers(2**32, size=9, dtype="u4").tolist()
+        )
+        first.bit_generator.advance(2**200 + 2**70)
+        first.integers(9, dtype="u4")
+
+
 def test_changing_a_stream_requires_a_new_stream_version():
     bits = [
         uniforms(1, "m", "p", 5, 4),

@@ -17,11 +17,11 @@ from typing import Any, Self
 
 import dask
 import psutil
-from distributed import Client, KilledWorker, Scheduler, Security, SpecCluster, Status
+from distributed import KilledWorker, Scheduler, Security, SpecCluster, Status
 
 from bayesweep.cluster.fleet import Fleet
 from bayesweep.cluster.scripts import Scripts
-from bayesweep.cluster.workers import DASK_CONFIG, Demand, Workers
+from bayesweep.cluster.workers import DASK_CONFIG, Demand, Workers, own_client
 from bayesweep.errors import RunError
 from bayesweep.wording import counted
 
@@ -86,7 +86,7 @@ class BatchWorkers(Workers):
             if logs := self._scripts.folder_setting("log_directory"):
                 logs.mkdir(parents=True, exist_ok=True)
             self._cluster = self._start_scheduler(stack)
-            self.client = stack.enter_context(Client(self._cluster, set_as_default=False))
+            self.client = stack.enter_context(own_client(self._cluster))
             address = self._cluster.scheduler.contact_address or self._cluster.scheduler_address
             self._fleet = Fleet(self._group, self._scripts, address, self._most, self._say)
             watcher = threading.Thread(target=self._watch, daemon=True)

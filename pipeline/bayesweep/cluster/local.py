@@ -12,10 +12,10 @@ from typing import Any, Self
 
 import dask
 from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster
+from distributed import LocalCluster
 from distributed.system import MEMORY_LIMIT
 
-from bayesweep.cluster.workers import DASK_CONFIG, Demand, Workers
+from bayesweep.cluster.workers import DASK_CONFIG, Demand, Workers, own_client
 from bayesweep.errors import RunError
 
 LOOPBACK = "127.0.0.1"
@@ -37,7 +37,7 @@ class LocalWorkers(Workers):
                     cluster = stack.enter_context(self._cluster())
                 except (RuntimeError, OSError, TimeoutError) as error:
                     raise RunError(f"the local workers did not start: {error!r}") from error
-                self.client = stack.enter_context(Client(cluster, set_as_default=False))
+                self.client = stack.enter_context(own_client(cluster))
             self._stack = stack.pop_all()
         return self
 

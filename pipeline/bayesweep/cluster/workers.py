@@ -25,6 +25,11 @@ DASK_CONFIG: dict[str, Any] = {
 }
 
 
+def own_client(cluster: Any) -> Client:
+    """The scheduler is in this process, so results need not be copied through it."""
+    return Client(cluster, set_as_default=False, direct_to_workers=True)
+
+
 @dataclass(frozen=True)
 class Demand:
     tasks: int  # running or still to come: no more workers than this can be of use

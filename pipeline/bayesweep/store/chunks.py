@@ -20,6 +20,8 @@ ZSTD_LEVEL = -1
 # A statistic that is undefined: NaN to every reader, but one bit from the NaN that fills a chunk.
 WRITTEN_NAN = np.uint64(0x7FF8_0000_0000_0001).view(np.float64)
 
+Places = slice | list[int]
+
 
 class DamagedChunk(RunError):
     def __init__(self, path: Path, fault: str) -> None:
@@ -80,13 +82,15 @@ class ChunkedArray:
         compressed = zstd.compress(np.ascontiguousarray(values, self.dtype), ZSTD_LEVEL)
         write_atomically(self.path(model, chunk, band), compressed + _checksum(compressed))
 
-    def bands(self, columns: list[int]) -> dict[int, list[tuple[int, int]]]:
-        """For each band that holds some of `columns`: (place in `columns`, place in the band)."""
-        bands: dict[int, list[tuple[int, int]]] = {}
+    def bands(self, columns: list[int]) -> dict[int, tuple[Places, Places]]:
+        """For each band that holds some of `columns`: their places there, and in the band."""
+        bands: dict[int, tuple[list[int], list[int]]] = {}
         for position, column in enumerate(columns):
             band, offset = divmod(column, self.width or 1)
-            bands.setdefault(band, []).append((position, offset))
-        return bands
+            positions, offsets = bands.setdefault(band, ([], []))
+            positions.append(position)
+            offsets.append(offset)
+        return {band: (_sliced(a), _sliced(b)) for band, (a, b) in bands.items()}
 
     def overlaps(self, start: int, stop: int) -> Iterator[tuple[int, slice, slice]]:
         """Each chunk that these rows touch, with the overlap's place in it and among the rows."""
@@ -94,6 +98,12 @@ class ChunkedArray:
             first = chunk * self.rows
             low, high = max(start, first), min(stop, first + self.rows)
             yield chunk, slice(low - first, high - first), slice(low - start, high - start)
+
+
+def _sliced(places: list[int]) -> Places:
+    """NumPy copies a slice several times faster than a list of places."""
+    consecutive = range(places[0], places[0] + len(places))
+    return slice(consecutive.start, consecutive.stop) if places == [*consecutive] else places
 
 
 def _checksum(content: bytes) -> bytes:

@@ -108,11 +108,10 @@ class Simulations:
         for chunk, inside, among in array.overlaps(start, start + len(status)):
             if not held[among].any():
                 continue
-            for band, places in array.bands(columns).items():
+            for band, (positions, offsets) in array.bands(columns).items():
                 stored = array.read(self.layout.index(model), chunk, band).reshape(array.rows, -1)
-                positions, offsets = zip(*places, strict=True)
-                values[list(positions), among] = stored[inside].T[list(offsets)]
-                if (array.is_unwritten(values[positions[0], among]) & held[among]).any():
+                values[positions, among] = found = stored[inside].T[offsets]
+                if (array.is_unwritten(found[0]) & held[among]).any():
                     path = array.path(self.layout.index(model), chunk, band)
                     raise DamagedChunk(path, "it lacks finished rows, as in a copy of a live run")
         if not held.all():

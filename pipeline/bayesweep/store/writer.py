@@ -153,10 +153,9 @@ class Writer(Simulations):
         for chunk, parts in updates.items():
             first = chunk * array.rows - start
             has_rows = held[first : first + array.rows].any()
-            for band, places in bands.items():
+            for band, (positions, offsets) in bands.items():
                 stored = array.read(index, chunk, band).copy() if has_rows else array.blank()
                 table = stored.reshape(array.rows, -1)
-                positions, offsets = (list(each) for each in zip(*places, strict=True))
                 for inside, values in parts:
                     table[inside, offsets] = values[positions].T
                 array.write(stored, index, chunk, band)

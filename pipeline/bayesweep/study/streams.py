@@ -1,6 +1,7 @@
 """Every random number is a pure function of the seed, the model's name and a position."""
 
 import copy
+import ctypes
 import hashlib
 import json
 import warnings
@@ -14,6 +15,7 @@ from numpy.random.bit_generator import ISpawnableSeedSequence
 STREAM_VERSION = 1
 
 SOBOL_BITS = 30
+_BUFFER_SPENT, _HAS_UINT32 = 4, 10  # a value of Philox's `buffer_pos`; that flag's place after it
 
 
 def entropy(*parts: int | str) -> int:
@@ -40,18 +42,22 @@ class RowStreams(ISpawnableSeedSequence):
     def __init__(self, seed: int, model: str) -> None:
         self._seeds = np.random.SeedSequence(entropy(seed, model, "row"))
         self._bits = np.random.Philox(self)  # type: ignore[arg-type]
-        self._counter = [0, 0, 0, 0]
-        self._spawned = 0
-        # Lists, because the setter reads them several times faster than arrays.
-        state: dict[str, Any] = dict(self._bits.state)
-        position = {"counter": self._counter, "key": state["state"]["key"].tolist()}
-        self._state: Any = state | {"state": position, "buffer": [0, 0, 0, 0]}
         self._generator = np.random.Generator(self._bits)
+        self._row = self._spawned = 0
+        self._start: Any = self._bits.state
+        self._memory = _philox_memory(self._bits)
 
     def at(self, row: int) -> np.random.Generator:
-        self._counter[2] = row
-        self._spawned = 0
-        self._bits.state = self._state
+        self._row, self._spawned = row, 0
+        if self._memory:
+            counter, position = self._memory
+            counter[0], counter[2] = 0, row
+            if counter[1] or counter[3]:  # only `advance` gets that far
+                counter[1] = counter[3] = 0
+            position[0], position[_HAS_UINT32] = _BUFFER_SPENT, 0
+        else:
+            self._start["state"]["counter"][2] = row
+            self._bits.state = self._start
         return self._generator
 
     def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
@@ -60,10 +66,30 @@ class RowStreams(ISpawnableSeedSequence):
     def spawn(self, n_children: int) -> Any:
         """Children for `rng.spawn`, which must also depend on the row alone."""
         row = np.random.SeedSequence(
-            self._seeds.entropy, spawn_key=(self._counter[2],), n_children_spawned=self._spawned
+            self._seeds.entropy, spawn_key=(self._row,), n_children_spawned=self._spawned
         )
         self._spawned += n_children
         return row.spawn(n_children)
+
+
+def _philox_memory(bits: np.random.Philox) -> tuple[memoryview, memoryview] | None:
+    """Views of the counter and of the buffer's position, which are set five times faster than
+    `state`. None unless marked values show that NumPy lays them out as expected."""
+    start: Any = bits.state
+    marked = {"state": start["state"] | {"counter": [5, 6, 7, 8]}, "buffer_pos": 3, "has_uint32": 1}
+    bits.state = start | marked
+    try:
+        address, size = bits.ctypes.state_address, bits.__sizeof__()
+        counter_address = ctypes.c_size_t.from_address(address).value
+        spans = (counter_address, 32), (address + 16, 4 * (_HAS_UINT32 + 1))
+        if not all(id(bits) <= at <= id(bits) + size - length for at, length in spans):
+            return None
+        counter, position = (memoryview((ctypes.c_char * n).from_address(at)) for at, n in spans)
+        counter, position = counter.cast("B").cast("Q"), position.cast("B").cast("i")
+        found = counter.tolist(), position[0], position[_HAS_UINT32]
+        return (counter, position) if found == ([5, 6, 7, 8], 3, 1) else None
+    finally:
+        bits.state = start
 
 
 class SobolPoints:

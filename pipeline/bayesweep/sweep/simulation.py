@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, MutableSequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import repeat
+from itertools import chain, repeat
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -24,6 +24,7 @@ from bayesweep.sweep.job import ModelJob
 from bayesweep.sweep.statistics import BadStatistics, datasets_of, flatten, in_order
 
 _PLAIN_NUMBERS = {float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_}
+_KEYWORD_BATCH = 256
 _HERE = str(Path(__file__).parent)
 
 
@@ -223,8 +224,22 @@ def _keywords(varying: Mapping[str, np.ndarray]) -> Iterator[dict[str, Any]]:
     """Each row's parameters as plain Python values."""
     if not varying:
         return repeat({})
-    rows = zip(*(values.tolist() for values in varying.values()), strict=True)
-    return map(dict, map(zip, repeat(tuple(varying)), rows))
+    count = len(next(iter(varying.values())))
+    batches = range(0, count, _KEYWORD_BATCH)
+    return chain.from_iterable(_keyword_batch(varying, start) for start in batches)
+
+
+def _keyword_batch(varying: Mapping[str, np.ndarray], start: int) -> list[dict[str, Any]]:
+    """Filled a column at a time, which is several times faster than a dict from each row."""
+    rows: list[dict[str, Any]] = []
+    for name, values in varying.items():
+        column = values[start : start + _KEYWORD_BATCH].tolist()
+        if not rows:
+            rows = [{name: value} for value in column]
+            continue
+        for keywords, value in zip(rows, column, strict=True):
+            keywords[name] = value
+    return rows
 
 
 def _cause_of(error: BaseException) -> str:
