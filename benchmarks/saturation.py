@@ -12,16 +12,16 @@ import time
 
 import dask
 import numpy as np
-from distributed import Client, LocalCluster, Worker
+from distributed import LocalCluster, Worker
 from measuring import SIMULATORS
 
 import bayesweep
-from bayesweep.cluster.workers import DASK_CONFIG
+from bayesweep.cluster.workers import DASK_CONFIG, own_client
 from bayesweep.sweep import dispatch
 
 # Workers, seconds per dataset, and datasets per task; None is bayesweep's own choice.
-CASES = [(20, 1, 1), (20, 0.002, 2000), (60, 1, 1), (60, 1, 10), (200, 1, 20), (200, 1, None)]
-SECONDS = 20
+CASES = [(20, 1, 1), (20, 0.002, 2000), (60, 1, 1), (60, 1, 10), (200, 1, None)]
+SECONDS = 12
 
 
 def host_workers(address, security, count):
@@ -78,7 +78,7 @@ def main() -> None:
             LocalCluster(
                 0, host="127.0.0.1", security=True, dashboard_address="127.0.0.1:0"
             ) as cluster,
-            Client(cluster, set_as_default=False) as client,
+            own_client(cluster) as client,
         ):
             arguments = cluster.scheduler_address, cluster.security, workers // 2
             spawn = multiprocessing.get_context("spawn")

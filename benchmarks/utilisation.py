@@ -7,9 +7,9 @@ from measuring import SIMULATORS
 import bayesweep
 
 CASES = {
-    "10 ms": (0.01, 6000),
-    "1 s": (1.0, 60),
-    "10 ms to 1 s": ({"prior": "loguniform", "low": 0.01, "high": 1}, 280),
+    "10 ms": (0.01, 4000),
+    "1 s": (1.0, 40),
+    "10 ms to 1 s": ({"prior": "loguniform", "low": 0.01, "high": 1}, 190),
 }
 
 
