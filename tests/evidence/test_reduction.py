@@ -141,6 +141,23 @@ def test_overall_sums_logs_and_shared_errors(compare):
     assert compare(1, a=a, b=b).overall.empty
 
 
+def test_one_bound_leaves_the_other_datasets_errors_independent(store):
+    who, draw = np.arange(40_000) % 40, np.arange(40_000) // 40
+    design = {"point": who, "parameters": {"who": who}}
+    a, b = {"x": np.where(draw < 500, 1, 2), **design}, {"x": draw < 250, **design}
+    simulations = store(a=a, b=b)
+    observed = [Observed(str(k), {"x": 1 + (k == 39)}, {"who": k}) for k in range(40)]
+    estimated = reduce_evidence(simulations, Question(observed[:39])).overall.iloc[0]
+    evidence = reduce_evidence(simulations, Question(observed))
+    ends = np.log(evidence.bayes_factors.query("model == 'a'").low.to_numpy())
+    margin = 39**0.5 * (np.log(2) - ends[0])
+    assert estimated.low == pytest.approx(39 * np.log(2) - margin)
+    forward, backward = evidence.overall.itertuples()
+    assert (forward.low, forward.high) == (pytest.approx(estimated.low + ends[-1]), np.inf)
+    assert (backward.low, backward.high) == (-np.inf, pytest.approx(-forward.low))
+    assert np.isnan(forward.log_bayes_factor) and "for 1 of them" in forward.note
+
+
 @pytest.mark.parametrize(
     ("question", "message"),
     [
@@ -180,6 +197,36 @@ def test_curves_follow_the_distributions(store):
     assert curve.y == pytest.approx([np.mean(counts == x) for x in curve.x.round()])
     assert curves["a", "coin"].y == pytest.approx([np.mean(counts <= 2), np.mean(counts > 2)])
     assert curves["a", "capped"].point_masses == pytest.approx({1: np.mean(smooth >= 1)})
+
+
+@pytest.mark.parametrize(("top", "unit"), [(307, 1), (30_700, 1), (182, 182)])
+def test_a_heavy_value_among_many_is_not_smoothed_away(store, top, unit):
+    rng = np.random.default_rng(0)
+    counts = np.where(rng.random(20_000) < 0.39, top, rng.integers(0, top, 20_000))
+    counts[:1000] = top - 1  # a lesser spike in its shadow
+    evidence = reduce_evidence(store(a=counts / unit), Question())
+    curve, exact = evidence.curves["a", "x"], [np.mean(counts == top - k) for k in (1, 0)]
+    assert list(curve.point_masses) == pytest.approx([(top - 1) / unit, top / unit])
+    assert list(curve.point_masses.values()) == pytest.approx(exact)
+    assert curve.y[:-1] == pytest.approx((1 - sum(exact)) * unit / (top - 1), rel=0.25)
+    if unit == 1:
+        stored = evidence_dataset(evidence).sel(model="a", statistic="x")
+        assert stored.density[stored.value == top].item() == pytest.approx(exact[1])
+
+
+def test_a_heavy_value_among_scattered_ones_is_a_point_mass(store):
+    rng = np.random.default_rng(0)
+    x = np.where(rng.random(20_000) < 0.3, 0.25, rng.choice(rng.random(300), 20_000))
+    curve = reduce_evidence(store(a=x), Question()).curves["a", "x"]
+    assert curve.point_masses == pytest.approx({0.25: np.mean(x == 0.25)})
+    assert np.trapezoid(curve.y, curve.x) == pytest.approx(0.7, abs=0.03)
+
+
+def test_an_ordinary_peak_is_no_point_mass(store):
+    rng = np.random.default_rng(0)
+    model = {f"x{n}": rng.binomial(n, 0.7, 5000) / n for n in (12, 182, 2000)}
+    curves = reduce_evidence(store(a=model | {"y": rng.geometric(0.03, 5000)}), Question()).curves
+    assert [curve.point_masses for curve in curves.values()] == [{}] * 4
 
 
 @pytest.mark.parametrize("question", [Question(HALF), Question()])

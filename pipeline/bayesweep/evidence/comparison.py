@@ -14,6 +14,7 @@ from bayesweep.evidence.usable import Design, UsableRows
 FEW = 30  # datasets; a likelihood that rests on fewer says so
 ATYPICAL = 0.01  # a p-value below this
 UNLIKE_ALL = "what was observed is atypical of every model"
+APPROXIMATE = "from a classifier, so the interval is approximate"
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesweep.evidence.curves import POINTS
+from bayesweep.evidence.curves import POINTS, Curve
 from bayesweep.evidence.result import Evidence
 
 
@@ -35,19 +35,30 @@ def evidence_dataset(evidence: Evidence) -> xr.Dataset:
 
 
 def _curves(evidence: Evidence, models: list[str], statistics: list[str]) -> dict[str, tuple]:
-    x, y = np.full((2, len(models), len(statistics), POINTS), np.nan)
+    points = {key: _points(curve) for key, curve in evidence.curves.items()}
+    longest = max([POINTS, *(len(values) for values, _ in points.values())])
+    x, y = np.full((2, len(models), len(statistics), longest), np.nan)
     is_probability = np.zeros(len(statistics), bool)
     column = {name: index for index, name in enumerate(statistics)}
-    for (model, statistic), curve in evidence.curves.items():
-        place = models.index(model), column[statistic], slice(len(curve.x))
-        x[place], y[place] = curve.x, curve.y
-        is_probability[column[statistic]] = curve.kind == "probability"
+    for (model, statistic), (values, heights) in points.items():
+        place = models.index(model), column[statistic], slice(len(values))
+        x[place], y[place] = values, heights
+        is_probability[column[statistic]] = evidence.curves[model, statistic].kind == "probability"
     dimensions = ["model", "statistic", "position"]
     return {
         "value": (dimensions, x),
         "density": (dimensions, y),
         "is_probability": (["statistic"], is_probability),
     }
+
+
+def _points(curve: Curve) -> tuple[np.ndarray, np.ndarray]:
+    """Among probabilities, a point mass is one more point. Among densities it has no height."""
+    if curve.kind != "probability" or not curve.point_masses:
+        return curve.x, curve.y
+    heights = dict(zip(curve.x.tolist(), curve.y.tolist(), strict=True)) | curve.point_masses
+    x, y = np.transpose(sorted(heights.items()))
+    return x, y
 
 
 def _spread(

@@ -6,8 +6,7 @@ from itertools import permutations
 
 import pandas as pd
 
-from bayesweep.evidence.comparison import Comparison, estimates_to_divide
-from bayesweep.evidence.intervals import Ratio
+from bayesweep.evidence.comparison import APPROXIMATE, Comparison, estimates_to_divide
 
 COLUMNS = ["statistic", "model", "against", "log_bayes_factor", "low", "high", "datasets"]
 COLUMNS += ["favour_model", "favour_against", "note", "estimator"]
@@ -33,22 +32,22 @@ def _summed(group: list[Comparison], model: str, against: str) -> tuple:
     ratios = [each.factor(model, against).ratio for each in group]
     favour_model = sum(each.value > 1 or each.low > 1 for each in ratios)
     favour_against = sum(each.value < 1 or each.high < 1 for each in ratios)
+    estimated = [each for each, r in zip(group, ratios, strict=True) if not math.isnan(r.value)]
+    total = math.fsum(math.log(each.value) for each in ratios if not math.isnan(each.value))
+    low = total - _margin(estimated, model, against)
+    high = total + _margin(estimated, against, model)
     notes = [ASSUMPTION]
-    if bounds := sum(math.isnan(each.value) for each in ratios):
-        total, (low, high) = math.nan, _sum_of_ends(ratios)
-        notes.append(f"{bounds:,} of them have only a bound, or no factor")
-    else:
-        total = math.fsum(math.log(each.value) for each in ratios)
-        low, high = total - _margin(group, model, against), total + _margin(group, against, model)
+    if bounds := [each for each in ratios if math.isnan(each.value)]:
+        total = math.nan
+        low += sum(math.log(each.low) if each.low else -math.inf for each in bounds)
+        high += sum(math.log(each.high) for each in bounds)
+        notes.append(f"only a bound, or no factor, for {len(bounds):,} of them")
     sides = [each.by_model[name] for each in group for name in (model, against)]
+    if any(APPROXIMATE in side.notes for side in sides):
+        notes.append(APPROXIMATE)
     # Each design has its own count of failed rows, and a few such notes make the point.
     notes += list(dict.fromkeys(note for side in sides for note in side.caveats))[:6]
     return total, low, high, len(group), favour_model, favour_against, "; ".join(notes)
-
-
-def _sum_of_ends(ratios: list[Ratio]) -> tuple[float, float]:
-    low = sum(math.log(each.low) if each.low else -math.inf for each in ratios)
-    return low, sum(math.log(each.high) for each in ratios)
 
 
 def _margin(group: list[Comparison], lower: str, higher: str) -> float:

@@ -12,11 +12,10 @@ from bayesweep.evidence.checks.classifier import Classifier, Contest, classifier
 from bayesweep.evidence.checks.correction import corrected
 from bayesweep.evidence.checks.fit import joint_fits
 from bayesweep.evidence.checks.neighbours import Count, Neighbourhoods, count_neighbours
-from bayesweep.evidence.comparison import FEW, Comparison, Likelihood
+from bayesweep.evidence.comparison import APPROXIMATE, FEW, Comparison, Likelihood
 from bayesweep.evidence.intervals import UNKNOWN, Estimate
 from bayesweep.study.observed import Observed
 
-APPROXIMATE = "from a classifier, so the interval is approximate"
 OUTSIDE = "together, the observed values lie outside every model's datasets"
 TOO_FEW = "too few datasets give all these statistics"
 MOST_CONTESTS = 500
