@@ -10,6 +10,7 @@ import xarray as xr
 import bayesweep
 from bayesweep.report.sections import finding
 from bayesweep.report.subject import Subject
+from bayesweep.report.terminal import evidence_text
 from bayesweep.store.layout import DONE
 
 
@@ -78,16 +79,19 @@ def test_a_run_without_finished_rows_has_a_report(tmp_path, text_of):
 def words(awkward_run, evidence_of):
     """The finding for models whose statistics are normal, with these means."""
 
-    def find(observed, rows=3000, **means):
+    def find(observed, rows=3000, joint=False, **means):
         rng = np.random.default_rng(0)
         models = {
-            name: {s: rng.normal(mean, 1, rows) for s, mean in zip("xy", each, strict=False)}
+            name: {s: rng.normal(mean, 1, rows) for s, mean in zip("xyz", each, strict=False)}
             | {"status": np.full(rows, DONE)}
             for name, each in means.items()
         }
-        run, evidence = awkward_run, evidence_of(observed, models)
+        run, evidence = awkward_run, evidence_of(observed, models, joint=joint)
         spec = run._spec.model_copy(update={"statistics": {}})
-        return finding.context(Subject(run._folder, spec, run._store, run.status(), [], evidence))
+        subject = Subject(run._folder, spec, run._store, run.status(), [], evidence)
+        return finding.context(subject) | {
+            "terminal": " ".join(evidence_text(evidence, {}).split())
+        }
 
     return find
 
@@ -107,6 +111,25 @@ def test_statistics_that_disagree_are_not_multiplied(words):
     assert found["headline"].startswith("The statistics disagree.")
     assert [point[:10] for point in found["points"]] == ["For a: “x”", "For b: “y”"]
     assert any("may not be multiplied" in caveat for caveat in found["caveats"])
+
+
+@pytest.mark.parametrize("datasets", [1, 2])
+def test_a_statistic_that_opposes_the_joint_factor_is_seen_beside_it(words, datasets):
+    observed = [dict.fromkeys("xyz", 0.0)] * datasets
+    found = words(observed, rows=20_000, joint=True, a=[1.7, 0, 0], b=[0, 2, 2])
+    assert "for a over b" in found["headline"] and "approximate" in found["headline"]
+    assert any(each.startswith("Taken singly: The statistics disagree") for each in found["points"])
+    (warning,) = found["warnings"]
+    assert warning.endswith(
+        "approximate joint factor favours a over b, but taken singly “x” clearly favours b."
+    )
+    assert warning in found["terminal"]
+    assert found["terminal"].count("the interval is approximate") >= datasets
+
+
+def test_the_joint_factor_of_one_statistic_is_not_called_approximate(words):
+    found = words([{"x": 0.0}], joint=True, a=[0], b=[2])
+    assert "approximate" not in str(found) and not found["warnings"]
 
 
 def test_a_model_can_lose_though_none_wins(words):

@@ -69,8 +69,52 @@ def test_names_stay_text_and_lines_stay_short(evidence_of):
     assert all(line.isprintable() and len(line) <= 100 for line in text.split("\n"))
 
 
-def test_studies_without_factors_say_what_there_is(evidence_of):
-    assert "a: 2,000 usable datasets, giving x." in evidence_text(evidence_of([], normals(a=0)), {})
+def test_without_observed_values_each_models_datasets_are_described(evidence_of):
+    k = np.arange(1000)
+    a = {
+        "even": np.random.default_rng(0).uniform(10, 20, 1000),
+        "count": k % 7,
+        "gap": (k % 7 - 3) / 7,
+        "few": np.where(k < 100, 0, np.where(k < 700, 1, 1000)),
+        "same": np.where(k < 90, np.inf, 5),
+        "never": np.full(1000, np.nan),
+        "curve[0]": -k,
+        "curve[1]": k,
+        "status": np.repeat([DONE, FAILED, PENDING], [900, 40, 60]),
+    }
+    models = {"a": a, "b": {"x": k, "status": np.full(1000, PENDING)}}
+    first, even, *rest = evidence_text(evidence_of([], models), {}).splitlines()
+    assert first == (
+        "a: 900 datasets, from the first 940 of an unfinished 1,000 rows; 40 more rows failed."
+    )
+    shown = [float(each) for each in re.findall(r"\d+\.?\d*", even)]
+    assert shown == pytest.approx(np.quantile(a["even"][:900], [0, 1, 0.5]), abs=0.07)
+    assert rest[:8] == [
+        "- count: 0 to 6, median about 3.",
+        "- gap: -0.4286 to 0.4286, median about 0.",
+        "- few: 0 to 1,000, median about 1.",
+        "- same: only 5; undefined or infinite in 10.0%.",
+        "- never: no finite value.",
+        "- curve: 2 elements, -899 to 899.",
+        "",
+        "b has no usable datasets yet.",
+    ]
+    assert rest[9].startswith("No Bayes factors, as nothing was observed.")
+
+
+def test_observed_values_that_were_left_out_are_not_called_absent(evidence_of):
+    models = {"a": {"x": np.arange(9), "y": np.arange(9)}}
+    text = evidence_text(evidence_of([{"x": 0.0}], models, statistics=["y"]), {})
+    assert "no dataset gives an observed statistic" in text and "nothing was observed" not in text
+
+
+def test_one_statistics_fit_is_not_passed_off_as_the_models(evidence_of):
+    models = {"a": {"y": np.full(2000, np.nan), **normals(a=0)["a"]}}
+    text = evidence_text(evidence_of([{"x": 9.0, "y": 0.0}], models), {})
+    assert "- a: its statistics could not be tested together; singly, atypical on x." in text
+
+
+def test_a_lone_model_has_its_likelihood(evidence_of):
     alone = evidence_text(evidence_of([{"x": 0.0}], normals(a=0)), {})
     assert float(re.search(r"a, density +([\d.]+)", alone)[1]) == pytest.approx(0.399, abs=0.04)
 

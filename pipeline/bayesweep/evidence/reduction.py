@@ -12,6 +12,7 @@ from bayesweep.evidence.curves import Curve, curve_of
 from bayesweep.evidence.graph import Scheduler, compute
 from bayesweep.evidence.histogram import Histogram, cuts_for
 from bayesweep.evidence.likelihoods import likelihoods, window_probability
+from bayesweep.evidence.overview import Overview
 from bayesweep.evidence.passes import survey_graph, tally_graph
 from bayesweep.evidence.question import Question
 from bayesweep.evidence.result import Evidence
@@ -44,13 +45,7 @@ def reduce_evidence(
     simulations: Simulations, question: Question, scheduler: Scheduler = None
 ) -> Evidence:
     """`scheduler` is a distributed Client, or None for Dask's threads."""
-    return reduce_usable(usable_rows(simulations, question, scheduler), question, scheduler)
-
-
-def reduce_usable(
-    models: dict[str, UsableRows], question: Question, scheduler: Scheduler = None
-) -> Evidence:
-    """For a caller that puts other questions to the very same rows."""
+    models = usable_rows(simulations, question, scheduler)
     reduction = _Reduction(models, question)
     reduction.survey(scheduler)
     comparisons = [each for dataset in question.observed for each in reduction.plan(dataset)]
@@ -60,6 +55,7 @@ def reduce_usable(
         comparisons,
         reduction.curves(),
         reduction.effective_draws,
+        reduction.overviews(),
         partial(sensitivity_table, models, question, bases),
         Basis(models, question, comparisons, scheduler),
     )
@@ -162,6 +158,14 @@ class _Reduction:
             (model, statistic): curve_of(histogram, self.whole[statistic])
             for statistic in self.statistics
             for model, histogram in self._pooled(statistic).items()
+        }
+
+    def overviews(self) -> dict[str, Overview]:
+        """Of the models that were counted."""
+        return {
+            model: Overview.of({name: column.histogram for name, column in pooled.items()})
+            for model, by_design in self.columns.items()
+            if (pooled := by_design.get(EVERY_DESIGN))
         }
 
     def _pooled(self, statistic: str) -> dict[str, Histogram]:

@@ -15,6 +15,7 @@ from bayesweep.evidence.comparison import Comparison
 from bayesweep.evidence.curves import Curve
 from bayesweep.evidence.graph import Scheduler
 from bayesweep.evidence.overall import overall_table
+from bayesweep.evidence.overview import Overview
 from bayesweep.evidence.probabilities import probability_table
 
 FACTOR_COLUMNS = ["observed", "statistic", "estimator", "model", "against"]
@@ -36,11 +37,13 @@ class Evidence:
         comparisons: list[Comparison],
         curves: dict[tuple[str, str], Curve],
         effective_draws: dict[str, float],
+        overviews: dict[str, Overview],
         find_sensitivity: Callable[[Scheduler], pd.DataFrame],
         basis: Basis,
     ) -> None:
         self._basis = basis
         self._comparisons = comparisons
+        self._overviews = overviews
         self._find_sensitivity = find_sensitivity
         self.curves = curves
         self.effective_draws = effective_draws

@@ -5,10 +5,19 @@ import pandas as pd
 from bayesweep.evidence.checks.recovery import Recovery
 from bayesweep.evidence.comparison import ATYPICAL
 from bayesweep.evidence.result import Evidence
-from bayesweep.report.text import Specs, estimate, label_of, listed, number, p_value, percent
+from bayesweep.report.text import (
+    MOST_NAMED,
+    Specs,
+    estimate,
+    label_of,
+    listed,
+    p_value,
+    percent,
+    quoted,
+)
 from bayesweep.wording import counted
 
-MOST_NAMED = 4
+NO_JOINT_TEST = "its statistics could not be tested together"
 FIT_GUIDE = (
     "p is the share of a model's datasets that are as unusual as the observed one. "
     f"Below {ATYPICAL:g} counts as atypical."
@@ -24,7 +33,7 @@ def misfits(evidence: Evidence, specs: Specs) -> list[str]:
     together = whole.all().atypical & whole.any().joint
     warnings = []
     if len(unlike):
-        labels = [f"“{label_of(name, specs)}”" for name in unlike.statistic.unique()]
+        labels = [quoted(name, specs) for name in unlike.statistic.unique()]
         where = f" in {listed(list(unlike.observed.unique()), MOST_NAMED)}" * several
         warnings.append(f"No model fits {listed(labels, MOST_NAMED)}{where}")
     if together.any():
@@ -35,37 +44,30 @@ def misfits(evidence: Evidence, specs: Specs) -> list[str]:
 
 
 def fit_lines(evidence: Evidence, specs: Specs) -> list[str]:
-    """One for each model."""
-    fit, lines = evidence.fit.dropna(subset="p_value"), []
-    for model, rows in fit.groupby("model", sort=False):
-        broadest = _broadest(rows)
-        if fit.observed.nunique() > 1:
-            datasets = counted(len(broadest), "observed dataset")
-            lines.append(f"{model}: atypical for {broadest.atypical.sum():,} of {datasets}.")
-            continue
-        row = next(broadest.itertuples())
+    """One for each model that has been tested."""
+    several = evidence.fit.observed.nunique() > 1
+    return [
+        f"{model}: {_fit_of_many(rows) if several else _fit_of_one(rows, specs)}."
+        for model, rows in evidence.fit.groupby("model", sort=False)
+        if rows.p_value.notna().any()
+    ]
+
+
+def _fit_of_one(rows: pd.DataFrame, specs: Specs) -> str:
+    row = next(_broadest(rows).itertuples())
+    if pd.isna(row.p_value):
+        said = NO_JOINT_TEST
+    else:
         said = f"p {'= ' * (row.p_value >= 0.001)}{p_value(row.p_value)}" + " jointly" * row.joint
         said += ", atypical" * row.atypical
-        odd = [label_of(name, specs) for name in rows.statistic[rows.atypical & ~rows.joint]]
-        if odd and row.joint:
-            said += f"; singly, atypical on {listed(odd, MOST_NAMED)}"
-        lines.append(f"{model}: {said}.")
-    return lines
+    odd = [label_of(name, specs) for name in rows.statistic[rows.atypical & ~rows.joint]]
+    return said + (f"; singly, atypical on {listed(odd, MOST_NAMED)}" if odd and row.joint else "")
 
 
-def probability_lines(evidence: Evidence) -> list[str]:
-    """From the joint evidence, or from the only statistic. One for each observed dataset."""
-    rows = evidence.model_probabilities
-    joint = rows[rows.estimator == "joint"]
-    rows = joint if len(joint) or rows.statistic.nunique() > 1 else rows
-    several, lines = rows.observed.nunique() > 1, []
-    for name in rows.observed.unique()[: MOST_NAMED + 1]:
-        own = rows[rows.observed == name].sort_values("low", ascending=False, kind="stable")
-        parts = [f"{row.model} {_probability(row)}" for row in own.itertuples()]
-        lines.append(f"{name}: " * several + "; ".join(parts) + ".")
-    if (others := rows.observed.nunique() - len(lines)) > 0:
-        lines.append(f"For {others:,} more, see `run.compare().model_probabilities`.")
-    return lines
+def _fit_of_many(rows: pd.DataFrame) -> str:
+    tested = _broadest(rows).dropna(subset="p_value")
+    datasets = counted(len(tested), "observed dataset")
+    return f"atypical for {tested.atypical.sum():,} of {datasets}" if len(tested) else NO_JOINT_TEST
 
 
 def recovery_sentence(recovery: Recovery) -> str:
@@ -125,11 +127,3 @@ def posterior_lines(evidence: Evidence) -> list[str]:
 def _broadest(fit: pd.DataFrame) -> pd.DataFrame:
     """For each observed dataset and model, the row of all its statistics."""
     return fit.sort_values("joint", kind="stable").groupby(["observed", "model"]).tail(1)
-
-
-def _probability(row: pd.Series) -> str:
-    if row.low >= 0.999:
-        return "> 0.999"
-    if pd.isna(row.probability) and row.high == 1:
-        return f"> {number(int(1000 * row.low) / 1000)}" if row.low >= 0.001 else "unknown"
-    return " ".join(filter(None, estimate(row.probability, row.low, row.high)))

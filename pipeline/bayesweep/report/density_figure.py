@@ -21,7 +21,7 @@ from bayesweep.report.drawing import (
     literal,
     new_figure,
 )
-from bayesweep.report.text import Specs, label_of, number, percent
+from bayesweep.report.text import Specs, label_of, number, small_percent
 
 MAX_LINES = 8  # more observed values than this are ticks along the axis
 MAX_TICKS = 500
@@ -54,7 +54,7 @@ def density_figure(
 
 def undefined_text(evidence: Evidence, statistic: str) -> str:
     shares = [
-        f"{percent(curve.undefined) if curve.undefined > 1e-3 else 'under 0.1%'} of {model}"
+        f"{small_percent(curve.undefined)} of {model}"
         for (model, name), curve in evidence.curves.items()
         if name == statistic and curve.undefined
     ]

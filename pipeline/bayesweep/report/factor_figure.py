@@ -21,6 +21,7 @@ from bayesweep.report.drawing import (
     literal,
     new_figure,
 )
+from bayesweep.report.factor_tables import joint_first
 from bayesweep.report.text import Specs, label_of
 
 Pair = tuple[str, str]
@@ -31,7 +32,7 @@ MAX_STATISTICS = 60
 MAX_NAMED_ROWS = 36  # beyond this, a statistic's observed datasets share its row
 MAX_MARKS = 3000  # in a panel
 _LOOKS: dict[str, tuple[str, dict[str, Any]]] = {
-    "joint": ("Joint Bayes factor", {"color": INK, "marker": "s"}),
+    "joint": ("Joint (approximate)", {"color": INK, "marker": "s"}),
     "density": ("Bayes factor", {"color": COLOURS[0], "marker": "o"}),
     "tail": ("Tail factor", {"color": COLOURS[1], "marker": "D", "markerfacecolor": "white"}),
 }
@@ -49,10 +50,10 @@ def pairs_to_draw(factors: pd.DataFrame) -> list[Pair]:
 
 def drawable(factors: pd.DataFrame) -> pd.DataFrame:
     """The rows of as many statistics and observed datasets as a figure can hold."""
-    joint_first = factors.iloc[np.argsort((factors.estimator != "joint").to_numpy(), kind="stable")]
-    statistics = joint_first.statistic.unique()[:MAX_STATISTICS]
+    factors = joint_first(factors)
+    statistics = factors.statistic.unique()[:MAX_STATISTICS]
     datasets = factors.observed.unique()[: MAX_MARKS // len(statistics)]
-    return joint_first[joint_first.statistic.isin(statistics) & joint_first.observed.isin(datasets)]
+    return factors[factors.statistic.isin(statistics) & factors.observed.isin(datasets)]
 
 
 @house_style()

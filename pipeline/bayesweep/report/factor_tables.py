@@ -53,10 +53,13 @@ def cautions(evidence: Evidence) -> list[str]:
     return list(islice(found, MAX_CAUTIONS))  # any others stay in the footnotes
 
 
+def joint_first(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.iloc[np.argsort((rows.estimator != "joint").to_numpy(), kind="stable")]
+
+
 def factor_table(evidence: Evidence, specs: Specs, most: int) -> Table:
     """A row has the model first that its Bayes factor leans to. Joint factors lead."""
-    factors = evidence.bayes_factors
-    factors = factors.iloc[np.argsort((factors.estimator != "joint").to_numpy(), kind="stable")]
+    factors = joint_first(evidence.bayes_factors)
     several, said = factors.observed.nunique() > 1, set(cautions(evidence))
     tails = factors[factors.estimator == "tail"]
     proper = factors[factors.estimator != "tail"]
@@ -76,11 +79,8 @@ def factor_table(evidence: Evidence, specs: Specs, most: int) -> Table:
         return Cell(*text, table.footnote(row.note, said), row.low > 1 or row.high < 1)
 
     for row in shown.itertuples():
-        is_joint = row.estimator == "joint"
-        title = f"Jointly: {row.statistic}" if is_joint else label_of(row.statistic, specs)
-        if not is_joint and title != row.statistic:
-            title += f" ({row.statistic})"
-        tail = None if is_joint else tail_of.get(_key(row, key))
+        title = _title(row, specs)
+        tail = None if row.estimator == "joint" else tail_of.get(_key(row, key))
         cells = [cell(row), cell(tail)][: len(table.headings)]
         group = table.groups.setdefault(f"{row.observed}: {title}" if several else title, [])
         group.append((f"{row.model} / {row.against}", cells))
@@ -89,7 +89,7 @@ def factor_table(evidence: Evidence, specs: Specs, most: int) -> Table:
 
 def overall_table(evidence: Evidence, specs: Specs, most: int) -> Table:
     table = Table("model / against", ["Summed log factor", "Lean each way"])
-    overall, said = evidence.overall, set(cautions(evidence))
+    overall, said = joint_first(evidence.overall), set(cautions(evidence))
     logs = overall[["log_bayes_factor", "low", "high"]].to_numpy(float)
     rows = _one_way(overall, logs, ["statistic", "estimator"])
     shown = _whole_groups(rows, ["statistic", "estimator"], most)
@@ -98,10 +98,8 @@ def overall_table(evidence: Evidence, specs: Specs, most: int) -> Table:
         text = estimate(row.log_bayes_factor, row.low, row.high, least=-math.inf)
         total = Cell(*text, table.footnote(row.note, said), row.low > 0 or row.high < 0)
         split = Cell(f"{row.favour_model:,} : {row.favour_against:,}", f"of {row.datasets:,}")
-        title = label_of(row.statistic, specs)
-        title += f" ({row.statistic})" * (title != row.statistic and row.statistic in specs)
-        title = f"Jointly: {row.statistic}" if row.estimator == "joint" else title
-        table.groups.setdefault(title, []).append((f"{row.model} / {row.against}", [total, split]))
+        group = table.groups.setdefault(_title(row, specs), [])
+        group.append((f"{row.model} / {row.against}", [total, split]))
     return table
 
 
@@ -116,6 +114,14 @@ def likelihood_table(evidence: Evidence, specs: Specs, most: int) -> Table:
         cell = Cell(*estimate(row.likelihood, row.low, row.high), table.footnote(row.note, said))
         table.groups.setdefault(title, []).append((f"{row.model}, {kind}", [cell]))
     return table
+
+
+def _title(row: Any, specs: Specs) -> str:
+    """With the statistic's name, since two may share a label."""
+    if row.estimator == "joint":
+        return f"Jointly: {row.statistic}"
+    label = label_of(row.statistic, specs)
+    return label if label == row.statistic else f"{label} ({row.statistic})"
 
 
 def _one_way(rows: pd.DataFrame, logs: np.ndarray, group: list[str]) -> pd.DataFrame:

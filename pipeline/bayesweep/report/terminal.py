@@ -5,7 +5,7 @@ import textwrap
 from rich.cells import cell_len
 
 from bayesweep.evidence.result import Evidence
-from bayesweep.report import check_text
+from bayesweep.report import check_text, factor_text
 from bayesweep.report.factor_tables import (
     Cell,
     Table,
@@ -14,8 +14,8 @@ from bayesweep.report.factor_tables import (
     likelihood_table,
     overall_table,
 )
-from bayesweep.report.text import Specs, label_of, listed, printable
-from bayesweep.store.by_point import array_groups
+from bayesweep.report.overview_text import overview_lines
+from bayesweep.report.text import Specs, printable
 from bayesweep.wording import counted
 
 WIDTH = 88
@@ -35,7 +35,7 @@ def evidence_text(evidence: Evidence, specs: Specs, checks: bool = False) -> str
         blocks.append(_wrapped("No Bayes factors: no two models give an observed statistic."))
         blocks += _table(likelihood_table(evidence, specs, MAX_ROWS), "`run.compare().likelihoods`")
     else:
-        blocks += _summary(evidence, specs)
+        blocks += _overview(evidence, specs)
     if fits := check_text.fit_lines(evidence, specs):
         blocks.append(_section(f"Fit: {check_text.FIT_GUIDE}", fits))
         blocks += _checks(evidence) if checks else []
@@ -55,8 +55,9 @@ def _factors(evidence: Evidence, specs: Specs) -> list[list[str]]:
             ["Over all observed datasets (natural logs; above 0 favours the first model):"]
         )
         blocks += _table(overall_table(evidence, specs, MAX_ROWS), "`run.compare().overall`")
-    heading = "Posterior probabilities, if the models were equally likely before:"
-    return [*blocks, _section(heading, check_text.probability_lines(evidence))]
+    blocks += map(_wrapped, factor_text.disagreements(evidence, specs))
+    heading = factor_text.probability_heading(evidence)
+    return [*blocks, _section(heading, factor_text.probability_lines(evidence))]
 
 
 def _checks(evidence: Evidence) -> list[list[str]]:
@@ -115,18 +116,12 @@ def _row(name: str, width: int, numbers: str) -> list[str]:
     return [f"  {_one_line(name)}{' ' * room}  {numbers}".rstrip()]
 
 
-def _summary(evidence: Evidence, specs: Specs) -> list[list[str]]:
-    lines = []
-    for model, draws in evidence.effective_draws.items():
-        names = array_groups([name for owner, name in evidence.curves if owner == model])
-        labels = listed([label_of(name, specs) for name in names], 12)
-        said = f"{counted(round(draws), 'finished row')}, giving {labels}"
-        lines += _wrapped(f"{model}: {said if draws and names else 'no usable datasets'}.")
-    advice = (
-        "No Bayes factors, as nothing was observed. The report shows the statistics, and "
-        "`bayesweep export` writes every dataset to a table."
-    )
-    return [lines, _wrapped(advice)]
+def _overview(evidence: Evidence, specs: Specs) -> list[list[str]]:
+    is_observed = bool(evidence._basis.question.observed)
+    reason = "no dataset gives an observed statistic" if is_observed else "nothing was observed"
+    models = [_section(*each) or _wrapped(each[0]) for each in overview_lines(evidence, specs)]
+    advice = f"No Bayes factors, as {reason}. `bayesweep export` writes every dataset to a table."
+    return [*models, _wrapped(advice)]
 
 
 def _one_line(text: str) -> str:

@@ -9,6 +9,8 @@ from bayesweep.study.schema import StatisticSpec
 
 Specs = Mapping[str, StatisticSpec]
 
+MOST_NAMED = 4  # in a sentence
+
 # Control characters, the marks that reverse the text around them, and what XML cannot hold.
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -28,6 +30,10 @@ def label_of(statistic: str, specs: Specs) -> str:
     if (array := specs.get(name)) and array.label:
         return f"{array.label} {bracket}{position}"
     return statistic
+
+
+def quoted(statistic: str, specs: Specs) -> str:
+    return f"“{label_of(statistic, specs)}”"
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:
@@ -71,3 +77,8 @@ def p_value(p: float) -> str:
 
 def percent(share: float) -> str:
     return "" if math.isnan(share) else f"{100 * share:.1f}%"
+
+
+def small_percent(share: float) -> str:
+    """For a share above zero, which must not read as none."""
+    return percent(share) if share > 1e-3 else "under 0.1%"

@@ -19,11 +19,6 @@ class Sample:
     size: int
     seen: int  # the rows that it was chosen from
 
-    @classmethod
-    def of(cls, rows: WeightedRows, keys: np.ndarray, size: int) -> "Sample":
-        kept = least(keys, size)
-        return cls(rows[kept], keys[kept], size, len(rows))
-
     def __len__(self) -> int:
         return len(self.keys)
 

@@ -6,35 +6,39 @@ import numpy as np
 import pandas as pd
 
 from bayesweep.evidence.comparison import FEW
-from bayesweep.report.check_text import misfits, probability_lines
+from bayesweep.report.check_text import misfits
+from bayesweep.report.factor_text import (
+    approximate,
+    disagreements,
+    probability_heading,
+    probability_lines,
+)
 from bayesweep.report.subject import Context, Subject
-from bayesweep.report.text import listed
+from bayesweep.report.text import MOST_NAMED, listed, quoted
 from bayesweep.report.verdicts import Verdict, in_logs, leaders, losers
 from bayesweep.wording import counted
 
 TITLE = "Finding"
-MOST_NAMED = 4  # statistics in a sentence
 MOST_POINTS = 5  # of one kind
 
 Words = tuple[str, list[str]]  # a headline, and the points that support it
 
 
 def context(subject: Subject) -> Context:
-    factors = subject.evidence.bayes_factors
+    evidence, specs = subject.evidence, subject.spec.statistics
+    factors = evidence.bayes_factors
     if factors.empty:
         headline, points = _without_factors(subject), list[str]()
     elif factors.observed.nunique() > 1:
         headline, points = _several_datasets(subject)
     else:
-        headline, points = _in_words(subject, in_logs(factors, "density"))
-        if len(joint := in_logs(factors, "joint")):
-            points = [f"Taken singly: {headline}", *points]
-            headline = _sentence(joint, "Taken together, the statistics give")
-        for line in probability_lines(subject.evidence):
-            points.insert(0, f"Posterior probabilities, from equal prior ones: {line}")
+        singly = _in_words(subject, in_logs(factors, "density"))
+        headline, points = _led_by_joint(in_logs(factors, "joint"), singly)
+        for line in probability_lines(evidence):
+            points.insert(0, f"{probability_heading(evidence)} {line}")
     return {
         "headline": headline,
-        "misfits": misfits(subject.evidence, subject.spec.statistics),
+        "warnings": misfits(evidence, specs) + disagreements(evidence, specs),
         "points": points,
         "caveats": _caveats(subject),
     }
@@ -45,10 +49,7 @@ def _several_datasets(subject: Subject) -> Words:
     headline, points = "The observed datasets share no statistic to sum over.", list[str]()
     joint, overall = (overall[overall.estimator == each] for each in ("joint", "density"))
     if len(overall):
-        headline, points = _in_words(subject, overall)
-        if joint.statistic.nunique() == 1:
-            points = [f"Taken singly: {headline}", *points]
-            headline = _sentence(joint, "Taken together, the statistics give")
+        headline, points = _led_by_joint(joint, _in_words(subject, overall))
         headline += " This sums the observed datasets, as if one model produced them all."
     groups = {"the statistics together": leaders(in_logs(factors, "joint"))}
     for verdict in leaders(in_logs(factors, "density")):
@@ -59,6 +60,14 @@ def _several_datasets(subject: Subject) -> Words:
         said = listed(parts) or "none is shown to clearly favour one model"
         points.append(f"Of {counted(len(group), 'dataset')} taken one by one on {label}, {said}.")
     return headline, points
+
+
+def _led_by_joint(joint: pd.DataFrame, singly: Words) -> Words:
+    if joint.statistic.nunique() != 1:
+        return singly
+    headline = _sentence(joint, "Taken together, the statistics give")
+    headline += " Joint factors are approximate." * bool(len(approximate(joint)))
+    return headline, [f"Taken singly: {singly[0]}", *singly[1]]
 
 
 def _in_words(subject: Subject, rows: pd.DataFrame) -> Words:
@@ -121,7 +130,7 @@ def _do(count: int, verb: str) -> str:
 
 
 def _quoted(subject: Subject, statistic: str) -> str:
-    return f"“{subject.label(statistic)}”"
+    return quoted(statistic, subject.spec.statistics)
 
 
 def _without_factors(subject: Subject) -> str:
@@ -165,7 +174,7 @@ def _caveats(subject: Subject) -> list[str]:
         likelihoods.statistic[givers < len(subject.store.models)],
         "Not every model gives {}. Only those that do are compared there.",
     )
-    if len(joint := proper[proper.estimator == "joint"]):
+    if len(joint := approximate(proper)):
         caveats.append(
             "Joint factors come from a classifier, and their intervals are approximate."
             + " Some are only bounds, or unknown." * bool(joint.bayes_factor.isna().any())

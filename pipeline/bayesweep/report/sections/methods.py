@@ -3,6 +3,7 @@
 import shlex
 from typing import Any
 
+from bayesweep.report.factor_text import approximate
 from bayesweep.report.subject import Context, Subject
 from bayesweep.report.text import listed, number
 from bayesweep.study.functions import IN_MEMORY
@@ -70,7 +71,7 @@ def _estimation(subject: Subject) -> list[str]:
         "value, on the side that the study states.": "tail" in estimators,
         "Joint factors, of the statistics that they list, came from an ensemble of neural "
         "classifiers, recalibrated on held-out datasets near the observed one; their intervals "
-        "are approximate.": "joint" in estimators,
+        "are approximate.": len(approximate(factors)),
         "Each observed dataset was compared only with simulations that share its "
         f"{listed(subject.spec.match)}.": bool(subject.spec.match),
         "Intervals are 95% Monte Carlo intervals: they describe the error of a finite number of "

@@ -1,0 +1,62 @@
+"""Sentences on the factors that serve the terminal and the page alike."""
+
+import math
+
+import pandas as pd
+
+from bayesweep.evidence.comparison import APPROXIMATE
+from bayesweep.evidence.result import Evidence
+from bayesweep.report.text import MOST_NAMED, Specs, estimate, listed, number, quoted
+from bayesweep.report.verdicts import CLEAR, in_logs
+
+
+def approximate(rows: pd.DataFrame) -> pd.DataFrame:
+    """The factors, or their sums, that came from a classifier. That of one statistic never does."""
+    return rows.loc[[APPROXIMATE in note for note in rows.note]]
+
+
+def disagreements(evidence: Evidence, specs: Specs) -> list[str]:
+    """Where a statistic alone clearly favours the model that the joint factor is against."""
+    factors, overall = evidence.bayes_factors, evidence.overall
+    several = factors.observed.nunique() > 1
+    joint, single = (
+        overall[overall.estimator == each] if several else in_logs(factors, each)
+        for each in ("joint", "density")
+    )
+    pairs = approximate(joint[joint.low > 0])[["model", "against"]].drop_duplicates()
+    opposed = pairs.merge(single[single.high <= -math.log(CLEAR)])
+    opening = "Summed over the observed datasets, the" if several else "The"
+    return [
+        f"{opening} approximate joint factor favours {model} over {against}, but taken singly "
+        f"{listed([quoted(name, specs) for name in rows.statistic], MOST_NAMED)} "
+        f"clearly favour{'s' * (len(rows) == 1)} {against}."
+        for (model, against), rows in opposed.groupby(["model", "against"], sort=False)
+    ][:MOST_NAMED]
+
+
+def probability_heading(evidence: Evidence) -> str:
+    source = " from the approximate joint factors" * bool(len(approximate(evidence.bayes_factors)))
+    return f"Posterior probabilities{source}, if the models were equally likely before:"
+
+
+def probability_lines(evidence: Evidence) -> list[str]:
+    """From the joint evidence, or from the only statistic. One for each observed dataset."""
+    rows = evidence.model_probabilities
+    joint = rows[rows.estimator == "joint"]
+    rows = joint if len(joint) or rows.statistic.nunique() > 1 else rows
+    several, lines = rows.observed.nunique() > 1, []
+    for name in rows.observed.unique()[: MOST_NAMED + 1]:
+        own = rows[rows.observed == name].sort_values("low", ascending=False, kind="stable")
+        parts = [f"{row.model} {_probability(row)}" for row in own.itertuples()]
+        lines.append(f"{name}: " * several + "; ".join(parts) + ".")
+    if (others := rows.observed.nunique() - len(lines)) > 0:
+        lines.append(f"For {others:,} more, see `run.compare().model_probabilities`.")
+    return lines
+
+
+def _probability(row: pd.Series) -> str:
+    if row.low >= 0.999:
+        return "> 0.999"
+    if pd.isna(row.probability) and row.high == 1:
+        return f"> {number(int(1000 * row.low) / 1000)}" if row.low >= 0.001 else "unknown"
+    return " ".join(filter(None, estimate(row.probability, row.low, row.high)))

@@ -1,0 +1,75 @@
+"""What each model gave, for a study that has no factors to show."""
+
+import math
+
+from bayesweep.evidence.overview import Extent, Overview
+from bayesweep.evidence.result import Evidence
+from bayesweep.evidence.usable import UsableRows
+from bayesweep.report.text import Specs, label_of, number, small_percent
+from bayesweep.store.by_point import array_groups
+from bayesweep.wording import counted
+
+MAX_STATISTICS = 12  # of one model
+
+
+def overview_lines(evidence: Evidence, specs: Specs) -> list[tuple[str, list[str]]]:
+    """For each model, a sentence on its rows and a line for each statistic."""
+    return [
+        (_rows(usable, overview), _statistics(overview, specs))
+        if (overview := evidence._overviews.get(model))
+        else (_why_none(usable), [])
+        for model, usable in evidence._basis.models.items()
+    ]
+
+
+def _rows(usable: UsableRows, overview: Overview) -> str:
+    said = f"{usable.model}: {counted(overview.done, 'dataset')}"
+    if (points := usable.simulations.models[usable.model].points) > 1:
+        said += f" over {points:,} points"
+    if usable.rows < usable.planned_rows:
+        said += f", from the first {usable.rows:,} of an unfinished {usable.planned_rows:,} rows"
+    if overview.failed:
+        said += f"; {counted(overview.failed, 'more row')} failed"
+    return f"{said}."
+
+
+def _why_none(usable: UsableRows) -> str:
+    if usable.obstacle:
+        return f"{usable.obstacle}."
+    if not usable.has_named_statistics:
+        return f"{usable.model}: no datasets; {counted(usable.rows, 'row')} failed."
+    if not usable.statistics:
+        return f"{usable.model} gives none of the chosen statistics."
+    return f"{usable.model} has no draw within its new prior."
+
+
+def _statistics(overview: Overview, specs: Specs) -> list[str]:
+    extents, lines = list(overview.extents.values()), []
+    groups = list(array_groups(list(overview.extents)).items()) if overview.done else []
+    for name, positions in groups[:MAX_STATISTICS]:
+        own = [extents[position] for position in positions]
+        said = _single(own[0]) if name in overview.extents else _array(own)
+        lines.append(f"{label_of(name, specs)}: {said}.")
+    if others := len(groups[MAX_STATISTICS:]):
+        lines.append(f"And {counted(others, 'more statistic')}.")
+    return lines
+
+
+def _single(extent: Extent) -> str:
+    said = _range([extent])
+    if extent.low < extent.high:
+        said += f", median about {number(extent.median)}"
+    if 0 < extent.not_finite < 1:
+        said += f"; undefined or infinite in {small_percent(extent.not_finite)}"
+    return said
+
+
+def _array(extents: list[Extent]) -> str:
+    return f"{counted(len(extents), 'element')}, {_range(extents)}"
+
+
+def _range(extents: list[Extent]) -> str:
+    if not (finite := [each for each in extents if not math.isnan(each.low)]):
+        return "no finite value"
+    low, high = min(each.low for each in finite), max(each.high for each in finite)
+    return f"only {number(low, 6)}" if low == high else f"{number(low, 4)} to {number(high, 4)}"
