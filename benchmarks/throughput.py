@@ -1,8 +1,8 @@
 """Datasets a second for the mean of ten normals, beside a plain loop and the peers.
 
-A peer is timed while it samples and stores, at the best of the settings that its script tries. So is
-bayesweep, by its progress line, and also as a whole command that verifies and reduces. Each peer
-is installed into an environment of its own, under the folder given (default: .venv-peers).
+A peer is timed while it samples and stores, at the best of the settings that its script tries.
+So is bayesweep, by its progress line, and also as a whole command that verifies and reduces. Each
+peer is installed into an environment of its own, under the folder given or .venv-peers.
 """
 
 import json

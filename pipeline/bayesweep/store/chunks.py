@@ -78,9 +78,13 @@ class ChunkedArray:
             raise DamagedChunk(path, "its checksum is wrong")
         return compressed
 
-    def write(self, values: np.ndarray, model: int, chunk: int, band: int = 0) -> None:
+    def write(
+        self, values: np.ndarray, model: int, chunk: int, band: int = 0, *, durable: bool = True
+    ) -> None:
         compressed = zstd.compress(np.ascontiguousarray(values, self.dtype), ZSTD_LEVEL)
-        write_atomically(self.path(model, chunk, band), compressed + _checksum(compressed))
+        write_atomically(
+            self.path(model, chunk, band), compressed + _checksum(compressed), durable=durable
+        )
 
     def bands(self, columns: list[int]) -> dict[int, tuple[Places, Places]]:
         """For each band that holds some of `columns`: their places there, and in the band."""

@@ -112,9 +112,10 @@ class Workspace:
     def _recover(self) -> None:
         """Finish what the last driver left, while the rows still mean what they meant to it."""
         self.repair(thorough=False)
-        ledger = self.ledger()
-        ledger.add_receipts()
-        ledger.commit()
+        if any(self.folder.receipts.glob("*.npz")):
+            ledger = self.ledger()
+            ledger.add_receipts()
+            ledger.commit()
         shutil.rmtree(self.folder.receipts, ignore_errors=True)
 
     def _remove_leftovers(self) -> None:

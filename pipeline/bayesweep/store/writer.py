@@ -83,7 +83,7 @@ class Writer(Simulations):
             for chunk, start, stop in self.chunks(model):
                 try:
                     status = self.status(model, start, stop)
-                    if thorough or np.isin(status, (PENDING, FAILED)).any():
+                    if thorough or ((status == PENDING) | (status == FAILED)).any():
                         self._verify(model, start, status)
                 except DamagedChunk as error:
                     self.arrays["status"].write(self._unfinished(chunk, layout.rows), index, chunk)
@@ -109,7 +109,9 @@ class Writer(Simulations):
             stored = array.read(index, chunk)
         except DamagedChunk:
             if chunk * array.rows >= min(had, rows):  # else it held rows: `repair` reports it
-                array.write(status, index, chunk)
+                array.write(status, index, chunk, durable=False)  # losing it loses no row
+            return
+        if min(had, rows) >= (chunk + 1) * array.rows:  # all its rows are the model's, as before
             return
         status = np.where((status == ABSENT) | (stored == ABSENT), status, stored)
         if not np.array_equal(status, stored):
