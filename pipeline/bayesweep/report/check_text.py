@@ -76,7 +76,7 @@ def recovery_sentence(recovery: Recovery) -> str:
     return (
         f"From {counted(len(recovery.statistics), 'statistic')}, a classifier names the model "
         f"behind {percent(recovery.rate)} of held-out datasets ({listed(rates)}). "
-        f"Guessing would name {percent(1 / len(models))}."
+        f"Chance would name {percent(1 / len(models))}."
     )
 
 
