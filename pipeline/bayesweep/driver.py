@@ -112,7 +112,7 @@ class Driver:
         self.progress = Progress(self.folder.logs / "driver.log")
         self._interrupts = Interrupts()
         self._workers: Workers | None = None
-        self._names_checked = self._has_simulated = False
+        self._names_checked = False
         self._began = time.monotonic()
 
     def run(self) -> Run:
@@ -172,7 +172,10 @@ class Driver:
             if not self.options.until or self._pending_calls():
                 return evidence
             if settled(evidence, self.options.until):
-                self.progress.say(f"Every factor is within {self.options.until:g} or decisive.")
+                self.progress.say(
+                    f"Each statistic's factors are within {self.options.until:g}, decisive, "
+                    "or beyond the help of more draws."
+                )
                 return evidence
             more = {name: min(2 * draws, self._cap(name)) for name, draws in self._draws.items()}
             if all(more[name] <= self._workspace.records[name].draws for name in more):
@@ -230,7 +233,6 @@ class Driver:
         # Rows that are tried again may well all fail again, which is no sign of broken code.
         recoded = () if self.options.retry_failed else workspace.recoded
         dispatcher = Dispatcher(jobs, workspace.ledger(), workers, self.progress, batch, recoded)
-        self._has_simulated = True
         with self.progress.showing():
             dispatcher.run(self.folder.receipts, self._interrupts, self._check_first_results)
 
@@ -276,7 +278,7 @@ class Driver:
         from bayesweep.store.outputs import write_evidence
 
         self._workspace.lock.check()
-        if self._has_simulated:  # a report may have been made of the run while it was live
+        if not self.folder.bayes_factors.exists():  # any report is of the run when unfinished
             remove_results(self.folder)
         write_evidence(self.folder, evidence_dataset(evidence), evidence.bayes_factors)
         finished = Run(self.folder.given)

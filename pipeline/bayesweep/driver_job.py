@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from bayesweep.cluster.commands import NoAnswer
+from bayesweep.cluster.commands import NoAnswer, Rejected
 from bayesweep.cluster.roster import DRIVER_VARIABLE, Group, groups
 from bayesweep.errors import InputError, RunError
 from bayesweep.store.folder import RunFolder
@@ -77,8 +77,11 @@ class DriverJob:
     def _is_finished(self, arguments: list[str]) -> bool:
         """Failed rows are an outcome too, which `status` shows."""
         folder, status = self._folder, run_status(self._folder)
-        last_written = folder.bayes_factors if "--no-report" in arguments else folder.report
-        return bool(status["failed"]) and not status["pending"] and last_written.exists()
+        # A report alone proves nothing, as one can be made of a live run.
+        is_written = folder.bayes_factors.exists() and (
+            "--no-report" in arguments or folder.report.exists()
+        )
+        return bool(status["failed"]) and not status["pending"] and is_written
 
     def _walltime(self, group: Group) -> float | None:
         """The scheduler's own figure, which a site's default or a directive may have set."""
@@ -86,7 +89,7 @@ class DriverJob:
             with suppress(NoAnswer):
                 return next((job.walltime for job in reversed(group.live_jobs())), None)
             time.sleep(2**attempt)
-        raise RunError("the scheduler does not answer on this compute node")
+        raise NoAnswer("the scheduler does not answer on this compute node")
 
     def _supervise(self, arguments: list[str], walltime: float | None) -> tuple[int, bool]:
         """The run's exit status, and whether it was stopped for want of time."""
@@ -119,7 +122,7 @@ class DriverJob:
             with suppress(NoAnswer):  # it may have been taken, though it was not confirmed
                 if len(group.live_jobs()) > 1:
                     return 0
-        raise RunError("the scheduler does not answer, so the run could not be handed on")
+        raise NoAnswer("the scheduler does not answer, so the run could not be handed on")
 
 
 def _end(group: Group, status: int) -> int:
@@ -137,11 +140,13 @@ def main() -> None:
     job = DriverJob(folder, os.environ[DRIVER_VARIABLE], float(os.environ["BAYESWEEP_JOB_START"]))
     try:
         sys.exit(job.run(sys.argv[1:]))
-    except (InputError, RunError) as error:
+    except (NoAnswer, Rejected) as error:
         sys.exit(
             f"error: {error}\nWhere jobs may not submit jobs, keep the driver on the login node "
             "with `bayesweep run --cluster`, or run inside a single allocation."
         )
+    except (InputError, RunError) as error:
+        sys.exit(f"error: {error}")
 
 
 if __name__ == "__main__":

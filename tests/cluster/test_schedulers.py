@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import bayesweep
-from bayesweep.cluster import pbs, slurm
+from bayesweep.cluster import pbs, roster, slurm
 from bayesweep.cluster.commands import NoAnswer, QueuedJob
 from bayesweep.cluster.roster import Group
 
@@ -64,6 +64,26 @@ def test_a_pbs_server_that_is_down_is_not_an_empty_queue(commands):
     commands("qstat", "echo 'qstat: cannot connect to server' >&2; exit 255")
     with pytest.raises(NoAnswer, match="cannot connect"):
         pbs.jobs("ours", ["1.server"], 60)
+
+
+def test_pbs_finds_a_job_whose_submission_was_never_confirmed(commands):
+    commands("qselect", '[ "$*" = "-N ours" ] && echo 41.server.example')
+    commands("qstat", f"[ \"$*\" = '-f 41.server.example' ] && cat <<'END'\n{QSTAT}END")
+    assert pbs.jobs("ours", [], 60)[0].id == "41.server.example"
+
+
+@pytest.mark.parametrize("scheduler", ["slurm", "pbs"])
+def test_a_refused_cancellation_gives_the_schedulers_words(commands, site, monkeypatch, scheduler):
+    commands("squeue", "echo '41|ours|PENDING|1:00|Priority'")
+    commands("qstat", f"cat <<'END'\n{QSTAT}END")
+    for name in ("scancel", "qdel"):
+        commands(name, "echo 'Access denied' >&2; exit 1")
+    monkeypatch.setattr(roster, "ANSWER_SECONDS", 1)
+    group = Group(site.path, scheduler, "worker", "ours", ["41"])
+    group.save()
+    with pytest.raises(bayesweep.RunError, match="still in the queue.*\nAccess denied"):
+        group.end()
+    assert group.file("json").exists()
 
 
 def test_a_sites_banner_is_not_taken_for_a_job_id(commands, site):

@@ -22,6 +22,7 @@ _WAITING = {
 }
 _ENDED = ("C", "E", "F", "X")
 _ANSWERED = (0, 35, 153)  # the last two: one of the jobs has finished, or is unknown
+_JOB_ID = re.compile(r"^\d+(?:\.[\w.@-]+)?$", re.MULTILINE)  # a whole line, so no site's banner
 _UNREACHABLE = re.compile(r"cannot connect|Connection refused|Unable to contact", re.IGNORECASE)
 
 
@@ -33,7 +34,7 @@ def check(script: str) -> None:
 
 def submit(script: Path, name: str) -> str:
     answer = call(["qsub", "-N", name, script.name], folder=script.parent)
-    found = re.findall(r"^\d+(?:\.[\w.@-]+)?$", answer.stdout, re.MULTILINE)  # not a site's banner
+    found = _JOB_ID.findall(answer.stdout)
     if found and not answer.returncode:
         return found[-1]
     if _UNREACHABLE.search(words := words_of(answer)):
@@ -43,20 +44,22 @@ def submit(script: Path, name: str) -> str:
 
 def jobs(name: str, ids: Sequence[str], seconds: float) -> list[QueuedJob]:
     """An id may have passed to another job since, so the name must match too."""
-    if not ids:
+    # A server may write its own name at another length than qsub did.
+    known = {each.partition(".")[0]: each for each in (*_ids_named(name, seconds), *ids)}
+    if not known:
         return []
-    answer = call(["qstat", "-f", *ids], seconds=seconds)
+    answer = call(["qstat", "-f", *known.values()], seconds=seconds)
     if answer.returncode not in _ANSWERED:
         raise NoAnswer(words_of(answer))
-    # A server may write its own name at another length than qsub did.
-    known = {each.partition(".")[0]: each for each in ids}
     records = re.split(r"^Job Id:\s*", answer.stdout, flags=re.MULTILINE)[1:]
     found = [_job(record, known) for record in records]
     return [job for job in found if job.name == name]
 
 
 def cancel(ids: Sequence[str]) -> None:
-    call(["qdel", *ids])
+    answer = call(["qdel", *ids])
+    if answer.returncode not in _ANSWERED:
+        raise NoAnswer(words_of(answer))
 
 
 def walltime_seconds(text: str) -> float | None:
@@ -64,6 +67,13 @@ def walltime_seconds(text: str) -> float | None:
     if not re.fullmatch(r"\d+(:\d+){0,2}", text):
         return None
     return sum(int(part) * 60**place for place, part in enumerate(text.split(":")[::-1])) or None
+
+
+def _ids_named(name: str, seconds: float) -> list[str]:
+    """Finds a job that qsub took but never confirmed. Not every site offers qselect."""
+    if not shutil.which("qselect"):
+        return []
+    return _JOB_ID.findall(call(["qselect", "-N", name], seconds=seconds).stdout)
 
 
 def _job(record: str, known: dict[str, str]) -> QueuedJob:

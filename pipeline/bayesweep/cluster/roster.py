@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any, Literal, Self
 
 from bayesweep.cluster import pbs, slurm
-from bayesweep.cluster.commands import ANSWER_SECONDS, QueuedJob
+from bayesweep.cluster.commands import ANSWER_SECONDS, NoAnswer, QueuedJob
 from bayesweep.errors import InputError, RunError
 
 SCHEDULERS = {"slurm": slurm, "pbs": pbs}
@@ -95,11 +95,16 @@ class Group:
         if self.key_file and Path(self.key_file).name == self.file("pem").name:
             Path(self.key_file).unlink(missing_ok=True)
         ended: set[str] = set()
-        deadline, pause = time.monotonic() + ANSWER_SECONDS, 0.2
+        deadline, pause, refusal = time.monotonic() + ANSWER_SECONDS, 0.2, ""
         while live := [job.id for job in self.live_jobs()]:
             if time.monotonic() > deadline:
-                raise RunError(f"jobs {', '.join(live)} are still in the queue, though cancelled")
-            self.commands.cancel(live)
+                raise RunError(
+                    f"jobs {', '.join(live)} are still in the queue, though cancelled{refusal}"
+                )
+            try:
+                self.commands.cancel(live)
+            except NoAnswer as error:  # a job may just have ended by itself
+                refusal = f":\n{error}"
             ended.update(live)
             time.sleep(pause := min(2 * pause, 5))
         self.forget()

@@ -58,7 +58,9 @@ def jobs(name: str, ids: Sequence[str], seconds: float) -> list[QueuedJob]:
 
 
 def cancel(ids: Sequence[str]) -> None:
-    call(["scancel", *ids], environment=_environment())
+    answer = call(["scancel", *ids], environment=_environment())
+    if answer.returncode:
+        raise NoAnswer(words_of(answer))
 
 
 def walltime_seconds(text: str) -> float | None:
