@@ -241,3 +241,14 @@ def test_kill_9_while_creating_the_folder_or_reducing(project, client, undisturb
     bayesweep.run("s.yaml", "run", client=client, report=False)
     assert_same_store("run", undisturbed)
     assert not list(project.path.glob("run/**/*.partial"))
+
+
+def test_a_report_of_the_unfinished_run_does_not_outlive_it(project, client):
+    run = bayesweep.run("s.yaml", "run", client=client, report=False)
+    report = project.write("run/report.html", "")
+    bayesweep.run("s.yaml", "run", client=client, report=False)
+    assert report.exists()
+
+    (run.path / "bayes_factors.csv").unlink()  # as after a kill during the reduction
+    bayesweep.run("s.yaml", "run", client=client, report=False)
+    assert not report.exists()

@@ -81,7 +81,7 @@ def test_a_refused_cancellation_gives_the_schedulers_words(commands, site, monke
     monkeypatch.setattr(roster, "ANSWER_SECONDS", 1)
     group = Group(site.path, scheduler, "worker", "ours", ["41"])
     group.save()
-    with pytest.raises(bayesweep.RunError, match="still in the queue.*\nAccess denied"):
+    with pytest.raises(bayesweep.RunError, match=r"still in the queue.*\nAccess denied"):
         group.end()
     assert group.file("json").exists()
 
