@@ -101,7 +101,7 @@ class Dispatcher:
         self._collect(wait=0, stopping=True)
         self._ledger.add_receipts()
         self._ledger.commit()
-        self._progress.update(self._ledger.counts, self._workers.describe())
+        self._progress.update(self._ledger.counts, self._workers.describe(), self._threads)
 
     def _dismiss_crew(self) -> None:
         client = self._workers.client
@@ -118,7 +118,8 @@ class Dispatcher:
         tasks += len(running) + len(self._parts)
         self._threads = self._workers.tend(Demand(tasks, finished + self._unfit.total(), oldest))
         self._running_out |= self._workers.running_out
-        self._progress.update(self._ledger.counts_with_held(), self._workers.describe())
+        counts = self._ledger.counts_with_held()
+        self._progress.update(counts, self._workers.describe(), self._threads)
         self._next_tending = time.monotonic() + TEND_SECONDS
 
     def _fill_window(self) -> None:

@@ -15,6 +15,7 @@ from bayesweep.wording import duration, rate
 
 RATE_WINDOW = 60  # of the latest changes in the count
 QUIET_SECONDS = 60  # after this long without a finished row, say so
+COMPILING_SECONDS = 10  # a longer wait for the first row is explained, where Numba is in use
 
 
 class Progress:
@@ -47,7 +48,7 @@ class Progress:
                 (self._record if display else self.say)(self._line)
             self.figures.update(rows_per_second=None, seconds_left=None)
 
-    def update(self, counts: Mapping[str, np.ndarray], workers: str) -> None:
+    def update(self, counts: Mapping[str, np.ndarray], workers: str, threads: int) -> None:
         now, total = time.monotonic(), np.sum(list(counts.values()), axis=0)
         finished = int(total[DONE] + total[FAILED])
         if not self._history or finished != self._history[-1][1]:
@@ -63,6 +64,9 @@ class Progress:
         parts += [workers]
         if (quiet := now - self._history[-1][0]) > QUIET_SECONDS:
             parts += [f"no row has finished for {duration(quiet)}"]
+        is_starting = threads and len(self._history) == 1 and "numba" in sys.modules
+        if is_starting and quiet > COMPILING_SECONDS:
+            parts += ["Numba may be compiling"]
         self._show(", ".join(parts), finished / total.sum(), now)
 
     def _speed(self, now: float) -> float | None:
