@@ -24,16 +24,6 @@ def single(rng, mu):
 def blocks(rng, mu):
     return {"x": (rng.normal(size=(64, 40)) @ np.full(40, 0.05)) + mu}
 
-def raw(rng, sd, n):
-    return {"rt": rng.normal(0, sd, n)}
-
-def raw_table(rng, sd, n):
-    import pandas as pd
-    return pd.DataFrame(raw(rng, sd, n))
-
-def summarise(data):
-    return {"spread": data["rt"].std()}
-
 def successes(rng, p, trials):
     return {"k": rng.binomial(trials, p)}
 """
@@ -134,26 +124,6 @@ def test_two_models_may_each_have_a_module_of_one_name(project, run):
     assert [resumed.table(name).x.sum() for name in models] == [6, 12]
 
 
-@pytest.mark.parametrize(("simulator", "ddof"), [("raw", 0), ("raw_table", 1)])
-def test_real_data_reaches_summary_in_the_simulators_form(project, run, simulator, ddof):
-    project.write("pilot.csv", "Pilot study\n\ntrial;rt\n1;0,5\n2;1,5\n3;4,0\n")
-    model = {"simulator": f"models.py:{simulator}", "parameters": {"sd": 1, "n": 3}}
-    study = Study(draws=5, models={"m": model}, summary="models.py:summarise", data=["pilot.csv"])
-    assert run(study, "run").observed.spread["pilot"] == pytest.approx(
-        np.std([0.5, 1.5, 4], ddof=ddof)
-    )
-
-
-def test_a_trial_number_is_not_averaged_in_where_simulators_return_a_bare_array(project, run):
-    model = {"simulator": lambda rng: rng.normal(size=3)}
-    keys = {"draws": 5, "models": {"m": model}, "summary": lambda x: {"mean": np.mean(x)}}
-    project.write("both.csv", "trial,rt\n1,0.5\n2,1.5\n")
-    with pytest.raises(InputError, match=r"an array of 1 column, but .* has trial, rt"):
-        run(Study(data=["both.csv"], **keys), "run")
-    project.write("one.csv", "rt\n0.5\n1.5\n")
-    assert run(Study(data=["one.csv"], **keys), "run").observed["mean"].tolist() == [1]
-
-
 def test_a_run_keeps_project_code_from_elsewhere_and_finds_data_beside_the_original(project, run):
     project.write("lib/common.py", "K = 1\n")
     project.write("work/extra.txt", "10")
@@ -224,3 +194,32 @@ def test_until_adds_draws_up_to_the_cap_and_resumes_on_its_ladder(run, capsys):
 def test_only_the_documented_names_are_exported():
     assert all(getattr(bayesweep, name) for name in bayesweep.__all__)
     assert [name for name in vars(Study) if name[0] != "_"] == ["load"]
+
+
+def test_match_finds_truth_values_and_words_however_they_are_spelled(project, run):
+    project.write("points.csv", "cued,rule\nTRUE,greedy\nFALSE,greedy\nTRUE,soft\n")
+    project.write("seen.csv", "name,cued,rule,k\nA,TRUE,Greedy,1\nB,false,greedy,0\n")
+    model = {"simulator": lambda rng, cued, rule: {"k": cued + 2 * (rule == "soft")}}
+    keys = {"draws": 3, "observed": "seen.csv", "match": ["cued", "rule"]}
+    finished = run(Study(models={"m": model | {"table": "points.csv"}}, **keys), "run")
+    table = finished.compare(finished.observed).likelihoods
+    assert table.set_index("observed").likelihood.to_dict() == {"A": 1, "B": 1}
+
+
+def test_a_sobol_draw_that_points_share_counts_once(run):
+    def simulator(rng, mu, g):
+        return {"x": mu + 0.1 * rng.normal()}
+
+    parameters = {"mu": stats.norm(), "g": {"grid": list(range(50))}}
+    models = {"m": {"simulator": simulator, "parameters": parameters}}
+    keys = {"draws": 32, "sampling": "sobol", "statistics": {"x": {"tail": "upper"}}}
+    evidence = run(Study(models=models, observed={"x": 1}, **keys), "run").compare()
+    tail = evidence.likelihoods.query("estimator == 'tail'").iloc[0]
+    assert evidence.effective_draws["m"] == pytest.approx(32)
+    assert tail.low < stats.norm.sf(1) < tail.high and tail.high > 3 * tail.low
+    assert "50 points of m share each Sobol draw" in tail.note
+
+    # The rows of one design share nothing.
+    matched = run(Study(models=models, observed={"x": 1, "g": 7}, match=["g"], **keys), "run")
+    tail = matched.compare().likelihoods.query("estimator == 'tail'").iloc[0]
+    assert tail.datasets == pytest.approx(32 * tail.likelihood) and "Sobol" not in tail.note

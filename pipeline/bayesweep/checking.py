@@ -24,6 +24,7 @@ def check_study(study: Study) -> Iterator[str]:
     """Lines as they become known. Ends with an InputError if anything must be mended."""
     plan = Plan(study)
     observed = observed_of(plan)
+    yield from (f"warning: {caution}" for each in observed for caution in each.cautions)
     trials: dict[str, Trial] = {}
     for name, model in plan.models.items():
         trial = trials[name] = try_model(job_of(plan, name))
@@ -47,7 +48,9 @@ def check_study(study: Study) -> Iterator[str]:
         yield from _estimates(plan, trials)
     if faults:
         raise InputError("\n".join(faults))
-    yield f"No mistakes found. {counted(len(observed), 'observed dataset')}."
+    is_warned = any(t.warnings for t in trials.values()) or any(o.cautions for o in observed)
+    verdict = "No mistakes found, but see the warnings" if is_warned else "No mistakes found"
+    yield f"{verdict}. {counted(len(observed), 'observed dataset')}."
 
 
 def _findings(trial: Trial) -> Iterator[str]:

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 DEFAULT_GROWTH = 100  # `until` without a cap stops at this many times the study's draws
 # A misnamed statistic shows only in the first datasets. This early, a new run is simply undone.
 UNDO_SECONDS = 30
+MOST_CAUTIONS = 5  # said before simulating; the table of factors has them all
 
 
 def run(
@@ -120,6 +121,8 @@ class Driver:
 
         self.source.check()
         with self._interrupts, self.prepared():
+            for caution in [c for each in self.observed for c in each.cautions][:MOST_CAUTIONS]:
+                self.progress.say(f"Caution: {caution}.")
             with ExitStack() as self._cluster_stack:
                 evidence = self._simulate_and_reduce()
                 finish_on_workers(evidence, checks=self.options.report)

@@ -32,7 +32,7 @@ def densities(evidence: "Evidence", statistics: str | Sequence[str] | None = Non
 
     By default these are the observed statistics or, if nothing was observed, all but arrays.
     """
-    question = evidence._basis.question
+    question = _checked(evidence)._basis.question
     known = list(dict.fromkeys(name for _, name in evidence.curves))
     observed = values_by_statistic(question.observed)
     if not known:
@@ -54,7 +54,7 @@ def factors(evidence: "Evidence") -> "Figure":
 
     To choose the pairs or the statistics, give `models` or `statistics` to `Run.compare`.
     """
-    specs, table = evidence._basis.question.specs, evidence.bayes_factors
+    specs, table = _checked(evidence)._basis.question.specs, evidence.bayes_factors
     if table.empty:
         raise InputError("there are no factors to draw: they need two models and observed values")
     return factor_figure(drawable(table), pairs_to_draw(table), specs)
@@ -65,7 +65,7 @@ def posteriors(evidence: "Evidence", observed: str | None = None) -> "Figure":
 
     To choose the models, give `models` to `Run.compare`.
     """
-    known = list(dict.fromkeys(each.observed for each in evidence._posteriors))
+    known = list(dict.fromkeys(each.observed for each in _checked(evidence)._posteriors))
     if not known:
         raise InputError("posteriors need observed values, a parameter that varies, and datasets")
     name = known[0] if observed is None else str(observed)
@@ -79,9 +79,9 @@ def posteriors(evidence: "Evidence", observed: str | None = None) -> "Figure":
 
 def recovery(evidence: "Evidence") -> "Figure":
     """The confusion matrix and the calibration plot of a classifier, on held-out datasets."""
-    if evidence.recovery is None:
+    if (found := _checked(evidence).recovery) is None:
         raise InputError("recovery needs datasets of two models that share a statistic")
-    return recovery_figure(evidence.recovery)
+    return recovery_figure(found)
 
 
 def sweep(run: "Run", model: str, statistic: str) -> "Figure":
@@ -101,3 +101,9 @@ def sweep(run: "Run", model: str, statistic: str) -> "Figure":
         with house_style():
             figure.supxlabel(literal(caption, 60, 3), size=8)
     return figure
+
+
+def _checked(evidence: "Evidence") -> "Evidence":
+    if not hasattr(evidence, "_basis"):
+        raise InputError(f"give what `run.compare()` returns, not a {type(evidence).__name__}")
+    return evidence

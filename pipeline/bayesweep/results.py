@@ -169,6 +169,11 @@ class Run:
             new_priors=parse_priors(priors or {}),
             models=[models] if isinstance(models, str) else models,
             statistics=[statistics] if isinstance(statistics, str) else statistics,
+            sobol_points={
+                model: read_points(self._folder, model)
+                for model, priors in simulated.items()
+                if priors and self._spec.sampling == "sobol"
+            },
         )
         return question.with_joint(joint, self._spec.joint, self._store.models)
 

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from bayesweep.evidence.question import Question
 from bayesweep.evidence.result import settled
 from bayesweep.store.layout import DONE, FAILED, PENDING
+from bayesweep.study.schema import StatisticSpec
 
 
 def repeat(**counts):
@@ -231,3 +233,32 @@ def test_settled_follows_the_width_of_the_interval(compare):
     row = first(evidence)
     reach = row.high / row.bayes_factor
     assert settled(evidence, reach * 1.001) and not settled(evidence, reach * 0.999)
+
+
+@pytest.mark.parametrize(("observed", "resolution"), [(0.92, 0.01), (0.92, None), (0.917, None)])
+def test_a_tail_includes_the_step_that_was_observed(compare, observed, resolution):
+    rng = np.random.default_rng(1)
+    a, b = (rng.binomial(12, p, 20_000) for p in (0.85, 0.6))
+    evidence = compare(observed, "upper", resolution, a=a / 12, b=b / 12)
+    assert first(evidence, "tail").bayes_factor == pytest.approx((a >= 11).sum() / (b >= 11).sum())
+
+
+def test_a_tail_that_leaves_out_the_nearest_step_says_so(compare):
+    a, b = (np.random.default_rng(1).binomial(12, p, 20_000) for p in (0.85, 0.6))
+    factor = first(compare(0.93, "upper", a=a / 12, b=b / 12), "tail")
+    assert factor.bayes_factor == pytest.approx((a == 12).sum() / (b == 12).sum())
+    assert "the tail leaves out the nearer, 0.9167" in factor.note
+
+
+def test_failed_rows_do_not_keep_a_decisive_bound_from_settling(compare):
+    status = np.where(np.arange(20_000) % 50, DONE, FAILED)
+    evidence = compare(
+        1, a=repeat(v1=10_000, v0=10_000), b={"x": repeat(v0=19_000, v2=1_000), "status": status}
+    )
+    assert first(evidence).low < 100
+    assert settled(evidence, 1.2)
+
+
+def test_an_element_takes_from_its_array_what_it_does_not_say():
+    specs = {"v": StatisticSpec(resolution=2, tail="upper"), "v[1]": StatisticSpec(tail="lower")}
+    assert Question(specs=specs).spec("v[1]") == StatisticSpec(resolution=2, tail="lower")

@@ -55,6 +55,9 @@ def files(project):
         ("draws:", "drows:", "line 2: drows: unknown key. Did you mean 'draws'?"),
         ("draws: 100", "draws: 0", "line 2: draws: must be from 1"),
         ("draws: 100", "draws: 50,000", "line 2: draws: must be a whole number, not '50,000'"),
+        ("draws: 100", "draws: 20.000", "line 2: write draws as 20_000"),
+        ("seed: 1", "observed: {total: 1,25}", "line 1: observed: 1,25 could be one number or two"),
+        ("seed: 1", "observed: {v: [3,5, 4]}", "line 1: observed.v: 3,5 could be one number or"),
         ("draws: 100", "draws: 1e12", "line 2: draws: must be from 1 to the limit"),
         ("draws: 100", "draws: true", "line 2: draws: must be a whole number"),
         ("draws: 100\n", "", "draws: is required"),
@@ -200,3 +203,11 @@ def test_the_published_schema_is_current_and_judges_like_the_loader(project):
             jsonschema.validate(
                 read_yaml(project.write("x.yaml", STUDY.replace(old, new)))[0], published
             )
+
+
+@pytest.mark.parametrize(
+    "typed", ["[1,2,3,4]", "[1, 2, 3, 4]", "[1,2,\n  3,4]", "[1.0,2.0, 3.0,4.0]"]
+)
+def test_lists_whose_commas_cannot_be_decimal_ones_are_read(tmp_path, typed):
+    (tmp_path / "list.yaml").write_text(f"v: {typed}")
+    assert read_yaml(tmp_path / "list.yaml")[0] == {"v": [1, 2, 3, 4]}

@@ -303,3 +303,15 @@ def test_any_text_gives_a_table_or_an_input_error(read, text, header):
     else:
         assert table.size > 0
         assert table.index.is_monotonic_increasing
+
+
+def test_a_column_of_true_and_false_holds_truth_values(read):
+    table = read("hit,gappy,code\nTRUE,False,true\nFALSE,NA,false\ntrue,True,true\n", text=["code"])
+    assert table.hit.dtype == bool and table.hit.tolist() == [True, False, True]
+    np.testing.assert_array_equal(table.gappy, [0, np.nan, 1])
+    assert table.code.tolist() == ["true", "false", "true"]
+
+
+def test_unwanted_columns_are_no_fault_but_still_show_the_decimal_mark(read):
+    table = read("rt;key;reward\n1,234;1;0,5\n2,345;None;1,5\n3,456;2;2\n", "rt", others=False)
+    assert table.to_dict("list") == {"rt": [1.234, 2.345, 3.456]}

@@ -34,7 +34,13 @@ def misbehave(k):
         os.kill(os.getpid(), signal.SIGKILL)
 
 def single(rng, k):
-    misbehave(k)
+    if k != 11:
+        misbehave(k)
+    return {"x": k + rng.random()}
+
+def hanging(rng, k):  # apart, lest a busy machine time out the other faults
+    if k == 11:
+        misbehave(k)
     return {"x": k + rng.random()}
 
 @bayesweep.vectorized(block=4)
@@ -53,7 +59,6 @@ def corner(rng, k):
 CAUSES = {
     3: "ValueError at models.py:10",
     7: "Segmentation fault",
-    11: "timeout",
     15: "out of memory",
     19: "exit with status 3",
     23: "SystemExit",
@@ -61,10 +66,11 @@ CAUSES = {
 }
 
 
-def study(count, timeout=None, **simulators):
+def study(count, **simulators):
     parameters = {"k": {"grid": list(range(count))}}
     models = {
-        name: {"simulator": f"models.py:{function}", "parameters": parameters, "timeout": timeout}
+        name: {"simulator": f"models.py:{function}", "parameters": parameters}
+        | ({"timeout": 2} if function == "hanging" else {})
         for name, function in simulators.items()
     }
     return bayesweep.Study(models=models)
@@ -87,16 +93,17 @@ def small_worker(client):
 
 def test_each_fault_fails_its_own_row_and_a_retry_mends_them(project, small_worker):
     options = {"client": small_worker, "report": False, "batch": 100}
-    faulty = study(30, timeout=4, single="single", blocks="blocks")
+    faulty = study(30, single="single", hanging="hanging", blocks="blocks")
     run = bayesweep.run(faulty, "run", **options)
 
     status = open_store("run").status
     assert np.flatnonzero(status.sel(model="single") != 1).tolist() == list(CAUSES)
     assert np.flatnonzero(status.sel(model="blocks") != 1).tolist() == [4, 5, 6, 7]
+    assert np.flatnonzero(status.sel(model="hanging") != 1).tolist() == [11]
     groups = {
-        g["examples"][0]["row"]: g for g in run.status()["failures"] if g["model"] == "single"
+        g["examples"][0]["row"]: g for g in run.status()["failures"] if g["model"] != "blocks"
     }
-    for row, cause in CAUSES.items():
+    for row, cause in (CAUSES | {11: "timeout"}).items():
         assert cause in groups[row]["cause"]
         assert groups[row]["examples"] == [{"row": row, "parameters": {"k": row}}]
     assert 'raise ValueError(f"no good at {k}")' in groups[3]["traceback"]

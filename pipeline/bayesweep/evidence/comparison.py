@@ -1,7 +1,7 @@
 """One observed value under every model: its likelihoods, and the factors between them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import permutations
 from typing import NamedTuple
@@ -47,6 +47,7 @@ class Comparison:
     estimator: str
     kind: str = "probability"  # or density
     by_model: dict[str, Likelihood] = field(default_factory=dict)
+    cautions: Sequence[str] = ()  # the observed dataset's
 
     @property
     def fits_no_model(self) -> bool:
@@ -64,7 +65,7 @@ class Comparison:
 
     def factor(self, model: str, against: str) -> Factor:
         top, bottom = self.by_model[model], self.by_model[against]
-        notes = [*top.notes, *bottom.notes, *top.caveats, *bottom.caveats]
+        notes = [*top.notes, *bottom.notes, *top.caveats, *bottom.caveats, *self.cautions]
         result = ratio(*estimates_to_divide(top, bottom))
         if _same_constant(top, bottom):
             notes.insert(0, f"the constant {top.constant:g} under both models gives no evidence")
@@ -98,7 +99,8 @@ def describe(
     model: str, histogram: Histogram, target: Target, estimate: Estimate, estimator: str
 ) -> tuple[str, ...]:
     """What a reader should know about one likelihood."""
-    notes = [target.note] if target.note and estimator == "density" else []
+    note = target.note if estimator == "density" else target.tail_note
+    notes = [note] if note else []
     if estimate.is_bound:
         notes.append(_why_bound(model, histogram, target, estimator))
     elif estimate.datasets < FEW:
@@ -111,13 +113,18 @@ def describe(
     return tuple(notes)
 
 
-def caveats(usable: UsableRows, totals: Totals | None = None) -> tuple[str, ...]:
+def caveats(usable: UsableRows, design: Design, totals: Totals | None = None) -> tuple[str, ...]:
     """What a reader should know about everything that comes from these rows."""
     model, notes = usable.model, []
     if usable.rows < usable.planned_rows:
         notes.append(f"unfinished run: {usable.rows:,} of {usable.planned_rows:,} rows of {model}")
     if totals and totals.failed_rows:
         notes.append(f"failed rows of {model} ({totals.failed_rows:,}) widen the interval")
+    if (points := usable.sharing.get(design, 1)) > 1:
+        notes.append(
+            f"{points:,} points of {model} share each Sobol draw, which counts only once "
+            "(random sampling would give a narrower interval)"
+        )
     if totals and usable.reweighted:
         notes.append(f"{model} has a new prior, with {totals.effective:,.0f} effective draws")
     return tuple(notes)

@@ -19,8 +19,8 @@ class Totals:
     failed_weight: float = 0.0
 
     @classmethod
-    def of(cls, weights: np.ndarray, failed: np.ndarray) -> "Totals":
-        sums = float(weights.sum()), float(np.square(weights).sum())
+    def of(cls, weights: np.ndarray, failed: np.ndarray, sharing: int = 1) -> "Totals":
+        sums = float(weights.sum()), sharing * float(np.square(weights).sum())
         return cls(len(weights), *sums, int(failed.sum()), float(weights[failed].sum()))
 
     def __add__(self, other: "Totals") -> "Totals":

@@ -49,6 +49,7 @@ class Ratio(NamedTuple):
     low: float
     high: float
     imprecision: float  # the greater ratio from `value` to an end, leaving failed rows aside
+    strength: float = 0.0  # how far from 1 a bound lies, as a ratio, leaving them aside too
 
 
 def probability(weight: float, squares: float, totals: Totals) -> Estimate:
@@ -84,5 +85,6 @@ def ratio(top: Estimate, bottom: Estimate) -> Ratio:
             low, high = 0.0, max(top.high / bottom.low, LEAST) if bottom.low else math.inf
         else:
             low, high = min(top.low / bottom.high, GREATEST), math.inf
+    strength = max(low, 1 / high) if math.isnan(value) else 0.0
     low, high = low * top.floor / bottom.ceiling, high * top.ceiling / bottom.floor
-    return Ratio(value, low, high, imprecision)
+    return Ratio(value, low, high, imprecision, strength)

@@ -58,7 +58,9 @@ class Tally:
             below = {s: count_below(rows.statistics[s], None, at) * scale for s, at in cuts.items()}
         else:
             below = {s: count_below(rows.statistics[s], rows.weights, at) for s, at in cuts.items()}
-        return cls(Totals.of(rows.weights, rows.failed), below)
+        for counts in below.values():
+            counts[1] *= rows.sharing
+        return cls(Totals.of(rows.weights, rows.failed, rows.sharing), below)
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(self.totals + other.totals, add_by_key(self.below, other.below))
@@ -81,7 +83,7 @@ def _survey(job: tuple[UsableRows, Mapping[Design, None]], span: Span) -> dict[H
     # At random, since every k-th row could be the same few grid points.
     lottery = np.random.default_rng(span[0]).random(span[1] - span[0])
     surveys: dict[Hashable, Survey] = {}
-    for design, rows in usable.read(span).by_design(designs):
+    for design, rows in usable.by_design(span, designs):
         chance = share * (MATCHED_PILOTS if design else 1)
         surveys[design] = Survey.of(rows, np.flatnonzero(lottery[rows.row - span[0]] < chance))
     return surveys
@@ -89,7 +91,7 @@ def _survey(job: tuple[UsableRows, Mapping[Design, None]], span: Span) -> dict[H
 
 def _tally(job: tuple[UsableRows, Mapping[Design, Cuts]], span: Span) -> dict[Hashable, Tally]:
     usable, cuts = job
-    return {d: Tally.of(rows, cuts[d]) for d, rows in usable.read(span).by_design(cuts)}
+    return {d: Tally.of(rows, cuts[d]) for d, rows in usable.by_design(span, cuts)}
 
 
 def _extremes(values: np.ndarray) -> tuple[float, float]:

@@ -8,6 +8,7 @@ from bayesweep.errors import InputError, suggest
 from bayesweep.evidence.reweighting import check_new_prior
 from bayesweep.store.layout import ModelLayout
 from bayesweep.study.observed import Observed, check_given
+from bayesweep.study.points import Points
 from bayesweep.study.priors import Prior
 from bayesweep.study.schema import StatisticSpec
 
@@ -23,10 +24,12 @@ class Question:
     models: Sequence[str] | None = None  # None selects all
     statistics: Sequence[str] | None = None  # an array's name selects all its elements
     joint: bool | Sequence[str] = False  # whether to weigh statistics together, or which
+    sobol_points: Mapping[str, Points] = field(default_factory=dict)  # which share their draws
 
     def spec(self, statistic: str) -> StatisticSpec:
-        """An element of an array has the array's specification, unless it has its own."""
-        return self.specs.get(statistic) or self.specs.get(_array_name(statistic)) or _PLAIN
+        """An element of an array takes from the array whatever it does not say itself."""
+        own = self.specs.get(statistic, _PLAIN).model_dump(exclude_none=True)
+        return self.specs.get(_array_name(statistic), _PLAIN).model_copy(update=own)
 
     def selected_models(self, layouts: Mapping[str, ModelLayout]) -> list[str]:
         if self.models is None:

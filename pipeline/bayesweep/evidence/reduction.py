@@ -103,8 +103,10 @@ class _Reduction:
             value, whole = dataset.values[statistic], self.whole[statistic]
             targets = choose_targets(value, shapes, whole, spec.resolution, spec.tail)
             kind = "density" if any(t.kind == "density" for t in targets) else "probability"
-            density = Comparison(dataset.name, statistic, "density", kind, by_model)
-            tail = Comparison(dataset.name, statistic, "tail", "probability", dict(by_model))
+            density = Comparison(
+                dataset.name, statistic, "density", kind, by_model, dataset.cautions
+            )
+            tail = replace(density, estimator="tail", kind="probability", by_model=dict(by_model))
             for column, target in zip(columns, targets, strict=True):
                 column.requests.append((target, density, tail if spec.tail else None))
             yield from (density, tail) if spec.tail else (density,)
@@ -120,7 +122,7 @@ class _Reduction:
         else:
             note = f"{model} has no datasets of this design"
             final = not any(name in self.question.priors.get(model, {}) for name, _ in design)
-        return Likelihood(notes=(note,), final=final, caveats=caveats(usable))
+        return Likelihood(notes=(note,), final=final, caveats=caveats(usable, design))
 
     def count(self, scheduler: Scheduler) -> None:
         graphs = {}
@@ -180,7 +182,7 @@ class _Reduction:
 def _answer(usable: UsableRows, design: Design, column: _Column, fallback_width: float) -> None:
     """Put this model's likelihoods into the comparisons that wait for them."""
     model, histogram = usable.model, column.histogram
-    known = Likelihood(design=design, caveats=caveats(usable, histogram.totals))
+    known = Likelihood(design=design, caveats=caveats(usable, design, histogram.totals))
     if histogram.totals.failed_rows == histogram.totals.rows:
         failed = replace(known, notes=(f"every row of {model} failed",), final=True)
         for _, *comparisons in column.requests:

@@ -1,6 +1,5 @@
 """The evidence that a comparison returns."""
 
-import math
 from collections.abc import Callable
 from functools import cached_property
 
@@ -112,7 +111,9 @@ class Evidence:
         return joint_comparisons(self._basis) if self._basis.question.joint else []
 
     def __repr__(self) -> str:
-        return repr(self.bayes_factors)
+        return self.bayes_factors.to_string(
+            index=False, na_rep="", float_format="{:.3g}".format, max_rows=60, max_colwidth=60
+        )
 
     def _repr_html_(self) -> str:
         with pd.option_context("display.max_colwidth", None):
@@ -152,9 +153,7 @@ def settled(evidence: Evidence, ratio: float) -> bool:
     whose intervals are approximate.
     """
     return bool(evidence._comparisons) and all(
-        final
-        or factor.imprecision <= ratio
-        or (math.isnan(factor.value) and (factor.low >= DECISIVE or factor.high <= 1 / DECISIVE))
+        final or factor.imprecision <= ratio or factor.strength >= DECISIVE
         for comparison in evidence._comparisons
         for _, _, factor, _, final in comparison.factors()
     )

@@ -20,10 +20,13 @@ def check_new_prior(name: str, simulated: Prior, new: Prior) -> None:
     rounding = 1e-12 * max((abs(end) for end in (low, high) if math.isfinite(end)), default=0)
     beyond = wanted.cdf(old.ppf(UNDRAWN) - new.discrete) if math.isinf(low) else 0
     beyond += wanted.sf(old.isf(UNDRAWN)) if math.isinf(high) else 0
-    if new_low < low - rounding or new_high > high + rounding or beyond > MAX_BEYOND:
+    passed = [f"{low:g} or above"] * bool(new_low < low - rounding)
+    passed += [f"{high:g} or below"] * bool(new_high > high + rounding)
+    if passed or beyond > MAX_BEYOND:
+        advice = f"Keep all of it to {' and '.join(passed)}" if passed else "Narrow it"
         raise InputError(
             f"prior: {new} reaches beyond the draws of {name}, which came from {simulated}. "
-            "Narrow it, or simulate the wider prior in a new run."
+            f"{advice}, or simulate the wider prior in a new run."
         )
 
 

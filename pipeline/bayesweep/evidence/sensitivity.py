@@ -99,7 +99,7 @@ def _tally(
 ) -> dict[Hashable, Tally]:
     usable, cuts, parts = job
     tallies: dict[Hashable, Tally] = {}
-    for design, rows in usable.read(span).by_design(cuts):
+    for design, rows in usable.by_design(span, cuts):
         for part in parts:
             name, start, _, stop = part
             values = rows.parameters[name]

@@ -24,6 +24,7 @@ class Target:
     tail: Window | None = None
     ties: Window | None = None  # the values that count as neither below nor above the observed
     note: str = ""
+    tail_note: str = ""
 
     @property
     def limits(self) -> list[float]:
@@ -44,20 +45,33 @@ def choose_targets(
     else:
         continuous = any(not (shape.discrete or shape.empty) for shape in shapes)
         targets = [_density_target(value, shape, continuous) for shape in shapes]
-    ties = [_ties(value, shape, whole) for shape in shapes]
+    ties = [
+        target.window if resolution and target.window else _ties(value, shape, whole)
+        for target, shape in zip(targets, shapes, strict=True)
+    ]
     targets = [replace(t, ties=t.window or same) for t, same in zip(targets, ties, strict=True)]
     if tail is None:
         return targets
     tails = [(low, math.nan) if tail == "upper" else (-math.inf, high) for low, high in ties]
-    return [replace(each, tail=window) for each, window in zip(targets, tails, strict=True)]
+    return [_with_tail(each, window, value) for each, window in zip(targets, tails, strict=True)]
 
 
-def _rounding(value: float) -> float:
-    """Half a unit of the last digit typed, taking at least three digits as significant."""
+def _with_tail(target: Target, tail: Window, value: float) -> Target:
+    """A tail starts at the value as given, even where a density moves to the nearest step."""
+    note = ""
+    if (at := target.at) is not None and (at < tail[0] or at >= tail[1]):
+        note = f"{value:g} lies between two steps, and the tail leaves out the nearer, {at:.4g}"
+    return replace(target, tail=tail, tail_note=note)
+
+
+def _rounding(value: float, digits: int = 3) -> float:
+    """Half a unit of the last digit typed, taking at least this many digits as significant."""
     if value == round(value):
         return 0.0
     typed = Decimal(repr(float(value)))
-    return 0.5 * 10.0 ** min(int(typed.as_tuple().exponent), max(typed.adjusted() - 2, -3), -1)
+    return 0.5 * 10.0 ** min(
+        int(typed.as_tuple().exponent), max(typed.adjusted() + 1 - digits, -3), -1
+    )
 
 
 def _around(value: float, margin: float) -> Window:
@@ -70,8 +84,8 @@ def _is_whole(value: float) -> bool:
 
 def _on_lattice(value: float, shape: Shape) -> bool:
     """Whether the value is one lattice point, as far as its digits tell."""
-    rounding = _rounding(value)
-    margin = shape.tolerance(value) + (rounding if 2 * rounding < shape.step else 0)
+    roundings = (_rounding(value, digits) for digits in (2, 3))
+    margin = shape.tolerance(value) + next((r for r in roundings if 2 * r < shape.step), 0)
     return abs(shape.nearest_step(value) - value) <= margin
 
 

@@ -1,6 +1,7 @@
 """The rows of a model that count, and the weight of each. Every kind of evidence starts here."""
 
 import operator
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,6 +14,7 @@ from bayesweep.evidence.reweighting import prior_ratio
 from bayesweep.store.layout import DONE, PENDING
 from bayesweep.store.simulations import Simulations
 from bayesweep.study.observed import Observed
+from bayesweep.study.points import Points
 from bayesweep.study.priors import Prior
 
 Design = tuple[tuple[str, float], ...]  # stored values of the `match` parameters, by name
@@ -28,6 +30,8 @@ class WeightedRows:
     failed: np.ndarray  # such a row has parameters, and NaN for every statistic
     parameters: dict[str, np.ndarray]
     statistics: dict[str, np.ndarray]
+    # This many rows share each draw of the priors. They may all err alike, so they count as one.
+    sharing: int = 1
 
     def __len__(self) -> int:
         return len(self.row)
@@ -39,10 +43,10 @@ class WeightedRows:
             self.failed[chosen],
             {name: values[chosen] for name, values in self.parameters.items()},
             {name: values[chosen] for name, values in self.statistics.items()},
+            self.sharing,
         )
 
-    def by_design(self, designs: Collection[Design]) -> Iterator[tuple[Design, "WeightedRows"]]:
-        """The rows of each of these designs that has any."""
+    def grouped(self, designs: Collection[Design]) -> Iterator[tuple[Design, "WeightedRows"]]:
         if EVERY_DESIGN in designs and len(self):
             yield EVERY_DESIGN, self
         for names in dict.fromkeys(tuple(dict(design)) for design in designs if design):
@@ -67,6 +71,8 @@ class UsableRows:
     reweighted: Mapping[str, tuple[Prior, Prior]] = field(default_factory=dict)  # simulated, new
     point_weights: np.ndarray | None = None  # None when every point has as many rows
     missing_points: int = 0
+    # Where several points share each Sobol draw: how many of them have each observed design.
+    sharing: Mapping[Design, int] = field(default_factory=dict)
 
     @property
     def spans(self) -> list[Span]:
@@ -104,6 +110,13 @@ class UsableRows:
             if name in layout.parameters
         )
 
+    def by_design(
+        self, span: Span, designs: Collection[Design]
+    ) -> Iterator[tuple[Design, WeightedRows]]:
+        """The span's rows of each of these designs that has any."""
+        for design, rows in self.read(span).grouped(designs):
+            yield design, replace(rows, sharing=self.sharing.get(design) or 1)
+
     def read(self, span: Span) -> WeightedRows:
         rows = self.simulations.read(self.model, *span)
         weights = np.ones(len(rows.status))
@@ -134,6 +147,10 @@ def usable_rows(
             tuple(name for name in statistics if name in given),
             {name: (question.priors[model][name], new) for name, new in sorted(changed.items())},
         )
+        if len(points := question.sobol_points.get(model, Points())) > 1:
+            designs = {EVERY_DESIGN, *map(models[model].design_of, question.observed)}
+            sharing = _points_by_design(points, simulations.models[model].labels, designs)
+            models[model] = replace(models[model], sharing=sharing)
     graphs = {
         model: fold(_count_points, operator.add, usable, usable.spans)
         for model, usable in models.items()
@@ -144,6 +161,24 @@ def usable_rows(
         missing = int(np.count_nonzero(counts == 0))
         models[model] = replace(models[model], point_weights=weights, missing_points=missing)
     return models
+
+
+def _points_by_design(
+    points: Points, labels: Mapping[str, Any], designs: Collection[Design]
+) -> dict[Design, int]:
+    names = sorted({name for design in designs for name, _ in design} & points.axes.keys())
+    if not names:
+        return dict.fromkeys(designs, len(points))
+    columns = []
+    for name in names:
+        axis = points.axes[name]
+        code = {label: place for place, label in enumerate(labels.get(name, ()))}
+        columns.append(np.array([code.get(v, v) for v in axis.values], float)[axis.codes].tolist())
+    counts = Counter(zip(*columns, strict=True))
+    return {
+        design: counts[tuple(dict(design)[name] for name in names)] if design else len(points)
+        for design in designs
+    }
 
 
 def _first_pending(simulations: Simulations, model: str) -> int:
@@ -163,10 +198,10 @@ def _count_points(usable: UsableRows, span: Span) -> np.ndarray:
 def _stored(value: Any, labels: Any) -> float:
     """The number that the store holds for a parameter's value; inf for one it cannot hold."""
     if labels is not None:
-        for spelling in (list(labels), [str(label) for label in labels]):
-            for candidate in (value, str(value)):
-                if candidate in spelling:
-                    return float(spelling.index(candidate))
+        for spelled in (lambda each: each, str, lambda each: str(each).casefold()):
+            found = [code for code, label in enumerate(labels) if spelled(label) == spelled(value)]
+            if found:
+                return float(found[0]) if len(found) == 1 else np.inf
         return np.inf
     try:
         return float(value)

@@ -67,7 +67,10 @@ def _fit_of_one(rows: pd.DataFrame, specs: Specs) -> str:
 def _fit_of_many(rows: pd.DataFrame) -> str:
     tested = _broadest(rows).dropna(subset="p_value")
     datasets = counted(len(tested), "observed dataset")
-    return f"atypical for {tested.atypical.sum():,} of {datasets}" if len(tested) else NO_JOINT_TEST
+    said = f"atypical for {tested.atypical.sum():,} of {datasets}" if len(tested) else NO_JOINT_TEST
+    if tested.joint.any() and (odd := rows.observed[rows.atypical & ~rows.joint].nunique()):
+        said += f" jointly, and for {odd:,} on some single statistic"
+    return said
 
 
 def recovery_sentence(recovery: Recovery) -> str:

@@ -43,8 +43,13 @@ class Table:
 
 
 def cautions(evidence: Evidence) -> list[str]:
-    """What holds for all of a model's factors: an unfinished run, failed rows, a new prior."""
-    found = dict.fromkeys(
+    """What holds for all of a model's factors: an unfinished run, failed rows, a new prior.
+
+    And for all of an observed dataset's.
+    """
+    observed = evidence._basis.question.observed
+    found = dict.fromkeys(caution for dataset in observed for caution in dataset.cautions)
+    found |= dict.fromkeys(
         caveat
         for comparison in evidence._comparisons
         for likelihood in comparison.by_model.values()

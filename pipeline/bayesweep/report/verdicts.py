@@ -38,6 +38,8 @@ class Verdict:
             next(word for least, word in GRADES if end >= math.log(least))
             for end in (self.log_low, self.log_high)
         )
+        if low == "very strong" and high != low:
+            return "very strong or decisive"
         return low if low == high else f"{low} or stronger"
 
 

@@ -34,6 +34,8 @@ class RunFolder:
             if folder.lock.is_dir() or folder.record:
                 raise RunError(f"{path} holds no simulations yet: `bayesweep run` has not got far")
             cause = "it has no run.json" if folder.path.is_dir() else "there is no such folder"
+            if folder.path.is_file():
+                cause = f"it is a file. By default its run is in runs/{folder.path.stem}"
             raise InputError(f"{path} is not a run folder: {cause}")
         return folder
 

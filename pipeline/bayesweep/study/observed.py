@@ -21,6 +21,7 @@ class Observed:
     name: str
     values: dict[str, float]  # only the statistics that were observed
     design: dict[str, Any] = field(default_factory=dict)  # the `match` parameters
+    cautions: list[str] = field(default_factory=list)  # to stand beside its factors
 
 
 def observed_from_values(
@@ -40,7 +41,8 @@ def observed_from_values(
     for key in match:
         if _is_empty(given.get(key)):
             raise Problem(f"{name!r} has no value of {key!r}, which `match` needs")
-    return Observed(name, values, {key: given[key] for key in match})
+    cautions = [] if values else [f"{name} has no observed value, and is left out"]
+    return Observed(name, values, {key: given[key] for key in match}, cautions)
 
 
 def observed_from_table(table: Any, match: Sequence[str], source: object) -> list[Observed]:
@@ -62,7 +64,8 @@ def observed_from_table(table: Any, match: Sequence[str], source: object) -> lis
         except Problem as problem:
             raise InputError(
                 f"{source}, line {line}: {problem}. "
-                "Every column but `name` and those in `match` holds a statistic."
+                "Every column but those in `match` holds a statistic. If this one names the "
+                "datasets, head it `name`."
             ) from None
     return list(datasets.values())
 
@@ -80,11 +83,20 @@ def observed_from(given: Any, match: Sequence[str]) -> list[Observed]:
     if isinstance(given, str | PathLike):
         return read_observed(Path(given).expanduser(), match)
     if hasattr(given, "columns"):
-        return observed_from_table(given, match, "observed")
+        return observed_from_table(_with_name_column(given), match, "observed")
     if not hasattr(given, "items"):
         raise InputError("observed: give values by statistic, a DataFrame or a table's path")
     with under("observed"):
         return [observed_from_values(plain(dict(given.items())), match)]
+
+
+def _with_name_column(frame: Any) -> Any:
+    """`Run.observed` has the names as its index."""
+    if "name" in frame.columns:
+        return frame
+    if str(frame.index.name).strip().casefold() == "name":
+        return frame.assign(name=frame.index)
+    return frame.rename(columns=lambda c: "name" if str(c).strip().casefold() == "name" else c)
 
 
 def with_names_of(statistics: Sequence[str], observed: Sequence[Observed]) -> list[Observed]:

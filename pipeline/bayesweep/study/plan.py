@@ -179,14 +179,7 @@ def _read_points(
                 raise Problem(f"{name!r} is a column of {file.path} and also under `parameters`")
             if column.isna().any():
                 raise Problem(f"{file.path}, line {column.isna().idxmax()}: {name!r} is empty")
-    return {str(name): _truth_values(column.tolist()) for name, column in table.items()}
-
-
-def _truth_values(column: list[Any]) -> list[Any]:
-    """As words, a spreadsheet's TRUE and FALSE would both be true to a simulator."""
-    if all(str(value).lower() in ("true", "false") for value in column):
-        return [str(value).lower() == "true" for value in column]
-    return column
+    return {str(name): column.tolist() for name, column in table.items()}
 
 
 def _points(spec: ModelSpec, table: dict[str, list[Any]], constants: dict[str, Any]) -> Points:

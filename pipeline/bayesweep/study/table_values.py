@@ -12,6 +12,7 @@ from bayesweep.errors import InputError
 
 MISSING = frozenset({"", "NA", "NaN", "nan"})
 
+_TRUTHS = {"true": True, "false": False}
 _SIGN = "[-+−]?"
 _NUMBER = re.compile(
     rf"{_SIGN}(?:(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:[eE]{_SIGN}[0-9]+)?|[iI]nf(?:inity)?)"
@@ -64,6 +65,15 @@ class Column:
             )
         return False
 
+    def is_all_numbers(self) -> bool:
+        return all(_NUMBER.fullmatch(cell) or cell in MISSING for cell in self.cells)
+
+    def as_words_or_truths(self) -> np.ndarray:
+        """As words, a spreadsheet's TRUE and FALSE would both be true to Python."""
+        if not all(cell.lower() in _TRUTHS or cell in MISSING for cell in self.cells):
+            return self.as_words()
+        return np.array([_TRUTHS.get(cell.lower(), np.nan) for cell in self.cells])[self._codes]
+
     def as_words(self) -> np.ndarray:
         return np.array([cell or np.nan for cell in self.cells], dtype=object)[self._codes]
 
@@ -78,23 +88,28 @@ class Column:
 
 
 def convert(
-    columns: Mapping[str, Column], text: Collection[str], semicolons: bool
+    columns: Mapping[str, Column],
+    text: Collection[str],
+    unwanted: Collection[str],
+    semicolons: bool,
 ) -> dict[str, np.ndarray]:
-    """Each column as numbers or as words."""
+    """Each column as numbers, truth values or words. An unwanted one can only be a witness."""
+    wanted = {name: column for name, column in columns.items() if name not in unwanted}
     numeric = {
-        name: column
-        for name, column in columns.items()
-        if name not in text and column.holds_numbers()
+        n: column for n, column in wanted.items() if n not in text and column.holds_numbers()
     }
-    _check_decimal_marks(list(numeric.values()), semicolons)
-    values = {
-        name: column.as_numbers() if name in numeric else column.as_words()
-        for name, column in columns.items()
-    }
+    witnesses = [columns[name] for name in unwanted if columns[name].is_all_numbers()]
+    _check_decimal_marks(list(numeric.values()), witnesses, semicolons)
+    values = {}
+    for name, column in columns.items():
+        if name in numeric:
+            values[name] = column.as_numbers()
+        else:
+            values[name] = column.as_words() if name in text else column.as_words_or_truths()
     for name, column in columns.items():
         if name not in numeric:
             _refuse_summary_row(column, values[name][-1], [values[each] for each in numeric])
-    return values
+    return {name: values[name] for name in wanted}
 
 
 def _refuse_summary_row(column: Column, last_label: object, numbers: list[np.ndarray]) -> None:
@@ -111,9 +126,9 @@ def _refuse_summary_row(column: Column, last_label: object, numbers: list[np.nda
             )
 
 
-def _check_decimal_marks(columns: list[Column], semicolons: bool) -> None:
+def _check_decimal_marks(columns: list[Column], witnesses: list[Column], semicolons: bool) -> None:
     """Refuse 1,234 and 1.234 unless the rest of the table shows which mark is the decimal one."""
-    commas, points = _shows_decimal(",", columns), _shows_decimal(".", columns)
+    commas, points = (_shows_decimal(mark, columns + witnesses) for mark in ",.")
     if not commas or points:
         _refuse_ambiguous(",", columns)
     if commas or (semicolons and not points):

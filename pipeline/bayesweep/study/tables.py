@@ -21,13 +21,14 @@ def read_table(
     *,
     optional: Iterable[str] = (),
     text: Iterable[str] = (),
+    others: bool = True,
     header: bool = True,
 ) -> pd.DataFrame:
     """Read a CSV, TSV or xlsx table, indexed by the file's line numbers.
 
     `columns` must be present and `optional` may be. Those in `text` may be present too, and stay
     text even where they look like numbers. All three are matched regardless of letter case and
-    stray spaces, and come back spelled as asked. Other columns are kept.
+    stray spaces, and come back spelled as asked. Other columns are kept, if `others`.
 
     With `header=False` every row is data, every cell is text, and the columns are 0, 1, ...
 
@@ -45,7 +46,8 @@ def read_table(
     found = _named_columns(path, cells, header_line, names, asked)
     found = _spell_as_asked(f"{path}, line {header_line}", found, required, asked)
     typed = {name: Column(path, name, column, cells.lines) for name, column in found.items()}
-    values = convert(typed, text, semicolons=cells.separator == ";")
+    unwanted = [] if others else [name for name in found if name not in asked]
+    values = convert(typed, text, unwanted, semicolons=cells.separator == ";")
     return pd.DataFrame(values, index=pd.Index(cells.lines, name="line"))
 
 

@@ -16,6 +16,7 @@ from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 from bayesweep.errors import InputError, suggest
 from bayesweep.study.limits import MAX_YAML_BYTES, MAX_YAML_VALUES
 from bayesweep.study.problems import Key, Problem
+from bayesweep.study.yaml_numbers import misread_number
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -154,6 +155,9 @@ def _expanded_size(node: Node, known: dict[int, int]) -> int:
 
 def _lines(node: Node, above: Key, source: str) -> Iterator[tuple[Key, int]]:
     seen: dict[Any, int] = {}
+    if found := misread_number(node):
+        line = found[0].start_mark.line + 1
+        raise InputError(f"{source}, line {line}: {Problem(found[1], *above)}")
     for name, marker, child in _children(node):
         key, line = (*above, name), marker.start_mark.line + 1
         if name in seen:

@@ -38,7 +38,8 @@ def main() -> None:
             try:
                 with simulation.loaded():
                     serialise_compilation(board[1:])
-                    reply: object = simulation.rows(request, board)  # type: ignore[arg-type]
+                    answer = simulation.raw_form if request.form_only else simulation.rows
+                    reply: object = answer(request, board)  # type: ignore[arg-type]
             except (Exception, SystemExit):
                 reply = traceback.format_exc(limit=-8)
             board[0] = BETWEEN_ROWS

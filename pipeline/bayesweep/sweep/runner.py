@@ -8,12 +8,14 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from bayesweep.errors import RunError
 from bayesweep.store.piece import Failure, Piece
 from bayesweep.sweep.child import BETWEEN_ROWS
 from bayesweep.sweep.compile_lock import cache_folder
 from bayesweep.sweep.job import ModelJob
+from bayesweep.sweep.raw_form import RawForm
 from bayesweep.sweep.sandbox import Died, Sandbox
 from bayesweep.sweep.simulation import Request
 
@@ -53,7 +55,7 @@ class Runner:
                 part = replace(
                     request, start=start, stop=stop, seconds=_piece_seconds(request), doomed=doomed
                 )
-                piece = self._in_sandbox(part, job)
+                piece: Piece = self._in_sandbox(part, job.timeout)
             except Died as death:
                 deaths[death.row] += 1
                 if death.row != BETWEEN_ROWS:
@@ -74,21 +76,24 @@ class Runner:
             if began > deadline:
                 return
 
-    def _in_sandbox(self, request: Request, job: ModelJob) -> Piece:
+    def raw_form(self, model: str, timeout: float | None) -> RawForm:
+        return self._in_sandbox(Request(model, 0, 1, form_only=True), timeout)
+
+    def _in_sandbox(self, request: Request, timeout: float | None) -> Any:
         try:
             sandbox = self._idle.pop()
         except IndexError:
             sandbox = Sandbox(*self._packed_jobs, self._memory_limit, self._cache)
         self._busy.add(sandbox)
         try:
-            piece = sandbox.simulate(request, job.timeout)
+            reply = sandbox.simulate(request, timeout)
         except BaseException:
             sandbox.kill()
             raise
         finally:
             self._busy.discard(sandbox)
         self._idle.append(sandbox)
-        return piece
+        return reply
 
 
 def _piece_seconds(request: Request) -> float:

@@ -15,11 +15,12 @@ import time
 from contextlib import suppress
 from multiprocessing.connection import Pipe
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 from bayesweep.errors import RunError
-from bayesweep.store.piece import Failure, Piece
+from bayesweep.store.piece import Failure
 from bayesweep.sweep.child import BETWEEN_ROWS, BOARD_BYTES
 from bayesweep.sweep.simulation import Request
 
@@ -60,7 +61,7 @@ class Sandbox:
                 process_group=0,  # so that its own children can be killed with it
             )
 
-    def simulate(self, request: Request, timeout: float | None) -> Piece:
+    def simulate(self, request: Request, timeout: float | None) -> Any:
         is_fresh = self._greeting is not None
         try:
             if is_fresh:

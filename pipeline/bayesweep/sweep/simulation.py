@@ -21,6 +21,7 @@ from bayesweep.store.piece import Failure, Piece
 from bayesweep.study.streams import RowStreams, block_generator
 from bayesweep.sweep import stray_randomness
 from bayesweep.sweep.job import ModelJob
+from bayesweep.sweep.raw_form import RawForm
 from bayesweep.sweep.statistics import BadStatistics, datasets_of, flatten, in_order
 
 _PLAIN_NUMBERS = {float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_}
@@ -37,6 +38,7 @@ class Request:
     seconds: float = math.inf  # after which to return the rows made so far
     # Units, by first row, that killed their process. They fail without a call.
     doomed: Mapping[int, Failure] = field(default_factory=dict)
+    form_only: bool = False  # asks for the form of the first row's raw data, in place of rows
 
 
 class Simulation:
@@ -104,6 +106,11 @@ class Simulation:
         if job.block:
             return self._simulator(self._block_generator(start), **passed)
         return self._simulator(self._streams.at(row), **next(_keywords(passed)))
+
+    def raw_form(self, request: Request, position: MutableSequence[int]) -> RawForm:
+        position[0] = request.start
+        raw, block = self.raw(request.start), self.job.block
+        return RawForm.of(datasets_of(raw, block)[0] if block else raw)
 
     def statistics(self, raw: Any) -> tuple[tuple[str, ...], np.ndarray]:
         block = self.job.block

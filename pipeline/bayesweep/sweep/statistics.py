@@ -21,9 +21,10 @@ class BadStatistics(Exception):
 def flatten(result: Any, block: int | None = None) -> tuple[tuple[str, ...], np.ndarray]:
     """Names and values: shaped (names,) for one dataset, and (names, block) for a block."""
     if not hasattr(result, "keys") or not len(result):
+        hint = "A simulator that returns raw data needs a `summary`."
         raise BadStatistics(
             f"expected a dict of statistics, like {{'total': 10}}, but got {result!r:.60}. "
-            "A simulator that returns raw data needs a `summary`."
+            + ("Is its `return` missing?" if result is None else hint)
         )
     arrays = {name: _numbers(name, result[name], block) for name in result.keys()}  # noqa: SIM118
     rank = 0 if block is None else 1

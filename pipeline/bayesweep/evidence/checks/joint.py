@@ -78,7 +78,7 @@ def _planned(
         by_model = {model: singles[0].by_model[model] for model in models}
         return replace(singles[0], statistic=label, estimator="joint", by_model=by_model), None
     by_model = {model: _inherited([c.by_model[model] for c in singles]) for model in models}
-    comparison = Comparison(dataset.name, label, "joint", "density", by_model)
+    comparison = Comparison(dataset.name, label, "joint", "density", by_model, dataset.cautions)
     ready = [model for model, each in by_model.items() if not each.notes]
     if len(singles) > MAX_STATISTICS:
         _add_note(comparison, f"at most {MAX_STATISTICS} statistics can be weighed together")

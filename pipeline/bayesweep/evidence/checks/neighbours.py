@@ -81,7 +81,7 @@ def _count_span(
     usable, by_design, share = job
     drawn = tickets(span)
     counts: dict[Hashable, Count] = {}
-    for design, rows in usable.read(span).by_design(by_design):
+    for design, rows in usable.by_design(span, by_design):
         keys = drawn[rows.row - span[0]]
         for number, each in by_design[design].items():
             position = each.contest.models.index(usable.model)
@@ -112,7 +112,8 @@ def _count(around: Neighbourhoods, position: int, rows: WeightedRows) -> Count:
             )
             if model == position:
                 found[:, dataset] = [np.bincount(ring, w, RINGS) for w in (weight, weight**2)]
-    return Count(Totals.of(rows.weights, rows.failed), found, expected)
+    found[1] *= rows.sharing
+    return Count(Totals.of(rows.weights, rows.failed, rows.sharing), found, expected)
 
 
 def _rings(

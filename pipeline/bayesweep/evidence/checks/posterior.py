@@ -98,7 +98,7 @@ def _nearest(job: tuple[UsableRows, Searches], span: Span) -> dict[Hashable, Sam
     usable, searches = job
     drawn = tickets(span)
     nearest: dict[Hashable, Sample] = {}
-    for design, rows in usable.read(span).by_design(searches):
+    for design, rows in usable.by_design(span, searches):
         for view, search in searches[design].items():
             values, places = view.defined(rows)
             x, bare = search.scale(values), replace(rows, statistics={})

@@ -57,7 +57,7 @@ def _sample(job: tuple[UsableRows, Collection[Design], int], span: Span) -> dict
     usable, designs, size = job
     drawn = tickets(span)
     samples: dict[Hashable, Sample] = {}
-    for design, rows in usable.read(span).by_design(designs):
+    for design, rows in usable.by_design(span, designs):
         keys = drawn[rows.row - span[0]]
         # Twice its share of the sample is more than a chunk will ever be asked for.
         enough = 2 * size * len(drawn) // usable.rows + 64

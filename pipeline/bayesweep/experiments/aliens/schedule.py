@@ -54,7 +54,7 @@ def number_trials(table: pd.DataFrame) -> pd.DataFrame:
 
 @lru_cache(maxsize=8)
 def _load(path: Path, *version: int) -> Schedule:
-    table = bayesweep.read_table(path, columns=COLUMNS)
+    table = bayesweep.read_table(path, columns=COLUMNS, others=False)
     try:
         return _arrange(_checked(table))
     except bayesweep.InputError as error:

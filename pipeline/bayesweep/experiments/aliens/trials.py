@@ -31,7 +31,7 @@ def read_trials(path: Path, count_from: int = 0) -> pd.DataFrame:
     count from 0, blocks from 1 in each phase, and trials from 1 in each block.
     """
     names = ["participant", "phase"]
-    table = bayesweep.read_table(path, names, optional=NUMBERS, text=names)
+    table = bayesweep.read_table(path, names, optional=NUMBERS, text=names, others=False)
     try:
         table = _with_needed_columns(_in_known_phases(table))
         _check_participants(table)
