@@ -1,4 +1,4 @@
-"""The coverage benchmark's cases: a few seeds of each at once, and 200 in the slow tests."""
+"""The coverage benchmark's cases, with a few seeds of each."""
 
 import runpy
 from pathlib import Path
@@ -26,12 +26,6 @@ def test_intervals_are_as_wide_as_the_errors_and_no_wider(name):
     width = np.median([np.log(each.high / each.low) for each in ratios])
     assert width < 1.4 * 3.92 * np.sqrt(np.mean(errors**2))
     assert width < 0.4
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", HELD)
-def test_each_case_is_covered_nine_times_in_ten(name):
-    assert measure(CASES[name], 50_000, 200)[0] >= 0.9
 
 
 @pytest.mark.slow

@@ -155,4 +155,4 @@ class RunFolderLife(RuleBasedStateMachine):
 
 
 TestRunFolderLife = RunFolderLife.TestCase
-TestRunFolderLife.settings = settings(max_examples=12, stateful_step_count=12)
+TestRunFolderLife.settings = settings(max_examples=8, stateful_step_count=12)

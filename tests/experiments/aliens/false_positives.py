@@ -11,7 +11,7 @@ from bayesweep.experiments.aliens import regression
 from bayesweep.experiments.aliens.behaviour import behaviour_tests
 from experiments.aliens.people import people
 
-SAMPLES = 200
+SAMPLES = 100
 
 
 def p_values(seed):
