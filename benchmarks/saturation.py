@@ -5,13 +5,18 @@ TLS, but share two other processes, and their simulator sleeps.
 """
 
 import asyncio
+import logging
 import multiprocessing
+import os
+import signal
 import tempfile
 import threading
 import time
+from contextlib import suppress
 
 import dask
 import numpy as np
+import psutil
 from distributed import LocalCluster, Worker
 from measuring import SIMULATORS
 
@@ -20,7 +25,7 @@ from bayesweep.cluster.workers import DASK_CONFIG, own_client
 from bayesweep.sweep import dispatch
 
 # Workers, seconds per dataset, and datasets per task; None is bayesweep's own choice.
-CASES = [(20, 1, 1), (20, 0.002, 2000), (60, 1, 1), (60, 1, 10), (200, 1, None)]
+CASES = [(20, 1, 1), (20, 0.002, 2000), (60, 1, 1), (60, 1, 10), (100, 1, None)]
 SECONDS = 12
 
 
@@ -32,34 +37,40 @@ def host_workers(address, security, count):
         ]
         await asyncio.gather(*(worker.finished() for worker in workers))
 
-    with dask.config.set(DASK_CONFIG | {"logging.distributed": "critical"}):
+    logging.disable(logging.CRITICAL)
+    with dask.config.set(DASK_CONFIG):
         asyncio.run(serve())
 
 
 def steady_load(client, workers, seconds, batch):
     """CPU seconds, tasks and rows per second, while every worker is busy."""
-    scheduler, samples, stop = client.cluster.scheduler, [], threading.Event()
-    task_seconds = (batch or workers / dispatch.TASKS_PER_SECOND / seconds) * seconds
-    length = max(SECONDS, 2 * task_seconds)
-    settling = workers / 8 + 3 + task_seconds  # every sandbox must start first
+    scheduler, samples = client.cluster.scheduler, []
+    calls = batch or int(workers / dispatch.TASKS_PER_SECOND / seconds)
 
     def sample():
-        for wait in (settling, length):
-            stop.wait(wait)
+        # Starting so many simulator processes keeps both cores busy for a while.
+        while scheduler.n_tasks < 2 * workers or psutil.cpu_percent(2) > 90:
+            time.sleep(0.1)
+        for wait in (calls * seconds + 2, max(SECONDS, 2 * calls * seconds)):
+            time.sleep(wait)
             samples.append((time.perf_counter(), time.process_time(), scheduler.n_tasks))
+        os.kill(os.getpid(), signal.SIGTERM)
 
-    parameters = {"seconds": seconds, "mu": {"prior": "normal", "mean": 0, "sd": 1}}
+    parameters = {"seconds": seconds, "mu": {"prior": "uniform", "low": 0, "high": 1}}
     model = {"simulator": f"{SIMULATORS}:sleeping", "parameters": parameters}
-    draws = int((settling + length + 2 * task_seconds) * workers / seconds)
-    sampler = threading.Thread(target=sample)
-    with tempfile.TemporaryDirectory() as folder:
-        sampler.start()
-        study = bayesweep.Study(draws=draws, models={"m": model})
+    study = bayesweep.Study(draws=int(1000 * workers / seconds), models={"m": model})
+    with tempfile.TemporaryDirectory() as folder, suppress(KeyboardInterrupt):
+        threading.Thread(target=sample, daemon=True).start()
         bayesweep.run(study, folder, client=client, batch=batch, report=False)
-        stop.set()
-        sampler.join()
     wall, cpu, tasks = np.subtract(samples[1], samples[0])
-    return cpu / wall, tasks / wall, tasks / wall * task_seconds / seconds
+    return cpu / wall, tasks / wall, tasks / wall * calls
+
+
+def idle_load(seconds=8):
+    time.sleep(2)
+    before = time.process_time()
+    time.sleep(seconds)
+    return (time.process_time() - before) / seconds
 
 
 def heartbeats_per_second(workers):
@@ -71,12 +82,12 @@ def heartbeats_per_second(workers):
 def main() -> None:
     from scipy.optimize import nnls
 
-    loads, causes = [], []
+    measured = []
     for workers, seconds, batch in CASES:
         with (
             dask.config.set(DASK_CONFIG),
             LocalCluster(
-                0, host="127.0.0.1", security=True, dashboard_address="127.0.0.1:0"
+                n_workers=0, host="127.0.0.1", security=True, dashboard_address="127.0.0.1:0"
             ) as cluster,
             own_client(cluster) as client,
         ):
@@ -86,6 +97,8 @@ def main() -> None:
             for host in hosts:
                 host.start()
             client.wait_for_workers(workers)
+            if (workers, seconds, batch) == CASES[-1]:  # an upper bound: it blames all on them
+                heartbeat = idle_load() / heartbeats_per_second(workers)
             cpu, tasks, rows = steady_load(client, workers, seconds, batch)
             for host in hosts:
                 host.kill()
@@ -93,16 +106,17 @@ def main() -> None:
             f"{workers} workers, {tasks:.0f} tasks/s, {rows:.0f} rows/s: {cpu:.1%} of a core",
             flush=True,
         )
-        loads.append(cpu)
-        causes.append([1, heartbeats_per_second(workers), tasks, rows])
+        measured.append((cpu, heartbeats_per_second(workers), 1, tasks, rows))
 
-    costs = nnls(np.array(causes), np.array(loads))[0]
+    loads, heartbeats, *causes = np.transpose(measured)
+    costs = nnls(np.transpose(causes), loads - heartbeat * heartbeats)[0]
     print(
-        f"fit: {costs[0]:.1%} of a core, plus {costs[1] * 1e3:.2f} ms a heartbeat, "
-        f"{costs[2] * 1e3:.2f} ms a task and {costs[3] * 1e6:.1f} us a row"
+        f"fit: {costs[0]:.1%} of a core, plus {heartbeat * 1e3:.2f} ms a heartbeat, "
+        f"{costs[1] * 1e3:.2f} ms a task and {costs[2] * 1e6:.1f} us a row"
     )
     for workers in (1000, 5000):
-        load = costs @ [1, heartbeats_per_second(workers), dispatch.TASKS_PER_SECOND, workers]
+        load = costs @ [1, dispatch.TASKS_PER_SECOND, workers]
+        load += heartbeat * heartbeats_per_second(workers)
         print(f"so {workers:,} workers with one-second simulators take {load:.0%} of a core")
 
 

@@ -2,16 +2,19 @@
 
 import importlib
 import sys
+import threading
+import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import get_task_stream
+from distributed import Client, get_task_stream
 from scipy import stats
 
 import bayesweep
 from bayesweep import InputError, Study
-from projects import assert_same_store
+from projects import assert_same_store, wait_for
 
 MODELS = """
 import numpy as np
@@ -223,3 +226,25 @@ def test_a_sobol_draw_that_points_share_counts_once(run):
     matched = run(Study(models=models, observed={"x": 1, "g": 7}, match=["g"], **keys), "run")
     tail = matched.compare().likelihoods.query("estimator == 'tail'").iloc[0]
     assert tail.datasets == pytest.approx(32 * tail.likelihood) and "Sobol" not in tail.note
+
+
+def test_a_dropped_connection_to_the_scheduler_costs_only_a_retry(project, client, run):
+    def waiting(rng, gate=str(project.path / "gate")):
+        Path(gate + "-reached").touch()
+        while not Path(gate).exists():
+            time.sleep(0.05)
+        return {"x": rng.random()}
+
+    def drop(own):
+        wait_for((project.path / "gate-reached").exists)
+        before = own.scheduler_comm
+        own.loop.add_callback(before.comm.abort)
+        wait_for(lambda: own.scheduler_comm is not before)
+        project.write("gate", "")
+
+    study = Study(draws=20, models={"m": {"simulator": waiting}})
+    with Client(client.cluster, set_as_default=False) as own:
+        threading.Thread(target=drop, args=[own], daemon=True).start()
+        bayesweep.run(study, "dropped", client=own, report=False)
+    run(study, "undisturbed")
+    assert_same_store("dropped", "undisturbed")

@@ -15,6 +15,7 @@ from typing import Any
 
 import dask
 from distributed import Future, KilledWorker
+from distributed.client import FutureCancelledError
 
 from bayesweep.cluster.workers import Demand, Workers
 from bayesweep.errors import RunError
@@ -37,6 +38,8 @@ TEND_SECONDS = 0.5
 FRUITLESS_ROUNDS = 10  # of losing every task in flight, with no row finished in between
 PARTS = 256  # of a task that outlasted its job, to find the dataset that is to blame
 UNFIT_CALLS = 3  # then a model that has never given a dataset is given up
+# A client that loses its connection cancels every task, and then reconnects.
+_LOSSES = (KilledWorker, OSError, FutureCancelledError)
 
 
 class Dispatcher:
@@ -177,7 +180,7 @@ class Dispatcher:
                     self._accept(request, outcome)
                 elif stopping:
                     continue
-                elif outcome == [] or isinstance(outcome, KilledWorker | OSError):
+                elif outcome == [] or isinstance(outcome, _LOSSES):
                     lost.append((request, outcome, had_whole_job))
                 elif isinstance(outcome, RunError):
                     raise outcome
