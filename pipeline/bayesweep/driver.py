@@ -9,7 +9,6 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bayesweep.cluster.choice import Source
 from bayesweep.errors import InputError
 from bayesweep.results import Run
 from bayesweep.store.chunks import DamagedChunk
@@ -19,7 +18,6 @@ from bayesweep.store.layout import PENDING
 from bayesweep.store.lock import Lock
 from bayesweep.store.manifest import remove_results
 from bayesweep.store.space import check_space
-from bayesweep.store.workspace import Workspace
 from bayesweep.study.code import Code
 from bayesweep.study.definition import Study
 from bayesweep.study.limits import MAX_ROWS
@@ -105,11 +103,13 @@ class Driver:
             raise InputError("--until needs Bayes factors, so two models and observed values")
         self.folder = RunFolder(out or study._run_folder or Path("runs", study._name))
         self.folder.check_usable()
-        self.source = Source(self.folder.path, options.client, options.workers, options.cluster)
         self._is_new = self.folder.record is None
         self._draws = self._first_draws()
         if self._is_new:
             check_space(self.folder, self.plan, self._draws, None)
+        from bayesweep.cluster.choice import Source  # a refusal should not wait for Dask
+
+        self.source = Source(self.folder.path, options.client, options.workers, options.cluster)
         self.progress = Progress(self.folder.logs / "driver.log")
         self._interrupts = Interrupts()
         self._workers: Workers | None = None
@@ -131,6 +131,8 @@ class Driver:
     @contextmanager
     def prepared(self) -> Iterator[None]:
         """Hold the folder, with the study adopted."""
+        from bayesweep.store.workspace import Workspace
+
         path = self.folder.path
         made = [each for each in (path, *path.parents) if not each.exists()]
         try:

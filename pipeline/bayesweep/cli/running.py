@@ -30,8 +30,9 @@ def run(
         with Interrupts():
             import bayesweep
 
+            loaded = bayesweep.Study.load(study, options.assignments(settings, "--set"))
             finished = bayesweep.run(
-                bayesweep.Study.load(study, options.assignments(settings, "--set")),
+                loaded,
                 out,
                 draws=options.count(draws, "--draws"),
                 workers=workers,
