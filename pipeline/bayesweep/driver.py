@@ -117,14 +117,14 @@ class Driver:
         self._began = time.monotonic()
 
     def run(self) -> Run:
-        from bayesweep.evidence.result import finish_on_workers
-
         self.source.check()
         with self._interrupts, self.prepared():
             for caution in [c for each in self.observed for c in each.cautions][:MOST_CAUTIONS]:
                 self.progress.say(f"Caution: {caution}.")
             with ExitStack() as self._cluster_stack:
                 evidence = self._simulate_and_reduce()
+                from bayesweep.evidence.result import finish_on_workers
+
                 finish_on_workers(evidence, checks=self.options.report)
             return self._publish(evidence)
 
@@ -165,8 +165,6 @@ class Driver:
             self.progress.say(f"--draws leaves alone the models with their own: {', '.join(own)}.")
 
     def _simulate_and_reduce(self) -> "Evidence":
-        from bayesweep.evidence.result import settled
-
         while True:
             self._sweep()
             if self._workspace.repair(thorough=True):
@@ -176,6 +174,8 @@ class Driver:
             evidence = self._reduce()
             if not self.options.until or self._pending_calls():
                 return evidence
+            from bayesweep.evidence.result import settled  # simulating does not wait for SciPy
+
             if settled(evidence, self.options.until):
                 self.progress.say(
                     f"Each statistic's factors are within {self.options.until:g}, decisive, "

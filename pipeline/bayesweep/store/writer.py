@@ -119,8 +119,9 @@ class Writer(Simulations):
 
     def _verify(self, model: str, start: int, status: np.ndarray) -> None:
         for first in range(0, len(status), self.span_rows):
-            for name in VALUE_ARRAYS:
-                self.columns(model, name, start + first, status[first : first + self.span_rows])
+            span = status[first : first + self.span_rows]
+            for name in (each for each in VALUE_ARRAYS if holds_values(each, span).any()):
+                self.columns(model, name, start + first, span)
 
     def _write_values(
         self, model: str, chunk: int, pieces: list[Piece]

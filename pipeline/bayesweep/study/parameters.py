@@ -113,8 +113,8 @@ def _range(given: dict[str, Any]) -> list[float] | list[int]:
         values = [float(start), *inner, float(stop)][:count]
     else:
         # Exact arithmetic on the decimals as typed gives 0.06, not 0.06000000000000001.
-        first, last = Fraction(str(start)), Fraction(str(stop))
-        values = [float(first + (last - first) * k / steps) for k in range(count)]
+        (a, b), (c, d) = (Fraction(str(end)).as_integer_ratio() for end in (start, stop))
+        values = [(a * d * (steps - k) + c * b * k) / (b * d * steps) for k in range(count)]
     if isinstance(start, int) and isinstance(stop, int) and all(v.is_integer() for v in values):
         return [int(value) for value in values]
     return values
