@@ -1,5 +1,7 @@
 """Real data must reach `summary` just as simulated data does."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -110,7 +112,9 @@ def test_data_that_gives_nothing_is_refused(observe):
 
 def test_a_gap_and_another_length_are_said_beside_every_factor(observe, client):
     observe(CLEAN + ",1,left\n")
-    bayesweep.run(study("columns", "counts"), "run", client=client, report=False)
+    bayesweep.run(study("columns", "counts"), "run", client=client)
+    finding = Path("run/report.html").read_text().partition("Caveats")[0]
+    assert "pilot.csv has 4 rows" in finding
     notes = bayesweep.open_run("run").compare().bayes_factors.note
     assert len(notes) == 4
     assert notes.str.contains(

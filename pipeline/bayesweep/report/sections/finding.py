@@ -36,9 +36,12 @@ def context(subject: Subject) -> Context:
         headline, points = _led_by_joint(in_logs(factors, "joint"), singly)
         for line in probability_lines(evidence):
             points.insert(0, f"{probability_heading(evidence)} {line}")
+    doubts = [f"{caution}." for each in subject.observed for caution in each.cautions]
     return {
         "headline": headline,
-        "warnings": misfits(evidence, specs) + disagreements(evidence, specs),
+        "warnings": doubts[:MOST_POINTS]
+        + misfits(evidence, specs)
+        + disagreements(evidence, specs),
         "points": points,
         "caveats": _caveats(subject),
     }
