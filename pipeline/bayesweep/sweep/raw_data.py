@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -51,17 +50,13 @@ class _Example:
     def __init__(self, plan: Plan) -> None:
         self.model = next(iter(plan.models))
         self._job = job_of(plan, self.model)
-
-    @cached_property
-    def if_quick(self) -> RawForm | None:
+        self.form: RawForm | None = None
         with suppress(Died, RunError):  # a faulty simulator is the run's to report
-            return self._simulate(GLANCE_SECONDS)
-        return None
+            self.form = self._simulate(GLANCE_SECONDS)
 
-    @cached_property
-    def form(self) -> RawForm:
+    def wait(self) -> None:
         try:
-            return self.if_quick or self._simulate(self._job.timeout)
+            self.form = self._simulate(self._job.timeout)
         except (Died, RunError) as error:
             raise Problem(
                 f"row 0 of {self.model!r} was needed to see its data's form, and failed: {error}"
@@ -79,7 +74,7 @@ def _summarised(
 
     The form can matter: `std` divides by n for an array and by n - 1 for a DataFrame's column.
     """
-    form = example.if_quick
+    form = example.form
     table = _read(path, match, form)
     outcomes = _outcomes(summary, table, match)
     worked = [each for each in outcomes.values() if isinstance(each, dict)]
@@ -90,7 +85,7 @@ def _summarised(
     if form is None and is_plain and not used_words:
         values = worked[0]
     elif form is None:
-        example.if_quick = example.form
+        example.wait()
         return _summarised(path, name, summary, match, example)
     else:
         _check_form(path, measured, used_words, form)
