@@ -29,6 +29,12 @@ def crashing(rng):
     import ctypes
     ctypes.string_at(0)
 
+def worded(rng):
+    return {"said": np.array(["true", "false", "true"])}
+
+def agreed(data):
+    return {"agreed": np.sum(data["said"] == "true")}
+
 def bare(rng):
     return rng.random(3)
 
@@ -121,3 +127,7 @@ def test_a_gap_and_another_length_are_said_beside_every_factor(observe, client):
         "without rt, for which `summary` gives NaN (line 5", regex=False
     ).all()
     assert notes.str.contains("has 4 rows, but the first dataset of a has 3").all()
+
+
+def test_a_column_stays_words_where_the_simulators_give_words(observe):
+    assert observe("said\ntrue\ntrue\nfalse\n", "worded", "agreed").values == {"agreed": 2}

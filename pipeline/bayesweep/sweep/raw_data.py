@@ -109,13 +109,14 @@ def _read(path: Path, match: list[str], form: RawForm | None) -> "pd.DataFrame":
     from bayesweep.study.tables import read_table
 
     named = list(form.words) if form else []
+    text = [name for name in named if form and form.words[name] and name not in match]
     try:
-        return read_table(path, optional=[*match, *named])
+        return read_table(path, optional=[*match, *named], text=text)
     except InputError:
         if not named:
             raise
     # The fault may lie in a column that no simulator gives.
-    return read_table(path, optional=[*match, *named], others=False)
+    return read_table(path, optional=[*match, *named], text=text, others=False)
 
 
 def _outcomes(
