@@ -25,6 +25,7 @@ from bayesweep.sweep.child import BETWEEN_ROWS, BOARD_BYTES
 from bayesweep.sweep.simulation import Request
 
 WATCH_SECONDS = 0.05
+LONGEST_GLANCE = 0.25  # a longer gap between two means that the watcher was suspended as well
 _ONE_THREAD = ("OMP", "MKL", "OPENBLAS", "NUMBA", "NUMEXPR")
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
@@ -83,19 +84,27 @@ class Sandbox:
         self._process.wait()
 
     def _watch(self, timeout: float | None, is_fresh: bool, first_row: int) -> None:
-        row, since = BETWEEN_ROWS, time.monotonic()
+        row, spent, now = BETWEEN_ROWS, 0.0, time.monotonic()
         while not self._connection.poll(WATCH_SECONDS):
             if self._process.poll() is not None:  # a process that it forked holds the pipe open
                 raise EOFError
+            before, now = now, time.monotonic()
             if self._board[0] != row or self._board[1] or row == BETWEEN_ROWS:
-                row, since = self._board[0], time.monotonic()
-            if timeout and time.monotonic() - since > timeout:
+                row, spent = self._board[0], 0.0
+            elif timeout and not self._is_stopped():
+                spent += min(now - before, LONGEST_GLANCE)
+            if timeout and spent > timeout:
                 self.kill()
                 raise Died(row, Failure("timeout", f"ran past its timeout of {timeout:g} s"), 1)
             if self._memory_limit and self._memory() > self._memory_limit:
                 self.kill()
                 message = f"used more memory than a worker's {self._memory_limit / 1e6:,.0f} MB"
                 raise self._died(Failure("out of memory", message), is_fresh, first_row)
+
+    def _is_stopped(self) -> bool:
+        with suppress(psutil.Error):
+            return psutil.Process(self._process.pid).status() == psutil.STATUS_STOPPED
+        return False
 
     def _memory(self) -> int:
         try:
