@@ -7,12 +7,14 @@ import socket
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bayesweep.study.code import Code
 
+_HOST = "bayesweep-on-"
 _listening = False
 
 
@@ -24,8 +26,9 @@ def cache_folder(codes: Iterable["Code"] = ()) -> Path:
     """
     home = os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser()
     folder = Path(os.environ.get("NUMBA_CACHE_DIR") or Path(home, "bayesweep", "numba"))
-    if socket.gethostname() != folder.name:
-        folder /= socket.gethostname()
+    # A job inherits the folder of the host that submitted it.
+    shared = takewhile(lambda part: not part.startswith(_HOST), folder.parts)
+    folder = Path(*shared, _HOST + socket.gethostname())
     texts = sorted({text.text for code in codes for text in code.texts.values()})
     if len(texts) > 1 and any(b"cache" in text for text in texts):
         folder /= hashlib.sha256(b"\0".join(texts)).hexdigest()[:16]
@@ -33,7 +36,7 @@ def cache_folder(codes: Iterable["Code"] = ()) -> Path:
 
 
 def serialise_compilation(compiling: memoryview) -> None:
-    """The first worker compiles, and the others wait and then load its result.
+    """The first worker compiles a cached function, and the others wait and then load it.
 
     `compiling[0]` is above 0 meanwhile, so that the time does not count towards a timeout.
     """
@@ -41,7 +44,7 @@ def serialise_compilation(compiling: memoryview) -> None:
     if _listening or "numba" not in sys.modules:
         return
     _listening = True
-    from numba.core import event
+    from numba.core import caching, event
 
     lock = None
     with suppress(OSError):  # without a cache there is nothing to protect
@@ -54,15 +57,27 @@ def serialise_compilation(compiling: memoryview) -> None:
             with suppress(OSError):
                 fcntl.flock(lock, operation)
 
+    held_at = 0  # the depth of the compilation that holds the lock
+    load = caching.Cache.load_overload
+
+    def load_in_turn(*arguments: Any) -> Any:
+        """Numba looks in the cache before it compiles, and only for a function that has one."""
+        nonlocal held_at
+        if compiling[0] and not held_at:
+            held_at = compiling[0]
+            set_lock(fcntl.LOCK_EX)
+        return load(*arguments)
+
     class Turns(event.Listener):
         def on_start(self, _: Any) -> None:
             compiling[0] += 1
-            if compiling[0] == 1:
-                set_lock(fcntl.LOCK_EX)
 
         def on_end(self, _: Any) -> None:
-            compiling[0] -= 1
-            if compiling[0] == 0:
+            nonlocal held_at
+            if compiling[0] == held_at:
+                held_at = 0
                 set_lock(fcntl.LOCK_UN)
+            compiling[0] -= 1
 
+    caching.Cache.load_overload = load_in_turn  # type: ignore[method-assign,assignment]
     event.register("numba:compiler_lock", Turns())
