@@ -11,6 +11,7 @@ import pytest
 
 import bayesweep
 from bayesweep import InputError, RunError
+from bayesweep.store.environment import cpu
 from projects import Project, assert_same_store, open_store, snapshot
 
 MODELS = """
@@ -220,6 +221,16 @@ def test_other_software_is_mentioned_and_a_newer_format_refused(project, run, ca
     for attempt in (run, lambda: bayesweep.open_run("run")):
         with pytest.raises(InputError, match="written by a newer release"):
             attempt()
+
+
+def test_workers_cpus_are_recorded_and_a_difference_is_mentioned(project, run, capsys):
+    run(draws=11)
+    assert "CPU" not in capsys.readouterr().err
+    project.edit("run/run.json", f'"worker CPUs": {json.dumps(cpu())}', '"worker CPUs": "Z80"')
+    run(draws=12)
+    assert "workers have different CPUs (Z80; " in capsys.readouterr().err
+    (environment,) = json.loads(Path("run/run.json").read_text())["environments"]
+    assert set(environment["worker CPUs"].split("; ")) == {"Z80", cpu()}
 
 
 def test_a_folder_of_other_files_is_left_alone(project, run):

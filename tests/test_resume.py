@@ -69,12 +69,12 @@ def calls(project):
 
 
 def resume(project, client, undisturbed):
-    finished = [k for k in calls(project) if k < 8]
+    finished = {k: count for k, count in calls(project).items() if k < 8}
     (project.path / "gate").unlink()
     bayesweep.run("s.yaml", "run", client=client, report=False)
     assert_same_store("run", undisturbed)
     assert len(finished) >= 6
-    assert all(calls(project)[k] == 1 for k in finished)
+    assert finished.items() <= calls(project).items()
     assert not list(project.path.glob("run/receipts/*"))
 
 
@@ -99,11 +99,12 @@ def test_receipts_keep_the_finished_rows_of_an_unfinished_task(project, client, 
     # The later rows were all one task, which never returned.
     receipts = [path.stem.split("-")[1:] for path in project.path.glob("run/receipts/*.npz")]
     kept = {row for start, stop in receipts for row in range(int(start), int(stop))}
+    before = calls(project)
     (project.path / "gate").unlink()
     bayesweep.run("s.yaml", "run", client=client, report=False)
     assert_same_store("run", undisturbed)
     assert len(kept) >= 4
-    assert all(calls(project)[row] == 1 for row in kept)
+    assert all(calls(project)[row] == before[row] for row in kept)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=str)

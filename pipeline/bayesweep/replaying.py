@@ -33,7 +33,7 @@ def replay_row(path: Path, model: str, row: int) -> Iterator[str]:
     plan = Plan(Study.load(folder.path))
     # The code may have been edited to debug it, but the row must still mean the same.
     wanted = {name: new_record(plan, each, each.draws) for name, each in plan.models.items()}
-    check_change({model: record}, wanted, True, folder.given)
+    check_change({model: record}, wanted, True, folder.given, {})
 
     job = job_of(plan, model, record)
     start = job.unit_around(row)[0]

@@ -1,5 +1,6 @@
 """A change that can alter a simulator's numbers must change its identity, and no other should."""
 
+from dataclasses import replace
 from textwrap import dedent
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from bayesweep import Study
 from bayesweep.study.live_hash import LiveHash
 from bayesweep.study.plan import Plan
+from bayesweep.study.record import new_record
 
 FILES = {
     "models.py": '''
@@ -60,7 +62,7 @@ FILES = {
 
 def identity():
     study = Study(draws=1, models={"m": {"simulator": "models.py:simulate"}})
-    return Plan(study).models["m"].simulator.identity
+    return Plan(study).models["m"].simulator.identities[0]
 
 
 @pytest.mark.parametrize(
@@ -175,6 +177,24 @@ def test_code_in_a_notebook(old, new, matters):
 
     cell = dedent(CELL)
     assert (hashed(cell.replace(old, new)) != hashed(cell)) == matters
+
+
+F_STRING = r"""
+def f(rng, d):
+    return {f"{d['a']!r:>{d['n']}}\n": 1}
+"""
+
+
+@pytest.mark.parametrize("recorded", ["a5ea8386cc6eb0cb", "2b38e3252112659a"], ids=["3.11", "3.13"])
+def test_an_f_string_is_the_same_code_under_every_python(project, recorded):
+    """The identities are those that the first release recorded under each Python."""
+    project.write("m.py", F_STRING)
+    plan = Plan(Study(draws=1, models={"m": {"simulator": "m.py:f", "parameters": {"d": 1}}}))
+    record = new_record(plan, plan.models["m"], 1)
+    assert record.source == "a5ea8386cc6eb0cb"
+    assert (
+        new_record(plan, plan.models["m"], 1, replace(record, source=recorded)).source == recorded
+    )
 
 
 def test_a_revision_stands_in_for_the_source(project):

@@ -135,19 +135,20 @@ def test_holding_the_gil_past_the_heartbeat_limit_is_no_fault(project, monkeypat
     project.write(
         "models.py",
         """
-        import ctypes
+        import ctypes, os
         def stubborn(rng):
-            with open("calls", "a") as calls:
-                calls.write("x")
-            ctypes.PyDLL(None).sleep(12)
-            return {"x": 1}
+            if not os.path.exists("began"):
+                open("began", "w").close()
+                ctypes.PyDLL(None).sleep(12)
+                open("survived", "w").close()
+            return {"x": rng.random()}
         """,
     )
     project.write("s.yaml", "draws: 1\nmodels: {m: {simulator: 'models.py:stubborn'}}")
     # Dask waits for at least ten missed heartbeats, which is 5 s.
     monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL", "3s")
     project.cli("run", "s.yaml", "--no-report")
-    assert (project.path / "calls").read_text() == "x"
+    assert (project.path / "survived").exists()
 
 
 def test_the_lowest_row_decides_the_statistics_though_it_answers_last(project):

@@ -3,17 +3,26 @@
 import itertools
 import os
 import signal
+import socket
+import subprocess
+import sys
 import threading
 import time
 from contextlib import closing
+from pathlib import Path
 from types import SimpleNamespace
+
+import psutil
+import pytest
 
 import bayesweep
 from bayesweep.study.plan import Plan
 from bayesweep.sweep import sandbox
 from bayesweep.sweep.briefing import job_of
+from bayesweep.sweep.compile_lock import cache_folder
 from bayesweep.sweep.runner import Runner, packed
 from bayesweep.sweep.simulation import Request
+from projects import is_gone, wait_for
 
 
 def first_row(simulator, memory_limit=None, **keys):
@@ -50,3 +59,112 @@ def test_a_suspension_of_the_whole_job_does_not_count_towards_the_timeout(monkey
     hours = itertools.count(step=3600)
     monkeypatch.setattr(sandbox, "time", SimpleNamespace(monotonic=lambda: next(hours)))
     assert first_row(dozing, timeout=600).done == 1
+
+
+COMPLAINT = "echo no licence >&2; exit 3"
+
+
+@pytest.mark.parametrize(
+    "simulator",
+    [
+        lambda rng: subprocess.run(["sh", "-s"], input=COMPLAINT.encode(), check=True),
+        lambda rng: subprocess.run(
+            ["sh"], input=COMPLAINT, text=True, capture_output=True, check=True
+        ),
+        lambda rng: os._exit(os.system(COMPLAINT) > 0),
+    ],
+    ids=["inherited", "captured", "crash"],
+)
+def test_a_failure_shows_what_the_program_wrote(simulator):
+    assert "The last output was:\nno licence" in first_row(simulator).failures[0].traceback
+
+
+def test_output_reaches_standard_error(capfd):
+    first_row(lambda rng: print("hello") or {"x": rng.random()})
+    out, err = capfd.readouterr()
+    assert (out, set(err.split())) == ("", {"hello"})
+
+
+def test_a_program_counts_towards_the_memory_limit():
+    hoard = [sys.executable, "-c", "import time; kept = b'x' * 400_000_000; time.sleep(30)"]
+    piece = first_row(lambda rng: {"x": subprocess.call(hoard)}, memory_limit=300 * 10**6)
+    assert piece.failures[0].cause == "out of memory"
+
+
+STARTER = """
+import os, pathlib, subprocess, time
+
+def f(rng):
+    programs = [subprocess.Popen(["sleep", "600"], start_new_session=new) for new in (False, True)]
+    pathlib.Path("started").write_text(" ".join(str(each.pid) for each in programs))
+    while not os.path.exists("crash"):
+        time.sleep(0.05)
+    os._exit(1)
+"""
+WORKER = """
+import os, sys
+sys.path += [sys.argv[1], os.path.dirname(sys.argv[1])]
+from test_sandbox import first_row
+from bayesweep.sweep import family
+
+watch = family.Family.watch
+def watch_and_tell(self, *arguments):
+    watch(self, *arguments)
+    if self._left:
+        open("seen", "w").close()
+family.Family.watch = watch_and_tell
+first_row("m.py:f")
+"""
+
+
+@pytest.mark.parametrize("fate", ["crash", "kill -9"])
+def test_programs_end_with_their_simulator_or_its_worker(project, fate):
+    project.write("m.py", STARTER)
+    worker = project.start(Path(__file__).parent, command=[sys.executable, "-c", WORKER])
+    wait_for((project.path / "seen").exists)
+    pids = wait_for(lambda: (project.path / "started").read_text().split())
+    programs = [psutil.Process(int(pid)) for pid in pids]
+    project.write("crash", "") if fate == "crash" else worker.kill()
+    wait_for(lambda: all(map(is_gone, programs)))
+
+
+def test_numbas_cache_has_one_folder_for_a_host_however_it_was_reached(monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", "/cache")
+    folders = []
+    for host in ("node", "login", "driver", "node"):
+        monkeypatch.setattr(socket, "gethostname", lambda host=host: host)
+        folders.append(cache_folder())
+        monkeypatch.setenv("NUMBA_CACHE_DIR", str(folders[-1]))
+    assert folders[0] == folders[-1] != folders[1]
+
+
+@pytest.mark.slow
+def test_only_a_cached_function_is_compiled_under_the_lock(project, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(project.path / "cache"))
+    project.write(
+        "m.py",
+        """
+        import fcntl, os, numba
+        from numba.extending import overload
+
+        def is_locked(x): pass
+
+        @overload(is_locked)
+        def while_compiling(x):
+            with open(os.environ["NUMBA_CACHE_DIR"] + "/compile.lock") as lock:
+                try:
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except OSError:
+                    return lambda x: True
+            return lambda x: False
+
+        @numba.njit(cache=True)
+        def cached(): return is_locked(1)
+
+        @numba.njit
+        def plain(): return is_locked(1.0)
+
+        def f(rng): return {"cached": cached(), "plain": plain()}
+        """,
+    )
+    assert first_row("m.py:f").statistics.tolist() == [[1], [0]]

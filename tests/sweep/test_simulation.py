@@ -122,18 +122,6 @@ def test_numbers_do_not_depend_on_where_tasks_are_cut(cuts, in_blocks):
     assert len(set(joined[0])) == 12
 
 
-def test_other_generators_are_accepted_only_when_seeded_from_rng():
-    def stray(rng, k):
-        return {"x": np.random.random()}  # noqa: NPY002
-
-    def seeded(rng, k):
-        np.random.seed(rng.integers(2**32))  # noqa: NPY002
-        return stray(rng, k)
-
-    assert "does not come from `rng`" in simulate(stray)[0].failures[0].cause
-    assert simulate(seeded)[0].done == 12
-
-
 def test_a_simulator_and_its_summary_share_their_module(project):
     project.write(
         "m.py", "LEFT = object()\ndef f(rng, k): return LEFT\ndef g(x): return {'left': x is LEFT}"

@@ -1,11 +1,13 @@
 """The software and CPU, which may change a simulator's numbers."""
 
 import platform
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from bayesweep import __version__
 
+WORKER_CPUS = "worker CPUs"  # added as their rows arrive; "cpu" is the driver's
 _LIBRARIES = ("numpy", "scipy", "numba", "pandas", "dask", "distributed", "xarray", "zarr")
 
 
@@ -16,10 +18,11 @@ def environment() -> dict[str, str]:
             found[library] = version(library)
         except PackageNotFoundError:
             continue
-    return found | {"cpu": _cpu()}
+    return found | {"cpu": cpu()}
 
 
-def _cpu() -> str:
+@cache
+def cpu() -> str:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))

@@ -1,15 +1,18 @@
 """Collects finished rows and commits them in batches."""
 
 import time
-from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from bayesweep.store.failures import log_failures
+from bayesweep.store.files import sync
 from bayesweep.store.folder import RunFolder
-from bayesweep.store.layout import PENDING
+from bayesweep.store.layout import DONE, FAILED, PENDING
 from bayesweep.store.lock import Lock
+from bayesweep.store.manifest import stamp_of
 from bayesweep.store.piece import CHANGED_STATISTICS, Piece, describe_change
+from bayesweep.store.provenance import Provenance
 from bayesweep.store.receipts import read_receipts
 from bayesweep.store.writer import Writer
 
@@ -23,9 +26,9 @@ INTRODUCTION_SECONDS = 5.0
 
 class Ledger:
     def __init__(
-        self, folder: RunFolder, writer: Writer, lock: Lock, stamps: Mapping[str, str]
+        self, folder: RunFolder, writer: Writer, lock: Lock, provenance: Provenance
     ) -> None:
-        self._folder, self._lock, self._stamps = folder, lock, stamps
+        self._folder, self._lock, self.provenance = folder, lock, provenance
         self.writer = writer
         self.counts = {model: writer.counts(model) for model in writer.models}
         self._held: list[Piece] = []
@@ -34,6 +37,8 @@ class Ledger:
         self._unheard = {m for m, each in writer.models.items() if not each.statistics}
 
     def add(self, piece: Piece) -> None:
+        if not self.provenance.admits(piece):
+            return
         if not self._held:
             self._held_since = time.monotonic()
         self._held.append(piece)
@@ -41,9 +46,28 @@ class Ledger:
         self._unheard.discard(piece.model)
 
     def add_receipts(self) -> None:
-        for stamp in self._stamps.values():
-            for piece in read_receipts(self._folder.receipts, stamp):
+        for model, record in list(self.provenance.records.items()):
+            for piece in read_receipts(self._folder.receipts, stamp_of(model, record)):
                 self.add(piece)
+
+    def withdraw(self, model: str, why: str) -> None:
+        """Make pending all rows of the model's present code. Their values stay in the store."""
+        self._lock.check()
+        record = replace(self.provenance.records[model], unsound=why)
+        self.provenance.revise(model, record)
+        self.provenance.save()
+        self._held = [piece for piece in self._held if piece.model != model]
+        sound = [rows for each in record.earlier_sources for rows in each["rows"]]
+        array = self.writer.arrays["status"]
+        for chunk, start, stop in self.writer.chunks(model):
+            before = self.writer.status(model, start, stop)
+            status = np.where(np.isin(before, (DONE, FAILED)), np.int8(PENDING), before)
+            for low, high in sound:
+                rows = slice(max(low - start, 0), max(high - start, 0))
+                status[rows] = before[rows]
+            array.write(status, self.writer.layout.index(model), chunk)
+        sync(array.folder)
+        self.counts[model] = self.writer.counts(model)
 
     def commit_if_due(self) -> None:
         now = time.monotonic()
@@ -55,6 +79,7 @@ class Ledger:
         if not self._held:
             return
         self._lock.check()
+        self.provenance.save()
         self._name_statistics()
         began = time.monotonic()
         pieces = [self._conforming(piece) for piece in self._held]

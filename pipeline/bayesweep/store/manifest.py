@@ -3,6 +3,7 @@
 import filecmp
 import hashlib
 import json
+import os
 import re
 import shutil
 from collections.abc import Mapping, Sequence
@@ -21,6 +22,8 @@ from bayesweep.study.points import Points
 from bayesweep.study.record import ModelRecord
 from bayesweep.study.yaml_file import dump_yaml
 
+_PROGRAM_MARKS = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe")  # a script, Linux, macOS
+
 
 def read_records(folder: RunFolder) -> dict[str, ModelRecord]:
     models = folder.record["models"] if folder.record else {}
@@ -31,6 +34,8 @@ def read_records(folder: RunFolder) -> dict[str, ModelRecord]:
             read_points(folder, name),
             tuple(Segment(**segment) for segment in each["segments"]),
             each["earlier_sources"],
+            each.get("files", {}),
+            each.get("unsound", ""),
         )
         for name, each in models.items()
     }
@@ -77,7 +82,6 @@ def remove_results(folder: RunFolder) -> None:
 
 
 def copy_inputs(folder: RunFolder, copies: Mapping[str, bytes | Path]) -> None:
-
     for name, content in copies.items():
         target = folder.path / name
         if isinstance(content, bytes):
@@ -90,6 +94,15 @@ def copy_inputs(folder: RunFolder, copies: Mapping[str, bytes | Path]) -> None:
             sync(partial)
             partial.replace(target)
             sync(target.parent)
+        if _is_program(content) and not os.access(target, os.X_OK):
+            mode = target.stat().st_mode
+            target.chmod(mode | (mode & 0o444) >> 2)  # whoever may read it may run it
+
+
+def _is_program(path: Path) -> bool:
+    """Also by its first bytes, since an older run's own copy has no execute bit."""
+    with path.open("rb") as file:
+        return os.access(path, os.X_OK) or file.read(4).startswith(_PROGRAM_MARKS)
 
 
 def keep_earlier_code(folder: RunFolder, sources: list[str]) -> None:
@@ -120,6 +133,8 @@ def _model_entry(folder: RunFolder, record: ModelRecord) -> dict[str, Any]:
         "points": points,
         "segments": [segment._asdict() for segment in record.segments],
         "earlier_sources": record.earlier_sources,
+        **({"files": record.files} if record.files else {}),
+        **({"unsound": record.unsound} if record.unsound else {}),
     }
 
 

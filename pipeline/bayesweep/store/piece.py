@@ -40,6 +40,13 @@ class Piece:
     failures: tuple[Failure, ...] = ()
     seconds: float = 0.0
     receipt: str = ""  # the file that holds it until it is committed, if any
+    cpu: str = ""
+    files: dict[str, str] = field(default_factory=dict)  # that the code has read, with digests
+    caution: str = ""  # about the model
+    # For the probe: the other generators that were drawn from, each with its state at the end.
+    generators: dict[str, str] = field(default_factory=dict)
+    made_generator: bool = False
+    used_rng: bool = True  # in the last call
 
     @property
     def stop(self) -> int:

@@ -1,11 +1,12 @@
 """A locked run folder, brought into line with a study: created, resumed or extended."""
 
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from bayesweep.store.environment import environment
+from bayesweep.errors import InputError
+from bayesweep.store.environment import WORKER_CPUS, environment
 from bayesweep.store.files import PARTIAL
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.layout import DONE, PENDING, Layout, ModelLayout
@@ -18,9 +19,11 @@ from bayesweep.store.manifest import (
     stamp_of,
     write_manifest,
 )
+from bayesweep.store.provenance import Provenance
 from bayesweep.store.writer import Writer
 from bayesweep.study.design import stored_names, words_of
 from bayesweep.study.observed import Observed
+from bayesweep.study.opened_files import changed_files
 from bayesweep.study.plan import Plan
 from bayesweep.study.record import (
     ModelRecord,
@@ -53,18 +56,33 @@ class Workspace:
         accept_code_change: bool = False,
     ) -> None:
         """Refuses, before it writes anything, a study that the stored rows do not belong to."""
-        wanted = {name: new_record(plan, model, draws[name]) for name, model in plan.models.items()}
+        wanted = {
+            name: new_record(plan, model, draws[name], self.records.get(name))
+            for name, model in plan.models.items()
+        }
         kept = {name: record for name, record in self.records.items() if self._has_data(name)}
-        check_change(kept, wanted, accept_code_change, self.folder.given)
+        edits = self._edits(plan)
+        check_change(kept, wanted, accept_code_change, self.folder.given, edits)
+        recoded = {n for n in edits if edits[n] or wanted[n].source != self.records[n].source}
+        for name in (name for name in edits if self.records[name].unsound):
+            is_same = name not in recoded and wanted[name].meaning == self.records[name].meaning
+            if is_same and not accept_code_change:
+                raise InputError(
+                    f"{name} is as it was when this was found: {self.records[name].unsound}\n"
+                    "If you have mended it outside its Python code, pass --accept-code-change."
+                )
+            recoded.add(name)
         if self.writer:
             self._recover()
         self._remove_leftovers()
         records = {
-            name: self._continued(name, record) if name in kept else self._restarted(name, record)
-            for name, record in wanted.items()
+            name: (self._continued if name in kept else self._restarted)(
+                name, each, name in recoded
+            )
+            for name, each in wanted.items()
         }
         environments = self._environments()
-        self.recoded = {name for name in kept if records[name].source != kept[name].source}
+        self.recoded = recoded & kept.keys()
         if self.recoded:
             keep_earlier_code(self.folder, [kept[name].source for name in self.recoded])
         copy_inputs(self.folder, plan.inputs.copies)
@@ -72,7 +90,7 @@ class Workspace:
         write_manifest(self.folder, document, observed, records, environments)
         self.records = records
         self.folder.receipts.mkdir(exist_ok=True)
-        layout = self._layout(plan, environments[0])
+        layout = self._layout(plan, environments[0], kept)
         if self.writer:
             self.writer.lay_out(layout)
         else:
@@ -80,8 +98,8 @@ class Workspace:
         self.repair(thorough=False)
 
     def ledger(self) -> Ledger:
-        stamps = {name: stamp_of(name, record) for name, record in self.records.items()}
-        return Ledger(self.folder, self.store, self.lock, stamps)
+        provenance = Provenance(self.folder, self.records, self._say)
+        return Ledger(self.folder, self.store, self.lock, provenance)
 
     def repair(self, *, thorough: bool) -> bool:
         """Make the rows of damaged chunks pending. True if there were any."""
@@ -94,24 +112,34 @@ class Workspace:
                 f"Rows {start:,} to {stop - 1:,} of {model} will be simulated again."
             )
             if model in self.records and self.records[model].earlier_sources:
-                self.records[model] = without_rows(self.records[model], start, stop)
-                self._rewrite_manifest()
+                provenance = Provenance(self.folder, self.records, self._say)
+                provenance.revise(model, without_rows(self.records[model], start, stop))
+                provenance.save()
         return bool(damage)
 
-    def _rewrite_manifest(self) -> None:
-        record = self.folder.record
-        observed = [Observed(**each) for each in record["observed"]]
-        write_manifest(self.folder, record["study"], observed, self.records, record["environments"])
+    def _edits(self, plan: Plan) -> dict[str, list[str]]:
+        """For each model that is in both the run and the study, those to the files it has read."""
+        is_alone = bool(plan.study._run_folder)
+        return {
+            name: changed_files(record.files, plan.models[name].code.home, is_alone)
+            for name, record in self.records.items()
+            if name in plan.models
+        }
 
     def _has_data(self, model: str) -> bool:
         if self.writer is None or model not in self.writer.models:
             return False
-        receipts = self.folder.receipts.glob(f"{stamp_of(model, self.records[model])}-*")
+        if (record := self.records[model]).unsound:
+            return any(each["rows"] for each in record.earlier_sources)
+        receipts = self.folder.receipts.glob(f"{stamp_of(model, record)}-*")
         return bool(self.writer.models[model].statistics) or any(receipts)
 
     def _recover(self) -> None:
         """Finish what the last driver left, while the rows still mean what they meant to it."""
         self.repair(thorough=False)
+        for model in self.store.models.keys() & self.records.keys():
+            if why := self.records[model].unsound:
+                self.ledger().withdraw(model, why)
         if any(self.folder.receipts.glob("*.npz")):
             ledger = self.ledger()
             ledger.add_receipts()
@@ -124,9 +152,9 @@ class Workspace:
             if leftover.is_file() and not leftover.is_relative_to(self.folder.lock):
                 leftover.unlink()
 
-    def _continued(self, model: str, wanted: ModelRecord) -> ModelRecord:
+    def _continued(self, model: str, wanted: ModelRecord, is_recoded: bool) -> ModelRecord:
         old = self.records[model]
-        if wanted.source != old.source:
+        if is_recoded:
             old = with_source(old, wanted.source, self.store.stretches(model, DONE))
         finished = old.rows
         if wanted.draws < old.draws:
@@ -141,19 +169,21 @@ class Workspace:
             )
         return record
 
-    def _restarted(self, model: str, wanted: ModelRecord) -> ModelRecord:
+    def _restarted(self, model: str, wanted: ModelRecord, is_recoded: bool) -> ModelRecord:
         """A model without a finished row may change freely. Its failures then no longer count."""
         old = self.records.get(model)
         if old and self.writer and model in self.writer.models:
-            same = (old.meaning, old.source) == (wanted.meaning, wanted.source)
+            same = old.meaning == wanted.meaning and not is_recoded
             if not same or old.points.to_bytes() != wanted.points.to_bytes():
                 self.writer.reopen_failed(model)
+            else:
+                return replace(wanted, files=old.files)
         return wanted
 
     def _environments(self) -> list[dict[str, str]]:
         earlier = self.folder.record["environments"] if self.folder.record else []
         now = environment()
-        if not earlier or now == earlier[-1]:
+        if not earlier or now == {k: v for k, v in earlier[-1].items() if k != WORKER_CPUS}:
             return earlier or [now]
         changes = [
             f"{k} was {earlier[-1].get(k)}, now {v}"
@@ -166,7 +196,7 @@ class Workspace:
         )
         return [*earlier, now]
 
-    def _layout(self, plan: Plan, software: dict[str, str]) -> Layout:
+    def _layout(self, plan: Plan, software: dict[str, str], kept: Collection[str]) -> Layout:
         layout = self.writer.layout if self.writer else Layout(software=software)
         # Codes are shared by all models, and only ever appended.
         labels = {n: list(v) for each in layout.models.values() for n, v in each.labels.items()}
@@ -178,7 +208,7 @@ class Workspace:
                 rows=record.rows,
                 points=len(record.points),
                 parameters=stored_names(model.constants, model.priors, record.points),
-                statistics=layout.models[name].statistics if name in layout.models else (),
+                statistics=layout.models[name].statistics if name in kept else (),
                 labels={parameter: labels[parameter] for parameter in words[name]},
             )
             for name, record in self.records.items()

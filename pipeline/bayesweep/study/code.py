@@ -36,6 +36,12 @@ class Code:
         with self._modules.active():
             yield self._functions
 
+    @property
+    def home(self) -> Path | None:
+        """The folder of the user's own module, if the functions have one."""
+        modules = (each[0] for each in self.references if each and each[0] in self.texts)
+        return next((self.texts[name].origin.parent for name in modules), None)
+
     def copied_to(self, copies: Mapping[Path, Path]) -> Self:
         texts = {name: replace(text, path=copies[text.path]) for name, text in self.texts.items()}
         return replace(self, texts=texts)

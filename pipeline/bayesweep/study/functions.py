@@ -24,7 +24,7 @@ from bayesweep.study.modules import (
 )
 from bayesweep.study.problems import Key, Problem
 from bayesweep.study.simulator import block_of, revision_of
-from bayesweep.study.source_hash import source_hash
+from bayesweep.study.source_hash import source_hashes
 
 # Stands in a resolved study for a function that has no file.
 IN_MEMORY = "<python>"
@@ -34,15 +34,15 @@ IN_MEMORY = "<python>"
 class Function:
     code: Code
     reference: str  # as the resolved study names it
-    identify: Callable[
-        [], str
-    ]  # called on demand: it may read a whole package, and panels need none
+    # Called on demand: it may read a whole package, and panels need none.
+    identify: Callable[[], list[str]]
     block: int | None
     signature: inspect.Signature
     in_memory: Callable[..., Any] | None = None
 
     @cached_property
-    def identity(self) -> str:
+    def identities(self) -> list[str]:
+        """The one to record, and then any by which an older run may know the same code."""
         return self.identify()
 
 
@@ -120,7 +120,9 @@ class Functions:
         number = revision_of(function)
         identity = fingerprint if number is None else f"{name}, revision {number}"
         reference = f"{IN_MEMORY}:{name.rpartition('.')[2].strip('<>')}"
-        return replace(_described(function, code, reference, lambda: identity), in_memory=function)
+        return replace(
+            _described(function, code, reference, lambda: [identity]), in_memory=function
+        )
 
     def _same_on_disk(self, file: str | None, name: str, fingerprint: str) -> Function | None:
         if not file or not file.endswith(".py"):
@@ -193,10 +195,10 @@ def _import(module: str, name: str) -> Callable[..., Any]:
     return function
 
 
-def _identity(function: Any, module: str, name: str, texts: dict[str, ModuleText]) -> str:
+def _identity(function: Any, module: str, name: str, texts: dict[str, ModuleText]) -> list[str]:
     package = module.partition(".")[0]
     if (number := revision_of(function)) is not None:
-        return f"{package}:{name}, revision {number}"
+        return [f"{package}:{name}, revision {number}"]
     root = import_root(package)
 
     def find(wanted: str) -> ModuleText | None:
@@ -204,10 +206,12 @@ def _identity(function: Any, module: str, name: str, texts: dict[str, ModuleText
         is_installed_with_it = root and wanted.partition(".")[0] == package and module not in texts
         return find_module(wanted, [root]) if root and is_installed_with_it else texts.get(wanted)
 
-    return source_hash(module, name, find)
+    return source_hashes(module, name, find)
 
 
-def _described(function: Any, code: Code, reference: str, identify: Callable[[], str]) -> Function:
+def _described(
+    function: Any, code: Code, reference: str, identify: Callable[[], list[str]]
+) -> Function:
     try:
         signature = inspect.signature(getattr(function, "py_func", function))
     except (TypeError, ValueError):

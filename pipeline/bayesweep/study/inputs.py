@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from bayesweep.study.definition import INPUTS, Study
 from bayesweep.study.limits import MAX_INPUT_BYTES
 from bayesweep.study.modules import ModuleText
+from bayesweep.study.opened_files import digest_of
 from bayesweep.study.problems import Key, Problem
 
 # Where each copied module came from, so that its code still finds what lies beside it there.
@@ -43,8 +44,7 @@ class Inputs:
         if path.stat().st_size > MAX_INPUT_BYTES:
             raise Problem(f"{path} is larger than the limit of {MAX_INPUT_BYTES:,} bytes")
         try:
-            with path.open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+            digest = digest_of(path)
         except OSError as error:
             raise Problem(f"{path}: {error.strerror}") from None
         kept_as = str(self._kept_folder(normal(path).parent) / path.name)

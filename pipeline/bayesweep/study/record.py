@@ -4,6 +4,7 @@ import json
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from bayesweep.study.plan import ModelPlan, Plan
 from bayesweep.study.points import Points
 from bayesweep.study.streams import STREAM_VERSION
 
+MOST_LISTED = 5
+
 
 @dataclass(frozen=True)
 class ModelRecord:
@@ -23,6 +26,8 @@ class ModelRecord:
     segments: tuple[Segment, ...]
     # Rows that earlier code made, as {"source": ..., "rows": [[start, stop], ...]}.
     earlier_sources: list[dict[str, Any]] = field(default_factory=list)
+    files: dict[str, str] = field(default_factory=dict)  # that the code opened, with their digests
+    unsound: str = ""  # why the present code's rows were withdrawn
 
     @property
     def rows(self) -> int:
@@ -33,7 +38,10 @@ class ModelRecord:
         return self.segments[-1].first_draw + self.segments[-1].draws
 
 
-def new_record(plan: Plan, model: ModelPlan, draws: int) -> ModelRecord:
+def new_record(
+    plan: Plan, model: ModelPlan, draws: int, old: ModelRecord | None = None
+) -> ModelRecord:
+    """With `old`, the code keeps the identity that it has there, if it is the same code."""
     key = f"models.{model.name}"
     parameters = {
         **model.constants,
@@ -48,7 +56,9 @@ def new_record(plan: Plan, model: ModelPlan, draws: int) -> ModelRecord:
         f"{key}.simulator, block": model.simulator.block,
         **{f"{key}.parameters.{name}": value for name, value in sorted(parameters.items())},
     }
-    source = model.simulator.identity + (f" + {plan.summary.identity}" if plan.summary else "")
+    functions = [model.simulator, *([plan.summary] if plan.summary else [])]
+    sources = [" + ".join(each) for each in product(*(f.identities for f in functions))]
+    source = old.source if old and old.source in sources else sources[0]
     segment = Segment(0, 0, len(model.points), 0, draws)
     return ModelRecord(meaning, source, model.points, (segment,))
 
@@ -58,8 +68,9 @@ def check_change(
     wanted: Mapping[str, ModelRecord],
     accept_code_change: bool,
     folder: Path,
+    edits: Mapping[str, list[str]],
 ) -> None:
-    """`kept` are the run's models that have finished rows."""
+    """`kept` are the run's models that have finished rows. `edits` are to files that they read."""
     changes = [f"models.{n}: is in the run, but not in the study" for n in kept if n not in wanted]
     code_changes = []
     for name in (name for name in kept if name in wanted):
@@ -69,6 +80,8 @@ def check_change(
             code_changes.append(
                 f"models.{name}.simulator: its code was {old.source}, now {new.source}"
             )
+        if not accept_code_change:
+            code_changes += [f"models.{name}: {each}" for each in edits.get(name, [])[:MOST_LISTED]]
     if not changes and not code_changes:
         return
     advice = "Undo the change, or start a new run with another --out."
@@ -130,8 +143,9 @@ def with_source(old: ModelRecord, source: str, done: list[tuple[int, int]]) -> M
     for earlier in old.earlier_sources:
         for start, stop in earlier["rows"]:
             done = _outside(done, start, stop)
-    entry = {"source": old.source, "rows": done}
-    return replace(old, source=source, earlier_sources=[*old.earlier_sources, entry])
+    entry = {"source": old.source, "rows": done} | ({"files": old.files} if old.files else {})
+    sources = [*old.earlier_sources, entry]
+    return replace(old, source=source, earlier_sources=sources, files={}, unsound="")
 
 
 def without_rows(old: ModelRecord, start: int, stop: int) -> ModelRecord:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from bayesweep.study.modules import ModuleText, with_parents
+from bayesweep.study.spelling import spellings
 
 EVERYTHING, NOTHING = "*", ""
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
@@ -25,23 +26,22 @@ class _Statement:
     has_effects: bool  # beyond the names that it defines, as a bare call may
 
     @cached_property
-    def text(self) -> str:
-        return ast.unparse(self.node)
+    def texts(self) -> tuple[str, str, str]:
+        return spellings(self.node)
 
     @cached_property
     def reads(self) -> frozenset[str]:
-        return _globals_read(self.text)
+        return _globals_read(self.texts[-1])
 
 
-def source_hash(module: str, name: str, find: Callable[[str], ModuleText | None]) -> str:
-    """`find` gives a module's text if it belongs to the project."""
+def source_hashes(module: str, name: str, find: Callable[[str], ModuleText | None]) -> list[str]:
+    """One for each of the code's `spellings`. `find` gives the text of a project's module."""
     trace = _Trace(find)
     trace.need(module, name)
-    used = [
-        "\n".join(each.text for each in statements if id(each) in trace.used)
-        for statements in trace.statements.values()
-    ]
-    return hashlib.sha256("\0".join([name, *sorted(filter(None, used))]).encode()).hexdigest()[:16]
+    used = [[s.texts for s in each if id(s) in trace.used] for each in trace.statements.values()]
+    modules = [["\n".join(texts) for texts in zip(*each, strict=True)] for each in used if each]
+    wholes = ["\0".join([name, *sorted(texts)]) for texts in zip(*modules, strict=True)] or [name]
+    return list(dict.fromkeys(hashlib.sha256(each.encode()).hexdigest()[:16] for each in wholes))
 
 
 class _Trace:

@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Iterable
 
 from bayesweep.store.piece import Failure, Piece
-from bayesweep.study.design import segment_at
 from bayesweep.sweep.job import ModelJob
 
 MAX_TASK_VALUES = 2**20  # bounds the memory of a task's result
@@ -31,6 +30,7 @@ class Backlog:
     ) -> None:
         self.job, self.names = job, names
         self.has_worked = bool(names) and not is_new_code
+        self.needs_probe = True  # it goes with a task, whose rows stay pending until it has passed
         self.rows = 0
         self.seconds_per_call: float | None = None
         self.first_failure: Failure | None = None
@@ -67,7 +67,7 @@ class Backlog:
             start = max(self.job.unit_around(start)[0], whole[-1][1] if whole else 0)
             stop = self.job.unit_around(stop - 1)[1]
             while start < stop:
-                end = min(stop, segment_at(self.job.design.segments, start).stop)
+                end = min(stop, self.job.segment_end(start))
                 whole.append((start, end))
                 start = end
         self._stretches.extendleft(reversed(whole))

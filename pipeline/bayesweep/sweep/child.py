@@ -1,6 +1,5 @@
 """The process in which simulators run. Its worker watches it, and outlives it if it crashes."""
 
-import ctypes
 import faulthandler
 import mmap
 import os
@@ -9,50 +8,64 @@ import signal
 import sys
 import traceback
 from contextlib import suppress
+from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from bayesweep.store.environment import cpu
+from bayesweep.store.piece import Piece
 from bayesweep.sweep.compile_lock import serialise_compilation
-from bayesweep.sweep.simulation import Simulation
+from bayesweep.sweep.file_watch import FileWatch
+from bayesweep.sweep.job import ModelJob
+from bayesweep.sweep.simulation import LAST_OUTPUT, Simulation
+from bayesweep.sweep.stray_randomness import count_new_generators
 
 # The board is memory shared with the worker: the current row, then whether Numba is compiling.
 BOARD_BYTES = 16
 BETWEEN_ROWS = -1
 
-_PR_SET_PDEATHSIG = 1
-
 
 def main() -> None:
-    parent, channel, board_file, crash_file = map(int, sys.argv[1:])
-    _die_with(parent)
+    channel, board_file, crash_file = map(int, sys.argv[1:])
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    with suppress(OSError):  # when memory runs out, Linux should pick the simulator
+        Path("/proc/self/oom_score_adj").write_text("1000")
     faulthandler.enable(crash_file, all_threads=False)
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    count_new_generators()
+    FileWatch.install()
     board = memoryview(mmap.mmap(board_file, BOARD_BYTES)).cast("q")
     connection = Connection(channel)
     with suppress(EOFError, ConnectionError):
         path, jobs = connection.recv()
         sys.path += [folder for folder in path if folder not in sys.path]
-        simulations = {name: Simulation(job) for name, job in pickle.loads(jobs).items()}
+        models = {name: _equipped(job) for name, job in pickle.loads(jobs).items()}
         while True:
             request = connection.recv()
-            simulation = simulations[request.model]
+            simulation, watch = models[request.model]
+            if request.reimported:
+                simulation, watch = _equipped(pickle.loads(jobs)[request.model])
             try:
-                with simulation.loaded():
+                with watch.active(), simulation.loaded():
                     serialise_compilation(board[1:])
                     answer = simulation.raw_form if request.form_only else simulation.rows
                     reply: object = answer(request, board)  # type: ignore[arg-type]
             except (Exception, SystemExit):
                 reply = traceback.format_exc(limit=-8)
             board[0] = BETWEEN_ROWS
+            if isinstance(reply, Piece):
+                reply = replace(reply, cpu=cpu(), files=watch.files())
             sys.stdout.flush()
             connection.send_bytes(pickle.dumps(reply, protocol=5))
 
 
-def _die_with(parent: int) -> None:
-    """Elsewhere than on Linux, it ends when it next finds its worker gone."""
-    signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-        with suppress(OSError):  # when memory runs out, the kernel should pick the simulator
-            Path("/proc/self/oom_score_adj").write_text("1000")
-    if os.getppid() != parent:
-        sys.exit()
+def last_output(descriptor: int = 2) -> str:
+    """The end of the file that takes the output of this process and its programs."""
+    with suppress(OSError):  # the simulator may have redirected it
+        start = max(os.fstat(descriptor).st_size - LAST_OUTPUT, 0)
+        return os.pread(descriptor, LAST_OUTPUT, start).decode(errors="replace")
+    return ""
+
+
+def _equipped(job: ModelJob) -> tuple[Simulation, FileWatch]:
+    return Simulation(job, last_output), FileWatch(job)

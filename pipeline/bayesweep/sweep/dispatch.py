@@ -25,6 +25,7 @@ from bayesweep.store.piece import Piece
 from bayesweep.sweep.backlog import Backlog
 from bayesweep.sweep.interrupts import Interrupts
 from bayesweep.sweep.job import ModelJob
+from bayesweep.sweep.probe import Unsound
 from bayesweep.sweep.progress import Progress
 from bayesweep.sweep.simulation import Request
 from bayesweep.sweep.task import Crew, simulate
@@ -83,6 +84,8 @@ class Dispatcher:
                         on_tending()
                     self._fill_window()
                     self._collect(wait=0.1)
+                    if fault := self._ledger.provenance.fault:
+                        raise RunError(fault)
                     self._ledger.commit_if_due()
                 if interrupts.received:
                     self._progress.say("Stopping. A second Ctrl-C stops at once.")
@@ -142,7 +145,9 @@ class Dispatcher:
             start, stop = backlog.take(self._calls_per_task(backlog, seconds))
             # A task that turns out slow gives its remaining rows back, for others to share.
             patience = math.inf if self._batch else 2 * target
-            self._submit(Request(backlog.job.design.model, start, stop, backlog.names, patience))
+            request = Request(backlog.job.design.model, start, stop, backlog.names, patience)
+            self._submit(replace(request, probe=backlog.needs_probe))
+            backlog.needs_probe = False
 
     def _calls_per_task(self, backlog: Backlog, seconds: float) -> int:
         return self._batch if self._batch and backlog.is_known else backlog.calls_filling(seconds)
@@ -178,6 +183,12 @@ class Dispatcher:
                 had_whole_job = self._running_out.pop(key, None)
                 if isinstance(outcome, list) and outcome:
                     self._accept(request, outcome)
+                elif isinstance(outcome, Unsound):
+                    self._ledger.withdraw(request.model, str(outcome))
+                    self._ledger.provenance.fault = (
+                        f"{request.model}: {outcome}\nIts rows count towards no factor. "
+                        "Mend it, and run the same command again."
+                    )
                 elif stopping:
                     continue
                 elif outcome == [] or isinstance(outcome, _LOSSES):
@@ -205,7 +216,10 @@ class Dispatcher:
     def _accept(self, request: Request, pieces: list[Piece]) -> None:
         backlog = self._backlogs[request.model]
         self._fruitless = 0
+        backlog.needs_probe |= request.probe and not any(piece.done for piece in pieces)
         for piece in pieces:
+            if piece.caution:
+                self._progress.say(f"Caution about {piece.model}: {piece.caution}.")
             backlog.note(piece)
             if backlog.names or not piece.done:
                 self._ledger.add(piece)
@@ -235,8 +249,15 @@ class Dispatcher:
             pending = self._ledger.writer.stretches(
                 request.model, PENDING, request.start, request.stop
             )
-            if had_whole_job is None:
-                self._backlogs[request.model].give_back(pending)
+            backlog = self._backlogs[request.model]
+            backlog.needs_probe |= request.probe and not had_whole_job
+            if request.probe and had_whole_job:
+                self._progress.say(
+                    f"A row of {request.model} and its repeat do not fit the walltime, so its use "
+                    "of `rng` is not fully tested."
+                )
+            if had_whole_job is None or request.probe:
+                backlog.give_back(pending)
             elif pending:
                 self._outlasted(request, pending, had_whole_job)
 

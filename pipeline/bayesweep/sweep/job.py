@@ -1,7 +1,8 @@
 """All that a worker needs to simulate a model's rows."""
 
+import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from bayesweep.study.code import Code
@@ -19,11 +20,15 @@ class ModelJob:
     block: int | None
     timeout: float | None
     stamp: str
+    began: float = field(default_factory=time.time)  # a younger file is taken for an output
 
     @property
     def unit(self) -> int:
         """The rows that one call of the simulator makes."""
         return self.block or 1
+
+    def segment_end(self, row: int) -> int:
+        return segment_at(self.design.segments, row).stop
 
     def unit_around(self, row: int) -> tuple[int, int]:
         """The stored rows that are simulated together with this one."""

@@ -72,7 +72,7 @@ class Progress:
     def _speed(self, now: float) -> float | None:
         # Start-up and compiling come before the first change, so leave it out when possible.
         (began, before), (last, after) = self._history[len(self._history) > 2], self._history[-1]
-        if after == before:
+        if after <= before:  # the count falls when rows are withdrawn
             return None
         typical_gap = (last - began) / max(len(self._history) - 2, 1)
         return (after - before) / (max(last, now - typical_gap) - began)

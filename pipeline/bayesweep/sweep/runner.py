@@ -6,15 +6,17 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from bayesweep.errors import RunError
-from bayesweep.store.piece import Failure, Piece
+from bayesweep.store.piece import Piece
 from bayesweep.sweep.child import BETWEEN_ROWS
 from bayesweep.sweep.compile_lock import cache_folder
 from bayesweep.sweep.job import ModelJob
+from bayesweep.sweep.probe import Probe
 from bayesweep.sweep.raw_form import RawForm
 from bayesweep.sweep.sandbox import Died, Sandbox
 from bayesweep.sweep.simulation import Request
@@ -38,6 +40,7 @@ class Runner:
         self._idle: list[Sandbox] = []
         self._busy: set[Sandbox] = set()
         self._is_closed = False
+        self._probes = {name: Probe(job, self._repeat) for name, job in self.jobs.items()}
 
     def close(self) -> None:
         self._is_closed = True
@@ -46,9 +49,22 @@ class Runner:
 
     def pieces(self, request: Request) -> Iterator[Piece]:
         """The request's first rows: all of them, unless its time runs out or this is closed."""
+        for piece in self._unvetted(request):
+            if piece.done:
+                piece = self._probes[request.model].vetted(request, piece)
+                request = replace(request, probe=False)
+            if not self._is_closed:  # or its probe may have been cut short
+                yield piece
+
+    def _repeat(self, request: Request) -> list[Piece]:
+        with suppress(RunError):  # some modules cannot be imported twice, which is no fault
+            return list(self._unvetted(request))
+        return []
+
+    def _unvetted(self, request: Request) -> Iterator[Piece]:
         job, deadline = self.jobs[request.model], time.monotonic() + request.seconds
         deaths: Counter[int] = Counter()
-        doomed: dict[int, Failure] = {}
+        doomed = dict(request.doomed)
         start, stop, began = request.start, request.stop, time.monotonic()
         while start < request.stop and not self._is_closed:
             try:

@@ -7,10 +7,11 @@ import traceback
 from array import array
 from collections.abc import Callable, Iterator, Mapping, MutableSequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, repeat
 from pathlib import Path
+from subprocess import CalledProcessError, TimeoutExpired
 from time import perf_counter
 from typing import Any
 
@@ -19,13 +20,14 @@ import numpy as np
 from bayesweep.store.layout import DONE, FAILED
 from bayesweep.store.piece import Failure, Piece
 from bayesweep.study.streams import RowStreams, block_generator
-from bayesweep.sweep import stray_randomness
 from bayesweep.sweep.job import ModelJob
 from bayesweep.sweep.raw_form import RawForm
 from bayesweep.sweep.statistics import BadStatistics, datasets_of, flatten, in_order
+from bayesweep.sweep.stray_randomness import Generators, position_of
 
 _PLAIN_NUMBERS = {float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_}
 _KEYWORD_BATCH = 256
+LAST_OUTPUT = 2000  # characters that a failure shows of what a program wrote
 _HERE = str(Path(__file__).parent)
 
 
@@ -39,13 +41,17 @@ class Request:
     # Units, by first row, that killed their process. They fail without a call.
     doomed: Mapping[int, Failure] = field(default_factory=dict)
     form_only: bool = False  # asks for the form of the first row's raw data, in place of rows
+    probe: bool = (
+        False  # asks for every test of the simulator's randomness, of which these are two:
+    )
+    reseeded: bool = False  # the same parameters, with other random streams
+    reimported: bool = False  # by a new import of the user's modules
 
 
 class Simulation:
-    def __init__(self, job: ModelJob) -> None:
-        self.job = job
-        self._streams = RowStreams(job.seed, job.design.model)
-        self._repeats = False  # known to, though it uses other generators
+    def __init__(self, job: ModelJob, last_output: Callable[[], str] = str) -> None:
+        self.job, self._last_output = job, last_output
+        self._streams = [RowStreams(job.seed + other, job.design.model) for other in (0, 1)]
 
     @contextmanager
     def loaded(self) -> Iterator[None]:
@@ -53,33 +59,21 @@ class Simulation:
             self._simulator = self._bound(functions[0])
             self.summary = functions[1] if functions[1:] else None
             modules = [sys.modules[name] for name in self.job.code.texts if name in sys.modules]
-            namespaces = [*map(vars, modules), *(getattr(f, "__globals__", {}) for f in functions)]
-            self._generators = stray_randomness.generators_in(namespaces)
+            self._namespaces = [*map(vars, modules)]
+            self._namespaces += [getattr(each, "__globals__", {}) for each in functions]
             yield
 
     def rows(self, request: Request, position: MutableSequence[int]) -> Piece:
         """Simulate, while `loaded`, keeping the current row in `position[0]` for a watcher."""
-        if self._repeats:
-            return self._rows(request, position)
-        before = stray_randomness.state_of(self._generators)
-        piece = self._rows(request, position)
-        if not piece.done or stray_randomness.state_of(self._generators) == before:
-            return piece
-        # Another generator was used, which is sound only if `rng` seeded it.
-        again = self._rows(replace(request, stop=piece.stop, seconds=math.inf), position)
-        self._repeats = np.array_equal(piece.statistics, again.statistics, equal_nan=True)
-        if self._repeats:
-            return piece
-        return piece.failed(stray_randomness.CAUSE, stray_randomness.ADVICE)
-
-    def _rows(self, request: Request, position: MutableSequence[int]) -> Piece:
         began, job = perf_counter(), self.job
         start, count = request.start, request.stop - request.start
         point, varying = job.design.settings(start, start + -(-count // job.unit) * job.unit)
         parameters = job.design.stored(point, varying)  # before a simulator can alter them
-        outcome = _Outcome(request, began + request.seconds)
+        outcome = _Outcome(request, began + request.seconds, self._last_output)
         passed = {name: values for name, values in varying.items() if name in job.passed}
-        statistics = (self._blocks if job.block else self._singles)(passed, outcome, position)
+        generators, Generators.made = Generators(self._namespaces), 0
+        statistics, rng = (self._blocks if job.block else self._singles)(passed, outcome, position)
+        made_generator, reached = Generators.made > 0, position_of(rng)
         made = min(statistics.shape[1], count)
         status = np.full(made, DONE, np.int8)
         for failure in outcome.failures.values():
@@ -95,6 +89,9 @@ class Simulation:
             np.ascontiguousarray(statistics[:, :made]),
             tuple(outcome.failures.values()),
             perf_counter() - began,
+            generators=generators.used(),
+            made_generator=made_generator,
+            used_rng=reached != position_of(self._rng(position[0], request.reseeded)),
         )
 
     def raw(self, row: int) -> Any:
@@ -104,8 +101,8 @@ class Simulation:
         varying = job.design.settings(start, start + job.unit)[1]
         passed = {name: values for name, values in varying.items() if name in job.passed}
         if job.block:
-            return self._simulator(self._block_generator(start), **passed)
-        return self._simulator(self._streams.at(row), **next(_keywords(passed)))
+            return self._simulator(self._rng(start), **passed)
+        return self._simulator(self._rng(row), **next(_keywords(passed)))
 
     def raw_form(self, request: Request, position: MutableSequence[int]) -> RawForm:
         position[0] = request.start
@@ -131,15 +128,22 @@ class Simulation:
             return lambda rng, /, **varying: simulator(rng, **copy.deepcopy(fixed), **varying)
         return partial(simulator, **fixed) if fixed else simulator
 
-    def _block_generator(self, start: int) -> np.random.Generator:
-        return block_generator(self.job.seed, self.job.design.model, start)
+    def _rng(self, start: int, reseeded: bool = False) -> np.random.Generator:
+        if not self.job.block:
+            return self._streams[reseeded].at(start)
+        made = Generators.made
+        rng = block_generator(self.job.seed + reseeded, self.job.design.model, start)
+        Generators.made = made
+        return rng
 
     def _singles(
         self, varying: dict[str, np.ndarray], outcome: "_Outcome", position: MutableSequence[int]
-    ) -> np.ndarray:
+    ) -> tuple[np.ndarray, np.random.Generator]:
         """The hot loop: a trivial simulator takes only a few microseconds."""
         request, deadline = outcome.request, outcome.deadline
-        simulator, summary, stream_at = self._simulator, self.summary, self._streams.at
+        simulator, summary = self._simulator, self.summary
+        stream_at = self._streams[request.reseeded].at
+        rng = stream_at(request.start)  # the same object for every row
         doomed, numbers, failed = request.doomed, array("d"), []
         plain_keys = outcome.names or None  # a dict of plain numbers with these needs no checks
         for row, keywords in zip(
@@ -172,22 +176,23 @@ class Simulation:
         if numbers:
             done = np.delete(np.arange(statistics.shape[1]), failed)
             statistics[:, done] = np.frombuffer(numbers).reshape(len(done), -1).T
-        return statistics
+        return statistics, rng
 
     def _blocks(
         self, varying: dict[str, np.ndarray], outcome: "_Outcome", position: MutableSequence[int]
-    ) -> np.ndarray:
+    ) -> tuple[np.ndarray, np.random.Generator]:
         request, block = outcome.request, self.job.unit
         made: list[np.ndarray | None] = []
         for start in range(request.start, request.stop, block):
             position[0] = start
+            rng = self._rng(start, request.reseeded)
             rows = slice(start - request.start, start - request.start + block)
             try:
                 if start in request.doomed:
                     raise _Doomed(request.doomed[start])
                 # Copies, so that a block's arrays lie in memory alike whatever the task's size.
                 keywords = {name: values[rows].copy() for name, values in varying.items()}
-                raw = self._simulator(self._block_generator(start), **keywords)
+                raw = self._simulator(rng, **keywords)
                 made.append(outcome.ordered(*self.statistics(raw)))
             except (Exception, SystemExit, KeyboardInterrupt) as error:
                 outcome.fail(start, min(start + block, request.stop), error)
@@ -195,7 +200,7 @@ class Simulation:
             if perf_counter() > outcome.deadline:
                 break
         missing = np.full((len(outcome.names), block), np.nan)
-        return np.concatenate([missing if each is None else each for each in made], axis=1)
+        return np.concatenate([missing if each is None else each for each in made], axis=1), rng
 
 
 class _Doomed(Exception):
@@ -205,7 +210,8 @@ class _Doomed(Exception):
 class _Outcome:
     """The statistics' names and the failures, as a request's rows reveal them."""
 
-    def __init__(self, request: Request, deadline: float) -> None:
+    def __init__(self, request: Request, deadline: float, last_output: Callable[[], str]) -> None:
+        self._last_output = last_output
         self.request, self.deadline, self.names = request, deadline, request.names
         self.failures: dict[str, Failure] = {}
 
@@ -223,7 +229,8 @@ class _Outcome:
             failure = Failure(_cause_of(error), "")
         if failure.cause not in self.failures and not failure.message:  # formatting is slow
             failure.message = traceback.format_exception_only(error)[0].strip()[:2000]
-            failure.traceback = _users_traceback(error)
+            output = _captured(error) or self._last_output()
+            failure.traceback = with_output(_users_traceback(error), output)
         self.failures.setdefault(failure.cause, failure).add(start, stop)
 
 
@@ -247,6 +254,21 @@ def _keyword_batch(varying: Mapping[str, np.ndarray], start: int) -> list[dict[s
         for keywords, value in zip(rows, column, strict=True):
             keywords[name] = value
     return rows
+
+
+def with_output(stack: str, output: str) -> str:
+    output = output[-LAST_OUTPUT:].strip()
+    return f"{stack.rstrip()}\nThe last output was:\n{output}\n".lstrip() if output else stack
+
+
+def _captured(error: BaseException | None) -> str:
+    """What a failed program wrote, where `subprocess` kept that, also behind another error."""
+    while error is not None:
+        if isinstance(error, CalledProcessError | TimeoutExpired):
+            text = error.stderr or error.output or ""
+            return text.decode(errors="replace") if isinstance(text, bytes) else text
+        error = error.__context__
+    return ""
 
 
 def _cause_of(error: BaseException) -> str:

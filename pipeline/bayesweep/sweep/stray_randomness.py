@@ -1,27 +1,89 @@
-"""Random generators other than the `rng` that a simulator is given."""
+"""Notices draws from random generators other than the `rng` that a simulator is given."""
 
+import ctypes
+import hashlib
 import pickle
 import random
-from collections.abc import Iterable, Mapping
+import secrets
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-CAUSE = "randomness that does not come from `rng`"
-ADVICE = (
-    "the same row gave different statistics twice, so some randomness does not come from `rng`, "
-    "or the simulator keeps state between calls. Workers would then repeat each other's noise. "
-    "Use rng.normal() for np.random.normal(), and pass random_state=rng to SciPy."
-)
 _GENERATORS = np.random.Generator | np.random.RandomState | random.Random
+_C_STATE_BYTES = 128  # with this size and the seed 1, C's rand() gives its usual numbers
 
 
-def generators_in(namespaces: Iterable[Mapping[str, Any]]) -> list[Any]:
-    return [
-        each for names in namespaces for each in names.values() if isinstance(each, _GENERATORS)
-    ]
+class Generators:
+    """The global ones, and those at the top of the simulator's modules."""
+
+    made = 0  # how many this process has made or seeded, once `count_new_generators` was called
+
+    def __init__(self, namespaces: Iterable[Mapping[str, Any]]) -> None:
+        self._own = {
+            name: each
+            for names in namespaces
+            for name, each in names.items()
+            if isinstance(each, _GENERATORS)
+        }
+        self._before = self._states()
+
+    def used(self) -> dict[str, str]:
+        """Those that have moved since this was made, each with a digest of its state."""
+        moved = {n: s for n, s in self._states().items() if s != self._before.get(n)}
+        for name, (_, seed) in _global_generators().items():
+            if name in moved:  # or a fixed seed would bring it back here, as if it were unused
+                seed(secrets.randbits(31))
+        return moved
+
+    def _states(self) -> dict[str, str]:
+        states = self._own | {name: state() for name, (state, _) in _global_generators().items()}
+        return {n: hashlib.sha256(pickle.dumps(each)).hexdigest() for n, each in states.items()}
 
 
-def state_of(generators: list[Any]) -> bytes:
-    """With that of the global generators. It changes when any of them is drawn from."""
-    return pickle.dumps([generators, np.random.get_state(), random.getstate()])  # noqa: NPY002
+def count_new_generators() -> None:
+    """For a sandbox alone. NumPy offers no hook, but each of its generators makes a lock."""
+
+    def counting(function: Callable[..., Any]) -> Callable[..., Any]:
+        def counted(*arguments: Any, **keywords: Any) -> Any:
+            Generators.made += 1
+            return function(*arguments, **keywords)
+
+        return counted
+
+    names = vars(np.random.bit_generator)
+    names.update({name: counting(names[name]) for name in names.keys() & {"Lock", "RLock"}})
+    random.Random.seed = counting(random.Random.seed)  # type: ignore[method-assign]
+
+
+def position_of(rng: np.random.Generator) -> str:
+    """Changes when `rng` is drawn from, or spawns."""
+    seeds = rng.bit_generator.seed_seq
+    spawned = getattr(seeds, "n_children_spawned", getattr(seeds, "_spawned", 0))
+    return hashlib.sha256(pickle.dumps((rng.bit_generator.state, spawned))).hexdigest()
+
+
+def _global_generators() -> dict[str, tuple[Callable[[], Any], Callable[[int], Any]]]:
+    """How to read each, and how to seed it."""
+    found: dict[str, Any] = {
+        "np.random": (partial(np.random.get_state, legacy=False), np.random.seed),
+        "random": (random.getstate, random.seed),
+        "C's rand()": _c_generator(),
+    }
+    if numba := sys.modules.get("numba._helperlib"):
+        states = {"np.random": numba.rnd_get_np_state_ptr(), "random": numba.rnd_get_py_state_ptr()}
+        for name, at in states.items():
+            found[f"Numba's {name}"] = partial(numba.rnd_get_state, at), partial(numba.rnd_seed, at)
+    return found
+
+
+@cache
+def _c_generator() -> tuple[Callable[[], bytes], Callable[[int], Any]]:
+    """C keeps its state where it is told to, and it can be read there."""
+    library = ctypes.CDLL(None)
+    library.malloc.restype = ctypes.c_void_p  # never freed, as C may draw until the very end
+    state = ctypes.c_void_p(library.malloc(_C_STATE_BYTES))
+    library.initstate(1, state, ctypes.c_size_t(_C_STATE_BYTES))
+    return partial(ctypes.string_at, state, _C_STATE_BYTES), library.srandom

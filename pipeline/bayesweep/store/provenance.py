@@ -1,0 +1,71 @@
+"""What workers report of how their rows were made, checked against run.json and added to it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from bayesweep.store.environment import WORKER_CPUS
+from bayesweep.store.folder import RunFolder
+from bayesweep.store.manifest import write_manifest
+from bayesweep.store.piece import Piece
+from bayesweep.study.observed import Observed
+from bayesweep.study.opened_files import CHANGED, NEW, OWN
+from bayesweep.study.record import ModelRecord
+
+
+class Provenance:
+    def __init__(
+        self, folder: RunFolder, records: dict[str, ModelRecord], say: Callable[[str], None]
+    ) -> None:
+        self._folder, self.records, self._say = folder, records, say
+        self._environments = [dict(each) for each in folder.record["environments"]]
+        self._is_saved = True
+        self.fault = ""  # why the run must stop
+
+    def admits(self, piece: Piece) -> bool:
+        record = self.records[piece.model]
+        if record.unsound:
+            return False
+        news = {}
+        for name, now in piece.files.items():
+            known = record.files.get(name)
+            if known in (OWN, now) or (now == NEW and not known):
+                continue
+            if now == CHANGED or (known and now != OWN):
+                self.fault = (
+                    f"{name}, which {piece.model} reads, changed during the run. No row made "
+                    "since then was kept. Undo the change and run again, or use another --out. "
+                    "If it changes no result, pass --accept-code-change."
+                )
+                return False
+            news[name] = now
+        if news:
+            self.revise(piece.model, replace(record, files=record.files | news))
+        self._note_cpu(piece.cpu)
+        return True
+
+    def revise(self, model: str, record: ModelRecord) -> None:
+        self.records[model], self._is_saved = record, False
+
+    def save(self) -> None:
+        if not self._is_saved:
+            study, observed = self._folder.record["study"], self._folder.record["observed"]
+            observed = [Observed(**each) for each in observed]
+            write_manifest(self._folder, study, observed, self.records, self._environments)
+            self._is_saved = True
+
+    def _note_cpu(self, cpu: str) -> None:
+        latest = _cpus(self._environments[-1])
+        if not cpu or cpu in latest:
+            return
+        earlier = {name for each in self._environments for name in _cpus(each)}
+        if earlier and cpu not in earlier:
+            self._say(
+                f"This run's workers have different CPUs ({'; '.join([*sorted(earlier), cpu])}). "
+                "Its rows are as good, but a repeat of it may give other last bits or random draws."
+            )
+        self._environments[-1][WORKER_CPUS] = "; ".join(sorted([*latest, cpu]))
+        self._is_saved = False
+
+
+def _cpus(environment: dict[str, str]) -> list[str]:
+    return environment[WORKER_CPUS].split("; ") if WORKER_CPUS in environment else []
