@@ -57,6 +57,13 @@ def test_a_wrong_profile_is_refused_with_its_file_line_and_key(tmp_path, text, m
     assert message in str(refusal.value)
 
 
+@pytest.mark.parametrize("word", ["0123", "0x1F", "1_000", "1e3", "2024.10"])
+def test_a_word_that_looks_like_a_number_stays_as_typed(tmp_path, word):
+    (tmp_path / "mine.yaml").write_text(f"{HEAD}  account: {word}\ndriver: {{queue: {word}}}")
+    profile = Profile.load(tmp_path / "mine.yaml")
+    assert (profile.options, profile.driver) == ({"cores": 1, "account": word}, {"queue": word})
+
+
 def test_an_unknown_profile_suggests_a_bundled_one():
     with pytest.raises(InputError, match="Did you mean 'slurm-15'"):
         Profile.load("slurm15")

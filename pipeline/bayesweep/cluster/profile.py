@@ -41,9 +41,9 @@ def _memory(value: Any) -> str:
 
 
 def _word(value: Any) -> str:
-    if type(value) not in (str, int) or not re.fullmatch(r"""[^\s"'#\\]+""", str(value)):
+    if not isinstance(value, str) or not re.fullmatch(r"""[^\s"'#\\]+""", value):
         raise Problem(f"must be one word, without spaces or quotes, not {value!r}")
-    return str(value)
+    return value
 
 
 def _directive(value: str) -> str:
@@ -118,6 +118,10 @@ class _BatchFile(_Section):
     driver: _JobOptions = _JobOptions()
 
 
+# `account: 0123` names no number.
+_WORDS = [
+    key for key, each in _WorkerOptions.model_fields.items() if each.annotation == Word | None
+]
 _ONLY_FOR = {"job_cpu": "slurm", "job_mem": "slurm", "resource_spec": "pbs"}
 
 
@@ -132,7 +136,7 @@ class Profile:
     @classmethod
     def load(cls, given: str | PathLike[str]) -> Self:
         path = find(given, "clusters", "cluster profile")
-        document, origin = read_yaml(path)
+        document, origin = read_yaml(path, _WORDS)
         if not isinstance(document, dict):
             raise InputError(f"{path}: is not a cluster profile: it needs `scheduler` and `jobs`")
         scheduler, known = document.get("scheduler"), ["local", *SCHEDULERS]

@@ -9,6 +9,7 @@ MAX_STATISTICS = 10_000  # of one model, counting each element of an array
 MAX_OBSERVED = 10_000  # datasets
 MAX_YAML_BYTES = 2**20
 MAX_YAML_VALUES = 500_000  # with aliases expanded
+MAX_YAML_DEPTH = 20  # a study needs about 7; each value's cost grows with its depth
 MAX_INPUT_BYTES = 4 * 2**30  # of one `file` parameter
 MAX_WHERE_CHARACTERS = 1000
 MAX_EXACT_INTEGER = 2**53  # parameters are stored as float64

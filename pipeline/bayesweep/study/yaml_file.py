@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,12 +14,13 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from bayesweep.errors import InputError, suggest
-from bayesweep.study.limits import MAX_YAML_BYTES, MAX_YAML_VALUES
+from bayesweep.study.limits import MAX_YAML_BYTES, MAX_YAML_DEPTH, MAX_YAML_VALUES
 from bayesweep.study.problems import Key, Problem
 from bayesweep.study.yaml_numbers import misread_number
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
+_TOO_DEEP = f"is nested past the limit of {MAX_YAML_DEPTH} levels"
 _TYPE_FAULTS = {
     "dict_type": "must be a mapping of keys to values",
     "model_type": "must be a mapping of keys to values",
@@ -63,7 +64,8 @@ class Origin:
         return [each for each in self.overridden if key and key[: len(each)] == each[: len(key)]]
 
 
-def read_yaml(path: Path) -> tuple[Any, Origin]:
+def read_yaml(path: Path, words: Collection[str] = ()) -> tuple[Any, Origin]:
+    """The values of the keys in `words` stay as typed, even where they look like numbers."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_YAML_BYTES + 1)
@@ -74,7 +76,7 @@ def read_yaml(path: Path) -> tuple[Any, Origin]:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from None
-    document, lines = _parse(text, str(path))
+    document, lines = _parse(text, str(path), words)
     return document, Origin(path, lines)
 
 
@@ -101,23 +103,30 @@ def validated(schema: type[Schema], document: Any, origin: Origin) -> Schema:
         raise InputError("\n".join(messages)) from None
 
 
-def _parse(text: str, source: str) -> tuple[Any, dict[Key, int]]:
+def _parse(text: str, source: str, words: Collection[str] = ()) -> tuple[Any, dict[Key, int]]:
     yaml = YAML(typ="safe", pure=True)
     try:
         with warnings.catch_warnings(action="ignore"):
             root = yaml.compose(text)
             if root is None:
                 return None, {}
-            if _expanded_size(root, {}) > MAX_YAML_VALUES:
+            size, depth = _extent(root, {})
+            if depth > MAX_YAML_DEPTH:
+                raise InputError(f"{source}: {_TOO_DEEP}")
+            if size > MAX_YAML_VALUES:
                 raise InputError(
                     f"{source}: its aliases expand past the limit of {MAX_YAML_VALUES:,} values"
                 )
-            lines = dict(_lines(root, (), source))
+            lines = {}
+            for key, line, node in _walk(root, (), source):
+                lines[key] = line
+                if key[-1] in words and str(node.tag).endswith((":int", ":float")):
+                    node.tag = "tag:yaml.org,2002:str"
             return yaml.constructor.construct_document(root), lines
     except MarkedYAMLError as error:
         raise InputError(_syntax_message(error, text, source)) from None
     except RecursionError:
-        raise InputError(f"{source}: is nested too deeply, or an alias holds itself") from None
+        raise InputError(f"{source}: {_TOO_DEEP}, or an alias holds itself") from None
     except InputError:
         raise
     except (YAMLError, ValueError, TypeError, AssertionError) as error:
@@ -144,16 +153,18 @@ def _children(node: Node) -> list[tuple[Any, Node, Node]]:
     return []
 
 
-def _expanded_size(node: Node, known: dict[int, int]) -> int:
+def _extent(node: Node, known: dict[int, tuple[int, int]]) -> tuple[int, int]:
+    """How many values it holds with its aliases expanded, and in how many levels."""
     if id(node) not in known:
-        parts = [value for _, _, value in _children(node)]
         if isinstance(node, MappingNode) and any(_children(key) for key, _ in node.value):
             raise ValueError("a key must be a plain name")
-        known[id(node)] = 1 + sum(_expanded_size(part, known) for part in parts)
+        parts = [_extent(value, known) for _, _, value in _children(node)]
+        depth = max((1 + depth for _, depth in parts), default=0)
+        known[id(node)] = 1 + sum(size for size, _ in parts), depth
     return known[id(node)]
 
 
-def _lines(node: Node, above: Key, source: str) -> Iterator[tuple[Key, int]]:
+def _walk(node: Node, above: Key, source: str) -> Iterator[tuple[Key, int, Node]]:
     seen: dict[Any, int] = {}
     if found := misread_number(node):
         line = found[0].start_mark.line + 1
@@ -164,8 +175,8 @@ def _lines(node: Node, above: Key, source: str) -> Iterator[tuple[Key, int]]:
             problem = Problem(f"duplicate key, first given on line {seen[name]}", *key)
             raise InputError(f"{source}, line {line}: {problem}")
         seen[name] = line
-        yield key, line
-        yield from _lines(child, key, source)
+        yield key, line, child
+        yield from _walk(child, key, source)
 
 
 def _problem(schema: type[BaseModel], fault: Any) -> Problem:
