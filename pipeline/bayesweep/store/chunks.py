@@ -13,6 +13,7 @@ import numpy as np
 from numcodecs import zstd
 
 from bayesweep.errors import RunError
+from bayesweep.shared_files import read_shared
 from bayesweep.store.files import write_atomically
 
 # Simulated numbers hardly compress. This level squeezes out padding and constants at memory speed.
@@ -70,7 +71,7 @@ class ChunkedArray:
     def _verified(self, model: int, chunk: int, band: int = 0) -> bytes:
         path = self.path(model, chunk, band)
         try:
-            content = path.read_bytes()
+            content = read_shared(path)
         except FileNotFoundError:
             raise DamagedChunk(path, "it is missing") from None
         compressed = content[:-4]

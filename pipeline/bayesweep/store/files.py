@@ -1,11 +1,12 @@
 """Writes that survive a kill or a power cut: a file is its old self or its new one."""
 
 import errno
+import fcntl
 import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bayesweep.errors import RunError
@@ -30,7 +31,7 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> Non
             file.write(content)
             if durable:
                 file.flush()
-                os.fsync(file.fileno())
+                _flush(file.fileno())
         partial.replace(path)
     except BaseException:
         partial.unlink(missing_ok=True)
@@ -56,12 +57,21 @@ def discard(folder: Path) -> None:
 def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        _flush(descriptor)
     except OSError as error:
         if error.errno != errno.EINVAL:  # some network file systems cannot sync a folder
             raise
     finally:
         os.close(descriptor)
+
+
+def _flush(descriptor: int) -> None:
+    """On macOS, fsync stops at the drive's cache, which a power cut empties in any order."""
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        with suppress(OSError):  # not every file system has it
+            fcntl.fcntl(descriptor, full_sync)
+            return
+    os.fsync(descriptor)
 
 
 @contextmanager

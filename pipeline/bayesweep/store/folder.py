@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from bayesweep.errors import InputError, RunError
+from bayesweep.shared_files import read_shared
 from bayesweep.store.layout import check_format
 
 
@@ -48,7 +49,7 @@ class RunFolder:
         if not self.record_file.is_file():
             return None
         try:
-            record = json.loads(self.record_file.read_bytes())
+            record = json.loads(read_shared(self.record_file))
             version = int(record["format_version"])
         except (ValueError, KeyError, TypeError) as error:
             raise RunError(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from bayesweep.errors import InputError, RunError
+from bayesweep.shared_files import read_shared
 from bayesweep.store.chunks import ChunkedArray
 
 FORMAT_VERSION = 1
@@ -45,7 +46,7 @@ class Layout:
     def read(cls, store: Path) -> Self:
         path = store / "zarr.json"
         try:
-            attributes = json.loads(path.read_bytes())["attributes"]
+            attributes = json.loads(read_shared(path))["attributes"]
             check_format(attributes["format_version"], store)
             fields = attributes["layout"]
             models = {name: ModelLayout(**_tupled(each)) for name, each in fields["models"].items()}

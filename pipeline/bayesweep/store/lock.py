@@ -20,6 +20,7 @@ from typing import Any, Self
 import psutil
 
 from bayesweep.errors import InputError, RunError
+from bayesweep.shared_files import read_shared
 from bayesweep.store.files import write_atomically
 
 HEARTBEAT_SECONDS = 1.0
@@ -139,7 +140,7 @@ class Lock:
 
     def _beat(self) -> None:
         while not self._stop.wait(HEARTBEAT_SECONDS):
-            with suppress(OSError):  # a full disk or a lost lock is reported at the next commit
+            with suppress(OSError, RunError):  # the next commit reports a full disk or a lost lock
                 if self._is_held():
                     self._write(self._lock / str(self._number))
 
@@ -150,7 +151,7 @@ def _latest(lock: Path) -> int:
 
 def _read_owner(lock: Path, number: int) -> Owner | None:
     try:
-        return Owner(**json.loads((lock / str(number) / "owner.json").read_bytes()))
+        return Owner(**json.loads(read_shared(lock / str(number) / "owner.json")))
     except (FileNotFoundError, ValueError, TypeError):
         return None
 
