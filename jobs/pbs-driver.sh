@@ -10,6 +10,7 @@
 #   STUDY=study.yaml PROFILE=pbs.yaml qsub pbs-driver.sh
 #
 # If its time runs out, submit it again: it goes on where it stopped.
+# On Torque, which ignores select=, write nodes=1:ppn=1,mem=4gb in its place above.
 
 cd "${PBS_O_WORKDIR:-.}" || exit
 

@@ -10,9 +10,10 @@
 #   STUDY=study.yaml qsub pbs-single.sh
 #
 # If its time runs out, submit it again: it goes on where it stopped.
+# On Torque, which ignores select=, write nodes=1:ppn=8,mem=16gb in its place above.
 
 cd "${PBS_O_WORKDIR:-.}" || exit
 
 # Load your environment here, such as: source ~/venv/bin/activate
 
-exec bayesweep run "${STUDY:?name a study}" --workers "${NCPUS:-1}"
+exec bayesweep run "${STUDY:?name a study}" --workers "${NCPUS:-${PBS_NUM_PPN:-1}}"

@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from bayesweep.cluster.commands import NoAnswer, Rejected
+from bayesweep.cluster.commands import NoAnswer, QueuedJob, QueueFull, Rejected
 from bayesweep.cluster.roster import DRIVER_VARIABLE, Group, groups
 from bayesweep.errors import InputError, RunError
 from bayesweep.store.folder import RunFolder
@@ -20,14 +20,17 @@ from bayesweep.store.status import run_status
 
 MARGIN_SECONDS = (20.0, 300.0)  # a twentieth of the walltime, within these bounds
 FRUITLESS_JOBS = 2  # the first may have spent its time waiting for workers
-LOCK_SECONDS = 60
-ATTEMPTS = 5  # at a scheduler that does not answer
+LOCK_SECONDS = 60  # `submit` lets go within moments
+SIGNALLED_SECONDS = 10.0  # for the run to commit: SLURM kills 30 s after its signal, by default
+ROOM_SECONDS = 10.0  # between tries at a full queue, so that several fit the margin
+ATTEMPTS = 5  # at a scheduler that does not answer, or says no: half a minute in all
 
 
 class DriverJob:
     def __init__(self, folder: RunFolder, name: str, started: float) -> None:
         self._folder, self._name, self._started = folder, name, started
         self._was_signalled = False
+        self._known: set[str] = set()  # the ids of this job and of those before it
 
     def run(self, arguments: list[str]) -> int:
         """Returns the job's exit status."""
@@ -36,12 +39,15 @@ class DriverJob:
             return 1
         signal.signal(signal.SIGTERM, self._note_signal)
         before = self._finished_rows()
-        status, ran_out = self._supervise(arguments, self._walltime(group))
+        own = self._own_job(group)
+        status, ran_out = self._supervise(arguments, own.walltime if own else None)
         for workers in groups(self._folder.path, "worker") if not self._is_taken() else ():
             with suppress(RunError):  # the next driver tries again
                 workers.end()
-        if (group := self._group()) is None or self._was_signalled:  # a scheduler may requeue it
+        if (group := self._group()) is None:
             return 1
+        if self._was_signalled:
+            return self._give_way(group, own)
         if status == 0 or (status == 1 and self._is_finished(arguments)):
             group.forget()
             return status
@@ -83,11 +89,13 @@ class DriverJob:
         )
         return bool(status["failed"]) and not status["pending"] and is_written
 
-    def _walltime(self, group: Group) -> float | None:
-        """The scheduler's own figure, which a site's default or a directive may have set."""
+    def _own_job(self, group: Group) -> QueuedJob | None:
+        """With the scheduler's own walltime, which a site's default or a directive may have set."""
         for attempt in range(ATTEMPTS):
             with suppress(NoAnswer):
-                return next((job.walltime for job in reversed(group.live_jobs())), None)
+                live = group.live_jobs()
+                self._known = {job.id for job in live}
+                return live[-1] if live else None
             time.sleep(2**attempt)
         raise NoAnswer("the scheduler does not answer on this compute node")
 
@@ -103,7 +111,7 @@ class DriverJob:
             return run.returncode, False
         run.terminate()
         with suppress(subprocess.TimeoutExpired):
-            run.wait(margin / 2)
+            run.wait(SIGNALLED_SECONDS if self._was_signalled else margin / 2)
         run.kill()
         return run.wait(), True
 
@@ -114,15 +122,40 @@ class DriverJob:
                 "Raise `walltime` or `memory` under `driver` in the profile, and submit again."
             )
             return _end(group, 1)
-        for attempt in range(ATTEMPTS):
-            with suppress(NoAnswer):
+        return self._submit_next(group)
+
+    def _give_way(self, group: Group, own: QueuedJob | None) -> int:
+        with suppress(NoAnswer):
+            if own and group.commands.is_preempted(own.id):
+                _say("This job was pre-empted.")
+                # Nothing tells whether the site requeues it, so a new job always takes its place.
+                if (status := self._submit_next(group)) == 0:
+                    group.commands.cancel([own.id])
+                return status
+        _say("This job was stopped from outside. Unless it is requeued, submit the run again.")
+        return 1
+
+    def _submit_next(self, group: Group) -> int:
+        """At a full queue, this tries until the scheduler ends the job."""
+        self._was_signalled, setbacks, has_waited = False, 0, False
+        while not self._was_signalled and not group.is_cancelled:
+            try:
                 _say(f"The run is unfinished, and goes on by itself as job {group.submit()}.")
                 return 0
-            time.sleep(2**attempt)
-            with suppress(NoAnswer):  # it may have been taken, though it was not confirmed
-                if len(group.live_jobs()) > 1:
-                    return 0
-        raise NoAnswer("the scheduler does not answer, so the run could not be handed on")
+            except QueueFull as error:
+                if not has_waited:
+                    _say(f"{error}\nThis job asks again while it lasts, to hand the run on.")
+                has_waited = True
+                time.sleep(ROOM_SECONDS)
+            except (NoAnswer, Rejected) as error:  # perhaps a limit, in the site's own words
+                time.sleep(2**setbacks)
+                with suppress(NoAnswer):  # it may have been taken, though it was not confirmed
+                    if any(job.id not in self._known for job in group.live_jobs()):
+                        return 0
+                if (setbacks := setbacks + 1) == ATTEMPTS:
+                    raise type(error)(f"the run could not be handed on: {error}") from None
+        _say("This job ended before it could hand the run on. Submit the run again.")
+        return 1
 
 
 def _end(group: Group, status: int) -> int:

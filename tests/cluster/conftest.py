@@ -3,12 +3,16 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from bayesweep import driver_job
+from bayesweep.cluster import fleet, roster, slurm
 from bayesweep.cluster.roster import groups
 from projects import Project, assert_same_store, wait_for
 
@@ -55,6 +59,89 @@ def _has_slurm():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("scheduler") and not (os.getenv("SLURM_CONF") and _has_slurm()):
         pytest.skip("needs a SLURM for tests, named by SLURM_CONF: see .ci/slurm-local")
+
+
+def pytest_collection_modifyitems(items):
+    """This one waits out two walltimes, so the others run beside it."""
+    items.sort(key=lambda item: "dataset_that_cannot_fit" not in item.name)
+
+
+class Clock:
+    """Stands in for the `time` module."""
+
+    def __init__(self):
+        self.now, self.alarms = 0.0, {}
+
+    def time(self):
+        return self.now
+
+    monotonic = time
+
+    def sleep(self, seconds):
+        self.now += seconds
+        assert self.now < 10**5, "waited in vain"
+        for moment in sorted(each for each in self.alarms if each <= self.now):
+            self.alarms.pop(moment)()
+
+
+class Queue:
+    """Stands in for SLURM's commands. A job stays as the test last set it."""
+
+    def __init__(self):
+        self.jobs, self.calls = {}, []
+        self.refusal, self.is_down, self.walltime = "", False, "1:00:00"
+
+    def set(self, number, state, reason="None", **more):
+        vars(self.jobs[str(number)]).update(state=state, reason=reason, **more)
+
+    def states(self):
+        return [job.state for job in self.jobs.values()]
+
+    def add(self, name):
+        job = SimpleNamespace(name=name, state="PENDING", reason="None", preempted="N/A")
+        self.jobs[str(len(self.jobs) + 1)] = job
+        return str(len(self.jobs))
+
+    def __call__(self, command, **_):
+        self.calls.append(command)
+        options = dict(word.split("=", 1) for word in command if "=" in word)
+        error = "Unable to contact slurm controller" * self.is_down
+        error = error or self.refusal * (command[0] == "sbatch")
+        said = "" if error else getattr(self, command[0])(command[1:], options)
+        return subprocess.CompletedProcess(command, int(bool(error)), said, error)
+
+    def sbatch(self, words, options):
+        return self.add(options["--job-name"])
+
+    def squeue(self, words, options):
+        if "--jobs" in options:
+            return self.jobs[options["--jobs"]].preempted
+        return "".join(
+            f"{number}|{job.name}|{job.state}|{self.walltime}|short|{job.reason}\n"
+            for number, job in self.jobs.items()
+            if options.get("--name", job.name) == job.name
+        )
+
+    def scancel(self, words, options):
+        for number in words:
+            self.set(number, "CANCELLED")
+        return ""
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    made = Clock()
+    for module in (fleet, roster, driver_job):
+        monkeypatch.setattr(module, "time", made)
+    return made
+
+
+@pytest.fixture
+def queue(monkeypatch, clock):
+    monkeypatch.setattr(slurm, "call", made := Queue())
+    for variable in ("SBATCH_CLUSTERS", "SLURM_CLUSTERS"):
+        monkeypatch.delenv(variable, raising=False)
+    return made
 
 
 class Site(Project):
@@ -112,11 +199,15 @@ class Site(Project):
         command = ["squeue", "-h", "-o%i", f"-t{states}", f"-n{','.join(names) or 'none'}"]
         return sorted(subprocess.check_output(command, text=True).split(), key=int)
 
+    def state(self, job):
+        command = ["squeue", "-h", "-tall", "-o%T", f"-j{job}"]
+        return subprocess.check_output(command, text=True).strip()
+
     def live(self, role, out="run"):
         return self.jobs(role, "PD,R", out)
 
     def wait_for_chain(self, out="run"):
-        wait_for(lambda: not self.jobs("driver", "PD,R,CG", out))
+        wait_for(lambda: time.sleep(0.5) or not self.jobs("driver", "PD,R,CG", out))
 
     def driver_log(self, out="run"):
         (log,) = (self.path / out / "logs").glob("*-driver-*.log")
@@ -133,12 +224,12 @@ class Site(Project):
     def stop_all(self):
         super().stop_all()
         for role in ("driver", "worker"):
-            for roster in self.path.glob("*/.jobs"):
-                for group in groups(roster.parent, role):
+            for folder in self.path.glob("*/.jobs"):
+                for group in groups(folder.parent, role):
                     group.end()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def new_site(tmp_path_factory):
     sites = []
 
@@ -153,28 +244,4 @@ def new_site(tmp_path_factory):
 
 @pytest.fixture
 def site(new_site):
-    made = new_site()
-    yield made
-    made.stop_all()
-
-
-@pytest.fixture(scope="session")
-def timed_runs(new_site):
-    """SLURM's least walltime is a minute, so the runs of test_walltime.py all start together."""
-    minute = "00:01:00"
-    outlived, stuck, unfit = new_site(), new_site(), new_site()
-    outlived.hold(3)
-    let_go_in_next_job = '[ -e "$MARKS/held-3" ] && rm "$MARKS/hold-3"'
-    outlived.profile(driver={"walltime": minute, "job_script_prologue": [let_go_in_next_job]})
-    outlived.finish(outlived.launch("submit"))
-
-    not_held = {"walltime": minute, "job_extra_directives": []}
-    stuck.profile(driver=not_held, job_extra_directives=["--hold"])
-    stuck.finish(stuck.launch("submit"))
-
-    unfit.profile(walltime=minute)
-    unfit.environment["PAUSE"] = "0.8"
-    unfit.hold(5)
-    unfit.edit("study.yaml", "5]", "5, 6, 7]")
-    unfit.driver = unfit.launch("run", batch=8)
-    return {"outlived": outlived, "stuck": stuck, "unfit": unfit}
+    return new_site()

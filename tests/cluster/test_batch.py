@@ -6,10 +6,12 @@ import signal
 import socket
 import stat
 import subprocess
+import time
 
 import psutil
 import pytest
 
+import bayesweep
 from bayesweep.cluster.profile import Profile
 from projects import assert_same_store, wait_for
 
@@ -149,7 +151,10 @@ def test_traffic_is_encrypted_and_no_page_listens_beyond_loopback(site):
 )
 def test_a_rejection_comes_in_the_schedulers_words_with_nothing_written(site, options, words):
     site.profile(**options)
-    assert words in site.finish(site.launch("run"), expect=2).err
+    with pytest.raises(bayesweep.InputError, match=words):
+        bayesweep.run(
+            site.path / "study.yaml", site.path / "run", cluster=site.path / "cluster.yaml"
+        )
     assert not (site.path / "run").exists()
 
 
@@ -176,21 +181,32 @@ def test_jobs_that_never_connect_end_the_run_with_their_log_and_the_cause(new_si
             assert not site.live("worker")
 
 
-def test_jobs_that_keep_dying_are_not_replaced_for_ever(site):
+def test_a_suspended_or_requeued_job_is_waited_for_and_fails_no_row(site):
+    timeout = 15
+    site.edit("study.yaml", "    parameters:", f"    timeout: {timeout}\n    parameters:")
     site.profile()
-    site.write(
-        "models.py",
-        """
-        import os, subprocess, time
+    site.hold(2, 4)
+    driver = site.launch("run")
+    said = driver.log.with_suffix(".err").read_text
+    site.wait_until_held(2)
+    (job,) = site.live("worker")
+    site.shell("scontrol", "suspend", job)
+    time.sleep(timeout + 3)
+    wait_for(lambda: f"Job {job} was suspended" in said())
+    site.shell("scontrol", "resume", job)
+    time.sleep(1)  # in which a row that had run out of time would be killed
+    (site.path / "hold-2").unlink()
 
-        def count(rng, k, rate, offset):
-            subprocess.run(["scancel", os.environ["SLURM_JOB_ID"]])
-            time.sleep(600)
-        """,
-    )
-    error = site.finish(site.launch("run"), expect=1).err
-    assert "4 jobs in a row ended before any work was finished" in error
-    assert site.status("run")["failed"] == 0
+    site.wait_until_held(4)
+    site.shell("scontrol", "requeuehold", job)
+    wait_for(lambda: f"Job {job} cannot start as things are" in said())
+    site.let_go()
+    site.shell("scontrol", "release", job)
+
+    site.finish(driver)
+    assert site.jobs("worker") == [job]
+    assert "DUE TO JOB REQUEUE" in next((site.path / "run/logs").glob("*-1.log")).read_text()
+    assert site.done("run") == 6
 
 
 def test_waiting_is_no_error_and_cancel_ends_only_this_runs_jobs(site):
@@ -242,29 +258,6 @@ def test_a_killed_drivers_workers_leave_and_the_next_run_clears_the_rest(site):
     site.let_go()
     assert f"left: {held}." in site.cli("run", "run", "--no-report", "--workers", 1).err
     assert not site.live("worker")
-
-
-def test_jobs_follow_the_work_left_and_outlast_a_silent_controller(site):
-    site.profile(jobs=12)
-    site.edit("study.yaml", "[0, 1, 2, 3, 4, 5]", "[0, 1, 2]")
-    site.shim(
-        "squeue",
-        'if [ -e "$MARKS/silence" ]; then echo Unable to contact slurm controller >&2; exit 1; fi\n'
-        f'exec {shutil.which("squeue")} "$@"',
-    )
-    site.hold(2)
-    driver = site.launch("run")
-    site.wait_until_held(2)
-    site.write("silence", "")
-    wait_for(lambda: "no word from the scheduler" in site.status("run")["workers"])
-    assert "Unable to contact" in site.status("run")["jobs_note"]
-    (site.path / "silence").unlink()
-    wait_for(lambda: len(site.live("worker")) == 1)
-    site.let_go()
-
-    site.finish(driver)
-    assert len(site.jobs("worker")) == 3
-    assert site.calls() == [0, 1, 2]
 
 
 def test_the_reduction_runs_on_workers_and_outlasts_their_death(site):

@@ -109,6 +109,28 @@ def test_pbs_directives_have_the_forms_that_openpbs_documents():
         assert "\ncd " in script
 
 
+@pytest.mark.parametrize(
+    ("version", "worker", "driver"),
+    [
+        ("Version: 6.1.2", "nodes=1:ppn=4,mem=2048mb", "nodes=1:ppn=1,mem=3815mb"),
+        ("pbs_version = 23.06.06", "select=1:ncpus=4:mem=2048MB", "select=1:ncpus=1:mem=3815MB"),
+    ],
+)
+def test_torque_is_asked_for_cores_in_its_own_form(site, monkeypatch, version, worker, driver):
+    site.shim("qstat", f"echo '{version}' >&2")
+    monkeypatch.setenv("PATH", site.environment["PATH"])
+    made = both(scripts("pbs", cores=4, memory="2GiB"))
+    assert [re.search(r"#PBS -l (.*)", script)[1] for script in made] == [worker, driver]
+    assert "#PBS -l mine\n" in both(scripts("pbs", resource_spec="mine"))[0]
+
+
+@pytest.mark.parametrize("variable", ["NCPUS", "PBS_NUM_PPN"])
+def test_a_single_pbs_job_uses_all_its_cores(site, variable):
+    site.shim("bayesweep", 'echo "$*"')
+    site.environment |= {"STUDY": "s.yaml", variable: "8"}
+    assert site.shell("bash", JOBS / "pbs-single.sh") == "run s.yaml --workers 8\n"
+
+
 def test_a_dry_run_prints_the_scripts_and_writes_nothing(site):
     site.environment["PATH"] = ""
     before = snapshot(site.path)

@@ -1,9 +1,9 @@
 """`submit` and the scripts in jobs/, on a real SLURM and through its PBS commands."""
 
 import shutil
+import time
 from pathlib import Path
 
-import psutil
 import pytest
 
 from projects import wait_for
@@ -21,15 +21,8 @@ TWO_MODELS = """
 """
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _start_timed_runs_early(request):
-    """They mostly wait, and the tests here leave them cores enough."""
-    if any("timed_runs" in item.fixturenames for item in request.session.items):
-        request.getfixturevalue("timed_runs")
-
-
 def test_submit_with_a_bundled_profile_leaves_a_report(new_site):
-    site = new_site("my study's $folder")
+    site = new_site("my study's 100%j $folder")
     site.cli("submit", "study.yaml", "--cluster", "slurm", "--out", "run", "--workers", 1)
     site.wait_for_chain()
 
@@ -81,17 +74,22 @@ def test_a_queued_driver_is_shown_and_admits_no_second(site):
     assert (status["state"], status["done"], status["jobs"]) == ("incomplete", 3, [])
 
 
-def test_a_driver_killed_within_its_job_is_replaced(site):
-    site.profile()
+def test_a_driver_that_is_preempted_or_requeued_goes_on_as_one_job(site):
+    site.profile(driver={"queue": "spare", "job_extra_directives": ["--gres=seat"]})
     site.hold(3)
     site.finish(site.launch("submit"))
     site.wait_until_held(3)
-    wait_for(lambda: site.done("run") == 3)
-    psutil.Process(site.status("run")["driver"]["pid"]).kill()
-    wait_for(lambda: len(site.jobs("driver")) == 2)
+    site.shell("sbatch", "--gres=seat", "--output=/dev/null", "--wrap=true")
+    wait_for(lambda: time.sleep(0.5) or len(site.jobs("worker")) == 2)
+    assert "DUE TO PREEMPTION" in site.driver_log()
+    site.shell("scontrol", "requeue", site.jobs("driver")[1])
+    wait_for(lambda: "stopped from outside" in site.driver_log())
     site.let_go()
     site.wait_for_chain()
-    site.assert_like_local()
+
+    assert [site.state(job) for job in site.jobs("driver")] == ["CANCELLED", "COMPLETED"]
+    assert not site.live("worker")
+    assert site.done("run") == 6
 
 
 def test_status_shows_why_a_driver_job_ended(site):
@@ -99,7 +97,7 @@ def test_status_shows_why_a_driver_job_ended(site):
     site.finish(site.launch("submit"))
     site.wait_for_chain()
     said = site.cli("status", "run").out
-    assert "ended unfinished" in said
+    assert "ended unfinished (FAILED)" in said
     assert "no such module" in said
 
 
@@ -131,17 +129,14 @@ def test_the_scripts_to_submit_by_hand(site, script):
     site.profile(scheduler)
     site.write(script, (JOBS / script).read_text())
     if scheduler == "slurm":
-        arguments = ["study.yaml", *["cluster.yaml"] * (kind == "driver")]
+        arguments = ["study.yaml", *["cluster.yaml"] * (kind == "driver"), "--no-report"]
         job = site.shell("sbatch", "--parsable", "--cpus-per-task=2", script, *arguments)
     else:
         site.environment |= {"STUDY": "study.yaml", "PROFILE": "cluster.yaml"}
         job = site.shell("qsub", script)
 
-    def state():
-        return site.shell("squeue", "-h", "-tall", "-o%T", f"-j{job.strip()}").strip()
-
-    wait_for(lambda: state() not in ("PENDING", "RUNNING", "COMPLETING"))
-    assert state() == "COMPLETED"
-    assert site.status("runs/study")["done"] == 6
-    assert (site.path / "runs/study/report.html").exists()
+    wait_for(lambda: time.sleep(0.5) or not site.state(job.strip()).endswith("ING"))
+    assert site.state(job.strip()) == "COMPLETED"
+    assert site.done("runs/study") == 6
+    assert (site.path / "runs/study/report.html").exists() == (scheduler == "pbs")
     assert len(site.jobs("worker", out="runs/study")) == (kind == "driver")

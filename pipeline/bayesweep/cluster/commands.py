@@ -15,6 +15,13 @@ class Rejected(RunError):
     """The scheduler said no, or is not installed."""
 
 
+class QueueFull(Rejected):
+    """The site's limit on submitted jobs is reached. That clears as jobs end."""
+
+    def __init__(self, words: str) -> None:
+        super().__init__(f"The limit on submitted jobs is reached, until some end:\n{words}")
+
+
 class NoAnswer(RunError):
     """The scheduler said nothing of use. It may do so next time."""
 
@@ -23,11 +30,16 @@ class NoAnswer(RunError):
 class QueuedJob:
     id: str
     name: str
-    state: Literal["waiting", "running", "ended"]
+    state: Literal["waiting", "running", "ending", "ended"]  # one that is ending may be requeued
     reason: str  # why it waits, or how it ended
     walltime: float | None  # in seconds
-    is_stuck: bool = False  # it asks for more than it can ever be given
+    is_stuck: bool = False  # for now, it seems that only a person can make it start
     was_stopped: bool = False  # from outside, through no fault of its own
+    is_suspended: bool = False  # it waits, with its processes frozen
+
+    @property
+    def is_live(self) -> bool:
+        return self.state in ("waiting", "running")
 
 
 def call(

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from bayesweep.cluster.commands import NoAnswer, QueuedJob, Rejected
+from bayesweep.cluster.commands import NoAnswer, QueuedJob, QueueFull, Rejected
 from bayesweep.cluster.diagnosis import never_connected
 from bayesweep.cluster.roster import Group, log_tail
 from bayesweep.cluster.scripts import Scripts
@@ -21,7 +21,9 @@ RETRY_SECONDS = (5.0, 300.0)  # the pause in submissions doubles with each setba
 SURPLUS_SECONDS = 10.0  # before a job that has nothing to do is released
 CONNECT_SECONDS = 600.0  # the longest that a job may run without a worker
 SILENCE_SECONDS = 1800.0  # the longest wait, without workers, for the scheduler to answer
-REJECTIONS = 3
+STUCK_SECONDS = 1800.0  # a hold may be lifted, and SLURM's reasons may be passing ones
+FROZEN_SECONDS = 30.0  # steps are far closer than this, unless the driver itself was suspended
+REJECTIONS = 3  # in a row, with no job left: a site may refuse all jobs for a moment
 UNCONNECTED_JOBS = 2  # one may just have met a bad node
 FRUITLESS_ROUNDS = 4  # of losing every job, with no row finished in between
 
@@ -30,10 +32,12 @@ FRUITLESS_ROUNDS = 4  # of losing every job, with no row finished in between
 class _Job:
     id: str
     number: int
-    not_before: float  # the last moment at which it is known not to have started
-    last_contact: float
+    not_before: float  # its walltime has run since this moment at the earliest
+    unheard: float = 0.0  # for how long it was seen to run without a worker
+    stuck_since: float = math.inf
     queued: QueuedJob | None = None
     has_connected: bool = False
+    was_frozen: bool = False  # it or the driver, so its workers may have given up connecting
 
     @property
     def is_running(self) -> bool:
@@ -51,13 +55,19 @@ class Fleet:
         self._submitted = self._peak = self._finished_rows = 0
         self._fruitless = self._unconnected = self._refusals = 0
         self._last_loss = self._last_refusal = ""
-        now = time.monotonic()
+        self._is_full = False
+        self._stuck_reasons: set[str] = set()
+        self._stepped = now = time.monotonic()
         self._changed = self._looked = self._answered = self._needed = self._next_submission = now
 
     def step(self, demand: Demand, busy: Mapping[int, bool]) -> None:
         """`busy` says, for the number of each job that has workers, whether they have tasks."""
         if self._group.is_cancelled:
             raise RunError("the run was cancelled, or its folder was moved")
+        if (gap := time.monotonic() - self._stepped) > FROZEN_SECONDS:
+            self._looked, self._answered = self._looked + gap, self._answered + gap
+            for job in self._jobs.values():
+                job.was_frozen = True
         self._note_workers(busy)
         if demand.finished_rows != self._finished_rows:
             self._finished_rows, self._fruitless = demand.finished_rows, 0
@@ -72,6 +82,7 @@ class Fleet:
         for _ in range(min(wanted - len(self._jobs), SUBMISSIONS_PER_STEP)):
             if time.monotonic() >= self._next_submission:
                 self._submit()
+        self._stepped = time.monotonic()
 
     def seconds_left(self, number: int) -> float:
         """At least this long, until the job's walltime is up."""
@@ -88,6 +99,8 @@ class Fleet:
         parts = [f"{counted(starting, 'job')} starting"] if starting else []
         if waiting := len(others) - starting:
             parts += [f"{counted(waiting, 'job')} waiting in the queue{why}"]
+        if self._is_full and not self._jobs:
+            parts += ["waiting for room under the limit on submitted jobs"]
         if self._answered < self._looked:
             parts += [f"no word from the scheduler for {duration(self._silence())}"]
         return parts
@@ -96,15 +109,14 @@ class Fleet:
         return time.monotonic() - self._answered
 
     def _note_workers(self, busy: Mapping[int, bool]) -> None:
-        now = time.monotonic()
         if busy.keys() != self._busy.keys():
-            self._changed = now
+            self._changed = time.monotonic()
         self._busy = busy
         for number in busy.keys() & self._jobs.keys():
             job = self._jobs[number]
             if not job.has_connected:
                 job.has_connected, self._unconnected = True, 0
-            job.last_contact = now
+            job.unheard = 0
 
     def _look_interval(self) -> float:
         limits = [job.queued.walltime for job in self._jobs.values() if job.queued]
@@ -113,6 +125,7 @@ class Fleet:
 
     def _look(self) -> None:
         asked = time.monotonic()
+        passed = asked - self._looked  # a time of silence tells nothing of what a job did
         try:
             queue = {job.id: job for job in self._group.jobs()}
         except NoAnswer:
@@ -123,30 +136,44 @@ class Fleet:
         for job in list(self._jobs.values()):
             queued = queue.get(job.id)
             if queued and queued.state != "ended":
-                self._follow(job, queued, asked)
+                self._follow(job, queued, asked, passed)
             elif job.number not in self._busy:
                 self._lose(job, queued)
 
-    def _follow(self, job: _Job, queued: QueuedJob, asked: float) -> None:
-        if job.queued and job.queued.state != queued.state:
+    def _follow(self, job: _Job, queued: QueuedJob, asked: float, passed: float) -> None:
+        before, job.queued = job.queued, queued
+        if before and before.state != queued.state:
             self._changed = asked
-        job.queued = queued
-        if queued.is_stuck and not self._busy:
-            raise RunError(
-                f"job {job.id} can never start: {queued.reason}. Ask for less in the profile."
+            if queued.state == "waiting":
+                event = "suspended" if queued.is_suspended else "requeued"
+                self._say(f"Job {job.id} was {event}. It is not replaced, as it will run again.")
+        job.stuck_since = min(job.stuck_since, asked) if queued.is_stuck else math.inf
+        if queued.is_stuck and queued.reason not in self._stuck_reasons:
+            self._stuck_reasons.add(queued.reason)
+            self._say(
+                f"Job {job.id} cannot start as things are ({queued.reason}). If that holds for "
+                f"all jobs for {duration(STUCK_SECONDS)}, the run stops."
             )
-        if queued.state == "waiting":
-            job.not_before = job.last_contact = asked
-        elif asked - job.last_contact > CONNECT_SECONDS:
-            self._cancel([job])
-            self._lose(job, None, f"ran for {duration(CONNECT_SECONDS)} without a worker")
+        if queued.is_suspended:
+            job.was_frozen, job.unheard = True, 0
+            job.not_before += passed if before and before.is_suspended else 0
+        elif queued.state == "waiting":
+            job.not_before, job.unheard = asked, 0
+        else:
+            job.unheard += passed
+            if (
+                job.unheard > CONNECT_SECONDS
+                and job.number not in self._busy
+                and self._cancel([job])
+            ):
+                self._lose(job, None, f"ran for {duration(CONNECT_SECONDS)} without a worker")
 
     def _lose(self, job: _Job, queued: QueuedJob | None, event: str = "ended") -> None:
         self._forget(job)
         self._fruitless += 1
         log = self._scripts.worker_log(self._group, job.number)
         event += f" ({queued.reason})" if queued and queued.reason else ""
-        if job.has_connected or (queued and queued.was_stopped):
+        if job.has_connected or job.was_frozen or (queued and queued.was_stopped):
             self._last_loss = f"Job {job.id} {event}. {log_tail(log)}"
             self._say(f"Job {job.id} {event}. Any rows that it held are tried again.")
             return
@@ -165,7 +192,13 @@ class Fleet:
             )
         if self._busy:
             return
-        is_starting = any(job.is_running for job in self._jobs.values())
+        jobs = list(self._jobs.values())
+        if jobs and time.monotonic() - max(job.stuck_since for job in jobs) > STUCK_SECONDS:
+            raise RunError(
+                f"no job could start for {duration(STUCK_SECONDS)}: "
+                f"{', '.join(sorted(self._stuck_reasons))}. Mend the profile, or ask the site why."
+            )
+        is_starting = any(job.is_running for job in jobs)
         # Later jobs may still be starting, but not for ever.
         if self._unconnected >= UNCONNECTED_JOBS + self._peak * is_starting:
             raise RunError(f"jobs start, but never connect to the driver. {self._last_loss}")
@@ -178,20 +211,25 @@ class Fleet:
         self._submitted += 1
         number, began = self._submitted, time.monotonic()
         try:
-            job_id = self._group.submit(self._scripts.worker(self._group, number, self._address))
+            script = self._scripts.worker(self._group, number, self._address)
+            job_id = self._group.submit(script, self._scripts.worker_log(self._group, number))
         except (Rejected, NoAnswer) as error:
-            # With jobs in the queue, this may be the site's limit on their number.
             self._refusals += 1
+            self._is_full = isinstance(error, QueueFull)
+            # With jobs in the queue, any rejection may be a limit in the site's own words.
             is_final = not self._peak or (not self._jobs and self._refusals >= REJECTIONS)
-            if is_final and isinstance(error, Rejected):
+            if self._is_full:
+                self._answered = time.monotonic()
+            elif is_final and isinstance(error, Rejected):
                 raise
             if str(error) != self._last_refusal:
-                self._say(f"{error}\nThe run goes on with {len(self._jobs)} jobs, and asks again.")
+                jobs = counted(len(self._jobs), "job")
+                self._say(f"{error}\nThe run goes on with {jobs}, and asks again.")
             self._last_refusal = str(error)
             self._pause_submissions(self._refusals)
             return
-        self._jobs[number] = _Job(job_id, number, began, began)
-        self._refusals, self._peak = 0, max(self._peak, len(self._jobs))
+        self._jobs[number] = _Job(job_id, number, began)
+        self._refusals, self._is_full, self._peak = 0, False, max(self._peak, len(self._jobs))
         self._changed = self._looked = self._answered = time.monotonic()
 
     def _pause_submissions(self, setbacks: int) -> None:

@@ -1,6 +1,7 @@
 """A run's batch jobs, noted in its folder so that any later process can show or end them."""
 
 import json
+import os
 import re
 import secrets
 import time
@@ -14,6 +15,7 @@ from typing import Any, Literal, Self
 from bayesweep.cluster import pbs, slurm
 from bayesweep.cluster.commands import ANSWER_SECONDS, NoAnswer, QueuedJob
 from bayesweep.errors import InputError, RunError
+from bayesweep.shared_files import read_shared
 
 SCHEDULERS = {"slurm": slurm, "pbs": pbs}
 DRIVER_VARIABLE = "BAYESWEEP_DRIVER_JOB"  # tells a submitted driver which jobs are itself
@@ -37,6 +39,7 @@ class Group:
     key_file: str | None = None
     fruitless: int = 0  # drivers in a row that finished no row
     has_ended: bool = False
+    user: int = field(default_factory=os.getuid)  # a colleague may ask about these jobs too
 
     @classmethod
     def new(cls, folder: Path, scheduler: str, role: Role, prefix: str) -> Self:
@@ -69,22 +72,22 @@ class Group:
         partial.write_text(json.dumps(record))
         partial.replace(self.file("json"))
 
-    def submit(self, script: str | None = None) -> str:
+    def submit(self, script: str | None = None, log: Path | None = None) -> str:
         """Without a script, the last one again."""
         if script is not None:
             self.script.parent.mkdir(exist_ok=True)
             self.script.write_text(script, errors="surrogateescape")
-        self.ids.append(self.commands.submit(self.script, self.name))
+        self.ids.append(self.commands.submit(self.script, self.name, log or self.log()))
         self.save()
         return self.ids[-1]
 
     def jobs(self, seconds: float = ANSWER_SECONDS) -> list[QueuedJob]:
-        return self.commands.jobs(self.name, self.ids, seconds)
+        return self.commands.jobs(self.name, self.user, self.ids, seconds)
 
     def live_jobs(self, seconds: float = ANSWER_SECONDS) -> list[QueuedJob]:
         if self.has_ended:
             return []
-        return [job for job in self.jobs(seconds) if job.state != "ended"]
+        return [job for job in self.jobs(seconds) if job.is_live]
 
     def mark_cancelled(self) -> None:
         """Whoever submits to this group looks for the mark, and stops."""
@@ -96,7 +99,12 @@ class Group:
             Path(self.key_file).unlink(missing_ok=True)
         ended: set[str] = set()
         deadline, pause, refusal = time.monotonic() + ANSWER_SECONDS, 0.2, ""
-        while live := [job.id for job in self.live_jobs()]:
+        # One that is ending may be requeued, so it is cancelled too. But it may linger.
+        while live := [
+            job.id
+            for job in (() if self.has_ended else self.jobs())
+            if job.is_live or (job.state == "ending" and job.id not in ended)
+        ]:
             if time.monotonic() > deadline:
                 raise RunError(
                     f"jobs {', '.join(live)} are still in the queue, though cancelled{refusal}"
@@ -119,7 +127,7 @@ def groups(folder: Path, role: Role | None = None) -> list[Group]:
     found = []
     for path in sorted((folder / _ROSTER).glob("*.json")):
         with suppress(OSError, ValueError, TypeError, KeyError):  # gone, or not of our making
-            record = json.loads(path.read_bytes())
+            record = json.loads(read_shared(path))
             if record["folder"] == path.parent.stat().st_ino and role in (None, record["role"]):
                 found.append(Group(**record | {"folder": folder}))
     return found
@@ -148,15 +156,19 @@ def job_status(folder: Path) -> dict[str, Any]:
     listed, note = [], None
     for group in groups(folder):
         try:
-            live = group.live_jobs(STATUS_SECONDS)
+            jobs = [] if group.has_ended else group.jobs(STATUS_SECONDS)
         except RunError as error:
             return {"jobs": None, "jobs_note": f"This run may have jobs, but {error}"}
+        live = [job for job in jobs if job.state != "ended"]
         listed += [
             {"id": job.id, "role": group.role, "state": job.state, "reason": job.reason or None}
             for job in live
         ]
         if group.role == "driver" and group.ids and not live:
-            note = f"Its driver, job {group.ids[-1]}, ended unfinished. {log_tail(group.log())}"
+            why = f" ({jobs[-1].reason})" if jobs and jobs[-1].reason else ""
+            note = (
+                f"Its driver, job {group.ids[-1]}, ended unfinished{why}. {log_tail(group.log())}"
+            )
     return {"jobs": listed, "jobs_note": note}
 
 

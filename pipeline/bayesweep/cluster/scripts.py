@@ -8,6 +8,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +49,7 @@ class Scripts:
         self._config = f"jobqueue.{profile.options.get('config_name', profile.scheduler)}"
         with profile.origin.locating(), under("options"):
             self._check()
+        self._resources = cache(self._commands.resources)  # it may ask the scheduler
         self.cores = int(self.setting("cores"))
         self.is_encrypted = profile.options.get("security", True)
 
@@ -111,6 +113,9 @@ class Scripts:
     def _job(self, group: Group, options: dict[str, Any], **fixed: Any) -> Any:
         options = {key: value for key, value in options.items() if key not in _NOT_FOR_JOBS}
         options = {"python": self._python()} | options | {"job_name": group.name} | fixed
+        sizes = {key: dask.config.get(f"{self._config}.{key}", None) for key in _SIZES} | options
+        if not sizes["resource_spec"]:
+            options |= self._resources(int(sizes["cores"]), parse_bytes(sizes["memory"]))
         # Paths stay out of directives, where no quoting is safe.
         with dask.config.set({f"{self._config}.log-directory": None}):
             try:
