@@ -111,12 +111,12 @@ def _parse(text: str, source: str, words: Collection[str] = ()) -> tuple[Any, di
             if root is None:
                 return None, {}
             size, depth = _extent(root, {})
-            if depth > MAX_YAML_DEPTH:
-                raise InputError(f"{source}: {_TOO_DEEP}")
             if size > MAX_YAML_VALUES:
                 raise InputError(
                     f"{source}: its aliases expand past the limit of {MAX_YAML_VALUES:,} values"
                 )
+            if depth > MAX_YAML_DEPTH:
+                raise InputError(f"{source}: {_TOO_DEEP}")
             lines = {}
             for key, line, node in _walk(root, (), source):
                 lines[key] = line
