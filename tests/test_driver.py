@@ -14,6 +14,8 @@ from scipy import stats
 
 import bayesweep
 from bayesweep import InputError, Study
+from bayesweep.driver import Driver, Options
+from bayesweep.submission import Submission
 from projects import assert_same_store, wait_for
 
 MODELS = """
@@ -69,6 +71,91 @@ def test_a_misnamed_observed_statistic_leaves_no_folder(project, run):
     with pytest.raises(InputError, match=r"line 6: observed\.xx: no model gives .* mean 'x'"):
         run("s.yaml", "new/run")
     assert not (project.path / "new").exists()
+
+
+RAW = """
+def times(rng):
+    open("simulated", "w").close()
+    return {"rt": rng.random(2)}
+
+def summary(data):
+    return {"mean": data["rt"].mean()}
+"""
+RAW_STUDY = """
+draws: 50
+models: {a: {simulator: "raw.py:times"}, b: {simulator: "raw.py:times"}}
+summary: raw.py:summary
+data: [p.csv]
+"""
+
+
+@pytest.fixture
+def submission(project):
+    project.write("raw.py", RAW.replace('"simulated"', repr(str(project.path / "simulated"))))
+    project.write("raw.yaml", RAW_STUDY)
+
+    def of(table):
+        project.write("p.csv", table)
+        driver = Driver(Study.load("raw.yaml"), "run", Options(cluster="slurm", until=2))
+        Submission(driver)
+        return driver
+
+    return of
+
+
+@pytest.mark.parametrize("table", ["RT\n0.25\n0.75\n", "A,A\n1,1\nk,rt\n1,0.25\n2,0.75\n"])
+def test_submit_leaves_all_simulating_to_the_drivers_job(project, submission, run, table):
+    with submission(table).prepared():
+        assert not (project.path / "simulated").exists()
+    assert run("run").observed["mean"].to_dict() == {"p": 0.5}
+    assert (project.path / "simulated").exists()
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [("rts\n1\n2\n", "no column 'rt'. Did you mean 'rts'"), ("k,rt\n1,2\n3\n", "has 1 cell")],
+)
+def test_submit_refuses_a_bad_table_at_once(project, submission, table, message):
+    with pytest.raises(InputError, match=rf"raw\.yaml, line 4: data\.0: .*{message}"):
+        submission(table)
+    assert not (project.path / "simulated").exists() and not (project.path / "run").exists()
+
+
+def test_the_advice_works_for_a_new_statistic_and_for_a_slip(project, submission, run):
+    submission("rt\n0.25\n0.75\n")
+    run("raw.yaml", "run")
+    project.edit("raw.py", '{"mean"', '{"top": data["rt"].max(), "mean"')
+    with pytest.raises(InputError, match=r"(?s)'top'.*is new.*another --out"):
+        run("raw.yaml", "run", accept_code_change=True)
+    assert run("raw.yaml", "other").observed.top.tolist() == [0.75]
+
+    run("s.yaml", "plain")
+    project.edit("s.yaml", "{x: 0.5}", "{xx: 0.5}")
+    with pytest.raises(InputError, match="a slip, mend it and run again"):
+        run("s.yaml", "plain")
+    project.edit("s.yaml", "xx", "x")
+    assert len(run("s.yaml", "plain").compare().bayes_factors) == 2
+
+
+def test_more_draws_are_not_advised_at_the_limit_of_rows(run, monkeypatch, capsys):
+    monkeypatch.setattr("bayesweep.driver.MAX_ROWS", 300)
+    run("s.yaml", "run", until=1.01)
+    assert "is reached. No run holds more." in capsys.readouterr().err
+
+
+def test_a_list_shorter_than_its_array_is_said_beside_the_factors(run):
+    model = {"simulator": lambda rng: {"counts": rng.poisson(2, 4)}}
+    study = Study(draws=200, models={"a": model, "b": model}, observed={"counts": [2, 3, 1]})
+    finished = run(study, "run")
+    assert (
+        finished.compare()
+        .bayes_factors.note.str.contains("3 values of counts, an array of 4")
+        .all()
+    )
+    notes = finished.compare({"counts": [2, 3, 1, None]}).bayes_factors.note
+    assert not notes.str.contains("an array of").any()
+    with pytest.raises(InputError, match="Their counts has 4 values"):
+        finished.compare({"counts": [2, 3, 1, 1, 1]})
 
 
 def test_a_script_needs_no_main_guard_unless_it_is_its_own_simulators_file(project):

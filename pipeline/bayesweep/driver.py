@@ -90,7 +90,7 @@ class Options:
 
 class Driver:
     def __init__(self, study: Study, out: str | PathLike[str] | None, options: Options) -> None:
-        """Checks all that can be checked without writing."""
+        """Checks all that can be checked without writing or simulating."""
         if Code.importing:
             raise InputError(
                 "this file starts a run when it is imported, and the run imports it for its "
@@ -98,8 +98,8 @@ class Driver:
             )
         self.options = options
         self.plan = Plan(study if options.until else study._with_draws(options.draws))
-        self.observed = observed_of(self.plan)
-        if options.until and (len(self.plan.models) < 2 or not self.observed):
+        self.observed = self.plan.observed  # `data` is summarised by `run`, as that simulates
+        if options.until and (len(self.plan.models) < 2 or not (self.observed or self.plan.data)):
             raise InputError("--until needs Bayes factors, so two models and observed values")
         self.folder = RunFolder(out or study._run_folder or Path("runs", study._name))
         self.folder.check_usable()
@@ -118,6 +118,7 @@ class Driver:
 
     def run(self) -> Run:
         self.source.check()
+        self.observed, self._began = observed_of(self.plan), time.monotonic()
         with self._interrupts, self.prepared():
             for caution in [c for each in self.observed for c in each.cautions][:MOST_CAUTIONS]:
                 self.progress.say(f"Caution: {caution}.")
@@ -184,9 +185,11 @@ class Driver:
                 return evidence
             more = {name: min(2 * draws, self._cap(name)) for name, draws in self._draws.items()}
             if all(more[name] <= self._workspace.records[name].draws for name in more):
+                has_room = any(more[name] < self._limit(name) for name in more)
                 self.progress.say(
                     f"Some factors are not yet within {self.options.until:g}, and the cap on draws "
-                    "is reached. Raise it with --draws."
+                    "is reached."
+                    + (" Raise it with --draws." if has_room else " No run holds more.")
                 )
                 return evidence
             self._draws = more
@@ -197,10 +200,11 @@ class Driver:
             self._workspace.adopt(self.plan, self.observed, more)
 
     def _cap(self, name: str) -> int:
-        model = self.plan.models[name]
-        return min(
-            self.options.draws or DEFAULT_GROWTH * model.draws, MAX_ROWS // len(model.points)
-        )
+        cap = self.options.draws or DEFAULT_GROWTH * self.plan.models[name].draws
+        return min(cap, self._limit(name))
+
+    def _limit(self, name: str) -> int:
+        return MAX_ROWS // len(self.plan.models[name].points)
 
     def _first_draws(self) -> dict[str, int]:
         """With `until`, draws double from the study's, and a resumed run keeps to that ladder."""
@@ -265,7 +269,10 @@ class Driver:
         except InputError as error:
             if self._is_new and time.monotonic() - self._began < UNDO_SECONDS:
                 raise _Undo(str(error)) from None
-            advice = "The simulations are kept: mend the study, and run the same command again."
+            advice = (
+                "The simulations are kept. If the name is a slip, mend it and run again. If the "
+                "statistic is new, the stored rows lack it: start a new run with another --out."
+            )
             if before_writing:
                 raise InputError(f"{error}\n{advice}") from None
             self.progress.say(f"{error}\nThe run goes on, but will give no factors. {advice}")

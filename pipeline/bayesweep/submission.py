@@ -28,6 +28,9 @@ class Submission:
                 "submit needs --cluster with a SLURM or PBS profile. To simulate on this machine, "
                 "use `bayesweep run`."
             )
+        from bayesweep.sweep.raw_data import check_data  # `cancel` should not wait for it
+
+        check_data(driver.plan)
         self._driver, self._scripts = driver, driver.source.scripts
         self.group = self._scripts.new_group(driver.folder.path, "driver")
         self.driver_script = self._scripts.driver(self.group, self._arguments())

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from bayesweep import InputError, read_table
 from bayesweep.study import table_files
+from bayesweep.study.observed import read_observed
 
 CLEAN = {"name": ["DAN", "ART"], "total": [308, 125], "accuracy": [0.7981, 1.125]}
 
@@ -169,6 +170,7 @@ def test_a_last_row_called_mean_is_data_unless_it_sums_up(read):
         ('a,b\n0.5,2\n1,"1,234"\n', r"line 3: '1,234'.*thousands"),
         ("a\n1,234\n", r"line 2: '1,234'.*thousands"),
         ('a,b\n1,"1,234.5"\n', r"line 2: '1,234.5'.*thousands separators"),
+        ("mean rt\n1 234\n", r"line 2: .*thousands separators"),
         ("a;b\n1;1\xa0234\n", r"line 2: .*thousands separators"),
         ("a\n1,5\n2,7\n", r"line 2: '1,5' could be a decimal, or a row number"),
         ("a,b\n1,5,3\n2,5,4\n", r"line 2: has 3 cells.*header on line 1 has 2"),
@@ -270,6 +272,49 @@ def test_formulas_need_their_saved_values(workbook):
     rewrite_sheets(path, b"A2[*]2</f><v ?(/>|></v>)", b"A2*2</f><v>2</v>")
     rewrite_sheets(path, b'<c r="B3">', b'<c r="B3" t="str">')
     np.testing.assert_array_equal(read_table(path)["b"], [2, np.nan])
+
+
+@pytest.mark.parametrize("word", ["None", "null", "NULL", "."])
+def test_a_lab_programs_word_for_a_missing_value(read, tmp_path, word):
+    table = read(f"rt,key\n0.5,f\n{word},{word}\n0.7,j\n")
+    np.testing.assert_array_equal(table.rt, [0.5, np.nan, 0.7])
+    assert table.key.tolist() == ["f", word, "j"]
+    # Where it outnumbers the numbers it may be a parameter's value, but never a statistic's.
+    assert read(f"a,b\n1,{word}\n2,{word}\n3,5\n").b.tolist() == [word, word, "5"]
+    observed = read_observed(tmp_path / "table.csv", [])
+    assert [each.values for each in observed] == [{"a": 1}, {"a": 2}, {"a": 3, "b": 5}]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("x y\n0.25 3\n", []),
+        ("    x      y  \n\n  0.25000    3  \n", []),
+        ("x y\n1 0.25 3\n", []),
+        ("Pilot\nx y\n0.25 3\n", []),
+        ("who x y\nann 0.25 3\n", ["x"]),
+    ],
+)
+def test_spaces_separate_numbers_and_wanted_names(read, text, names):
+    assert read(text, optional=names)[["x", "y"]].to_dict("list") == {"x": [0.25], "y": [3]}
+
+
+@pytest.mark.parametrize(
+    "text", ["mean rt\n0.5\n", "block name\nblock 1\n", "full name\nAnn Lee\n", "order\n3 1\n2 1\n"]
+)
+def test_spaces_inside_a_lone_column_stay(read, text):
+    assert list(read(text)) == [text.partition("\n")[0]]
+
+
+def test_a_preamble_ends_at_a_wanted_name_or_is_pointed_out(read):
+    text = (
+        "STRING\tINTEGER\tINTEGER\nEXPNAME\tSUBJECT\tVARIABLE\n1\t1\t2\nTask\tWho\tRT\nA\t1\t510\n"
+    )
+    assert read(text, optional=["rt"]).to_dict("index") == {5: {"Task": "A", "Who": 1, "rt": 510}}
+    with pytest.raises(InputError, match="header is on line 4, delete lines 1 to 3"):
+        read(text)
+    with pytest.raises(InputError, match="line 3: has 1 cell"):  # no rows are skipped to a repeat
+        read("a,b\n1,2\n3\na,b\n4,5\n", optional=["a"])
 
 
 QUICK = settings(

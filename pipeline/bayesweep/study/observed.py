@@ -1,7 +1,8 @@
 """Observed datasets: their statistics, and the design that each one had."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -12,8 +13,10 @@ from bayesweep.study.limits import MAX_OBSERVED
 from bayesweep.study.plain import plain
 from bayesweep.study.problems import Problem, finite, under
 from bayesweep.study.schema import StudySpec
+from bayesweep.wording import counted
 
 DEFAULT_NAME = "observed"
+MOST_LISTED = 8  # names in a message, which must stay short for a table of 130 columns
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Observed:
     values: dict[str, float]  # only the statistics that were observed
     design: dict[str, Any] = field(default_factory=dict)  # the `match` parameters
     cautions: list[str] = field(default_factory=list)  # to stand beside its factors
+    lengths: dict[str, int] = field(default_factory=dict)  # of the arrays that were given whole
 
 
 def observed_from_values(
@@ -42,7 +46,8 @@ def observed_from_values(
         if _is_empty(given.get(key)):
             raise Problem(f"{name!r} has no value of {key!r}, which `match` needs")
     cautions = [] if values else [f"{name} has no observed value, and is left out"]
-    return Observed(name, values, {key: given[key] for key in match}, cautions)
+    lengths = {str(key): len(value) for key, value in given.items() if isinstance(value, list)}
+    return Observed(name, values, {key: given[key] for key in match}, cautions, lengths)
 
 
 def observed_from_table(table: Any, match: Sequence[str], source: object) -> list[Observed]:
@@ -71,11 +76,17 @@ def observed_from_table(table: Any, match: Sequence[str], source: object) -> lis
 
 
 def read_observed(path: Path, match: Sequence[str]) -> list[Observed]:
-    from bayesweep.study.tables import read_table
+    import pandas as pd
 
-    return observed_from_table(
-        read_table(path, match, optional=["name"], text=["name"]), match, path
-    )
+    from bayesweep.study.table_values import GAPS, MISSING
+    from bayesweep.study.tables import read_columns
+
+    columns, lines = read_columns(path, match, text=["name"])
+    values = {
+        name: column.text() if name == "name" else column.values(MISSING if name in match else GAPS)
+        for name, column in columns.items()
+    }
+    return observed_from_table(pd.DataFrame(values, lines), match, path)
 
 
 def observed_from(given: Any, match: Sequence[str]) -> list[Observed]:
@@ -100,7 +111,11 @@ def _with_name_column(frame: Any) -> Any:
 
 
 def with_names_of(statistics: Sequence[str], observed: Sequence[Observed]) -> list[Observed]:
-    """Spell observed names as the models do: a table's header may differ in letter case."""
+    """Spell observed names as the models do: a table's header may differ in letter case.
+
+    A list that is shorter than its array gets a caution, as the gap may not be at its end.
+    """
+    simulated = Counter(name.rpartition("[")[0].casefold() for name in statistics)
     spelling = {name.casefold(): name for name in statistics} | {name: name for name in statistics}
     renamed = []
     for dataset in observed:
@@ -110,7 +125,13 @@ def with_names_of(statistics: Sequence[str], observed: Sequence[Observed]) -> li
             if known in values:
                 raise InputError(f"observed: {known!r} is given twice, in different letter case")
             values[known] = value
-        renamed.append(replace(dataset, values=values))
+        short = [
+            f"{dataset.name} has {counted(length, 'value')} of {name}, an array of {full:,}, and "
+            "they are taken as its first. Put null or NaN where a value is missing"
+            for name, length in dataset.lengths.items()
+            if length < (full := simulated[name.casefold()])
+        ]
+        renamed.append(replace(dataset, values=values, cautions=[*dataset.cautions, *short]))
     return renamed
 
 
@@ -120,6 +141,9 @@ def check_given(name: str, statistics: Sequence[str], *key: str | int) -> None:
     advice = suggest(name, statistics)
     if f"{name}[0]" in statistics:
         advice = f"It is an array: give a list, or name its elements, as in {name}[0]."
+    elif (array := name.rpartition("[")[0]) and f"{array}[0]" in statistics:
+        length = sum(each.startswith(f"{array}[") for each in statistics)
+        advice = f"Their {array} has {counted(length, 'value')}, counted from 0."
     raise Problem(f"no model gives a statistic named {name!r}. {advice}", *key)
 
 
@@ -135,6 +159,12 @@ def check_named_statistics(
         check_given(name, with_arrays, "statistics", name)
     for position, name in enumerate(spec.joint if isinstance(spec.joint, list) else ()):
         check_given(name, with_arrays, "joint", position)
+
+
+def listed(names: Iterable[str]) -> str:
+    shown = [f"{name:.40}" for name in names]
+    more = len(shown) - MOST_LISTED
+    return ", ".join(shown[:MOST_LISTED]) + f" and {more:,} more" * (more > 0)
 
 
 def _is_empty(value: Any) -> bool:

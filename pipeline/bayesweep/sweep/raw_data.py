@@ -1,189 +1,195 @@
 """Real raw data, put through the very `summary` that simulated data goes through."""
 
 import math
+import sys
 import traceback
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
+from threading import Timer
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayesweep.errors import InputError, RunError
-from bayesweep.study.observed import Observed, observed_from_values
+from bayesweep.study.observed import Observed, listed, observed_from_values
 from bayesweep.study.plan import Plan
 from bayesweep.study.problems import Problem, under
+from bayesweep.study.record import new_record
 from bayesweep.sweep.briefing import job_of
-from bayesweep.sweep.raw_form import Kind, RawForm
+from bayesweep.sweep.raw_form import RawForm
 from bayesweep.sweep.runner import Runner, packed
 from bayesweep.sweep.sandbox import Died
 from bayesweep.sweep.statistics import flatten
 from bayesweep.wording import counted
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a study without `data` should not wait for pandas
     import pandas as pd
 
-GLANCE_SECONDS = 5.0  # a slower simulator is waited for only if the result depends on its form
-MOST_NAMED = 5
+EXAMPLE_ATTEMPTS = 6  # a simulator that fails half of the time then gives one 98 times in 100
+SILENT_SECONDS = 10.0  # a longer wait for the example is explained
 
-Values = dict[str, float]
+Summary = Callable[..., Any]
 
 
 def observed_of(plan: Plan) -> list[Observed]:
+    """With `data`, this simulates one dataset, since `summary` must get real data in its form.
+
+    The form matters: `std` divides by n for an array and by n - 1 for a DataFrame's column.
+    """
     if plan.summary is None or not plan.data:
         return plan.observed
-    stems = [path.stem for path in plan.data]
-    datasets, example = [], _Example(plan)
+    stems, datasets = Counter(path.stem for path in plan.data), []
+    notice = Timer(SILENT_SECONDS, sys.stderr.write, ["Simulating a dataset to see its form.\n"])
+    notice.start()
+    try:
+        model, form = _example(plan)
+    finally:
+        notice.cancel()
     with plan.summary.code.loaded() as summary:
         for position, path in enumerate(plan.data):
-            name = path.stem if stems.count(path.stem) == 1 else f"{path.stem} ({position + 1})"
+            name = path.stem if stems[path.stem] == 1 else f"{path.stem} ({position + 1})"
             with plan.study._origin.locating(), under("data", position):
-                datasets.append(_summarised(path, name, summary, plan.spec.match, example))
+                datasets.append(_observed(path, name, summary, plan.spec.match, model, form))
     return datasets
 
 
-class _Example:
-    """The first model's first dataset."""
+def check_data(plan: Plan) -> None:
+    """Refuse, without simulating, the tables that would be refused in any form."""
+    if plan.summary is None or not plan.data:
+        return
+    from bayesweep.study.tables import HeaderInDoubt, read_columns
+    from bayesweep.sweep.real_table import read_real
 
-    def __init__(self, plan: Plan) -> None:
-        self.model = next(iter(plan.models))
-        self._job = job_of(plan, self.model)
-        self.form: RawForm | None = None
-        with suppress(Died, RunError):  # a faulty simulator is the run's to report
-            self.form = self._simulate(GLANCE_SECONDS)
+    with plan.summary.code.loaded() as summary:
+        for position, path in enumerate(plan.data):
+            with plan.study._origin.locating(), under("data", position), suppress(HeaderInDoubt):
+                table = read_real(path, RawForm("dict", {}), plan.spec.match)[0]
+                # Only a name that `summary` asks for in vain says anything without the true form.
+                try:
+                    with warnings.catch_warnings(action="ignore"):
+                        summary(_Asked({name: table[name].to_numpy(copy=True) for name in table}))
+                except _Absent as absent:
+                    read_columns(path, required=absent.args)
+                except Exception:
+                    continue
 
-    def wait(self) -> None:
+
+class _Absent(KeyError):
+    pass
+
+
+class _Asked(dict[str, Any]):
+    def __missing__(self, key: object) -> Any:
+        if not isinstance(key, str):
+            raise KeyError(key)
+        if (name := next((n for n in self if n.casefold() == key.casefold()), None)) is None:
+            raise _Absent(key)
+        return self[name]
+
+
+def _example(plan: Plan) -> tuple[str, RawForm]:
+    """A failed row is the run's to report, so each attempt has another model, point and seed."""
+    models, errors = list(plan.models.values()), []
+    for attempt in range(EXAMPLE_ATTEMPTS):
+        model, seed = models[attempt % len(models)], plan.spec.seed + attempt
+        point = np.arange(len(model.points)) == attempt * len(model.points) // EXAMPLE_ATTEMPTS
+        record = new_record(plan, replace(model, points=model.points.selected(point)), 1)
+        job = job_of(plan, model.name, record)
+        job = replace(job, seed=seed, design=replace(job.design, seed=seed))
         try:
-            self.form = self._simulate(self._job.timeout)
+            with closing(Runner(packed({model.name: job}), None)) as runner:
+                return model.name, runner.raw_form(model.name, job.timeout)
         except (Died, RunError) as error:
-            raise Problem(
-                f"row 0 of {self.model!r} was needed to see its data's form, and failed: {error}"
-            ) from None
-
-    def _simulate(self, timeout: float | None) -> RawForm:
-        with closing(Runner(packed({self.model: self._job}), None)) as runner:
-            return runner.raw_form(self.model, timeout)
+            errors.append(f"{model.name!r} failed: {error}")
+    raise InputError(f"a simulated dataset is needed to see its data's form, but {errors[0]}")
 
 
-def _summarised(
-    path: Path, name: str, summary: Callable[..., Any], match: list[str], example: _Example
+def _observed(
+    path: Path, name: str, summary: Summary, match: list[str], model: str, form: RawForm
 ) -> Observed:
-    """`summary` must see real data in the form that the simulators return.
+    from bayesweep.sweep.real_table import read_real
 
-    The form can matter: `std` divides by n for an array and by n - 1 for a DataFrame's column.
-    """
-    form = example.form
-    table = _read(path, match, form)
-    outcomes = _outcomes(summary, table, match)
-    worked = [each for each in outcomes.values() if isinstance(each, dict)]
-    measured = table.drop(columns=match, errors="ignore")
-    is_misfit = isinstance(outcomes["array"], dict) and measured.shape[1] != 1
-    is_plain = worked and not is_misfit and all(_agree(worked[0], each) for each in worked)
-    used_words = list(_words_used(summary, table, match, worked[0])) if worked else []
-    if form is None and is_plain and not used_words:
-        values = worked[0]
-    elif form is None:
-        example.wait()
-        return _summarised(path, name, summary, match, example)
-    else:
-        _check_form(path, measured, used_words, form)
-        if isinstance(outcome := outcomes[form.kind], str):
-            columns = ", ".join(table)
-            raise Problem(f"`summary` fails on {path}, whose columns are {columns}:\n{outcome}")
-        values = outcome
-    cautions = list(_undefined(path, table, values))
-    if form and form.rows != len(table) and not match:
-        cautions.append(
-            f"{path.name} has {counted(len(table), 'row')}, but the first dataset of "
-            f"{example.model} has {form.rows:,}: the models should simulate as much as was observed"
-        )
+    table, faults = read_real(path, form, match)
     # A column with one value throughout says which design the dataset had.
     constant = [each for each in match if each in table and table[each].nunique() == 1]
     design = {each: table[each].dropna().tolist()[0] for each in constant}
-    return replace(observed_from_values(values | design, match, name), cautions=cautions)
-
-
-def _read(path: Path, match: list[str], form: RawForm | None) -> "pd.DataFrame":
-    from bayesweep.study.tables import read_table
-
-    named = list(form.words) if form else []
-    text = [name for name in named if form and form.words[name] and name not in match]
+    if form.unnamed:
+        table = table.drop(columns=match, errors="ignore")
     try:
-        return read_table(path, optional=[*match, *named], text=text)
-    except InputError:
-        if not named:
-            raise
-    # The fault may lie in a column that no simulator gives.
-    return read_table(path, optional=[*match, *named], text=text, others=False)
+        values = _summarised(path, table, summary, form)
+    except Problem as problem:
+        if suspects := [faults[each].fault for each in [*form.named, *faults] if each in faults]:
+            raise Problem(f"{problem}\nThe cause may be in {suspects[0]}") from None
+        raise
+    finally:
+        for used in (each for each in faults.values() if each.was_used):
+            raise used.fault from None
+    cautions = [
+        *_undefined(path, table, values),
+        *_extra_columns(path, table, summary, form, values),
+    ]
+    for column, simulated in form.named.items():
+        if column in faults:
+            cautions.append(f"{column!r} is unreadable in {path.name}, so `summary` did without it")
+        elif column in table and simulated.is_block:
+            cautions.append(
+                f"{column!r} of {path.name} fills the shape {simulated.shape} row by row"
+            )
+    rows = max((each.size for each in form.named.values()), default=0)
+    rows += sum(each.size for each in form.unnamed) // len(table.columns)
+    if rows != len(table) and not match:
+        cautions.append(
+            f"{path.name} has {counted(len(table), 'row')}, but the first dataset of "
+            f"{model} has {rows:,}: the models should simulate as much as was observed"
+        )
+    lengths = dict(Counter(each.rpartition("[")[0] for each in values if each.endswith("]")))
+    observed = observed_from_values(values | design, match, name)
+    return replace(observed, cautions=cautions, lengths=lengths)
 
 
-def _outcomes(
-    summary: Callable[..., Any], table: "pd.DataFrame", match: list[str]
-) -> dict[Kind, Values | str]:
-    measured = table.drop(columns=match, errors="ignore")
-    forms: dict[Kind, Any] = {
-        "table": table.reset_index(drop=True),
-        "columns": {name: table[name].to_numpy(copy=True) for name in table},
-        "matrix": measured.to_numpy(copy=True),
-        "array": measured.iloc[:, -1:].to_numpy(copy=True).ravel(),
-    }
-    return {kind: _attempt(summary, data) for kind, data in forms.items()}
+def _summarised(
+    path: Path, table: "pd.DataFrame", summary: Summary, form: RawForm
+) -> dict[str, float]:
+    from bayesweep.sweep.real_table import in_form
 
-
-def _attempt(summary: Callable[..., Any], data: Any) -> Values | str:
     try:
-        with warnings.catch_warnings(action="ignore"):  # most forms are tried only to be ruled out
+        data = in_form(table, form)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    try:
+        with warnings.catch_warnings(action="ignore"):  # what gives NaN gets a caution of its own
             names, values = flatten(summary(data))
     except Exception as error:
         own = error.__traceback__ and error.__traceback__.tb_next
-        return "".join(traceback.format_exception(type(error), error, own, limit=1, chain=False))
+        said = "".join(traceback.format_exception(type(error), error, own, limit=1, chain=False))
+        raise Problem(
+            f"`summary` fails on {path}, whose columns are {listed(table)}:\n{said.rstrip():.600}"
+        ) from None
     return dict(zip(names, values.tolist(), strict=True))
 
 
-def _agree(a: Values, b: Values | str) -> bool:
-    if isinstance(b, str) or list(a) != list(b):
-        return False
-    return np.allclose(list(a.values()), list(b.values()), 1e-12, 0, equal_nan=True)
-
-
-def _words_used(
-    summary: Callable[..., Any], table: "pd.DataFrame", match: list[str], values: Values
+def _extra_columns(
+    path: Path, table: "pd.DataFrame", summary: Summary, form: RawForm, values: dict[str, float]
 ) -> Iterator[str]:
-    """The columns of words without which the result would be another."""
-    for name in table.select_dtypes(exclude=["number", "bool"]):
-        without = _outcomes(summary, table.drop(columns=name), match).values()
-        if not any(_agree(values, each) for each in without):
-            yield name
+    """`summary` may well use them, but `dropna()` or a mean of all cells does so unawares."""
+    if form.named and (extra := [name for name in table if name not in form.named]):
+        with suppress(InputError):
+            without = values | _summarised(path, table.drop(columns=extra), summary, form)
+            pairs = np.array([(value, without[name]) for name, value in values.items()])
+            if np.allclose(*pairs.T, rtol=1e-9, atol=0, equal_nan=True):
+                return
+        yield f"`summary` depends on columns of {path.name} that are not simulated: {listed(extra)}"
 
 
-def _check_form(path: Path, measured: "pd.DataFrame", used_words: list[str], form: RawForm) -> None:
-    if form.width not in (None, measured.shape[1]):
-        raise Problem(
-            f"the simulators return an array of {counted(form.width or 0, 'column')}, but {path} "
-            f"has {', '.join(measured)}. Remove the others, or return a dict of named columns"
-        )
-    for name in (each for each in used_words if each in measured):
-        simulated = form.words.get(name)
-        spelling = {word.casefold(): word for word in simulated or ()}
-        for line, word in measured[name].dropna().drop_duplicates().items():
-            place = f"{path}, line {line}: {word[:60]!r} in column {name!r}"
-            if not (simulated or form.has_words) and (form.width or name in form.words):
-                raise Problem(
-                    f"{place} is a word, but the simulators give numbers or truth values there. "
-                    "Write numbers, or TRUE and FALSE"
-                )
-            if word not in (simulated or ()) and (known := spelling.get(word.casefold())):
-                raise Problem(f"{place} is spelled {known!r} by the simulators. Spell them alike")
-
-
-def _undefined(path: Path, table: "pd.DataFrame", values: Values) -> Iterator[str]:
+def _undefined(path: Path, table: "pd.DataFrame", values: dict[str, float]) -> Iterator[str]:
     if not (names := [name for name, value in values.items() if math.isnan(value)]):
         return
     gaps = table.isna().any(axis=1)
     cause = f" (line {gaps.idxmax()} has an empty cell)" if gaps.any() else ""
     if len(names) == len(values):
         raise Problem(f"`summary` gives only NaN for {path}{cause}, so there is nothing to compare")
-    listed = ", ".join(names[:MOST_NAMED]) + ", ..." * (len(names) > MOST_NAMED)
-    yield f"{path.name} is compared without {listed}, for which `summary` gives NaN{cause}"
+    yield f"{path.name} is compared without {listed(names)}, for which `summary` gives NaN{cause}"

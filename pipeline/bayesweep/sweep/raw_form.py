@@ -1,43 +1,57 @@
 """The form of a simulator's raw data, which real data must be given too."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
 
-Kind = Literal["table", "columns", "matrix", "array"]
-MOST_WORDS = 1000
+MOST_WORDS = 1000  # of an array; they serve only to check the real ones' spelling
+
+
+@dataclass(frozen=True)
+class ArrayForm:
+    container: Literal["array", "list", "series"]
+    shape: tuple[int, ...]
+    dtype: Any  # NumPy's or pandas'
+    words: frozenset[str]
+
+    @classmethod
+    def of(cls, raw: Any) -> Self:
+        values = np.asarray(raw, None if hasattr(raw, "dtype") else object)
+        cells = values.ravel().tolist() if values.dtype.kind in "OUT" else []
+        words = frozenset(sorted({cell for cell in cells if isinstance(cell, str)})[:MOST_WORDS])
+        if hasattr(raw, "dtype"):
+            return cls("series" if hasattr(raw, "iloc") else "array", raw.shape, raw.dtype, words)
+        are_numbers = all(map(np.isscalar, cells)) and not words
+        return cls(
+            "list", values.shape, np.array(cells).dtype if are_numbers else values.dtype, words
+        )
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def is_block(self) -> bool:
+        """Whether it has both several rows and several columns."""
+        return sum(length > 1 for length in self.shape) > 1
 
 
 @dataclass(frozen=True)
 class RawForm:
-    kind: Kind
-    rows: int
-    width: int | None = None  # where the columns have no names
-    # For each named column, its distinct words. A column of numbers has none.
-    words: Mapping[str, frozenset[str]] = field(default_factory=dict)
-    has_words: bool = False  # in a column without a name
+    container: Literal["frame", "dict", "records", "tuple", "array"]
+    named: Mapping[str, ArrayForm]
+    unnamed: tuple[ArrayForm, ...] = ()  # the one array, or those of a tuple
 
     @classmethod
     def of(cls, raw: Any) -> Self:
         if hasattr(raw, "columns") or isinstance(raw, Mapping):
-            columns = {str(name): _array(raw[name]) for name in raw}
-            return cls(
-                "table" if hasattr(raw, "columns") else "columns",
-                max(map(len, columns.values()), default=0),
-                words={name: _words_in(values) for name, values in columns.items()},
-            )
-        values = _array(raw)
-        kind: Kind = "matrix" if values.ndim == 2 else "array"
-        width = values.shape[1] if values.ndim == 2 else 1
-        return cls(kind, len(values), width, has_words=bool(_words_in(values)))
-
-
-def _array(values: Any) -> np.ndarray:
-    return np.atleast_1d(np.asarray(values, None if hasattr(values, "dtype") else object))
-
-
-def _words_in(values: np.ndarray) -> frozenset[str]:
-    cells = values.ravel().tolist() if values.dtype.kind in "OUT" else ()
-    return frozenset(sorted({cell for cell in cells if isinstance(cell, str)})[:MOST_WORDS])
+            named = {str(name): ArrayForm.of(raw[name]) for name in raw}
+            return cls("frame" if hasattr(raw, "columns") else "dict", named)
+        if fields := getattr(getattr(raw, "dtype", None), "names", None):
+            return cls("records", {name: ArrayForm.of(raw[name]) for name in fields})
+        if isinstance(raw, tuple) and raw and all(map(np.ndim, raw)):
+            return cls("tuple", {}, tuple(map(ArrayForm.of, raw)))
+        return cls("array", {}, (ArrayForm.of(raw),))
