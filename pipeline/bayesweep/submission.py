@@ -28,9 +28,11 @@ class Submission:
                 "submit needs --cluster with a SLURM or PBS profile. To simulate on this machine, "
                 "use `bayesweep run`."
             )
-        from bayesweep.sweep.raw_data import check_data  # `cancel` should not wait for it
+        from bayesweep.sweep import raw_data  # `cancel` should not wait for it
 
-        check_data(driver.plan)
+        raw_data.check_data(driver.plan)
+        if driver.plan.data:
+            driver.observed = raw_data.kept_observed(driver.plan, driver.folder)
         self._driver, self._scripts = driver, driver.source.scripts
         self.group = self._scripts.new_group(driver.folder.path, "driver")
         self.driver_script = self._scripts.driver(self.group, self._arguments())

@@ -306,6 +306,12 @@ def test_spaces_inside_a_lone_column_stay(read, text):
     assert list(read(text)) == [text.partition("\n")[0]]
 
 
+def test_a_column_of_mostly_none_casts_no_doubt_on_decimal_marks(read):
+    assert read('a,b\n"0,5",2.500\nNone,1\nNone,2\n').b.tolist() == [2.5, 1, 2]
+    with pytest.raises(InputError, match="could be a decimal"):
+        read('a,b\n"0,5",2.500\nNone,1\n3,2\n')
+
+
 def test_a_preamble_ends_at_a_wanted_name_or_is_pointed_out(read):
     text = (
         "STRING\tINTEGER\tINTEGER\nEXPNAME\tSUBJECT\tVARIABLE\n1\t1\t2\nTask\tWho\tRT\nA\t1\t510\n"

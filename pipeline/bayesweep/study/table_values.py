@@ -36,6 +36,13 @@ class Column:
         self.words = [cell for cell in self.cells if not (is_number(cell) or cell in GAPS)]
         self.doubtful_marks = ""  # those that may be decimal or not, for all that the table shows
 
+    @property
+    def gap_share(self) -> float:
+        """Of the filled cells, the share that are a lab program's word for a missing value."""
+        filled = np.array([cell not in MISSING for cell in self.cells])[self._codes]
+        gaps = np.array([cell in GAPS for cell in self.cells])[self._codes]
+        return float(gaps[filled].mean()) if filled.any() else 0.0
+
     def refuse(self, cell: str, problem: str) -> NoReturn:
         line = self.lines[int(np.argmax(self._codes == self.cells.index(cell)))]
         place = f"{self._path}, line {line}: {cell[:60]!r} in column {self._name!r:.60}"

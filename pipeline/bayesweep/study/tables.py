@@ -83,9 +83,11 @@ def read_columns(
     found = {name: Column(path, name, column, lines) for name, column in cells.items()}
     kept = {name: column for name, column in found.items() if others or name in asked}
     numeric = {n: column for n, column in found.items() if not column.words and n not in text}
-    marks = doubtful_marks(list(numeric.values()), semicolons=separator == ";")
+    # A column whose None or null may be a word casts no doubt on the others' decimal marks.
+    sure = [each for name, each in numeric.items() if each.gap_share <= 0.5 * (name in kept)]
+    marks = [doubtful_marks(group, separator == ";") for group in (sure, list(numeric.values()))]
     for column in found.values():
-        column.doubtful_marks = marks
+        column.doubtful_marks = marks[column not in sure]
         column.check_last_row([numeric[name] for name in numeric if name in kept])
     return kept, pd.Index(lines, name="line")
 
@@ -99,7 +101,7 @@ def _trim(row: list[str]) -> list[str]:
 
 
 def _heads(names: list[str], row: list[str]) -> bool:
-    are_words = not any(is_number(name) or name in GAPS for name in names[1:])
+    are_words = not any(map(is_number, names)) and GAPS.isdisjoint(names[1:])
     return are_words and 1 < len(names) >= len(row) - 1 and any(map(is_number, row))
 
 
@@ -124,15 +126,10 @@ def _split_at_spaces(rows: Rows, wanted: set[str]) -> Rows:
         return {}
     split = {line: ",".join(row).split() for line, row in rows.items()}
     for line, below in islice(pairwise(split), _ROWS_SEARCHED_FOR_HEADER):
-        body = (
-            [row for n, row in split.items() if n > line]
-            if _heads(split[line], split[below])
-            else []
-        )
-        if body and {len(row) - len(split[line]) for row in body} in (
-            {0},
-            {_counts_from_one(body)},
-        ):
+        if not _heads(split[line], split[below]):
+            continue
+        body = [row for n, row in split.items() if n > line]
+        if {len(row) - len(split[line]) for row in body} in ({0}, {_counts_from_one(body)}):
             are_numbers = all(is_number(cell) or cell in GAPS for row in body for cell in row)
             are_numbers &= not all(is_grouped(" ".join(row)) for row in body)
             return split if are_numbers or _with_names(split, [line], wanted) else {}

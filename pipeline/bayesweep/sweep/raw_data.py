@@ -1,5 +1,6 @@
 """Real raw data, put through the very `summary` that simulated data goes through."""
 
+import filecmp
 import math
 import sys
 import traceback
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayesweep.errors import InputError, RunError
+from bayesweep.store.folder import RunFolder
 from bayesweep.study.observed import Observed, listed, observed_from_values
 from bayesweep.study.plan import Plan
 from bayesweep.study.problems import Problem, under
@@ -76,6 +78,22 @@ def check_data(plan: Plan) -> None:
                     read_columns(path, required=absent.args)
                 except Exception:
                     continue
+
+
+def kept_observed(plan: Plan, folder: RunFolder) -> list[Observed]:
+    """What the run has from its `data`, to serve while a job waits, unless an input has changed."""
+    if (record := folder.record) is None:
+        return []
+    if any(record["study"].get(k) != plan.document.get(k) for k in ("data", "summary", "match")):
+        return []
+    for name, source in plan.inputs.copies.items():
+        if not (kept := folder.path / name).is_file():
+            return []
+        if isinstance(source, Path) and not filecmp.cmp(kept, source, shallow=False):
+            return []
+        if isinstance(source, bytes) and kept.read_bytes() != source:
+            return []
+    return [Observed(**each) for each in record["observed"]]
 
 
 class _Absent(KeyError):

@@ -39,7 +39,7 @@ class Unreadable:
 def read_real(
     path: Path, form: RawForm, match: Sequence[str]
 ) -> tuple[pd.DataFrame, dict[str, Unreadable]]:
-    """The table by line, with words only where the simulators give words; and the faulty columns."""
+    """The table, with words only where the simulators give words; and its faulty columns."""
     text = [name for name, each in form.named.items() if each.words and name not in match]
     columns, lines = read_columns(path, optional=[*match, *form.named], text=text)
     measured = [name for name in columns if name not in match]
