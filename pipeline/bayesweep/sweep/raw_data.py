@@ -198,7 +198,7 @@ def _extra_columns(
         with suppress(InputError):
             without = values | _summarised(path, table.drop(columns=extra), summary, form)
             pairs = np.array([(value, without[name]) for name, value in values.items()])
-            if np.allclose(*pairs.T, rtol=1e-9, atol=0, equal_nan=True):
+            if np.allclose(pairs[:, 0], pairs[:, 1], rtol=1e-9, atol=0, equal_nan=True):
                 return
         yield f"`summary` depends on columns of {path.name} that are not simulated: {listed(extra)}"
 
