@@ -46,7 +46,7 @@ def main() -> None:
             if request.reimported:
                 simulation, watch = _equipped(pickle.loads(jobs)[request.model])
             try:
-                with watch.active(), simulation.loaded():
+                with watch.active(request.began), simulation.loaded():
                     serialise_compilation(board[1:])
                     answer = simulation.raw_form if request.form_only else simulation.rows
                     reply: object = answer(request, board)  # type: ignore[arg-type]

@@ -66,7 +66,7 @@ class Dispatcher:
         self._in_flight: dict[Any, tuple[Future, Request]] = {}
         self._finished: queue.SimpleQueue[tuple[Any, Any]] = queue.SimpleQueue()
         self._threads = self._submitted = self._fruitless = 0
-        self._next_tending = 0.0
+        self._next_tending = self._began = 0.0
         self._running_out: dict[Any, bool] = {}  # see Workers.running_out
         self._parts: deque[Request] = deque()
         # By model, since when its first pieces have waited for those of lower rows.
@@ -146,7 +146,8 @@ class Dispatcher:
             # A task that turns out slow gives its remaining rows back, for others to share.
             patience = math.inf if self._batch else 2 * target
             request = Request(backlog.job.design.model, start, stop, backlog.names, patience)
-            self._submit(replace(request, probe=backlog.needs_probe))
+            self._began = self._began or request.began  # not before jobs have left the queue
+            self._submit(replace(request, began=self._began, probe=backlog.needs_probe))
             backlog.needs_probe = False
 
     def _calls_per_task(self, backlog: Backlog, seconds: float) -> int:

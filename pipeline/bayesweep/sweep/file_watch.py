@@ -43,7 +43,7 @@ class FileWatch:
         texts = job.code.texts.values()
         known = [*job.files.values(), *(path for t in texts for path in (t.path, t.origin))]
         self._known = {os.path.normpath(path.absolute()) for path in known}
-        self._home, self._began, self._cwd = job.code.home, job.began, Path.cwd()
+        self._home, self._began, self._cwd = job.code.home, 0.0, Path.cwd()
         self._read: dict[str, tuple[str, str]] = {}  # by path: its name, and its digest or NEW
         self._writable: set[str] = set()
 
@@ -52,8 +52,8 @@ class FileWatch:
         sys.addaudithook(_hear)
 
     @contextmanager
-    def active(self) -> Iterator[None]:
-        FileWatch._active = self
+    def active(self, began: float) -> Iterator[None]:
+        FileWatch._active, self._began = self, began
         try:
             yield
         finally:

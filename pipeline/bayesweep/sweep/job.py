@@ -1,8 +1,7 @@
 """All that a worker needs to simulate a model's rows."""
 
-import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from bayesweep.study.code import Code
@@ -20,7 +19,6 @@ class ModelJob:
     block: int | None
     timeout: float | None
     stamp: str
-    began: float = field(default_factory=time.time)  # a younger file is taken for an output
 
     @property
     def unit(self) -> int:

@@ -84,7 +84,9 @@ class Probe:
         if not request.probe:
             return piece
         # Another worker imports the code anew, and may get other stimuli or other state.
-        self._repeated(replace(request, reimported=True), piece, 1)
+        # Installed code cannot be imported twice, so there one repeat shows as much as two.
+        if not again or self._job.code.texts or None in self._job.code.references:
+            self._repeated(replace(request, reimported=True), piece, 1)
         is_quick = bool(again) and again[0].seconds < SECONDS_AT_EACH * calls
         return replace(piece, caution=self._survey(request, piece, is_quick))
 
@@ -107,6 +109,7 @@ class Probe:
 
     def _survey(self, request: Request, first: Piece, is_quick: bool) -> str:
         """Look for a row that depends on `rng`. Returns a caution if there is none."""
+        request = replace(request, names=first.names)
         deadline, tried = time.monotonic() + SURVEY_SECONDS, [first]
 
         def depends(piece: Piece) -> bool:
@@ -125,7 +128,7 @@ class Probe:
             is_due = has_fixed_seed(tried) and len(tried) < FEWEST_PLACES
             if time.monotonic() + (0 if is_quick else first.seconds) > deadline and not is_due:
                 break
-            place = Request(request.model, start, stop, first.names, SECONDS_AT_EACH)
+            place = replace(request, start=start, stop=stop, seconds=SECONDS_AT_EACH)
             tried += (found := [piece for piece in self._simulate(place) if piece.done])
             if any(map(depends, found)):
                 return ""

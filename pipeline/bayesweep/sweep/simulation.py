@@ -12,7 +12,7 @@ from functools import partial
 from itertools import chain, repeat
 from pathlib import Path
 from subprocess import CalledProcessError, TimeoutExpired
-from time import perf_counter
+from time import perf_counter, time
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,7 @@ class Request:
     # Units, by first row, that killed their process. They fail without a call.
     doomed: Mapping[int, Failure] = field(default_factory=dict)
     form_only: bool = False  # asks for the form of the first row's raw data, in place of rows
+    began: float = field(default_factory=time)  # the sweep did; a younger file is its output
     probe: bool = (
         False  # asks for every test of the simulator's randomness, of which these are two:
     )
