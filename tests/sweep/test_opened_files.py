@@ -96,6 +96,43 @@ def test_an_edit_during_the_run_stops_it_and_leaves_no_row_of_the_new_file(proje
     assert run().table("m").x.astype(int).tolist() == [1] * 9
 
 
+def test_a_file_that_is_only_touched_during_the_run_does_not_stop_it(project, run):
+    project.write(
+        "m.py",
+        """
+        import os
+        def f(rng):
+            if os.path.exists("touch"):
+                os.utime("level.txt")
+            return {"x": float(open("level.txt").read()) + rng.random()}
+        """,
+    )
+    project.write("s.yaml", "draws: 2\nmodels: {m: {simulator: 'm.py:f'}}")
+    project.write("level.txt", "1")
+    run()
+    project.write("touch", "")
+    assert run(draws=4).status()["done"] == 4
+
+
+def test_scripts_are_noticed_however_they_are_started(project, run):
+    project.write(
+        "m.py",
+        """
+        import os, subprocess
+        def f(rng):
+            os.system("sh 'a b.sh' 1 > /dev/null")
+            subprocess.run("./program 1", shell=True, check=True)
+            subprocess.run(["sh", "c.sh"], cwd="tools", check=True)
+            return {"x": rng.random()}
+        """,
+    )
+    scripts = ["./a b.sh", "./program", "./tools/c.sh"]
+    for name in [*scripts, "c.sh"]:
+        project.write(name, "#!/bin/sh\n").chmod(0o755)
+    run(project.write("s.yaml", "draws: 1\nmodels: {m: {simulator: 'm.py:f'}}"))
+    assert sorted(json.loads(Path("run/run.json").read_text())["models"]["m"]["files"]) == scripts
+
+
 def test_a_program_stays_executable_also_where_an_older_run_lost_the_bit(project, run):
     project.write("sim.sh", "#!/bin/sh\necho $1\n").chmod(0o755)
     project.write(

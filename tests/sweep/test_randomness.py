@@ -128,15 +128,24 @@ def test_other_generators_are_legal_where_rng_decides_the_noise(probed, body, he
 
 
 @pytest.mark.parametrize("seconds", [None, 600])
-@pytest.mark.parametrize("body", ["x = k", "x = k * stimuli()"])
+@pytest.mark.parametrize(
+    "body", ["x = k", "x = k * stimuli()", "rng.random(); x = random.Random(3).random()"]
+)
 def test_a_deterministic_simulator_gets_only_a_caution(probed, body, seconds):
-    assert probed(body, STIMULI, seconds)[0] == probe.IGNORES_RNG
+    is_too_slow_to_tell = seconds and "rng" in body
+    assert probed(body, STIMULI, seconds)[0] == ("" if is_too_slow_to_tell else probe.IGNORES_RNG)
 
 
 def test_a_slow_simulator_is_repeated_once_and_its_fixed_seed_still_found(probed):
     assert probed("x = rng.random()", seconds=100) == ("", 1)
     with pytest.raises(probe.Unsound, match="fixed seed"):
         probed("x = np.random.default_rng(3).random()", seconds=100)
+
+
+def test_an_unseeded_program_is_found_though_it_answers_through_a_file(project, client):
+    wanted = study(project, "os.system('echo $$ > out'); x = int(open('out').read() or 0)")
+    with pytest.raises(RunError, match="does not come from `rng`"):
+        bayesweep.run(wanted, "run", client=client, report=False)
 
 
 def test_unsound_rows_never_count_and_mended_code_replaces_them(project, client):

@@ -85,6 +85,12 @@ def test_output_reaches_standard_error(capfd):
     assert (out, set(err.split())) == ("", {"hello"})
 
 
+@pytest.mark.parametrize("name", ["OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"])
+def test_a_simulators_libraries_get_one_thread(monkeypatch, name):
+    monkeypatch.setenv(name, "8")
+    assert first_row(lambda rng: {"x": int(os.environ[name])}).statistics.tolist() == [[1]]
+
+
 def test_a_program_counts_towards_the_memory_limit():
     hoard = [sys.executable, "-c", "import time; kept = b'x' * 400_000_000; time.sleep(30)"]
     piece = first_row(lambda rng: {"x": subprocess.call(hoard)}, memory_limit=300 * 10**6)

@@ -28,7 +28,7 @@ class Provenance:
         news = {}
         for name, now in piece.files.items():
             known = record.files.get(name)
-            if known in (OWN, now) or (now == NEW and not known):
+            if known in (OWN, now.removeprefix(NEW)) or (now.startswith(NEW) and not known):
                 continue
             if now == CHANGED or (known and now != OWN):
                 self.fault = (

@@ -7,7 +7,7 @@ from pathlib import Path
 
 # What a worker reports of a file in place of its digest.
 OWN = "written by the simulator"
-NEW = "written since the run began"  # by a program that the simulator started, unless it is known
+NEW = "written since the run began: "  # before the digest; an output, unless the run knows the file
 CHANGED = "changed since it was read"
 
 

@@ -1,6 +1,7 @@
 """Notices which of the user's files a simulator reads, through Python's audit events."""
 
 import os
+import shlex
 import stat
 import sys
 import sysconfig
@@ -17,7 +18,7 @@ from bayesweep.sweep.job import ModelJob
 MOST_NEW = 100  # a program may leave a file for every row, and each piece lists them all
 _SCRIPTS = (".py", ".R", ".r", ".sh", ".jl", ".m", ".pl", ".slim")  # other arguments may be outputs
 _WRITES = {"os.rename": 1, "os.remove": 0}  # the event's argument that names the file
-_EVENTS = {"open", "subprocess.Popen", "ctypes.dlopen", *_WRITES}
+_EVENTS = {"open", "subprocess.Popen", "os.system", "ctypes.dlopen", *_WRITES}
 _SOURCE_READERS = ("tokenize", "numba.")  # for tracebacks and caches; code has its own identity
 _PACKAGES = ("/site-packages/", "/dist-packages/", ".dist-info/", ".egg-info/")
 _NOT_THE_USERS = (
@@ -67,6 +68,8 @@ class FileWatch:
             new += first == now == NEW
             if first == NEW and (not now or new > MOST_NEW):
                 del self._read[path]
+            elif first == now == NEW:  # it may be an input that was only touched
+                files[name] = NEW + _digest(path)
             else:
                 files[name] = first if now == first else OWN if path in self._writable else CHANGED
         return files
@@ -100,14 +103,24 @@ def _hear(event: str, arguments: tuple[Any, ...]) -> None:
         with suppress(OSError, TypeError, ValueError):  # a descriptor, or no file at all
             if event in _WRITES:
                 watch.note(arguments[_WRITES[event]], os.O_WRONLY)
+            elif event == "ctypes.dlopen":
+                watch.note(arguments[0], os.O_RDONLY)
             elif event != "open":
-                words = map(os.fsdecode, arguments[1] if arguments[1:] else ())
-                for program in [arguments[0], *(each for each in words if each.endswith(_SCRIPTS))]:
-                    watch.note(program, os.O_RDONLY)
+                is_shell = event == "os.system"
+                words, folder = (["sh", "-c", *arguments], None) if is_shell else arguments[1:3]
+                for program in _programs([*map(os.fsdecode, words)]):
+                    watch.note(Path(os.fsdecode(folder or ""), program), os.O_RDONLY)
             elif not sys._getframe(1).f_globals.get("__name__", "").startswith(_SOURCE_READERS):
                 watch.note(arguments[0], arguments[2])
     finally:
         FileWatch._active = watch
+
+
+def _programs(words: list[str]) -> Iterator[str]:
+    """The files that a command may run, also through a shell."""
+    yield from (word for place, word in enumerate(words) if not place or word.endswith(_SCRIPTS))
+    if words[2:] and words[1] == "-c":
+        yield from _programs(shlex.split(words[2]))
 
 
 @lru_cache(maxsize=4096)

@@ -11,6 +11,7 @@ import numpy as np
 from bayesweep.errors import RunError
 from bayesweep.store.layout import DONE
 from bayesweep.store.piece import Piece
+from bayesweep.study.opened_files import NEW
 from bayesweep.sweep.backlog import GOLDEN_RATIO
 from bayesweep.sweep.job import ModelJob
 from bayesweep.sweep.simulation import Request
@@ -36,7 +37,7 @@ UNREPEATABLE = (
 FIXED_SEED = (
     "it draws from a generator with a fixed seed, and not from `rng`, so every dataset has the "
     "same noise. Draw from `rng`, or replace the seed with rng.integers(2**31). If it is meant to "
-    "be deterministic, make its fixed draws once, at the top of its module."
+    "be deterministic, say so with one unused call of rng.random()."
 )
 IGNORES_RNG = (
     "its statistics do not depend on `rng` in the rows tried. That is right only if it is "
@@ -138,8 +139,9 @@ class Probe:
 
 
 def _difference(piece: Piece, again: list[Piece]) -> dict[str, Any] | None:
+    inputs = {name: seen for name, seen in piece.files.items() if not seen.startswith(NEW)}
     for other in (each for each in again if each.done):
-        if any(other.files.get(name, seen) != seen for name, seen in piece.files.items()):
+        if any(other.files.get(name, seen) != seen for name, seen in inputs.items()):
             continue  # a file was edited in between, which the driver reports
         own = piece.part(slice(other.start - piece.start, other.stop - piece.start))
         differs = ~np.isclose(own.statistics, other.statistics, ROUNDING, 0, equal_nan=True)

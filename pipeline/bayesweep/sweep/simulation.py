@@ -41,10 +41,8 @@ class Request:
     # Units, by first row, that killed their process. They fail without a call.
     doomed: Mapping[int, Failure] = field(default_factory=dict)
     form_only: bool = False  # asks for the form of the first row's raw data, in place of rows
-    began: float = field(default_factory=time)  # the sweep did; a younger file is its output
-    probe: bool = (
-        False  # asks for every test of the simulator's randomness, of which these are two:
-    )
+    began: float = field(default_factory=time)  # of the sweep: a younger file may be an output
+    probe: bool = False  # asks for every test of its randomness, of which these are two:
     reseeded: bool = False  # the same parameters, with other random streams
     reimported: bool = False  # by a new import of the user's modules
 
