@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bayesweep.experiments.aliens import twin
+from bayesweep.experiments.aliens import task, twin
 from bayesweep.experiments.aliens.statistics import participant_statistics, statistics
 
 
@@ -69,3 +69,20 @@ def test_a_participant_without_a_phase_is_left_out_of_its_mean(trials):
     assert each["hidden_accuracy"].isna().tolist() == [False, True, False, False, False]
     assert each["reactivation_slope"].isna().tolist() == [False, True, True, False, False]
     assert statistics(trials) == pytest.approx(each.mean().to_dict())
+
+
+@pytest.mark.parametrize(
+    ("is_right", "slopes"),
+    [
+        (lambda trial, _: trial % 7 > 1, [-0.1330767846, 0.0479790012]),
+        (lambda _, value: value > 5, [-0.2269622005, 2.1938435602]),  # only the penalty bounds it
+    ],
+)
+def test_value_effects_equal_scikit_learns_regression_with_c_of_one(is_right, slopes):
+    trial = np.arange(60)
+    shown = trial // 4 % 3, trial % 4
+    action = (task.CORRECT_ACTION[shown] + ~is_right(trial, task.ACTION_VALUE[shown])) % 3
+    rows = np.column_stack([*shown, action])
+    found = statistics(table("learning", ["context", "stimulus", "action"], rows))
+    effects = [found["task_set_value_effect"], found["action_value_effect"]]
+    assert effects == pytest.approx(slopes, abs=1e-7)

@@ -121,8 +121,6 @@ def _novel_choices(novel: pd.DataFrame) -> Values:
 
 
 def _value_effects(learning: pd.DataFrame) -> Values:
-    from sklearn.linear_model import LogisticRegression
-
     if learning.empty:
         return {}
     context, stimulus = _codes(learning, "context", "stimulus")
@@ -130,13 +128,30 @@ def _value_effects(learning: pd.DataFrame) -> Values:
     correct = _correct(learning)
     slopes = np.zeros(2)  # their limit when all trials are correct, or none
     if correct.any() and not correct.all():
-        # C=1 adds half the sum of squared slopes to the negative log-likelihood.
-        regression = LogisticRegression(C=1.0, solver="newton-cholesky", tol=1e-10)
-        slopes = regression.fit(values, correct).coef_[0]
+        slopes = _ridge_slopes(values, correct)
     return {
         "task_set_value_effect": Fraction(slopes[0]),
         "action_value_effect": Fraction(slopes[1]),
     }
+
+
+def _ridge_slopes(values: np.ndarray, correct: np.ndarray) -> np.ndarray:
+    """Logistic regression that adds half the sum of squared slopes to the loss.
+
+    The penalty is part of the statistic, so it is not left to a library's way of scaling one.
+    """
+    from scipy import optimize, special
+
+    design = np.column_stack([np.ones(len(values)), values - values.mean(axis=0)])
+    penalty = np.diag([0.0, 1.0, 1.0])
+
+    def gradient_and_hessian(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        chance = special.expit(design @ weights)
+        gradient = design.T @ (chance - correct) + penalty @ weights
+        return gradient, design.T * (chance * (1 - chance)) @ design + penalty
+
+    # The loss is strictly convex, so its gradient vanishes at the optimum alone.
+    return optimize.root(gradient_and_hessian, np.zeros(3), jac=True, method="lm", tol=1e-12).x[1:]
 
 
 def _answered(trials: pd.DataFrame) -> pd.DataFrame:
