@@ -4,6 +4,7 @@
 #SBATCH --mem=4G
 #SBATCH --time=02:00:00
 #SBATCH --output=bayesweep-%j.log
+#SBATCH --open-mode=append
 
 # A driver that submits worker jobs of its own, as the profile describes them.
 #

@@ -6,6 +6,7 @@
 #SBATCH --mem=16G
 #SBATCH --time=02:00:00
 #SBATCH --output=bayesweep-%j.log
+#SBATCH --open-mode=append
 
 # The whole run on one node, with a worker on each core. It submits no other job.
 #

@@ -30,7 +30,7 @@ MODELS = """
             time.sleep(0.05)
         time.sleep(float(os.environ.get("PAUSE", 0)))
         with (marks / "calls").open("a") as calls:
-            calls.write(f"{k}\\n")
+            calls.write(f"{k},{os.getenv('SLURM_JOB_ID')}\\n")
         return {"total": rng.poisson(SCALE * rate) + int(offset.read_text()), "x": rng.normal()}
 """
 STUDY = """
@@ -191,7 +191,8 @@ class Site(Project):
             mark.unlink()
 
     def calls(self):
-        return sorted(map(int, (self.path / "calls").read_text().split()))
+        """A row once for each job that simulated it: a worker repeats some, to test them."""
+        return sorted(int(each[0]) for each in set((self.path / "calls").read_text().split()))
 
     def jobs(self, role, states="all", out="run"):
         """By SLURM's own account, and the names of the scripts that were submitted."""

@@ -93,7 +93,7 @@ def test_cancelled_jobs_are_replaced_and_no_finished_row_is_repeated(new_site):
     site = new_site("""it's $HOME; a "b" `c` 100%j \\ é""")
     site.profile(cores=2, memory="2GB")
     site.environment["PAUSE"] = "0.25"  # slow enough for receipts
-    site.hold(4)
+    site.hold(4, 5)
     driver = site.launch("run")
     site.wait_until_held(4)
     wait_for(lambda: site.done("run") >= 4)
@@ -209,6 +209,25 @@ def test_a_suspended_or_requeued_job_is_waited_for_and_fails_no_row(site):
     assert site.done("run") == 6
 
 
+def test_other_workers_take_over_the_rows_of_a_job_that_stays_suspended(site):
+    site.environment["DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL"] = "15s"  # in place of 5 minutes
+    site.profile(jobs=2, job_extra_directives=["--hold"])
+    site.hold(2, 5)
+    driver = site.launch("run")
+    wait_for(lambda: len(site.live("worker")) == 2)
+    first, second = site.live("worker")
+    site.shell("scontrol", "release", first)
+    site.wait_until_held(2)
+    site.shell("scontrol", "suspend", first)
+    site.shell("scontrol", "release", second)
+    site.wait_until_held(5)
+    site.let_go()
+
+    site.finish(driver)
+    assert site.done("run") == 6
+    assert not site.jobs("worker", "S,PD,R")
+
+
 def test_waiting_is_no_error_and_cancel_ends_only_this_runs_jobs(site):
     site.profile(jobs=2, job_extra_directives=["--hold"])
     driver, other = site.launch("run"), site.launch("run", "--workers", 1, out="other")
@@ -262,7 +281,9 @@ def test_a_killed_drivers_workers_leave_and_the_next_run_clears_the_rest(site):
 
 def test_the_reduction_runs_on_workers_and_outlasts_their_death(site):
     site.cli("run", "study.yaml", "--out", "run", "--no-report", "--workers", 1)
-    (site.path / "run/bayes_factors.csv").unlink()
+    factors = site.path / "run/bayes_factors.csv"
+    local = factors.read_text()
+    factors.unlink()
     preload = ["--preload", str(site.write("dies_once.py", DIES_ONCE))]
     site.profile(jobs=5, scheduler_options=witnessed(site), worker_extra_args=preload)
 
@@ -270,4 +291,4 @@ def test_the_reduction_runs_on_workers_and_outlasts_their_death(site):
     assert {worker for _, worker in tasks(site)} == {"worker-2"}
     assert len(site.jobs("worker")) == 2
     assert site.calls() == [0, 1, 2, 3, 4, 5]
-    site.assert_like_local()
+    assert factors.read_text() == local

@@ -174,6 +174,12 @@ def test_an_ending_job_is_cancelled_in_case_it_is_requeued_but_not_waited_for(qu
     assert queue.calls.count(["scancel", "1"]) == 1
 
 
+def test_ended_jobs_are_listed_in_the_queues_order(queue, tmp_path):
+    group = Group(tmp_path, "slurm", "worker", "ours")
+    numbers = [queue.add("ours") for _ in range(10)]
+    assert group.end() == numbers
+
+
 def test_status_outlasts_a_hung_controller_and_imports_no_dask(site, client, monkeypatch):
     monkeypatch.setenv("MARKS", str(site.path))
     bayesweep.run(site.path / "study.yaml", site.path / "run", client=client, report=False)

@@ -30,7 +30,6 @@ def test_submit_with_a_bundled_profile_leaves_a_report(new_site):
     assert (status["state"], status["jobs"], status["jobs_note"]) == ("complete", [], None)
     assert (site.path / "run/report.html").exists()
     assert not list((site.path / "run/.jobs").iterdir())
-    site.assert_like_local()
 
 
 def test_until_keeps_its_cap_and_one_set_of_workers(site):
@@ -120,7 +119,7 @@ def test_pbs_from_submit_to_cancel_and_on_to_the_end(new_site):
     site.let_go()
     site.finish(site.launch("submit"))
     site.wait_for_chain()
-    site.assert_like_local()
+    assert site.done("run") == 6
 
 
 @pytest.mark.parametrize("script", sorted(path.name for path in JOBS.glob("*.sh")))

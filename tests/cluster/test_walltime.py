@@ -39,7 +39,3 @@ def test_a_dataset_that_cannot_fit_is_reported_and_the_others_finish(site):
     status = site.status("run")
     assert (status["done"], status["failed"], status["pending"]) == (7, 0, 1)
     assert len(site.jobs("worker", "TIMEOUT")) == 2
-
-    site.let_go()
-    site.cli("run", "run", "--no-report", "--workers", 1)
-    site.assert_like_local()

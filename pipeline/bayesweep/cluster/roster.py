@@ -97,7 +97,7 @@ class Group:
         """Cancel the jobs, and forget them only once they are gone. Returns their ids."""
         if self.key_file and Path(self.key_file).name == self.file("pem").name:
             Path(self.key_file).unlink(missing_ok=True)
-        ended: set[str] = set()
+        ended: list[str] = []
         deadline, pause, refusal = time.monotonic() + ANSWER_SECONDS, 0.2, ""
         # One that is ending may be requeued, so it is cancelled too. But it may linger.
         while live := [
@@ -113,10 +113,10 @@ class Group:
                 self.commands.cancel(live)
             except NoAnswer as error:  # a job may just have ended by itself
                 refusal = f":\n{error}"
-            ended.update(live)
+            ended += [job for job in live if job not in ended]
             time.sleep(pause := min(2 * pause, 5))
         self.forget()
-        return sorted(ended)
+        return ended
 
     def forget(self) -> None:
         for ending in ("json", "pem", "yaml", "cancelled"):
