@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from collections import namedtuple
 from pathlib import Path
 
 import numpy as np
@@ -93,6 +94,7 @@ def assert_identical(real, simulated):
         ("rt\n1\n2\n6\n", np.rec.fromarrays([RT], names="rt")),
         ("k,rt\nx,1\ny,2\nx,6\n", pd.DataFrame({"rt": RT, "k": pd.Categorical(list("xyx"))})),
         ("k,w\n1,a\nNA,b\n", pd.DataFrame({"k": pd.array([1, None]), "w": ["a", "b"]})),
+        ("hit,rt\n1,1\n0,2\n", [{"rt": 1.0, "hit": True}, {"rt": 2.0, "hit": False}]),
         ("rt\nnull\nnull\n6\n", {"rt": np.array([np.nan, np.nan, 6])}),
     ],
 )
@@ -100,6 +102,14 @@ def test_a_saved_dataset_comes_back_as_it_was_simulated(project, text, simulated
     form = RawForm.of(simulated)
     table, _ = read_real(project.write("pilot.csv", text), form, [])
     assert_identical(in_form(table, form), simulated)
+
+
+def test_a_named_tuple_keeps_its_names_and_their_order(observe):
+    example = namedtuple("Trials", "rt hit")(RT, RT < 2)
+    found = observe("hit,rt\n1,4\n", lambda data: {"a": data.rt[0], "b": data[1][0]}, example)
+    assert found.values == {"a": 4, "b": 1}
+    with pytest.raises(InputError, match="lacks columns that the simulators give: rt"):
+        observe("hit\n1\n", example=example)
 
 
 def test_no_value_is_changed_to_fit_the_simulators_type(observe):
@@ -130,7 +140,7 @@ def test_a_stray_word_costs_no_other_column(observe, stray):
     found = observe(text, summary, pd.DataFrame({"rt": RT}))
     assert found.values == {"rt": 1.5}
     assert found.cautions == [
-        "`summary` depends on columns of pilot.csv that are not simulated: practice, sure"
+        "`summary` depends on some of pilot.csv's unsimulated columns: practice, sure"
     ]
 
 

@@ -200,7 +200,7 @@ def _extra_columns(
             pairs = np.array([(value, without[name]) for name, value in values.items()])
             if np.allclose(pairs[:, 0], pairs[:, 1], rtol=1e-9, atol=0, equal_nan=True):
                 return
-        yield f"`summary` depends on columns of {path.name} that are not simulated: {listed(extra)}"
+        yield f"`summary` depends on some of {path.name}'s unsimulated columns: {listed(extra)}"
 
 
 def _undefined(path: Path, table: "pd.DataFrame", values: dict[str, float]) -> Iterator[str]:

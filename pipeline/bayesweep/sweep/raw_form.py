@@ -41,7 +41,7 @@ class ArrayForm:
 
 @dataclass(frozen=True)
 class RawForm:
-    container: Literal["frame", "dict", "records", "tuple", "array"]
+    container: Literal["frame", "dict", "records", "rows", "namedtuple", "tuple", "array"]
     named: Mapping[str, ArrayForm]
     unnamed: tuple[ArrayForm, ...] = ()  # the one array, or those of a tuple
 
@@ -52,6 +52,12 @@ class RawForm:
             return cls("frame" if hasattr(raw, "columns") else "dict", named)
         if fields := getattr(getattr(raw, "dtype", None), "names", None):
             return cls("records", {name: ArrayForm.of(raw[name]) for name in fields})
+        if isinstance(raw, list) and raw and all(isinstance(row, Mapping) for row in raw):
+            names = dict.fromkeys(name for row in raw for name in row)
+            columns = {str(name): [row[name] for row in raw if name in row] for name in names}
+            return cls("rows", {name: ArrayForm.of(each) for name, each in columns.items()})
+        if fields := getattr(raw, "_fields", None):
+            return cls("namedtuple", {name: ArrayForm.of(getattr(raw, name)) for name in fields})
         if isinstance(raw, tuple) and raw and all(map(np.ndim, raw)):
             return cls("tuple", {}, tuple(map(ArrayForm.of, raw)))
         return cls("array", {}, (ArrayForm.of(raw),))

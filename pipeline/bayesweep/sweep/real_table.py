@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections import namedtuple
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -87,7 +88,13 @@ def in_form(table: pd.DataFrame, form: RawForm) -> Any:
     if form.unnamed:
         return _unnamed(table, form)
     data = {n: _like(each, table[n].to_numpy(), n) for n, each in form.named.items() if n in table}
+    if form.container == "namedtuple":  # it has no room for other columns
+        if absent := [name for name in form.named if name not in data]:
+            raise InputError(f"lacks columns that the simulators give: {listed(absent)}")
+        return namedtuple("Dataset", data)(**data)  # type: ignore[misc]
     data |= {name: table[name].to_numpy(copy=True) for name in table if name not in data}
+    if form.container == "rows":
+        return pd.DataFrame(data).to_dict("records")
     if form.container == "records":
         return pd.DataFrame(data).to_records(index=False)
     return pd.DataFrame(data) if form.container == "frame" else data
