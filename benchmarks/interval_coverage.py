@@ -2,42 +2,29 @@
 
     python benchmarks/interval_coverage.py [--seeds 200] [--draws 2000 50000] [CASE ...]
 
-Each trial runs the reduction's own steps on values held in memory.
+A case is a fixed pair of models, or a family of random shapes with a new pair for each seed.
+The estimators were tuned on seeds below 10,000, so the default starts there.
 """
 
 import argparse
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
+from random_shapes import FAMILIES, Case, Model
 from scipy import stats
 
-from bayesweep.evidence.histogram import Histogram, cuts_for
-from bayesweep.evidence.intervals import Ratio, ratio
-from bayesweep.evidence.likelihoods import likelihoods, window_probability
-from bayesweep.evidence.passes import PILOT_ROWS, Survey, Tally
-from bayesweep.evidence.targets import choose_targets
-from bayesweep.evidence.usable import WeightedRows
+from bayesweep.evidence.basis import Basis
+from bayesweep.evidence.estimators import ESTIMATORS
+from bayesweep.evidence.intervals import Ratio
+from bayesweep.evidence.question import Question
+from bayesweep.evidence.usable import UsableRows, WeightedRows
+from bayesweep.store.layout import Layout, ModelLayout
+from bayesweep.store.simulations import Simulations
+from bayesweep.study.observed import Observed
+from bayesweep.study.schema import StatisticSpec
 
-
-@dataclass(frozen=True)
-class Model:
-    draw: Callable[[np.random.Generator, int], np.ndarray]
-    likelihood: Callable[[float], float]
-    weigh: Callable[[np.ndarray], np.ndarray] = np.ones_like
-
-
-@dataclass(frozen=True)
-class Case:
-    observed: float
-    model: Model
-    against: Model
-    tail: str | None = None
-
-    @property
-    def exact(self) -> float:
-        return self.model.likelihood(self.observed) / self.against.likelihood(self.observed)
+FRESH = 10_000
 
 
 def plain(family, *arguments, likelihood: str = "pdf") -> Model:
@@ -122,50 +109,54 @@ CASES = {
 }
 
 
+class InMemory(UsableRows):
+    """Spares each trial the writing of a store."""
+
+    def read(self, span: tuple[int, int]) -> WeightedRows:
+        return self.held[np.arange(*span)]
+
+
 def trial(case: Case, draws: int, seed: int) -> Ratio:
-    rng = np.random.default_rng(seed)
-    samples = []
-    for model in (case.model, case.against):
-        values = model.draw(rng, draws)
+    rng, models = np.random.default_rng(seed), {"a": case.model, "b": case.against}
+    layout = Layout().with_models(dict.fromkeys(models, ModelLayout(draws, statistics=("x",))))
+    store, usable = Simulations(Path(), layout), {}
+    for name, model in models.items():
+        values, usable[name] = model.draw(rng, draws), InMemory(store, name, draws, ("x",))
         failed = np.zeros(draws, bool)
-        samples.append(
-            WeightedRows(np.arange(draws), model.weigh(values), failed, {}, {"x": values})
-        )
-    surveys = [Survey.of(rows, rows.row[:PILOT_ROWS]) for rows in samples]
-    shapes = [survey.shapes()[0] for survey in surveys]
-    whole = all(survey.whole[0] for survey in surveys)
-    targets = choose_targets(case.observed, shapes, whole, None, case.tail)
-    estimates = []
-    for rows, shape, target in zip(samples, shapes, targets, strict=True):
-        cuts = cuts_for(shape, target.limits)
-        tally = Tally.of(rows, {"x": cuts})
-        histogram = Histogram(shape, tally.totals, cuts, tally.below["x"])
-        if target.tail:
-            estimates.append(window_probability(histogram, target.tail))
-        else:
-            estimates += likelihoods(histogram, [target])
-    return ratio(*estimates)
+        rows = WeightedRows(np.arange(draws), model.weigh(values), failed, {}, {"x": values})
+        vars(usable[name])["held"] = rows
+    question = Question([Observed("o", {"x": case.observed})], {"x": StatisticSpec(tail=case.tail)})
+    estimator = ESTIMATORS["tail" if case.tail else "density"]
+    (comparison,) = estimator.estimate(Basis(usable, question, "synchronous"))
+    return comparison.ratio("a", "b")
 
 
-def measure(case: Case, draws: int, seeds: int) -> tuple[float, float, float]:
+def measure(name: str, draws: int, seeds: range) -> tuple[float, float, float]:
     """The coverage, the median of log(high / low) among estimates, and the share of bounds."""
-    ratios, exact = [trial(case, draws, seed) for seed in range(seeds)], case.exact
-    widths = [math.log(each.high / each.low) for each in ratios if not math.isnan(each.value)]
-    coverage = sum(each.low <= exact <= each.high for each in ratios) / seeds
-    return coverage, float(np.median(widths)) if widths else math.nan, 1 - len(widths) / seeds
+    held, widths = 0, []
+    for seed in seeds:
+        case = CASES.get(name) or FAMILIES[name](np.random.default_rng([seed, 7]))
+        found = trial(case, draws, seed)
+        held += found.low <= case.exact <= found.high
+        widths += [] if math.isnan(found.value) else [math.log(found.high / found.low)]
+    width = float(np.median(widths)) if widths else math.nan
+    return held / len(seeds), width, 1 - len(widths) / len(seeds)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", metavar="CASE", help="a part of a case's name")
     parser.add_argument("--seeds", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=FRESH)
     parser.add_argument("--draws", type=int, nargs="+", default=[2000, 50_000])
     options = parser.parse_args()
+    seeds = range(options.first_seed, options.first_seed + options.seeds)
+
     headings = [f"{n:,} draws: coverage | Width | Bounds" for n in options.draws]
     print("| Case |", " | ".join(headings), "|\n|---|" + "--:|" * 3 * len(headings))
-    for name, case in CASES.items():
+    for name in [*CASES, *FAMILIES]:
         if not options.cases or any(part in name for part in options.cases):
-            results = [measure(case, draws, options.seeds) for draws in options.draws]
+            results = [measure(name, draws, seeds) for draws in options.draws]
             cells = [f"{c:.1%} | {w:.2f} | {b:.0%}".replace("nan", "") for c, w, b in results]
             print(f"| {name} |", " | ".join(cells), "|", flush=True)
 

@@ -12,8 +12,9 @@ import numpy as np
 from scipy import stats
 from scipy.special import gammaln
 
+from bayesweep.evidence.basis import Basis
+from bayesweep.evidence.findings import find
 from bayesweep.evidence.question import Question
-from bayesweep.evidence.reduction import reduce_evidence
 from bayesweep.store.layout import DONE, Layout, ModelLayout
 from bayesweep.store.piece import Piece
 from bayesweep.store.simulations import Simulations
@@ -114,7 +115,7 @@ def trial(case: Case, draws: int, extra: int, seed: int) -> np.ndarray:
             status, point = np.full(draws, DONE, np.int8), np.zeros(draws, np.int32)
             writer.commit([Piece(name, 0, status, point, np.empty((0, draws)), names, values)])
         question = Question([Observed("x", dict(zip(names, observed, strict=True)))], joint=True)
-        factors = reduce_evidence(Simulations.open(path), question).bayes_factors
+        factors = find(Basis.of(Simulations.open(path), question)).factors
     row = factors[factors.estimator == "joint"].iloc[0]
     with np.errstate(divide="ignore"):
         return np.log([row.bayes_factor, row.low, row.high])

@@ -31,7 +31,8 @@ from bayesweep.sweep.raw_data import observed_of
 
 if TYPE_CHECKING:
     from bayesweep.cluster.workers import Workers
-    from bayesweep.evidence.result import Evidence
+    from bayesweep.evidence.basis import Basis
+    from bayesweep.evidence.findings import Findings
 
 DEFAULT_GROWTH = 100  # `until` without a cap stops at this many times the study's draws
 # A misnamed statistic shows only in the first datasets. This early, a new run is simply undone.
@@ -123,11 +124,12 @@ class Driver:
             for caution in [c for each in self.observed for c in each.cautions][:MOST_CAUTIONS]:
                 self.progress.say(f"Caution: {caution}.")
             with ExitStack() as self._cluster_stack:
-                evidence = self._simulate_and_reduce()
-                from bayesweep.evidence.result import finish_on_workers
+                basis = self._simulate_and_reduce()
+                from bayesweep.evidence.findings import find
 
-                finish_on_workers(evidence, checks=self.options.report)
-            return self._publish(evidence)
+                findings = find(basis)
+                findings.checks.finish(thorough=self.options.report)
+            return self._publish(findings)
 
     @contextmanager
     def prepared(self) -> Iterator[None]:
@@ -165,24 +167,24 @@ class Driver:
         if options.draws and own and not options.until:
             self.progress.say(f"--draws leaves alone the models with their own: {', '.join(own)}.")
 
-    def _simulate_and_reduce(self) -> "Evidence":
+    def _simulate_and_reduce(self) -> "Basis":
         while True:
             self._sweep()
             if self._workspace.repair(thorough=True):
                 self._sweep()
                 self._workspace.repair(thorough=True)
             self._check_names(before_writing=True)
-            evidence = self._reduce()
+            basis = self._reduce()
             if not self.options.until or self._pending_calls():
-                return evidence
-            from bayesweep.evidence.result import settled  # simulating does not wait for SciPy
+                return basis
+            from bayesweep.evidence.findings import is_settled  # simulating does not wait for SciPy
 
-            if settled(evidence, self.options.until):
+            if is_settled(basis, self.options.until):
                 self.progress.say(
                     f"Each statistic's factors are within {self.options.until:g}, decisive, "
                     "or beyond the help of more draws."
                 )
-                return evidence
+                return basis
             more = {name: min(2 * draws, self._cap(name)) for name, draws in self._draws.items()}
             if all(more[name] <= self._workspace.records[name].draws for name in more):
                 has_room = any(more[name] < self._limit(name) for name in more)
@@ -191,7 +193,7 @@ class Driver:
                     "is reached."
                     + (" Raise it with --draws." if has_room else " No run holds more.")
                 )
-                return evidence
+                return basis
             self._draws = more
             self.progress.say(
                 f"Some factors are still too wide: going on to {max(more.values()):,} draws."
@@ -277,22 +279,25 @@ class Driver:
                 raise InputError(f"{error}\n{advice}") from None
             self.progress.say(f"{error}\nThe run goes on, but will give no factors. {advice}")
 
-    def _reduce(self) -> "Evidence":
-        from bayesweep.evidence.reduction import reduce_evidence
+    def _reduce(self) -> "Basis":
+        from bayesweep.evidence.basis import Basis
 
         scheduler = self.options.client
         if self.source.scripts:  # a login node is no place for it
             scheduler = self._started_workers(1).scheduler(self.progress.figures)
-        return reduce_evidence(self._workspace.store, Run(self.folder.given)._question(), scheduler)
+        return Basis.of(self._workspace.store, Run(self.folder.given)._question(), scheduler)
 
-    def _publish(self, evidence: "Evidence") -> Run:
-        from bayesweep.evidence.dataset import evidence_dataset
-        from bayesweep.store.outputs import write_evidence
+    def _publish(self, findings: "Findings") -> Run:
+        from bayesweep.comparing import Evidence
+        from bayesweep.evidence.dataset import evidence_arrays
+        from bayesweep.store.outputs import write_results
 
         self._workspace.lock.check()
         if not self.folder.bayes_factors.exists():  # any report is of the run when unfinished
             remove_results(self.folder)
-        write_evidence(self.folder, evidence_dataset(evidence), evidence.bayes_factors)
+        evidence = Evidence(findings)
+        tables = {"bayes_factors": evidence.bayes_factors}
+        write_results(self.folder, tables, *evidence_arrays(findings))
         finished = Run(self.folder.given)
         finished._evidence = evidence
         status = finished.status()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from bayesweep.comparing import Evidence, findings_of
 from bayesweep.errors import InputError, suggest
 from bayesweep.report.check_figures import MAX_POSTERIORS, posterior_figure, recovery_figure
 from bayesweep.report.curve_figure import curves_by_axis_figure
@@ -19,7 +20,6 @@ from bayesweep.store.manifest import read_points
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from bayesweep.evidence.result import Evidence
     from bayesweep.results import Run
 
 __all__ = ["densities", "factors", "posteriors", "recovery", "sweep"]
@@ -32,7 +32,7 @@ def densities(evidence: "Evidence", statistics: str | Sequence[str] | None = Non
 
     By default these are the observed statistics or, if nothing was observed, all but arrays.
     """
-    question = _checked(evidence)._basis.question
+    question = findings_of(evidence).question
     known = list(dict.fromkeys(name for _, name in evidence.curves))
     observed = values_by_statistic(question.observed)
     if not known:
@@ -46,7 +46,7 @@ def densities(evidence: "Evidence", statistics: str | Sequence[str] | None = Non
             raise InputError(f"no compared model gives {name!r}. {suggest(name, known)}")
     if not 1 <= len(names) <= _MAX_DENSITIES:
         raise InputError(f"statistics: name from 1 to {_MAX_DENSITIES}, not {len(names):,}")
-    return density_figure(evidence, names, observed, question.specs)
+    return density_figure(findings_of(evidence), names, observed, question.specs)
 
 
 def factors(evidence: "Evidence") -> "Figure":
@@ -54,7 +54,8 @@ def factors(evidence: "Evidence") -> "Figure":
 
     To choose the pairs or the statistics, give `models` or `statistics` to `Run.compare`.
     """
-    specs, table = _checked(evidence)._basis.question.specs, evidence.bayes_factors
+    findings = findings_of(evidence)
+    specs, table = findings.question.specs, findings.factors
     if table.empty:
         raise InputError("there are no factors to draw: they need two models and observed values")
     return factor_figure(drawable(table), pairs_to_draw(table), specs)
@@ -65,13 +66,14 @@ def posteriors(evidence: "Evidence", observed: str | None = None) -> "Figure":
 
     To choose the models, give `models` to `Run.compare`.
     """
-    known = list(dict.fromkeys(each.observed for each in _checked(evidence)._posteriors))
+    nearest = findings_of(evidence).checks.nearest
+    known = list(dict.fromkeys(each.observed for each in nearest))
     if not known:
         raise InputError("posteriors need observed values, a parameter that varies, and datasets")
     name = known[0] if observed is None else str(observed)
     if name not in known:
         raise InputError(f"there are no posteriors for {name!r}. {suggest(name, known)}")
-    drawn = [each for each in evidence._posteriors if each.observed == name]
+    drawn = [each for each in nearest if each.observed == name]
     if len(drawn) > 4 * MAX_POSTERIORS:
         raise InputError(f"{len(drawn):,} parameters are too many to draw: compare fewer models")
     return posterior_figure(drawn)
@@ -79,7 +81,7 @@ def posteriors(evidence: "Evidence", observed: str | None = None) -> "Figure":
 
 def recovery(evidence: "Evidence") -> "Figure":
     """The confusion matrix and the calibration plot of a classifier, on held-out datasets."""
-    if (found := _checked(evidence).recovery) is None:
+    if (found := findings_of(evidence).checks.recovery) is None:
         raise InputError("recovery needs datasets of two models that share a statistic")
     return recovery_figure(found)
 
@@ -101,9 +103,3 @@ def sweep(run: "Run", model: str, statistic: str) -> "Figure":
         with house_style():
             figure.supxlabel(literal(caption, 60, 3), size=8)
     return figure
-
-
-def _checked(evidence: "Evidence") -> "Evidence":
-    if not hasattr(evidence, "_basis"):
-        raise InputError(f"give what `run.compare()` returns, not a {type(evidence).__name__}")
-    return evidence

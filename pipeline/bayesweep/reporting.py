@@ -13,6 +13,7 @@ import pandas as pd
 from matplotlib.collections import Collection
 from matplotlib.figure import Figure
 
+from bayesweep.comparing import findings_of
 from bayesweep.report.page import page
 from bayesweep.report.subject import Panel, Picture, Subject
 from bayesweep.report.text import number, printable
@@ -37,7 +38,9 @@ def write_report(run: Run, panels: list[Code] | None = None) -> Path:
         _panel(run, str(reference), partial(_code, run, position, panels))
         for position, reference in enumerate(run._spec.report.panels)
     ]
-    html = page(Subject(folder, run._spec, store, status, run._observed(), evidence, drawn))
+    html = page(
+        Subject(folder, run._spec, store, status, run._observed(), findings_of(evidence), drawn)
+    )
     with explaining_storage_faults(folder.given):
         write_atomically(folder.report, html.encode())
     return folder.report

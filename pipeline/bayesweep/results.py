@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
+    from bayesweep.comparing import Evidence
     from bayesweep.evidence.question import Question
-    from bayesweep.evidence.result import Evidence
 
 
 class Run:
@@ -103,10 +103,13 @@ class Run:
         `joint` adds the evidence in these statistics together, or with True in all that the models
         share; by default, as the study says.
         """
-        from bayesweep.evidence.reduction import reduce_evidence
+        from bayesweep.comparing import Evidence
+        from bayesweep.evidence.basis import Basis
+        from bayesweep.evidence.findings import find
 
         store = self._current_store()
-        return reduce_evidence(store, self._question(observed, models, statistics, priors, joint))
+        question = self._question(observed, models, statistics, priors, joint)
+        return Evidence(find(Basis.of(store, question)))
 
     def report(self) -> Path:
         """Write report.html into the run folder. This runs the study's `panels`."""

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from bayesweep.evidence.question import Question
-from bayesweep.evidence.reduction import reduce_evidence
 from bayesweep.store.layout import DONE, PENDING, ModelLayout
 from bayesweep.store.simulations import Simulations
 from bayesweep.store.writer import runs
 from bayesweep.study.observed import Observed
 from bayesweep.study.schema import StatisticSpec
+from reductions import reduce_evidence
 from stores import empty_store, piece
 
 

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from bayesweep.comparing import tables_of
 from bayesweep.evidence.comparison import UNLIKE_ALL
 from bayesweep.evidence.question import Question
-from bayesweep.evidence.reduction import reduce_evidence
-from bayesweep.evidence.result import tables_of
 from bayesweep.store.layout import FAILED, PENDING
 from bayesweep.study.observed import Observed
 from bayesweep.study.priors import parse_prior
+from reductions import reduce_evidence
 
 
 def evidence_in(simulations, *observed, **question):

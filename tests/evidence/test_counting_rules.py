@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 from bayesweep.evidence.question import Question
-from bayesweep.evidence.result import settled
 from bayesweep.store.layout import DONE, FAILED, PENDING
 from bayesweep.study.schema import StatisticSpec
+from reductions import settled
 
 
 def repeat(**counts):

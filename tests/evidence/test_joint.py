@@ -8,14 +8,12 @@ import pytest
 from scipy import stats
 
 from bayesweep import InputError
-from bayesweep.evidence.dataset import evidence_dataset
 from bayesweep.evidence.question import Question
-from bayesweep.evidence.reduction import reduce_evidence
-from bayesweep.evidence.result import settled
 from bayesweep.store.layout import DONE, FAILED, PENDING
 from bayesweep.study.observed import Observed
 from bayesweep.study.priors import parse_prior
 from bayesweep.study.schema import StatisticSpec
+from reductions import evidence_dataset, reduce_evidence, settled
 
 _path = Path(__file__).parents[2] / "benchmarks/joint_evidence.py"
 _spec = importlib.util.spec_from_file_location("joint_evidence", _path)

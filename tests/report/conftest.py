@@ -7,10 +7,10 @@ import pytest
 
 import bayesweep
 from bayesweep.evidence.question import Question
-from bayesweep.evidence.reduction import reduce_evidence
 from bayesweep.store.layout import DONE, PENDING, ModelLayout
 from bayesweep.store.simulations import Simulations, runs
 from bayesweep.study.observed import Observed
+from reductions import reduce_evidence
 from stores import empty_store, piece
 
 MODELS = '''

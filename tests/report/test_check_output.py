@@ -7,7 +7,7 @@ import xarray as xr
 
 import bayesweep
 from bayesweep import plots
-from bayesweep.report.terminal import evidence_text
+from reductions import evidence_text
 
 MODELS = """
 import bayesweep

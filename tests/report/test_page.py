@@ -8,10 +8,11 @@ import pytest
 import xarray as xr
 
 import bayesweep
+from bayesweep.comparing import findings_of
 from bayesweep.report.sections import finding
 from bayesweep.report.subject import Subject
-from bayesweep.report.terminal import evidence_text
 from bayesweep.store.layout import DONE
+from reductions import evidence_text
 
 
 def test_the_page_tells_of_failures_panels_and_methods(awkward_run, text_of):
@@ -88,7 +89,7 @@ def words(awkward_run, evidence_of):
         }
         run, evidence = awkward_run, evidence_of(observed, models, joint=joint)
         spec = run._spec.model_copy(update={"statistics": {}})
-        subject = Subject(run._folder, spec, run._store, run.status(), [], evidence)
+        subject = Subject(run._folder, spec, run._store, run.status(), [], findings_of(evidence))
         return finding.context(subject) | {
             "terminal": " ".join(evidence_text(evidence, {}).split())
         }

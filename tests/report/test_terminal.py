@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayesweep.report.terminal import MAX_ROWS, evidence_text
+from bayesweep.report.terminal import MAX_ROWS
 from bayesweep.report.text import estimate, from_log, label_of, number
 from bayesweep.store.layout import DONE, FAILED, PENDING
 from bayesweep.study.schema import StatisticSpec
+from reductions import evidence_text
 
 
 def normals(rows=2000, **means):

@@ -48,7 +48,7 @@ def compare(
     ] = None,
 ) -> None:
     """Print Bayes factors for other data, models or priors. The run is not changed."""
-    from bayesweep.evidence.result import tables_of
+    from bayesweep.comparing import findings_of, tables_of
     from bayesweep.report.terminal import evidence_text
     from bayesweep.store.export import write_csv
     from bayesweep.store.files import explaining_storage_faults
@@ -67,7 +67,7 @@ def compare(
         priors=options.assignments(prior, "--prior"),
         joint=joint,
     )
-    print(evidence_text(evidence, run._spec.statistics, checks))
+    print(evidence_text(findings_of(evidence), run._spec.statistics, checks))
     if out:
         with explaining_storage_faults(out):
             out.mkdir(parents=True, exist_ok=True)

@@ -50,11 +50,12 @@ def run(
         raise typer.Exit(INTERRUPTED) from None
 
     from bayesweep.cli.status_text import failures_text
+    from bayesweep.comparing import findings_of
     from bayesweep.report.terminal import evidence_text
 
     status = finished.status()
     evidence = finished._evidence or finished.compare()
-    print(evidence_text(evidence, finished._spec.statistics, checks=not no_report))
+    print(evidence_text(findings_of(evidence), finished._spec.statistics, checks=not no_report))
     if status["failures"]:
         print(failures_text(status, finished._folder.given), file=sys.stderr)
     written = finished._folder.given / ("bayes_factors.csv" if no_report else "report.html")

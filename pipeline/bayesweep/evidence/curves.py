@@ -29,7 +29,7 @@ def curve_of(histogram: Histogram, whole: bool) -> Curve:
     elif whole and not shape.step:  # too few distinct values for a lattice
         x, y = histogram.point_masses
     elif not shape.discrete:
-        x, y = _smooth(histogram, histogram.smooth_part, whole)
+        x, y = _smooth(histogram, histogram.smooth_part(), whole)
         values, shares = histogram.point_masses
     elif not shape.step and len(shape.atoms) <= FEW_VALUES:
         values, shares = histogram.point_masses

@@ -5,37 +5,38 @@ import pandas as pd
 import xarray as xr
 
 from bayesweep.evidence.curves import POINTS, Curve
-from bayesweep.evidence.result import Evidence
+from bayesweep.evidence.estimators import ESTIMATORS
+from bayesweep.evidence.findings import Findings
+from bayesweep.evidence.tables import KEYS
+from bayesweep.store.outputs import Sparse
 
 
-def evidence_dataset(evidence: Evidence) -> xr.Dataset:
+def evidence_arrays(findings: Findings) -> tuple[xr.Dataset, dict[str, Sparse]]:
     """Curves by (model, statistic), and likelihoods and factors by their tables' labels."""
-    likelihoods, factors = evidence.likelihoods, evidence.bayes_factors
-    models = list(evidence.effective_draws)
+    likelihoods, factors, models = findings.likelihoods, findings.factors, list(findings.overviews)
+    named = [*(name for _, name in findings.curves), *likelihoods.statistic, *factors.statistic]
     labels = {
         "model": models,
         "against": models,
-        "statistic": list(dict.fromkeys(statistic for _, statistic in evidence.curves)),
-        "observed": list(dict.fromkeys(likelihoods["observed"])),
-        "estimator": ["density", "tail", "joint"],
+        "statistic": list(dict.fromkeys(named)),
+        "observed": list(dict.fromkeys([*likelihoods.observed, *factors.observed])),
+        "estimator": list(ESTIMATORS),
     }
-    named = [*likelihoods["statistic"], *factors["statistic"]]
-    labels["statistic"] = list(dict.fromkeys([*labels["statistic"], *named]))
-    dimensions = ["observed", "statistic", "estimator", "model"]
     variables = {
-        "effective_draws": (["model"], np.array(list(evidence.effective_draws.values()), float)),
-        **_curves(evidence, models, labels["statistic"]),
-        **_spread(likelihoods, "likelihood", dimensions, labels),
-        **_spread(factors, "bayes_factor", [*dimensions, "against"], labels),
-        **_spread(evidence.model_probabilities, "probability", dimensions, labels),
+        "effective_draws": (["model"], [each.effective for each in findings.overviews.values()]),
+        **_curves(findings, models, labels["statistic"]),
     }
     # Variable-length strings are the only kind that Zarr's specification has.
     coordinates = {name: np.array(each, np.dtypes.StringDType()) for name, each in labels.items()}
-    return xr.Dataset(variables, coordinates)
+    return xr.Dataset(variables, coordinates), {
+        **_spread(likelihoods, "likelihood", KEYS, labels),
+        **_spread(factors, "bayes_factor", [*KEYS, "against"], labels),
+        **_spread(findings.probabilities, "probability", KEYS, labels),
+    }
 
 
-def _curves(evidence: Evidence, models: list[str], statistics: list[str]) -> dict[str, tuple]:
-    points = {key: _points(curve) for key, curve in evidence.curves.items()}
+def _curves(findings: Findings, models: list[str], statistics: list[str]) -> dict[str, tuple]:
+    points = {key: _points(curve) for key, curve in findings.curves.items()}
     longest = max([POINTS, *(len(values) for values, _ in points.values())])
     x, y = np.full((2, len(models), len(statistics), longest), np.nan)
     is_probability = np.zeros(len(statistics), bool)
@@ -43,7 +44,7 @@ def _curves(evidence: Evidence, models: list[str], statistics: list[str]) -> dic
     for (model, statistic), (values, heights) in points.items():
         place = models.index(model), column[statistic], slice(len(values))
         x[place], y[place] = values, heights
-        is_probability[column[statistic]] = evidence.curves[model, statistic].kind == "probability"
+        is_probability[column[statistic]] = findings.curves[model, statistic].kind == "probability"
     dimensions = ["model", "statistic", "position"]
     return {
         "value": (dimensions, x),
@@ -63,10 +64,8 @@ def _points(curve: Curve) -> tuple[np.ndarray, np.ndarray]:
 
 def _spread(
     table: pd.DataFrame, name: str, dimensions: list[str], labels: dict[str, list[str]]
-) -> dict[str, tuple]:
-    """A table's estimate and its interval as arrays, with NaN where it has no row."""
-    arrays = np.full((3, *(len(labels[each]) for each in dimensions)), np.nan)
-    places = [pd.Index(labels[each]).get_indexer(table[each]) for each in dimensions]
-    arrays[(slice(None), *places)] = table[[name, "low", "high"]].to_numpy().T
-    names = name, f"{name}_low", f"{name}_high"
-    return {each: (dimensions, array) for each, array in zip(names, arrays, strict=True)}
+) -> dict[str, Sparse]:
+    """A table's estimate and its interval."""
+    places = {each: pd.Index(labels[each]).get_indexer(table[each]) for each in dimensions}
+    columns = {name: name, f"{name}_low": "low", f"{name}_high": "high"}
+    return {array: Sparse(places, table[column].to_numpy()) for array, column in columns.items()}

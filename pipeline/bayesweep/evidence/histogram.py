@@ -34,6 +34,10 @@ class Totals:
         return self.weight**2 / self.squares if self.squares else 0.0
 
     @property
+    def has_datasets(self) -> bool:
+        return self.failed_rows < self.rows
+
+    @property
     def failed_share(self) -> float:
         return self.failed_weight / self.weight
 
@@ -141,13 +145,11 @@ class Histogram:
         finished = self.totals.finished_weight
         return self.shape.atoms[first], self.bins[0, bins] / finished
 
-    @cached_property
-    def smooth_part(self) -> "Cumulative":
-        """What has a density: the finite values, less any point masses among continuous ones."""
+    def smooth_part(self, lumpy: bool = False) -> "Cumulative":
+        """What has a density: the finite values, less any point masses unless `lumpy`."""
         weight, squares = self.bins.copy()
         atoms, _ = self._atoms_in_bins
-        if self.shape.discrete:
-            # Uneven point masses are lumps: each counts as one heavy dataset, however often drawn.
+        if lumpy:  # each counts as one heavy dataset, however often it was drawn
             squares[atoms] = np.square(weight[atoms])
         else:
             weight[atoms] = squares[atoms] = 0

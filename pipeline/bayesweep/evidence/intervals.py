@@ -7,9 +7,9 @@ from scipy.special import betaincinv
 
 from bayesweep.evidence.histogram import Totals
 
-TAIL = 0.025
+TAIL = 0.025  # on each side of a 95% interval
 LEAST, GREATEST = 1e-250, 1e250  # a ratio beyond these is given as a bound
-Z = 1.959963984540054
+Z = 1.959963984540054  # the normal quantile that leaves TAIL
 
 
 class Estimate(NamedTuple):
@@ -21,6 +21,7 @@ class Estimate(NamedTuple):
     datasets: float = 0.0  # how many it rests on
     floor: float = 1.0  # failed rows could shrink `low` by this factor
     ceiling: float = 1.0  # or stretch `high` by this one
+    is_unresolved: bool = False  # plain counts near the value disagree with a smooth fit
 
     @classmethod
     def at_most(cls, high: float) -> "Estimate":
@@ -29,6 +30,11 @@ class Estimate(NamedTuple):
     @property
     def is_bound(self) -> bool:
         return math.isnan(self.value)
+
+    @property
+    def widened(self) -> tuple[float, float, float]:
+        """The value, and the ends that allow for failed rows."""
+        return self.value, self.low * self.floor, self.high * self.ceiling
 
     def scaled(self, factor: float) -> "Estimate":
         value, low, high = (each * factor for each in self[:3])
@@ -53,7 +59,10 @@ class Ratio(NamedTuple):
 
 
 def probability(weight: float, squares: float, totals: Totals) -> Estimate:
-    """The share of the finished rows in a window, with Jeffreys' interval at its effective size."""
+    """The share of the finished rows in a window, with Jeffreys' interval at its effective size.
+
+    Brown, Cai and DasGupta (2001, Statistical Science 16, 101) show that it holds at small counts.
+    """
     finished, draws = totals.finished_weight, totals.finished_draws
     if weight <= 0 or squares <= 0:
         estimate = Estimate.at_most(-math.expm1(math.log(TAIL) / draws))
@@ -70,7 +79,10 @@ def probability(weight: float, squares: float, totals: Totals) -> Estimate:
 
 
 def ratio(top: Estimate, bottom: Estimate) -> Ratio:
-    """Combine two independent intervals on the log scale, each side apart (the MOVER method)."""
+    """Combine two independent intervals on the log scale, each side apart.
+
+    This is the MOVER method of Zou and Donner (2008, Statistics in Medicine 27, 1693).
+    """
     if math.inf in (top.high, bottom.high):
         return Ratio(math.nan, 0.0, math.inf, math.inf)
     value = top.value / bottom.value

@@ -2,21 +2,38 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from bayesweep.evidence.density import densities
 from bayesweep.evidence.histogram import Histogram
 from bayesweep.evidence.intervals import UNKNOWN, Estimate, probability
+from bayesweep.evidence.local_density import densities
+from bayesweep.evidence.nearby import Neighbours
 from bayesweep.evidence.targets import Target, Window
 
 
 def likelihoods(
-    histogram: Histogram, targets: Sequence[Target], fallback_width: float = 0.0
+    histogram: Histogram,
+    targets: Sequence[Target],
+    neighbours: Sequence[Neighbours],
+    fallback_width: float = 0.0,
 ) -> list[Estimate]:
     """The density or probability of each target."""
-    values = np.array([target.at for target in targets if target.at is not None])
-    fitted = iter(densities(histogram, values, fallback_width) if len(values) else ())
-    return [_best(histogram, t, UNKNOWN if t.at is None else next(fitted)) for t in targets]
+    fitted: dict[int, Estimate] = {}
+    for lumpy in (False, True):
+        asked = {
+            k: (target.at, neighbours[k])
+            for k, target in enumerate(targets)
+            if target.at is not None and target.lumpy == lumpy
+        }
+        found = densities(histogram, list(asked.values()), lumpy, fallback_width) if asked else []
+        fitted.update(zip(asked, found, strict=True))
+    return [_best(histogram, t, fitted.get(k, UNKNOWN)) for k, t in enumerate(targets)]
+
+
+def is_overruled(target: Target, near: Neighbours, estimate: Estimate) -> bool:
+    """Whether the models must count the observed value, since this one's fit misses it."""
+    if not (target.fallback and target.fallback.window):
+        return False
+    is_missed = estimate.is_unresolved or (target.lumpy and estimate.is_bound)
+    return is_missed and near.rows_in(target.fallback.window) > 0
 
 
 def window_probability(histogram: Histogram, window: Window) -> Estimate:

@@ -8,6 +8,7 @@ from scipy.special import chdtrc, xlogy
 
 CELLS = 32
 TESTED_TERMS = 7  # a fit's shape is tested against polynomials up to degree 6
+STEP = 9.0  # the chi-square at which a step is taken seriously
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,9 @@ def _apply(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
     return (matrix @ vector[..., None])[..., 0]
 
 
-def _fit(windows: Windows, terms: int, rounds: int) -> tuple[np.ndarray, np.ndarray]:
+def _fit(windows: Windows, basis: np.ndarray, rounds: int) -> tuple[np.ndarray, np.ndarray]:
     """Poisson regression by reweighted least squares: the coefficients and expected counts."""
-    basis, used = windows.basis(terms), windows.used
+    used = windows.used
     expected = (windows.counts + 0.3) * used
     predictor = np.log(windows.counts + 0.3)
     for _ in range(rounds):
@@ -66,33 +67,47 @@ def _fit(windows: Windows, terms: int, rounds: int) -> tuple[np.ndarray, np.ndar
     return coefficients, expected
 
 
+def _scores(
+    windows: Windows, expected: np.ndarray, fitted: np.ndarray, further: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The pull of the counts on further terms, beyond a fit on one basis, and its covariance."""
+    overlap = (fitted.mT * expected[:, None, :]) @ further
+    further = further - fitted @ np.linalg.solve(_gram(fitted, expected), overlap)
+    score = _apply(further.mT, windows.counts - expected)
+    return score, _gram(further, expected * windows.dispersion)
+
+
 def _score_test(
     windows: Windows, expected: np.ndarray, fitted: np.ndarray, further: np.ndarray
 ) -> np.ndarray:
     """A p-value for the hypothesis that a fit on one basis has no need of the further terms."""
-    overlap = (fitted.mT * expected[:, None, :]) @ further
-    further = further - fitted @ np.linalg.solve(_gram(fitted, expected), overlap)
-    score = _apply(further.mT, windows.counts - expected)
-    variance = _gram(further, expected * windows.dispersion)
+    score, variance = _scores(windows, expected, fitted, further)
     return chdtrc(further.shape[-1], np.sum(score * _solve(variance, score), axis=1))
+
+
+def _deviance(windows: Windows, expected: np.ndarray) -> np.ndarray:
+    misfit = xlogy(windows.counts, windows.counts / np.maximum(expected, 1e-300))
+    return np.maximum(2 * np.sum((misfit - windows.counts + expected) / windows.dispersion, 1), 0)
 
 
 def quadratic_fits(windows: Windows) -> np.ndarray:
     """For each window, a p-value for the hypothesis that the log density is quadratic there."""
-    _, expected = _fit(windows, terms=3, rounds=6)
+    _, expected = _fit(windows, windows.basis(3), rounds=6)
     basis = windows.basis(TESTED_TERMS)
     smooth = _score_test(windows, expected, basis[..., :3], basis[..., 3:])
     # The deviance catches what no polynomial does: a spike, a step, a sawtooth on a lattice.
-    misfit = xlogy(windows.counts, windows.counts / np.maximum(expected, 1e-300))
-    deviance = 2 * np.sum((misfit - windows.counts + expected) / windows.dispersion, axis=1)
-    rough = chdtrc(windows.cells - 3, np.maximum(deviance, 0))
-    return np.minimum(smooth, 10 * rough)
+    rough = chdtrc(windows.cells - 3, _deviance(windows, expected))
+    # A row of narrow modes shows sooner in the periodogram (Fisher 1929) than in the deviance.
+    residuals = (windows.counts - expected) * windows.used
+    power = np.abs(np.fft.rfft(residuals, 2 * CELLS)[:, 6:-1]) ** 2
+    ripple = CELLS * np.exp(-power.max(axis=1) / np.sum(expected * windows.dispersion, axis=1))
+    return np.minimum(smooth, np.minimum(10 * rough, 2 * ripple))
 
 
 def no_sharp_peak(windows: Windows, position: np.ndarray) -> np.ndarray:
     """A p-value for the hypothesis that there is no peak at a position too sharp for a quartic."""
-    coefficients, expected = _fit(windows, terms=5, rounds=8)
     basis = windows.basis(5)
+    coefficients, expected = _fit(windows, basis, rounds=8)
     corner = np.abs(basis[..., 1:2] - position[:, None, None])
     nearby = np.clip(position + np.array([[-0.5], [0], [0.5]]), -1, 1)
     before, at, after = legendre.legval(nearby, coefficients.T, tensor=False)
@@ -100,15 +115,44 @@ def no_sharp_peak(windows: Windows, position: np.ndarray) -> np.ndarray:
     return np.where(is_peak, _score_test(windows, expected, basis, corner), 1.0)
 
 
+def levels_at_step(windows: Windows, position: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """What the log count per cell at a position may be, if the counts show a step within reach.
+
+    Levels and their errors, each shaped (side, window). NaN where a polynomial does as well.
+    """
+    basis, levels = windows.basis(TESTED_TERMS), np.full((2, 2, len(position)), np.nan)
+    _, expected = _fit(windows, basis[..., :5], rounds=8)
+    places = 2 * np.arange(1, CELLS) / windows.cells[:, None] - 1
+    steps = (basis[..., 1:2] > places[:, None, :]) * 1.0 * windows.used[..., None]
+    score, variance = _scores(windows, expected, basis[..., :5], steps)
+    gains = score**2 / np.diagonal(variance, axis1=1, axis2=2)
+    gains[(np.abs(places - position[:, None]) >= reach[:, None]) | (places > 0.999)] = 0
+    for k in np.flatnonzero(gains.max(axis=1) > STEP):
+        best, cell, own = gains[k].argmax(), 2 / windows.cells[k], windows[np.array([k])]
+        terms = np.dstack([basis[k : k + 1, :, :5], steps[k : k + 1, :, best]])
+        coefficients, fitted = _fit(own, terms, rounds=15)
+        smooth = _fit(own, basis[k : k + 1], rounds=15)[1]
+        if _deviance(own, fitted) + STEP / 3 < _deviance(own, smooth):
+            likely = places[k][
+                gains[k] > 0.7 * gains[k, best] - 3
+            ]  # the position may be on either side
+            sides = position[k] > likely.max() + cell, position[k] > likely.min() - cell
+            at = np.array([[*legendre.legvander(position[k], 4)[0], side] for side in sides])
+            covariance = np.linalg.inv(_gram(terms, fitted / windows.dispersion[k])[0])
+            levels[..., k] = at @ coefficients[0], np.sum(at @ covariance * at, axis=1) ** 0.5
+    return levels
+
+
 def quartic_at(
     windows: Windows, position: np.ndarray, blur: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The log count per cell at a position; each cell's influence on it; each count's variance.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The log count per cell at a position, each cell's influence on it, each count's variance,
+    and the fit's Legendre coefficients.
 
     `blur` is the variance that gathering values into cells added, in the units of `position`.
     """
-    coefficients, expected = _fit(windows, terms=5, rounds=25)
     basis, at = windows.basis(5), legendre.legvander(position, 4)
+    coefficients, expected = _fit(windows, basis, rounds=25)
     slope, curvature = (
         legendre.legval(position, legendre.legder(coefficients.T, order), tensor=False)
         for order in (1, 2)
@@ -116,4 +160,4 @@ def quartic_at(
     sharpening = np.log1p(np.clip(blur / 2 * (curvature + slope**2), -0.5, 1))
     influence = _apply(basis, _solve(_gram(basis, expected), at))
     log_count = np.sum(at * coefficients, axis=1) - sharpening
-    return log_count, influence, expected * windows.dispersion
+    return log_count, influence, expected * windows.dispersion, coefficients

@@ -2,14 +2,16 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Hashable
 from itertools import permutations
 
 import pandas as pd
 
 from bayesweep.evidence.comparison import APPROXIMATE, Comparison, estimates_to_divide
+from bayesweep.evidence.intervals import Z
 
 COLUMNS = ["statistic", "model", "against", "log_bayes_factor", "low", "high", "datasets"]
-COLUMNS += ["favour_model", "favour_against", "note", "estimator"]
+COLUMNS += ["favour_model", "favour_against", "notes", "estimator", "approximate"]
 ASSUMPTION = "assumes that one model produced all the observed datasets, independently"
 
 
@@ -17,19 +19,20 @@ def overall_table(comparisons: list[Comparison]) -> pd.DataFrame:
     """Natural logs of density and joint factors. Tail factors have no sum."""
     by_statistic = defaultdict(list)
     for comparison in comparisons:
-        if comparison.estimator != "tail":
+        if comparison.is_likelihood:
             by_statistic[comparison.statistic, comparison.estimator].append(comparison)
     rows = [
-        (statistic, model, against, *_summed(group, model, against), estimator)
+        (statistic, model, against, *_summed(group, model, against), estimator, approximate)
         for (statistic, estimator), group in by_statistic.items()
         if len(group) > 1
+        for approximate in [any(each.is_approximate for each in group)]
         for model, against in permutations(group[0].by_model, 2)
     ]
-    return pd.DataFrame(rows, columns=COLUMNS)
+    return pd.DataFrame(rows, columns=COLUMNS).astype({"approximate": bool})
 
 
 def _summed(group: list[Comparison], model: str, against: str) -> tuple:
-    ratios = [each.factor(model, against).ratio for each in group]
+    ratios = [each.ratio(model, against) for each in group]
     favour_model = sum(each.value > 1 or each.low > 1 for each in ratios)
     favour_against = sum(each.value < 1 or each.high < 1 for each in ratios)
     estimated = [each for each, r in zip(group, ratios, strict=True) if not math.isnan(r.value)]
@@ -47,21 +50,26 @@ def _summed(group: list[Comparison], model: str, against: str) -> tuple:
         notes.append(APPROXIMATE)
     # Each design has its own count of failed rows, and a few such notes make the point.
     notes += list(dict.fromkeys(note for side in sides for note in side.caveats))[:6]
-    return total, low, high, len(group), favour_model, favour_against, "; ".join(notes)
+    return total, low, high, len(group), favour_model, favour_against, tuple(notes)
 
 
 def _margin(group: list[Comparison], lower: str, higher: str) -> float:
     """How far the sum falls if one model's likelihoods are lower and the other's higher.
 
-    Observed datasets that meet the same simulations share their errors, which therefore add in
-    full. The errors of separate designs and models are independent, and add in quadrature.
+    Likelihoods that come from the same draws share their errors, which therefore add in full.
+    The errors of separate draws are independent, and add in quadrature.
     """
     shared: dict[tuple, float] = defaultdict(float)
+    biases: dict[Hashable, float] = defaultdict(float)
     failures = 0.0
     for comparison in group:
         sides = comparison.by_model[lower], comparison.by_model[higher]
         down, up = estimates_to_divide(*sides)
-        shared[lower, sides[0].design] += math.log(down.value / down.low)
-        shared[higher, sides[1].design] += math.log(up.high / up.value)
+        shared[lower, sides[0].draws] += math.log(down.value / down.low)
+        shared[higher, sides[1].draws] += (rise := math.log(up.high / up.value))
+        # The log of a count is too low by half its variance. One interval allows for that, but
+        # over many the biases add in full while the errors do not.
+        biases[sides[1].draws] += (rise / Z) ** 2 / 2
         failures += math.log(up.ceiling / down.floor)
-    return math.hypot(*shared.values()) + failures
+    bias = sum(biases.values()) - max(biases.values(), default=0)
+    return math.hypot(*shared.values()) + bias + failures

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesweep.evidence.histogram import Histogram
+from bayesweep.evidence.histogram import Histogram, Totals
+from bayesweep.evidence.usable import UsableRows
 
 
 class Extent(NamedTuple):
@@ -20,15 +21,18 @@ class Extent(NamedTuple):
 
 @dataclass(frozen=True)
 class Overview:
-    done: int
-    failed: int
-    extents: dict[str, Extent]  # by statistic
+    usable: UsableRows
+    totals: Totals
+    extents: dict[str, Extent]  # by statistic; none if no row counts
 
     @classmethod
-    def of(cls, histograms: dict[str, Histogram]) -> "Overview":
-        totals = next(iter(histograms.values())).totals
-        extents = {name: _extent(each) for name, each in histograms.items()}
-        return cls(totals.rows - totals.failed_rows, totals.failed_rows, extents)
+    def of(cls, usable: UsableRows, histograms: dict[str, Histogram]) -> "Overview":
+        totals = next((each.totals for each in histograms.values()), Totals())
+        return cls(usable, totals, {name: _extent(each) for name, each in histograms.items()})
+
+    @property
+    def effective(self) -> float:
+        return self.totals.effective
 
 
 def _extent(histogram: Histogram) -> Extent:

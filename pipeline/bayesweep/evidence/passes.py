@@ -1,6 +1,6 @@
 """The two passes over the rows: a survey that chooses the bins, and the count that fills them."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesweep.evidence.graph import Span, add_by_key, fold
 from bayesweep.evidence.histogram import Totals, count_below
+from bayesweep.evidence.nearby import Nearby
 from bayesweep.evidence.shape import Shape, find_shape
 from bayesweep.evidence.usable import Design, UsableRows, WeightedRows
 
@@ -15,7 +16,7 @@ PILOT_ROWS = 2**15
 PILOT_VALUES = 2**21  # models with many statistics get a shorter pilot
 MATCHED_PILOTS = 8  # how much longer it is when designs must share it
 
-Cuts = Mapping[str, np.ndarray]  # by statistic
+Cuts = Mapping[str, np.ndarray]  # values in order, by statistic
 
 
 @dataclass(frozen=True)
@@ -26,19 +27,21 @@ class Survey:
     extremes: list[np.ndarray]
     whole: np.ndarray
     rows: int
+    nearby: dict[str, Nearby]  # for the statistics that were observed
 
     @classmethod
-    def of(cls, rows: WeightedRows, in_pilot: np.ndarray) -> "Survey":
+    def of(cls, rows: WeightedRows, in_pilot: np.ndarray, observed: Cuts) -> "Survey":
         columns = rows.statistics.values()
         extremes = np.array([_extremes(values) for values in columns])
         whole = np.array([_all_whole(values) for values in columns])
         whole &= ~(np.abs(extremes) > 2**53).any(axis=1)  # out there, every float is whole
         pilot = np.stack([values[in_pilot] for values in columns])
-        return cls([pilot], [extremes], whole, len(rows))
+        return cls([pilot], [extremes], whole, len(rows), nearby_in(rows, observed))
 
     def __add__(self, other: "Survey") -> "Survey":
         pilots, extremes = self.pilots + other.pilots, self.extremes + other.extremes
-        return Survey(pilots, extremes, self.whole & other.whole, self.rows + other.rows)
+        whole, nearby = self.whole & other.whole, add_by_key(self.nearby, other.nearby)
+        return Survey(pilots, extremes, whole, self.rows + other.rows, nearby)
 
     def shapes(self) -> list[Shape]:
         pairs = zip(np.hstack(self.pilots), np.hstack(self.extremes), strict=True)
@@ -66,9 +69,16 @@ class Tally:
         return Tally(self.totals + other.totals, add_by_key(self.below, other.below))
 
 
-def survey_graph(usable: UsableRows, designs: Iterable[Design]) -> Any:
+def nearby_in(rows: WeightedRows, observed: Cuts) -> dict[str, Nearby]:
+    return {
+        name: Nearby.of(values, rows.statistics[name], rows.weights, rows.sharing)
+        for name, values in observed.items()
+    }
+
+
+def survey_graph(usable: UsableRows, observed: Mapping[Design, Cuts]) -> Any:
     """Gives a Survey for each of the designs that has rows."""
-    return fold(_survey, add_by_key, (usable, dict.fromkeys(designs)), usable.spans)
+    return fold(_survey, add_by_key, (usable, observed), usable.spans)
 
 
 def tally_graph(usable: UsableRows, cuts: Mapping[Design, Cuts]) -> Any:
@@ -76,7 +86,7 @@ def tally_graph(usable: UsableRows, cuts: Mapping[Design, Cuts]) -> Any:
     return fold(_tally, add_by_key, (usable, cuts), usable.spans)
 
 
-def _survey(job: tuple[UsableRows, Mapping[Design, None]], span: Span) -> dict[Hashable, Survey]:
+def _survey(job: tuple[UsableRows, Mapping[Design, Cuts]], span: Span) -> dict[Hashable, Survey]:
     usable, designs = job
     width = len(usable.simulations.models[usable.model].statistics)
     share = min(PILOT_ROWS, max(PILOT_VALUES // width, 1024)) / usable.rows
@@ -85,7 +95,8 @@ def _survey(job: tuple[UsableRows, Mapping[Design, None]], span: Span) -> dict[H
     surveys: dict[Hashable, Survey] = {}
     for design, rows in usable.by_design(span, designs):
         chance = share * (MATCHED_PILOTS if design else 1)
-        surveys[design] = Survey.of(rows, np.flatnonzero(lottery[rows.row - span[0]] < chance))
+        in_pilot = np.flatnonzero(lottery[rows.row - span[0]] < chance)
+        surveys[design] = Survey.of(rows, in_pilot, designs[design])
     return surveys
 
 

@@ -15,7 +15,10 @@ KNOTS = 384  # of each of the two kinds
 
 @dataclass(frozen=True)
 class Shape:
-    """A statistic is continuous (perhaps with `atoms`), on a lattice, or otherwise `discrete`."""
+    """A statistic is continuous (perhaps with `atoms`), on a lattice, or otherwise `discrete`.
+
+    This lays out bins and curves. How an observed value is matched depends on its neighbours.
+    """
 
     low: float = np.nan  # the extremes of the finite values; NaN when there are none
     high: float = np.nan
@@ -53,14 +56,14 @@ def find_shape(pilot: np.ndarray, extremes: np.ndarray, rows: int) -> Shape:
         return Shape(low, high, spread, step, discrete=True, edges=edges)
     mostly_repeated = 2 * np.count_nonzero(counts == 1) < len(values)
     discrete = bool(mostly_repeated or np.count_nonzero(counts >= MIN_REPEATS) > FEW_ATOMS)
-    commonest = np.flatnonzero(counts >= (2 if discrete else MIN_REPEATS))
+    commonest = np.flatnonzero(counts >= (1 if mostly_repeated else MIN_REPEATS))
     commonest = commonest[np.argsort(-counts[commonest], kind="stable")[:MAX_ATOMS]]
     atoms = np.sort(values[commonest])
     margin = _tolerance(atoms, spread, discrete)
     around_atoms = [atoms - margin, np.nextafter(atoms + margin, np.inf)]
     ends = [low, np.nextafter(high, np.inf)]
     edges = np.unique(np.concatenate([_knots(values, rows), *around_atoms, ends]))
-    return Shape(low, high, spread, 0.0, discrete, values if discrete else atoms, edges)
+    return Shape(low, high, spread, 0.0, discrete, atoms, edges)
 
 
 def _tolerance(values: np.ndarray, spread: float, discrete: bool) -> np.ndarray:

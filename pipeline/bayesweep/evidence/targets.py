@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Literal
 
-import numpy as np
-
+from bayesweep.evidence.nearby import Neighbours, repeat_alike
 from bayesweep.evidence.shape import Shape
 
 Window = tuple[float, float]  # from the first up to, but not including, the second
 WIDE = 200  # whole numbers that spread further than this borrow strength from their neighbours
+FEW = 30  # datasets; a count of fewer is good to no better than a third
+POINT_MASS = "the observed value is a point mass, so its probabilities are compared"
+COUNTED = "the models favour some values over their neighbours, so only exact matches count"
 
 
 @dataclass(frozen=True)
@@ -25,35 +27,39 @@ class Target:
     ties: Window | None = None  # the values that count as neither below nor above the observed
     note: str = ""
     tail_note: str = ""
+    lumpy: bool = False  # the fit smooths over repeated values, and does not leave them out
+    fallback: "Target | None" = None  # for every model, if the counts overrule any one's fit
 
     @property
     def limits(self) -> list[float]:
-        return [*(self.window or ()), *(self.tail or ()), *(self.ties or ())]
+        own = [*(self.window or ()), *(self.tail or ()), *(self.ties or ())]
+        return own + (self.fallback.limits if self.fallback else [])
 
 
 def choose_targets(
-    value: float, shapes: Sequence[Shape], whole: bool, resolution: float | None, tail: str | None
+    value: float,
+    shapes: Sequence[Shape],
+    neighbours: Sequence[Neighbours],
+    whole: bool,
+    resolution: float | None,
+    tail: str | None,
 ) -> list[Target]:
-    """A target for each model's shape. `whole` says that every model gives only whole numbers."""
+    """A target for each model. `whole` says that every model gives only whole numbers."""
     if resolution:
         targets = [_window_target(value, resolution, shape) for shape in shapes]
     elif whole:
-        targets = [_whole_target(value, shape) for shape in shapes]
-    elif (window := _point_mass(value, shapes)) is not None:
-        note = "the observed value is a point mass, so its probabilities are compared"
-        targets = [Target("probability", window=window, note=note)] * len(shapes)
+        targets = _on_lattices([_whole_target(value, s) for s in shapes], shapes, neighbours)
     else:
-        continuous = any(not (shape.discrete or shape.empty) for shape in shapes)
-        targets = [_density_target(value, shape, continuous) for shape in shapes]
-    ties = [
-        target.window if resolution and target.window else _ties(value, shape, whole)
-        for target, shape in zip(targets, shapes, strict=True)
-    ]
-    targets = [replace(t, ties=t.window or same) for t, same in zip(targets, ties, strict=True)]
-    if tail is None:
-        return targets
-    tails = [(low, math.nan) if tail == "upper" else (-math.inf, high) for low, high in ties]
-    return [_with_tail(each, window, value) for each, window in zip(targets, tails, strict=True)]
+        targets = _real_targets(value, shapes, neighbours)
+    finished = []
+    for target, shape, near in zip(targets, shapes, neighbours, strict=True):
+        ties = (resolution and target.window) or _ties(value, shape, near, whole)
+        target = replace(target, ties=target.window or ties)
+        if tail:
+            window = (ties[0], math.nan) if tail == "upper" else (-math.inf, ties[1])
+            target = _with_tail(target, window, value)
+        finished.append(target)
+    return finished
 
 
 def _with_tail(target: Target, tail: Window, value: float) -> Target:
@@ -89,23 +95,20 @@ def _on_lattice(value: float, shape: Shape) -> bool:
     return abs(shape.nearest_step(value) - value) <= margin
 
 
-def _atom_at(value: float, shape: Shape) -> float | None:
-    """The point mass that the value stands for, if any."""
-    if not len(shape.atoms):
-        return None
-    atom = float(shape.atoms[np.argmin(np.abs(shape.atoms - value))])
-    return atom if abs(atom - value) <= _rounding(value) + shape.tolerance(atom) else None
+def _atom_at(value: float, shape: Shape, near: Neighbours) -> float | None:
+    """The repeated value that the observed one stands for, if any."""
+    if shape.step:
+        return shape.nearest_step(value) if _on_lattice(value, shape) else None
+    return near.repeated_within(_rounding(value) + shape.tolerance(value))
 
 
-def _ties(value: float, shape: Shape, whole: bool) -> Window:
+def _ties(value: float, shape: Shape, near: Neighbours, whole: bool) -> Window:
     """The values that equal the observed one but for rounding."""
     if whole:
         return _around(float(round(value)) if _is_whole(value) else value, 0)
-    if shape.step and _on_lattice(value, shape):
-        return _around(shape.nearest_step(value), shape.step / 2)
-    atom = _atom_at(value, shape)
-    centre = value if atom is None else atom
-    return _around(centre, shape.tolerance(centre))
+    if (atom := _atom_at(value, shape, near)) is None:
+        return _around(value, shape.tolerance(value))
+    return _around(atom, shape.step / 2 or shape.tolerance(atom))
 
 
 def _window_target(value: float, resolution: float, shape: Shape) -> Target:
@@ -127,32 +130,72 @@ def _whole_target(value: float, shape: Shape) -> Target:
     return Target("probability", at=value if wide else None, window=_around(value, 0))
 
 
-def _point_mass(value: float, shapes: Sequence[Shape]) -> Window | None:
-    """The window to count, where a model repeats the observed value and no density describes it."""
-    shapes = [shape for shape in shapes if not shape.empty]
-    hits = [(atom, s) for s in shapes if (atom := _atom_at(value, s)) is not None]
-    steps = [shape.step for shape in shapes]
-    all_discrete = all(shape.discrete for shape in shapes)
-    if all_discrete and not hits and steps and max(steps) > 1.01 * min(steps):
+def _real_targets(
+    value: float, shapes: Sequence[Shape], neighbours: Sequence[Neighbours]
+) -> list[Target]:
+    """Densities, unless the values near the observed one repeat in a way that none describes."""
+    models = [(s, near) for s, near in zip(shapes, neighbours, strict=True) if not s.empty]
+    hits = [(atom, s, near) for s, near in models if (atom := _atom_at(value, s, near)) is not None]
+    continuous = any(not (shape.step or near.are_separate) for shape, near in models)
+    is_point_mass = any(not (shape.step or near.are_separate) for _, shape, near in hits)
+    windows = [_around(atom, shape.tolerance(atom)) for atom, shape, _ in hits]
+    if not is_point_mass or not any(low <= value < high for low, high in windows):
+        noise = max((shape.tolerance(value) for shape in shapes), default=0)
+        windows.append(_around(value, _rounding(value) or noise))  # all that rounds to it
+    window = min(low for low, _ in windows), max(high for _, high in windows)
+    counted = Target("probability", window=window, note=POINT_MASS if is_point_mass else COUNTED)
+    fitted = [_density_target(value, *m, continuous) for m in zip(shapes, neighbours, strict=True)]
+
+    if is_point_mass:
+        must_count = True
+    elif any(target.lumpy for target in fitted):  # scattered values, such as a rate's
+        plenty = all(near.rows_in(window) >= FEW for _, near in models)
+        alike = _repeat_alike(window, shapes, neighbours)
+        must_count = plenty or (not alike and (bool(hits) or not continuous))
+        note = "only some models repeat their values; those are spread evenly" * (not alike)
+        fitted = [replace(t, note=t.note or note, fallback=counted) for t in fitted]
+    else:
         # Densities on unlike lattices would differ by the ratio of their steps.
-        hits = [(s.nearest_step(value), s) for s in shapes if s.step and _on_lattice(value, s)]
-    if not hits:
-        return None
-    windows = [_around(atom, shape.tolerance(atom)) for atom, shape in hits]
-    is_exact = any(low <= value < high for low, high in windows)
-    if not is_exact or any(shape.discrete for _, shape in hits):
-        windows.append(_around(value, _rounding(value)))  # all that rounds to the value matches
-    return min(low for low, _ in windows), max(high for _, high in windows)
+        steps = [shape.step for shape, _ in models]
+        must_count = bool(hits) and not continuous and max(steps) > 1.01 * min(steps)
+        fitted = _on_lattices(fitted, shapes, neighbours)
+    return [counted] * len(shapes) if must_count else fitted
 
 
-def _density_target(value: float, shape: Shape, others_continuous: bool) -> Target:
+def _on_lattices(
+    targets: list[Target], shapes: Sequence[Shape], neighbours: Sequence[Neighbours]
+) -> list[Target]:
+    """A lattice point borrows from its neighbours only if no model tells them apart."""
+    fits = [
+        (target.window, shape, near)
+        for target, shape, near in zip(targets, shapes, neighbours, strict=True)
+        if target.window and target.at is not None
+    ]
+    # On a short lattice the ratio changes from point to point, but the fit sees each of them.
+    wide = [each for each in fits if each[1].spread > WIDE / 4 * each[1].step]
+    is_uneven = any(near.are_heaped(shape.step) for _, shape, near in fits) or (
+        bool(wide) and not _repeat_alike(wide[0][0], [w[1] for w in wide], [w[2] for w in wide])
+    )
+    counted = [
+        replace(t, at=None, note=t.note or COUNTED) if t.window and t.at is not None else t
+        for t in targets
+    ]
+    if is_uneven:
+        return counted
+    return [replace(t, fallback=other) for t, other in zip(targets, counted, strict=True)]
+
+
+def _repeat_alike(window: Window, shapes: Sequence[Shape], near: Sequence[Neighbours]) -> bool:
+    noise = max(min(s.tolerance(window[0]), s.step / 4 or math.inf) for s in shapes)
+    return repeat_alike(near, window, noise)
+
+
+def _density_target(value: float, shape: Shape, near: Neighbours, continuous: bool) -> Target:
     if not shape.step:
-        uneven = "the statistic takes scattered values, seldom this one; give it a resolution"
-        lumpy = shape.discrete and shape.low < value < shape.high
-        return Target("density", at=value, note=uneven if lumpy else "")
+        return Target("density", at=value, lumpy=near.are_separate)
     point, note = shape.nearest_step(value), ""
     if abs(point - value) > _rounding(value) + shape.tolerance(value):
         note = f"values move in steps of {shape.step:.3g}, so the observed is taken as {point:.4g}"
-    elif others_continuous and shape.spread < WIDE * shape.step:
+    elif continuous and shape.spread < WIDE * shape.step:
         note = f"only some models move in steps; each step of {shape.step:.3g} is spread evenly"
     return Target("density", at=point, window=_around(point, shape.step / 2), note=note)

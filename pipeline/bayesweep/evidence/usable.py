@@ -110,6 +110,10 @@ class UsableRows:
             if name in layout.parameters
         )
 
+    def draws_of(self, design: Design) -> Design:
+        """Designs have draws of their own, unless the model's points all share Sobol's."""
+        return EVERY_DESIGN if self.sharing else design
+
     def by_design(
         self, span: Span, designs: Collection[Design]
     ) -> Iterator[tuple[Design, WeightedRows]]:

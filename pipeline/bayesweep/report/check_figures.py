@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from bayesweep.evidence.checks.posterior import Posterior
 from bayesweep.evidence.checks.recovery import Recovery
-from bayesweep.evidence.sensitivity import PARTS
+from bayesweep.evidence.checks.sensitivity import PARTS
 from bayesweep.report.drawing import (
     COLOURS,
     FAINT,

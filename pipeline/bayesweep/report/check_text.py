@@ -4,7 +4,7 @@ import pandas as pd
 
 from bayesweep.evidence.checks.recovery import Recovery
 from bayesweep.evidence.comparison import ATYPICAL
-from bayesweep.evidence.result import Evidence
+from bayesweep.evidence.findings import Findings
 from bayesweep.report.text import (
     MOST_NAMED,
     Specs,
@@ -24,9 +24,9 @@ FIT_GUIDE = (
 )
 
 
-def misfits(evidence: Evidence, specs: Specs) -> list[str]:
+def misfits(findings: Findings, specs: Specs) -> list[str]:
     """Warnings, where what was observed is atypical of every model."""
-    fit = evidence.fit
+    fit = findings.checks.fit
     single, several = fit[~fit.joint], fit.observed.nunique() > 1
     unlike = single[single.groupby(["observed", "statistic"]).atypical.transform("all")]
     whole = _broadest(fit).groupby("observed", sort=False)[["atypical", "joint"]]
@@ -43,12 +43,12 @@ def misfits(evidence: Evidence, specs: Specs) -> list[str]:
     return [f"{warning}: {lesson}" for warning in warnings]
 
 
-def fit_lines(evidence: Evidence, specs: Specs) -> list[str]:
+def fit_lines(findings: Findings, specs: Specs) -> list[str]:
     """One for each model that has been tested."""
-    several = evidence.fit.observed.nunique() > 1
+    several = findings.checks.fit.observed.nunique() > 1
     return [
         f"{model}: {_fit_of_many(rows) if several else _fit_of_one(rows, specs)}."
-        for model, rows in evidence.fit.groupby("model", sort=False)
+        for model, rows in findings.checks.fit.groupby("model", sort=False)
         if rows.p_value.notna().any()
     ]
 
@@ -83,23 +83,26 @@ def recovery_sentence(recovery: Recovery) -> str:
     )
 
 
-def reversals(evidence: Evidence) -> pd.DataFrame:
+def reversals(findings: Findings) -> pd.DataFrame:
     """Factors that clearly point each way within one parameter's range, the widest swing first.
 
     Columns ending in `_for` describe the part most for `model`, and `_against` the least.
     """
-    table, keys = evidence.sensitivity, ["observed", "statistic", "model", "against", "parameter"]
+    table, keys = (
+        findings.checks.sensitivity,
+        ["observed", "statistic", "model", "against", "parameter"],
+    )
     best = table[table.low > 1].sort_values("low", kind="stable").groupby(keys).tail(1)
     worst = table[table.high < 1].sort_values("high", kind="stable").groupby(keys).head(1)
     both = best.merge(worst, on=keys, suffixes=("_for", "_against"))
     return both.iloc[(both.high_against / both.low_for).argsort(kind="stable")]
 
 
-def sensitivity_sentence(evidence: Evidence) -> str:
+def sensitivity_sentence(findings: Findings) -> str:
     """Empty where no model has a prior."""
-    if evidence.sensitivity.empty:
+    if findings.checks.sensitivity.empty:
         return ""
-    turned = reversals(evidence)
+    turned = reversals(findings)
     opening = "With one parameter held to a fifth of its prior"
     if turned.empty:
         return f"{opening}, no single-statistic factor is shown to point both ways."
@@ -113,9 +116,9 @@ def sensitivity_sentence(evidence: Evidence) -> str:
     )
 
 
-def posterior_lines(evidence: Evidence) -> list[str]:
+def posterior_lines(findings: Findings) -> list[str]:
     """One for each model, for the first observed dataset that has any."""
-    table, lines = evidence.posteriors, []
+    table, lines = findings.checks.posteriors, []
     for model, rows in table[table.observed.isin(table.observed[:1])].groupby("model", sort=False):
         parts = [
             f"{row.parameter} {percent(row.mean)}"

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from bayesweep.evidence.curves import Curve
-from bayesweep.evidence.result import Evidence
+from bayesweep.evidence.findings import Findings
 from bayesweep.report.drawing import (
     INK,
     MARKERS,
@@ -30,12 +30,12 @@ SPIKE = 6  # a peak this many times the next model's is cut off
 
 @house_style()
 def density_figure(
-    evidence: Evidence,
+    findings: Findings,
     statistics: Sequence[str],
     observed: Mapping[str, Sequence[float]],
     specs: Specs,
 ) -> Figure:
-    models = list(evidence.effective_draws)
+    models = list(findings.overviews)
     columns = min(len(statistics), 3)
     figure = new_figure(3.6 * columns, 2.3 * -(-len(statistics) // columns))
     shown: dict[str, dict[str, Any]] = {}
@@ -43,7 +43,7 @@ def density_figure(
         curves = {
             k: curve
             for k, model in enumerate(models)
-            if (curve := evidence.curves.get((model, name)))
+            if (curve := findings.curves.get((model, name)))
         }
         _draw(axes, curves, observed.get(name, ()))
         axes.set_title(literal(label_of(name, specs), 42))
@@ -52,10 +52,10 @@ def density_figure(
     return figure
 
 
-def undefined_text(evidence: Evidence, statistic: str) -> str:
+def undefined_text(findings: Findings, statistic: str) -> str:
     shares = [
         f"{small_percent(curve.undefined)} of {model}"
-        for (model, name), curve in evidence.curves.items()
+        for (model, name), curve in findings.curves.items()
         if name == statistic and curve.undefined
     ]
     return f"Undefined in {', '.join(shares)}." if shares else ""

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
+from bayesweep.evidence.estimators import ESTIMATORS
 from bayesweep.report.drawing import (
     COLOURS,
     INK,
@@ -31,11 +32,12 @@ MAX_PAIRS = 12
 MAX_STATISTICS = 60
 MAX_NAMED_ROWS = 36  # beyond this, a statistic's observed datasets share its row
 MAX_MARKS = 3000  # in a panel
-_LOOKS: dict[str, tuple[str, dict[str, Any]]] = {
-    "joint": ("Joint (approximate)", {"color": INK, "marker": "s"}),
-    "density": ("Bayes factor", {"color": COLOURS[0], "marker": "o"}),
-    "tail": ("Tail factor", {"color": COLOURS[1], "marker": "D", "markerfacecolor": "white"}),
+_LOOKS: dict[str, dict[str, Any]] = {
+    "joint": {"color": INK, "marker": "s"},
+    "density": {"color": COLOURS[0], "marker": "o"},
+    "tail": {"color": COLOURS[1], "marker": "D", "markerfacecolor": "white"},
 }
+_OTHER_LOOK = {"color": COLOURS[2], "marker": "^"}
 
 
 def pairs_to_draw(factors: pd.DataFrame) -> list[Pair]:
@@ -74,9 +76,8 @@ def factor_figure(factors: pd.DataFrame, pairs: Sequence[Pair], specs: Specs) ->
         for estimator, part in rows.groupby("estimator"):
             _marks(axes, part, estimator, reach, size=4.5 if len(part) <= 2 * len(labels) else 2)
     entries = {
-        name: Line2D([], [], ms=4.5, lw=1.2, **look)
-        for estimator, (name, look) in _LOOKS.items()
-        if (factors.estimator == estimator).any()
+        ESTIMATORS[name].TITLE: Line2D([], [], ms=4.5, lw=1.2, **_LOOKS.get(name, _OTHER_LOOK))
+        for name in factors.estimator.unique()
     }
     if factors.bayes_factor.isna().any():
         entries["Only a bound"] = Line2D([], [], color="#666666", marker=">", ms=4.5, ls=":")
@@ -131,7 +132,7 @@ def _frame(axes: Axes, reach: float, rows: int, model: str, against: str) -> Non
 
 
 def _marks(axes: Axes, rows: pd.DataFrame, estimator: str, reach: float, size: float) -> None:
-    look = _LOOKS[estimator][1]
+    look = _LOOKS.get(estimator, _OTHER_LOOK)
     colour, edge = look["color"], 10.0 ** (0.96 * reach)
     found = rows[rows.bayes_factor.notna()]
     ends = found.low.clip(lower=1 / edge), found.high.clip(upper=edge)

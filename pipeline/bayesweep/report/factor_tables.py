@@ -1,7 +1,6 @@
 """Tables of evidence with each pair of models once, for the terminal and the page alike."""
 
 import math
-import re
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -9,11 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesweep.evidence.result import Evidence
+from bayesweep.evidence.findings import Findings
 from bayesweep.report.text import Specs, estimate, label_of
 
 MAX_CAUTIONS = 10
-_KIND_OF_BOUND = re.compile("^(lower bound only|upper bound only|no factor): ")
 
 
 @dataclass(frozen=True)
@@ -35,23 +33,22 @@ class Table:
     def __len__(self) -> int:
         return sum(map(len, self.groups.values()))
 
-    def footnote(self, note: str, said: set[str]) -> int | None:
-        """The number of a note, less the parts that are `said` for the whole table."""
-        parts = _KIND_OF_BOUND.sub("", note).split("; ")
-        note = "; ".join(part for part in parts if part not in said)
+    def footnote(self, notes: tuple[str, ...], said: set[str]) -> int | None:
+        """The number of some notes, less those that are `said` for the whole table."""
+        note = "; ".join(each for each in notes if each not in said)
         return self.footnotes.setdefault(note, len(self.footnotes) + 1) if note else None
 
 
-def cautions(evidence: Evidence) -> list[str]:
+def cautions(findings: Findings) -> list[str]:
     """What holds for all of a model's factors: an unfinished run, failed rows, a new prior.
 
     And for all of an observed dataset's.
     """
-    observed = evidence._basis.question.observed
+    observed = findings.question.observed
     found = dict.fromkeys(caution for dataset in observed for caution in dataset.cautions)
     found |= dict.fromkeys(
         caveat
-        for comparison in evidence._comparisons
+        for comparison in findings.comparisons
         for likelihood in comparison.by_model.values()
         for caveat in likelihood.caveats
     )
@@ -62,10 +59,10 @@ def joint_first(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.iloc[np.argsort((rows.estimator != "joint").to_numpy(), kind="stable")]
 
 
-def factor_table(evidence: Evidence, specs: Specs, most: int) -> Table:
+def factor_table(findings: Findings, specs: Specs, most: int) -> Table:
     """A row has the model first that its Bayes factor leans to. Joint factors lead."""
-    factors = joint_first(evidence.bayes_factors)
-    several, said = factors.observed.nunique() > 1, set(cautions(evidence))
+    factors = joint_first(findings.factors)
+    several, said = factors.observed.nunique() > 1, set(cautions(findings))
     tails = factors[factors.estimator == "tail"]
     proper = factors[factors.estimator != "tail"]
     with np.errstate(divide="ignore"):
@@ -81,7 +78,7 @@ def factor_table(evidence: Evidence, specs: Specs, most: int) -> Table:
         if row is None:
             return Cell()
         text = estimate(row.bayes_factor, row.low, row.high)
-        return Cell(*text, table.footnote(row.note, said), row.low > 1 or row.high < 1)
+        return Cell(*text, table.footnote(row.notes, said), row.low > 1 or row.high < 1)
 
     for row in shown.itertuples():
         title = _title(row, specs)
@@ -92,31 +89,31 @@ def factor_table(evidence: Evidence, specs: Specs, most: int) -> Table:
     return table
 
 
-def overall_table(evidence: Evidence, specs: Specs, most: int) -> Table:
+def overall_table(findings: Findings, specs: Specs, most: int) -> Table:
     table = Table("model / against", ["Summed log factor", "Lean each way"])
-    overall, said = joint_first(evidence.overall), set(cautions(evidence))
+    overall, said = joint_first(findings.overall), set(cautions(findings))
     logs = overall[["log_bayes_factor", "low", "high"]].to_numpy(float)
     rows = _one_way(overall, logs, ["statistic", "estimator"])
     shown = _whole_groups(rows, ["statistic", "estimator"], most)
     table.left_out = len(rows) - len(shown)
     for row in shown.itertuples():
         text = estimate(row.log_bayes_factor, row.low, row.high, least=-math.inf)
-        total = Cell(*text, table.footnote(row.note, said), row.low > 0 or row.high < 0)
+        total = Cell(*text, table.footnote(row.notes, said), row.low > 0 or row.high < 0)
         split = Cell(f"{row.favour_model:,} : {row.favour_against:,}", f"of {row.datasets:,}")
         group = table.groups.setdefault(_title(row, specs), [])
         group.append((f"{row.model} / {row.against}", [total, split]))
     return table
 
 
-def likelihood_table(evidence: Evidence, specs: Specs, most: int) -> Table:
+def likelihood_table(findings: Findings, specs: Specs, most: int) -> Table:
     """For observed values that no two models share."""
-    rows, said = evidence.likelihoods, set(cautions(evidence))
+    rows, said = findings.likelihoods, set(cautions(findings))
     table = Table("model", ["Likelihood"], left_out=max(len(rows) - most, 0))
     several = rows.observed.nunique() > 1
     for row in rows.head(most).itertuples():
         title = f"{row.observed}: " * several + label_of(row.statistic, specs)
         kind = "chance of a value as extreme" if row.estimator == "tail" else row.kind
-        cell = Cell(*estimate(row.likelihood, row.low, row.high), table.footnote(row.note, said))
+        cell = Cell(*estimate(row.likelihood, row.low, row.high), table.footnote(row.notes, said))
         table.groups.setdefault(title, []).append((f"{row.model}, {kind}", [cell]))
     return table
 

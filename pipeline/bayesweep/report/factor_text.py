@@ -4,26 +4,20 @@ import math
 
 import pandas as pd
 
-from bayesweep.evidence.comparison import APPROXIMATE
-from bayesweep.evidence.result import Evidence
+from bayesweep.evidence.findings import Findings
 from bayesweep.report.text import MOST_NAMED, Specs, estimate, listed, number, quoted
 from bayesweep.report.verdicts import CLEAR, in_logs
 
 
-def approximate(rows: pd.DataFrame) -> pd.DataFrame:
-    """The factors, or their sums, that came from a classifier. That of one statistic never does."""
-    return rows.loc[[APPROXIMATE in note for note in rows.note]]
-
-
-def disagreements(evidence: Evidence, specs: Specs) -> list[str]:
+def disagreements(findings: Findings, specs: Specs) -> list[str]:
     """Where a statistic alone clearly favours the model that the joint factor is against."""
-    factors, overall = evidence.bayes_factors, evidence.overall
+    factors, overall = findings.factors, findings.overall
     several = factors.observed.nunique() > 1
     joint, single = (
         overall[overall.estimator == each] if several else in_logs(factors, each)
         for each in ("joint", "density")
     )
-    pairs = approximate(joint[joint.low > 0])[["model", "against"]].drop_duplicates()
+    pairs = joint[(joint.low > 0) & joint.approximate][["model", "against"]].drop_duplicates()
     opposed = pairs.merge(single[single.high <= -math.log(CLEAR)])
     opening = "Summed over the observed datasets, the" if several else "The"
     return [
@@ -34,14 +28,14 @@ def disagreements(evidence: Evidence, specs: Specs) -> list[str]:
     ][:MOST_NAMED]
 
 
-def probability_heading(evidence: Evidence) -> str:
-    source = " from the approximate joint factors" * bool(len(approximate(evidence.bayes_factors)))
+def probability_heading(findings: Findings) -> str:
+    source = " from the approximate joint factors" * bool(findings.factors.approximate.any())
     return f"Posterior probabilities{source}, if the models were equally likely before:"
 
 
-def probability_lines(evidence: Evidence) -> list[str]:
+def probability_lines(findings: Findings) -> list[str]:
     """From the joint evidence, or from the only statistic. One for each observed dataset."""
-    rows = evidence.model_probabilities
+    rows = findings.probabilities
     joint = rows[rows.estimator == "joint"]
     rows = joint if len(joint) or rows.statistic.nunique() > 1 else rows
     several, lines = rows.observed.nunique() > 1, []

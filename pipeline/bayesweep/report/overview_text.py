@@ -2,8 +2,8 @@
 
 import math
 
+from bayesweep.evidence.findings import Findings
 from bayesweep.evidence.overview import Extent, Overview
-from bayesweep.evidence.result import Evidence
 from bayesweep.evidence.usable import UsableRows
 from bayesweep.report.text import Specs, label_of, number, small_percent
 from bayesweep.store.by_point import array_groups
@@ -12,24 +12,23 @@ from bayesweep.wording import counted
 MAX_STATISTICS = 12  # of one model
 
 
-def overview_lines(evidence: Evidence, specs: Specs) -> list[tuple[str, list[str]]]:
+def overview_lines(findings: Findings, specs: Specs) -> list[tuple[str, list[str]]]:
     """For each model, a sentence on its rows and a line for each statistic."""
     return [
-        (_rows(usable, overview), _statistics(overview, specs))
-        if (overview := evidence._overviews.get(model))
-        else (_why_none(usable), [])
-        for model, usable in evidence._basis.models.items()
+        (_rows(each), _statistics(each, specs)) if each.extents else (_why_none(each.usable), [])
+        for each in findings.overviews.values()
     ]
 
 
-def _rows(usable: UsableRows, overview: Overview) -> str:
-    said = f"{usable.model}: {counted(overview.done, 'dataset')}"
+def _rows(overview: Overview) -> str:
+    usable, failed = overview.usable, overview.totals.failed_rows
+    said = f"{usable.model}: {counted(overview.totals.rows - failed, 'dataset')}"
     if (points := usable.simulations.models[usable.model].points) > 1:
         said += f" over {points:,} points"
     if usable.rows < usable.planned_rows:
         said += f", from the first {usable.rows:,} of an unfinished {usable.planned_rows:,} rows"
-    if overview.failed:
-        said += f"; {counted(overview.failed, 'more row')} failed"
+    if failed:
+        said += f"; {counted(failed, 'more row')} failed"
     return f"{said}."
 
 
@@ -45,7 +44,9 @@ def _why_none(usable: UsableRows) -> str:
 
 def _statistics(overview: Overview, specs: Specs) -> list[str]:
     extents, lines = list(overview.extents.values()), []
-    groups = list(array_groups(list(overview.extents)).items()) if overview.done else []
+    groups = (
+        list(array_groups(list(overview.extents)).items()) if overview.totals.has_datasets else []
+    )
     for name, positions in groups[:MAX_STATISTICS]:
         own = [extents[position] for position in positions]
         said = _single(own[0]) if name in overview.extents else _array(own)

@@ -7,7 +7,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from bayesweep.evidence.result import Evidence
+from bayesweep.evidence.findings import Findings
 from bayesweep.report.drawing import svg_address
 from bayesweep.report.text import label_of
 from bayesweep.store.folder import RunFolder
@@ -49,7 +49,7 @@ class Subject:
     store: Simulations
     status: dict[str, Any]
     observed: Sequence[Observed]
-    evidence: Evidence
+    findings: Findings
     panels: Sequence[Panel] = ()
 
     @property

@@ -4,7 +4,7 @@ import textwrap
 
 from rich.cells import cell_len
 
-from bayesweep.evidence.result import Evidence
+from bayesweep.evidence.findings import Findings
 from bayesweep.report import check_text, factor_text
 from bayesweep.report.factor_tables import (
     Cell,
@@ -22,52 +22,56 @@ WIDTH = 88
 MAX_ROWS = 60  # of one table
 
 
-def evidence_text(evidence: Evidence, specs: Specs, checks: bool = False) -> str:
+def evidence_text(findings: Findings, specs: Specs, checks: bool = False) -> str:
     """The factors and the fit, or what there is to say of a study that has neither.
 
     `checks` adds those that take longer: recovery, sensitivity and posteriors.
     """
-    warnings = cautions(evidence) + check_text.misfits(evidence, specs)
+    warnings = cautions(findings) + check_text.misfits(findings, specs)
     blocks = [[line for each in warnings for line in _wrapped(each, "Caution: ")]]
-    if len(evidence.bayes_factors):
-        blocks += _factors(evidence, specs)
-    elif len(evidence.likelihoods):
+    if len(findings.factors):
+        blocks += _factors(findings, specs)
+    elif len(findings.likelihoods):
         blocks.append(_wrapped("No Bayes factors: no two models give an observed statistic."))
-        blocks += _table(likelihood_table(evidence, specs, MAX_ROWS), "`run.compare().likelihoods`")
+        blocks += _table(likelihood_table(findings, specs, MAX_ROWS), "`run.compare().likelihoods`")
     else:
-        blocks += _overview(evidence, specs)
-    if fits := check_text.fit_lines(evidence, specs):
+        blocks += _overview(findings, specs)
+    if fits := check_text.fit_lines(findings, specs):
         blocks.append(_section(f"Fit: {check_text.FIT_GUIDE}", fits))
-        blocks += _checks(evidence) if checks else []
+        blocks += _checks(findings) if checks else []
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
-def _factors(evidence: Evidence, specs: Specs) -> list[list[str]]:
-    table = factor_table(evidence, specs, MAX_ROWS)
+def _factors(findings: Findings, specs: Specs) -> list[list[str]]:
+    table = factor_table(findings, specs, MAX_ROWS)
     guide = "A factor above 1 favours the first model. Brackets hold 95% Monte Carlo intervals."
     if "Tail factor" in table.headings:
         guide += " A tail factor compares the chances of a value at least as extreme."
-    if evidence.bayes_factors.statistic.nunique() > 1:
+    if findings.factors.statistic.nunique() > 1:
         guide += " Do not multiply the factors of different statistics."
     blocks = [_wrapped(guide), *_table(table, "bayes_factors.csv (`compare` writes it to --out)")]
-    if len(evidence.overall):
+    if len(findings.overall):
         blocks.append(
             ["Over all observed datasets (natural logs; above 0 favours the first model):"]
         )
-        blocks += _table(overall_table(evidence, specs, MAX_ROWS), "`run.compare().overall`")
-    blocks += map(_wrapped, factor_text.disagreements(evidence, specs))
-    heading = factor_text.probability_heading(evidence)
-    return [*blocks, _section(heading, factor_text.probability_lines(evidence))]
+        blocks += _table(overall_table(findings, specs, MAX_ROWS), "`run.compare().overall`")
+    blocks += map(_wrapped, factor_text.disagreements(findings, specs))
+    heading = factor_text.probability_heading(findings)
+    return [*blocks, _section(heading, factor_text.probability_lines(findings))]
 
 
-def _checks(evidence: Evidence) -> list[list[str]]:
-    posteriors = evidence.posteriors
+def _checks(findings: Findings) -> list[list[str]]:
+    posteriors = findings.checks.posteriors
     whose = f" to {posteriors.observed[0]}" if posteriors.observed.nunique() > 1 else ""
     heading = f"Parameters of the nearest datasets{whose}, as medians and central 95%:"
     return [
-        _wrapped(check_text.recovery_sentence(evidence.recovery) if evidence.recovery else ""),
-        _wrapped(check_text.sensitivity_sentence(evidence)),
-        _section(heading, check_text.posterior_lines(evidence)),
+        _wrapped(
+            check_text.recovery_sentence(findings.checks.recovery)
+            if findings.checks.recovery
+            else ""
+        ),
+        _wrapped(check_text.sensitivity_sentence(findings)),
+        _section(heading, check_text.posterior_lines(findings)),
     ]
 
 
@@ -116,10 +120,10 @@ def _row(name: str, width: int, numbers: str) -> list[str]:
     return [f"  {_one_line(name)}{' ' * room}  {numbers}".rstrip()]
 
 
-def _overview(evidence: Evidence, specs: Specs) -> list[list[str]]:
-    is_observed = bool(evidence._basis.question.observed)
+def _overview(findings: Findings, specs: Specs) -> list[list[str]]:
+    is_observed = bool(findings.question.observed)
     reason = "no dataset gives an observed statistic" if is_observed else "nothing was observed"
-    models = [_section(*each) or _wrapped(each[0]) for each in overview_lines(evidence, specs)]
+    models = [_section(*each) or _wrapped(each[0]) for each in overview_lines(findings, specs)]
     advice = f"No Bayes factors, as {reason}. `bayesweep export` writes every dataset to a table."
     return [*models, _wrapped(advice)]
 

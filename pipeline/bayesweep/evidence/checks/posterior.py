@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from bayesweep.evidence.checks.basis import MAX_STATISTICS, Basis, View
-from bayesweep.evidence.checks.samples import Sample, least, tickets
-from bayesweep.evidence.checks.scale import Scale
+from bayesweep.evidence.basis import MAX_STATISTICS, Basis, View
 from bayesweep.evidence.graph import Span, add_by_key, fold
+from bayesweep.evidence.samples import Sample, least, tickets
+from bayesweep.evidence.scale import Scale
 from bayesweep.evidence.usable import Design, UsableRows
 
 COLUMNS = ["observed", "model", "parameter", "mean", "sd", "low", "median", "high", "prior_sd"]

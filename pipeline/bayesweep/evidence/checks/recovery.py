@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesweep.evidence.checks.basis import MAX_STATISTICS, Basis
-from bayesweep.evidence.checks.classifier import Contest, classifiers
-from bayesweep.evidence.checks.joint import contenders
+from bayesweep.evidence.basis import MAX_STATISTICS, Basis
+from bayesweep.evidence.estimators.joint import contenders
+from bayesweep.evidence.estimators.joint.classifier import Contest, classifiers
 from bayesweep.evidence.usable import EVERY_DESIGN
 
 BINS = 10

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from bayesweep.evidence.result import Evidence
+from bayesweep.evidence.findings import Findings
 from bayesweep.report import check_text
 from bayesweep.report.check_figures import (
     MAX_FACTORS,
@@ -24,10 +24,10 @@ MAX_FIGURES = 6  # of sensitivity
 
 
 def context(subject: Subject) -> Context | None:
-    evidence, specs = subject.evidence, subject.spec.statistics
-    if not subject.observed or not (fits := check_text.fit_lines(evidence, specs)):
+    findings, specs = subject.findings, subject.spec.statistics
+    if not subject.observed or not (fits := check_text.fit_lines(findings, specs)):
         return None
-    recovery = evidence.recovery
+    recovery = findings.checks.recovery
     return {
         "several": len(subject.observed) > 1,
         "most_rows": MAX_ROWS,
@@ -40,12 +40,12 @@ def context(subject: Subject) -> Context | None:
             "picture": Picture.of(recovery_figure(recovery), "Confusion matrix and calibration"),
         },
         "sensitivity": _sensitivity(subject),
-        "posteriors": _posteriors(evidence),
+        "posteriors": _posteriors(findings),
     }
 
 
 def _fit_table(subject: Subject) -> Context:
-    fit, rows = subject.evidence.fit, dict[tuple[str, str], dict[str, Any]]()
+    fit, rows = subject.findings.checks.fit, dict[tuple[str, str], dict[str, Any]]()
     for row in fit.dropna(subset="p_value").itertuples():
         label = "All that a model gives, together" if row.joint else subject.label(row.statistic)
         rows.setdefault((row.observed, "" if row.joint else row.statistic), {"label": label})
@@ -54,7 +54,7 @@ def _fit_table(subject: Subject) -> Context:
 
 
 def _sensitivity(subject: Subject) -> Context | None:
-    evidence, table = subject.evidence, subject.evidence.sensitivity
+    findings, table = subject.findings, subject.findings.checks.sensitivity
     if table.empty:
         return None
     groups = list(table.groupby(["observed", "model"], sort=False))
@@ -70,9 +70,9 @@ def _sensitivity(subject: Subject) -> Context | None:
         or rows.groupby(["statistic", "against"]).ngroups > MAX_FACTORS
         for _, rows in groups
     )
-    turned = check_text.reversals(evidence).head(MAX_REVERSALS)
+    turned = check_text.reversals(findings).head(MAX_REVERSALS)
     return {
-        "sentence": check_text.sensitivity_sentence(evidence),
+        "sentence": check_text.sensitivity_sentence(findings),
         "pictures": pictures,
         "is_cut": is_cut,
         "reversals": [
@@ -88,14 +88,14 @@ def _part(row: pd.Series, side: str) -> tuple[str, str, str]:
     return f"{number(start)} to {number(stop)}", *estimate(*factor)
 
 
-def _posteriors(evidence: Evidence) -> Context | None:
-    if not evidence._posteriors:
+def _posteriors(findings: Findings) -> Context | None:
+    if not findings.checks.nearest:
         return None
-    first = evidence._posteriors[0].observed
-    drawn = [each for each in evidence._posteriors if each.observed == first]
+    first = findings.checks.nearest[0].observed
+    drawn = [each for each in findings.checks.nearest if each.observed == first]
     return {
         "observed": first,
         "picture": Picture.of(posterior_figure(drawn[:MAX_POSTERIORS]), "Approximate posteriors"),
         "left_out": len(drawn[MAX_POSTERIORS:]),
-        "rows": list(evidence.posteriors.itertuples()),
+        "rows": list(findings.checks.posteriors.itertuples()),
     }

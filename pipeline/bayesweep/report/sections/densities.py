@@ -11,14 +11,14 @@ MAX_CURVES = 12
 
 
 def context(subject: Subject) -> Context | None:
-    evidence, observed, specs = subject.evidence, subject.observed_values, subject.spec.statistics
-    names = list(dict.fromkeys(name for _, name in evidence.curves))
+    findings, observed, specs = subject.findings, subject.observed_values, subject.spec.statistics
+    names = list(dict.fromkeys(name for _, name in findings.curves))
     plain = [name for name in array_groups(names) if name in names]
     wanted = [name for name in names if name in observed] + [n for n in plain if n not in observed]
     pictures = [
         (
-            Picture.of(density_figure(evidence, [name], observed, specs), subject.label(name)),
-            undefined_text(evidence, name),
+            Picture.of(density_figure(findings, [name], observed, specs), subject.label(name)),
+            undefined_text(findings, name),
         )
         for name in wanted[:MAX_FIGURES]
     ]

@@ -9,11 +9,11 @@ MAX_ROWS = 2500  # of a table; enough for 10 models and 50 statistics
 
 
 def context(subject: Subject) -> Context | None:
-    evidence, specs = subject.evidence, subject.spec.statistics
-    factors = evidence.bayes_factors
+    findings, specs = subject.findings, subject.spec.statistics
+    factors = findings.factors
     if factors.empty:
-        table = likelihood_table(evidence, specs, MAX_ROWS)
-        return {"likelihoods": table, "cautions": cautions(evidence)} if len(table) else None
+        table = likelihood_table(findings, specs, MAX_ROWS)
+        return {"likelihoods": table, "cautions": cautions(findings)} if len(table) else None
     pairs, drawn = pairs_to_draw(factors), drawable(factors)
     pictures = [
         Picture.of(factor_figure(drawn, pairs[k : k + COLUMNS], specs), "Factors on a log axis")
@@ -21,12 +21,12 @@ def context(subject: Subject) -> Context | None:
     ]
     return {
         "likelihoods": None,
-        "cautions": cautions(evidence),
+        "cautions": cautions(findings),
         "pictures": pictures,
         "some_pairs": 2 * len(pairs) < len(factors[["model", "against"]].drop_duplicates()),
         "some_rows": len(drawn) < len(factors),
         "several": factors.observed.nunique() > 1,
         "tails": bool((factors.estimator == "tail").any()),
-        "table": factor_table(evidence, specs, MAX_ROWS),
-        "overall": overall_table(evidence, specs, MAX_ROWS) if len(evidence.overall) else None,
+        "table": factor_table(findings, specs, MAX_ROWS),
+        "overall": overall_table(findings, specs, MAX_ROWS) if len(findings.overall) else None,
     }

@@ -5,10 +5,9 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from bayesweep.evidence.comparison import FEW
+from bayesweep.evidence.targets import FEW
 from bayesweep.report.check_text import misfits
 from bayesweep.report.factor_text import (
-    approximate,
     disagreements,
     probability_heading,
     probability_lines,
@@ -25,8 +24,8 @@ Words = tuple[str, list[str]]  # a headline, and the points that support it
 
 
 def context(subject: Subject) -> Context:
-    evidence, specs = subject.evidence, subject.spec.statistics
-    factors = evidence.bayes_factors
+    findings, specs = subject.findings, subject.spec.statistics
+    factors = findings.factors
     if factors.empty:
         headline, points = _without_factors(subject), list[str]()
     elif factors.observed.nunique() > 1:
@@ -34,21 +33,21 @@ def context(subject: Subject) -> Context:
     else:
         singly = _in_words(subject, in_logs(factors, "density"))
         headline, points = _led_by_joint(in_logs(factors, "joint"), singly)
-        for line in probability_lines(evidence):
-            points.insert(0, f"{probability_heading(evidence)} {line}")
+        for line in probability_lines(findings):
+            points.insert(0, f"{probability_heading(findings)} {line}")
     doubts = [f"{caution}." for each in subject.observed for caution in each.cautions]
     return {
         "headline": headline,
         "warnings": doubts[:MOST_POINTS]
-        + misfits(evidence, specs)
-        + disagreements(evidence, specs),
+        + misfits(findings, specs)
+        + disagreements(findings, specs),
         "points": points,
         "caveats": _caveats(subject),
     }
 
 
 def _several_datasets(subject: Subject) -> Words:
-    factors, overall = subject.evidence.bayes_factors, subject.evidence.overall
+    factors, overall = subject.findings.factors, subject.findings.overall
     headline, points = "The observed datasets share no statistic to sum over.", list[str]()
     joint, overall = (overall[overall.estimator == each] for each in ("joint", "density"))
     if len(overall):
@@ -69,7 +68,7 @@ def _led_by_joint(joint: pd.DataFrame, singly: Words) -> Words:
     if joint.statistic.nunique() != 1:
         return singly
     headline = _sentence(joint, "Taken together, the statistics give")
-    headline += " Joint factors are approximate." * bool(len(approximate(joint)))
+    headline += " Joint factors are approximate." * bool(joint.approximate.any())
     return headline, [f"Taken singly: {singly[0]}", *singly[1]]
 
 
@@ -148,7 +147,7 @@ def _without_factors(subject: Subject) -> str:
 
 
 def _caveats(subject: Subject) -> list[str]:
-    factors, likelihoods = subject.evidence.bayes_factors, subject.evidence.likelihoods
+    factors, likelihoods = subject.findings.factors, subject.findings.likelihoods
     if factors.empty:
         return []
     proper = factors[factors.estimator != "tail"]
@@ -177,7 +176,7 @@ def _caveats(subject: Subject) -> list[str]:
         likelihoods.statistic[givers < len(subject.store.models)],
         "Not every model gives {}. Only those that do are compared there.",
     )
-    if len(joint := approximate(proper)):
+    if len(joint := proper[proper.approximate]):
         caveats.append(
             "Joint factors come from a classifier, and their intervals are approximate."
             + " Some are only bounds, or unknown." * bool(joint.bayes_factor.isna().any())

@@ -3,7 +3,7 @@
 import shlex
 from typing import Any
 
-from bayesweep.report.factor_text import approximate
+from bayesweep.evidence.estimators import ESTIMATORS
 from bayesweep.report.subject import Context, Subject
 from bayesweep.report.text import listed, number
 from bayesweep.study.functions import IN_MEMORY
@@ -55,23 +55,20 @@ def _simulation(subject: Subject) -> list[str]:
 
 
 def _estimation(subject: Subject) -> list[str]:
-    evidence, status = subject.evidence, subject.status
-    factors, likelihoods = evidence.bayes_factors, evidence.likelihoods
+    findings, status = subject.findings, subject.status
+    factors, likelihoods = findings.factors, findings.likelihoods
     if factors.empty:
         return []
     used = likelihoods[likelihoods.estimator == "density"]
-    kinds, estimators = set(used.kind), set(factors.estimator)
+    kinds = set(used.kind)
     sentences = {
-        "For each statistic, the Bayes factor of two models is the ratio of their marginal "
-        "likelihoods at the observed value, estimated from their simulated datasets.": True,
+        **{ESTIMATORS[name].METHOD: True for name in factors.estimator.unique()},
         "Densities were estimated by a local fit around the observed value.": "density" in kinds,
         "For whole numbers, point masses and statistics with a stated resolution, the likelihood "
         "is the probability of a match.": "probability" in kinds,
-        "Tail factors are ratios of the shares of datasets at least as extreme as the observed "
-        "value, on the side that the study states.": "tail" in estimators,
-        "Joint factors, of the statistics that they list, came from an ensemble of neural "
-        "classifiers, recalibrated on held-out datasets near the observed one; their intervals "
-        "are approximate.": len(approximate(factors)),
+        "Joint factors came from an ensemble of neural classifiers, recalibrated on held-out "
+        "datasets near the observed one; their intervals are "
+        "approximate.": factors.approximate.any(),
         "Each observed dataset was compared only with simulations that share its "
         f"{listed(subject.spec.match)}.": bool(subject.spec.match),
         "Intervals are 95% Monte Carlo intervals: they describe the error of a finite number of "
@@ -81,13 +78,13 @@ def _estimation(subject: Subject) -> list[str]:
         ),
         "A dataset whose statistic was undefined counted as not matching.": any(
             curve.undefined
-            for (_, name), curve in evidence.curves.items()
+            for (_, name), curve in findings.curves.items()
             if name in subject.observed_values
         ),
         "Intervals were widened to allow for any value in a failed row.": status["failed"],
         "Each model's rows were used up to its first pending one.": status["pending"],
         "Log factors were summed over the observed datasets, which assumes that one model "
-        "produced them all, independently.": len(evidence.overall),
+        "produced them all, independently.": len(findings.overall),
     }
     return [sentence for sentence, applies in sentences.items() if applies]
 

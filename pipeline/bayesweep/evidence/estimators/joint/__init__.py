@@ -7,14 +7,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesweep.evidence.checks.basis import MAX_STATISTICS, Basis
-from bayesweep.evidence.checks.classifier import Classifier, Contest, classifiers
-from bayesweep.evidence.checks.correction import corrected
-from bayesweep.evidence.checks.fit import joint_fits
-from bayesweep.evidence.checks.neighbours import Count, Neighbourhoods, count_neighbours
-from bayesweep.evidence.comparison import APPROXIMATE, FEW, Comparison, Likelihood
+from bayesweep.evidence.basis import MAX_STATISTICS, Basis
+from bayesweep.evidence.comparison import APPROXIMATE, Comparison, Likelihood
+from bayesweep.evidence.estimators import density
+from bayesweep.evidence.estimators.joint.classifier import Classifier, Contest, classifiers
+from bayesweep.evidence.estimators.joint.correction import corrected
+from bayesweep.evidence.estimators.joint.neighbours import Count, Neighbourhoods, count_neighbours
 from bayesweep.evidence.intervals import UNKNOWN, Estimate
+from bayesweep.evidence.isolation import isolations
+from bayesweep.evidence.targets import FEW
 from bayesweep.study.observed import Observed
+
+TITLE = "Joint (approximate)"
+METHOD = "Joint factors weigh the statistics that they list together."
 
 OUTSIDE = "together, the observed values lie outside every model's datasets"
 TOO_FEW = "too few datasets give all these statistics"
@@ -23,8 +28,10 @@ MOST_CONTESTS = 500
 Entry = tuple[Observed, Comparison]
 
 
-def joint_comparisons(basis: Basis) -> list[Comparison]:
+def estimate(basis: Basis) -> list[Comparison]:
     """Their likelihoods are relative: each comparison's share an unknown factor."""
+    if not basis.question.joint:
+        return []
     comparisons = []
     entries: dict[Contest, list[Entry]] = defaultdict(list)
     for dataset, statistics, models in _asked(basis):
@@ -45,7 +52,7 @@ def joint_comparisons(basis: Basis) -> list[Comparison]:
     for number, around in enumerate(wanted):
         own = [counts[model][number] for model in around.contest.models]
         _answer(basis, around, own, entries[around.contest], len(wanted))
-    return comparisons
+    return [replace(each, is_relative=True) for each in comparisons]
 
 
 def contenders(basis: Basis) -> tuple[list[str], list[str]]:
@@ -72,7 +79,7 @@ def _planned(
 ) -> tuple[Comparison, Contest | None]:
     """The comparison as far as single statistics settle it, and the contest for the rest."""
     label = ", ".join(statistics)
-    singles = [basis.singles[dataset.name, name] for name in statistics]
+    singles = [basis.once(density.singles)[dataset.name, name] for name in statistics]
     singles = [each for each in singles if not each.is_constant_as_observed] or singles[:1]
     if len(singles) == 1:
         by_model = {model: singles[0].by_model[model] for model in models}
@@ -95,7 +102,7 @@ def _inherited(singles: list[Likelihood]) -> Likelihood:
     for each in singles:
         if each.target is None or each.target.kind == "impossible":
             return Likelihood(notes=each.notes, caveats=each.caveats)
-    return Likelihood(design=singles[0].design, caveats=singles[0].caveats)
+    return Likelihood(design=singles[0].design, draws=singles[0].draws, caveats=singles[0].caveats)
 
 
 def _step(single: Comparison, model: str, models: list[str]) -> float:
@@ -115,7 +122,9 @@ def _neighbourhoods(
     values, windows = basis.observed(contest.view, datasets, contest.models[0])
     points = classifier.inputs(values, classifier.inputs.scale.observed(values, windows))
     for i, name in enumerate(contest.view.statistics):
-        is_density = [basis.singles[each.name, name].kind == "density" for each in datasets]
+        is_density = [
+            basis.once(density.singles)[each.name, name].kind == "density" for each in datasets
+        ]
         windows[i, :, is_density] = np.nan
     rows = max(basis.samples[design].seen for design in contest.designs)
     return Neighbourhoods(contest, classifier, points, windows, floor=min(10 / rows, 0.02))
@@ -133,20 +142,20 @@ def _answer(
     claimed = around.probabilities(around.points)
     opinions = around.classifier.committee.opinions(around.points).clip(math.log(around.floor))
     doubts = opinions.std(axis=0, ddof=1)
-    fits = [joint_fits(basis, m, d, contest.view, datasets, contests) for m, d in contest.designs]
+    fits = [isolations(basis, m, d, contest.view, datasets, contests) for m, d in contest.designs]
     for k, (dataset, comparison) in enumerate(entries):
         is_outside = all(fit[k].is_outside for fit in fits)
         for m, (model, count) in enumerate(zip(contest.models, counts, strict=True)):
-            singles = [basis.singles[dataset.name, name] for name in contest.view.statistics]
+            singles = [
+                basis.once(density.singles)[dataset.name, name] for name in contest.view.statistics
+            ]
             unmet = [each.statistic for each in singles if each.by_model[model].estimate.is_bound]
             found = count.found[:, k]
-            estimate = corrected(claimed[m, k], expected[m, k], found, count.totals, doubts[m, k])
-            estimate, notes = (
-                (UNKNOWN, (OUTSIDE,)) if is_outside else _noted(model, estimate, unmet)
-            )
+            raw = corrected(claimed[m, k], expected[m, k], found, count.totals, doubts[m, k])
+            found_there, notes = (UNKNOWN, (OUTSIDE,)) if is_outside else _noted(model, raw, unmet)
             comparison.by_model[model] = replace(
                 comparison.by_model[model],
-                estimate=estimate,
+                estimate=found_there,
                 notes=notes,
                 p_value=fits[m][k].p_value,
             )

@@ -1,21 +1,24 @@
-"""What the checks start from: samples of the models, and the observed values as they meet them."""
+"""What estimators and checks start from: the question, the usable rows, and passes over them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from bayesweep.evidence.checks.samples import Sample, sample_graph
-from bayesweep.evidence.comparison import Comparison
+from bayesweep.evidence.counting import Counts, Meeting, count
 from bayesweep.evidence.graph import Scheduler, compute
 from bayesweep.evidence.question import Question
-from bayesweep.evidence.usable import EVERY_DESIGN, Design, UsableRows, WeightedRows
+from bayesweep.evidence.samples import Sample, sample_graph
+from bayesweep.evidence.usable import EVERY_DESIGN, Design, UsableRows, WeightedRows, usable_rows
+from bayesweep.store.simulations import Simulations
 from bayesweep.study.observed import Observed
 
-SAMPLE_ROWS = 60_000
-FEWEST_SAMPLE_ROWS = 200
+T = TypeVar("T")
+
+SAMPLE_ROWS = 60_000  # of one model and design; the classifier learns little from more
+FEWEST_SAMPLE_ROWS = 200  # however many designs share SAMPLE_VALUES
 SAMPLE_VALUES = 2**22  # in all the samples together
 MAX_STATISTICS = 500  # that are weighed together
 
@@ -48,17 +51,30 @@ class View:
 
 class Basis:
     def __init__(
-        self,
-        models: Mapping[str, UsableRows],
-        question: Question,
-        comparisons: Sequence[Comparison],
-        scheduler: Scheduler,
+        self, models: Mapping[str, UsableRows], question: Question, scheduler: Scheduler = None
     ) -> None:
+        """`scheduler` is a distributed Client, or None for Dask's threads."""
         self.models, self.question, self.scheduler = models, question, scheduler
-        self.singles = {
-            (c.observed, c.statistic): c for c in comparisons if c.estimator == "density"
-        }
-        self.memo: dict[Any, Any] = {}  # what one check finds and another needs
+        self.memo: dict[Any, Any] = {}  # what one step finds and another needs
+
+    @classmethod
+    def of(cls, store: Simulations, question: Question, scheduler: Scheduler = None) -> "Basis":
+        return cls(usable_rows(store, question, scheduler), question, scheduler)
+
+    def once(self, step: Callable[["Basis"], T]) -> T:
+        if step not in self.memo:
+            self.memo[step] = step(self)
+        return self.memo[step]
+
+    @cached_property
+    def counts(self) -> Counts:
+        return count(self.models, self.question, self.scheduler)
+
+    def meetings(self) -> Iterator[tuple[Observed, str, dict[str, Meeting]]]:
+        """Each observed dataset and statistic, with the models that have datasets to meet it."""
+        by_name = {dataset.name: dataset for dataset in self.question.observed}
+        for (name, statistic), meetings in self.counts.meetings.items():
+            yield by_name[name], statistic, meetings
 
     def compute(self, graphs: Mapping[Any, Any]) -> dict[Any, Any]:
         return compute(graphs, self.scheduler) if graphs else {}
@@ -101,7 +117,8 @@ class Basis:
         windows = np.full((len(values), 2, len(datasets)), np.nan)
         for i, name in enumerate(view.statistics):
             for j, dataset in enumerate(datasets):
-                target = self.singles[dataset.name, name].by_model[model].target
+                meeting = self.counts.meetings[dataset.name, name].get(model)
+                target = meeting.target if meeting else None
                 if view.grids[i]:
                     windows[i, :, j] = values[i, j] - 0.5, values[i, j] + 0.5
                 elif target and target.window:

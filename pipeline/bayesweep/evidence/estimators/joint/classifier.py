@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import dask
 import numpy as np
 
-from bayesweep.evidence.checks.basis import Basis, View
-from bayesweep.evidence.checks.network import Committee
-from bayesweep.evidence.checks.samples import Sample
-from bayesweep.evidence.checks.scale import Scale
+from bayesweep.evidence.basis import Basis, View
+from bayesweep.evidence.estimators.joint.network import Committee
 from bayesweep.evidence.graph import Opaque
+from bayesweep.evidence.samples import Sample
+from bayesweep.evidence.scale import Scale
 from bayesweep.evidence.shape import HUGE
 from bayesweep.evidence.usable import Design, WeightedRows
 
@@ -42,7 +42,7 @@ class Contest:
 
 
 @dataclass(frozen=True)
-class Inputs:
+class Features:
     """Each statistic twice. Its place on the scale resolves crowded values and point masses, but
     bends the straight boundaries that its plain value keeps."""
 
@@ -51,7 +51,7 @@ class Inputs:
     spread: np.ndarray
 
     @classmethod
-    def of(cls, values: np.ndarray) -> "Inputs":
+    def of(cls, values: np.ndarray) -> "Features":
         low, centre, high = np.quantile(values.clip(-HUGE, HUGE), [0.16, 0.5, 0.84], axis=1)
         return cls(Scale.of(values), centre, np.where(high > low, (high - low) / 2, np.inf))
 
@@ -65,7 +65,7 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Classifier:
-    inputs: Inputs
+    inputs: Features
     committee: Committee
     held_out: list[float]  # by model: the rows with this ticket or a greater one
 
@@ -98,7 +98,7 @@ def _train(job: Opaque) -> Classifier | None:
         weights.append(rows.weights[places] / rows.weights[~rows.failed].sum())
     if sum(map(len, weights)) < FEWEST_ROWS // 2:
         return None
-    inputs = Inputs.of(np.hstack([own[:, :10_000] for own in values]))
+    inputs = Features.of(np.hstack([own[:, :10_000] for own in values]))
     model = np.repeat(np.arange(len(samples)), [len(each) for each in weights])
     x = inputs(np.hstack(values))
     committee = Committee.trained(x, model, np.concatenate(weights), len(samples))

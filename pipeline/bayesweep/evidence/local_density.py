@@ -5,21 +5,28 @@ without being caught is thus fitted, and shows as variance in the interval inste
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial import legendre
 from scipy.special import gammaincinv
 
 from bayesweep.evidence import local_fit
-from bayesweep.evidence.histogram import Cumulative, Histogram
+from bayesweep.evidence.histogram import Cumulative, Histogram, Totals
 from bayesweep.evidence.intervals import TAIL, Estimate, Z
 from bayesweep.evidence.local_fit import CELLS, Windows
+from bayesweep.evidence.nearby import Neighbours
+from bayesweep.evidence.plain_counts import held_to_counts
 
 LADDER = 1.35 ** np.arange(24)  # half-widths to try, in units of the narrowest
 FEWEST = 12  # datasets on one side of the narrowest window
 ACCEPTED, REFUTED = 0.1, 1e-4  # p-values; a refuted window rules out all wider ones
 SHARP = 0.02  # the p-value at which a peak gets a narrower window
+WIDER = (2.5, 6.0)  # a step that a window is too narrow to show appears in these multiples of it
+SELECTION = 1.15  # a window that ends where the shape changes takes in a little of that change
 MAX_ERROR = 0.8  # a greater standard error of the log density leaves only a bound
+BATCH = 64  # values fitted at once, whose windows fit the processor's cache
 
 
 class _Cells(NamedTuple):
@@ -34,55 +41,93 @@ class _Cells(NamedTuple):
 
 
 @np.errstate(all="ignore")  # a fit that runs away has no finite error, and is discarded
-def densities(histogram: Histogram, values: np.ndarray, fallback_width: float) -> list[Estimate]:
+def densities(
+    histogram: Histogram,
+    asked: Sequence[tuple[float, Neighbours]],
+    lumpy: bool,
+    fallback_width: float,
+) -> list[Estimate]:
     """The density at each value. Without any data to set a scale, bounds use `fallback_width`."""
-    part, totals = histogram.smooth_part, histogram.totals
-    estimates: list[Estimate | None] = [None] * len(values)
+    part, totals = histogram.smooth_part(lumpy), histogram.totals
+    values = np.array([value for value, _ in asked])
+    fitted: dict[int, Estimate | None] = {}
     if len(part.edges) and part.datasets[-1] >= 2 * FEWEST:
-        inside = np.flatnonzero((values >= part.edges[0]) & (values <= part.edges[-1]))
-        for start in range(0, len(inside), 64):
-            batch = inside[start : start + 64]
-            for index, estimate in zip(batch, _fitted(histogram, values[batch]), strict=True):
-                estimates[index] = estimate
+        inside = np.flatnonzero((values >= part.edges[0]) & (values <= part.edges[-1])).tolist()
+        for batch in (inside[start : start + BATCH] for start in range(0, len(inside), BATCH)):
+            found = _fitted(histogram, part, values[batch], [asked[k][1] for k in batch], lumpy)
+            fitted.update(zip(batch, found, strict=True))
     results = []
-    for value, fitted in zip(values, estimates, strict=True):
-        estimate = fitted or _bound(histogram, float(value), fallback_width)
+    for k, value in enumerate(values.tolist()):
+        estimate = fitted.get(k) or _bound(part, totals, value, fallback_width)
         # Failed rows could all lie at the value, each adding as much as one that is there.
         rise = totals.finished_draws / max(estimate.datasets, 1)
         results.append(estimate.allowing_failures(totals, rise))
     return results
 
 
-def _fitted(histogram: Histogram, values: np.ndarray) -> list[Estimate | None]:
-    part, step, totals = histogram.smooth_part, histogram.shape.step, histogram.totals
-    half_widths, accepted = _choose_windows(part, values, step)
+def _fitted(
+    histogram: Histogram,
+    part: Cumulative,
+    values: np.ndarray,
+    neighbours: list[Neighbours],
+    lumpy: bool,
+) -> list[Estimate | None]:
+    step, totals, finished = (
+        histogram.shape.step,
+        histogram.totals,
+        histogram.totals.finished_weight,
+    )
+    half_widths, accepted, is_hemmed_in = _choose_windows(part, values, step)
     layout = _lay_cells(part, values, half_widths, step)
     windows, unit = _count(part, layout)
     blur = (1 - (step / layout.width) ** 2) / (3 * layout.cells**2)
-    log_count, influence, variances = local_fit.quartic_at(windows, layout.position(values), blur)
-    finished = totals.finished_weight
+    log_count, influence, variances, curves = local_fit.quartic_at(
+        windows, layout.position(values), blur
+    )
     log_density = log_count + np.log(unit / finished / layout.width)
     poisson = np.sum(influence**2 * variances, axis=1)
     # The number of datasets is fixed, which matters when the window holds most of them.
     shared = 2 * np.sum(influence * variances, axis=1) * unit / finished
     error = np.sqrt(np.maximum(poisson - shared + 1 / totals.effective, poisson / 4))
-    usable = (
-        (error < MAX_ERROR) & (np.abs(log_density) < 700) & (layout.cells >= local_fit.TESTED_TERMS)
-    )
-    if step:  # on a lattice, counting the one point is safer than a fit that the data reject
-        usable &= accepted
-    return [
-        Estimate(math.exp(log), math.exp(log - margin), math.exp(log + margin), 1 / float(variance))
-        if ok
-        else None
-        for log, margin, variance, ok in zip(log_density, Z * error, poisson, usable, strict=True)
-    ]
+    error *= np.where(is_hemmed_in, SELECTION, 1)
+    low, high = log_density - Z * error, log_density + Z * error
+    for times in WIDER:
+        wider = _lay_cells(part, values, times * half_widths, step)
+        windows, unit = _count(part, wider)
+        # Where the values end first, the chosen window has already passed the same test.
+        is_wider = wider.width * wider.cells > 1.2 * layout.width * layout.cells
+        reach = 2 * half_widths / (wider.width * wider.cells) * is_wider
+        levels, errors = local_fit.levels_at_step(windows, wider.position(values), reach)
+        levels += np.log(unit / finished / wider.width)
+        margins = Z * np.minimum(errors, 2 * error)
+        margins[~(np.abs(levels - log_density) > error)] = np.nan  # it bears the fit out
+        low = np.fmin.reduce([low, *(levels - margins)])
+        high = np.fmax.reduce([high, *(levels + margins)])
+    usable = (error < MAX_ERROR) & (np.abs(log_density) < 700)
+    usable &= layout.cells >= local_fit.TESTED_TERMS
+
+    estimates: list[Estimate | None] = []
+    for k, near in enumerate(neighbours):
+        if not usable[k]:
+            estimates.append(None)
+            continue
+        value, least, most = np.exp([log_density[k], low[k], high[k]]).tolist()
+        is_broken = bool(high[k] - low[k] > 1.5 * 2 * Z * error[k])
+        estimate = Estimate(value, least, most, 1 / float(poisson[k]), is_unresolved=is_broken)
+        position = _Cells(*(each[k] for each in layout)).position(np.append(near.values, values[k]))
+        curve = legendre.legval(position, curves[k])
+        trend = np.where(np.abs(position) < 1, np.exp(curve - curve[-1]), np.nan)[:-1]
+        estimates.append(
+            held_to_counts(estimate, values[k], near, trend, finished, step, lumpy, accepted[k])
+        )
+    return estimates
 
 
 def _choose_windows(
     part: Cumulative, values: np.ndarray, step: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The half-width to fit each value in, and whether any window passed its test."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The half-width to fit each value in, whether any window passed its test, and whether the
+    shape refutes a wider one."""
     half_widths = _narrowest(part, values, step)[:, None] * LADDER
     # Once a window holds the whole range, wider ones repeat it.
     distinct = half_widths / LADDER[1] <= _whole_range(part, values)[:, None]
@@ -92,12 +137,14 @@ def _choose_windows(
     p_values[distinct] = local_fit.quadratic_fits(windows)
     allowed = (p_values > ACCEPTED) & np.logical_and.accumulate(p_values > REFUTED, axis=1)
     rung = np.max(allowed * np.arange(len(LADDER)), axis=1)
+    is_hemmed_in = (distinct & (p_values < REFUTED)).any(axis=1)
     chosen = half_widths[np.arange(len(values)), rung]
+
     # A cusp biases even the quartic. A wider window shows it, and a narrower one escapes it.
     wider = _lay_cells(part, values, chosen * LADDER[3], step)
     sharp = local_fit.no_sharp_peak(_count(part, wider)[0], wider.position(values)) < SHARP
     narrower = np.maximum(chosen / LADDER[3], half_widths[:, 0])
-    return np.where(sharp, narrower, chosen), allowed.sum(axis=1) > 0
+    return np.where(sharp, narrower, chosen), np.asarray(allowed.any(axis=1)), is_hemmed_in
 
 
 def _whole_range(part: Cumulative, values: np.ndarray) -> np.ndarray:
@@ -149,9 +196,8 @@ def _count(part: Cumulative, layout: _Cells) -> tuple[Windows, np.ndarray]:
     return Windows(counts, dispersion, cells), unit
 
 
-def _bound(histogram: Histogram, value: float, fallback_width: float) -> Estimate:
+def _bound(part: Cumulative, totals: Totals, value: float, fallback_width: float) -> Estimate:
     """An upper bound, assuming no more density at the value than on the way to the nearest data."""
-    part, totals = histogram.smooth_part, histogram.totals
     stretches = []  # of (width, datasets in it, their weight)
     if len(part.edges):
         gap = max(part.edges[0] - value, value - part.edges[-1])

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesweep.evidence.checks.basis import Basis
-from bayesweep.evidence.checks.classifier import Classifier, Contest
-from bayesweep.evidence.checks.samples import tickets
+from bayesweep.evidence.basis import Basis
+from bayesweep.evidence.estimators.joint.classifier import Classifier, Contest
 from bayesweep.evidence.graph import Span, add_by_key, fold
 from bayesweep.evidence.histogram import Totals
+from bayesweep.evidence.samples import tickets
 from bayesweep.evidence.usable import Design, UsableRows, WeightedRows
 
 RINGS = 64

@@ -1,0 +1,32 @@
+"""Evidence from a store alone, without a study or a run folder."""
+
+import tempfile
+
+import xarray as xr
+
+from bayesweep.comparing import Evidence, findings_of
+from bayesweep.evidence.basis import Basis
+from bayesweep.evidence.dataset import evidence_arrays
+from bayesweep.evidence.findings import find, is_settled
+from bayesweep.report import terminal
+from bayesweep.store.folder import RunFolder
+from bayesweep.store.outputs import write_results
+
+
+def reduce_evidence(store, question, scheduler=None):
+    return Evidence(find(Basis.of(store, question, scheduler)))
+
+
+def settled(evidence, ratio):
+    return is_settled(findings_of(evidence).checks._basis, ratio)
+
+
+def evidence_dataset(evidence):
+    """What xarray reads back from evidence.zarr."""
+    with tempfile.TemporaryDirectory() as path:
+        write_results(folder := RunFolder(path), {}, *evidence_arrays(findings_of(evidence)))
+        return xr.open_zarr(folder.evidence).load()
+
+
+def evidence_text(evidence, specs, checks=False):
+    return terminal.evidence_text(findings_of(evidence), specs, checks)
