@@ -306,6 +306,10 @@ def test_spaces_inside_a_lone_column_stay(read, text):
     assert list(read(text)) == [text.partition("\n")[0]]
 
 
+def test_quotes_keep_spaced_numbers_in_one_cell(read):
+    assert read('a b\n"5 6"\n"1 2"\n').to_dict("list") == {"a b": ["5 6", "1 2"]}
+
+
 def test_a_column_of_mostly_none_casts_no_doubt_on_decimal_marks(read):
     assert read('a,b\n"0,5",2.500\nNone,1\nNone,2\n').b.tolist() == [2.5, 1, 2]
     with pytest.raises(InputError, match="could be a decimal"):

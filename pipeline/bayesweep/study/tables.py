@@ -64,7 +64,7 @@ def read_columns(
     asked = list(dict.fromkeys([*required, *optional, *text]))
     wanted = set(map(_fold, asked))
     rows, separator, is_quoted = read_cells(path)
-    if separator == "," and (spaced := _split_at_spaces(rows, wanted)):
+    if separator == "," and not is_quoted and (spaced := _split_at_spaces(rows, wanted)):
         rows, separator = spaced, " "
     top = {line: _trim(row) for line, row in islice(rows.items(), _ROWS_SEARCHED_FOR_HEADER)}
     line = _find_header(top, wanted, bool(required))
