@@ -22,7 +22,7 @@ from bayesweep.sweep.briefing import job_of
 from bayesweep.sweep.compile_lock import cache_folder
 from bayesweep.sweep.runner import Runner, packed
 from bayesweep.sweep.simulation import Request
-from projects import is_gone, wait_for
+from projects import COMMAND, is_gone, wait_for
 
 
 def first_row(simulator, memory_limit=None, **keys):
@@ -132,6 +132,19 @@ def test_programs_end_with_their_simulator_or_its_worker(project, fate):
     programs = [psutil.Process(int(pid)) for pid in pids]
     project.write("crash", "") if fate == "crash" else worker.kill()
     wait_for(lambda: all(map(is_gone, programs)))
+
+
+@pytest.mark.slow
+def test_a_killed_run_leaves_no_program_to_hold_its_pipe_open(project):
+    project.write("m.py", STARTER.replace("(False, True)", "(False,)"))
+    project.write("s.yaml", "draws: 1\nmodels: {m: {simulator: 'm.py:f'}}")
+    started = project.write("started", "")
+    piped = ["sh", "-c", '("$@" & echo $! > driver; wait) 2>&1 | tee log', "sh", *COMMAND]
+    shell = project.start("run", "s.yaml", "--workers", 1, command=piped)
+    program = psutil.Process(int(wait_for(started.read_text)))
+    os.kill(int((project.path / "driver").read_text()), signal.SIGKILL)
+    project.finish(shell)
+    wait_for(lambda: is_gone(program))
 
 
 def test_numbas_cache_has_one_folder_for_a_host_however_it_was_reached(monkeypatch):

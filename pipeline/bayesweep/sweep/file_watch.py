@@ -105,10 +105,12 @@ def _hear(event: str, arguments: tuple[Any, ...]) -> None:
                 watch.note(arguments[_WRITES[event]], os.O_WRONLY)
             elif event == "ctypes.dlopen":
                 watch.note(arguments[0], os.O_RDONLY)
-            elif event != "open":
-                is_shell = event == "os.system"
-                words, folder = (["sh", "-c", *arguments], None) if is_shell else arguments[1:3]
-                for program in _programs([*map(os.fsdecode, words)]):
+            elif event == "os.system":
+                for program in _programs(["sh", "-c", os.fsdecode(arguments[0])]):
+                    watch.note(program, os.O_RDONLY)
+            elif event == "subprocess.Popen":
+                executable, words, folder, _ = arguments
+                for program in _programs([*map(os.fsdecode, [executable, *words[1:]])]):
                     watch.note(Path(os.fsdecode(folder or ""), program), os.O_RDONLY)
             elif not sys._getframe(1).f_globals.get("__name__", "").startswith(_SOURCE_READERS):
                 watch.note(arguments[0], arguments[2])
