@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from bayesweep.cluster.fleet import FROZEN_SECONDS
 from projects import wait_for
 
 pytestmark = pytest.mark.scheduler
@@ -87,6 +88,31 @@ def test_a_driver_that_is_preempted_or_requeued_goes_on_as_one_job(site):
     site.wait_for_chain()
 
     assert [site.state(job) for job in site.jobs("driver")] == ["CANCELLED", "COMPLETED"]
+    assert not site.live("worker")
+    assert site.done("run") == 6
+
+
+def test_a_driver_that_is_suspended_goes_on_and_fails_no_row(site):
+    site.environment["DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL"] = "15s"  # in place of 5 minutes
+    site.profile()
+    site.hold(3)
+    site.finish(site.launch("submit"))
+    site.wait_until_held(3)
+    (job,) = site.live("driver")
+    site.shell("scontrol", "suspend", job)
+    assert site.status("run")["jobs"][0] == {
+        "id": job,
+        "role": "driver",
+        "state": "waiting",
+        "reason": "SUSPENDED",
+    }
+    assert f"job {job}" in site.finish(site.launch("run"), expect=2).err
+    time.sleep(FROZEN_SECONDS + 3)
+    site.shell("scontrol", "resume", job)
+    site.let_go()
+    site.wait_for_chain()
+
+    assert site.jobs("driver") == site.jobs("driver", "COMPLETED") == [job]
     assert not site.live("worker")
     assert site.done("run") == 6
 
