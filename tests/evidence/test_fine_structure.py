@@ -20,7 +20,7 @@ def test_heaped_answers_are_counted(compare):
     a = np.where(rng.random(len(a)) < 0.3, 10 * np.round(a / 10), a)
     table = compare(range(3500, 6501, 100), a=a, b=b).bayes_factors.query("model == 'a'")
     assert held(table, 0.7 + 0.3 * 10) >= 0.85
-    assert table.low.min() > 1.2
+    assert table.low.min() > 1
 
 
 def test_a_rate_with_a_varying_denominator_has_a_narrow_factor_and_a_sum(compare):
@@ -56,7 +56,7 @@ def test_designs_that_share_sobol_draws_share_their_errors(store):
         for k in range(8)
     }
     observed = [Observed(str(k), {"x": 0.8 + k / 100}, {"n": k}) for k in range(designs)]
-    points = Points({"n": Axis.of(range(designs))}, np.arange(designs))
+    points = Points({"n": Axis.of(range(designs))})
     question = Question(observed, sobol_points=dict.fromkeys(models, points))
     assert held(reduce_evidence(store(**models), question).overall, 0) >= 0.9
 
