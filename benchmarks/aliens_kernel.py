@@ -22,7 +22,7 @@ import numpy as np
 from bayesweep.experiments import aliens
 from bayesweep.experiments.aliens.schedule import BUNDLED_SCHEDULE, load_schedule
 from bayesweep.experiments.aliens.task import ACTION_VALUE, CORRECT_ACTION
-from bayesweep.study.simulator import block_of
+from bayesweep.simulators.declarations import block_of
 
 ROUNDS = 15
 PLAIN_DATASETS = 24  # in each round

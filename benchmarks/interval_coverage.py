@@ -14,14 +14,14 @@ import numpy as np
 from random_shapes import FAMILIES, Case, Model
 from scipy import stats
 
-from bayesweep.evidence.basis import Basis
-from bayesweep.evidence.estimators import ESTIMATORS
-from bayesweep.evidence.intervals import Ratio
-from bayesweep.evidence.question import Question
-from bayesweep.evidence.usable import UsableRows, WeightedRows
+from bayesweep.data.observed import Observed
+from bayesweep.inference.basis import Basis
+from bayesweep.inference.estimators import ESTIMATORS
+from bayesweep.inference.intervals import Ratio
+from bayesweep.inference.question import Question
+from bayesweep.inference.usable import UsableRows, WeightedRows
 from bayesweep.store.layout import Layout, ModelLayout
 from bayesweep.store.simulations import Simulations
-from bayesweep.study.observed import Observed
 from bayesweep.study.schema import StatisticSpec
 
 FRESH = 10_000

@@ -12,14 +12,14 @@ import numpy as np
 from scipy import stats
 from scipy.special import gammaln
 
-from bayesweep.evidence.basis import Basis
-from bayesweep.evidence.findings import find
-from bayesweep.evidence.question import Question
-from bayesweep.store.layout import DONE, Layout, ModelLayout
-from bayesweep.store.piece import Piece
+from bayesweep.data.observed import Observed
+from bayesweep.inference.basis import Basis
+from bayesweep.inference.findings import find
+from bayesweep.inference.question import Question
+from bayesweep.simulators.piece import DONE, Piece
+from bayesweep.store.layout import Layout, ModelLayout
 from bayesweep.store.simulations import Simulations
 from bayesweep.store.writer import Writer
-from bayesweep.study.observed import Observed
 
 Simulator = Callable[[np.random.Generator, int], list[np.ndarray]]
 

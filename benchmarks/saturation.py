@@ -21,8 +21,8 @@ from distributed import LocalCluster, Worker
 from measuring import SIMULATORS
 
 import bayesweep
-from bayesweep.cluster.workers import DASK_CONFIG, own_client
-from bayesweep.sweep import dispatch
+from bayesweep.execution import dispatch
+from bayesweep.execution.cluster.workers import DASK_CONFIG, own_client
 
 # Workers, seconds per dataset, and datasets per task; None is bayesweep's own choice.
 CASES = [(20, 1, 1), (20, 0.002, 2000), (60, 1, 1), (60, 1, 10), (100, 1, None)]

@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from bayesweep.sweep.compile_lock import cache_folder
+from bayesweep.simulators.sandbox.compile_lock import cache_folder
 
 # Kernels compiled by a test then serve the workers too, and the other way round.
 os.environ["NUMBA_CACHE_DIR"] = str(cache_folder())
@@ -24,7 +24,7 @@ def client():
     import dask
     from distributed import Client, LocalCluster
 
-    from bayesweep.cluster.workers import DASK_CONFIG
+    from bayesweep.execution.cluster.workers import DASK_CONFIG
 
     with dask.config.set(DASK_CONFIG):
         cluster = LocalCluster(

@@ -14,8 +14,10 @@ import psutil
 import xarray as xr
 
 from bayesweep.errors import InputError, RunError
+from bayesweep.simulators.plan import Plan
 from bayesweep.store.folder import RunFolder
-from bayesweep.store.status import run_status
+from bayesweep.study.definition import definition_of
+from bayesweep.workflow.status import run_status
 
 COMMAND = [sys.executable, "-P", "-m", "bayesweep"]
 PATIENCE = 180  # only turns a hang into a failure
@@ -76,6 +78,10 @@ class Project:
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
+
+
+def plan_of(study):
+    return Plan(definition_of(study))
 
 
 def wait_for(condition):

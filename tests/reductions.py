@@ -4,13 +4,13 @@ import tempfile
 
 import xarray as xr
 
-from bayesweep.comparing import Evidence, findings_of
-from bayesweep.evidence.basis import Basis
-from bayesweep.evidence.dataset import evidence_arrays
-from bayesweep.evidence.findings import find, is_settled
+from bayesweep.inference.basis import Basis
+from bayesweep.inference.dataset import evidence_arrays
+from bayesweep.inference.findings import find, is_settled
 from bayesweep.report import terminal
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.outputs import write_results
+from bayesweep.workflow.comparing import Evidence, findings_of
 
 
 def reduce_evidence(store, question, scheduler=None):

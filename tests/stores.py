@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bayesweep.store.layout import DONE, Layout, ModelLayout
-from bayesweep.store.piece import Piece
+from bayesweep.simulators.piece import DONE, Piece
+from bayesweep.store.layout import Layout, ModelLayout
 from bayesweep.store.writer import Writer
 
 

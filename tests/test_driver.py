@@ -14,8 +14,10 @@ from scipy import stats
 
 import bayesweep
 from bayesweep import InputError, Study
-from bayesweep.driver import Driver, Options
-from bayesweep.submission import Submission
+from bayesweep.study.definition import Definition
+from bayesweep.workflow.options import Options
+from bayesweep.workflow.preparation import Preparation
+from bayesweep.workflow.submit import Submission
 from projects import assert_same_store, wait_for
 
 MODELS = """
@@ -96,7 +98,7 @@ def submission(project):
 
     def of(table):
         project.write("p.csv", table)
-        driver = Driver(Study.load("raw.yaml"), "run", Options(cluster="slurm", until=2))
+        driver = Preparation(Definition.read("raw.yaml"), "run", Options(cluster="slurm", until=2))
         Submission(driver)
         return driver
 
@@ -105,13 +107,13 @@ def submission(project):
 
 @pytest.mark.parametrize("table", ["RT\n0.25\n0.75\n", "A,A\n1,1\nk,rt\n1,0.25\n2,0.75\n"])
 def test_submit_leaves_all_simulating_to_the_drivers_job(project, submission, run, table):
-    with submission(table).prepared():
+    with submission(table).held():
         assert not (project.path / "simulated").exists()
     assert run("run").observed["mean"].to_dict() == {"p": 0.5}
     assert (project.path / "simulated").exists()
     # While a further job waits, the run keeps its observed values, but never stale ones.
     for text, means in ((table, [0.5]), ("rt\n1\n2\n", [])):
-        with submission(text).prepared():
+        with submission(text).held():
             assert bayesweep.open_run("run").observed.to_numpy().ravel().tolist() == means
 
 
@@ -142,7 +144,7 @@ def test_the_advice_works_for_a_new_statistic_and_for_a_slip(project, submission
 
 
 def test_more_draws_are_not_advised_at_the_limit_of_rows(run, monkeypatch, capsys):
-    monkeypatch.setattr("bayesweep.driver.MAX_ROWS", 300)
+    monkeypatch.setattr("bayesweep.workflow.until.MAX_ROWS", 300)
     run("s.yaml", "run", until=1.01)
     assert "is reached. No run holds more." in capsys.readouterr().err
 

@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from bayesweep.errors import InputError, RunError
-from bayesweep.study.simulator import revision, vectorized
+from bayesweep.simulators.declarations import revision, vectorized
 
 if TYPE_CHECKING:
     from bayesweep import plots
-    from bayesweep.driver import run
-    from bayesweep.results import Run, open_run
+    from bayesweep.data.tables import read_table
     from bayesweep.study.definition import Study
-    from bayesweep.study.tables import read_table
+    from bayesweep.workflow.results import Run, open_run
+    from bayesweep.workflow.run import run
 
 __version__ = "0.1.0"
 __all__ = [
@@ -29,11 +29,11 @@ __all__ = [
 
 # Imported on first use, so that workers and `--help` do not pay for pandas, Dask and Zarr.
 _LAZY = {
-    "Run": "bayesweep.results",
+    "Run": "bayesweep.workflow.results",
     "Study": "bayesweep.study.definition",
-    "open_run": "bayesweep.results",
-    "read_table": "bayesweep.study.tables",
-    "run": "bayesweep.driver",
+    "open_run": "bayesweep.workflow.results",
+    "read_table": "bayesweep.data.tables",
+    "run": "bayesweep.workflow.run",
 }
 
 

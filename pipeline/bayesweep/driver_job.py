@@ -11,12 +11,12 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from bayesweep.cluster.commands import NoAnswer, QueuedJob, QueueFull, Rejected
-from bayesweep.cluster.roster import DRIVER_VARIABLE, Group, groups
 from bayesweep.errors import InputError, RunError
+from bayesweep.execution.cluster.commands import NoAnswer, QueuedJob, QueueFull, Rejected
+from bayesweep.execution.cluster.roster import DRIVER_VARIABLE, Group, groups
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.lock import live_owner
-from bayesweep.store.status import run_status
+from bayesweep.workflow.status import run_status
 
 MARGIN_SECONDS = (20.0, 300.0)  # a twentieth of the walltime, within these bounds
 FRUITLESS_JOBS = 2  # the first may have spent its time waiting for workers

@@ -3,24 +3,25 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from bayesweep.comparing import Evidence, findings_of
 from bayesweep.errors import InputError, suggest
+from bayesweep.inference.sweeps.grid import sweeps_of, varied_axes
 from bayesweep.report.check_figures import MAX_POSTERIORS, posterior_figure, recovery_figure
 from bayesweep.report.curve_figure import curves_by_axis_figure
 from bayesweep.report.density_figure import density_figure
 from bayesweep.report.drawing import house_style, literal
 from bayesweep.report.factor_figure import drawable, factor_figure, pairs_to_draw
 from bayesweep.report.subject import values_by_statistic
-from bayesweep.report.sweep import sweeps_of, varied_axes
 from bayesweep.report.sweep_figure import sweep_figure
 from bayesweep.report.text import label_of
 from bayesweep.store.by_point import array_groups
 from bayesweep.store.manifest import read_points
+from bayesweep.workflow.comparing import Evidence, findings_of
+from bayesweep.workflow.stored_run import StoredRun
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from bayesweep.results import Run
+    from bayesweep.workflow.results import Run
 
 __all__ = ["densities", "factors", "posteriors", "recovery", "sweep"]
 
@@ -88,9 +89,10 @@ def recovery(evidence: "Evidence") -> "Figure":
 
 def sweep(run: "Run", model: str, statistic: str) -> "Figure":
     """A statistic over a model's grid: a line, heat maps, or an array's curves."""
-    store = run._current_store(model)
-    axes, given = varied_axes(read_points(run._folder, model)), store.models[model].statistics
-    label, arrays = label_of(statistic, run._spec.statistics), array_groups(list(given))
+    stored = StoredRun(run.path, model)
+    store = stored.store
+    axes, given = varied_axes(read_points(stored.folder, model)), store.models[model].statistics
+    label, arrays = label_of(statistic, stored.spec.statistics), array_groups(list(given))
     if not axes:
         raise InputError(f"{model!r} has no grid or table of points to draw a statistic over")
     if statistic in given:

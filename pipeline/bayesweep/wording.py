@@ -1,5 +1,8 @@
 """Quantities as people read them."""
 
+import math
+from decimal import ROUND_HALF_EVEN, Context, Decimal
+
 
 def duration(seconds: float) -> str:
     for unit, length, least in (("days", 86400, 2), ("h", 3600, 1.5), ("min", 60, 1.5)):
@@ -24,3 +27,19 @@ def size(count: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def number(value: float, digits: int = 3, rounding: str = ROUND_HALF_EVEN) -> str:
+    if not math.isfinite(value):
+        return "" if math.isnan(value) else f"{value}"
+    return _written(Decimal(f"{value:.14g}"), digits, rounding)
+
+
+def from_log(log: float, rounding: str = ROUND_HALF_EVEN) -> str:
+    """A factor given by its natural log, which may be far beyond a float."""
+    return _written(Context(prec=14, Emax=10**9, Emin=-(10**9)).exp(Decimal(log)), 3, rounding)
+
+
+def _written(value: Decimal, digits: int, rounding: str) -> str:
+    value = Context(prec=digits, rounding=rounding, Emax=10**9, Emin=-(10**9)).normalize(value)
+    return f"{value:,f}" if -4 <= value.adjusted() < 6 else f"{value:e}".replace("e+", "e")

@@ -43,10 +43,10 @@ def test_the_starter_runs_and_shows_a_bar_on_a_terminal(project):
 
 @pytest.mark.parametrize("name", bundled("studies"))
 def test_a_copy_of_a_bundled_study_is_whole_and_never_overwritten(project, name):
-    from bayesweep.study.plan import Plan
+    from projects import plan_of
 
     invoke("init", name, "copy")
-    assert Plan(bayesweep.Study.load(f"copy/{name}.yaml")).models
+    assert plan_of(bayesweep.Study.load(f"copy/{name}.yaml")).models
     project.write(f"copy/{name}.yaml", "edited")
     before = snapshot(project.path)
     with pytest.raises(bayesweep.InputError, match="already there"):
@@ -118,7 +118,7 @@ def test_failed_rows_exit_with_1_and_replay_raises_where_they_did(project):
 
 
 @pytest.mark.parametrize(
-    "module", ["bayesweep.cli", "bayesweep.sweep.child", "bayesweep.store.status"]
+    "module", ["bayesweep.cli", "bayesweep.simulators.sandbox.child", "bayesweep.workflow.status"]
 )
 def test_light_entry_points_import_no_heavy_library(module):
     script = f"import sys, {module}; print(*sys.modules)"

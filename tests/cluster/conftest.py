@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import pytest
 
 from bayesweep import driver_job
-from bayesweep.cluster import fleet, roster, slurm
-from bayesweep.cluster.roster import groups
+from bayesweep.execution.cluster import fleet, roster, slurm
+from bayesweep.execution.cluster.roster import groups
 from projects import Project, assert_same_store, wait_for
 
 MODELS = """

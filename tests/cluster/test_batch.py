@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import bayesweep
-from bayesweep.cluster.profile import Profile
+from bayesweep.execution.cluster.profile import Profile
 from projects import assert_same_store, wait_for
 
 pytestmark = pytest.mark.scheduler

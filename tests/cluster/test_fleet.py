@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from bayesweep import RunError
-from bayesweep.cluster.fleet import Fleet
-from bayesweep.cluster.roster import Group
-from bayesweep.cluster.workers import Demand
+from bayesweep.execution.cluster.fleet import Fleet
+from bayesweep.execution.cluster.roster import Group
+from bayesweep.execution.cluster.workers import Demand
 
 FULL = "sbatch: error: QOSMaxSubmitJobPerUserLimit"
 HOUR = 3600

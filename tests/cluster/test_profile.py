@@ -4,8 +4,8 @@ import pytest
 
 import bayesweep
 from bayesweep import InputError
-from bayesweep.cluster.choice import Source
-from bayesweep.cluster.profile import Profile
+from bayesweep.execution.cluster.choice import Source
+from bayesweep.execution.cluster.profile import Profile
 from bayesweep.study.bundled import bundled
 
 HEAD = "scheduler: slurm\njobs: 2\noptions:\n  cores: 1\n"

@@ -7,9 +7,9 @@ import sys
 import pytest
 
 import bayesweep
-from bayesweep.cluster import pbs, roster, slurm
-from bayesweep.cluster.commands import NoAnswer, QueuedJob, QueueFull, Rejected
-from bayesweep.cluster.roster import Group
+from bayesweep.execution.cluster import pbs, roster, slurm
+from bayesweep.execution.cluster.commands import NoAnswer, QueuedJob, QueueFull, Rejected
+from bayesweep.execution.cluster.roster import Group
 
 # Laid out as qstat(1B) of OpenPBS describes: long values go on after a tab.
 QSTAT = """Job Id: 41.server.example
@@ -190,5 +190,5 @@ def test_status_outlasts_a_hung_controller_and_imports_no_dask(site, client, mon
     answer = subprocess.run(command, env=site.environment, capture_output=True, text=True)
     group.forget()
     assert "squeue did not answer" in answer.stdout
-    assert "bayesweep.cluster.roster" in answer.stderr
+    assert "bayesweep.execution.cluster.roster" in answer.stderr
     assert "distributed" not in answer.stderr

@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bayesweep.cluster.diagnosis import never_connected
-from bayesweep.cluster.profile import Profile
-from bayesweep.cluster.scripts import Scripts
+from bayesweep.execution.cluster.diagnosis import never_connected
+from bayesweep.execution.cluster.profile import Profile
+from bayesweep.execution.cluster.scripts import Scripts
 from bayesweep.study.yaml_file import Origin
 from projects import snapshot
 
@@ -157,7 +157,7 @@ def test_dask_jobqueue_leaves_no_signal_handler(thread):
     program = f"""if True:
         import signal
         from concurrent.futures import ThreadPoolExecutor
-        from bayesweep.cluster.choice import Source
+        from bayesweep.execution.cluster.choice import Source
         signal.signal(signal.SIGINT, print)
         make = lambda: Source(None, None, None, "slurm")
         {thread}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bayesweep.cluster.fleet import FROZEN_SECONDS
+from bayesweep.execution.cluster.fleet import FROZEN_SECONDS
 from projects import wait_for
 
 pytestmark = pytest.mark.scheduler

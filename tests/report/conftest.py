@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import bayesweep
-from bayesweep.evidence.question import Question
-from bayesweep.store.layout import DONE, PENDING, ModelLayout
+from bayesweep.data.observed import Observed
+from bayesweep.inference.question import Question
+from bayesweep.simulators.piece import DONE, PENDING
+from bayesweep.store.layout import ModelLayout
 from bayesweep.store.simulations import Simulations, runs
-from bayesweep.study.observed import Observed
 from reductions import reduce_evidence
 from stores import empty_store, piece
 

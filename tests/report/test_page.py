@@ -8,10 +8,11 @@ import pytest
 import xarray as xr
 
 import bayesweep
-from bayesweep.comparing import findings_of
 from bayesweep.report.sections import finding
 from bayesweep.report.subject import Subject
-from bayesweep.store.layout import DONE
+from bayesweep.simulators.piece import DONE
+from bayesweep.workflow.comparing import findings_of
+from bayesweep.workflow.stored_run import StoredRun
 from reductions import evidence_text
 
 
@@ -67,11 +68,13 @@ def test_a_notebooks_panel_leaves_a_note_elsewhere(tmp_path, client, text_of):
 
 
 def test_a_run_without_finished_rows_has_a_report(tmp_path, text_of):
-    from bayesweep.driver import Driver, Options
+    from bayesweep.study.definition import definition_of
+    from bayesweep.workflow.options import Options
+    from bayesweep.workflow.preparation import Preparation
 
     model = {"simulator": lambda rng, a: {"x": a}, "parameters": {"a": {"grid": [1, 2]}}}
     study = bayesweep.Study(draws=5, models={"p": model, "q": model}, observed={"x": 1})
-    with Driver(study, tmp_path / "run", Options()).prepared():
+    with Preparation(definition_of(study), tmp_path / "run", Options()).held():
         text = text_of(bayesweep.open_run(tmp_path / "run").report())
     assert "Unfinished run. 20 of 20 rows remain" in text and "nothing to conclude" in text
 
@@ -87,9 +90,11 @@ def words(awkward_run, evidence_of):
             | {"status": np.full(rows, DONE)}
             for name, each in means.items()
         }
-        run, evidence = awkward_run, evidence_of(observed, models, joint=joint)
-        spec = run._spec.model_copy(update={"statistics": {}})
-        subject = Subject(run._folder, spec, run._store, run.status(), [], findings_of(evidence))
+        run, evidence = StoredRun(awkward_run.path), evidence_of(observed, models, joint=joint)
+        spec = run.spec.model_copy(update={"statistics": {}})
+        subject = Subject(
+            run.folder, spec, run.store, awkward_run.status(), [], findings_of(evidence)
+        )
         return finding.context(subject) | {
             "terminal": " ".join(evidence_text(evidence, {}).split())
         }

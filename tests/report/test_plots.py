@@ -3,8 +3,8 @@ import pytest
 from matplotlib import colormaps
 
 from bayesweep import InputError, plots
+from bayesweep.inference.sweeps.grid import Sweep, varied_axes
 from bayesweep.report.drawing import line_style, svg_address
-from bayesweep.report.sweep import Sweep, varied_axes
 from bayesweep.report.sweep_figure import sweep_figure
 from bayesweep.study.points import Points
 

@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bayesweep.report.terminal import MAX_ROWS
-from bayesweep.report.text import estimate, from_log, label_of, number
-from bayesweep.store.layout import DONE, FAILED, PENDING
+from bayesweep.report.text import estimate, label_of
+from bayesweep.simulators.piece import DONE, FAILED, PENDING
 from bayesweep.study.schema import StatisticSpec
+from bayesweep.wording import from_log, number
 from reductions import evidence_text
 
 

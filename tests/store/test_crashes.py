@@ -13,17 +13,18 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 import bayesweep
+from bayesweep.execution.backlog import Backlog
+from bayesweep.execution.briefing import job_of
+from bayesweep.simulators.outcome import Request
+from bayesweep.simulators.piece import DONE, PENDING
+from bayesweep.simulators.simulation import Simulation
 from bayesweep.store import workspace
 from bayesweep.store.folder import RunFolder
-from bayesweep.store.layout import DONE, PENDING, Layout
+from bayesweep.store.layout import Layout
 from bayesweep.store.lock import Lock
 from bayesweep.store.receipts import write_receipt
 from bayesweep.store.simulations import Simulations
-from bayesweep.study.plan import Plan
-from bayesweep.sweep.backlog import Backlog
-from bayesweep.sweep.briefing import job_of
-from bayesweep.sweep.simulation import Request, Simulation
-from projects import open_store
+from projects import open_store, plan_of
 
 CRASHES = st.none() | st.integers(0, 9)
 
@@ -85,7 +86,7 @@ class RunFolderLife(RuleBasedStateMachine):
             "p": {"prior": "uniform", "low": 0, "high": 1},
         }
         models = {n: {"simulator": f, "parameters": parameters} for n, f in self.simulators.items()}
-        self.plan = Plan(bayesweep.Study(draws=self.draws, models=models))
+        self.plan = plan_of(bayesweep.Study(draws=self.draws, models=models))
         self.workspace = None
         tiny_chunks = mock.patch.object(workspace, "Layout", partial(Layout, chunk_rows=4))
         with tiny_chunks, crashing_after(crash):

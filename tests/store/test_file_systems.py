@@ -9,11 +9,11 @@ import pytest
 
 import bayesweep
 from bayesweep import RunError, shared_files
-from bayesweep.cluster.roster import Group, groups
+from bayesweep.execution.cluster.roster import Group, groups
 from bayesweep.store.files import write_if_changed
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.lock import Lock
-from bayesweep.store.status import run_status
+from bayesweep.workflow.status import run_status
 
 
 def go_stale(monkeypatch, times):

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import xarray as xr
 
+from bayesweep.simulators.piece import ABSENT, DONE, FAILED, PENDING
 from bayesweep.store.chunks import DamagedChunk
-from bayesweep.store.layout import ABSENT, DONE, FAILED, PENDING, ModelLayout
+from bayesweep.store.layout import ModelLayout
 from bayesweep.store.simulations import Simulations
 from stores import empty_store, piece
 

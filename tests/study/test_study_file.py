@@ -8,8 +8,8 @@ import bayesweep
 from bayesweep import InputError, Study
 from bayesweep.study.bundled import CONF, bundled
 from bayesweep.study.json_schema import json_schema
-from bayesweep.study.plan import Plan
 from bayesweep.study.yaml_file import read_yaml
+from projects import plan_of
 
 MODELS = """
 import bayesweep
@@ -134,19 +134,19 @@ def test_a_wrong_study_names_the_key_and_cause_and_writes_nothing(project, old, 
 def test_code_that_cannot_be_imported_is_shown_with_its_line(project, code, message):
     project.write("models.py", f"import math\n{code}\n")
     with pytest.raises(InputError, match=f'(?s)models.py", line 2.*{message}'):
-        Plan(Study.load("study.yaml"))
+        plan_of(Study.load("study.yaml"))
 
 
 def test_a_vectorised_simulator_of_constants_needs_size(project):
     overrides = {"models.a.simulator": "models.py:blocks", "models.a.parameters.rate": 1}
     with pytest.raises(InputError, match="needs an argument named `size`"):
-        Plan(Study.load("study.yaml", overrides))
+        plan_of(Study.load("study.yaml", overrides))
 
 
 def test_yes_and_no_are_refused_where_a_truth_value_is_meant():
     overrides = {"models.a.simulator": "models.py:switched"}
     with pytest.raises(InputError, match="would take the word 'yes' as true"):
-        Plan(
+        plan_of(
             Study.load("study.yaml", overrides | {"models.a.parameters.n": {"grid": ["yes", "no"]}})
         )
 
@@ -157,7 +157,7 @@ def test_numbers_and_words_are_read_as_people_mean_them(project):
     project.edit("study.yaml", "n: 10", "n: {grid: [no, on, 010]}\n    timeout: 1.5h")
     text = (project.path / "study.yaml").read_text()
     (project.path / "study.yaml").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
-    model = Plan(Study.load("study.yaml")).models["a"]
+    model = plan_of(Study.load("study.yaml")).models["a"]
     assert (model.draws, model.timeout) == (50_000, 5400)
     assert model.priors["rate"].arguments == {"scale": 0.001}
     assert model.points.axes["n"].values == ("no", "on", 10)
@@ -168,7 +168,9 @@ def test_an_override_changes_one_model_though_an_alias_shares_its_parameters(pro
     project.edit("study.yaml", "observed:", "  b.v2: *a\nobserved:")
 
     def sizes(overrides):
-        return [m.constants["n"] for m in Plan(Study.load("study.yaml", overrides)).models.values()]
+        return [
+            m.constants["n"] for m in plan_of(Study.load("study.yaml", overrides)).models.values()
+        ]
 
     assert sizes({"models.b.v2.parameters.n": 3}) == [10, 3]
     assert sizes({"models.*.parameters.n": 4}) == [4, 4]
@@ -180,19 +182,19 @@ def test_an_override_changes_one_model_though_an_alias_shares_its_parameters(pro
 
 def test_a_path_on_the_command_line_is_relative_to_the_working_directory(project):
     project.write("mine.txt", "atom\nbird\n")
-    plan = Plan(Study.load("baboons", {"models.*.parameters.words": {"file": "mine.txt"}}))
+    plan = plan_of(Study.load("baboons", {"models.*.parameters.words": {"file": "mine.txt"}}))
     assert plan.models["response"].files["words"].path == project.path / "mine.txt"
 
 
 def test_table_headers_and_truth_values_reach_the_simulator_as_meant(project):
     project.write("points.csv", " Rate ;N\n0,5;TRUE\n1,25;FALSE\n")
     models = {"a": {"simulator": "models.py:counts", "table": "points.csv"}}
-    axes = Plan(Study(models=models)).models["a"].points.axes
+    axes = plan_of(Study(models=models)).models["a"].points.axes
     assert axes["rate"].values == (0.5, 1.25)
     assert axes["n"].array().tolist() == [True, False]
     project.write("points.csv", "rate,n\n0.5,1\n1.5,\n")
     with pytest.raises(InputError, match="line 3: 'n' is empty"):
-        Plan(Study(models=models))
+        plan_of(Study(models=models))
 
 
 def test_the_published_schema_is_current_and_judges_like_the_loader(project):

@@ -10,7 +10,7 @@ import typer
 from bayesweep import __version__
 from bayesweep.cli import queueing, reading, running, starting
 from bayesweep.errors import InputError, RunError
-from bayesweep.sweep.compile_lock import cache_folder
+from bayesweep.simulators.sandbox.compile_lock import cache_folder
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -1,16 +1,23 @@
 """Arguments that several commands share."""
 
+import inspect
+from collections.abc import Callable
+from functools import partial, wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from bayesweep.errors import InputError
 
+if TYPE_CHECKING:
+    from bayesweep.workflow.preparation import Preparation
+
 StudyName = Annotated[
     str, Argument(metavar="STUDY", help="A study file, a bundled study or a run folder.")
 ]
 Folder = Annotated[Path, Argument(metavar="DIR", help="A run folder.")]
+Prepare = Callable[[], "Preparation"]
 Out = Annotated[
     Path | None, Option(metavar="DIR", help="The run folder. Default: runs/ and the study's name.")
 ]
@@ -21,26 +28,56 @@ Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a dotted key of the study. Repeatable."),
 ]
-WorkerCount = Annotated[
-    int | None,
-    Option("--workers", metavar="N", help="Default: one per usable core, or the profile's jobs."),
-]
-Batch = Annotated[
-    int | None,
-    Option(metavar="N", help="Datasets (or blocks) per task. Default: a second's worth."),
-]
-Cluster = Annotated[
-    str | None, Option(metavar="PROFILE", help="A cluster profile's path or bundled name.")
-]
-Until = Annotated[
-    float | None,
-    Option(metavar="FACTOR", help="Add draws until every interval is within this ratio."),
-]
-RetryFailed = Annotated[bool, Option("--retry-failed", help="Try failed rows again.")]
-AcceptCodeChange = Annotated[
-    bool, Option("--accept-code-change", help="Keep old rows though a simulator's code changed.")
-]
-NoReport = Annotated[bool, Option("--no-report", help="Stop after bayes_factors.csv.")]
+
+
+def _prepare(
+    study: StudyName,
+    out: Out = None,
+    draws: Draws = None,
+    settings: Settings = None,
+    workers: Annotated[
+        int | None, Option(metavar="N", help="Default: one per usable core, or the profile's jobs.")
+    ] = None,
+    batch: Annotated[
+        int | None,
+        Option(metavar="N", help="Datasets (or blocks) per task. Default: a second's worth."),
+    ] = None,
+    cluster: Annotated[
+        str | None, Option(metavar="PROFILE", help="A cluster profile's path or bundled name.")
+    ] = None,
+    until: Annotated[
+        float | None,
+        Option(metavar="FACTOR", help="Add draws until every interval is within this ratio."),
+    ] = None,
+    retry_failed: Annotated[bool, Option("--retry-failed", help="Try failed rows again.")] = False,
+    accept_code_change: Annotated[
+        bool,
+        Option("--accept-code-change", help="Keep old rows though a simulator's code changed."),
+    ] = False,
+    no_report: Annotated[bool, Option("--no-report", help="Stop after bayes_factors.csv.")] = False,
+) -> "Preparation":
+    given: dict[str, Any] = dict(locals(), draws=count(draws, "--draws"), report=not no_report)
+    from bayesweep.study.definition import Definition
+    from bayesweep.workflow.options import Options
+    from bayesweep.workflow.preparation import Preparation
+
+    definition = Definition.read(study, assignments(settings, "--set"))
+    names = given.keys() & inspect.signature(Options).parameters
+    return Preparation(definition, out, Options(**{name: given[name] for name in names}))
+
+
+def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of a run. Its first argument is a function that applies them."""
+    shared = inspect.signature(_prepare).parameters
+    own = list(inspect.signature(command).parameters.values())[1:]
+
+    @wraps(command)
+    def with_options(**given: Any) -> None:
+        command(partial(_prepare, **{name: given.pop(name) for name in shared}), **given)
+
+    with_options.__signature__ = inspect.Signature([*shared.values(), *own])  # type: ignore[attr-defined]
+    with_options.__annotations__ = {p.name: p.annotation for p in [*shared.values(), *own]}
+    return with_options
 
 
 def assignments(given: list[str] | None, option: str) -> dict[str, Any]:

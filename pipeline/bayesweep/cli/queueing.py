@@ -9,45 +9,23 @@ from typer import Option
 from bayesweep.cli import options
 
 
+@options.with_run_options
 def submit(
-    study: options.StudyName,
-    cluster: options.Cluster = None,
-    out: options.Out = None,
-    draws: options.Draws = None,
-    settings: options.Settings = None,
-    workers: options.WorkerCount = None,
-    batch: options.Batch = None,
-    until: options.Until = None,
-    retry_failed: options.RetryFailed = False,
-    accept_code_change: options.AcceptCodeChange = False,
-    no_report: options.NoReport = False,
+    prepare: options.Prepare,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Print the job scripts; write and submit nothing.")
     ] = False,
 ) -> None:
     """Like run, but the driver is a batch job too, so you can log out."""
-    from bayesweep.driver import Driver, Options
-    from bayesweep.study.definition import Study
-    from bayesweep.submission import Submission
+    from bayesweep.workflow.submit import Submission
 
-    chosen = Options(
-        draws=options.count(draws, "--draws"),
-        workers=workers,
-        cluster=cluster,
-        batch=batch,
-        until=until,
-        retry_failed=retry_failed,
-        accept_code_change=accept_code_change,
-        report=not no_report,
-    )
-    driver = Driver(Study.load(study, options.assignments(settings, "--set")), out, chosen)
-    submission = Submission(driver)
+    submission = Submission(prepared := prepare())
     if dry_run:
         print(f"# ---- The driver's job\n{submission.driver_script}")
         print(f"# ---- Each worker's job\n{submission.worker_script}", end="")
         return
     print(f"Submitted the driver as job {submission.submit()}.")
-    folder = shlex.quote(str(driver.folder.given))
+    folder = shlex.quote(str(prepared.folder.given))
     print(
         f"To watch: bayesweep status {folder}\nTo stop:  bayesweep cancel {folder}\n"
         f"Its log:  {submission.group.log()}",
@@ -57,7 +35,7 @@ def submit(
 
 def cancel(folder: options.Folder) -> None:
     """Stop a run's driver and end its jobs. Finished rows are kept."""
-    from bayesweep import submission
+    from bayesweep.workflow.submit import cancel
 
-    ended = submission.cancel(folder)
+    ended = cancel(folder)
     print("\n".join(f"Ended {each}" for each in ended) or f"{folder} has no driver and no jobs.")

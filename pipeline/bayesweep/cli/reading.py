@@ -19,7 +19,7 @@ def status(
     """Show the rows done, failed and pending, also while a run is live."""
     from bayesweep.cli.status_text import status_text
     from bayesweep.store.folder import RunFolder
-    from bayesweep.store.status import run_status
+    from bayesweep.workflow.status import run_status
 
     found = run_status(RunFolder.existing(folder))
     print(json.dumps(found, indent=2) if as_json else status_text(found, folder))
@@ -48,30 +48,31 @@ def compare(
     ] = None,
 ) -> None:
     """Print Bayes factors for other data, models or priors. The run is not changed."""
-    from bayesweep.comparing import findings_of, tables_of
     from bayesweep.report.terminal import evidence_text
     from bayesweep.store.export import write_csv
     from bayesweep.store.files import explaining_storage_faults
+    from bayesweep.workflow.comparing import Evidence, tables_of
+    from bayesweep.workflow.stored_run import StoredRun
 
-    run = bayesweep.open_run(folder)
+    run = StoredRun(folder)
     if out and (
-        out.resolve() == run.path.resolve() or (out / "run.json").exists() or out.is_file()
+        out.resolve() == run.folder.path.resolve() or (out / "run.json").exists() or out.is_file()
     ):
         raise InputError(f"--out {out}: name a folder that is not a run's, as a run is not changed")
-    if observed is None and not run._observed():
+    if observed is None and not run.observed():
         raise InputError(f"{folder} has no observed values: give a table with --observed")
-    evidence = run.compare(
-        observed,
+    findings = run.findings(
+        observed=observed,
         models=_names(models),
         statistics=_names(statistics),
         priors=options.assignments(prior, "--prior"),
         joint=joint,
     )
-    print(evidence_text(findings_of(evidence), run._spec.statistics, checks))
+    print(evidence_text(findings, run.spec.statistics, checks))
     if out:
         with explaining_storage_faults(out):
             out.mkdir(parents=True, exist_ok=True)
-            for name, table in tables_of(evidence).items():
+            for name, table in tables_of(Evidence(findings)).items():
                 write_csv(out / f"{name}.csv", table)
 
 

@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 from typer import Argument
 
-import bayesweep
 from bayesweep.cli import options
 
 
@@ -35,10 +34,11 @@ def check(
     study: options.StudyName, draws: options.Draws = None, settings: options.Settings = None
 ) -> None:
     """Validate a study, simulate a little, and estimate time and disk."""
-    from bayesweep.checking import check_study
+    from bayesweep.study.definition import Definition
+    from bayesweep.workflow.check import check_study
 
-    loaded = bayesweep.Study.load(study, options.assignments(settings, "--set"))
-    for line in check_study(loaded._with_draws(options.count(draws, "--draws"))):
+    loaded = Definition.read(study, options.assignments(settings, "--set"))
+    for line in check_study(loaded.with_draws(options.count(draws, "--draws"))):
         print(line, flush=True)
 
 
@@ -49,7 +49,7 @@ def replay(
     debug: Annotated[bool, typer.Option("--pdb", help="Open the debugger on an error.")] = False,
 ) -> None:
     """Simulate one row again in this process, where a debugger works."""
-    from bayesweep.replaying import replay_row
+    from bayesweep.workflow.replay import replay_row
 
     try:
         for line in replay_row(folder, model, row):

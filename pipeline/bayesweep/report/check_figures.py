@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from bayesweep.evidence.checks.posterior import Posterior
-from bayesweep.evidence.checks.recovery import Recovery
-from bayesweep.evidence.checks.sensitivity import PARTS
+from bayesweep.inference.checks.posterior import Posterior
+from bayesweep.inference.checks.recovery import Recovery
+from bayesweep.inference.checks.sensitivity import PARTS
 from bayesweep.report.drawing import (
     COLOURS,
     FAINT,

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from bayesweep.evidence.checks.recovery import Recovery
-from bayesweep.evidence.comparison import ATYPICAL
-from bayesweep.evidence.findings import Findings
+from bayesweep.inference.checks.recovery import Recovery
+from bayesweep.inference.comparison import ATYPICAL
+from bayesweep.inference.findings import Findings
 from bayesweep.report.text import (
     MOST_NAMED,
     Specs,

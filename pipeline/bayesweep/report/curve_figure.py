@@ -9,6 +9,8 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from bayesweep.inference.sweeps.analysis import Smooth
+from bayesweep.inference.sweeps.grid import MAX_VALUES, SweepAxis, averaged, sweeps_of
 from bayesweep.report.drawing import (
     INK,
     add_legend,
@@ -18,8 +20,6 @@ from bayesweep.report.drawing import (
     literal,
     new_figure,
 )
-from bayesweep.report.sweep import MAX_VALUES, SweepAxis, averaged, sweeps_of
-from bayesweep.report.sweep_analysis import Smooth
 from bayesweep.report.sweep_figure import COLOUR_MAP, label_levels
 from bayesweep.store.by_point import array_groups, moments_by_point
 from bayesweep.store.simulations import Simulations

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from bayesweep.evidence.curves import Curve
-from bayesweep.evidence.findings import Findings
+from bayesweep.inference.counts.curves import Curve
+from bayesweep.inference.findings import Findings
 from bayesweep.report.drawing import (
     INK,
     MARKERS,
@@ -21,7 +21,8 @@ from bayesweep.report.drawing import (
     literal,
     new_figure,
 )
-from bayesweep.report.text import Specs, label_of, number, small_percent
+from bayesweep.report.text import Specs, label_of, small_percent
+from bayesweep.wording import number
 
 MAX_LINES = 8  # more observed values than this are ticks along the axis
 MAX_TICKS = 500

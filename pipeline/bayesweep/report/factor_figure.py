@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
-from bayesweep.evidence.estimators import ESTIMATORS
+from bayesweep.inference.estimators import ESTIMATORS
 from bayesweep.report.drawing import (
     COLOURS,
     INK,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesweep.evidence.findings import Findings
+from bayesweep.inference.findings import Findings
 from bayesweep.report.text import Specs, estimate, label_of
 
 MAX_CAUTIONS = 10

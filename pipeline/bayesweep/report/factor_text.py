@@ -4,9 +4,10 @@ import math
 
 import pandas as pd
 
-from bayesweep.evidence.findings import Findings
-from bayesweep.report.text import MOST_NAMED, Specs, estimate, listed, number, quoted
+from bayesweep.inference.findings import Findings
+from bayesweep.report.text import MOST_NAMED, Specs, estimate, listed, quoted
 from bayesweep.report.verdicts import CLEAR, in_logs
+from bayesweep.wording import number
 
 
 def disagreements(findings: Findings, specs: Specs) -> list[str]:

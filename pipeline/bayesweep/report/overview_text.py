@@ -2,12 +2,12 @@
 
 import math
 
-from bayesweep.evidence.findings import Findings
-from bayesweep.evidence.overview import Extent, Overview
-from bayesweep.evidence.usable import UsableRows
-from bayesweep.report.text import Specs, label_of, number, small_percent
+from bayesweep.inference.findings import Findings
+from bayesweep.inference.overview import Extent, Overview
+from bayesweep.inference.usable import UsableRows
+from bayesweep.report.text import Specs, label_of, small_percent
 from bayesweep.store.by_point import array_groups
-from bayesweep.wording import counted
+from bayesweep.wording import counted, number
 
 MAX_STATISTICS = 12  # of one model
 

@@ -18,7 +18,7 @@ from bayesweep.report.sections import (
     sweeps,
 )
 from bayesweep.report.subject import Subject
-from bayesweep.wording import counted
+from bayesweep.wording import counted, number
 
 # Each has a TITLE, and `context(subject)`, which gives None where there is nothing to show.
 SECTIONS: list[Any] = [finding, factors, checks, densities, sweeps, panels, failures, methods]
@@ -41,7 +41,7 @@ def page(subject: Subject) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "number": text.number,
+        "number": number,
         "percent": text.percent,
         "p_value": text.p_value,
         "counted": counted,

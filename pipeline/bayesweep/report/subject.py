@@ -7,12 +7,12 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from bayesweep.evidence.findings import Findings
+from bayesweep.data.observed import Observed
+from bayesweep.inference.findings import Findings
 from bayesweep.report.drawing import svg_address
 from bayesweep.report.text import label_of
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.simulations import Simulations
-from bayesweep.study.observed import Observed
 from bayesweep.study.schema import StudySpec
 
 Context = dict[str, Any]  # what a section's template is given

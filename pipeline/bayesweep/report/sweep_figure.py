@@ -12,9 +12,10 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
+from bayesweep.inference.sweeps.grid import Sweep, SweepAxis, averaged
 from bayesweep.report.drawing import COLOURS, grid_of_axes, house_style, literal, new_figure
-from bayesweep.report.sweep import Sweep, SweepAxis, averaged
-from bayesweep.report.text import listed, number
+from bayesweep.report.text import listed
+from bayesweep.wording import number
 
 COLOUR_MAP = "viridis"
 MAX_FACETS = 12

@@ -4,7 +4,7 @@ import textwrap
 
 from rich.cells import cell_len
 
-from bayesweep.evidence.findings import Findings
+from bayesweep.inference.findings import Findings
 from bayesweep.report import check_text, factor_text
 from bayesweep.report.factor_tables import (
     Cell,

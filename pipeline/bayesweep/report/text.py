@@ -3,9 +3,10 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR
 
 from bayesweep.study.schema import StatisticSpec
+from bayesweep.wording import number
 
 Specs = Mapping[str, StatisticSpec]
 
@@ -40,22 +41,6 @@ def listed(names: Sequence[str], most: int = 8) -> str:
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
-def number(value: float, digits: int = 3, rounding: str = ROUND_HALF_EVEN) -> str:
-    if not math.isfinite(value):
-        return "" if math.isnan(value) else f"{value}"
-    return _written(Decimal(f"{value:.14g}"), digits, rounding)
-
-
-def from_log(log: float, rounding: str = ROUND_HALF_EVEN) -> str:
-    """A factor given by its natural log, which may be far beyond a float."""
-    return _written(Context(prec=14, Emax=10**9, Emin=-(10**9)).exp(Decimal(log)), 3, rounding)
-
-
-def _written(value: Decimal, digits: int, rounding: str) -> str:
-    value = Context(prec=digits, rounding=rounding, Emax=10**9, Emin=-(10**9)).normalize(value)
-    return f"{value:,f}" if -4 <= value.adjusted() < 6 else f"{value:e}".replace("e+", "e")
 
 
 def estimate(value: float, low: float, high: float, least: float = 0.0) -> tuple[str, str]:

@@ -7,7 +7,7 @@ from decimal import ROUND_FLOOR
 import numpy as np
 import pandas as pd
 
-from bayesweep.report.text import from_log
+from bayesweep.wording import from_log
 
 # After the scale of Jeffreys' Theory of Probability.
 GRADES = ((100, "decisive"), (30, "very strong"), (10, "strong"), (3, "moderate"), (1, "weak"))

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from bayesweep.errors import InputError
-from bayesweep.store.layout import DONE
+from bayesweep.simulators.piece import DONE
 from bayesweep.store.simulations import Simulations
 from bayesweep.study.points import Points
 

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesweep.store.layout import FAILED
-from bayesweep.store.piece import Failure, Piece
+from bayesweep.simulators.piece import FAILED, Failure, Piece
 from bayesweep.store.simulations import Simulations
 
 EXAMPLES = 3

@@ -8,10 +8,10 @@ from typing import Any, Self
 
 from bayesweep.errors import InputError, RunError
 from bayesweep.shared_files import read_shared
+from bayesweep.simulators.piece import PENDING
 from bayesweep.store.chunks import ChunkedArray
 
 FORMAT_VERSION = 1
-PENDING, DONE, FAILED, ABSENT = range(4)
 
 CHUNK_ROWS = 2**16
 MAX_CHUNK_VALUES = 2**20  # wide statistics get shorter chunks, so that a commit stays cheap

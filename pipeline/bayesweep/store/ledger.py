@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayesweep.data.statistics import CHANGED_STATISTICS, describe_change
+from bayesweep.simulators.piece import DONE, FAILED, PENDING, Piece
 from bayesweep.store.failures import log_failures
 from bayesweep.store.files import sync
 from bayesweep.store.folder import RunFolder
-from bayesweep.store.layout import DONE, FAILED, PENDING
 from bayesweep.store.lock import Lock
 from bayesweep.store.manifest import stamp_of
-from bayesweep.store.piece import CHANGED_STATISTICS, Piece, describe_change
 from bayesweep.store.provenance import Provenance
 from bayesweep.store.receipts import read_receipts
 from bayesweep.store.writer import Writer

@@ -11,15 +11,15 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from bayesweep.data.observed import Observed
 from bayesweep.errors import RunError
 from bayesweep.store.files import PARTIAL, discard, sync, write_if_changed
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.layout import FORMAT_VERSION
+from bayesweep.store.record import ModelRecord
 from bayesweep.study.definition import INPUTS
-from bayesweep.study.design import Segment
-from bayesweep.study.observed import Observed
 from bayesweep.study.points import Points
-from bayesweep.study.record import ModelRecord
+from bayesweep.study.sampler import Segment
 from bayesweep.study.yaml_file import dump_yaml
 
 _PROGRAM_MARKS = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe")  # a script, Linux, macOS

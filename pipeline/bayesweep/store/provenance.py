@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from bayesweep.store.environment import WORKER_CPUS
+from bayesweep.data.observed import Observed
+from bayesweep.simulators.code.opened_files import CHANGED, NEW, OWN
+from bayesweep.simulators.environment import WORKER_CPUS
+from bayesweep.simulators.piece import Piece
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.manifest import write_manifest
-from bayesweep.store.piece import Piece
-from bayesweep.study.observed import Observed
-from bayesweep.study.opened_files import CHANGED, NEW, OWN
-from bayesweep.study.record import ModelRecord
+from bayesweep.store.record import ModelRecord
 
 
 class Provenance:

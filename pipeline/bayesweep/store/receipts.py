@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from bayesweep.simulators.piece import Failure, Piece
 from bayesweep.store.files import write_atomically
-from bayesweep.store.piece import Failure, Piece
 
 _ARRAYS = ("status", "point", "parameters", "statistics")
 

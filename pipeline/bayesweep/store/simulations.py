@@ -8,8 +8,9 @@ from typing import Self
 
 import numpy as np
 
+from bayesweep.simulators.piece import ABSENT, DONE, FAILED, PENDING
 from bayesweep.store.chunks import DamagedChunk
-from bayesweep.store.layout import ABSENT, DONE, FAILED, PENDING, Layout, ModelLayout
+from bayesweep.store.layout import Layout, ModelLayout
 
 
 @dataclass(frozen=True)

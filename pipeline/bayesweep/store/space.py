@@ -4,10 +4,10 @@ import shutil
 from collections.abc import Mapping
 
 from bayesweep.errors import InputError, RunError
+from bayesweep.simulators.piece import DONE
+from bayesweep.simulators.plan import ModelPlan, Plan
 from bayesweep.store.folder import RunFolder
-from bayesweep.store.layout import DONE
 from bayesweep.store.simulations import Simulations
-from bayesweep.study.plan import ModelPlan, Plan
 from bayesweep.wording import size
 
 

@@ -5,11 +5,15 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from bayesweep.data.observed import Observed
 from bayesweep.errors import InputError
-from bayesweep.store.environment import WORKER_CPUS, environment
+from bayesweep.simulators.code.opened_files import changed_files
+from bayesweep.simulators.environment import WORKER_CPUS, environment
+from bayesweep.simulators.piece import DONE, PENDING
+from bayesweep.simulators.plan import Plan
 from bayesweep.store.files import PARTIAL
 from bayesweep.store.folder import RunFolder
-from bayesweep.store.layout import DONE, PENDING, Layout, ModelLayout
+from bayesweep.store.layout import Layout, ModelLayout
 from bayesweep.store.ledger import Ledger
 from bayesweep.store.lock import Lock
 from bayesweep.store.manifest import (
@@ -20,12 +24,7 @@ from bayesweep.store.manifest import (
     write_manifest,
 )
 from bayesweep.store.provenance import Provenance
-from bayesweep.store.writer import Writer
-from bayesweep.study.design import stored_names, words_of
-from bayesweep.study.observed import Observed
-from bayesweep.study.opened_files import changed_files
-from bayesweep.study.plan import Plan
-from bayesweep.study.record import (
+from bayesweep.store.record import (
     ModelRecord,
     check_change,
     extended,
@@ -33,6 +32,8 @@ from bayesweep.study.record import (
     with_source,
     without_rows,
 )
+from bayesweep.store.writer import Writer
+from bayesweep.study.sampler import stored_names, words_of
 
 
 class Workspace:
@@ -119,7 +120,7 @@ class Workspace:
 
     def _edits(self, plan: Plan) -> dict[str, list[str]]:
         """For each model that is in both the run and the study, those to the files it has read."""
-        is_alone = bool(plan.study._run_folder)
+        is_alone = bool(plan.study.run_folder)
         return {
             name: changed_files(record.files, plan.models[name].code.home, is_alone)
             for name, record in self.records.items()

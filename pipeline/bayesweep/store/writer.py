@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
+from bayesweep.simulators.piece import ABSENT, DONE, FAILED, PENDING, Piece
 from bayesweep.store.chunks import WRITTEN_NAN, DamagedChunk
 from bayesweep.store.files import PARTIAL, sync
-from bayesweep.store.layout import ABSENT, DONE, FAILED, PENDING, Layout, ModelLayout
+from bayesweep.store.layout import Layout, ModelLayout
 from bayesweep.store.metadata import write_metadata
-from bayesweep.store.piece import Piece
 from bayesweep.store.simulations import Simulations, holds_values, runs, tally
 
 VALUE_ARRAYS = ("parameters", "point", "statistics")

@@ -1,8 +1,7 @@
 """A study as the user gave it, in a file or in Python."""
 
-import copy
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -28,7 +27,7 @@ class Study:
     """
 
     def __init__(self, **keys: Any) -> None:
-        self._adopt(keys, Origin(), Path.cwd(), "study")
+        self._definition = Definition.of(keys, Origin(), Path.cwd(), "study")
 
     @classmethod
     def load(cls, path: str | PathLike[str], overrides: Mapping[str, Any] | None = None) -> Self:
@@ -36,6 +35,36 @@ class Study:
 
         `overrides` replaces values by dotted key, as `--set` does.
         """
+        study = cls.__new__(cls)
+        study._definition = Definition.read(path, overrides)
+        return study
+
+    def __repr__(self) -> str:
+        return f"<Study {self._definition.name!r}: {', '.join(self._definition.spec.models)}>"
+
+
+def definition_of(study: Study | str | PathLike[str]) -> "Definition":
+    return study._definition if isinstance(study, Study) else Definition.read(study)
+
+
+@dataclass(frozen=True)
+class Definition:
+    """What a `Study` holds, out of its users' sight."""
+
+    document: dict[str, Any]
+    spec: StudySpec
+    origin: Origin  # for messages that name a line
+    base: Path  # of relative paths
+    name: str
+
+    @classmethod
+    def of(cls, document: Any, origin: Origin, base: Path, name: str) -> Self:
+        with origin.locating():
+            document = plain(document)
+        return cls(document, validated(StudySpec, document, origin), origin, base, name)
+
+    @classmethod
+    def read(cls, path: str | PathLike[str], overrides: Mapping[str, Any] | None = None) -> Self:
         folder = Path(path).expanduser()
         is_run = (folder / RECORD_FILE).is_file()
         if is_run or ((folder / STUDY_FILE).is_file() and str(path) not in bundled("studies")):
@@ -51,40 +80,28 @@ class Study:
         for dotted, value in (overrides or {}).items():
             keys = tuple(_override(document, dotted.split("."), value, dotted))
             origin = replace(origin, overridden=origin.overridden + keys)
-        study = cls.__new__(cls)
-        study._adopt(document, origin, file.absolute().parent, name)
-        return study
+        return cls.of(document, origin, file.absolute().parent, name)
 
-    def __repr__(self) -> str:
-        return f"<Study {self._name!r}: {', '.join(self._spec.models)}>"
-
-    def _adopt(self, document: Any, origin: Origin, base: Path, name: str) -> None:
-        with origin.locating():
-            self._document: dict[str, Any] = plain(document)
-        self._spec = validated(StudySpec, self._document, origin)
-        self._origin, self._base, self._name = origin, base, name
-
-    def _with_draws(self, draws: int | None) -> Self:
-        study = copy.copy(self)
-        if draws is not None:
-            origin = replace(self._origin, overridden=(*self._origin.overridden, ("draws",)))
-            study._adopt(self._document | {"draws": draws}, origin, self._base, self._name)
-        return study
+    def with_draws(self, draws: int | None) -> Self:
+        if draws is None:
+            return self
+        origin = replace(self.origin, overridden=(*self.origin.overridden, ("draws",)))
+        return self.of(self.document | {"draws": draws}, origin, self.base, self.name)
 
     @property
-    def _run_folder(self) -> Path | None:
+    def run_folder(self) -> Path | None:
         """The run folder whose own study this is, spelled as the user gave it."""
-        file = self._origin.path
-        if file is None or file.name != STUDY_FILE or not (self._base / RECORD_FILE).is_file():
+        file = self.origin.path
+        if file is None or file.name != STUDY_FILE or not (self.base / RECORD_FILE).is_file():
             return None
-        return file.parent if file.parent.absolute() == self._base else self._base
+        return file.parent if file.parent.absolute() == self.base else self.base
 
-    def _file(self, text: str, key: Key) -> Path:
+    def file(self, text: str, key: Key) -> Path:
         """The file that a key names. A path typed on the command line may be relative to here."""
         path = Path(text).expanduser()
-        if self._origin.is_overridden(key) and path.is_file():
+        if self.origin.is_overridden(key) and path.is_file():
             return path.absolute()
-        path = self._base / path
+        path = self.base / path
         if not path.is_file():
             beside = sorted(each.name for each in path.parent.glob("*") if each.is_file())
             advice = suggest(path.name, beside)

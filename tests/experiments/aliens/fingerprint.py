@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesweep.experiments import aliens
 from bayesweep.experiments.aliens.kernels import phases, scoring, transfer
-from bayesweep.study.simulator import block_of
+from bayesweep.simulators.declarations import block_of
 
 MODELS = ["flat", "hierarchical", "bayesian"]
 

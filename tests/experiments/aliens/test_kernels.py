@@ -18,7 +18,7 @@ from bayesweep.experiments import aliens
 from bayesweep.experiments.aliens import task
 from bayesweep.experiments.aliens.kernels import scoring, softmax, streams
 from bayesweep.experiments.aliens.kernels.compiling import LANES
-from bayesweep.study.simulator import revision_of
+from bayesweep.simulators.declarations import revision_of
 from experiments.aliens import fingerprint
 
 # If a digest changes, raise that simulator's revision: runs begun before must not mix the two.

@@ -17,7 +17,7 @@ from bayesweep.experiments.baboons.stimuli import (
     cues_of,
     load_stimuli,
 )
-from bayesweep.study.simulator import revision_of
+from bayesweep.simulators.declarations import revision_of
 
 # Never change a digest. If the numbers change, raise the revision and add one.
 DIGESTS = {1: "ca4530b83d6177e5"}

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from bayesweep.evidence.findings import Findings
+from bayesweep.inference.findings import Findings
 from bayesweep.report import check_text
 from bayesweep.report.check_figures import (
     MAX_FACTORS,
@@ -15,7 +15,8 @@ from bayesweep.report.check_figures import (
     sensitivity_figure,
 )
 from bayesweep.report.subject import Context, Picture, Subject
-from bayesweep.report.text import estimate, number
+from bayesweep.report.text import estimate
+from bayesweep.wording import number
 
 TITLE = "Checks"
 MAX_ROWS = 300  # of a table

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from bayesweep.evidence.targets import FEW
+from bayesweep.inference.counts.targets import FEW
 from bayesweep.report.check_text import misfits
 from bayesweep.report.factor_text import (
     disagreements,

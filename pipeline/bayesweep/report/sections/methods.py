@@ -3,13 +3,13 @@
 import shlex
 from typing import Any
 
-from bayesweep.evidence.estimators import ESTIMATORS
+from bayesweep.inference.estimators import ESTIMATORS
 from bayesweep.report.subject import Context, Subject
-from bayesweep.report.text import listed, number
-from bayesweep.study.functions import IN_MEMORY
+from bayesweep.report.text import listed
+from bayesweep.simulators.code.functions import IN_MEMORY
 from bayesweep.study.parameters import Constant, File, Grid, Parameter
 from bayesweep.study.yaml_file import dump_yaml
-from bayesweep.wording import counted
+from bayesweep.wording import counted, number
 
 TITLE = "Methods"
 MAX_OBSERVED_ROWS = 1000

@@ -5,16 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesweep.inference.sweeps.analysis import Analysis, analyse
+from bayesweep.inference.sweeps.grid import Sweep, SweepAxis, sweeps_of, varied_axes
 from bayesweep.report.curve_figure import curves_by_axis_figure, smooths_figure
 from bayesweep.report.subject import Context, Picture, Subject
-from bayesweep.report.sweep import Sweep, SweepAxis, sweeps_of, varied_axes
-from bayesweep.report.sweep_analysis import Analysis, analyse
 from bayesweep.report.sweep_figure import sweep_figure
-from bayesweep.report.text import number
 from bayesweep.store.by_point import array_groups
 from bayesweep.store.manifest import read_points
 from bayesweep.study.priors import Prior
-from bayesweep.wording import counted
+from bayesweep.wording import counted, number
 
 TITLE = "Sweeps"
 MAX_SWEEPS = 40  # pairs of a model and a statistic, shared among the models

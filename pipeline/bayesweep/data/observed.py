@@ -1,0 +1,171 @@
+"""Observed datasets: their statistics, and the design that each one had."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from bayesweep.errors import InputError, suggest
+from bayesweep.study.limits import MAX_OBSERVED
+from bayesweep.study.plain import plain
+from bayesweep.study.problems import Problem, finite, under
+from bayesweep.study.schema import StudySpec
+from bayesweep.wording import counted
+
+DEFAULT_NAME = "observed"
+MOST_LISTED = 8  # names in a message, which must stay short for a table of 130 columns
+
+
+@dataclass(frozen=True)
+class Observed:
+    name: str
+    values: dict[str, float]  # only the statistics that were observed
+    design: dict[str, Any] = field(default_factory=dict)  # the `match` parameters
+    cautions: list[str] = field(default_factory=list)  # to stand beside its factors
+    lengths: dict[str, int] = field(default_factory=dict)  # of the arrays that were given whole
+
+
+def observed_from_values(
+    given: Mapping[str, Any], match: Sequence[str], name: str = DEFAULT_NAME
+) -> Observed:
+    """None and NaN mean not observed. A list is the elements of an array statistic."""
+    values = {}
+    for key, value in given.items():
+        if key in match:
+            continue
+        elements = {str(key): value}
+        if isinstance(value, list):
+            elements = {f"{key}[{position}]": each for position, each in enumerate(value)}
+        for element, number in elements.items():
+            if not _is_empty(number):
+                values[element] = float(number if isinstance(number, bool) else finite(number, key))
+    for key in match:
+        if _is_empty(given.get(key)):
+            raise Problem(f"{name!r} has no value of {key!r}, which `match` needs")
+    cautions = [] if values else [f"{name} has no observed value, and is left out"]
+    lengths = {str(key): len(value) for key, value in given.items() if isinstance(value, list)}
+    return Observed(name, values, {key: given[key] for key in match}, cautions, lengths)
+
+
+def observed_from_table(table: Any, match: Sequence[str], source: object) -> list[Observed]:
+    """`table` is a DataFrame with a row per observed dataset."""
+    if not 1 <= len(table) <= MAX_OBSERVED:
+        raise InputError(
+            f"{source} must have from 1 to {MAX_OBSERVED:,} rows, and has {len(table):,}"
+        )
+    datasets: dict[str, Observed] = {}
+    table = table.astype(object).where(table.notna(), None)
+    for position, (line, row) in enumerate(zip(table.index, table.to_dict("records"), strict=True)):
+        name = row.get("name") if "name" in match else row.pop("name", None)
+        if _is_empty(name):
+            name = DEFAULT_NAME if len(table) == 1 else str(position + 1)
+        try:
+            if str(name) in datasets:
+                raise Problem(f"{name!r} is the name of an earlier row too", "name")
+            datasets[str(name)] = observed_from_values(row, match, str(name))
+        except Problem as problem:
+            raise InputError(
+                f"{source}, line {line}: {problem}. "
+                "Every column but those in `match` holds a statistic. If this one names the "
+                "datasets, head it `name`."
+            ) from None
+    return list(datasets.values())
+
+
+def read_observed(path: Path, match: Sequence[str]) -> list[Observed]:
+    import pandas as pd
+
+    from bayesweep.data.table_values import GAPS, MISSING
+    from bayesweep.data.tables import read_columns
+
+    columns, lines = read_columns(path, match, text=["name"])
+    values = {
+        name: column.text() if name == "name" else column.values(MISSING if name in match else GAPS)
+        for name, column in columns.items()
+    }
+    return observed_from_table(pd.DataFrame(values, lines), match, path)
+
+
+def observed_from(given: Any, match: Sequence[str]) -> list[Observed]:
+    """From values by statistic, a DataFrame, or the path of a table."""
+    if isinstance(given, str | PathLike):
+        return read_observed(Path(given).expanduser(), match)
+    if hasattr(given, "columns"):
+        return observed_from_table(_with_name_column(given), match, "observed")
+    if not hasattr(given, "items"):
+        raise InputError("observed: give values by statistic, a DataFrame or a table's path")
+    with under("observed"):
+        return [observed_from_values(plain(dict(given.items())), match)]
+
+
+def _with_name_column(frame: Any) -> Any:
+    """`Run.observed` has the names as its index."""
+    if "name" in frame.columns:
+        return frame
+    if str(frame.index.name).strip().casefold() == "name":
+        return frame.assign(name=frame.index)
+    return frame.rename(columns=lambda c: "name" if str(c).strip().casefold() == "name" else c)
+
+
+def with_names_of(statistics: Sequence[str], observed: Sequence[Observed]) -> list[Observed]:
+    """Spell observed names as the models do: a table's header may differ in letter case.
+
+    A list that is shorter than its array gets a caution, as the gap may not be at its end.
+    """
+    simulated = Counter(name.rpartition("[")[0].casefold() for name in statistics)
+    spelling = {name.casefold(): name for name in statistics} | {name: name for name in statistics}
+    renamed = []
+    for dataset in observed:
+        values = {}
+        for name, value in dataset.values.items():
+            known = spelling.get(name) or spelling.get(name.casefold()) or name
+            if known in values:
+                raise InputError(f"observed: {known!r} is given twice, in different letter case")
+            values[known] = value
+        short = [
+            f"{dataset.name} has {counted(length, 'value')} of {name}, an array of {full:,}, and "
+            "they are taken as its first. Put null or NaN where a value is missing"
+            for name, length in dataset.lengths.items()
+            if length < (full := simulated[name.casefold()])
+        ]
+        renamed.append(replace(dataset, values=values, cautions=[*dataset.cautions, *short]))
+    return renamed
+
+
+def check_given(name: str, statistics: Sequence[str], *key: str | int) -> None:
+    if name in statistics:
+        return
+    advice = suggest(name, statistics)
+    if f"{name}[0]" in statistics:
+        advice = f"It is an array: give a list, or name its elements, as in {name}[0]."
+    elif (array := name.rpartition("[")[0]) and f"{array}[0]" in statistics:
+        length = sum(each.startswith(f"{array}[") for each in statistics)
+        advice = f"Their {array} has {counted(length, 'value')}, counted from 0."
+    raise Problem(f"no model gives a statistic named {name!r}. {advice}", *key)
+
+
+def check_named_statistics(
+    spec: StudySpec, observed: Sequence[Observed], statistics: Sequence[str]
+) -> None:
+    """Every statistic that a study names must be one that its models give."""
+    for dataset in with_names_of(statistics, observed):
+        for name in dataset.values:
+            check_given(name, statistics, "data" if spec.data else "observed", name)
+    with_arrays = list(dict.fromkeys([*statistics, *(n.partition("[")[0] for n in statistics)]))
+    for name in spec.statistics:
+        check_given(name, with_arrays, "statistics", name)
+    for position, name in enumerate(spec.joint if isinstance(spec.joint, list) else ()):
+        check_given(name, with_arrays, "joint", position)
+
+
+def listed(names: Iterable[str]) -> str:
+    shown = [f"{name:.40}" for name in names]
+    more = len(shown) - MOST_LISTED
+    return ", ".join(shown[:MOST_LISTED]) + f" and {more:,} more" * (more > 0)
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))

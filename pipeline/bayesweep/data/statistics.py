@@ -1,0 +1,112 @@
+"""From what a simulator returns to named columns of numbers."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from bayesweep.study.limits import MAX_STATISTICS
+
+CHANGED_STATISTICS = "the statistics changed name or shape"
+
+
+class BadStatistics(Exception):
+    """The simulator returned, but not statistics that can be stored."""
+
+    def __init__(self, message: str, cause: str = "the statistics are not numbers by name") -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+def flatten(result: Any, block: int | None = None) -> tuple[tuple[str, ...], np.ndarray]:
+    """Names and values: shaped (names,) for one dataset, and (names, block) for a block."""
+    if not hasattr(result, "keys") or not len(result):
+        hint = "A simulator that returns raw data needs a `summary`."
+        raise BadStatistics(
+            f"expected a dict of statistics, like {{'total': 10}}, but got {result!r:.60}. "
+            + ("Is its `return` missing?" if result is None else hint)
+        )
+    arrays = {name: _numbers(name, result[name], block) for name in result.keys()}  # noqa: SIM118
+    rank = 0 if block is None else 1
+    shapes = tuple((name, len(a) if a.ndim > rank else None) for name, a in arrays.items())
+    columns = [a if a.ndim > rank else a[np.newaxis] for a in arrays.values()]
+    return _names(shapes), np.concatenate(columns, dtype=float)
+
+
+def in_order(expected: Sequence[str], names: Sequence[str], values: np.ndarray) -> np.ndarray:
+    if names == expected:
+        return values
+    if set(names) != set(expected):
+        raise BadStatistics(describe_change(expected, names), CHANGED_STATISTICS)
+    place = {name: position for position, name in enumerate(names)}
+    return values[[place[name] for name in expected]]
+
+
+def describe_change(expected: Sequence[str], found: Sequence[str]) -> str:
+    gone, new = sorted({*expected} - {*found}), sorted({*found} - {*expected})
+    parts = [
+        f"{verb} {', '.join(names[:5])}{', ...' * (len(names) > 5)}"
+        for verb, names in (("lacks", gone), ("adds", new))
+        if names
+    ]
+    return (
+        f"compared with the model's first dataset, this one {' and '.join(parts)}. Give the same "
+        "statistics and lengths every time, with NaN for a value that is undefined."
+    )
+
+
+def datasets_of(raw: Any, block: int) -> list[Any]:
+    """Split a vectorised simulator's raw data, whose first axis is the dataset."""
+    parts = raw.values() if isinstance(raw, Mapping) else [raw]
+    if any(not hasattr(part, "__len__") or len(part) != block for part in parts):
+        raise BadStatistics(
+            f"raw data must have one entry for each of the block's {block} datasets"
+        )
+    if isinstance(raw, Mapping):
+        return [dict(zip(raw, each, strict=True)) for each in zip(*parts, strict=True)]
+    return list(raw)
+
+
+def _numbers(name: Any, value: Any, block: int | None) -> np.ndarray:
+    """With the datasets, if there are several, along the last axis."""
+    if not isinstance(name, str) or not name:
+        raise BadStatistics(f"a statistic's name must be text, not {name!r}")
+    try:
+        array = np.asanyarray(value)
+    except ValueError:
+        array = np.array(None)
+    if array.dtype.kind not in "biuf":
+        raise BadStatistics(
+            f"{name!r} must be a number or an array of them (NaN if undefined), not {value!r:.60}"
+        )
+    if isinstance(array, np.ma.MaskedArray):
+        array = np.ma.filled(array.astype(float), np.nan)
+    if block is None and array.ndim > 1:
+        raise BadStatistics(f"{name!r} has shape {array.shape}, and may have only one dimension")
+    if block is not None and (array.ndim not in (1, 2) or len(array) != block):
+        raise BadStatistics(
+            f"{name!r} has shape {array.shape}, but needs one value for each dataset of the "
+            f"block: shape ({block},), or ({block}, length) for an array",
+            "a statistic does not have one value per dataset",
+        )
+    if not array.size:
+        raise BadStatistics(f"{name!r} is an empty array")
+    return array.T
+
+
+@lru_cache(maxsize=64)
+def _names(shapes: tuple[tuple[str, int | None], ...]) -> tuple[str, ...]:
+    if sum(length or 1 for _, length in shapes) > MAX_STATISTICS:
+        raise BadStatistics(
+            f"there are more statistics than the limit of {MAX_STATISTICS:,}, "
+            "counting each element of an array"
+        )
+    names = [
+        element
+        for name, length in shapes
+        for element in ([name] if length is None else [f"{name}[{k}]" for k in range(length)])
+    ]
+    if len(set(names)) < len(names):
+        raise BadStatistics("a statistic has the same name as an element of an array")
+    return tuple(names)

@@ -1,0 +1,1 @@
+"""Pending rows become Dask tasks, and their results become commits."""

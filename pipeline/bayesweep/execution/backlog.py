@@ -1,0 +1,123 @@
+"""The rows that are still to be handed out, and how many to put in each task."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Iterable
+
+from bayesweep.simulators.job import ModelJob
+from bayesweep.simulators.piece import Failure, Piece
+from bayesweep.simulators.sandbox.probe import GOLDEN_RATIO
+
+MAX_TASK_VALUES = 2**20  # bounds the memory of a task's result
+
+# A model whose code has never given a dataset is given up after this many calls have failed,
+# or after fewer if they are slow.
+HOPELESS_CALLS = 32
+HOPELESS_SLOW_CALLS = 8
+HOPELESS_SECONDS = 5.0
+
+
+class Backlog:
+    """One model's pending rows, as stretches of whole units that each lie in one segment."""
+
+    def __init__(
+        self,
+        job: ModelJob,
+        pending: Iterable[tuple[int, int]],
+        names: tuple[str, ...],
+        is_new_code: bool = False,
+    ) -> None:
+        self.job, self.names = job, names
+        self.has_worked = bool(names) and not is_new_code
+        self.needs_probe = True  # it goes with a task, whose rows stay pending until it has passed
+        self.rows = 0
+        self.seconds_per_call: float | None = None
+        self.first_failure: Failure | None = None
+        self._stretches: deque[tuple[int, int]] = deque()
+        self._failed_calls = self._probes = self._pieces = 0
+        self._failing_since = math.inf
+        self._recent_seconds = self._recent_calls = 0.0
+        self.give_back(pending)
+        self._initial_rows = self.rows
+
+    @property
+    def share_left(self) -> float:
+        return self.rows / self._initial_rows if self._initial_rows else 0.0
+
+    @property
+    def calls(self) -> int:
+        return -(-self.rows // self.job.unit)
+
+    @property
+    def is_known(self) -> bool:
+        """Until then, each task is a single call."""
+        return self.has_worked and bool(self.names)
+
+    @property
+    def is_hopeless(self) -> bool:
+        is_slow = time.monotonic() - self._failing_since > HOPELESS_SECONDS
+        enough = HOPELESS_SLOW_CALLS if is_slow else HOPELESS_CALLS
+        return not self.has_worked and self._failed_calls >= enough
+
+    def give_back(self, stretches: Iterable[tuple[int, int]]) -> None:
+        """Put these rows first in line, since an unfinished run counts only its earliest rows."""
+        whole: list[tuple[int, int]] = []
+        for start, stop in stretches:
+            start = max(self.job.unit_around(start)[0], whole[-1][1] if whole else 0)
+            stop = self.job.unit_around(stop - 1)[1]
+            while start < stop:
+                end = min(stop, self.job.segment_end(start))
+                whole.append((start, end))
+                start = end
+        self._stretches.extendleft(reversed(whole))
+        self.rows += sum(stop - start for start, stop in whole)
+
+    def calls_filling(self, seconds: float) -> int:
+        if not self.seconds_per_call or not self.is_known:
+            return 1
+        width = len(self.names) + len(self.job.sampler.priors) + len(self.job.sampler.points.axes)
+        width += len(self.job.sampler.constants)
+        most = MAX_TASK_VALUES // (width * self.job.unit)
+        return max(1, min(int(seconds / self.seconds_per_call), most))
+
+    def take(self, calls: int) -> tuple[int, int]:
+        if self._failed_calls and not self.has_worked:
+            self._jump_ahead()
+        start, end = self._stretches.popleft()
+        stop = min(end, start + calls * self.job.unit)
+        if stop < end:
+            self._stretches.appendleft((stop, end))
+        self.rows -= stop - start
+        return start, stop
+
+    def note(self, piece: Piece) -> None:
+        calls = -(-len(piece.status) // self.job.unit)
+        # The first call may have compiled, so it is forgotten at once, and later ones slowly.
+        self._pieces += 1
+        memory = 0.8 if self._pieces > 2 else 0.0
+        self._recent_seconds = memory * self._recent_seconds + piece.seconds
+        self._recent_calls = memory * self._recent_calls + calls
+        self.seconds_per_call = self._recent_seconds / self._recent_calls
+        if not self.has_worked and piece.done:
+            self.has_worked = True
+            self._stretches = deque(sorted(self._stretches))
+        if not self.has_worked and piece.failures:
+            self._failed_calls += calls
+            self._failing_since = min(self._failing_since, time.monotonic())
+            self.first_failure = self.first_failure or piece.failures[0]
+
+    def abandon(self) -> None:
+        self._stretches.clear()
+        self.rows = 0
+
+    def _jump_ahead(self) -> None:
+        """Try a far-off unit next: perhaps only the first corner of a grid fails."""
+        self._probes += 1
+        start, stop = longest = max(self._stretches, key=lambda each: each[1] - each[0])
+        share = self._probes * GOLDEN_RATIO % 1
+        middle = self.job.unit_around(start + int(share * (stop - start)))[0]
+        self._stretches.remove(longest)
+        if start < middle:
+            self._stretches.append((start, middle))
+        self._stretches.appendleft((middle, stop))

@@ -1,0 +1,47 @@
+"""From a study to what its workers are sent."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from bayesweep.simulators.job import ModelJob
+from bayesweep.simulators.plan import Plan
+from bayesweep.store.manifest import stamp_of
+from bayesweep.store.record import ModelRecord, new_record
+from bayesweep.study.sampler import Sampler, words_of
+
+
+def job_of(
+    plan: Plan,
+    name: str,
+    record: ModelRecord | None = None,
+    labels: Mapping[str, Sequence[Any]] | None = None,
+    folder: Path | None = None,
+) -> ModelJob:
+    """With a run's `folder`, the job reads its copies; without, the user's own files."""
+    model = plan.models[name]
+    record = record or new_record(plan, model, model.draws)
+    sampler = Sampler(
+        name,
+        plan.spec.seed,
+        plan.spec.sampling == "sobol",
+        model.constants,
+        model.priors,
+        record.points,
+        record.segments,
+        labels or words_of(model.constants, record.points),
+    )
+    code = model.code
+    if folder:
+        code = code.copied_to({path: folder / kept for path, kept in plan.inputs.kept_as.items()})
+    return ModelJob(
+        sampler,
+        plan.spec.seed,
+        code,
+        {n: folder / file.kept_as if folder else file.path for n, file in model.files.items()},
+        model.passed,
+        model.takes_size,
+        model.simulator.block,
+        model.timeout,
+        stamp_of(name, record),
+    )

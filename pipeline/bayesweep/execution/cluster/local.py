@@ -1,0 +1,97 @@
+"""Workers on this machine."""
+
+import logging
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
+from types import ModuleType
+from typing import Any, Self
+
+import dask
+from dask.system import CPU_COUNT
+from distributed import LocalCluster
+from distributed.system import MEMORY_LIMIT
+
+from bayesweep.errors import RunError
+from bayesweep.execution.cluster.workers import DASK_CONFIG, Demand, Workers, own_client
+
+LOOPBACK = "127.0.0.1"
+RESTART_SECONDS = 120  # the longest that every worker may be gone
+
+
+class LocalWorkers(Workers):
+    def __init__(self, count: int | None, tasks: int, **options: Any) -> None:
+        self._count = count or max(1, min(CPU_COUNT, tasks))
+        self._options = options
+        self._last_seen = time.monotonic()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            stack.enter_context(dask.config.set(DASK_CONFIG))
+            stack.enter_context(_main_hidden())
+            with _deaf_to_the_terminal():
+                try:
+                    cluster = stack.enter_context(self._cluster())
+                except (RuntimeError, OSError, TimeoutError) as error:
+                    raise RunError(f"the local workers did not start: {error!r}") from error
+                self.client = stack.enter_context(own_client(cluster))
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def tend(self, demand: Demand) -> int:
+        if super().tend(demand):
+            self._last_seen = time.monotonic()
+        elif time.monotonic() - self._last_seen > RESTART_SECONDS:
+            raise RunError(f"every worker died, and none came back within {RESTART_SECONDS} s")
+        return self.threads
+
+    def _cluster(self) -> LocalCluster:
+        options = {
+            "memory_limit": int(0.9 * MEMORY_LIMIT / self._count),
+            "dashboard_address": f"{LOOPBACK}:0",
+            "silence_logs": logging.CRITICAL,
+        }
+        return LocalCluster(
+            n_workers=self._count,
+            threads_per_worker=1,
+            processes=True,
+            host=LOOPBACK,
+            security=True,  # keys held in memory: no other user of the machine can connect
+            scheduler_kwargs={"dashboard": "dashboard_address" in self._options},
+            worker_dashboard_address=None,
+            **options | self._options,
+        )
+
+
+@contextmanager
+def _main_hidden() -> Iterator[None]:
+    """A new worker would import the user's script, and so start the run again.
+
+    Simulators travel by value and need no such import, so a script needs no `__main__` guard.
+    """
+    main = vars(sys.modules.get("__main__", ModuleType("__main__")))
+    kept: dict[str, Any] = {key: main[key] for key in ("__file__", "__spec__") if key in main}
+    main.update(dict.fromkeys(kept))
+    try:
+        yield
+    finally:
+        main.update(kept)
+
+
+@contextmanager
+def _deaf_to_the_terminal() -> Iterator[None]:
+    """Threads and processes started inside ignore Ctrl-C, so the driver can stop them in order."""
+    signals = {signal.SIGINT, signal.SIGHUP}
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, signals)
+    resource_tracker.ensure_running()  # starting it unblocks SIGINT
+    signal.pthread_sigmask(signal.SIG_BLOCK, signals)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

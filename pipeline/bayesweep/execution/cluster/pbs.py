@@ -1,0 +1,110 @@
+"""PBS: qsub, qstat and qdel."""
+
+import math
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from bayesweep.execution.cluster.commands import (
+    NoAnswer,
+    QueuedJob,
+    QueueFull,
+    Rejected,
+    call,
+    words_of,
+)
+
+CLUSTER_CLASS = "PBSCluster"
+# PBS passes the environment on only when asked. The script keeps its own log.
+DIRECTIVES = ("#PBS -V", "#PBS -j oe", "#PBS -o /dev/null")
+
+_WAITING = {"Q": "", "H": "held", "W": "its start time", "T": "", "M": ""}
+_SUSPENDED = ("S", "U")
+_ENDED = ("C", "F", "X")
+_ANSWERED = (0, 35, 153)  # the last two: one of the jobs has finished, or is unknown
+_JOB_ID = re.compile(r"^\d+(?:\.[\w.@-]+)?$", re.MULTILINE)  # a whole line, so no site's banner
+_UNREACHABLE = re.compile(r"cannot connect|Connection refused|Unable to contact", re.IGNORECASE)
+_FULL = re.compile(r"Maximum number of jobs|would exceed .*limit(?! on resource)")
+
+
+def check(script: str) -> None:
+    """PBS cannot try a script without submitting it."""
+    if not shutil.which("qsub"):
+        call(["qsub"])  # for its explanation
+
+
+def submit(script: Path, name: str, log: Path) -> str:
+    answer = call(["qsub", "-N", name, script.name], folder=script.parent)
+    found = _JOB_ID.findall(answer.stdout)
+    if found and not answer.returncode:
+        return found[-1]
+    if _UNREACHABLE.search(words := words_of(answer)):
+        raise NoAnswer(f"PBS does not answer:\n{words}")
+    raise QueueFull(words) if _FULL.search(words) else Rejected(f"PBS rejected the job:\n{words}")
+
+
+def jobs(name: str, user: int, ids: Sequence[str], seconds: float) -> list[QueuedJob]:
+    """An id may have passed to another job since, so the name must match too."""
+    # A server may write its own name at another length than qsub did.
+    known = {each.partition(".")[0]: each for each in (*_ids_named(name, seconds), *ids)}
+    if not known:
+        return []
+    answer = call(["qstat", "-f", *known.values()], seconds=seconds)
+    if answer.returncode not in _ANSWERED:
+        raise NoAnswer(words_of(answer))
+    records = re.split(r"^Job Id:\s*", answer.stdout, flags=re.MULTILINE)[1:]
+    found = [_job(record, known) for record in records]
+    return [job for job in found if job.name == name]
+
+
+def cancel(ids: Sequence[str]) -> None:
+    answer = call(["qdel", *ids])
+    if answer.returncode not in _ANSWERED:
+        raise NoAnswer(words_of(answer))
+
+
+def is_preempted(job_id: str) -> bool:
+    """PBS suspends or requeues such a job by itself."""
+    return False
+
+
+def resources(cores: int, memory: int) -> dict[str, str]:
+    """Torque would ignore dask-jobqueue's `select=`. The others answer `pbs_version = ...`."""
+    if shutil.which("qstat") and re.search(
+        r"(?m)^Version: ", words_of(call(["qstat", "--version"]))
+    ):
+        return {"resource_spec": f"nodes=1:ppn={cores},mem={math.ceil(memory / 2**20)}mb"}
+    return {}
+
+
+def walltime_seconds(text: str) -> float | None:
+    """A bare number is seconds."""
+    if not re.fullmatch(r"\d+(:\d+){0,2}", text):
+        return None
+    return sum(int(part) * 60**place for place, part in enumerate(text.split(":")[::-1])) or None
+
+
+def _ids_named(name: str, seconds: float) -> list[str]:
+    """Finds a job that qsub took but never confirmed. Not every site offers qselect."""
+    if not shutil.which("qselect"):
+        return []
+    return _JOB_ID.findall(call(["qselect", "-N", name], seconds=seconds).stdout)
+
+
+def _job(record: str, known: dict[str, str]) -> QueuedJob:
+    number = record.split()[0]
+    number = known.get(number.partition(".")[0], number)
+    unwrapped = re.sub(r"\n\t(?![\w.]+ = )", "", record)
+    fields = dict(re.findall(r"^\s+([\w.]+) = (.*)$", unwrapped, re.MULTILINE))
+    name, state = fields.get("Job_Name", ""), fields.get("job_state", "")
+    walltime = walltime_seconds(fields.get("Resource_List.walltime", ""))
+    if state in _SUSPENDED:
+        return QueuedJob(number, name, "waiting", "suspended", walltime, is_suspended=True)
+    if state in _WAITING:
+        reason = fields.get("comment", _WAITING[state])
+        is_stuck = state == "H" or "Can Never Run" in reason
+        return QueuedJob(number, name, "waiting", reason, walltime, is_stuck)
+    if state in _ENDED:
+        return QueuedJob(number, name, "ended", "", walltime)
+    return QueuedJob(number, name, "ending" if state == "E" else "running", "", walltime)

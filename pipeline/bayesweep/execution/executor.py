@@ -1,0 +1,73 @@
+"""The workers of a run, started when they are first needed, and the work that they are given."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+from bayesweep.execution.briefing import job_of
+from bayesweep.execution.interrupts import Interrupts
+from bayesweep.execution.progress import Progress
+from bayesweep.simulators.piece import PENDING
+from bayesweep.simulators.plan import Plan
+from bayesweep.store.manifest import remove_results
+
+if TYPE_CHECKING:
+    from bayesweep.execution.cluster.choice import Source
+    from bayesweep.execution.cluster.workers import Workers
+    from bayesweep.store.workspace import Workspace
+
+
+class Executor(ExitStack):
+    def __init__(
+        self,
+        plan: Plan,
+        workspace: "Workspace",
+        source: "Source",
+        progress: Progress,
+        interrupts: Interrupts,
+    ) -> None:
+        super().__init__()
+        self._plan, self._workspace, self._source = plan, workspace, source
+        self._progress, self._interrupts = progress, interrupts
+        self._workers: Workers | None = None
+
+    @property
+    def pending_calls(self) -> int:
+        return sum(
+            -(-int(self._workspace.store.counts(name)[PENDING]) // (model.simulator.block or 1))
+            for name, model in self._plan.models.items()
+        )
+
+    def simulate(self, batch: int | None, on_tending: Callable[[], None]) -> None:
+        """All pending rows, and once more any whose chunks then prove damaged."""
+        for _ in range(2):
+            if calls := self.pending_calls:
+                self._dispatch(self._started(calls), batch, on_tending)
+            if not self._workspace.repair(thorough=True):
+                return
+
+    def batch_scheduler(self) -> Any:
+        """Where the workers are batch jobs, they reduce too: a login node is no place for it."""
+        return self._started(1).scheduler(self._progress.figures) if self._source.scripts else None
+
+    def _dispatch(
+        self, workers: "Workers", batch: int | None, on_tending: Callable[[], None]
+    ) -> None:
+        from bayesweep.execution.dispatch import Dispatcher
+
+        space, folder = self._workspace, self._workspace.folder
+        remove_results(folder)
+        jobs = {
+            name: job_of(self._plan, name, record, space.store.models[name].labels, folder.path)
+            for name, record in space.records.items()
+        }
+        dispatcher = Dispatcher(jobs, space.ledger(), workers, self._progress, batch, space.recoded)
+        with self._progress.showing():
+            dispatcher.run(folder.receipts, self._interrupts, on_tending)
+
+    def _started(self, tasks: int) -> "Workers":
+        if self._workers is None:
+            workers = self._source.workers(tasks, self._progress.say)
+            with self._interrupts.deferred():
+                self._workers = self.enter_context(workers)
+        return self._workers

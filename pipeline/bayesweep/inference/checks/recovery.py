@@ -1,0 +1,79 @@
+"""Whether the statistics can tell the models apart, judged on held-out datasets."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayesweep.inference.basis import MAX_STATISTICS, Basis
+from bayesweep.inference.estimators.joint import contenders
+from bayesweep.inference.estimators.joint.classifier import Contest, classifiers
+from bayesweep.inference.usable import EVERY_DESIGN
+
+BINS = 10
+CALIBRATION_COLUMNS = ["model", "predicted", "actual", "datasets"]
+
+
+@dataclass(frozen=True)
+class Recovery:
+    """How often a classifier names the model that simulated a dataset it has not seen."""
+
+    rate: float  # the mean of the confusion matrix's diagonal
+    confusion: pd.DataFrame  # the share of each model's datasets (rows) given to each (columns)
+    calibration: pd.DataFrame  # model, predicted, actual, datasets
+    statistics: tuple[str, ...]
+    datasets: int  # held out
+
+
+def find_recovery(basis: Basis) -> Recovery | None:
+    """On the joint statistics that were observed, or all if none was. Designs are pooled."""
+    statistics, models = contenders(basis)
+    observed = basis.question.observed
+    statistics = [s for s in statistics if any(s in each.values for each in observed)] or statistics
+    if len(models) < 2 or not 0 < len(statistics) <= MAX_STATISTICS:
+        return None
+    designs = tuple((m, EVERY_DESIGN) for m in models if (m, EVERY_DESIGN) in basis.samples)
+    contest = Contest(basis.view(statistics, observed[0] if observed else None), designs)
+    if len(designs) < 2 or not (classifier := classifiers(basis, [contest])[contest]):
+        return None
+    guesses, weights = [], []
+    for position, design in enumerate(designs):
+        sample = basis.samples[design]
+        rows = sample.rows[np.flatnonzero(sample.keys >= classifier.held_out[position])]
+        values, places = contest.defined(position, rows)
+        if not len(places):
+            return None
+        guesses.append(classifier.committee.probabilities(classifier.inputs(values)))
+        weights.append(rows.weights[places] / rows.weights[~rows.failed].sum())
+    confusion = _confusion(contest.models, guesses, weights)
+    calibration = _calibration(contest.models, guesses, weights)
+    rate, datasets = float(np.diag(confusion).mean()), sum(map(len, weights))
+    return Recovery(rate, confusion, calibration, tuple(statistics), datasets)
+
+
+def _confusion(
+    models: list[str], guesses: list[np.ndarray], weights: list[np.ndarray]
+) -> pd.DataFrame:
+    shares = [
+        np.bincount(guess.argmax(axis=0), weight, len(models)) / math.fsum(weight)
+        for guess, weight in zip(guesses, weights, strict=True)
+    ]
+    return pd.DataFrame(shares, pd.Index(models, name="simulated"), pd.Index(models, name="chosen"))
+
+
+def _calibration(
+    models: list[str], guesses: list[np.ndarray], weights: list[np.ndarray]
+) -> pd.DataFrame:
+    """Of the datasets given about the same probability of a model, the share that it simulated."""
+    truth = np.repeat(np.arange(len(models)), [len(each) for each in weights])
+    weight, rows = np.concatenate(weights), []
+    for position, predicted in enumerate(np.hstack(guesses)):
+        bins = np.minimum(predicted * BINS, BINS - 1).astype(int)
+        terms = weight, weight * predicted, weight * (truth == position), weight**2
+        for total, claimed, actual, squares in zip(
+            *(np.bincount(bins, t) for t in terms), strict=True
+        ):
+            if squares:
+                rows.append((models[position], claimed / total, actual / total, total**2 / squares))
+    return pd.DataFrame(rows, columns=CALIBRATION_COLUMNS)

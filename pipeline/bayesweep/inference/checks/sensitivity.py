@@ -1,0 +1,112 @@
+"""How each factor moves when one parameter of its model is held to a part of its prior."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from bayesweep.inference.basis import Basis
+from bayesweep.inference.comparison import Comparison
+from bayesweep.inference.counts.histogram import Histogram, cuts_for
+from bayesweep.inference.counts.likelihoods import likelihoods
+from bayesweep.inference.counts.passes import Cuts, Tally, nearby_in
+from bayesweep.inference.estimators.density import singles
+from bayesweep.inference.graph import Span, add_by_key, fold
+from bayesweep.inference.intervals import ratio
+from bayesweep.inference.question import Question
+from bayesweep.inference.usable import Design, UsableRows
+from bayesweep.study.priors import Prior
+
+PARTS = 5  # of equal prior probability
+COLUMNS = ["observed", "statistic", "model", "against", "parameter", "start", "middle", "stop"]
+COLUMNS += ["bayes_factor", "low", "high"]
+MOST_OBSERVED = 5  # the first so many; each adds a table that someone must read
+
+Part = tuple[str, float, float, float]  # a parameter; its least, median and greatest value
+Asked = Mapping[Design, tuple[Cuts, Cuts]]  # where to cut each statistic, and its observed values
+
+
+def sensitivity_table(basis: Basis) -> pd.DataFrame:
+    question, counts = basis.question, basis.counts
+    early = {dataset.name for dataset in question.observed[:MOST_OBSERVED]}
+    groups: dict[tuple[str, Design, str], list[Comparison]] = defaultdict(list)
+    for comparison in basis.once(singles).values():
+        for model, own in comparison.by_model.items() if len(comparison.by_model) > 1 else ():
+            is_estimated = own.target and own.target.kind != "impossible"
+            if comparison.observed in early and is_estimated and question.priors.get(model):
+                groups[model, own.design, comparison.statistic].append(comparison)
+    meetings = {key: [counts.meetings[c.key][key[0]] for c in each] for key, each in groups.items()}
+    asked: dict[str, dict[Design, tuple[dict, dict]]] = defaultdict(dict)
+    for (model, design, name), met in meetings.items():
+        cuts, values = asked[model].setdefault(design, ({}, {}))
+        cuts[name] = cuts_for(met[0].histogram.shape, [x for m in met for x in m.target.limits])
+        values[name] = np.unique([each.neighbours.observed for each in met])
+    parts = {model: _parts_of(model, question) for model in asked}
+    jobs = {model: (basis.models[model], asked[model], parts[model]) for model in asked}
+    found = basis.compute({m: fold(_count, _merged, job, job[0].spans) for m, job in jobs.items()})
+
+    rows: list[tuple] = []
+    for (model, design, name), group in groups.items():
+        met, cuts = meetings[model, design, name], asked[model][design][0]
+        shape, targets = met[0].histogram.shape, [c.by_model[model].target for c in group]
+        for part in (each for each in parts[model] if (design, each) in found[model][0]):
+            tally, nearby = found[model][0][design, part], found[model][1][design, part, name]
+            if tally.totals.has_datasets:
+                histogram = Histogram(shape, tally.totals, cuts[name], tally.below[name])
+                near = [nearby.around(each.neighbours.observed, shape.spread) for each in met]
+                width = counts.narrowest_spread(name)
+                estimates = likelihoods(histogram, list(filter(None, targets)), near, width)
+                rows += [
+                    (*comparison.key, model, against, *part, *ratio(own, other.estimate)[:3])
+                    for comparison, own in zip(group, estimates, strict=True)
+                    for against, other in comparison.by_model.items()
+                    if against != model
+                ]
+    order = {name: place for place, name in enumerate(counts.pooled)}
+    return pd.DataFrame(sorted(rows, key=lambda row: order[row[1]]), columns=COLUMNS)
+
+
+def _parts_of(model: str, question: Question) -> list[Part]:
+    priors = {**question.priors[model], **question.new_priors.get(model, {})}
+    return [(name, *part) for name, prior in priors.items() for part in _split(prior)]
+
+
+def _split(prior: Prior) -> list[tuple[float, float, float]]:
+    quantiles = prior.quantile(np.arange(1, 2 * PARTS) / (2 * PARTS) - 1e-12).astype(float)
+    is_plain = prior.kind in ("uniform", "loguniform")  # which spares loading scipy.stats
+    given = prior.arguments
+    low, high = map(
+        float, (given["low"], given["high"]) if is_plain else prior.distribution().support()
+    )
+    if not prior.discrete:
+        limits = [low, *quantiles[1::2].tolist(), high]
+        return [
+            (a, m, b) for (a, b), m in zip(pairwise(limits), quantiles[::2].tolist(), strict=True)
+        ]
+    stops = np.unique([*quantiles[1::2], high]).tolist()
+    distribution, parts = prior.distribution(), []
+    for before, stop in pairwise([low - 1, *stops]):
+        middle = distribution.ppf(distribution.cdf([before, stop]).mean())
+        parts.append((before + 1, float(middle), stop))
+    return parts
+
+
+def _count(job: tuple[UsableRows, Asked, list[Part]], span: Span) -> tuple[dict, dict]:
+    usable, asked, parts = job
+    tallies, nearby = {}, {}
+    for design, rows in usable.by_design(span, asked):
+        cuts, observed = asked[design]
+        for part in parts:
+            name, start, _, stop = part
+            values = rows.parameters[name]
+            if len(inside := rows[np.flatnonzero((values >= start) & (values <= stop))]):
+                tallies[design, part] = Tally.of(inside, cuts)
+                for statistic, each in nearby_in(inside, observed).items():
+                    nearby[design, part, statistic] = each
+    return tallies, nearby
+
+
+def _merged(first: tuple[dict, dict], second: tuple[dict, dict]) -> tuple[dict, dict]:
+    return add_by_key(first[0], second[0]), add_by_key(first[1], second[1])

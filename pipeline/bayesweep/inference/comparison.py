@@ -1,0 +1,105 @@
+"""One observed value under every model: its likelihoods, and the factors between them."""
+
+import math
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import permutations
+from typing import NamedTuple
+
+from bayesweep.inference.counts.targets import Target
+from bayesweep.inference.intervals import UNKNOWN, Estimate, Ratio, ratio
+from bayesweep.inference.usable import Design
+
+ATYPICAL = 0.01  # a p-value below this; 0.05 would flag a sound model on most sets of statistics
+UNLIKE_ALL = "what was observed is atypical of every model"
+APPROXIMATE = "from a classifier, so the interval is approximate"
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """One model's evidence for one observed dataset. All but `estimate` may be left out."""
+
+    estimate: Estimate = UNKNOWN
+    notes: tuple[str, ...] = ()
+    design: Design = ()
+    draws: Hashable = ()  # a model's likelihoods with the same value here share their errors
+    final: bool = False  # more draws would not give it an estimate
+    constant: float | None = None  # the one value that the model gives
+    caveats: tuple[str, ...] = ()  # the notes that hold for every statistic
+    target: Target | None = None  # None where the model has no datasets to offer
+    below: float = math.nan  # the share of the model's datasets below the observed value
+    p_value: float = math.nan  # the share as far out
+
+
+class Factor(NamedTuple):
+    model: str
+    against: str
+    ratio: Ratio
+    notes: tuple[str, ...]
+    final: bool  # more draws would change nothing
+
+
+@dataclass(frozen=True)
+class Comparison:
+    observed: str
+    statistic: str
+    estimator: str
+    kind: str  # probability or density
+    by_model: dict[str, Likelihood]
+    cautions: Sequence[str] = ()  # the observed dataset's
+    is_relative: bool = False  # the likelihoods share an unknown factor
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.observed, self.statistic
+
+    @property
+    def is_likelihood(self) -> bool:
+        """Tail factors are no ratios of likelihoods, so they give no sum and no probabilities."""
+        return self.estimator != "tail"
+
+    @property
+    def is_approximate(self) -> bool:
+        return any(APPROXIMATE in each.notes for each in self.by_model.values())
+
+    @property
+    def fits_no_model(self) -> bool:
+        return all(each.p_value < ATYPICAL for each in self.by_model.values())
+
+    @property
+    def is_constant_as_observed(self) -> bool:
+        """Whether every model always gives the observed value."""
+        sides = self.by_model.values()
+        return all(each.constant is not None and not each.estimate.is_bound for each in sides)
+
+    def ratio(self, model: str, against: str) -> Ratio:
+        return ratio(*estimates_to_divide(self.by_model[model], self.by_model[against]))
+
+    def factors(self) -> Iterator[Factor]:
+        shared = [*self.cautions, *[UNLIKE_ALL] * self.fits_no_model]
+        for (model, top), (against, bottom) in permutations(self.by_model.items(), 2):
+            notes = [*top.notes, *bottom.notes, *top.caveats, *bottom.caveats, *shared]
+            if _same_constant(top, bottom):
+                notes.insert(
+                    0, f"the constant {top.constant:g} under both models gives no evidence"
+                )
+            if math.isnan((found := self.ratio(model, against)).value) and not notes:
+                notes = ["the ratio is too extreme to write"]
+            both_constant = top.constant is not None and bottom.constant is not None
+            hopeless = both_constant and top.estimate.is_bound == bottom.estimate.is_bound
+            final = top.final or bottom.final or hopeless
+            yield Factor(model, against, found, tuple(dict.fromkeys(notes)), final)
+
+
+def estimates_to_divide(top: Likelihood, bottom: Likelihood) -> tuple[Estimate, Estimate]:
+    """Where both models always give the observed value, neither likelihood is in doubt."""
+    first, second = top.estimate, bottom.estimate
+    if _same_constant(top, bottom) and not (first.is_bound or second.is_bound):
+        return first._replace(low=first.value), second._replace(low=second.value)
+    return first, second
+
+
+def _same_constant(top: Likelihood, bottom: Likelihood) -> bool:
+    if top.constant is None or bottom.constant is None:
+        return False
+    return math.isclose(top.constant, bottom.constant, rel_tol=1e-12)

@@ -1,0 +1,1 @@
+"""What a model's datasets say about one statistic near one value."""

@@ -1,0 +1,218 @@
+"""The density at observed values, from the widest window in which its logarithm is simple.
+
+A quadratic chooses the window and a quartic gives the estimate. Whatever the quadratic missed
+without being caught is thus fitted, and shows as variance in the interval instead of as bias.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import legendre
+from scipy.special import gammaincinv
+
+from bayesweep.inference.counts import local_fit
+from bayesweep.inference.counts.histogram import Cumulative, Histogram, Totals
+from bayesweep.inference.counts.local_fit import CELLS, Windows
+from bayesweep.inference.counts.nearby import Neighbours
+from bayesweep.inference.counts.plain_counts import held_to_counts
+from bayesweep.inference.intervals import TAIL, Estimate, Z
+
+LADDER = 1.35 ** np.arange(24)  # half-widths to try, in units of the narrowest
+FEWEST = 12  # datasets on one side of the narrowest window
+ACCEPTED, REFUTED = 0.1, 1e-4  # p-values; a refuted window rules out all wider ones
+SHARP = 0.02  # the p-value at which a peak gets a narrower window
+WIDER = (2.5, 6.0)  # a step that a window is too narrow to show appears in these multiples of it
+SELECTION = 1.15  # a window that ends where the shape changes takes in a little of that change
+MAX_ERROR = 0.8  # a greater standard error of the log density leaves only a bound
+BATCH = 64  # values fitted at once, whose windows fit the processor's cache
+
+
+class _Cells(NamedTuple):
+    """For each window: where it starts, the width of its cells, and their number."""
+
+    start: np.ndarray
+    width: np.ndarray
+    cells: np.ndarray
+
+    def position(self, values: np.ndarray) -> np.ndarray:
+        return 2 * (values - self.start) / (self.width * self.cells) - 1
+
+
+@np.errstate(all="ignore")  # a fit that runs away has no finite error, and is discarded
+def densities(
+    histogram: Histogram,
+    asked: Sequence[tuple[float, Neighbours]],
+    lumpy: bool,
+    fallback_width: float,
+) -> list[Estimate]:
+    """The density at each value. Without any data to set a scale, bounds use `fallback_width`."""
+    part, totals = histogram.smooth_part(lumpy), histogram.totals
+    values = np.array([value for value, _ in asked])
+    fitted: dict[int, Estimate | None] = {}
+    if len(part.edges) and part.datasets[-1] >= 2 * FEWEST:
+        inside = np.flatnonzero((values >= part.edges[0]) & (values <= part.edges[-1])).tolist()
+        for batch in (inside[start : start + BATCH] for start in range(0, len(inside), BATCH)):
+            found = _fitted(histogram, part, values[batch], [asked[k][1] for k in batch], lumpy)
+            fitted.update(zip(batch, found, strict=True))
+    results = []
+    for k, value in enumerate(values.tolist()):
+        estimate = fitted.get(k) or _bound(part, totals, value, fallback_width)
+        # Failed rows could all lie at the value, each adding as much as one that is there.
+        rise = totals.finished_draws / max(estimate.datasets, 1)
+        results.append(estimate.allowing_failures(totals, rise))
+    return results
+
+
+def _fitted(
+    histogram: Histogram,
+    part: Cumulative,
+    values: np.ndarray,
+    neighbours: list[Neighbours],
+    lumpy: bool,
+) -> list[Estimate | None]:
+    step, totals, finished = (
+        histogram.shape.step,
+        histogram.totals,
+        histogram.totals.finished_weight,
+    )
+    half_widths, accepted, is_hemmed_in = _choose_windows(part, values, step)
+    layout = _lay_cells(part, values, half_widths, step)
+    windows, unit = _count(part, layout)
+    blur = (1 - (step / layout.width) ** 2) / (3 * layout.cells**2)
+    log_count, influence, variances, curves = local_fit.quartic_at(
+        windows, layout.position(values), blur
+    )
+    log_density = log_count + np.log(unit / finished / layout.width)
+    poisson = np.sum(influence**2 * variances, axis=1)
+    # The number of datasets is fixed, which matters when the window holds most of them.
+    shared = 2 * np.sum(influence * variances, axis=1) * unit / finished
+    error = np.sqrt(np.maximum(poisson - shared + 1 / totals.effective, poisson / 4))
+    error *= np.where(is_hemmed_in, SELECTION, 1)
+    low, high = log_density - Z * error, log_density + Z * error
+    for times in WIDER:
+        wider = _lay_cells(part, values, times * half_widths, step)
+        windows, unit = _count(part, wider)
+        # Where the values end first, the chosen window has already passed the same test.
+        is_wider = wider.width * wider.cells > 1.2 * layout.width * layout.cells
+        reach = 2 * half_widths / (wider.width * wider.cells) * is_wider
+        levels, errors = local_fit.levels_at_step(windows, wider.position(values), reach)
+        levels += np.log(unit / finished / wider.width)
+        margins = Z * np.minimum(errors, 2 * error)
+        margins[~(np.abs(levels - log_density) > error)] = np.nan  # it bears the fit out
+        low = np.fmin.reduce([low, *(levels - margins)])
+        high = np.fmax.reduce([high, *(levels + margins)])
+    usable = (error < MAX_ERROR) & (np.abs(log_density) < 700)
+    usable &= layout.cells >= local_fit.TESTED_TERMS
+
+    estimates: list[Estimate | None] = []
+    for k, near in enumerate(neighbours):
+        if not usable[k]:
+            estimates.append(None)
+            continue
+        value, least, most = np.exp([log_density[k], low[k], high[k]]).tolist()
+        is_broken = bool(high[k] - low[k] > 1.5 * 2 * Z * error[k])
+        estimate = Estimate(value, least, most, 1 / float(poisson[k]), is_unresolved=is_broken)
+        position = _Cells(*(each[k] for each in layout)).position(np.append(near.values, values[k]))
+        curve = legendre.legval(position, curves[k])
+        trend = np.where(np.abs(position) < 1, np.exp(curve - curve[-1]), np.nan)[:-1]
+        estimates.append(
+            held_to_counts(estimate, values[k], near, trend, finished, step, lumpy, accepted[k])
+        )
+    return estimates
+
+
+def _choose_windows(
+    part: Cumulative, values: np.ndarray, step: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The half-width to fit each value in, whether any window passed its test, and whether the
+    shape refutes a wider one."""
+    half_widths = _narrowest(part, values, step)[:, None] * LADDER
+    # Once a window holds the whole range, wider ones repeat it.
+    distinct = half_widths / LADDER[1] <= _whole_range(part, values)[:, None]
+    around = np.broadcast_to(values[:, None], distinct.shape)[distinct]
+    windows, _ = _count(part, _lay_cells(part, around, half_widths[distinct], step))
+    p_values = np.zeros(half_widths.shape)
+    p_values[distinct] = local_fit.quadratic_fits(windows)
+    allowed = (p_values > ACCEPTED) & np.logical_and.accumulate(p_values > REFUTED, axis=1)
+    rung = np.max(allowed * np.arange(len(LADDER)), axis=1)
+    is_hemmed_in = (distinct & (p_values < REFUTED)).any(axis=1)
+    chosen = half_widths[np.arange(len(values)), rung]
+
+    # A cusp biases even the quartic. A wider window shows it, and a narrower one escapes it.
+    wider = _lay_cells(part, values, chosen * LADDER[3], step)
+    sharp = local_fit.no_sharp_peak(_count(part, wider)[0], wider.position(values)) < SHARP
+    narrower = np.maximum(chosen / LADDER[3], half_widths[:, 0])
+    return np.where(sharp, narrower, chosen), np.asarray(allowed.any(axis=1)), is_hemmed_in
+
+
+def _whole_range(part: Cumulative, values: np.ndarray) -> np.ndarray:
+    return np.maximum(values - part.edges[0], part.edges[-1] - values)
+
+
+def _narrowest(part: Cumulative, values: np.ndarray, step: float) -> np.ndarray:
+    """The least half-width worth trying: some datasets, some bins and some lattice points."""
+    bin_index = np.clip(np.searchsorted(part.edges, values), 1, len(part.edges) - 1)
+    two_bins = 2 * (part.edges[bin_index] - part.edges[bin_index - 1])
+    half_width = np.maximum(part.reach(values, FEWEST), two_bins)
+    if step:
+        to_end = np.minimum(values - part.edges[0], part.edges[-1] - values)
+        half_width = np.maximum(half_width, np.maximum(4.5 * step, 9 * step - to_end))
+    return np.minimum(half_width, _whole_range(part, values))
+
+
+def _lay_cells(
+    part: Cumulative, values: np.ndarray, half_widths: np.ndarray, step: float
+) -> _Cells:
+    """Windows stop where the values do. On a lattice, each cell holds as many points."""
+    low = np.maximum(values - half_widths, part.edges[0])
+    high = np.minimum(values + half_widths, part.edges[-1])
+    if not step:
+        return _Cells(low, (high - low) / CELLS, np.full(len(low), CELLS))
+    low, high = (part.edges[0] + np.rint((x - part.edges[0]) / step) * step for x in (low, high))
+    points = np.maximum(np.rint((high - low) / step), 1)
+    points_per_cell = np.ceil(points / CELLS)
+    cells, width = points // points_per_cell, points_per_cell * step
+    start = np.where(values - low < high - values, low, high - cells * width)
+    return _Cells(start, width, cells.astype(np.int64))
+
+
+def _count(part: Cumulative, layout: _Cells) -> tuple[Windows, np.ndarray]:
+    """The counts in the cells, and the weight that one count stands for in each window."""
+    start, width, cells = layout
+    limits = start[:, None] + width[:, None] * np.minimum(np.arange(CELLS + 1), cells[:, None])
+    weight, squares = part.within(part.weight, limits), part.within(part.squares, limits)
+    unit = np.maximum(squares.sum(axis=1), 1e-300) / np.maximum(weight.sum(axis=1), 1e-300)
+    counts = weight / unit[:, None]
+    # A sparse cell borrows the window's mean weight, as if from two more datasets.
+    dispersion = (squares / unit[:, None] / unit[:, None] + 2) / (counts + 2)
+    # The extreme datasets mark where windows end, so they are not evidence of density within.
+    for end, cell in ((part.edges[0], np.zeros_like(cells)), (part.edges[-1], cells - 1)):
+        rows = np.flatnonzero(np.abs(limits - end).min(axis=1) < 1e-6 * width)
+        counts[rows, cell[rows]] -= np.minimum(
+            counts[rows, cell[rows]], dispersion[rows, cell[rows]]
+        )
+    return Windows(counts, dispersion, cells), unit
+
+
+def _bound(part: Cumulative, totals: Totals, value: float, fallback_width: float) -> Estimate:
+    """An upper bound, assuming no more density at the value than on the way to the nearest data."""
+    stretches = []  # of (width, datasets in it, their weight)
+    if len(part.edges):
+        gap = max(part.edges[0] - value, value - part.edges[-1])
+        stretches = [(gap, 0, 0.0)]
+        for count in (4, 16) if gap > 0 else (2,):
+            reach = part.reach(np.array([value]), count)[0]
+            weight = part.within(part.weight, np.array([value - reach, value + reach]))[0]
+            stretches.append((reach, count, weight))
+    stretches = [each for each in stretches if 0 < each[0] < math.inf]
+    if not stretches and not len(part.edges) and fallback_width:
+        stretches = [(fallback_width, 0, 0.0)]
+    bounds = [
+        gammaincinv(count + 1, 1 - TAIL / len(stretches))
+        * max(weight / totals.finished_weight / max(count, 1), 1 / totals.finished_draws)
+        / width
+        for width, count, weight in stretches
+    ]
+    return Estimate.at_most(float(min((b for b in bounds if b > 0), default=math.inf)))

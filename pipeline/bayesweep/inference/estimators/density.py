@@ -1,0 +1,87 @@
+"""The likelihood of one statistic's observed value: its probability, or else its density."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bayesweep.inference.basis import Basis
+from bayesweep.inference.comparison import Comparison, Likelihood
+from bayesweep.inference.counts.counting import Meeting
+from bayesweep.inference.counts.likelihoods import is_overruled, likelihoods
+from bayesweep.inference.estimators.single import compared, described
+from bayesweep.inference.intervals import Estimate
+
+TITLE = "Bayes factor"
+METHOD = (
+    "For each statistic, the Bayes factor of two models is the ratio of their marginal "
+    "likelihoods at the observed value, estimated from their simulated datasets."
+)
+
+
+def estimate(basis: Basis) -> Iterator[Comparison]:
+    yield from basis.once(singles).values()
+
+
+def singles(basis: Basis) -> dict[tuple[str, str], Comparison]:
+    """By observed dataset and statistic."""
+    fits, found = _fits(basis), {}
+    for dataset, statistic, meetings in basis.meetings():
+        estimates = {m: fits.get((dataset.name, statistic, m)) for m in meetings}
+        if any(
+            e and is_overruled(meetings[m].target, meetings[m].neighbours, e)
+            for m, e in estimates.items()
+        ):
+            meetings = {m: _counted(each) for m, each in meetings.items()}
+            estimates = {
+                m: e and _estimates(basis, statistic, [meetings[m]])[0]
+                for m, e in estimates.items()
+            }
+        own = {m: _likelihood(basis, m, meetings[m], each) for m, each in estimates.items()}
+        is_density = any(each.target.kind == "density" for each in meetings.values())
+        kind = "density" if is_density else "probability"
+        found[dataset.name, statistic] = compared(basis, dataset, statistic, "density", kind, own)
+    return found
+
+
+def _fits(basis: Basis) -> dict[tuple[str, str, str], Estimate]:
+    """All the values that meet the same rows are fitted at once, which is several times faster."""
+    batches: dict[tuple, dict[str, Meeting]] = defaultdict(dict)
+    for dataset, statistic, meetings in basis.meetings():
+        for model, meeting in meetings.items():
+            if meeting.histogram.totals.has_datasets:
+                batches[statistic, model, meeting.design][dataset.name] = meeting
+    return {
+        (name, statistic, model): found
+        for (statistic, model, _), batch in batches.items()
+        for name, found in zip(batch, _estimates(basis, statistic, [*batch.values()]), strict=True)
+    }
+
+
+def _estimates(basis: Basis, statistic: str, batch: list[Meeting]) -> list[Estimate]:
+    targets, neighbours = [each.target for each in batch], [each.neighbours for each in batch]
+    width = basis.counts.narrowest_spread(statistic)
+    return likelihoods(batch[0].histogram, targets, neighbours, width)
+
+
+def _counted(meeting: Meeting) -> Meeting:
+    target = meeting.target
+    return meeting._replace(target=replace(target.fallback or target, ties=target.ties))
+
+
+def _likelihood(basis: Basis, model: str, meeting: Meeting, found: Estimate | None) -> Likelihood:
+    target, histogram = meeting.target, meeting.histogram
+    if target.kind == "impossible":
+        return described(basis, model, meeting, None, target.note)
+    values, shares = histogram.point_masses
+    is_left_out = target.kind == "density" and not target.lumpy
+    heavy = ""
+    if is_left_out and len(shares) and shares.max() > 0.01:  # a lighter one is not worth a note
+        mass = f"{100 * shares.max():.3g}% at {values[shares.argmax()]:g}"
+        heavy = f"{model} has a point mass ({mass}), which adds no density elsewhere"
+    if target.at is None:
+        why_bound = f"{model} never gave the observed value in {{}}"
+    elif histogram.shape.low <= target.at <= histogram.shape.high:
+        why_bound = f"too few of {model}'s {{}} came near the observed value"
+    else:
+        why_bound = f"{model} never reached the observed value in {{}}"
+    return described(basis, model, meeting, found, target.note, why_bound, heavy)

@@ -1,0 +1,30 @@
+"""The chance of a value at least as extreme as the observed one, on the study's side."""
+
+from collections.abc import Iterator
+
+from bayesweep.inference.basis import Basis
+from bayesweep.inference.comparison import Comparison, Likelihood
+from bayesweep.inference.counts.counting import Meeting
+from bayesweep.inference.counts.likelihoods import window_probability
+from bayesweep.inference.estimators.single import compared, described
+
+TITLE = "Tail factor"
+METHOD = (
+    "Tail factors are ratios of the shares of datasets at least as extreme as the observed "
+    "value, on the side that the study states."
+)
+
+
+def estimate(basis: Basis) -> Iterator[Comparison]:
+    for dataset, statistic, meetings in basis.meetings():
+        if basis.question.spec(statistic).tail:
+            own = {model: _chance(basis, model, each) for model, each in meetings.items()}
+            yield compared(basis, dataset, statistic, "tail", "probability", own)
+
+
+def _chance(basis: Basis, model: str, meeting: Meeting) -> Likelihood:
+    target, histogram = meeting.target, meeting.histogram
+    assert target.tail is not None
+    found = window_probability(histogram, target.tail) if histogram.totals.has_datasets else None
+    why_bound = f"{model} gave no value so extreme in {{}}"
+    return described(basis, model, meeting, found, target.tail_note, why_bound)

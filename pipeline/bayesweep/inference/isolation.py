@@ -1,0 +1,79 @@
+"""Whether several observed values together lie among a model's datasets, or apart from them."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesweep.data.observed import Observed
+from bayesweep.inference.basis import MAX_STATISTICS, Basis, View
+from bayesweep.inference.samples import least
+from bayesweep.inference.scale import Scale
+from bayesweep.inference.usable import Design
+
+REFERENCE, YARDSTICK = 3000, 2000  # datasets, at most: the cost is their product
+FEW_GROUPS = 4  # with more designs or views than these, each gets fewer datasets
+FEWEST_ROWS = 20  # fewer could give no p-value below 0.1
+NEIGHBOURS = 5  # one would be noisy, and many would blur a thin ridge
+
+
+class Isolation(NamedTuple):
+    p_value: float = math.nan
+    is_outside: bool = False  # more isolated than every dataset that it was set against
+
+
+def isolations(
+    basis: Basis, model: str, design: Design, view: View, datasets: Sequence[Observed], groups: int
+) -> list[Isolation]:
+    """How many of the model's datasets are as isolated as each observed one.
+
+    Isolation is the distance to the nearest reference datasets. Those of the yardstick are
+    measured just as the observed ones are, which makes the p-value exact (a conformal one:
+    Vovk, Gammerman and Shafer 2005).
+    """
+    sample = basis.samples.get((model, design))
+    if sample is None or len(view.statistics) > MAX_STATISTICS:
+        return [Isolation()] * len(datasets)
+    values, places = view.defined(sample.rows)
+    if len(places) < FEWEST_ROWS:
+        return [Isolation()] * len(datasets)
+    weights, shrink = sample.rows.weights[places], 1 if groups <= FEW_GROUPS else 3
+    reference = _likely(np.arange(0, len(places), 2), weights, REFERENCE // shrink)
+    yardstick = np.arange(1, len(places), 2)[: int(YARDSTICK / shrink / _efficiency(weights))]
+    scale = Scale.of(values[:, reference])
+    known = scale(values[:, reference])
+    typical, weights = _isolation(scale(values[:, yardstick]), known), weights[yardstick]
+    observed = _isolation(scale.observed(*basis.observed(view, datasets, model)), known)
+    order = np.argsort(typical)
+    beyond = np.append(np.cumsum(weights[order][::-1])[::-1], 0)
+    # Ties, as far as rounding tells, count as being as isolated.
+    shares = beyond[np.searchsorted(typical[order], observed * (1 - 1e-4) - 5e-5)]
+    own = np.square(weights).sum() / weights.sum()  # the weight of one more dataset
+    return [Isolation(float((each + own) / (beyond[0] + own)), not each) for each in shares]
+
+
+def _efficiency(weights: np.ndarray) -> float:
+    return float(weights.mean() ** 2 / np.square(weights).mean())
+
+
+def _likely(places: np.ndarray, weights: np.ndarray, most: int) -> np.ndarray:
+    """A sample without replacement, in proportion to the weights."""
+    keys = np.random.default_rng(0).exponential(size=len(places)) / weights[places]
+    count = int(np.clip(len(places) * _efficiency(weights[places]), FEWEST_ROWS // 2, most))
+    return places[least(keys, count)]
+
+
+def _isolation(points: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """The mean squared distance to the nearest of the known points."""
+    blocks = (_squared_distances(points[i : i + 256], known) for i in range(0, len(points), 256))
+    nearest = [np.partition(each, NEIGHBOURS)[:, :NEIGHBOURS].mean(axis=1) for each in blocks]
+    return np.concatenate(nearest)
+
+
+def _squared_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Shaped (point, other)."""
+    squares = points @ (-2 * others.T)
+    squares += np.einsum("ij,ij->i", others, others)
+    squares += np.einsum("ij,ij->i", points, points)[:, None]
+    return squares

@@ -1,0 +1,75 @@
+"""Evidence summed over several observed datasets."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable
+from itertools import permutations
+
+import pandas as pd
+
+from bayesweep.inference.comparison import APPROXIMATE, Comparison, estimates_to_divide
+from bayesweep.inference.intervals import Z
+
+COLUMNS = ["statistic", "model", "against", "log_bayes_factor", "low", "high", "datasets"]
+COLUMNS += ["favour_model", "favour_against", "notes", "estimator", "approximate"]
+ASSUMPTION = "assumes that one model produced all the observed datasets, independently"
+
+
+def overall_table(comparisons: list[Comparison]) -> pd.DataFrame:
+    """Natural logs of density and joint factors. Tail factors have no sum."""
+    by_statistic = defaultdict(list)
+    for comparison in comparisons:
+        if comparison.is_likelihood:
+            by_statistic[comparison.statistic, comparison.estimator].append(comparison)
+    rows = [
+        (statistic, model, against, *_summed(group, model, against), estimator, approximate)
+        for (statistic, estimator), group in by_statistic.items()
+        if len(group) > 1
+        for approximate in [any(each.is_approximate for each in group)]
+        for model, against in permutations(group[0].by_model, 2)
+    ]
+    return pd.DataFrame(rows, columns=COLUMNS).astype({"approximate": bool})
+
+
+def _summed(group: list[Comparison], model: str, against: str) -> tuple:
+    ratios = [each.ratio(model, against) for each in group]
+    favour_model = sum(each.value > 1 or each.low > 1 for each in ratios)
+    favour_against = sum(each.value < 1 or each.high < 1 for each in ratios)
+    estimated = [each for each, r in zip(group, ratios, strict=True) if not math.isnan(r.value)]
+    total = math.fsum(math.log(each.value) for each in ratios if not math.isnan(each.value))
+    low = total - _margin(estimated, model, against)
+    high = total + _margin(estimated, against, model)
+    notes = [ASSUMPTION]
+    if bounds := [each for each in ratios if math.isnan(each.value)]:
+        total = math.nan
+        low += sum(math.log(each.low) if each.low else -math.inf for each in bounds)
+        high += sum(math.log(each.high) for each in bounds)
+        notes.append(f"only a bound, or no factor, for {len(bounds):,} of them")
+    sides = [each.by_model[name] for each in group for name in (model, against)]
+    if any(APPROXIMATE in side.notes for side in sides):
+        notes.append(APPROXIMATE)
+    # Each design has its own count of failed rows, and a few such notes make the point.
+    notes += list(dict.fromkeys(note for side in sides for note in side.caveats))[:6]
+    return total, low, high, len(group), favour_model, favour_against, tuple(notes)
+
+
+def _margin(group: list[Comparison], lower: str, higher: str) -> float:
+    """How far the sum falls if one model's likelihoods are lower and the other's higher.
+
+    Likelihoods that come from the same draws share their errors, which therefore add in full.
+    The errors of separate draws are independent, and add in quadrature.
+    """
+    shared: dict[tuple, float] = defaultdict(float)
+    biases: dict[Hashable, float] = defaultdict(float)
+    failures = 0.0
+    for comparison in group:
+        sides = comparison.by_model[lower], comparison.by_model[higher]
+        down, up = estimates_to_divide(*sides)
+        shared[lower, sides[0].draws] += math.log(down.value / down.low)
+        shared[higher, sides[1].draws] += (rise := math.log(up.high / up.value))
+        # The log of a count is too low by half its variance. One interval allows for that, but
+        # over many the biases add in full while the errors do not.
+        biases[sides[1].draws] += (rise / Z) ** 2 / 2
+        failures += math.log(up.ceiling / down.floor)
+    bias = sum(biases.values()) - max(biases.values(), default=0)
+    return math.hypot(*shared.values()) + bias + failures

@@ -1,0 +1,131 @@
+"""What is asked of a run's simulations."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from bayesweep.data.observed import Observed, check_given
+from bayesweep.errors import InputError, suggest
+from bayesweep.inference.reweighting import check_new_prior
+from bayesweep.store.layout import ModelLayout
+from bayesweep.study.points import Points
+from bayesweep.study.priors import Prior
+from bayesweep.study.schema import StatisticSpec
+
+Priors = Mapping[str, Mapping[str, Prior]]  # by model, then by parameter
+
+
+@dataclass(frozen=True)
+class Question:
+    observed: Sequence[Observed] = ()
+    specs: Mapping[str, StatisticSpec] = field(default_factory=dict)
+    priors: Priors = field(default_factory=dict)  # as simulated
+    new_priors: Priors = field(default_factory=dict)  # to reweight the draws to
+    models: Sequence[str] | None = None  # None selects all
+    statistics: Sequence[str] | None = None  # an array's name selects all its elements
+    joint: bool | Sequence[str] = False  # whether to weigh statistics together, or which
+    sobol_points: Mapping[str, Points] = field(default_factory=dict)  # which share their draws
+
+    def spec(self, statistic: str) -> StatisticSpec:
+        """An element of an array takes from the array whatever it does not say itself."""
+        own = self.specs.get(statistic, _PLAIN).model_dump(exclude_none=True)
+        return self.specs.get(_array_name(statistic), _PLAIN).model_copy(update=own)
+
+    def selected_models(self, layouts: Mapping[str, ModelLayout]) -> list[str]:
+        if self.models is None:
+            return list(layouts)
+        if not self.models:
+            raise InputError("models: name at least one")
+        for name in self.models:
+            _check_model(name, layouts, "models")
+        return list(dict.fromkeys(self.models))
+
+    def selected_statistics(self, layouts: Mapping[str, ModelLayout]) -> list[str]:
+        given = _statistics_of([layouts[model] for model in self.selected_models(layouts)])
+        if self.statistics is None or not given:
+            return given
+        if not self.statistics:
+            raise InputError("statistics: name at least one")
+        selected = []
+        for name in self.statistics:
+            if not (found := [each for each in given if name in (each, _array_name(each))]):
+                raise InputError(
+                    f"statistics: no compared model gives {name!r}. {suggest(name, given)}"
+                )
+            selected += found
+        return list(dict.fromkeys(selected))
+
+    def with_joint(
+        self,
+        asked: bool | Sequence[str] | None,
+        default: bool | Sequence[str],
+        layouts: Mapping[str, ModelLayout],
+    ) -> "Question":
+        """The study's `default` list quietly loses what is not selected. One asked for may not."""
+        if asked is None or isinstance(asked, bool):
+            return replace(self, joint=default if asked is None else asked)
+        names = [asked] if isinstance(asked, str) else asked
+        if not (isinstance(names, Sequence) and names and all(isinstance(n, str) for n in names)):
+            raise InputError(f"joint: must be true, false or a list of statistics, not {asked!r}")
+        selected = self.selected_statistics(layouts)
+        known = dict.fromkeys([*selected, *map(_array_name, selected)])
+        for name in names:
+            if known and name not in known:
+                raise InputError(
+                    f"joint: {name!r} is no compared statistic. {suggest(name, known)}"
+                )
+        return replace(self, joint=names)
+
+    def joint_statistics(self, layouts: Mapping[str, ModelLayout]) -> list[str] | None:
+        """Those that are listed; None stands for all that the models share."""
+        if isinstance(self.joint, bool):
+            return None
+        selected, listed = self.selected_statistics(layouts), set(self.joint)
+        return [name for name in selected if {name, _array_name(name)} & listed]
+
+    def check(self, layouts: Mapping[str, ModelLayout]) -> None:
+        """Refuse a question that these models cannot answer."""
+        self.selected_statistics(layouts)
+        self._check_observed(layouts)
+        for model, priors in self.new_priors.items():
+            _check_model(model, layouts, "prior")
+            simulated = self.priors.get(model, {})
+            for parameter, prior in priors.items():
+                if parameter not in simulated:
+                    raise InputError(
+                        f"prior: {model} draws no parameter {parameter!r} from a prior. "
+                        + suggest(parameter, simulated)
+                    )
+                check_new_prior(f"{model}.{parameter}", simulated[parameter], prior)
+
+    def _check_observed(self, layouts: Mapping[str, ModelLayout]) -> None:
+        given = dict.fromkeys(_statistics_of(list(layouts.values())))
+        all_named = all(layout.statistics for layout in layouts.values())
+        parameters = dict.fromkeys(name for each in layouts.values() for name in each.parameters)
+        for dataset in self.observed:
+            for name, value in dataset.values.items():
+                if all_named and name not in given:  # else a pending model may yet give it
+                    check_given(name, list(given), "observed")
+                if not math.isfinite(value):
+                    raise InputError(f"observed.{name}: must be a finite number, not {value}")
+            for name in dataset.design:
+                if name not in parameters:
+                    raise InputError(
+                        f"match: no model varies a parameter {name!r}. {suggest(name, parameters)}"
+                    )
+
+
+_PLAIN = StatisticSpec()
+
+
+def _array_name(statistic: str) -> str:
+    return statistic.rpartition("[")[0] if statistic.endswith("]") else statistic
+
+
+def _statistics_of(layouts: list[ModelLayout]) -> list[str]:
+    return list(dict.fromkeys(name for layout in layouts for name in layout.statistics))
+
+
+def _check_model(name: str, layouts: Mapping[str, ModelLayout], key: str) -> None:
+    if name not in layouts:
+        raise InputError(f"{key}: the run has no model {name!r}. {suggest(name, layouts)}")

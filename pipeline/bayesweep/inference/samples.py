@@ -1,0 +1,67 @@
+"""Samples of bounded size that merge across chunks: the rows with the least keys."""
+
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayesweep.inference.graph import Span, add_by_key, fold
+from bayesweep.inference.usable import Design, UsableRows, WeightedRows
+
+
+@dataclass(frozen=True)
+class Sample:
+    """At most `size` rows, in the order of their keys."""
+
+    rows: WeightedRows
+    keys: np.ndarray
+    size: int
+    seen: int  # the rows that it was chosen from
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __add__(self, other: "Sample") -> "Sample":
+        a, b = self.rows, other.rows
+        rows = WeightedRows(
+            np.append(a.row, b.row),
+            np.append(a.weights, b.weights),
+            np.append(a.failed, b.failed),
+            {name: np.append(each, b.parameters[name]) for name, each in a.parameters.items()},
+            {name: np.append(each, b.statistics[name]) for name, each in a.statistics.items()},
+        )
+        keys = np.append(self.keys, other.keys)
+        kept = np.argsort(keys, kind="stable")[: self.size]
+        return Sample(rows[kept], keys[kept], self.size, self.seen + other.seen)
+
+
+def least(keys: np.ndarray, count: int) -> np.ndarray:
+    """Where the least keys are, in their order. Ties go to the earlier."""
+    limit = np.partition(keys, count)[count] if len(keys) > count else np.inf
+    places = np.flatnonzero(keys <= limit)
+    return places[np.argsort(keys[places], kind="stable")[:count]]
+
+
+def tickets(span: Span) -> np.ndarray:
+    """A uniform number for each row, the same in every pass."""
+    return np.random.default_rng([0x5A3B1E, span[0]]).random(span[1] - span[0])
+
+
+def sample_graph(usable: UsableRows, designs: Collection[Design], size: int) -> Any:
+    """Gives a simple random Sample, keyed by `tickets`, of each of the designs that has rows."""
+    return fold(_sample, add_by_key, (usable, dict.fromkeys(designs), size), usable.spans)
+
+
+def _sample(job: tuple[UsableRows, Collection[Design], int], span: Span) -> dict[Hashable, Sample]:
+    usable, designs, size = job
+    drawn = tickets(span)
+    samples: dict[Hashable, Sample] = {}
+    for design, rows in usable.by_design(span, designs):
+        keys = drawn[rows.row - span[0]]
+        # Twice its share of the sample is more than a chunk will ever be asked for.
+        enough = 2 * size * len(drawn) // usable.rows + 64
+        is_whole = not design and len(rows) == len(drawn) and not usable.reweighted
+        kept = least(keys, min(size, enough) if is_whole else size)
+        samples[design] = Sample(rows[kept], keys[kept], size, len(rows))
+    return samples

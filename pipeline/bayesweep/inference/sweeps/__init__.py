@@ -1,0 +1,1 @@
+"""How statistics change over a grid."""

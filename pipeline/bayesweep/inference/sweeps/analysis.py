@@ -1,0 +1,197 @@
+"""How a statistic depends on a grid: a linear model, additive smooths and their interaction."""
+
+import math
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import numpy as np
+from scipy.interpolate import BSpline
+
+from bayesweep.inference.sweeps.grid import Sweep, SweepAxis
+from bayesweep.inference.sweeps.regression import Fit, Sample, Test
+
+MAX_POINTS = 2000  # a larger grid is analysed on a random sample of its points
+MAX_AXES = 6
+MAX_WORDS = 30  # of one axis
+MAX_COLUMNS = 400
+# Columns for an axis: in its smooth, in an interaction, and under the test of interactions.
+SMOOTH, CROSSED, FREE = 5, 3, 30
+
+
+@dataclass(frozen=True)
+class Term:
+    name: str
+    test: Test
+    slope: float = math.nan
+
+
+@dataclass(frozen=True)
+class Smooth:
+    """An axis's part of the additive model, about its mean."""
+
+    axis: SweepAxis
+    values: np.ndarray
+    effect: np.ndarray
+    error: np.ndarray  # standard
+
+
+@dataclass(frozen=True)
+class Model:
+    explained: float  # R squared
+    residual_df: int
+    terms: list[Term]
+    untested: str = ""  # why its terms have no p-values
+
+
+@dataclass(frozen=True)
+class Analysis:
+    obstacle: str = ""  # why there is none
+    linear: Model | None = None
+    additive: Model | None = None  # its terms are each smooth, then each one's curvature
+    interaction: Model | None = None
+    smooths: list[Smooth] = field(default_factory=list)
+    sampled: int = 0  # points, if not all were used
+
+
+class _Axis:
+    """An axis's columns in a design, at the points that are analysed."""
+
+    def __init__(self, axis: SweepAxis, chosen: np.ndarray) -> None:
+        self.axis = axis
+        used, self.codes = np.unique(axis.codes[chosen], return_inverse=True)
+        self.values = axis.values[used]
+        self.levels = np.log10(self.values) if axis.log else self.values.astype(float)
+        self.name = f"log10({axis.name})" if axis.log else axis.name
+        self.span = float(np.ptp(self.levels))
+
+    def at_levels(self, width: int) -> np.ndarray:
+        """At most `width` columns of a spline, a line if 1. Each word has its own, regardless."""
+        count = len(self.levels)
+        if width == 1 and not self.axis.worded:
+            return (self.levels[:, None] - self.levels.mean()) / self.span
+        if self.axis.worded or count <= width + 1:
+            return np.eye(count)[:, 1:]
+        x, degree = (self.levels - self.levels[0]) / self.span, min(width, 3)
+        knots = np.quantile(x, np.linspace(0, 1, width - degree + 2))
+        padded = np.pad(knots, degree, mode="edge")
+        return BSpline.design_matrix(x, padded, degree).toarray()[:, 1:]
+
+    def columns(self, width: int) -> np.ndarray:
+        return self.at_levels(width)[self.codes]
+
+
+def analyse(sweep: Sweep) -> Analysis:
+    chosen = np.flatnonzero(sweep.defined)
+    if sampled := MAX_POINTS * (len(chosen) > MAX_POINTS):
+        chosen = np.sort(np.random.default_rng(0).choice(chosen, MAX_POINTS, replace=False))
+    axes = [_Axis(axis, chosen) for axis in sweep.axes if len(np.unique(axis.codes[chosen])) > 1]
+    part = Sweep(sweep.axes, sweep.count[chosen], sweep.mean[chosen], sweep.sd[chosen])
+    if obstacle := _obstacle(part, axes):
+        return Analysis(obstacle)
+    sample = Sample.of(part.count, part.mean, part.sd)
+    additive, smooths = _additive(sample, axes)
+    interaction = _interaction(sample, axes) if len(axes) > 1 else None
+    return Analysis("", _linear(sample, axes), additive, interaction, smooths, sampled)
+
+
+def _obstacle(sweep: Sweep, axes: list[_Axis]) -> str:
+    if not axes:
+        return "too few distinct points have a value"
+    if sweep.is_constant:
+        return "the statistic is constant"
+    if len(axes) > MAX_AXES:
+        return f"more than {MAX_AXES} parameters vary"
+    for each in axes:
+        if each.axis.worded and len(each.levels) > MAX_WORDS:
+            return f"{each.name} has more than {MAX_WORDS} words"
+    widths = [each.at_levels(CROSSED).shape[1] for each in axes]
+    too_many = sum(first * second for first, second in combinations(widths, 2)) > MAX_COLUMNS
+    return f"its interactions need more than {MAX_COLUMNS} terms" if too_many else ""
+
+
+def _linear(sample: Sample, axes: list[_Axis]) -> Model:
+    """Type II ANOVA: each term is added to all those that do not contain it."""
+    blocks: dict[tuple, np.ndarray] = {(k,): axis.columns(1) for k, axis in enumerate(axes)}
+    mains = Fit(sample, _design(sample, *blocks.values()))
+    starts = np.cumsum([1, *(block.shape[1] for block in blocks.values())])
+    slopes = mains.coefficients()[starts[:-1]] / [axis.span for axis in axes]
+    pairs = combinations(range(len(axes)), 2)
+    crossed: dict[tuple, np.ndarray] = {(j, k): _product(blocks[j,], blocks[k,]) for j, k in pairs}
+    whole = Fit(sample, _design(sample, *blocks.values(), *crossed.values()))
+    if whole.residual_df < 3:  # the products would leave nothing to test the main effects against
+        whole = mains
+    else:
+        blocks |= crossed
+    terms = []
+    for key, block in blocks.items():
+        rest = _design(sample, *(b for other, b in blocks.items() if not set(key) <= set(other)))
+        is_last = rest.shape[1] + block.shape[1] == whole.columns.shape[1]
+        test = whole.test(rest, None if is_last else Fit(sample, np.hstack([rest, block])))
+        slope = math.nan
+        if len(key) == 1 and not axes[key[0]].axis.worded and test.df:
+            slope = slopes[key[0]]
+        terms.append(Term(" × ".join(axes[k].name for k in key), test, slope))
+    return _model(whole, terms)
+
+
+def _additive(sample: Sample, axes: list[_Axis]) -> tuple[Model, list[Smooth]]:
+    width = _affordable(sample, axes, SMOOTH)
+    blocks = [axis.columns(width) for axis in axes]
+    fit = Fit(sample, _design(sample, *blocks))
+    ends = np.cumsum([1, *(block.shape[1] for block in blocks)])
+    coefficients, covariance = fit.coefficients(), fit.covariance()
+    terms, curvatures, smooths = [], [], []
+    for k, axis in enumerate(axes):
+        others = _design(sample, *blocks[:k], *blocks[k + 1 :])
+        terms.append(Term(axis.name, fit.test(others)))
+        if not axis.axis.worded and blocks[k].shape[1] > 1:
+            straight = np.hstack([others, axis.columns(1)])
+            curvatures.append(Term(f"{axis.name}, beyond a line", fit.test(straight)))
+        if terms[-1].test.df == blocks[k].shape[1]:  # or its shape is partly another axis's
+            own, rows = slice(*ends[k : k + 2]), axis.at_levels(width) - blocks[k].mean(axis=0)
+            error = np.sqrt(np.abs((rows @ covariance[own, own] * rows).sum(axis=1))) * sample.unit
+            smooths.append(Smooth(axis.axis, axis.values, rows @ coefficients[own], error))
+    return _model(fit, terms + curvatures), smooths
+
+
+def _interaction(sample: Sample, axes: list[_Axis]) -> Model:
+    """Main effects are left free: on an uneven grid, their misfit would look like interaction."""
+    pairs = list(combinations(axes, 2))
+    free = _affordable(sample, axes, FREE)
+    mains = _design(sample, *(axis.columns(free) for axis in axes))
+    for width in range(min(CROSSED, free), 0, -1):
+        crossed = [_product(first.columns(width), second.columns(width)) for first, second in pairs]
+        fit = Fit(sample, np.hstack([mains, *crossed]))
+        if fit.residual_df >= max(sample.count.sum() / 4, 3):
+            break
+    terms = [
+        Term(
+            f"{first.name} × {second.name}",
+            fit.test(np.hstack([mains, *crossed[:k], *crossed[k + 1 :]])),
+        )
+        for k, (first, second) in enumerate(pairs)
+    ]
+    if len(terms) > 1:
+        terms.insert(0, Term("all pairs", fit.test(mains)))
+    return _model(fit, terms)
+
+
+def _affordable(sample: Sample, axes: list[_Axis], most: int) -> int:
+    """The widest spline that leaves about a third of the datasets for the residual."""
+    for width in range(most, 1, -1):
+        each = [len(a.levels) - 1 if a.axis.worded else min(len(a.levels) - 1, width) for a in axes]
+        if 1 + sum(each) <= 0.65 * sample.count.sum():
+            return width
+    return 1
+
+
+def _model(fit: Fit, terms: list[Term]) -> Model:
+    return Model(max(1 - fit.residual, 0), fit.residual_df, terms, fit.obstacle)
+
+
+def _design(sample: Sample, *blocks: np.ndarray) -> np.ndarray:
+    return np.hstack([np.ones((len(sample.count), 1)), *blocks])
+
+
+def _product(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return (first[:, :, None] * second[:, None, :]).reshape(len(first), -1)

@@ -1,0 +1,112 @@
+"""One statistic over a model's grid or table points."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bayesweep.store.by_point import moments_by_point
+from bayesweep.store.simulations import Simulations
+from bayesweep.study.points import Axis, Points
+from bayesweep.wording import number
+
+MAX_VALUES = 4 * 10**6  # points times statistics, held at once
+
+
+@dataclass(frozen=True)
+class SweepAxis:
+    name: str
+    levels: tuple[Any, ...]  # those in use; numbers ascend
+    codes: np.ndarray  # each point's place among them
+    worded: bool
+    log: bool
+
+    @classmethod
+    def of(cls, name: str, axis: Axis) -> "SweepAxis":
+        used, codes = np.unique(axis.codes, return_inverse=True)
+        levels = [axis.values[code] for code in used]
+        if axis.worded or not all(map(math.isfinite, levels)):
+            return cls(name, tuple(levels), codes, worded=True, log=False)
+        order = np.argsort(levels)
+        ascending = tuple(levels[k] for k in order)
+        return cls(name, ascending, np.argsort(order)[codes], False, _is_geometric(ascending))
+
+    def __len__(self) -> int:
+        return len(self.levels)
+
+    @property
+    def values(self) -> np.ndarray:
+        """Where each level lies along a plotted axis."""
+        return np.arange(len(self)) if self.worded else np.array(self.levels, float)
+
+    def text(self, level: int) -> str:
+        value = self.levels[level]
+        return number(value, 4) if isinstance(value, float) else str(value)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Arrays have an element for each point. `mean` is NaN where a point has no finite one."""
+
+    axes: Sequence[SweepAxis]
+    count: np.ndarray
+    mean: np.ndarray
+    sd: np.ndarray
+
+    @property
+    def defined(self) -> np.ndarray:
+        return ~np.isnan(self.mean)
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether every dataset has one value, but for rounding."""
+        means = self.mean[self.defined]
+        spread = max(np.ptp(means), np.nan_to_num(self.sd).max()) if len(means) else math.inf
+        return bool(spread <= 1e-13 * np.abs(means).max(initial=0))
+
+
+def varied_axes(points: Points) -> list[SweepAxis]:
+    axes = (SweepAxis.of(name, axis) for name, axis in points.axes.items())
+    return [axis for axis in axes if len(axis) > 1]
+
+
+def sweeps_of(
+    store: Simulations, model: str, axes: Sequence[SweepAxis], statistics: Sequence[str]
+) -> Iterator[Sweep]:
+    points = len(axes[0].codes)
+    batch = max(MAX_VALUES // points, 1)
+    for start in range(0, len(statistics), batch):
+        moments = moments_by_point(store, model, list(statistics[start : start + batch]))
+        for count, mean, sd in zip(moments.count, moments.mean, moments.sd, strict=True):
+            finite = np.isfinite(mean) & ~np.isinf(sd)
+            columns = count * finite, np.where(finite, mean, np.nan), np.where(finite, sd, np.nan)
+            # During an extension, the store may not yet have every point that the record has.
+            short = 0, max(points - len(mean), 0)
+            count = np.pad(columns[0], short)[:points]
+            mean, sd = (
+                np.pad(each, short, constant_values=np.nan)[:points] for each in columns[1:]
+            )
+            yield Sweep(axes, count, mean, sd)
+
+
+def averaged(values: np.ndarray, cells: np.ndarray, size: int) -> np.ndarray:
+    """The mean of the points in each cell, each with equal weight; NaN for an empty cell."""
+    defined = ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return np.bincount(cells[defined], values[defined], size) / np.bincount(
+            cells[defined], minlength=size
+        )
+
+
+def _is_geometric(levels: Sequence[float]) -> bool:
+    """Whether the levels are clearly more even on a log scale."""
+    if len(levels) < 3 or levels[0] <= 0 or levels[-1] < 4 * levels[0]:
+        return False
+    values = np.array(levels, float)
+    unevenness = [
+        np.abs((each - each[0]) / np.ptp(each) - np.linspace(0, 1, len(each))).max()
+        for each in (np.log(values), values)
+    ]
+    return bool(unevenness[0] < 0.5 * unevenness[1])

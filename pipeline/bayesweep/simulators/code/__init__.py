@@ -1,0 +1,1 @@
+"""The identity of users' code, and how it travels to a worker."""

@@ -1,0 +1,67 @@
+"""Users' functions in a form that can travel to a worker."""
+
+import importlib
+import pickle
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from bayesweep.simulators.code.modules import LocalModules, ModuleText
+
+
+@dataclass(frozen=True)
+class Code:
+    """Functions that share their modules, as a simulator and its summary must."""
+
+    # Each is a module and a name in it, or None for the next of those that are pickled.
+    references: tuple[tuple[str, str] | None, ...]
+    texts: Mapping[str, ModuleText] = field(default_factory=dict)
+    folders: tuple[Path, ...] = ()
+    pickled: bytes = pickle.dumps(())
+
+    # True while a user's module is being imported, when starting a run would recurse for ever.
+    importing: ClassVar[bool] = False
+
+    @contextmanager
+    def loaded(self) -> Iterator[Callable[..., Any]]:
+        """The first function."""
+        with self.all_loaded() as functions:
+            yield functions[0]
+
+    @contextmanager
+    def all_loaded(self) -> Iterator[list[Callable[..., Any]]]:
+        with self._modules.active():
+            yield self._functions
+
+    @property
+    def home(self) -> Path | None:
+        """The folder of the user's own module, if the functions have one."""
+        modules = (each[0] for each in self.references if each and each[0] in self.texts)
+        return next((self.texts[name].origin.parent for name in modules), None)
+
+    def copied_to(self, copies: Mapping[Path, Path]) -> Self:
+        texts = {name: replace(text, path=copies[text.path]) for name, text in self.texts.items()}
+        return replace(self, texts=texts)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if not key.startswith("_")}
+
+    @cached_property
+    def _modules(self) -> LocalModules:
+        return LocalModules(self.texts, self.folders)
+
+    @cached_property
+    def _functions(self) -> list[Any]:
+        Code.importing = True
+        try:
+            unpickled = iter(pickle.loads(self.pickled))
+            return [_named(*each) if each else next(unpickled) for each in self.references]
+        finally:
+            Code.importing = False
+
+
+def _named(module: str, name: str) -> Any:
+    return reduce(getattr, name.split("."), importlib.import_module(module))

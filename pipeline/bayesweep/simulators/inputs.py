@@ -1,0 +1,85 @@
+"""The files that a study names, and the copies that its run folder keeps."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from bayesweep.simulators.code.modules import ModuleText
+from bayesweep.simulators.code.opened_files import digest_of
+from bayesweep.study.definition import INPUTS, Definition
+from bayesweep.study.limits import MAX_INPUT_BYTES
+from bayesweep.study.problems import Key, Problem
+
+# Where each copied module came from, so that its code still finds what lies beside it there.
+ORIGINS = f"{INPUTS}/.origins.json"
+
+
+@dataclass(frozen=True)
+class InputFile:
+    path: Path
+    kept_as: str  # relative to the run folder
+    digest: str
+
+
+class Inputs:
+    def __init__(self, study: Definition) -> None:
+        self.study = study
+        self.home = normal(study.base / (INPUTS if study.run_folder else ""))
+        self.kept_as: dict[Path, str] = {}  # for modules
+        self._copies: dict[str, bytes | Path] = {}
+        self._origins: dict[str, str] = {}
+        recorded = study.base / ORIGINS
+        is_recorded = study.run_folder and recorded.is_file()
+        self._earlier_origins = json.loads(recorded.read_bytes()) if is_recorded else {}
+
+    @property
+    def copies(self) -> dict[str, bytes | Path]:
+        origins = json.dumps(self._earlier_origins | self._origins, indent=1, sort_keys=True)
+        return self._copies | ({ORIGINS: origins.encode()} if self._origins else {})
+
+    def file(self, text: str, key: Key) -> InputFile:
+        path = self.study.file(text, key)
+        if path.stat().st_size > MAX_INPUT_BYTES:
+            raise Problem(f"{path} is larger than the limit of {MAX_INPUT_BYTES:,} bytes")
+        try:
+            digest = digest_of(path)
+        except OSError as error:
+            raise Problem(f"{path}: {error.strerror}") from None
+        kept_as = str(self._kept_folder(normal(path).parent) / path.name)
+        self._copies[kept_as] = path
+        return InputFile(path, kept_as, digest)
+
+    def origin_of(self, path: Path) -> Path:
+        """The file of which this one is the run folder's copy, while that exists."""
+        if path.is_relative_to(self.home):
+            origin = self._earlier_origins.get(str(self._kept_folder(path.parent) / path.name))
+            if origin and Path(origin).is_file():
+                return Path(origin)
+        return path
+
+    def keep_module(self, text: ModuleText, root: Path) -> None:
+        """A module from outside the study's folder goes where an import from `root` finds it."""
+        if text.path.is_relative_to(self.home):
+            kept_as = self._kept_folder(text.path.parent) / text.path.name
+        elif text.path.is_relative_to(root):
+            kept_as = self._kept_folder(root) / text.path.relative_to(root).as_posix()
+        else:
+            parts = text.name.split(".")[: None if text.is_package else -1]
+            kept_as = self._kept_folder(root).joinpath(*parts, text.path.name)
+        self.kept_as[text.path] = str(kept_as)
+        self._copies[str(kept_as)] = text.text
+        if text.origin != text.path or not self.study.run_folder:
+            self._origins[str(kept_as)] = str(text.origin)
+
+    def _kept_folder(self, folder: Path) -> PurePosixPath:
+        if folder.is_relative_to(self.home):
+            return PurePosixPath(INPUTS, folder.relative_to(self.home).as_posix())
+        digest = hashlib.sha256(os.fsencode(folder)).hexdigest()[:6]
+        return PurePosixPath(INPUTS, f"elsewhere-{digest}")
+
+
+def normal(path: Path) -> Path:
+    """Without `..`, but with its links, so that a linked file is kept under the name given."""
+    return Path(os.path.normpath(path.absolute()))

@@ -1,0 +1,37 @@
+"""Ways of calling a simulator. A new one is a module here, and a line in KINDS."""
+
+from collections.abc import Callable, MutableSequence, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from bayesweep.simulators.job import ModelJob
+from bayesweep.simulators.kinds.function import OneAtATime
+from bayesweep.simulators.kinds.vectorised import InBlocks
+from bayesweep.simulators.outcome import Outcome
+
+
+class Kind(Protocol):
+    """Lives in the sandbox. `varying` has a value of each parameter for each row."""
+
+    def __init__(self, job: ModelJob, functions: Sequence[Callable[..., Any]]) -> None:
+        """`functions` are the simulator, and then the summary if there is one."""
+
+    @staticmethod
+    def recognises(simulator: Any) -> bool: ...
+
+    def rng(self, start: int, reseeded: bool = False) -> np.random.Generator:
+        """The generator of the call that begins at this row, before its first draw."""
+
+    def raw(self, start: int, varying: dict[str, np.ndarray]) -> Any:
+        """What one call returns. Errors propagate."""
+
+    def statistics(self, raw: Any) -> tuple[tuple[str, ...], np.ndarray]: ...
+
+    def fill(
+        self, varying: dict[str, np.ndarray], outcome: Outcome, position: MutableSequence[int]
+    ) -> tuple[np.ndarray, np.random.Generator]:
+        """Statistics by (name, row) until the deadline, and the last call's generator."""
+
+
+KINDS: list[type[Kind]] = [InBlocks, OneAtATime]  # the first that recognises a simulator calls it

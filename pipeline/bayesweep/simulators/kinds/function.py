@@ -1,0 +1,101 @@
+"""A function that makes one dataset a call."""
+
+from array import array
+from collections.abc import Callable, Iterator, Mapping, MutableSequence, Sequence
+from itertools import chain, repeat
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from bayesweep.data.statistics import flatten
+from bayesweep.simulators.job import ModelJob
+from bayesweep.simulators.outcome import Doomed, Outcome
+from bayesweep.study.streams import RowStreams
+
+_PLAIN_NUMBERS = {float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_}
+_KEYWORD_BATCH = 256  # rows whose arguments are made at once, which bounds their memory
+
+
+class OneAtATime:
+    def __init__(self, job: ModelJob, functions: Sequence[Callable[..., Any]]) -> None:
+        self._simulator = job.bound(functions[0])
+        self._summary = functions[1] if functions[1:] else None
+        self._streams = [RowStreams(job.seed + other, job.sampler.model) for other in (0, 1)]
+
+    @staticmethod
+    def recognises(simulator: Any) -> bool:
+        return callable(simulator)
+
+    def rng(self, start: int, reseeded: bool = False) -> np.random.Generator:
+        return self._streams[reseeded].at(start)
+
+    def raw(self, start: int, varying: dict[str, np.ndarray]) -> Any:
+        return self._simulator(self.rng(start), **next(_keywords(varying)))
+
+    def statistics(self, raw: Any) -> tuple[tuple[str, ...], np.ndarray]:
+        return flatten(self._summary(raw) if self._summary else raw)
+
+    def fill(
+        self, varying: dict[str, np.ndarray], outcome: Outcome, position: MutableSequence[int]
+    ) -> tuple[np.ndarray, np.random.Generator]:
+        """The hot loop: a trivial simulator takes only a few microseconds."""
+        request, deadline = outcome.request, outcome.deadline
+        simulator, summary = self._simulator, self._summary
+        stream_at = self._streams[request.reseeded].at
+        rng = stream_at(request.start)  # the same object for every row
+        doomed, numbers, failed = request.doomed, array("d"), []
+        plain_keys = outcome.names or None  # a dict of plain numbers with these needs no checks
+        for row, keywords in zip(
+            range(request.start, request.stop), _keywords(varying), strict=False
+        ):
+            position[0] = row
+            filled = len(numbers)
+            try:
+                if row in doomed:
+                    raise Doomed(doomed[row])
+                result = simulator(stream_at(row), **keywords)
+                if summary is not None:
+                    result = summary(result)
+                if (
+                    type(result) is dict
+                    and tuple(result) == plain_keys
+                    and _PLAIN_NUMBERS.issuperset(map(type, values := result.values()))
+                ):
+                    numbers.extend(values)
+                else:
+                    numbers.frombytes(outcome.ordered(*flatten(result)).tobytes())
+                    plain_keys = outcome.names
+            except (Exception, SystemExit, KeyboardInterrupt) as error:
+                del numbers[filled:]
+                outcome.fail(row, row + 1, error)
+                failed.append(row - request.start)
+            if perf_counter() > deadline:
+                break
+        statistics = np.full((len(outcome.names), row + 1 - request.start), np.nan)
+        if numbers:
+            done = np.delete(np.arange(statistics.shape[1]), failed)
+            statistics[:, done] = np.frombuffer(numbers).reshape(len(done), -1).T
+        return statistics, rng
+
+
+def _keywords(varying: Mapping[str, np.ndarray]) -> Iterator[dict[str, Any]]:
+    """Each row's parameters as plain Python values."""
+    if not varying:
+        return repeat({})
+    count = len(next(iter(varying.values())))
+    batches = range(0, count, _KEYWORD_BATCH)
+    return chain.from_iterable(_keyword_batch(varying, start) for start in batches)
+
+
+def _keyword_batch(varying: Mapping[str, np.ndarray], start: int) -> list[dict[str, Any]]:
+    """Filled a column at a time, which is several times faster than a dict from each row."""
+    rows: list[dict[str, Any]] = []
+    for name, values in varying.items():
+        column = values[start : start + _KEYWORD_BATCH].tolist()
+        if not rows:
+            rows = [{name: value} for value in column]
+            continue
+        for keywords, value in zip(rows, column, strict=True):
+            keywords[name] = value
+    return rows

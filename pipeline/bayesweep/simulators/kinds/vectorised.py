@@ -1,0 +1,63 @@
+"""A function that makes a block of datasets a call."""
+
+from collections.abc import Callable, MutableSequence, Sequence
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from bayesweep.data.statistics import datasets_of, flatten, in_order
+from bayesweep.simulators.declarations import block_of
+from bayesweep.simulators.job import ModelJob
+from bayesweep.simulators.outcome import Doomed, Outcome
+from bayesweep.simulators.stray_randomness import Generators
+from bayesweep.study.streams import block_generator
+
+
+class InBlocks:
+    def __init__(self, job: ModelJob, functions: Sequence[Callable[..., Any]]) -> None:
+        self._job, self._simulator = job, job.bound(functions[0])
+        self._summary = functions[1] if functions[1:] else None
+
+    @staticmethod
+    def recognises(simulator: Any) -> bool:
+        return block_of(simulator) is not None
+
+    def rng(self, start: int, reseeded: bool = False) -> np.random.Generator:
+        made = Generators.made  # ours must not count as one that the simulator made
+        rng = block_generator(self._job.seed + reseeded, self._job.sampler.model, start)
+        Generators.made = made
+        return rng
+
+    def raw(self, start: int, varying: dict[str, np.ndarray]) -> Any:
+        return self._simulator(self.rng(start), **varying)
+
+    def statistics(self, raw: Any) -> tuple[tuple[str, ...], np.ndarray]:
+        if self._summary is None:
+            return flatten(raw, self._job.unit)
+        flat = [flatten(self._summary(dataset)) for dataset in datasets_of(raw, self._job.unit)]
+        return flat[0][0], np.stack([in_order(flat[0][0], *each) for each in flat], axis=1)
+
+    def fill(
+        self, varying: dict[str, np.ndarray], outcome: Outcome, position: MutableSequence[int]
+    ) -> tuple[np.ndarray, np.random.Generator]:
+        request, block = outcome.request, self._job.unit
+        made: list[np.ndarray | None] = []
+        for start in range(request.start, request.stop, block):
+            position[0] = start
+            rng = self.rng(start, request.reseeded)
+            rows = slice(start - request.start, start - request.start + block)
+            try:
+                if start in request.doomed:
+                    raise Doomed(request.doomed[start])
+                # Copies, so that a block's arrays lie in memory alike whatever the task's size.
+                keywords = {name: values[rows].copy() for name, values in varying.items()}
+                raw = self._simulator(rng, **keywords)
+                made.append(outcome.ordered(*self.statistics(raw)))
+            except (Exception, SystemExit, KeyboardInterrupt) as error:
+                outcome.fail(start, min(start + block, request.stop), error)
+                made.append(None)
+            if perf_counter() > outcome.deadline:
+                break
+        missing = np.full((len(outcome.names), block), np.nan)
+        return np.concatenate([missing if each is None else each for each in made], axis=1), rng

@@ -1,0 +1,92 @@
+"""A request for rows, and the names and failures that those rows reveal."""
+
+import math
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from subprocess import CalledProcessError, TimeoutExpired
+from time import time
+
+import numpy as np
+
+from bayesweep.data.statistics import BadStatistics, in_order
+from bayesweep.simulators.piece import Failure
+
+LAST_OUTPUT = 2000  # characters that a failure shows of what a program wrote
+_HERE = str(Path(__file__).parent)
+
+
+@dataclass(frozen=True)
+class Request:
+    model: str
+    start: int  # of a unit; the rows lie in one segment
+    stop: int
+    names: tuple[str, ...] = ()  # the statistics that the model is known to give
+    seconds: float = math.inf  # after which to return the rows made so far
+    # Units, by first row, that killed their process. They fail without a call.
+    doomed: Mapping[int, Failure] = field(default_factory=dict)
+    form_only: bool = False  # asks for the form of the first row's raw data, in place of rows
+    began: float = field(default_factory=time)  # of the sweep: a younger file may be an output
+    probe: bool = False  # asks for every test of its randomness, of which these are two:
+    reseeded: bool = False  # the same parameters, with other random streams
+    reimported: bool = False  # by a new import of the user's modules
+
+
+class Doomed(Exception):
+    pass
+
+
+class Outcome:
+    """The statistics' names and the failures, as a request's rows reveal them."""
+
+    def __init__(self, request: Request, deadline: float, last_output: Callable[[], str]) -> None:
+        self._last_output = last_output
+        self.request, self.deadline, self.names = request, deadline, request.names
+        self.failures: dict[str, Failure] = {}
+
+    def ordered(self, names: tuple[str, ...], values: np.ndarray) -> np.ndarray:
+        self.names = self.names or names
+        return in_order(self.names, names, values)
+
+    def fail(self, start: int, stop: int, error: BaseException) -> None:
+        if isinstance(error, Doomed):
+            known = error.args[0]
+            failure = Failure(known.cause, known.message, known.traceback)
+        elif isinstance(error, BadStatistics):
+            failure = Failure(error.cause, str(error))
+        else:
+            failure = Failure(_cause_of(error), "")
+        if failure.cause not in self.failures and not failure.message:  # formatting is slow
+            failure.message = traceback.format_exception_only(error)[0].strip()[:2000]
+            output = _captured(error) or self._last_output()
+            failure.traceback = with_output(_users_traceback(error), output)
+        self.failures.setdefault(failure.cause, failure).add(start, stop)
+
+
+def with_output(stack: str, output: str) -> str:
+    output = output[-LAST_OUTPUT:].strip()
+    return f"{stack.rstrip()}\nThe last output was:\n{output}\n".lstrip() if output else stack
+
+
+def _captured(error: BaseException | None) -> str:
+    """What a failed program wrote, where `subprocess` kept that, also behind another error."""
+    while error is not None:
+        if isinstance(error, CalledProcessError | TimeoutExpired):
+            text = error.stderr or error.output or ""
+            return text.decode(errors="replace") if isinstance(text, bytes) else text
+        error = error.__context__
+    return ""
+
+
+def _cause_of(error: BaseException) -> str:
+    """The kind and the place. Messages often hold values, and would make a group of each row."""
+    *_, (frame, line) = traceback.walk_tb(error.__traceback__)
+    return f"{type(error).__name__} at {Path(frame.f_code.co_filename).name}:{line}"
+
+
+def _users_traceback(error: BaseException) -> str:
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename.startswith(_HERE):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames, limit=-30))[-20_000:]

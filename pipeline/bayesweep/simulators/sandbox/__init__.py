@@ -1,0 +1,1 @@
+"""The watched process in which a simulator runs."""

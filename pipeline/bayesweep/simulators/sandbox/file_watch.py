@@ -1,0 +1,145 @@
+"""Notices which of the user's files a simulator reads, through Python's audit events."""
+
+import os
+import shlex
+import stat
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from importlib.util import source_from_cache
+from pathlib import Path
+from typing import Any, ClassVar
+
+from bayesweep.simulators.code.opened_files import CHANGED, NEW, OWN, digest_of, name_of
+from bayesweep.simulators.job import ModelJob
+
+MOST_NEW = 100  # a program may leave a file for every row, and each piece lists them all
+_SCRIPTS = (".py", ".R", ".r", ".sh", ".jl", ".m", ".pl", ".slim")  # other arguments may be outputs
+_WRITES = {"os.rename": 1, "os.remove": 0}  # the event's argument that names the file
+_EVENTS = {"open", "subprocess.Popen", "os.system", "ctypes.dlopen", *_WRITES}
+_SOURCE_READERS = ("tokenize", "numba.")  # for tracebacks and caches; code has its own identity
+_PACKAGES = ("/site-packages/", "/dist-packages/", ".dist-info/", ".egg-info/")
+_NOT_THE_USERS = (
+    *(f"/{top}/" for top in ("proc", "sys", "dev", "etc")),
+    *(
+        f"{prefix}/{folder}/"
+        for prefix in ("", "/usr", "/usr/local", sys.prefix, sys.base_prefix)
+        for folder in ("bin", "lib", "lib64", "share")
+    ),
+    *(f"{Path.home()}/{folder}/" for folder in (".cache", ".config", ".local")),
+    *(f"{os.environ.get(name, '/dev')}/" for name in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")),
+    sysconfig.get_path("stdlib"),
+    f"{Path(__file__).parents[2]}/",
+)
+
+
+class FileWatch:
+    """Of one model, in one process."""
+
+    _active: ClassVar["FileWatch | None"] = None
+
+    def __init__(self, job: ModelJob) -> None:
+        texts = job.code.texts.values()
+        known = [*job.files.values(), *(path for t in texts for path in (t.path, t.origin))]
+        self._known = {os.path.normpath(path.absolute()) for path in known}
+        self._home, self._began, self._cwd = job.code.home, 0.0, Path.cwd()
+        self._read: dict[str, tuple[str, str]] = {}  # by path: its name, and its digest or NEW
+        self._writable: set[str] = set()
+
+    @staticmethod
+    def install() -> None:
+        sys.addaudithook(_hear)
+
+    @contextmanager
+    def active(self, began: float) -> Iterator[None]:
+        FileWatch._active, self._began = self, began
+        try:
+            yield
+        finally:
+            FileWatch._active = None
+
+    def files(self) -> dict[str, str]:
+        """All that were read so far, as a simulator may keep what it has read."""
+        files, new = {}, 0
+        for path, (name, first) in list(self._read.items()):
+            now = self._content(path) if first == NEW else _digest(path)
+            new += first == now == NEW
+            if first == NEW and (not now or new > MOST_NEW):
+                del self._read[path]
+            elif first == now == NEW:  # it may be an input that was only touched
+                files[name] = NEW + _digest(path)
+            else:
+                files[name] = first if now == first else OWN if path in self._writable else CHANGED
+        return files
+
+    def note(self, given: Any, flags: int) -> None:
+        text = os.fsdecode(given)
+        if text.endswith(".pyc"):
+            text = source_from_cache(text)
+        if not (path := _users(text, "" if text.startswith("/") else os.getcwd())):  # noqa: PTH109
+            return
+        is_read = not flags & (os.O_WRONLY | os.O_TRUNC)
+        is_unseen = path not in self._read and path not in self._known
+        if is_read and is_unseen and (content := self._content(path)):
+            name = name_of(text if Path.cwd() == self._cwd else path, self._home)
+            self._read[path] = name, content
+        if flags & (os.O_WRONLY | os.O_RDWR) and path in self._read:
+            self._writable.add(path)
+
+    def _content(self, path: str) -> str:
+        with suppress(OSError):
+            if stat.S_ISREG((status := Path(path).stat()).st_mode):
+                return NEW if status.st_ctime > self._began else _digest(path)
+        return ""
+
+
+def _hear(event: str, arguments: tuple[Any, ...]) -> None:
+    if event not in _EVENTS or (watch := FileWatch._active) is None:
+        return
+    FileWatch._active = None  # it opens files itself
+    try:
+        with suppress(OSError, TypeError, ValueError):  # a descriptor, or no file at all
+            if event in _WRITES:
+                watch.note(arguments[_WRITES[event]], os.O_WRONLY)
+            elif event == "ctypes.dlopen":
+                watch.note(arguments[0], os.O_RDONLY)
+            elif event == "os.system":
+                for program in _programs(["sh", "-c", os.fsdecode(arguments[0])]):
+                    watch.note(program, os.O_RDONLY)
+            elif event == "subprocess.Popen":
+                executable, words, folder, _ = arguments
+                for program in _programs([*map(os.fsdecode, [executable, *words[1:]])]):
+                    watch.note(Path(os.fsdecode(folder or ""), program), os.O_RDONLY)
+            elif not sys._getframe(1).f_globals.get("__name__", "").startswith(_SOURCE_READERS):
+                watch.note(arguments[0], arguments[2])
+    finally:
+        FileWatch._active = watch
+
+
+def _programs(words: list[str]) -> Iterator[str]:
+    """The files that a command may run, also through a shell."""
+    yield from (word for place, word in enumerate(words) if not place or word.endswith(_SCRIPTS))
+    if words[2:] and words[1] == "-c":
+        yield from _programs(shlex.split(words[2]))
+
+
+@lru_cache(maxsize=4096)
+def _users(text: str, folder: str) -> str:
+    """The full path, unless the file belongs to the system or to installed software."""
+    path = os.path.normpath(Path(folder, text))
+    return "" if path.startswith(_NOT_THE_USERS) or any(p in path for p in _PACKAGES) else path
+
+
+def _digest(path: str) -> str:
+    try:
+        status = Path(path).stat()
+        return _digest_as_of(path, status.st_ctime_ns, status.st_size, status.st_ino)
+    except OSError:
+        return ""
+
+
+@lru_cache(maxsize=2**16)
+def _digest_as_of(path: str, *_version: int) -> str:
+    return digest_of(path)

@@ -1,0 +1,149 @@
+"""Repeats some of a simulator's calls, to find randomness that does not come from `rng`."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayesweep.errors import RunError
+from bayesweep.simulators.code.opened_files import NEW
+from bayesweep.simulators.job import ModelJob
+from bayesweep.simulators.outcome import Request
+from bayesweep.simulators.piece import DONE, Piece
+
+# A worker spends this long on repeats, and then this share of its time.
+FIRST_SECONDS, SHARE = 0.05, 0.005
+# Counts often match by chance, so a simulator that leaves `rng` alone gets more.
+DOUBTFUL_CALLS, DOUBTFUL_SECONDS = 32, 10.0
+HARMLESS_CALLS = 1000  # unseeded draws that changed none of these serve something else
+SLOW_SECONDS = 60.0  # a longer call is repeated once, not twice
+GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples spread evenly, however many are taken
+PLACES = 24  # spread over the model's rows, since cost and faults often depend on the parameters
+SECONDS_AT_EACH, MOST_CALLS_AT_EACH = 0.02, 500
+SURVEY_SECONDS = 2.0
+FEWEST_PLACES = 3  # before a refusal, however slow they are: some settings may need no noise
+ROUNDING = 1e-9  # a library's sum may depend on where its array lies in memory
+
+UNREPEATABLE = (
+    "row {row} gave two values of {name!r}, so some randomness does not come from `rng`, or the "
+    "simulator keeps state between calls. Use rng.normal() for np.random.normal(), and pass "
+    "random_state=rng to SciPy. Seed any other generator, library or program in every call with "
+    "rng.integers(2**31); Numba's generator must be seeded inside a compiled function."
+)
+FIXED_SEED = (
+    "it draws from a generator with a fixed seed, and not from `rng`, so every dataset has the "
+    "same noise. Draw from `rng`, or replace the seed with rng.integers(2**31). If it is meant to "
+    "be deterministic, say so with one unused call of rng.random()."
+)
+IGNORES_RNG = (
+    "its statistics do not depend on `rng` in the rows tried. That is right only if it is "
+    "deterministic: a library or program with a seed of its own gives every dataset the same noise"
+)
+
+
+class Unsound(RunError):
+    """No row of this simulator can be trusted."""
+
+
+def places(job: ModelJob) -> Iterator[tuple[int, int]]:
+    """Short stretches, from the first row on, of which any first few are evenly spread."""
+    rows = (int(k * GOLDEN_RATIO % 1 * job.sampler.rows) for k in range(PLACES))
+    for start in dict.fromkeys(job.unit_around(row)[0] for row in rows):
+        yield start, min(start + job.unit * MOST_CALLS_AT_EACH, job.segment_end(start))
+
+
+class Probe:
+    """Sees each piece that one worker makes of one model."""
+
+    def __init__(self, job: ModelJob, simulate: Callable[[Request], list[Piece]]) -> None:
+        self._job, self._simulate = job, simulate
+        self._credit, self._matched = FIRST_SECONDS, 0
+        self._seeded: set[str] = set()  # generators that a row always leaves in the same state
+
+    def vetted(self, request: Request, piece: Piece) -> Piece:
+        """Raises Unsound. With `request.probe`, it looks for every fault, whatever that costs."""
+        calls = -(-len(piece.status) // self._job.unit)
+        seconds = max(piece.seconds / calls, 1e-9)
+        self._credit += SHARE * piece.seconds
+        spare = min(self._credit / seconds, MOST_CALLS_AT_EACH)
+        if not piece.used_rng:
+            doubtful = (self._credit + DOUBTFUL_SECONDS) / seconds
+            spare = max(spare, min(doubtful, DOUBTFUL_CALLS - self._matched))
+        again: list[Piece] = []
+        if piece.generators.keys() - self._seeded and self._matched < HARMLESS_CALLS:
+            again = self._repeated(request, piece, calls)
+            states = {name: state for each in again for name, state in each.generators.items()}
+            self._seeded |= {name for name, _ in states.items() & piece.generators.items()}
+        elif spare >= 1 or (request.probe and seconds < SLOW_SECONDS):
+            began = time.monotonic()
+            again = self._repeated(request, piece, max(int(spare), 1))
+            self._credit -= time.monotonic() - began
+        if not request.probe:
+            return piece
+        # Another worker imports the code anew, and may get other stimuli or other state.
+        # Installed code cannot be imported twice, so there one repeat shows as much as two.
+        if not again or self._job.code.texts or None in self._job.code.references:
+            self._repeated(replace(request, reimported=True), piece, 1)
+        is_quick = bool(again) and again[0].seconds < SECONDS_AT_EACH * calls
+        return replace(piece, caution=self._survey(request, piece, is_quick))
+
+    def _repeated(self, request: Request, piece: Piece, calls: int) -> list[Piece]:
+        again = self._again(request, piece, calls)
+        if difference := _difference(piece, again):
+            raise Unsound(UNREPEATABLE.format(**difference))
+        self._matched += sum(-(-each.done // self._job.unit) for each in again)
+        return again
+
+    def _again(self, request: Request, piece: Piece, calls: int) -> list[Piece]:
+        """The piece's first calls that worked. A crash or a timeout is not paid for twice."""
+        unit = self._job.unit
+        start = piece.start + int(np.argmax(piece.status == DONE))
+        stop = min(start + calls * unit, piece.stop)
+        failed = ((each, *rows) for each in piece.failures for rows in each.rows)
+        doomed = {row: each for each, a, b in failed for row in range(a, min(b, stop), unit)}
+        request = replace(request, start=start, stop=stop, names=piece.names, seconds=math.inf)
+        return self._simulate(replace(request, doomed=doomed))
+
+    def _survey(self, request: Request, first: Piece, is_quick: bool) -> str:
+        """Look for a row that depends on `rng`. Returns a caution if there is none."""
+        request = replace(request, names=first.names)
+        deadline, tried = time.monotonic() + SURVEY_SECONDS, [first]
+
+        def depends(piece: Piece) -> bool:
+            if not is_quick:
+                return piece.used_rng
+            other = self._again(replace(request, reseeded=True), piece, MOST_CALLS_AT_EACH)
+            return _difference(piece, other) is not None
+
+        def has_fixed_seed(pieces: list[Piece]) -> bool:
+            drew = any(p.made_generator or p.generators.keys() & self._seeded for p in pieces)
+            return drew and not any(piece.used_rng for piece in tried)
+
+        if depends(first):
+            return ""
+        for start, stop in places(self._job):
+            is_due = has_fixed_seed(tried) and len(tried) < FEWEST_PLACES
+            if time.monotonic() + (0 if is_quick else first.seconds) > deadline and not is_due:
+                break
+            place = replace(request, start=start, stop=stop, seconds=SECONDS_AT_EACH)
+            tried += (found := [piece for piece in self._simulate(place) if piece.done])
+            if any(map(depends, found)):
+                return ""
+        if has_fixed_seed(tried[1:]):  # a first call may make fixed stimuli, and keep them
+            raise Unsound(FIXED_SEED)
+        return IGNORES_RNG
+
+
+def _difference(piece: Piece, again: list[Piece]) -> dict[str, Any] | None:
+    inputs = {name: seen for name, seen in piece.files.items() if not seen.startswith(NEW)}
+    for other in (each for each in again if each.done):
+        if any(other.files.get(name, seen) != seen for name, seen in inputs.items()):
+            continue  # a file was edited in between, which the driver reports
+        own = piece.part(slice(other.start - piece.start, other.stop - piece.start))
+        differs = ~np.isclose(own.statistics, other.statistics, ROUNDING, 0, equal_nan=True)
+        for name, row in np.argwhere(differs & (own.status == DONE) & (other.status == DONE))[:1]:
+            return {"row": own.start + row, "name": piece.names[name]}
+    return None

@@ -1,0 +1,169 @@
+"""A worker's handle on the process that runs its simulators.
+
+Running them apart means that a crash, a hang or a held GIL harms no Dask worker, and that the
+guilty row is known exactly.
+"""
+
+import fcntl
+import mmap
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from multiprocessing.connection import Pipe
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from bayesweep.errors import RunError
+from bayesweep.simulators.outcome import Request, with_output
+from bayesweep.simulators.piece import Failure
+from bayesweep.simulators.sandbox.child import BETWEEN_ROWS, BOARD_BYTES, last_output
+from bayesweep.simulators.sandbox.family import Family
+
+WATCH_SECONDS = 0.05
+LONGEST_GLANCE = 0.25  # a longer gap between two means that the watcher was suspended as well
+RELAY_BYTES = 2**20  # of output at a time, so that a flood of it takes little memory
+_ONE_THREAD = ("OMP", "MKL", "OPENBLAS", "NUMBA", "NUMEXPR")
+_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
+
+
+class Died(Exception):
+    """The process ended during `row`, which is guilty once this has happened `proof` times."""
+
+    def __init__(self, row: int, failure: Failure, proof: int) -> None:
+        super().__init__(failure.message)
+        self.row, self.failure, self.proof = row, failure, proof
+
+
+class Sandbox:
+    def __init__(
+        self, search_path: list[str], jobs: bytes, memory_limit: int | None, cache: Path
+    ) -> None:
+        self._memory_limit = memory_limit
+        self._greeting: object = (search_path, jobs)
+        self._crash_log = tempfile.TemporaryFile()  # noqa: SIM115
+        # Through a file, so that a failure can quote it and no program holds the user's pipe open.
+        self._output, self._relayed = tempfile.TemporaryFile("a+b", buffering=0), 0  # noqa: SIM115
+        fcntl.fcntl(self._output, fcntl.F_SETFL, os.O_APPEND)
+        self._family = Family()
+        self._connection, theirs = Pipe()
+        with tempfile.TemporaryFile() as board_file, theirs:
+            board_file.truncate(BOARD_BYTES)
+            self._board = memoryview(mmap.mmap(board_file.fileno(), BOARD_BYTES)).cast("q")
+            self._board[0] = BETWEEN_ROWS
+            files = (theirs.fileno(), board_file.fileno(), self._crash_log.fileno())
+            start = "from bayesweep.simulators.sandbox.child import main; main()"
+            self._process = subprocess.Popen(
+                # -P: a file such as random.py in the working directory must not shadow anything.
+                [sys.executable, "-P", "-c", start, *map(str, files)],
+                pass_fds=files,
+                env=_environment(cache),
+                stdin=subprocess.DEVNULL,
+                stdout=self._output,
+                stderr=self._output,
+                process_group=self._family.group,
+            )
+        self._head = psutil.Process(self._process.pid)
+
+    def simulate(self, request: Request, timeout: float | None) -> Any:
+        is_fresh = self._greeting is not None
+        try:
+            if is_fresh:
+                self._connection.send(self._greeting)
+                self._greeting = None
+            self._connection.send(request)
+            self._watch(timeout, is_fresh, request.start)
+            reply = pickle.loads(self._connection.recv_bytes())
+        except (EOFError, OSError):
+            raise self._crashed(is_fresh, request.start) from None
+        self._family.watch(self._head, is_resting=True)
+        self._relay()
+        self._relayed = self._output.truncate(0)
+        if isinstance(reply, str):
+            raise RunError(f"a worker cannot simulate {request.model!r}:\n{reply}")
+        return reply
+
+    def kill(self) -> None:
+        self._family.kill()
+        self._process.kill()  # it may have left its group
+        self._process.wait()
+
+    def _relay(self) -> None:
+        """To standard error, since standard output is for results."""
+        end = os.fstat(self._output.fileno()).st_size
+        for start in range(self._relayed, end, RELAY_BYTES):
+            with suppress(OSError), open(2, "wb", closefd=False) as terminal:
+                terminal.write(
+                    os.pread(self._output.fileno(), min(RELAY_BYTES, end - start), start)
+                )
+        self._relayed = end
+
+    def _watch(self, timeout: float | None, is_fresh: bool, first_row: int) -> None:
+        row, spent, now = BETWEEN_ROWS, 0.0, time.monotonic()
+        while not self._connection.poll(WATCH_SECONDS):
+            if self._process.poll() is not None:  # a process that it forked holds the pipe open
+                raise EOFError
+            self._relay()
+            self._family.watch(self._head)
+            before, now = now, time.monotonic()
+            if self._board[0] != row or self._board[1] or row == BETWEEN_ROWS:
+                row, spent = self._board[0], 0.0
+            elif timeout and not self._is_stopped():
+                spent += min(now - before, LONGEST_GLANCE)
+            if timeout and spent > timeout:
+                self.kill()
+                message = f"ran past its timeout of {timeout:g} s"
+                raise Died(row, self._failure("timeout", message), 1)
+            if self._memory_limit and self._family.exceeds(self._head, self._memory_limit):
+                self.kill()
+                message = f"used more memory than a worker's {self._memory_limit / 1e6:,.0f} MB"
+                raise self._died(self._failure("out of memory", message), is_fresh, first_row)
+
+    def _is_stopped(self) -> bool:
+        with suppress(psutil.Error):
+            return self._head.status() == psutil.STATUS_STOPPED
+        return False
+
+    def _failure(self, cause: str, message: str, stack: str = "") -> Failure:
+        self._relay()
+        return Failure(cause, message, with_output(stack, last_output(self._output.fileno())))
+
+    def _crashed(self, is_fresh: bool, first_row: int) -> Died:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(5)
+        self.kill()
+        code = self._process.returncode
+        if -code in _FROM_OUTSIDE:
+            name = signal.Signals(-code).name
+            message = f"its process got {name} on every attempt. Running out of memory does that."
+            return Died(self._board[0], self._failure(f"killed ({name})", message), 3)
+        if code < 0:
+            cause = f"{signal.strsignal(-code)} ({signal.Signals(-code).name})"
+        else:
+            cause = f"exit with status {code}"
+        self._crash_log.seek(0)
+        stack = self._crash_log.read().decode(errors="replace")
+        own_frames = stack.find(str(Path(__file__).parents[1]))
+        stack = stack[:own_frames].rpartition("\n")[0] if own_frames > 0 else stack
+        failure = self._failure(cause, f"the simulator crashed its process: {cause}", stack)
+        return self._died(failure, is_fresh, first_row)
+
+    def _died(self, failure: Failure, is_fresh: bool, first_row: int) -> Died:
+        """An earlier row may have leaked or corrupted memory, unless there was none."""
+        row = self._board[0]
+        return Died(row, failure, 1 if is_fresh and row == first_row else 2)
+
+
+def _environment(cache: Path) -> dict[str, str]:
+    # Threads would fight the other workers, and can change the last bits of a sum.
+    fixed = {f"{library}_NUM_THREADS": "1" for library in _ONE_THREAD}
+    fixed |= {"VECLIB_MAXIMUM_THREADS": "1", "PYTHONHASHSEED": "0", "NUMBA_CACHE_DIR": str(cache)}
+    # Dask has glibc hand memory back at once, so that every large array costs page faults anew.
+    fixed |= {"MALLOC_TRIM_THRESHOLD_": str(2**27), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
+    return {**os.environ, **fixed}

@@ -1,0 +1,75 @@
+"""Calling a simulator for a stretch of rows."""
+
+import sys
+from collections.abc import Callable, Iterator, MutableSequence
+from contextlib import contextmanager
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from bayesweep.data.raw_form import RawForm
+from bayesweep.data.statistics import datasets_of
+from bayesweep.simulators.job import ModelJob
+from bayesweep.simulators.kinds import KINDS
+from bayesweep.simulators.outcome import Outcome, Request
+from bayesweep.simulators.piece import DONE, FAILED, Piece
+from bayesweep.simulators.stray_randomness import Generators, position_of
+
+
+class Simulation:
+    def __init__(self, job: ModelJob, last_output: Callable[[], str] = str) -> None:
+        self.job, self._last_output = job, last_output
+
+    @contextmanager
+    def loaded(self) -> Iterator[None]:
+        with self.job.code.all_loaded() as functions:
+            self.kind = next(k for k in KINDS if k.recognises(functions[0]))(self.job, functions)
+            modules = [sys.modules[name] for name in self.job.code.texts if name in sys.modules]
+            self._namespaces = [*map(vars, modules)]
+            self._namespaces += [getattr(each, "__globals__", {}) for each in functions]
+            yield
+
+    def rows(self, request: Request, position: MutableSequence[int]) -> Piece:
+        """Simulate, while `loaded`, keeping the current row in `position[0]` for a watcher."""
+        began, job = perf_counter(), self.job
+        start, count = request.start, request.stop - request.start
+        point, varying = job.sampler.settings(start, start + -(-count // job.unit) * job.unit)
+        parameters = job.sampler.stored(point, varying)  # before a simulator can alter them
+        outcome = Outcome(request, began + request.seconds, self._last_output)
+        passed = {name: values for name, values in varying.items() if name in job.passed}
+        generators, Generators.made = Generators(self._namespaces), 0
+        statistics, rng = self.kind.fill(passed, outcome, position)
+        made_generator, reached = Generators.made > 0, position_of(rng)
+        made = min(statistics.shape[1], count)
+        status = np.full(made, DONE, np.int8)
+        for failure in outcome.failures.values():
+            for low, high in failure.rows:
+                status[low - start : high - start] = FAILED
+        return Piece(
+            request.model,
+            start,
+            status,
+            point[:made].astype(np.int32),
+            np.ascontiguousarray(parameters[:, :made]),
+            outcome.names,
+            np.ascontiguousarray(statistics[:, :made]),
+            tuple(outcome.failures.values()),
+            perf_counter() - began,
+            generators=generators.used(),
+            made_generator=made_generator,
+            used_rng=reached != position_of(self.kind.rng(position[0], request.reseeded)),
+        )
+
+    def raw(self, row: int) -> Any:
+        """What the simulator returns for this row, or for its block. Errors propagate."""
+        job = self.job
+        start = job.unit_around(row)[0]
+        varying = job.sampler.settings(start, start + job.unit)[1]
+        passed = {name: values for name, values in varying.items() if name in job.passed}
+        return self.kind.raw(start, passed)
+
+    def raw_form(self, request: Request, position: MutableSequence[int]) -> RawForm:
+        position[0] = request.start
+        raw, block = self.raw(request.start), self.job.block
+        return RawForm.of(datasets_of(raw, block)[0] if block else raw)

@@ -1,0 +1,120 @@
+"""From a row's number to its parameters."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesweep.study.points import Points
+from bayesweep.study.priors import Prior
+from bayesweep.study.problems import is_number
+from bayesweep.study.streams import SobolPoints, uniforms
+
+
+class Segment(NamedTuple):
+    """Rows that go through some points, draw after draw. More grid points start a new one."""
+
+    start: int
+    first_point: int
+    points: int
+    first_draw: int
+    draws: int
+
+    @property
+    def stop(self) -> int:
+        return self.start + self.points * self.draws
+
+
+def segment_at(segments: Sequence[Segment], row: int) -> Segment:
+    return next(segment for segment in segments if row < segment.stop)
+
+
+@dataclass(frozen=True)
+class Sampler:
+    model: str
+    seed: int
+    sobol: bool
+    constants: Mapping[str, Any]
+    priors: Mapping[str, Prior]
+    points: Points
+    segments: Sequence[Segment]
+    labels: Mapping[str, Sequence[Any]]  # for parameters stored as codes
+
+    @property
+    def rows(self) -> int:
+        return self.segments[-1].stop
+
+    def settings(self, start: int, stop: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """Each row's point, and the parameters that vary.
+
+        Rows past the end of the first row's segment continue it, to fill a block.
+        """
+        segment = segment_at(self.segments, start)
+        offset = np.arange(start - segment.start, stop - segment.start)
+        if segment.points == 1:  # spares a slow division of every row
+            draw, point = offset, np.full(len(offset), segment.first_point)
+        else:
+            draw, point = np.divmod(offset, segment.points)
+            point += segment.first_point
+        varying = {name: values[codes[point]] for name, (values, codes) in self._axes.items()}
+        if self.sobol and self.priors:
+            first, last = segment.first_draw + int(draw[0]), segment.first_draw + int(draw[-1])
+            shares = list(self._sobol.between(first, last + 1)[draw - draw[0]].T)
+        else:
+            names = sorted(self.priors)
+            shares = [uniforms(self.seed, self.model, name, start, stop - start) for name in names]
+        for (name, prior), share in zip(sorted(self.priors.items()), shares, strict=True):
+            varying[name] = prior.quantile(np.ascontiguousarray(share))
+        return point, varying
+
+    def stored(self, point: np.ndarray, varying: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The parameters as the store holds them, shaped (stored_names, rows)."""
+        names = stored_names(self.constants, self.priors, self.points)
+        values = np.empty((len(names), len(point)))
+        for column, name in zip(values, names, strict=True):
+            if name in self.constants:
+                column[:] = self._code(name, self.constants[name])
+            elif name in self.labels:
+                axis = self.points.axes[name]
+                column[:] = self._word_codes[name][axis.codes[point]]
+            else:
+                column[:] = varying[name]
+        return values
+
+    def _code(self, name: str, value: Any) -> float:
+        return list(self.labels[name]).index(value) if name in self.labels else value
+
+    @cached_property
+    def _word_codes(self) -> dict[str, np.ndarray]:
+        codes = {}
+        for name in self.labels.keys() & self.points.axes.keys():
+            place = {label: code for code, label in enumerate(self.labels[name])}
+            codes[name] = np.array([place[value] for value in self.points.axes[name].values])
+        return codes
+
+    @cached_property
+    def _axes(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        return {name: (axis.array(), axis.codes) for name, axis in self.points.axes.items()}
+
+    @cached_property
+    def _sobol(self) -> SobolPoints:
+        return SobolPoints(self.seed, self.model, len(self.priors))
+
+
+def is_scalar(value: Any) -> bool:
+    return isinstance(value, int | float | str)
+
+
+def stored_names(
+    constants: Mapping[str, Any], priors: Mapping[str, Prior], points: Points
+) -> tuple[str, ...]:
+    scalars = [name for name, value in constants.items() if is_scalar(value)]
+    return tuple(sorted([*scalars, *priors, *points.axes]))
+
+
+def words_of(constants: Mapping[str, Any], points: Points) -> dict[str, tuple[Any, ...]]:
+    """The values of the parameters that must be stored as codes."""
+    words = {name: axis.values for name, axis in points.axes.items() if axis.worded}
+    return words | {n: (v,) for n, v in constants.items() if is_scalar(v) and not is_number(v)}

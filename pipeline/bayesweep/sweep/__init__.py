@@ -1,1 +1,0 @@
-"""Missing rows become Dask tasks, and their results become commits."""

@@ -1,0 +1,1 @@
+"""One module for each use of a study or a run."""

@@ -1,0 +1,86 @@
+"""What `bayesweep check` finds, in words."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from textwrap import indent
+
+from bayesweep.data.observed import check_named_statistics
+from bayesweep.errors import InputError
+from bayesweep.execution.briefing import job_of
+from bayesweep.simulators.plan import Plan
+from bayesweep.simulators.sandbox.rehearsal import Rehearsal, rehearse
+from bayesweep.simulators.signature import SEEMINGLY_FALSE
+from bayesweep.store.space import bytes_per_row
+from bayesweep.study.definition import Definition
+from bayesweep.study.sampler import words_of
+from bayesweep.wording import counted, duration, size
+from bayesweep.workflow.observing import observed_of
+
+SHOWN_STATISTICS = 12
+
+
+def check_study(study: Definition) -> Iterator[str]:
+    """Lines as they become known. Ends with an InputError if anything must be mended."""
+    plan = Plan(study)
+    observed = observed_of(plan)
+    yield from (f"warning: {caution}" for each in observed for caution in each.cautions)
+    rehearsals: dict[str, Rehearsal] = {}
+    for name, model in plan.models.items():
+        rehearsal = rehearsals[name] = rehearse(job_of(plan, name))
+        planned = counted(model.draws * len(model.points), "dataset")
+        yield f"{name}: {planned}, {rehearsal.rows:,} tried"
+        for parameter, words in words_of(model.constants, model.points).items():
+            for word in (each for each in words if str(each).lower() in SEEMINGLY_FALSE):
+                rehearsal.warnings.append(
+                    f"{parameter} arrives as the word {word!r}, which Python takes as true. "
+                    "For a truth value write false, and for nothing, null"
+                )
+        yield from (indent(line, "  ") for line in _findings(rehearsal))
+
+    faults = [
+        f"{name}: {fault}" for name, rehearsal in rehearsals.items() for fault in rehearsal.faults
+    ]
+    if all(rehearsal.statistics for rehearsal in rehearsals.values()):
+        given = list(
+            dict.fromkeys(name for each in rehearsals.values() for name in each.statistics)
+        )
+        try:
+            with study.origin.locating():
+                check_named_statistics(plan.spec, observed, given)
+        except InputError as error:
+            faults.append(str(error))
+        yield from _estimates(plan, rehearsals)
+    if faults:
+        raise InputError("\n".join(faults))
+    is_warned = any(t.warnings for t in rehearsals.values()) or any(o.cautions for o in observed)
+    verdict = "No mistakes found, but see the warnings" if is_warned else "No mistakes found"
+    yield f"{verdict}. {counted(len(observed), 'observed dataset')}."
+
+
+def _findings(rehearsal: Rehearsal) -> Iterator[str]:
+    if names := rehearsal.statistics:
+        more = f" and {len(names) - SHOWN_STATISTICS:,} more" * (len(names) > SHOWN_STATISTICS)
+        yield f"statistics: {', '.join(names[:SHOWN_STATISTICS])}{more}"
+    if rehearsal.seconds_per_row is not None:
+        seconds = rehearsal.seconds_per_row
+        yield (
+            f"{seconds:.3g} s a dataset" if seconds >= 0.1 else f"{seconds * 1000:.2g} ms a dataset"
+        )
+    yield from (f"warning: {each}" for each in rehearsal.warnings)
+
+
+def _estimates(plan: Plan, rehearsals: dict[str, Rehearsal]) -> Iterator[str]:
+    from dask.system import CPU_COUNT
+
+    seconds = needed = 0.0
+    for name, model in plan.models.items():
+        rows, block = model.draws * len(model.points), model.simulator.block or 1
+        seconds += -(-rows // block) * block * (rehearsals[name].seconds_per_row or 0)
+        needed += rows * bytes_per_row(model, len(rehearsals[name].statistics))
+    free = shutil.disk_usage(Path.cwd()).free
+    yield (
+        f"Time: about {duration(seconds)} of CPU, so {duration(seconds / CPU_COUNT)} on this "
+        f"machine's {counted(CPU_COUNT, 'core')}, plus a few seconds to start and finish."
+    )
+    yield f"Disk: up to about {size(max(needed, 1e5))}; {size(free)} are free here."

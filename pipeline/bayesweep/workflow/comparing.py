@@ -1,0 +1,91 @@
+"""The evidence as users get it."""
+
+from functools import cached_property
+
+import pandas as pd
+
+from bayesweep.errors import InputError
+from bayesweep.inference.checks.recovery import CALIBRATION_COLUMNS, Recovery
+from bayesweep.inference.findings import Findings
+from bayesweep.inference.tables import worded
+
+
+class Evidence:
+    """Bayes factors, the likelihoods behind them, and each model's distribution of each statistic.
+
+    `curves` holds the distributions by (model, statistic). `effective_draws` says how many equally
+    weighted datasets each model's usable rows are worth. `model_probabilities` start from equal
+    ones. The checks read the store again when they are first asked for.
+    """
+
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+        self.curves = findings.curves
+        self.effective_draws = {m: each.effective for m, each in findings.overviews.items()}
+        self.model_probabilities = findings.probabilities
+
+    @cached_property
+    def bayes_factors(self) -> pd.DataFrame:
+        """A row for each ordered pair of models. A bound has NaN for its `bayes_factor`."""
+        return worded(self._findings.factors)
+
+    @cached_property
+    def likelihoods(self) -> pd.DataFrame:
+        """Each model's density or probability of each observed value."""
+        return worded(self._findings.likelihoods)
+
+    @cached_property
+    def overall(self) -> pd.DataFrame:
+        """Log factors summed over the observed datasets; empty unless there are several."""
+        return worded(self._findings.overall)
+
+    @property
+    def sensitivity(self) -> pd.DataFrame:
+        """Density factors with one parameter of `model` held between `start` and `stop`."""
+        return self._findings.checks.sensitivity
+
+    @property
+    def fit(self) -> pd.DataFrame:
+        """Where the observed values fall among each model's datasets, singly and jointly."""
+        return self._findings.checks.fit
+
+    @property
+    def recovery(self) -> Recovery | None:
+        """How well the statistics tell the models apart. None without datasets of two models."""
+        return self._findings.checks.recovery
+
+    @property
+    def posteriors(self) -> pd.DataFrame:
+        """The parameters of each model's datasets nearest to the first 100 observed ones."""
+        return self._findings.checks.posteriors
+
+    def __repr__(self) -> str:
+        return self.bayes_factors.to_string(
+            index=False, na_rep="", float_format="{:.3g}".format, max_rows=60, max_colwidth=60
+        )
+
+    def _repr_html_(self) -> str:
+        with pd.option_context("display.max_colwidth", None):
+            table = self.bayes_factors.to_html(
+                index=False, escape=True, na_rep="", float_format="{:.3g}".format, max_rows=200
+            )
+        # Jupyter would typeset whatever stands between two dollar signs.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{table}</div>'
+
+
+def findings_of(evidence: Evidence) -> Findings:
+    if not isinstance(evidence, Evidence):
+        raise InputError(f"give what `run.compare()` returns, not a {type(evidence).__name__}")
+    return evidence._findings
+
+
+def tables_of(evidence: Evidence) -> dict[str, pd.DataFrame]:
+    """Every result, by the name of its file. None is left out, so none outlives its comparison."""
+    names = "bayes_factors likelihoods overall model_probabilities fit sensitivity posteriors"
+    tables = {name: getattr(evidence, name) for name in names.split()}
+    confusion = pd.DataFrame(columns=["simulated", "chosen", "share"])
+    calibration = pd.DataFrame(columns=CALIBRATION_COLUMNS)
+    if recovery := evidence.recovery:
+        confusion = recovery.confusion.stack().rename("share").reset_index()
+        calibration = recovery.calibration
+    return tables | {"confusion": confusion, "calibration": calibration}

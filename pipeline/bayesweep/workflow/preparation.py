@@ -1,0 +1,128 @@
+"""A study and its run folder, checked against each other and made ready to simulate."""
+
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bayesweep.data.observed import check_named_statistics
+from bayesweep.errors import InputError
+from bayesweep.execution.progress import Progress
+from bayesweep.simulators.code.portable import Code
+from bayesweep.simulators.plan import Plan
+from bayesweep.store.chunks import DamagedChunk
+from bayesweep.store.files import explaining_storage_faults
+from bayesweep.store.folder import RunFolder
+from bayesweep.store.lock import Lock
+from bayesweep.store.space import check_space
+from bayesweep.study.definition import Definition
+from bayesweep.workflow.options import Options
+from bayesweep.workflow.until import first_draws
+
+if TYPE_CHECKING:
+    from bayesweep.store.workspace import Workspace
+
+# A misnamed statistic shows only in the first datasets. This early, a new run is simply undone.
+UNDO_SECONDS = 30
+
+
+class Preparation:
+    def __init__(
+        self, study: Definition, out: str | PathLike[str] | None, options: Options
+    ) -> None:
+        """Checks all that can be checked without writing or simulating."""
+        if Code.importing:
+            raise InputError(
+                "this file starts a run when it is imported, and the run imports it for its "
+                'simulators. Put bayesweep.run(...) under `if __name__ == "__main__":`.'
+            )
+        self.options = options
+        self.plan = Plan(study if options.until else study.with_draws(options.draws))
+        self.observed = self.plan.observed  # `data` is summarised by `run`, as that simulates
+        if options.until and (len(self.plan.models) < 2 or not (self.observed or self.plan.data)):
+            raise InputError("--until needs Bayes factors, so two models and observed values")
+        self.folder = RunFolder(out or study.run_folder or Path("runs", study.name))
+        self.folder.check_usable()
+        self._is_new = self.folder.record is None
+        self.draws = first_draws(self.plan, self.folder, options)
+        if self._is_new:
+            check_space(self.folder, self.plan, self.draws, None)
+        from bayesweep.execution.cluster.choice import Source  # a refusal should not wait for Dask
+
+        self.source = Source(self.folder.path, options.client, options.workers, options.cluster)
+        self.progress = Progress(self.folder.logs / "driver.log")
+        self._names_checked = False
+
+    @contextmanager
+    def held(self) -> Iterator["Workspace"]:
+        """Lock the folder, and adopt the study."""
+        from bayesweep.store.workspace import Workspace
+
+        path, self._began = self.folder.path, time.monotonic()
+        made = [each for each in (path, *path.parents) if not each.exists()]
+        try:
+            with explaining_storage_faults(self.folder.given), Lock(self.folder.lock) as lock:
+                lock.owner.progress = self.progress.figures
+                self.source.clear_queue(self.progress.say)
+                self._workspace = Workspace(self.folder, lock, self.progress.say)
+                self._adopt()
+                yield self._workspace
+        except _Undo as undo:
+            for each in path.iterdir():
+                shutil.rmtree(each) if each.is_dir() else each.unlink()
+            with suppress(OSError):
+                for each in made:
+                    each.rmdir()
+            raise InputError(str(undo)) from None
+
+    def extend(self, draws: dict[str, int]) -> None:
+        self.draws = draws
+        check_space(self.folder, self.plan, draws, self._workspace.store)
+        self._workspace.adopt(self.plan, self.observed, draws)
+
+    def check_first_results(self) -> None:
+        store = self._workspace.store
+        if not self._names_checked and all(each.statistics for each in store.models.values()):
+            self._names_checked = True
+            self.check_names(is_simulating=True)
+            check_space(self.folder, self.plan, self.draws, store)
+
+    def check_names(self, is_simulating: bool = False) -> None:
+        store = self._workspace.store
+        if not all(model.statistics for model in store.models.values()):
+            return
+        try:
+            with self.plan.study.origin.locating():
+                check_named_statistics(self.plan.spec, self.observed, store.layout.statistics)
+        except InputError as error:
+            if self._is_new and time.monotonic() - self._began < UNDO_SECONDS:
+                raise _Undo(str(error)) from None
+            advice = (
+                "The simulations are kept. If the name is a slip, mend it and run again. If the "
+                "statistic is new, the stored rows lack it: start a new run with another --out."
+            )
+            if not is_simulating:
+                raise InputError(f"{error}\n{advice}") from None
+            self.progress.say(f"{error}\nThe run goes on, but will give no factors. {advice}")
+
+    def _adopt(self) -> None:
+        workspace, options = self._workspace, self.options
+        if workspace.writer and self.plan.models.keys() <= workspace.writer.models.keys():
+            self.check_names()
+        with suppress(DamagedChunk):  # adopting repairs it, and the first results check again
+            check_space(self.folder, self.plan, self.draws, workspace.writer)
+        workspace.adopt(self.plan, self.observed, self.draws, options.accept_code_change)
+        if options.retry_failed:
+            for model in self.plan.models:
+                workspace.store.reopen_failed(model)
+            workspace.recoded = set()  # rows may well all fail again, in sound code too
+        own = [name for name, spec in self.plan.spec.models.items() if spec.draws]
+        if options.draws and own and not options.until:
+            self.progress.say(f"--draws leaves alone the models with their own: {', '.join(own)}.")
+
+
+class _Undo(Exception):
+    pass

@@ -1,0 +1,126 @@
+"""A run folder as its user sees it. Only `report` runs any of the study's code."""
+
+from collections.abc import Mapping, Sequence
+from html import escape
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from bayesweep.errors import InputError, suggest
+from bayesweep.store.folder import RunFolder
+from bayesweep.store.manifest import read_points
+from bayesweep.workflow.status import run_status
+from bayesweep.workflow.stored_run import StoredRun
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+    from bayesweep.workflow.comparing import Evidence
+
+
+class Run:
+    """The simulations in a run folder. Get one from `bayesweep.run` or `bayesweep.open_run`."""
+
+    def __init__(self, path: str | PathLike[str]) -> None:
+        self._folder = RunFolder.existing(path)
+        StoredRun(path)  # refuses a damaged store now; each use opens it again, as it may grow
+
+    @property
+    def path(self) -> Path:
+        return self._folder.path
+
+    @property
+    def models(self) -> list[str]:
+        return list(StoredRun(self.path).store.models)
+
+    @property
+    def simulations(self) -> "xr.Dataset":
+        """The store, lazily. Unlike plain `xarray.open_zarr`, it notices a deleted chunk."""
+        from bayesweep.store.lazy import lazy_dataset
+
+        return lazy_dataset(StoredRun(self.path).store)
+
+    @property
+    def observed(self) -> "pd.DataFrame":
+        """A row for each observed dataset, by name: its statistics and its `match` parameters."""
+        import pandas as pd
+
+        datasets = StoredRun(self.path).observed()
+        names = pd.Index([each.name for each in datasets], name="name")
+        return pd.DataFrame([each.design | each.values for each in datasets], index=names)
+
+    def status(self) -> dict[str, Any]:
+        """What `bayesweep status --json` prints."""
+        return run_status(self._folder)
+
+    def table(self, model: str) -> "pd.DataFrame":
+        """A row for each finished dataset: its point, parameters, statistics and status."""
+        import pandas as pd
+
+        from bayesweep.store.frames import frames
+
+        run = StoredRun(self.path, model)
+        return pd.concat(frames(run.store, model, run.whole_parameters(model)))
+
+    def grid(self, model: str, summary: Literal["mean", "sd", "count"] = "mean") -> "xr.Dataset":
+        """Each statistic, summarised over every point's draws, with a dimension for each axis."""
+        from bayesweep.store.by_point import grid_dataset
+
+        if summary not in (known := ("mean", "sd", "count")):
+            raise InputError(f"there is no summary {summary!r}. {suggest(summary, known)}")
+        run = StoredRun(self.path, model)
+        return grid_dataset(run.store, model, read_points(run.folder, model), summary)
+
+    def export(self, path: str | PathLike[str]) -> int:
+        """Write every finished dataset to a .csv or .parquet file, and return how many."""
+        from bayesweep.store.export import export_rows
+
+        run = StoredRun(self.path)
+        whole = {model: run.whole_parameters(model) for model in run.store.models}
+        return export_rows(run.store, Path(path).expanduser(), whole)
+
+    def compare(
+        self,
+        observed: "Mapping[str, Any] | pd.DataFrame | str | PathLike[str] | None" = None,
+        *,
+        models: Sequence[str] | None = None,
+        statistics: Sequence[str] | None = None,
+        priors: Mapping[str, Any] | None = None,
+        joint: bool | Sequence[str] | None = None,
+    ) -> "Evidence":
+        """Bayes factors from the stored datasets. The run is not changed.
+
+        `observed` is values by statistic, a DataFrame or a table's path; by default the study's.
+        `priors` reweights the draws to other priors, given by "model.parameter".
+        `joint` adds the evidence in these statistics together, or with True in all that the models
+        share; by default, as the study says.
+        """
+        from bayesweep.workflow.comparing import Evidence
+
+        asked = {"models": models, "statistics": statistics, "priors": priors, "joint": joint}
+        return Evidence(StoredRun(self.path).findings(observed=observed, **asked))
+
+    def report(self) -> Path:
+        """Write report.html into the run folder. This runs the study's `panels`."""
+        from bayesweep.workflow.reporting import write_report
+
+        return write_report(StoredRun(self.path), self)
+
+    def __repr__(self) -> str:
+        status = self.status()
+        counts = ", ".join(f"{status[key]:,} {key}" for key in ("done", "failed", "pending"))
+        return f"<Run {str(self._folder.given)!r} of {', '.join(status['models'])}: {counts}>"
+
+    def _repr_html_(self) -> str:
+        import pandas as pd
+
+        status = self.status()
+        table = pd.DataFrame(status["models"]).T.to_html(escape=True)
+        heading = f"<p>Run <code>{escape(str(self._folder.given))}</code>: {status['state']}</p>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{heading}{table}</div>'
+
+
+def open_run(path: str | PathLike[str]) -> Run:
+    """Open a run folder, finished or not, without running any of its study's code."""
+    return Run(path)

@@ -1,0 +1,40 @@
+"""The state of a run, finished or live, read without heavy imports."""
+
+from dataclasses import asdict
+from typing import Any
+
+from bayesweep.execution.cluster.roster import job_status
+from bayesweep.store.failures import failure_groups
+from bayesweep.store.folder import RunFolder
+from bayesweep.store.lock import live_owner
+from bayesweep.store.simulations import Simulations
+
+
+def run_status(folder: RunFolder) -> dict[str, Any]:
+    owner = live_owner(folder.lock)
+    simulations = Simulations.open(folder.store)
+    models, failures = {}, []
+    for model in simulations.models:
+        pending, done, failed = simulations.counts(model).tolist()
+        models[model] = {"done": done, "failed": failed, "pending": pending}
+        if failed:
+            failures += failure_groups(folder.failures, simulations, model)
+    totals = {
+        key: sum(each[key] for each in models.values()) for key in ("done", "failed", "pending")
+    }
+    state = "incomplete" if totals["pending"] else "failed" if totals["failed"] else "complete"
+    queue = job_status(folder.path)
+    if drivers := [job for job in queue["jobs"] or () if job["role"] == "driver"]:
+        state = "queued" if drivers[-1]["state"] == "waiting" else "running"
+    progress = owner.progress if owner else {}
+    return {
+        "state": "running" if owner else state,
+        **totals,
+        "models": models,
+        "driver": owner and {key: getattr(owner, key) for key in ("host", "pid", "user", "since")},
+        "workers": progress.get("workers"),
+        "rows_per_second": progress.get("rows_per_second"),
+        "seconds_left": progress.get("seconds_left"),
+        **queue,
+        "failures": [asdict(group) for group in failures],
+    }

@@ -1,0 +1,85 @@
+"""A run folder at one moment, and the questions that can be put to it."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from bayesweep.data.observed import Observed, observed_from, with_names_of
+from bayesweep.errors import InputError, suggest
+from bayesweep.store.folder import RunFolder
+from bayesweep.store.manifest import read_points
+from bayesweep.store.simulations import Simulations
+from bayesweep.study.parameters import Constant, parse_priors
+from bayesweep.study.priors import Prior
+from bayesweep.study.schema import StudySpec
+
+if TYPE_CHECKING:
+    from bayesweep.inference.findings import Findings
+    from bayesweep.inference.question import Question
+
+
+class StoredRun:
+    def __init__(self, path: str | PathLike[str], model: str | None = None) -> None:
+        """`model` is one that the run must have."""
+        self.folder = RunFolder.existing(path)
+        self.store = Simulations.open(self.folder.store)
+        if model is not None and model not in self.store.models:
+            raise InputError(f"the run has no model {model!r}. {suggest(model, self.store.models)}")
+
+    @cached_property
+    def spec(self) -> StudySpec:
+        return StudySpec.model_validate(self.folder.record["study"])
+
+    def findings(self, **asked: Any) -> "Findings":
+        from bayesweep.inference.basis import Basis
+        from bayesweep.inference.findings import find
+
+        return find(Basis.of(self.store, self.question(**asked)))
+
+    def observed(self, given: Any = None) -> list[Observed]:
+        if given is None:
+            observed = [Observed(**each) for each in self.folder.record["observed"]]
+        else:
+            observed = observed_from(given, self.spec.match)
+        return with_names_of(self.store.layout.statistics, observed)
+
+    def question(
+        self,
+        observed: Any = None,
+        models: Sequence[str] | None = None,
+        statistics: Sequence[str] | None = None,
+        priors: Mapping[str, Any] | None = None,
+        joint: bool | Sequence[str] | None = None,
+    ) -> "Question":
+        from bayesweep.inference.question import Question
+
+        simulated = {
+            model: {name: each for name, each in spec.parameters.items() if isinstance(each, Prior)}
+            for model, spec in self.spec.models.items()
+        }
+        question = Question(
+            observed=self.observed(observed),
+            specs=self.spec.statistics,
+            priors=simulated,
+            new_priors=parse_priors(priors or {}),
+            models=[models] if isinstance(models, str) else models,
+            statistics=[statistics] if isinstance(statistics, str) else statistics,
+            sobol_points={
+                model: read_points(self.folder, model)
+                for model, priors in simulated.items()
+                if priors and self.spec.sampling == "sobol"
+            },
+        )
+        return question.with_joint(joint, self.spec.joint, self.store.models)
+
+    def whole_parameters(self, model: str) -> set[str]:
+        axes = read_points(self.folder, model).axes
+        whole = {name for name, axis in axes.items() if axis.array().dtype.kind == "i"}
+        for name, each in self.spec.models[model].parameters.items():
+            is_small_integer = (
+                isinstance(each, Constant) and type(each.value) is int and abs(each.value) < 2**63
+            )
+            if is_small_integer or (isinstance(each, Prior) and each.discrete):
+                whole.add(name)
+        return whole

@@ -1,0 +1,134 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import bayesweep
+from bayesweep.execution.briefing import job_of
+from bayesweep.simulators.outcome import Request
+from bayesweep.simulators.piece import DONE, FAILED
+from bayesweep.simulators.simulation import Simulation
+from projects import plan_of
+
+ROWS = {"grid": list(range(12))}
+
+
+def simulate(simulator, parameters=None, stretches=((0, 12),), **keys):
+    model = {"simulator": simulator, "parameters": parameters or {"k": ROWS}}
+    simulation = Simulation(
+        job_of(plan_of(bayesweep.Study(draws=1, models={"m": model}, **keys)), "m")
+    )
+    with simulation.loaded():
+        return [simulation.rows(Request("m", *each), [0]) for each in stretches]
+
+
+def test_arrays_become_columns_and_a_reused_buffer_is_copied():
+    buffer = np.zeros(2)
+
+    def simulator(rng, k):
+        buffer[:] = k, -k
+        return {"even": k % 2 == 0, "curve": buffer, "masked": np.ma.masked_equal([k], 3)}
+
+    (piece,) = simulate(simulator)
+    assert piece.names == ("even", "curve[0]", "curve[1]", "masked[0]")
+    np.testing.assert_array_equal(piece.statistics[:, 2:4].T, [[1, 2, -2, 2], [0, 3, -3, np.nan]])
+
+
+def test_statistics_are_matched_by_name_not_by_order():
+    (piece,) = simulate(lambda rng, k: {"b": 2, "a": 1} if k % 2 else {"a": 1, "b": 2})
+    assert piece.statistics.tolist() == [[1] * 12, [2] * 12]
+
+
+def test_parameters_arrive_as_typed():
+    def simulator(rng, k, rule, flag, sizes, nothing):
+        sizes.append(0)
+        typed = (type(k), type(rule), type(flag), nothing) == (int, str, bool, None)
+        return {"typed": typed, "length": len(sizes)}
+
+    parameters = {"k": ROWS, "rule": {"grid": ["a"]}, "flag": True, "sizes": [1], "nothing": None}
+    (piece,) = simulate(simulator, parameters)
+    assert piece.statistics.tolist() == [[1] * 12, [2] * 12]
+
+
+@pytest.mark.parametrize(
+    ("result", "message"),
+    [
+        (3.0, "expected a dict of statistics"),
+        ({}, "expected a dict of statistics"),
+        ({"x": "3"}, "must be a number"),
+        ({"x": None}, "NaN if undefined"),
+        ({"x": 1j}, "must be a number"),
+        ({"x": np.complex128(1j)}, "must be a number"),
+        ({"x": [[1, 2], [3, 4]]}, "only one dimension"),
+        ({"x": [1, 2]}, "lacks x and adds x[0], x[1]"),
+        ({"x": np.ones(1)}, "lacks x and adds x[0]"),
+        ({"y": 1}, "lacks x and adds y"),
+        ({1: 1}, "name must be text"),
+        ({"x": np.zeros(10_001)}, "more statistics than the limit"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_only_the_row_with_a_bad_result_fails(result, message):
+    (piece,) = simulate(lambda rng, k: result if k == 5 else {"x": k})
+    assert piece.status.tolist() == [DONE] * 5 + [FAILED] + [DONE] * 6
+    np.testing.assert_array_equal(
+        piece.statistics[0], np.where(np.arange(12) == 5, np.nan, range(12))
+    )
+    assert message in piece.failures[0].message
+
+
+@pytest.mark.parametrize("value", [1.0, [1.0], np.ones(3), np.ones((2, 4))])
+def test_a_blocks_statistic_is_never_broadcast(value):
+    (piece,) = simulate(bayesweep.vectorized(block=4)(lambda rng, k: {"x": value}))
+    assert (piece.status == FAILED).all()
+    assert "one value for each dataset" in piece.failures[0].message
+
+
+def test_a_block_is_whole_and_cannot_alter_the_stored_parameters():
+    @bayesweep.vectorized(block=5)
+    def simulator(rng, k, size):
+        k *= 2
+        if 10 in k:
+            raise ValueError("five")
+        return {"twice": k, "pair": np.c_[k, np.full(size, len(k))]}
+
+    (piece,) = simulate(simulator)
+    assert piece.parameters.tolist() == [list(range(12))]
+    assert piece.failures[0].rows == [(5, 10)]
+    assert piece.statistics[:, 11].tolist() == [22, 22, 5]
+
+
+@pytest.mark.parametrize("block", [None, 4])
+def test_summary_sees_one_dataset_at_a_time(block):
+    def raw(rng, k):
+        return {"x": np.multiply.outer(k, [1, 2, 3])}
+
+    simulator = bayesweep.vectorized(block=block)(raw) if block else raw
+    (piece,) = simulate(simulator, summary=lambda data: {"total": data["x"].sum()})
+    assert piece.statistics[0].tolist() == [6 * k for k in range(12)]
+
+
+@given(st.sets(st.integers(1, 5), max_size=3), st.booleans())
+def test_numbers_do_not_depend_on_where_tasks_are_cut(cuts, in_blocks):
+    def noisy(rng, k):
+        return {"x": rng.poisson(k) + rng.random(np.shape(k))}
+
+    simulator = bayesweep.vectorized(block=2)(noisy) if in_blocks else noisy
+    edges = [0, *(2 * cut for cut in sorted(cuts)), 12]
+    parts = simulate(simulator, stretches=reversed(list(pairwise(edges))))
+    joined = np.concatenate([part.statistics for part in reversed(parts)], axis=1)
+    np.testing.assert_array_equal(joined, simulate(simulator)[0].statistics)
+    assert len(set(joined[0])) == 12
+
+
+def test_a_simulator_and_its_summary_share_their_module(project):
+    project.write(
+        "m.py", "LEFT = object()\ndef f(rng, k): return LEFT\ndef g(x): return {'left': x is LEFT}"
+    )
+    assert simulate("m.py:f", summary="m.py:g")[0].statistics.all()
+    marker = object()
+    assert simulate(lambda rng, k: marker, summary=lambda x: {"left": x is marker})[
+        0
+    ].statistics.all()
