@@ -42,7 +42,7 @@ models:
 observed: {x: 1.0}
 """
 THIRD = "  c: {simulator: 'models.py:third', parameters: {z: {prior: beta, a: 1, b: 2}}}\nobserved:"
-FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
+FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
 
 
 @pytest.fixture(scope="module")

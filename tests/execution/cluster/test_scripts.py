@@ -17,7 +17,7 @@ from bayesweep.execution.cluster.scripts import Scripts
 from bayesweep.study.yaml_file import Origin
 from projects import snapshot
 
-JOBS = Path(__file__).parents[2] / "jobs"
+JOBS = Path(__file__).parents[3] / "jobs"
 # The forms in OpenPBS's manual pages qsub(1B) and pbs_resources(7B).
 OPENPBS = re.compile(
     r"-N [A-Za-z0-9]\S{0,235}|-q [\w@.]+|-A \S+|-V|-j (oe|eo|n)|-o (\w+:)?\S+"

@@ -11,7 +11,7 @@ from projects import wait_for
 
 pytestmark = pytest.mark.scheduler
 
-JOBS = Path(__file__).parents[2] / "jobs"
+JOBS = Path(__file__).parents[3] / "jobs"
 TWO_MODELS = """
     seed: 1
     draws: 20
