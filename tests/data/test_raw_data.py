@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import Client, LocalCluster
 
 import bayesweep
 from bayesweep import InputError, Study
@@ -17,6 +18,8 @@ from bayesweep.workflow import observing as raw_data
 from projects import plan_of
 
 MODELS = """
+from os import environ
+
 import numpy as np
 
 def columns(rng):
@@ -217,3 +220,18 @@ def test_a_gap_and_another_length_are_said_beside_every_factor(project, client):
         "without rt, for which `summary` gives NaN (line 5", regex=False
     ).all()
     assert notes.str.contains("has 4 rows, but the first dataset of a has 3").all()
+
+
+def test_a_simulator_that_works_only_on_the_workers_gives_the_example_there(project):
+    project.write("pilot.csv", CLEAN)
+    project.write(
+        "models.py", MODELS + "\ndef remote(rng):\n    return fussy(rng, 'NODE' in environ)"
+    )
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "env": {"NODE": "1"}}
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        run = bayesweep.run(study("remote", "spread"), "run", client=client, report=False)
+    assert run.observed.spread.tolist() == [RT.std()]
+    assert run.status()["done"] == 100

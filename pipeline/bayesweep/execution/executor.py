@@ -30,6 +30,7 @@ class Executor(ExitStack):
         self._plan, self._workspace, self._source = plan, workspace, source
         self._progress, self._interrupts = progress, interrupts
         self._workers: Workers | None = None
+        self.folder = workspace.folder.path
 
     @property
     def pending_calls(self) -> int:
@@ -45,6 +46,13 @@ class Executor(ExitStack):
                 self._dispatch(self._started(calls), batch, on_tending)
             if not self._workspace.repair(thorough=True):
                 return
+
+    def call(self, function: Callable[[], Any], name: str) -> Any:
+        """On one worker. All that the pending rows need are asked for, so they queue only once."""
+        from bayesweep.execution.cluster.workers import Demand
+
+        demand = Demand(max(self.pending_calls, 1), 0, name)
+        return self._started(demand.tasks).call(function, demand, self._progress.figures)
 
     def batch_scheduler(self) -> Any:
         """Where the workers are batch jobs, they reduce too: a login node is no place for it."""

@@ -98,6 +98,12 @@ class Workspace:
             self.writer = Writer.create(self.folder.store, layout)
         self.repair(thorough=False)
 
+    def keep_observed(self, observed: Sequence[Observed]) -> None:
+        """For datasets that become known only after the study is adopted."""
+        self.lock.check()
+        study, environments = self.folder.record["study"], self.folder.record["environments"]
+        write_manifest(self.folder, study, observed, self.records, environments)
+
     def ledger(self) -> Ledger:
         provenance = Provenance(self.folder, self.records, self._say)
         return Ledger(self.folder, self.store, self.lock, provenance)

@@ -7,8 +7,9 @@ import traceback
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from threading import Timer
 from typing import TYPE_CHECKING, Any
@@ -18,11 +19,10 @@ import numpy as np
 from bayesweep.data.observed import Observed, listed, observed_from_values
 from bayesweep.data.raw_form import RawForm
 from bayesweep.data.statistics import flatten
-from bayesweep.errors import InputError, RunError
+from bayesweep.errors import InputError
 from bayesweep.execution.briefing import job_of
 from bayesweep.simulators.plan import Plan
-from bayesweep.simulators.sandbox.process import Died
-from bayesweep.simulators.sandbox.runner import Runner, packed
+from bayesweep.simulators.sandbox.runner import packed, raw_form
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.record import new_record
 from bayesweep.study.problems import Problem, under
@@ -31,16 +31,19 @@ from bayesweep.wording import counted
 if TYPE_CHECKING:  # a study without `data` should not wait for pandas
     import pandas as pd
 
+    from bayesweep.execution.executor import Executor
+
 EXAMPLE_ATTEMPTS = 6  # a simulator that fails half of the time then gives one 98 times in 100
 SILENT_SECONDS = 10.0  # a longer wait for the example is explained
 
 Summary = Callable[..., Any]
 
 
-def observed_of(plan: Plan) -> list[Observed]:
+def observed_of(plan: Plan, executor: "Executor | None" = None) -> list[Observed]:
     """With `data`, this simulates one dataset, since `summary` must get real data in its form.
 
     The form matters: `std` divides by n for an array and by n - 1 for a DataFrame's column.
+    With an `executor` its workers simulate the dataset, since a simulator may run nowhere else.
     """
     if plan.summary is None or not plan.data:
         return plan.observed
@@ -48,7 +51,7 @@ def observed_of(plan: Plan) -> list[Observed]:
     notice = Timer(SILENT_SECONDS, sys.stderr.write, ["Simulating a dataset to see its form.\n"])
     notice.start()
     try:
-        model, form = _example(plan)
+        model, form = _example(plan, executor)
     finally:
         notice.cancel()
     with plan.summary.code.loaded() as summary:
@@ -59,7 +62,7 @@ def observed_of(plan: Plan) -> list[Observed]:
     return datasets
 
 
-def check_data(plan: Plan) -> None:
+def _check_data(plan: Plan) -> None:
     """Refuse, without simulating, the tables that would be refused in any form."""
     if plan.summary is None or not plan.data:
         return
@@ -80,8 +83,9 @@ def check_data(plan: Plan) -> None:
                     continue
 
 
-def kept_observed(plan: Plan, folder: RunFolder) -> list[Observed]:
+def observed_meanwhile(plan: Plan, folder: RunFolder) -> list[Observed]:
     """What the run has from its `data`, to serve while a job waits, unless an input has changed."""
+    _check_data(plan)
     if (record := folder.record) is None:
         return []
     if any(record["study"].get(k) != plan.document.get(k) for k in ("data", "summary", "match")):
@@ -109,20 +113,20 @@ class _Asked(dict[str, Any]):
         return self[name]
 
 
-def _example(plan: Plan) -> tuple[str, RawForm]:
+def _example(plan: Plan, executor: "Executor | None") -> tuple[str, RawForm]:
     """A failed row is the run's to report, so each attempt has another model, point and seed."""
     models, errors = list(plan.models.values()), []
     for attempt in range(EXAMPLE_ATTEMPTS):
         model, seed = models[attempt % len(models)], plan.spec.seed + attempt
         point = np.arange(len(model.points)) == attempt * len(model.points) // EXAMPLE_ATTEMPTS
         record = new_record(plan, replace(model, points=model.points.selected(point)), 1)
-        job = job_of(plan, model.name, record)
+        job = job_of(plan, model.name, record, folder=executor.folder if executor else None)
         job = replace(job, seed=seed, sampler=replace(job.sampler, seed=seed))
-        try:
-            with closing(Runner(packed({model.name: job}), None)) as runner:
-                return model.name, runner.raw_form(model.name, job.timeout)
-        except (Died, RunError) as error:
-            errors.append(f"{model.name!r} failed: {error}")
+        ask = partial(raw_form, packed({model.name: job}))
+        found = executor.call(ask, "the example dataset") if executor else ask()
+        if isinstance(found, RawForm):
+            return model.name, found
+        errors.append(f"{model.name!r} failed: {found}")
     raise InputError(f"a simulated dataset is needed to see its data's form, but {errors[0]}")
 
 

@@ -30,9 +30,8 @@ class Submission:
             )
         from bayesweep.workflow import observing  # `cancel` should not wait for it
 
-        observing.check_data(prepared.plan)
         if prepared.plan.data:
-            prepared.observed = observing.kept_observed(prepared.plan, prepared.folder)
+            prepared.observed = observing.observed_meanwhile(prepared.plan, prepared.folder)
         self._prepared, self._scripts = prepared, prepared.source.scripts
         self.group = self._scripts.new_group(prepared.folder.path, "driver")
         self.driver_script = self._scripts.driver(self.group, self._arguments())

@@ -292,3 +292,24 @@ def test_the_reduction_runs_on_workers_and_outlasts_their_death(site):
     assert len(site.jobs("worker")) == 2
     assert site.calls() == [0, 1, 2, 3, 4, 5]
     assert factors.read_text() == local
+
+
+def test_real_data_needs_no_simulation_on_the_login_node(site):
+    site.write("pilot.csv", "rt\n1\n2\n6\n")
+    models = """
+        import os
+
+        def times(rng):
+            assert "SLURM_JOB_ID" in os.environ
+            return {"rt": rng.random(3)}
+
+        def summary(data):
+            return {"mean": data["rt"].mean()}
+    """
+    site.write("models.py", models)
+    keys = {"draws": 2, "summary": "models.py:summary", "data": ["pilot.csv"]}
+    site.write("study.yaml", json.dumps(keys | {"models": {"a": {"simulator": "models.py:times"}}}))
+    site.profile()
+    site.cli("run", "study.yaml", "--cluster", "cluster.yaml", "--out", "run", "--no-report")
+    assert bayesweep.open_run(site.path / "run").observed["mean"].tolist() == [3]
+    assert len(site.jobs("worker")) == 1

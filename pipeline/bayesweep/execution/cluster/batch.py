@@ -8,8 +8,8 @@ import os
 import threading
 import time
 import warnings
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -126,24 +126,39 @@ class BatchWorkers(Workers):
         graph = graph.__dask_graph__() if hasattr(graph, "__dask_graph__") else graph
         tasks = math.ceil(len(graph) / REDUCTION_TASKS_PER_WORKER)
         demand = Demand(tasks, self._demand.finished_rows + 1, "the reduction")
+        with self._retrying(demand):
+            futures = self.client.get(graph, keys, sync=False)
+            return self._tend_until_done(futures, demand, figures, "reducing")
+
+    def call(self, function: Callable[[], Any], demand: Demand, figures: dict[str, Any]) -> Any:
+        with self._retrying(demand):
+            future = self.client.submit(function, pure=False)
+            return self._tend_until_done(future, demand, figures, demand.oldest_task)
+
+    @contextmanager
+    def _retrying(self, demand: Demand) -> Iterator[None]:
         scheduler = self._cluster.scheduler
         # These tasks leave no receipts, so Dask may as well try them again itself.
         before, scheduler.allowed_failures = scheduler.allowed_failures, REDUCTION_LOSSES
         try:
-            return self._tend_until_done(self.client.get(graph, keys, sync=False), demand, figures)
+            yield
         except KilledWorker:
-            raise RunError("workers keep dying in the reduction. Give them more memory.") from None
+            raise RunError(
+                f"workers keep dying in {demand.oldest_task}. Give them more memory."
+            ) from None
         finally:
             scheduler.allowed_failures = before
 
-    def _tend_until_done(self, futures: Any, demand: Demand, figures: dict[str, Any]) -> Any:
+    def _tend_until_done(
+        self, futures: Any, demand: Demand, figures: dict[str, Any], doing: str
+    ) -> Any:
         loop: Any = self.client.loop
         results = asyncio.run_coroutine_threadsafe(self._gather(futures), loop.asyncio_loop)
         began = time.monotonic()
         next_line = began + QUIET_SECONDS
         while not concurrent.futures.wait([results], STEP_SECONDS).done:
             self.tend(demand)
-            figures["workers"] = line = f"reducing: {self.describe()}"
+            figures["workers"] = line = f"{doing}: {self.describe()}"
             if (now := time.monotonic()) >= next_line:
                 self._say(line)
                 next_line = now + min(now - began, 300)

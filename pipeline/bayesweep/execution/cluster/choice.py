@@ -29,6 +29,7 @@ class Source:
             from bayesweep.execution.cluster.scripts import Scripts
 
             self.scripts = Scripts(self.profile)
+        self.is_remote = client is not None or self.scripts is not None
 
     def check(self, others: Sequence[str] = ()) -> None:
         """Refuse a folder whose driver is queued, and scripts that the scheduler would reject."""

@@ -1,6 +1,6 @@
 """What a sweep needs of any source of workers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -61,6 +61,9 @@ class Workers:
         except Exception as error:
             raise RunError(f"the Dask scheduler no longer answers: {error!r}") from error
         return self.threads
+
+    def call(self, function: Callable[[], Any], demand: Demand, figures: dict[str, Any]) -> Any:
+        return self.client.submit(function, pure=False).result()
 
     def scheduler(self, figures: dict[str, Any]) -> Any:
         """For `dask.compute`. A source that needs tending meanwhile reports to `figures`."""

@@ -31,6 +31,19 @@ def packed(jobs: Mapping[str, ModelJob]) -> tuple[list[str], bytes]:
     return [str(Path(folder).absolute()) for folder in sys.path], pickle.dumps(dict(jobs))
 
 
+def raw_form(packed_job: tuple[list[str], bytes]) -> RawForm | str:
+    """The form of the job's first dataset, or why it has none."""
+    ((model, job),) = pickle.loads(packed_job[1]).items()
+    try:
+        sandbox = Sandbox(*packed_job, None, cache_folder([job.code]))
+        try:
+            return sandbox.simulate(Request(model, 0, 1, form_only=True), job.timeout)
+        finally:
+            sandbox.kill()
+    except (Died, RunError) as error:
+        return str(error)
+
+
 class Runner:
     def __init__(self, packed_jobs: tuple[list[str], bytes], memory_limit: int | None) -> None:
         self.jobs: dict[str, ModelJob] = pickle.loads(packed_jobs[1])
@@ -91,9 +104,6 @@ class Runner:
             request = replace(request, names=piece.names or request.names)
             if began > deadline:
                 return
-
-    def raw_form(self, model: str, timeout: float | None) -> RawForm:
-        return self._in_sandbox(Request(model, 0, 1, form_only=True), timeout)
 
     def _in_sandbox(self, request: Request, timeout: float | None) -> Any:
         try:
