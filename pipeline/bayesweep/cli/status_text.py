@@ -7,7 +7,7 @@ from typing import Any
 
 from bayesweep.wording import counted, duration, rate
 
-SHOWN_CAUSES = 10
+SHOWN_CAUSES = 10  # each takes a traceback, so more would bury the counts
 _COUNTS = ("done", "failed", "pending")
 
 

@@ -11,11 +11,9 @@ from bayesweep.simulators.sandbox.probe import GOLDEN_RATIO
 
 MAX_TASK_VALUES = 2**20  # bounds the memory of a task's result
 
-# A model whose code has never given a dataset is given up after this many calls have failed,
-# or after fewer if they are slow.
-HOPELESS_CALLS = 32
-HOPELESS_SLOW_CALLS = 8
-HOPELESS_SECONDS = 5.0
+# A model whose code has never given a dataset is given up after this many calls have failed.
+HOPELESS_CALLS = 32  # one that works for a fifth of its rows is given up once in 1,000 runs
+HOPELESS_SLOW_CALLS, HOPELESS_SECONDS = 8, 5.0  # fewer, once the user has waited this long
 
 
 class Backlog:

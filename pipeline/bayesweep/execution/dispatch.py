@@ -30,11 +30,11 @@ from bayesweep.simulators.sandbox.probe import Unsound
 from bayesweep.store.ledger import INTRODUCTION_SECONDS, Ledger
 from bayesweep.wording import counted
 
-TASK_SECONDS = 1.0
-MIN_TASK_SECONDS = 0.03
+TASK_SECONDS = 1.0  # Dask's milliseconds a task are then negligible
+MIN_TASK_SECONDS = 0.03  # any shorter, and Dask's own cost outweighs an even finish
 TASKS_PER_SECOND = 40  # with more workers than this, tasks grow so that the driver keeps up
 TASKS_PER_WORKER = 2  # one running and one waiting
-TEND_SECONDS = 0.5
+TEND_SECONDS = 0.5  # often enough for a progress line to look live
 FRUITLESS_ROUNDS = 10  # of losing every task in flight, with no row finished in between
 PARTS = 256  # of a task that outlasted its job, to find the dataset that is to blame
 UNFIT_CALLS = 3  # then a model that has never given a dataset is given up

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
-INTERRUPTED = 130
+INTERRUPTED = 130  # the shell's status for Ctrl-C: 128 and the signal's number
 
 
 class Interrupts:

@@ -16,8 +16,8 @@ from bayesweep.simulators.sandbox.runner import Runner, packed
 from bayesweep.store.receipts import write_receipt
 
 # A piece gets a receipt if it took this long in all, or for each call of the simulator.
-RECEIPT_SECONDS = 1.5
-RECEIPT_SECONDS_PER_CALL = 0.2
+# An ordinary task is shorter, and cheaper to repeat after a death than to sync every time.
+RECEIPT_SECONDS, RECEIPT_SECONDS_PER_CALL = 1.5, 0.2
 
 
 class Crew(WorkerPlugin):

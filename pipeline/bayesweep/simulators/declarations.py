@@ -8,8 +8,8 @@ from bayesweep.errors import InputError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-DEFAULT_BLOCK = 4096
-MAX_BLOCK = 2**20
+DEFAULT_BLOCK = 4096  # long enough to hide Python's cost for each call
+MAX_BLOCK = 2**20  # a block is held in memory, and fails, as a whole
 
 
 @overload

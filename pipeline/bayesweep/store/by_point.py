@@ -11,7 +11,7 @@ from bayesweep.simulators.piece import DONE
 from bayesweep.store.simulations import Simulations
 from bayesweep.study.points import Points
 
-MAX_GRID_VALUES = 2 * 10**8
+MAX_GRID_VALUES = 2 * 10**8  # 1.6 GB, as the grid is dense and in memory
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def moments_by_point(simulations: Simulations, model: str, statistics: list[str]
             before, total = count[k, points], np.maximum(count[k, points] + added, 1)
             with np.errstate(invalid="ignore"):  # an infinite value has no spread
                 part = np.bincount(at, values, len(points)) / np.maximum(added, 1)
-                # Chan's update merges sums of squares without subtracting large numbers.
+                # The update of Chan, Golub and LeVeque (1979) subtracts no large numbers.
                 within = np.bincount(at, (values - part[at]) ** 2, len(points))
                 squares[k, points] += (
                     within + (part - mean[k, points]) ** 2 * before * added / total

@@ -12,7 +12,7 @@ import numpy as np
 from bayesweep.simulators.piece import FAILED, Failure, Piece
 from bayesweep.store.simulations import Simulations
 
-EXAMPLES = 3
+EXAMPLES = 3  # of each cause's rows: enough to see what their parameters share
 
 
 @dataclass

@@ -16,9 +16,9 @@ from bayesweep.store.provenance import Provenance
 from bayesweep.store.receipts import read_receipts
 from bayesweep.store.writer import Writer
 
-COMMIT_SECONDS, LONGEST_COMMIT_SECONDS = 1.0, 10.0
+COMMIT_SECONDS, LONGEST_COMMIT_SECONDS = 1.0, 10.0  # the work that a killed driver may lose
 COMMIT_SHARE = 0.03  # of the time, at most: commits grow rarer on a slow file system
-MAX_HELD_BYTES = 16 * 2**20
+MAX_HELD_BYTES = 16 * 2**20  # bounds the driver's memory when rows come fast
 # The first commit waits this long to hear from every model, so that the statistics' order in the
 # store does not depend on which worker answered first.
 INTRODUCTION_SECONDS = 5.0

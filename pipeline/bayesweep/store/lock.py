@@ -23,7 +23,7 @@ from bayesweep.errors import InputError, RunError
 from bayesweep.shared_files import read_shared
 from bayesweep.store.files import write_atomically
 
-HEARTBEAT_SECONDS = 1.0
+HEARTBEAT_SECONDS = 1.0  # it also carries the progress that `status` shows
 # A driver on another host is dead once its heartbeat has stood still for this long.
 SILENCE_SECONDS = 20.0
 # Beyond this age, no difference between the hosts' clocks can explain the silence.

@@ -12,7 +12,7 @@ from bayesweep.store.chunks import ZSTD_LEVEL
 from bayesweep.store.files import write_if_changed
 from bayesweep.store.layout import Layout
 
-LABEL_CHUNK = 1024
+LABEL_CHUNK = 1024  # nearly every study's names then fit one file
 STATUS_MEANINGS = {"flag_values": [0, 1, 2, 3], "flag_meanings": "pending done failed absent"}
 
 

@@ -15,7 +15,7 @@ from bayesweep.study.points import Points
 from bayesweep.study.sampler import Segment
 from bayesweep.study.streams import STREAM_VERSION
 
-MOST_LISTED = 5
+MOST_LISTED = 5  # in a refusal, which must stay short
 
 
 @dataclass(frozen=True)

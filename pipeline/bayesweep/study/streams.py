@@ -14,7 +14,7 @@ from numpy.random.bit_generator import ISpawnableSeedSequence
 # A run begun under another version is then refused, not mixed.
 STREAM_VERSION = 1
 
-SOBOL_BITS = 30
+SOBOL_BITS = 30  # SciPy's default, fixed here since it decides the draws
 _BUFFER_SPENT, _HAS_UINT32 = 4, 10  # a value of Philox's `buffer_pos`; that flag's place after it
 
 
@@ -36,7 +36,8 @@ class RowStreams(ISpawnableSeedSequence):
     """One generator that jumps to any row's stream.
 
     Philox is a function of a counter, and each row owns 2**128 of its values, so streams cannot
-    overlap. Setting the counter is far cheaper than seeding a new generator.
+    overlap. Setting the counter is far cheaper than seeding a new generator. See Salmon, Moraes,
+    Dror and Shaw (2011), "Parallel random numbers: as easy as 1, 2, 3".
     """
 
     def __init__(self, seed: int, model: str) -> None:

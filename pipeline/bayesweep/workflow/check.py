@@ -17,7 +17,7 @@ from bayesweep.study.sampler import words_of
 from bayesweep.wording import counted, duration, size
 from bayesweep.workflow.observing import observed_of
 
-SHOWN_STATISTICS = 12
+SHOWN_STATISTICS = 12  # about a line or two
 
 
 def check_study(study: Definition) -> Iterator[str]:

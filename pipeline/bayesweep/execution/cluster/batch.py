@@ -25,12 +25,12 @@ from bayesweep.execution.cluster.scripts import Scripts
 from bayesweep.execution.cluster.workers import DASK_CONFIG, Demand, Workers, own_client
 from bayesweep.wording import counted
 
-STEP_SECONDS = 0.5
+STEP_SECONDS = 0.5  # as often as the sweep tends; the queue itself is read more rarely
 LAST_SECONDS = 5.0  # of a job's walltime, in which its tasks are taken to be at risk
 FIRST_SECONDS = 5.0  # of a worker's life: a task that began by then had all the time there is
 QUIET_SECONDS = 3.0  # a shorter reduction is not worth a line
 REDUCTION_LOSSES = 10  # of workers, by any one task
-REDUCTION_TASKS_PER_WORKER = 16
+REDUCTION_TASKS_PER_WORKER = 16  # they are short, so fewer do not repay a job in the queue
 
 
 @dataclass(frozen=True)

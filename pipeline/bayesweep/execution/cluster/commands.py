@@ -8,7 +8,7 @@ from typing import Literal
 
 from bayesweep.errors import RunError
 
-ANSWER_SECONDS = 60.0
+ANSWER_SECONDS = 60.0  # a busy controller is slow, but a hung one must not hang the run
 
 
 class Rejected(RunError):

@@ -16,7 +16,7 @@ from bayesweep.wording import counted, duration
 
 # The queue is read often after a change, and ever more rarely while nothing happens.
 LOOK_SECONDS = (2.0, 30.0)
-SUBMISSIONS_PER_STEP = 5
+SUBMISSIONS_PER_STEP = 5  # so that a large fleet does not flood the controller
 RETRY_SECONDS = (5.0, 300.0)  # the pause in submissions doubles with each setback
 SURPLUS_SECONDS = 10.0  # before a job that has nothing to do is released
 CONNECT_SECONDS = 600.0  # the longest that a job may run without a worker

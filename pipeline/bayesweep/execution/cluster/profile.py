@@ -14,7 +14,7 @@ from bayesweep.study.bundled import find
 from bayesweep.study.problems import Problem, whole
 from bayesweep.study.yaml_file import Origin, read_yaml, validated
 
-MAX_WORKERS = 10_000
+MAX_WORKERS = 10_000  # more is a slip, and beyond what one Dask scheduler serves
 
 
 # Each of these would make a job that the driver cannot follow.

@@ -19,8 +19,8 @@ from bayesweep.shared_files import read_shared
 
 SCHEDULERS = {"slurm": slurm, "pbs": pbs}
 DRIVER_VARIABLE = "BAYESWEEP_DRIVER_JOB"  # tells a submitted driver which jobs are itself
-STATUS_SECONDS = 2.0
-TAIL_LINES, TAIL_BYTES = 15, 30_000
+STATUS_SECONDS = 2.0  # `status` would rather answer without the jobs than keep a user waiting
+TAIL_LINES, TAIL_BYTES = 15, 30_000  # half a screen, from enough text to outlast tracebacks
 
 _ROSTER = ".jobs"
 

@@ -22,7 +22,7 @@ from bayesweep.execution.cluster.roster import DRIVER_VARIABLE, SCHEDULERS, Grou
 from bayesweep.study.problems import Problem, under
 
 MIN_WORKER_BYTES = 200 * 10**6  # Python and Dask alone need this much
-DRIVER_MEMORY = "4GB"
+DRIVER_MEMORY = "4GB"  # ample for its held rows and the report, and modest for a queue
 UNKNOWN_ADDRESS = "DRIVER-ADDRESS"
 
 # Workers see none of the driver's Dask settings.

@@ -23,7 +23,7 @@ from bayesweep.simulators.stray_randomness import count_new_generators
 
 # The board is memory shared with the worker: the current row, then whether Numba is compiling.
 BOARD_BYTES = 16
-BETWEEN_ROWS = -1
+BETWEEN_ROWS = -1  # no row has this number
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ import psutil
 # It leads the family's process group, and ends it when its input closes: when the worker does,
 # however that dies. Each line that it reads lists the members that have left the group.
 _GUARDIAN = "trap '' HUP INT TERM; while read -r line; do left=$line; done; kill -9 $left 0"
-CENSUS_SECONDS = 0.25
+CENSUS_SECONDS = 0.25  # a program that leaves the group is unguarded until the next census
 CENSUS_SHARE = 0.01  # of the time, at most: a census reads all the host's processes
 
 

@@ -22,8 +22,8 @@ HARMLESS_CALLS = 1000  # unseeded draws that changed none of these serve somethi
 SLOW_SECONDS = 60.0  # a longer call is repeated once, not twice
 GOLDEN_RATIO = (5**0.5 - 1) / 2  # its multiples spread evenly, however many are taken
 PLACES = 24  # spread over the model's rows, since cost and faults often depend on the parameters
-SECONDS_AT_EACH, MOST_CALLS_AT_EACH = 0.02, 500
-SURVEY_SECONDS = 2.0
+SECONDS_AT_EACH, MOST_CALLS_AT_EACH = 0.02, 500  # all the places then take half a second
+SURVEY_SECONDS = 2.0  # a model's first task waits for the survey
 FEWEST_PLACES = 3  # before a refusal, however slow they are: some settings may need no noise
 ROUNDING = 1e-9  # a library's sum may depend on where its array lies in memory
 

@@ -26,7 +26,7 @@ from bayesweep.simulators.piece import Failure
 from bayesweep.simulators.sandbox.child import BETWEEN_ROWS, BOARD_BYTES, last_output
 from bayesweep.simulators.sandbox.family import Family
 
-WATCH_SECONDS = 0.05
+WATCH_SECONDS = 0.05  # how late a timeout or a surge of memory may be noticed
 LONGEST_GLANCE = 0.25  # a longer gap between two means that the watcher was suspended as well
 RELAY_BYTES = 2**20  # of output at a time, so that a flood of it takes little memory
 _ONE_THREAD = ("OMP", "MKL", "OPENBLAS", "NUMBA", "NUMEXPR")

@@ -12,8 +12,8 @@ from bayesweep.simulators.piece import DONE, Piece
 from bayesweep.simulators.sandbox.probe import SECONDS_AT_EACH, Unsound, places
 from bayesweep.simulators.sandbox.runner import Runner, packed
 
-SECONDS_PER_MODEL = 5.0
-LONGEST_CALL_SECONDS = 60.0
+SECONDS_PER_MODEL = 5.0  # someone is waiting at the terminal
+LONGEST_CALL_SECONDS = 60.0  # so that `check` ends even if a simulator hangs
 
 
 @dataclass

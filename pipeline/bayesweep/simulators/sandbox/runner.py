@@ -23,7 +23,7 @@ from bayesweep.simulators.sandbox.process import Died, Sandbox
 
 # A sandbox hands over its rows this often, so that its death loses no more than this.
 PIECE_SECONDS = 2.0
-START_ATTEMPTS = 3
+START_ATTEMPTS = 3  # one or two deaths outside the simulator may be chance
 
 
 def packed(jobs: Mapping[str, ModelJob]) -> tuple[list[str], bytes]:
