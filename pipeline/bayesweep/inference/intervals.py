@@ -1,15 +1,57 @@
 """A likelihood with its 95% interval, and the ratio of two."""
 
 import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 from scipy.special import betaincinv
-
-from bayesweep.inference.counts.histogram import Totals
 
 TAIL = 0.025  # on each side of a 95% interval
 LEAST, GREATEST = 1e-250, 1e250  # a ratio beyond these is given as a bound
 Z = 1.959963984540054  # the normal quantile that leaves TAIL
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Sums over a model's usable rows, the failed and the undefined among them."""
+
+    rows: int = 0
+    weight: float = 0.0
+    squares: float = 0.0  # of the weights
+    failed_rows: int = 0
+    failed_weight: float = 0.0
+
+    @classmethod
+    def of(cls, weights: np.ndarray, failed: np.ndarray, sharing: int = 1) -> "Totals":
+        sums = float(weights.sum()), sharing * float(np.square(weights).sum())
+        return cls(len(weights), *sums, int(failed.sum()), float(weights[failed].sum()))
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(
+            *(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
+
+    @property
+    def effective(self) -> float:
+        """Kish's effective sample size."""
+        return self.weight**2 / self.squares if self.squares else 0.0
+
+    @property
+    def has_datasets(self) -> bool:
+        return self.failed_rows < self.rows
+
+    @property
+    def failed_share(self) -> float:
+        return self.failed_weight / self.weight
+
+    @property
+    def finished_weight(self) -> float:
+        return self.weight - self.failed_weight
+
+    @property
+    def finished_draws(self) -> float:
+        return self.effective * (1 - self.failed_share)
 
 
 class Estimate(NamedTuple):

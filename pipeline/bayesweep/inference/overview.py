@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesweep.inference.counts.histogram import Histogram, Totals
+from bayesweep.inference.counts.histogram import Histogram
+from bayesweep.inference.intervals import Totals
 from bayesweep.inference.usable import UsableRows
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from bayesweep.errors import suggest
-from bayesweep.simulators.code.functions import Function
+from bayesweep.simulators.functions import Function
 from bayesweep.study.problems import Problem
 
 # To YAML 1.2 these are words, and so true to Python.

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from bayesweep.inference.counts.histogram import Totals, count_below
+from bayesweep.inference.counts.histogram import count_below
 from bayesweep.inference.counts.nearby import Nearby
 from bayesweep.inference.counts.shape import Shape, find_shape
 from bayesweep.inference.graph import Span, add_by_key, fold
+from bayesweep.inference.intervals import Totals
 from bayesweep.inference.usable import Design, UsableRows, WeightedRows
 
 PILOT_ROWS = 2**15

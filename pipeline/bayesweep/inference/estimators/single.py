@@ -7,9 +7,8 @@ from bayesweep.data.observed import Observed
 from bayesweep.inference.basis import Basis
 from bayesweep.inference.comparison import Comparison, Likelihood
 from bayesweep.inference.counts.counting import Meeting
-from bayesweep.inference.counts.histogram import Totals
 from bayesweep.inference.counts.targets import FEW
-from bayesweep.inference.intervals import Estimate
+from bayesweep.inference.intervals import Estimate, Totals
 from bayesweep.inference.usable import Design, UsableRows
 from bayesweep.wording import counted
 

@@ -6,7 +6,7 @@ from typing import Any
 from bayesweep.inference.estimators import ESTIMATORS
 from bayesweep.report.subject import Context, Subject
 from bayesweep.report.text import listed
-from bayesweep.simulators.code.functions import IN_MEMORY
+from bayesweep.simulators.functions import IN_MEMORY
 from bayesweep.study.parameters import Constant, File, Grid, Parameter
 from bayesweep.study.yaml_file import dump_yaml
 from bayesweep.wording import counted, number

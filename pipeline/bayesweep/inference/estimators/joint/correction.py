@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from bayesweep.inference.counts.histogram import Totals
-from bayesweep.inference.intervals import UNKNOWN, Estimate, Z, probability
+from bayesweep.inference.intervals import UNKNOWN, Estimate, Totals, Z, probability
 
 FEWEST = 5  # neighbours of a model; fewer give only a bound
 LEAST_SOUGHT = 30

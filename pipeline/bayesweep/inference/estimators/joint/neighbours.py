@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesweep.inference.basis import Basis
-from bayesweep.inference.counts.histogram import Totals
 from bayesweep.inference.estimators.joint.classifier import Classifier, Contest
 from bayesweep.inference.graph import Span, add_by_key, fold
+from bayesweep.inference.intervals import Totals
 from bayesweep.inference.samples import tickets
 from bayesweep.inference.usable import Design, UsableRows, WeightedRows
 
