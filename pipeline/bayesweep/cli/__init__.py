@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from bayesweep import __version__
-from bayesweep.cli import queueing, reading, running, starting
+from bayesweep.cli import reading, running, starting
 from bayesweep.errors import InputError, RunError
 from bayesweep.simulators.sandbox.compile_lock import cache_folder
 
@@ -21,7 +21,7 @@ app = typer.Typer(
 )
 for command in (running.run, reading.status, reading.compare, reading.report, reading.export):
     app.command()(command)
-for queue_command in (queueing.submit, queueing.cancel):
+for queue_command in (running.submit, running.cancel):
     app.command()(queue_command)
 for helper in (starting.init, starting.check, starting.replay):
     app.command()(helper)

@@ -19,8 +19,7 @@ def init(
 ) -> None:
     """Copy a working starter, a bundled study or a profile, to edit."""
     from bayesweep.store.files import explaining_storage_faults
-    from bayesweep.study.bundled import bundled
-    from bayesweep.study.templates import copy_template
+    from bayesweep.study.bundled import bundled, copy_template
 
     with explaining_storage_faults(folder):
         written = copy_template(name, folder)

@@ -3,8 +3,10 @@
 import sys
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +19,13 @@ RATE_WINDOW = 60  # of the latest changes in the count
 QUIET_SECONDS = 60  # after this long without a finished row, say so
 COMPILING_SECONDS = 10  # a longer wait for the first row is explained, where Numba is in use
 
+Bar = Callable[[str, float], None]  # shows a line, and the share that is finished
+
 
 class Progress:
     def __init__(self, log: Path) -> None:
         self._log = log
-        self._display: Any = None
+        self._bar: Bar | None = None
         self._history: deque[tuple[float, int]] = deque(maxlen=RATE_WINDOW)
         self._began = self._next_line = 0.0
         self._line = self._said = ""
@@ -36,16 +40,14 @@ class Progress:
     def showing(self) -> Iterator[None]:
         self._began = time.monotonic()
         self._history.clear()
-        self._next_line, self._display = 0.0, _open_display()
+        self._next_line = 0.0
         try:
-            yield
+            with _bar() as self._bar:
+                yield
         finally:
-            display, self._display = self._display, None
-            if display:
-                with suppress(OSError):
-                    display.close()
             if self._line != self._said:
-                (self._record if display else self.say)(self._line)
+                (self._record if self._bar else self.say)(self._line)
+            self._bar = None
             self.figures.update(rows_per_second=None, seconds_left=None)
 
     def update(self, counts: Mapping[str, np.ndarray], workers: str, threads: int) -> None:
@@ -79,11 +81,11 @@ class Progress:
 
     def _show(self, line: str, share: float, now: float) -> None:
         self._line = line
-        if self._display:
+        if self._bar:
             with suppress(OSError):
-                self._display.show(line, share)
+                self._bar(line, share)
         if now >= self._next_line:
-            (self._record if self._display else self.say)(line)
+            (self._record if self._bar else self.say)(line)
             self._said = line
             self._next_line = now + min(max((now - self._began) / 5, 3), 300)
 
@@ -94,48 +96,38 @@ class Progress:
                 file.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {text}\n")
 
 
-class _TerminalBar:
-    def __init__(self) -> None:
-        from rich import progress
-        from rich.console import Console
+@contextmanager
+def _bar() -> Iterator[Bar | None]:
+    """None where output goes to a file, which gets a line now and then instead."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if hasattr(shell, "kernel"):
+        from IPython.display import display
 
-        self._bar = progress.Progress(
+        yield partial(_show_in_notebook, display({"text/plain": ""}, raw=True, display_id=True))
+    elif sys.stderr.isatty():
+        from rich import console, progress
+
+        bar = progress.Progress(
             progress.BarColumn(bar_width=16),
             progress.TextColumn("{task.description}", markup=False),
-            console=Console(stderr=True),
+            console=console.Console(stderr=True),
             auto_refresh=False,
             redirect_stdout=False,
         )
-        self._task = self._bar.add_task("", total=1)
-        self._bar.start()
+        task = bar.add_task("", total=1)
+        bar.start()
+        try:
+            yield lambda line, share: bar.update(
+                task, description=line, completed=share, refresh=True
+            )
+        finally:
+            with suppress(OSError):  # the terminal may have gone
+                bar.stop()
+    else:
+        yield None
 
-    def show(self, line: str, share: float) -> None:
-        self._bar.update(self._task, description=line, completed=share, refresh=True)
 
-    def close(self) -> None:
-        self._bar.stop()
-
-
-class _NotebookBar:
+def _show_in_notebook(handle: Any, line: str, share: float) -> None:
     """Plain HTML that updates in place, so that it needs no widgets."""
-
-    def __init__(self) -> None:
-        from IPython.display import display
-
-        self._handle = display({"text/plain": ""}, raw=True, display_id=True)
-
-    def show(self, line: str, share: float) -> None:
-        from html import escape
-
-        markup = f'<progress value="{share:.4f}"></progress> {escape(line)}'
-        self._handle.update({"text/plain": line, "text/html": markup}, raw=True)
-
-    def close(self) -> None:
-        """The last state stays in the notebook."""
-
-
-def _open_display() -> _TerminalBar | _NotebookBar | None:
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    if hasattr(shell, "kernel"):
-        return _NotebookBar()
-    return _TerminalBar() if sys.stderr.isatty() else None
+    markup = f'<progress value="{share:.4f}"></progress> {escape(line)}'
+    handle.update({"text/plain": line, "text/html": markup}, raw=True)

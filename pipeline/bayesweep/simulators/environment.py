@@ -2,7 +2,7 @@
 
 import platform
 from functools import cache
-from importlib.metadata import PackageNotFoundError, version
+from importlib.metadata import version
 from pathlib import Path
 
 from bayesweep import __version__
@@ -13,12 +13,7 @@ _LIBRARIES = ("numpy", "scipy", "numba", "pandas", "dask", "distributed", "xarra
 
 def environment() -> dict[str, str]:
     found = {"bayesweep": __version__, "python": platform.python_version()}
-    for library in _LIBRARIES:
-        try:
-            found[library] = version(library)
-        except PackageNotFoundError:
-            continue
-    return found | {"cpu": cpu()}
+    return found | {library: version(library) for library in _LIBRARIES} | {"cpu": cpu()}
 
 
 @cache

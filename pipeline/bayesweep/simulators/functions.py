@@ -6,7 +6,8 @@ import sys
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -186,7 +187,7 @@ def _import(module: str, name: str) -> Callable[..., Any]:
     finally:
         Code.importing = False
     try:
-        function = reduce(getattr, name.split("."), found)
+        function = attrgetter(name)(found)
     except AttributeError:
         known = [n for n, each in vars(found).items() if callable(each) and n[0] != "_"]
         raise Problem(f"{module} has no function {name!r}. {suggest(name, known)}") from None

@@ -60,8 +60,7 @@ def count_new_generators() -> None:
 
 def position_of(rng: np.random.Generator) -> str:
     """Changes when `rng` is drawn from, or spawns."""
-    seeds = rng.bit_generator.seed_seq
-    spawned = getattr(seeds, "n_children_spawned", getattr(seeds, "_spawned", 0))
+    spawned = getattr(rng.bit_generator.seed_seq, "n_children_spawned", 0)
     return hashlib.sha256(pickle.dumps((rng.bit_generator.state, spawned))).hexdigest()
 
 

@@ -63,12 +63,6 @@ class ChunkedArray:
         return values.view(bits) == np.array(self.fill, self.dtype).view(bits)
 
     def read(self, model: int, chunk: int, band: int = 0) -> np.ndarray:
-        values = np.frombuffer(zstd.decompress(self._verified(model, chunk, band)), self.dtype)
-        if values.size != self.rows * (self.width or 1):
-            raise DamagedChunk(self.path(model, chunk, band), "it has the wrong size")
-        return values.reshape(self.chunk_shape)
-
-    def _verified(self, model: int, chunk: int, band: int = 0) -> bytes:
         path = self.path(model, chunk, band)
         try:
             content = read_shared(path)
@@ -77,7 +71,10 @@ class ChunkedArray:
         compressed = content[:-4]
         if not compressed or content[-4:] != _checksum(compressed):
             raise DamagedChunk(path, "its checksum is wrong")
-        return compressed
+        values = np.frombuffer(zstd.decompress(compressed), self.dtype)
+        if values.size != self.rows * (self.width or 1):
+            raise DamagedChunk(path, "it has the wrong size")
+        return values.reshape(self.chunk_shape)
 
     def write(
         self, values: np.ndarray, model: int, chunk: int, band: int = 0, *, durable: bool = True

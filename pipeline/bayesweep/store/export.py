@@ -1,5 +1,6 @@
 """Tables for other programs: CSV and Parquet."""
 
+import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,8 @@ from bayesweep.store.simulations import Simulations
 
 def inert(text: Any) -> Any:
     """A spreadsheet takes a cell that starts with one of these for a formula."""
-    is_formula = isinstance(text, str) and text.lstrip().startswith(("=", "+", "-", "@"))
-    return (
-        f"'{text}" if is_formula or (isinstance(text, str) and text[:1] in ("\t", "\r")) else text
-    )
+    is_formula = isinstance(text, str) and re.match(r"[\t\r]|\s*[=+@-]", text)
+    return f"'{text}" if is_formula else text
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:

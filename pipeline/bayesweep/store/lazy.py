@@ -6,17 +6,15 @@ import dask.array
 import numpy as np
 import xarray as xr
 
-from bayesweep.store.metadata import attributes_of, dimensions_of
+from bayesweep.store.metadata import attributes_of, coordinates_of, dimensions_of
 from bayesweep.store.simulations import Simulations
 
 
 def lazy_dataset(simulations: Simulations) -> xr.Dataset:
     layout = simulations.layout
-    labels = {"model": layout.models, "name": layout.parameters, "statistic": layout.statistics}
+    coordinates = coordinates_of(layout)
     whole, rest = divmod(layout.rows, simulations.span_rows)
-    chunks: dict[str, tuple[int, ...]] = {
-        dimension: (len(names),) for dimension, names in labels.items()
-    }
+    chunks: dict[str, tuple[int, ...]] = {name: each.shape for name, each in coordinates.items()}
     chunks["model"] = (1,) * len(layout.models)
     chunks["parameter"] = (simulations.span_rows,) * whole + (rest,) * bool(rest)
     variables = {}
@@ -29,7 +27,6 @@ def lazy_dataset(simulations: Simulations) -> xr.Dataset:
             meta=np.empty((0,) * len(dimensions), array.dtype),
         )
         variables[name] = dimensions, values, attributes_of(name, layout)
-    coordinates = {dimension: np.array(list(names), object) for dimension, names in labels.items()}
     return xr.Dataset(variables, coordinates, layout.attributes())
 
 

@@ -32,11 +32,7 @@ def _metadata_files(layout: Layout) -> dict[str, bytes]:
         "chunk_key_encoding": {"name": "default", "separator": "."},
         "compressors": [ZstdCodec(level=ZSTD_LEVEL), Crc32cCodec()],
     }
-    coordinates = {
-        "model": tuple(layout.models),
-        "name": layout.parameters,
-        "statistic": layout.statistics,
-    }
+    coordinates = coordinates_of(layout)
     for name, labels in coordinates.items():
         group.create_array(
             name,
@@ -45,7 +41,7 @@ def _metadata_files(layout: Layout) -> dict[str, bytes]:
             dtype=str,
             dimension_names=[name],
             **encoding,
-        )[:] = np.array(labels, dtype=object)
+        )[:] = labels
 
     sizes = {name: len(labels) for name, labels in coordinates.items()} | {"parameter": layout.rows}
     for name, array in layout.arrays(Path()).items():
@@ -60,10 +56,19 @@ def _metadata_files(layout: Layout) -> dict[str, bytes]:
             attributes=attributes_of(name, layout),
             **encoding,
         )
+    consolidate(group)
+    return {key: buffer.to_bytes() for key, buffer in memory.items()}
+
+
+def consolidate(group: zarr.Group) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
         zarr.consolidate_metadata(group.store)
-    return {key: buffer.to_bytes() for key, buffer in memory.items()}
+
+
+def coordinates_of(layout: Layout) -> dict[str, np.ndarray]:
+    labels = {"model": layout.models, "name": layout.parameters, "statistic": layout.statistics}
+    return {dimension: np.array(list(names), object) for dimension, names in labels.items()}
 
 
 def dimensions_of(array: str) -> list[str]:

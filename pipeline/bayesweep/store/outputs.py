@@ -1,7 +1,6 @@
 """The results that a run folder keeps beside its simulations."""
 
 import shutil
-import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ import zarr
 from bayesweep.store.export import write_csv
 from bayesweep.store.files import PARTIAL, discard
 from bayesweep.store.folder import RunFolder
+from bayesweep.store.metadata import consolidate
 
 # Only chunks with a value are held or written, so memory follows what was observed.
 _CHUNK = {"observed": 256, "statistic": 16, "estimator": 4, "model": 8, "against": 8}
@@ -45,8 +45,6 @@ def write_results(
         )
         if len(values):
             array.set_coordinate_selection(tuple(places.values()), values)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
-        zarr.consolidate_metadata(group.store)
+    consolidate(group)
     discard(folder.evidence)
     partial.rename(folder.evidence)

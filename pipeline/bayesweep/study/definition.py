@@ -36,7 +36,7 @@ class Study:
         `overrides` replaces values by dotted key, as `--set` does.
         """
         study = cls.__new__(cls)
-        study._definition = Definition.read(path, overrides)
+        study._definition = Definition.read(path, overrides)  # noqa: SLF001
         return study
 
     def __repr__(self) -> str:
@@ -44,7 +44,8 @@ class Study:
 
 
 def definition_of(study: Study | str | PathLike[str]) -> "Definition":
-    return study._definition if isinstance(study, Study) else Definition.read(study)
+    """A function, as a method would become part of the public API."""
+    return study._definition if isinstance(study, Study) else Definition.read(study)  # noqa: SLF001
 
 
 @dataclass(frozen=True)

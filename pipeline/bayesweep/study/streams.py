@@ -44,12 +44,12 @@ class RowStreams(ISpawnableSeedSequence):
         self._seeds = np.random.SeedSequence(entropy(seed, model, "row"))
         self._bits = np.random.Philox(self)  # type: ignore[arg-type]
         self._generator = np.random.Generator(self._bits)
-        self._row = self._spawned = 0
+        self._row = self.n_children_spawned = 0
         self._start: Any = self._bits.state
         self._memory = _philox_memory(self._bits)
 
     def at(self, row: int) -> np.random.Generator:
-        self._row, self._spawned = row, 0
+        self._row, self.n_children_spawned = row, 0
         if self._memory:
             counter, position = self._memory
             counter[0], counter[2] = 0, row
@@ -67,9 +67,9 @@ class RowStreams(ISpawnableSeedSequence):
     def spawn(self, n_children: int) -> Any:
         """Children for `rng.spawn`, which must also depend on the row alone."""
         row = np.random.SeedSequence(
-            self._seeds.entropy, spawn_key=(self._row,), n_children_spawned=self._spawned
+            self._seeds.entropy, spawn_key=(self._row,), n_children_spawned=self.n_children_spawned
         )
-        self._spawned += n_children
+        self.n_children_spawned += n_children
         return row.spawn(n_children)
 
 
@@ -94,7 +94,7 @@ def _philox_memory(bits: np.random.Philox) -> tuple[memoryview, memoryview] | No
 
 
 class SobolPoints:
-    """A scrambled Sobol sequence, read by draw."""
+    """A scrambled Sobol sequence (Owen 1998, "Scrambling Sobol and Niederreiter-Xing points")."""
 
     def __init__(self, seed: int, model: str, dimensions: int) -> None:
         from scipy.stats import qmc

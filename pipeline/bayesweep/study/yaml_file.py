@@ -50,7 +50,8 @@ class Origin:
 
     def describe(self, problem: Problem) -> str:
         key = problem.key
-        if any(key[: len(each)] == each or key not in self.lines for each in self._touching(key)):
+        is_below = any(key[: len(each)] == each for each in self.overridden)
+        if is_below or (self.is_overridden(key) and key not in self.lines):
             return f"command line: {problem}"
         if self.path is None:
             return str(problem)
@@ -59,9 +60,6 @@ class Origin:
         return (
             f"{self.path}, line {self.lines[key]}: {problem}" if key else f"{self.path}: {problem}"
         )
-
-    def _touching(self, key: Key) -> list[Key]:
-        return [each for each in self.overridden if key and key[: len(each)] == each[: len(key)]]
 
 
 def read_yaml(path: Path, words: Collection[str] = ()) -> tuple[Any, Origin]:

@@ -76,7 +76,7 @@ class Evidence:
 def findings_of(evidence: Evidence) -> Findings:
     if not isinstance(evidence, Evidence):
         raise InputError(f"give what `run.compare()` returns, not a {type(evidence).__name__}")
-    return evidence._findings
+    return evidence._findings  # noqa: SLF001
 
 
 def tables_of(evidence: Evidence) -> dict[str, pd.DataFrame]:

@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import dask
 import psutil
@@ -79,25 +79,19 @@ class BatchWorkers(Workers):
         self._fault: Exception | None = None
         self._stop = threading.Event()
 
-    def __enter__(self) -> Self:
-        with ExitStack() as stack:
-            self._group.save()
-            stack.callback(self._end_jobs)
-            if logs := self._scripts.folder_setting("log_directory"):
-                logs.mkdir(parents=True, exist_ok=True)
-            self._cluster = self._start_scheduler(stack)
-            self.client = stack.enter_context(own_client(self._cluster))
-            address = self._cluster.scheduler.contact_address or self._cluster.scheduler_address
-            self._fleet = Fleet(self._group, self._scripts, address, self._most, self._say)
-            watcher = threading.Thread(target=self._watch, daemon=True)
-            watcher.start()
-            stack.callback(watcher.join)
-            stack.callback(self._stop.set)
-            self._stack = stack.pop_all()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
+    def _start(self, stack: ExitStack) -> None:
+        self._group.save()
+        stack.callback(self._end_jobs)
+        if logs := self._scripts.folder_setting("log_directory"):
+            logs.mkdir(parents=True, exist_ok=True)
+        self._cluster = self._start_scheduler(stack)
+        self.client = stack.enter_context(own_client(self._cluster))
+        address = self._cluster.scheduler.contact_address or self._cluster.scheduler_address
+        self._fleet = Fleet(self._group, self._scripts, address, self._most, self._say)
+        watcher = threading.Thread(target=self._watch, daemon=True)
+        watcher.start()
+        stack.callback(watcher.join)
+        stack.callback(self._stop.set)
 
     def tend(self, demand: Demand) -> int:
         self._demand = demand

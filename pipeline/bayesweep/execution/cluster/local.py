@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from multiprocessing import resource_tracker
 from types import ModuleType
-from typing import Any, Self
+from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
@@ -28,21 +28,15 @@ class LocalWorkers(Workers):
         self._options = options
         self._last_seen = time.monotonic()
 
-    def __enter__(self) -> Self:
-        with ExitStack() as stack:
-            stack.enter_context(dask.config.set(DASK_CONFIG))
-            stack.enter_context(_main_hidden())
-            with _deaf_to_the_terminal():
-                try:
-                    cluster = stack.enter_context(self._cluster())
-                except (RuntimeError, OSError, TimeoutError) as error:
-                    raise RunError(f"the local workers did not start: {error!r}") from error
-                self.client = stack.enter_context(own_client(cluster))
-            self._stack = stack.pop_all()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stack.close()
+    def _start(self, stack: ExitStack) -> None:
+        stack.enter_context(dask.config.set(DASK_CONFIG))
+        stack.enter_context(_main_hidden())
+        with _deaf_to_the_terminal():
+            try:
+                cluster = stack.enter_context(self._cluster())
+            except (RuntimeError, OSError, TimeoutError) as error:
+                raise RunError(f"the local workers did not start: {error!r}") from error
+            self.client = stack.enter_context(own_client(cluster))
 
     def tend(self, demand: Demand) -> int:
         if super().tend(demand):

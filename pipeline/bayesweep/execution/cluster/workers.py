@@ -1,6 +1,7 @@
 """What a sweep needs of any source of workers."""
 
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -49,10 +50,16 @@ class Workers:
         self.client = client
 
     def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._start(stack)
+            self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        """Release whatever was started."""
+        self._stack.close()
+
+    def _start(self, stack: ExitStack) -> None:
+        """Leave on the stack whatever must be released."""
 
     def tend(self, demand: Demand) -> int:
         """Called twice a second. Returns how many tasks can run at once, or raises RunError."""

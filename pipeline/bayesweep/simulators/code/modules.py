@@ -126,9 +126,6 @@ class LocalModules(MetaPathFinder, Loader):
         exec(compile(text.text, text.path, "exec"), vars(module))
 
     def _remove_own(self) -> dict[str, ModuleType]:
-        own = (
-            [n for n in list(sys.modules) if n.partition(".")[0] in self._tops]
-            if self._tops
-            else []
-        )
+        loaded = list(sys.modules) if self._tops else []
+        own = [name for name in loaded if name.partition(".")[0] in self._tops]
         return {name: sys.modules.pop(name) for name in own}

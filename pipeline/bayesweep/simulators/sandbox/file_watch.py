@@ -38,7 +38,7 @@ _NOT_THE_USERS = (
 class FileWatch:
     """Of one model, in one process."""
 
-    _active: ClassVar["FileWatch | None"] = None
+    listening: ClassVar["FileWatch | None"] = None
 
     def __init__(self, job: ModelJob) -> None:
         texts = job.code.texts.values()
@@ -54,11 +54,11 @@ class FileWatch:
 
     @contextmanager
     def active(self, began: float) -> Iterator[None]:
-        FileWatch._active, self._began = self, began
+        FileWatch.listening, self._began = self, began
         try:
             yield
         finally:
-            FileWatch._active = None
+            FileWatch.listening = None
 
     def files(self) -> dict[str, str]:
         """All that were read so far, as a simulator may keep what it has read."""
@@ -96,9 +96,9 @@ class FileWatch:
 
 
 def _hear(event: str, arguments: tuple[Any, ...]) -> None:
-    if event not in _EVENTS or (watch := FileWatch._active) is None:
+    if event not in _EVENTS or (watch := FileWatch.listening) is None:
         return
-    FileWatch._active = None  # it opens files itself
+    FileWatch.listening = None  # it opens files itself
     try:
         with suppress(OSError, TypeError, ValueError):  # a descriptor, or no file at all
             if event in _WRITES:
@@ -112,10 +112,10 @@ def _hear(event: str, arguments: tuple[Any, ...]) -> None:
                 executable, words, folder, _ = arguments
                 for program in _programs([*map(os.fsdecode, [executable, *words[1:]])]):
                     watch.note(Path(os.fsdecode(folder or ""), program), os.O_RDONLY)
-            elif not sys._getframe(1).f_globals.get("__name__", "").startswith(_SOURCE_READERS):
+            elif not sys._getframe(1).f_globals.get("__name__", "").startswith(_SOURCE_READERS):  # noqa: SLF001
                 watch.note(arguments[0], arguments[2])
     finally:
-        FileWatch._active = watch
+        FileWatch.listening = watch
 
 
 def _programs(words: list[str]) -> Iterator[str]:
