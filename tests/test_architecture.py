@@ -32,14 +32,17 @@ def test_the_toy_estimator_and_kind_give_the_exact_factor_in_a_report(project):
     register(kinds, "simulators.kinds.stepwise", "Stepwise", "KINDS", "Stepwise,")
 
     environment = os.environ | {"PYTHONPATH": str(package.parent)}
-    project.cli("run", "coins.yaml", "--workers", 1, env=environment)
+    ran = project.cli("run", "coins.yaml", "--workers", 1, env=environment)
 
     exact = binom.pmf([11, 12, 13], 20, 0.5).sum() / (3 / 21)
     assert f" {exact:.2f} " in PAGE.read_text()
     factors = pd.read_csv("runs/coins/bayes_factors.csv").set_index(["estimator", "model"])
     near = factors.loc["near", "fair"]
     assert near.low < exact < near.high < 1.25 * near.low
-    assert "Near matches count" in (project.path / "runs/coins/report.html").read_text()
+    page = (project.path / "runs/coins/report.html").read_text()
+    assert "Near matches count" in page
+    assert "Near match: heads" in page and "Near match: heads" in ran.out
+    assert len(re.findall(r"fair 0\.\d+ \[", ran.out)) == 1
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

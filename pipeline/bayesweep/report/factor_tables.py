@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesweep.inference.estimators import ESTIMATORS
 from bayesweep.inference.findings import Findings
 from bayesweep.report.text import Specs, estimate, label_of
 
@@ -123,7 +124,8 @@ def _title(row: Any, specs: Specs) -> str:
     if row.estimator == "joint":
         return f"Jointly: {row.statistic}"
     label = label_of(row.statistic, specs)
-    return label if label == row.statistic else f"{label} ({row.statistic})"
+    title = label if label == row.statistic else f"{label} ({row.statistic})"
+    return title if row.estimator == "density" else f"{ESTIMATORS[row.estimator].TITLE}: {title}"
 
 
 def _one_way(rows: pd.DataFrame, logs: np.ndarray, group: list[str]) -> pd.DataFrame:

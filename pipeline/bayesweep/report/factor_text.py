@@ -39,6 +39,8 @@ def probability_lines(findings: Findings) -> list[str]:
     rows = findings.probabilities
     joint = rows[rows.estimator == "joint"]
     rows = joint if len(joint) or rows.statistic.nunique() > 1 else rows
+    if (rows.estimator == "density").any():  # one estimator's, or a model would be listed twice
+        rows = rows[rows.estimator == "density"]
     several, lines = rows.observed.nunique() > 1, []
     for name in rows.observed.unique()[: MOST_NAMED + 1]:
         own = rows[rows.observed == name].sort_values("low", ascending=False, kind="stable")

@@ -1,1 +1,1 @@
-"""What to simulate: the study file, priors, grids, seeding and observed values."""
+"""What to simulate: the study file, priors, grids and random streams."""

@@ -11,7 +11,7 @@ Key = tuple[str | int, ...]
 
 
 class Problem(InputError):
-    """A fault under one key. `Study` adds the file and line."""
+    """A fault under one key. `Origin.locating` adds the file and line."""
 
     def __init__(self, message: str, *key: str | int) -> None:
         super().__init__(message, *key)
