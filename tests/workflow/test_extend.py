@@ -12,7 +12,7 @@ import pytest
 import bayesweep
 from bayesweep import InputError, RunError
 from bayesweep.simulators.environment import cpu
-from projects import Project, assert_same_store, open_store, snapshot
+from projects import Project, assert_same_store, snapshot
 
 MODELS = """
 import bayesweep
@@ -42,7 +42,6 @@ models:
 observed: {x: 1.0}
 """
 THIRD = "  c: {simulator: 'models.py:third', parameters: {z: {prior: beta, a: 1, b: 2}}}\nobserved:"
-FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
 
 
 @pytest.fixture(scope="module")
@@ -238,17 +237,3 @@ def test_a_folder_of_other_files_is_left_alone(project, run):
     with pytest.raises(InputError, match="not empty and is not a run folder"):
         run(out="thesis")
     assert list(snapshot(project.path / "thesis").values()) == [b"precious"]
-
-
-def test_a_format_1_folder_opens_whole_and_extends(project, run):
-    shutil.copytree(FORMAT_1, "old")
-    expected = pd.read_csv(FORMAT_1.with_suffix(".csv"), engine="pyarrow")
-    assert bayesweep.open_run("old").status()["failures"][0]["cause"].startswith("ValueError")
-
-    extended = run("old", None, draws=12)
-    extended.export("rows.csv")
-    rows = pd.read_csv("rows.csv", engine="pyarrow")
-    old_rows = expected[["model", "row"]].merge(rows)
-    pd.testing.assert_frame_equal(old_rows, expected, check_exact=True)
-    assert len(rows) == 3 * len(expected)
-    assert int(open_store("old").status.isin([1, 2]).sum()) == len(rows)

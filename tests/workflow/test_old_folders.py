@@ -1,0 +1,107 @@
+"""Run folders that earlier releases wrote, beside the rows that those releases gave."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import bayesweep
+from bayesweep.execution.executor import Executor
+from projects import open_store, snapshot
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+RELEASE = FIXTURES / "release"  # see its write.py
+
+
+@pytest.fixture
+def run(project, client):
+    return lambda *arguments, **keys: bayesweep.run(*arguments, client=client, **keys)
+
+
+def table(path):
+    return pd.read_csv(path, engine="pyarrow")  # which reads every digit
+
+
+def rows_of(folder):
+    bayesweep.open_run(folder).export("rows.csv")
+    return table("rows.csv")
+
+
+def assert_rows(folder, kept, expected):
+    """Stored rows keep every bit. A new row's last digit may depend on the CPU."""
+    rows, kept = rows_of(folder), table(kept)
+    old = kept[["model", "row"]].merge(rows)[kept.columns]
+    pd.testing.assert_frame_equal(old, kept, check_exact=True)
+    pd.testing.assert_frame_equal(rows, table(expected), rtol=1e-12, atol=0)
+
+
+@pytest.mark.parametrize("name", ["finished", "killed"])
+def test_it_opens_whole_and_is_not_changed(project, name):
+    shutil.copytree(RELEASE / name, "old")
+    before, old = snapshot(project.path / "old"), bayesweep.open_run("old")
+    pd.testing.assert_frame_equal(rows_of("old"), table(RELEASE / f"{name}.csv"), check_exact=True)
+    assert all(
+        old.status()[key] == value
+        for key, value in json.loads((RELEASE / f"{name}.json").read_text()).items()
+    )
+    assert old.simulations.load().equals(open_store("old"))
+    assert old.grid("blocks", "count")["mean"].values.tolist() == [12, 12]
+    assert old.observed["ends[1]"].to_dict() == {"ann": 1.3, "bob": 1.6}
+    assert set(old.compare().bayes_factors.estimator) == {"density", "tail"}
+    assert snapshot(project.path / "old") == before
+
+
+def test_it_gives_the_same_counts_and_a_report(project):
+    old = bayesweep.open_run(shutil.copytree(RELEASE / "finished", "old"))
+    now, then = (
+        factors.query("estimator == 'tail'")[["bayes_factor", "low", "high"]].to_numpy()
+        for factors in (old.compare().bayes_factors, table("old/bayes_factors.csv"))
+    )
+    assert len(then) == 4 and now == pytest.approx(then)
+    page = old.report().read_text()
+    assert "Mean time" in page and "this rule cannot take a large mean" in page
+
+
+@pytest.mark.parametrize("study", ["old", "study.yaml"], ids=["alone", "from its study"])
+def test_a_killed_run_resumes(project, run, study):
+    shutil.copytree(RELEASE / "killed", "old")
+    if study != "old":
+        shutil.copytree(RELEASE / "project", ".", dirs_exist_ok=True)
+    run(study, "old", report=False)
+    assert_rows("old", RELEASE / "killed.csv", RELEASE / "finished.csv")
+    assert not list(project.path.glob("old/receipts/*"))
+
+
+def test_its_receipts_are_kept(project, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Executor, "simulate", interrupt)
+    old = bayesweep.open_run(shutil.copytree(RELEASE / "killed", "old"))
+    before = old.status()["pending"]
+    with pytest.raises(KeyboardInterrupt):
+        bayesweep.run("old")
+    assert 0 < old.status()["pending"] < before
+
+
+@pytest.mark.parametrize("name", ["finished", "killed"])
+def test_it_takes_more_draws_points_and_models(run, name):
+    shutil.copytree(RELEASE / "project", ".", dirs_exist_ok=True)
+    run("extended.yaml", shutil.copytree(RELEASE / name, "old"), report=False)
+    assert_rows("old", RELEASE / f"{name}.csv", RELEASE / "extended.csv")
+    assert "later" in set(table("old/bayes_factors.csv").model)
+
+
+def test_the_first_folder_of_format_1_opens_whole_and_extends(run):
+    shutil.copytree(FIXTURES / "format-1", "old")
+    expected = table(FIXTURES / "format-1.csv")
+    assert bayesweep.open_run("old").status()["failures"][0]["cause"].startswith("ValueError")
+
+    run("old", draws=12, report=False)
+    rows = rows_of("old")
+    old_rows = expected[["model", "row"]].merge(rows)
+    pd.testing.assert_frame_equal(old_rows, expected, check_exact=True)
+    assert len(rows) == 3 * len(expected)
+    assert int(open_store("old").status.isin([1, 2]).sum()) == len(rows)
