@@ -1,15 +1,20 @@
 """The README's and the docs' examples, and the notebooks, run as written."""
 
+import inspect
 import json
 import re
 import shlex
 import sys
+from operator import attrgetter
 from pathlib import Path
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
+from typer.main import get_command
 
+import bayesweep
+from bayesweep.cli import app
 from bayesweep.study import limits
 
 ROOT = Path(__file__).parents[1]
@@ -60,6 +65,44 @@ def test_the_stated_limits_are_the_real_ones():
     page = (ROOT / "docs/study-file.md").read_text()
     for name in ("ROWS", "POINTS", "AXIS_VALUES", "MODELS", "STATISTICS", "YAML_VALUES"):
         assert f" {getattr(limits, 'MAX_' + name):,} " in page
+
+
+def documented(heading):
+    """The names in the first column of a table in the Python page, with any arguments."""
+    section = (ROOT / "docs/python.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    cells = re.findall(r"^\| (`.*?`) \|", section, re.MULTILINE)
+    return dict(re.findall(r"`([\w.]+)(\(.*?\))?`", " ".join(cells)))
+
+
+def public(owner):
+    return {name for name in dir(owner) if name[0] != "_"}
+
+
+@pytest.mark.parametrize("heading", ["bayesweep", "Run"])
+def test_the_public_names_and_arguments_are_the_documented_ones(heading):
+    owner, names = getattr(bayesweep, heading, bayesweep), public(bayesweep.Run)
+    if owner is bayesweep:
+        names = {*bayesweep.__all__, *(f"Study.{name}" for name in public(bayesweep.Study))}
+        names.remove("Run")  # it has its own table
+    assert documented(heading).keys() == names
+    for name, arguments in documented(heading).items():
+        found = attrgetter(name)(owner)
+        if arguments:
+            real = [each for each in inspect.signature(found).parameters if each != "self"]
+            assert re.findall(r"(?:\(|, )\**(\w+)", arguments) == real, name
+
+
+def test_the_commands_and_options_are_the_documented_ones():
+    page, commands = (ROOT / "docs/commands.md").read_text(), get_command(app).commands
+    assert set(re.findall(r"^\| `([a-z]+)[ `]", page, re.MULTILINE)) == commands.keys()
+    options = {
+        word
+        for command in commands.values()
+        for each in command.params
+        for word in each.opts + each.secondary_opts
+        if word.startswith("--") and not each.hidden
+    }
+    assert set(re.findall(r"(?<![\w-])--[a-z][\w-]+", page)) - {"--help", "--version"} == options
 
 
 @pytest.mark.slow
