@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -7,6 +8,8 @@ from bayesweep.simulators.sandbox.compile_lock import cache_folder
 
 # Kernels compiled by a test then serve the workers too, and the other way round.
 os.environ["NUMBA_CACHE_DIR"] = str(cache_folder())
+# The tests already fill every core, and idle BLAS threads spin.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 settings.register_profile(
     "seeded",
@@ -16,6 +19,10 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection searches all the imported libraries
 
 
 @pytest.fixture(scope="session")

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 import warnings
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from textwrap import dedent
 
 import psutil
@@ -18,6 +18,7 @@ from bayesweep.simulators.plan import Plan
 from bayesweep.store.folder import RunFolder
 from bayesweep.study.definition import definition_of
 from bayesweep.workflow.status import run_status
+from forking import Forked
 
 COMMAND = [sys.executable, "-P", "-m", "bayesweep"]
 PATIENCE = 180  # only turns a hang into a failure
@@ -39,18 +40,22 @@ class Project:
         assert old in file.read_text()
         file.write_text(file.read_text().replace(old, new))
 
-    def start(self, *arguments, command=COMMAND, **options):
-        """In a process group of its own, like a terminal's foreground job."""
-        log = self.path / f".output-{len(self._started)}"
+    def start(self, *arguments, command=None, prelude="", **options):
+        """In a process group of its own, like a terminal's foreground job.
+
+        A `command`, such as COMMAND, starts afresh with Popen's `options`. Otherwise bayesweep is
+        forked from a process that has done the slow imports, and first runs the code `prelude`.
+        """
+        log, arguments = self.path / f".output-{len(self._started)}", [*map(str, arguments)]
         with log.with_suffix(".out").open("w") as out, log.with_suffix(".err").open("w") as err:
-            process = subprocess.Popen(
-                [*command, *map(str, arguments)],
-                cwd=self.path,
-                stdout=out,
-                stderr=err,
-                start_new_session=True,
-                **options,
-            )
+            if command is None:
+                process = Forked(arguments, prelude, self.path, out.name, err.name, **options)
+            else:
+                options |= {"cwd": self.path, "stdout": out, "stderr": err}
+                with handling(signal.SIGHUP, signal.SIG_DFL):  # also under nohup
+                    process = subprocess.Popen(
+                        [*command, *arguments], start_new_session=True, **options
+                    )
         process.log = log
         self._started.append(process)
         return process
@@ -78,6 +83,15 @@ class Project:
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
+
+
+@contextmanager
+def handling(number, handler):
+    before = signal.signal(number, handler)
+    try:
+        yield
+    finally:
+        signal.signal(number, before)
 
 
 def plan_of(study):

@@ -55,11 +55,11 @@ def waiting(project):
     return [int(path.name.split("-")[1]) for path in project.path.glob("waiting-*")]
 
 
-def start_until_gate(project):
+def start_until_gate(project, **options):
     """Both workers are then stuck in a simulator, with earlier rows finished."""
     project.write("gate", "")
     project.write("slowly", "0.25")
-    driver = project.start(*RUN)
+    driver = project.start(*RUN, **options)
     wait_for(lambda: len(waiting(project)) == 2)
     return driver, psutil.Process(driver.pid).children(recursive=True)
 
@@ -111,7 +111,8 @@ def test_receipts_keep_the_finished_rows_of_an_unfinished_task(project, client, 
 def test_a_signal_commits_stops_the_workers_and_says_how_to_resume(
     project, client, undisturbed, number
 ):
-    driver, family = start_until_gate(project)
+    # Afresh, since the group then holds every helper process that a user's would.
+    driver, family = start_until_gate(project, command=COMMAND)
     os.killpg(driver.pid, number)  # a terminal signals the whole group
     errors = project.finish(driver, expect=130).err
     assert "To resume:\n  bayesweep run s.yaml --out run" in errors
@@ -219,15 +220,12 @@ def test_a_run_that_cannot_fit_the_disk_is_refused(project, small_disk):
 
 KILL_AT_RENAME = """
 import os, signal, sys
-from bayesweep.cli import main
 
 def kill_at(event, arguments):
-    if event == "os.rename" and str(arguments[1]).endswith(target):
+    if event == "os.rename" and str(arguments[1]).endswith({target!r}):
         os.kill(os.getpid(), signal.SIGKILL)
 
-target = sys.argv.pop(1)
 sys.addaudithook(kill_at)
-main()
 """
 
 
@@ -235,8 +233,8 @@ main()
     "target", ["inputs/models.py", "run.json", "simulations.zarr", "status/c.0.0", "evidence.zarr"]
 )
 def test_kill_9_while_creating_the_folder_or_reducing(project, client, undisturbed, target):
-    command = [COMMAND[0], "-c", KILL_AT_RENAME, target]
-    project.cli(*RUN[:-4], "--workers", 1, command=command, expect=-signal.SIGKILL)
+    prelude = KILL_AT_RENAME.format(target=target)
+    project.cli(*RUN[:-4], "--workers", 1, prelude=prelude, expect=-signal.SIGKILL)
     if (project.path / "run/simulations.zarr").exists():
         open_store("run")
     bayesweep.run("s.yaml", "run", client=client, report=False)

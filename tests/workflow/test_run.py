@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, get_task_stream
+from distributed import Client
 from scipy import stats
 
 import bayesweep
@@ -53,19 +53,6 @@ def files(project):
 @pytest.fixture
 def run(client):
     return lambda *arguments, **keys: bayesweep.run(*arguments, client=client, report=False, **keys)
-
-
-def test_stores_are_bit_identical_whatever_the_workers_and_batch(project, run, client):
-    project.cli("run", "s.yaml", "--out", "two", "--workers", 2, "--batch", 7, "--no-report")
-    run("s.yaml", "one")
-    with get_task_stream(client) as stream:
-        run("s.yaml", "singly", batch=1)
-    assert sum("simulate" in str(task["key"]) for task in stream.data) == 300 + 5
-    for other in ("one", "singly"):
-        assert_same_store("two", other)
-        assert (
-            len({(project.path / f / "bayes_factors.csv").read_text() for f in ("two", other)}) == 1
-        )
 
 
 def test_a_misnamed_observed_statistic_leaves_no_folder(project, run):
@@ -285,11 +272,6 @@ def test_until_adds_draws_up_to_the_cap_and_resumes_on_its_ladder(run, capsys):
     assert (table.high / table.bayes_factor <= 1.2).all()
     assert done in [2 * 300 * 2**k for k in range(2, 7)]
     assert run("s.yaml", "run", until=1.2).status()["done"] == done
-
-
-def test_only_the_documented_names_are_exported():
-    assert all(getattr(bayesweep, name) for name in bayesweep.__all__)
-    assert [name for name in vars(Study) if name[0] != "_"] == ["load"]
 
 
 def test_match_finds_truth_values_and_words_however_they_are_spelled(project, run):

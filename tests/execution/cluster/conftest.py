@@ -14,7 +14,7 @@ import pytest
 from bayesweep import driver_job
 from bayesweep.execution.cluster import fleet, roster, slurm
 from bayesweep.execution.cluster.roster import groups
-from projects import Project, assert_same_store, wait_for
+from projects import COMMAND, Project, assert_same_store, wait_for
 
 MODELS = """
     import os
@@ -160,7 +160,7 @@ class Site(Project):
         }
 
     def start(self, *arguments, **options):
-        return super().start(*arguments, **{"env": self.environment} | options)
+        return super().start(*arguments, **{"command": COMMAND, "env": self.environment} | options)
 
     def profile(self, scheduler="slurm", jobs=1, driver=None, **options):
         options = {"cores": 1, "memory": "1GB", "walltime": "00:20:00", "interface": "lo"} | options

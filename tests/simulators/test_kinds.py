@@ -1,0 +1,136 @@
+"""Every kind of simulator gives the same rows, however the run went.
+
+A kind in `KINDS` needs an entry in `CASES`.
+"""
+
+import math
+import shutil
+import signal
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
+from distributed import get_task_stream
+
+import bayesweep
+from bayesweep.simulators.kinds import KINDS
+from projects import Project, assert_same_store, plan_of
+
+DRAWS = 14
+ROWS = 3 * DRAWS  # no whole number of blocks
+STUDY = """
+seed: 5
+draws: {draws}
+observed: {{x: 1.5}}
+models:
+  rival: {{simulator: "rival.py:f"}}
+  m:
+    simulator: {simulator}
+    parameters:
+      rate: {{prior: gamma, shape: 2, scale: 1}}
+      k: {{grid: [1, 2, 3]}}
+"""
+RIVAL = "def f(rng): return {'own': rng.poisson(3), 'x': rng.normal(1)}"
+
+
+@dataclass(frozen=True)
+class Case:
+    """A simulator of `rate` and `k`, whose statistic `x` differs in every row."""
+
+    simulator: str
+    files: dict
+    more: str = ""  # further lines of the study
+    programs: list = field(default_factory=list)  # the case is skipped without them
+
+
+CASES = {
+    "OneAtATime": Case(
+        "m.py:f",
+        {
+            "m.py": """
+            def f(rng, rate, k):
+                return {"x": rng.random(1 + rng.poisson(rate * k)).sum(), "y": rng.random(2)}
+            """
+        },
+    ),
+    "InBlocks": Case(
+        "m.py:f",
+        {
+            "m.py": """
+            import numpy as np
+            import bayesweep
+
+            @bayesweep.vectorized(block=4)
+            def f(rng, rate, k):
+                return {"x": rng.normal(size=(4, 40)) @ np.full(40, 0.05) + rng.poisson(rate * k)}
+            """
+        },
+    ),
+}
+
+
+@pytest.fixture(scope="module", params=KINDS, ids=lambda kind: kind.__name__)
+def undisturbed(request, tmp_path_factory, client):
+    """A project with a finished `run`."""
+    name = request.param.__name__
+    assert name in CASES, f"give {name} a case"
+    case, project = CASES[name], Project(tmp_path_factory.mktemp(name))
+    if missing := [each for each in case.programs if not shutil.which(each)]:
+        pytest.skip(f"needs {', '.join(missing)}")
+    for file, text in (case.files | {"rival.py": RIVAL}).items():
+        project.write(file, text)
+    study = project.write("s.yaml", STUDY.format(draws=DRAWS, simulator=case.simulator) + case.more)
+    run = bayesweep.run(study, project.path / "run", client=client, report=False)
+    assert run.table("m").x.nunique() == ROWS
+    return project.path
+
+
+@pytest.fixture
+def run(undisturbed, project, client):
+    def run(study=undisturbed / "s.yaml", **options):
+        return bayesweep.run(study, "run", client=client, report=False, **options)
+
+    return run
+
+
+def assert_same_run(folder, other):
+    assert_same_store(folder, other)
+    factors = [Path(each, "bayes_factors.csv").read_text() for each in (folder, other)]
+    assert factors[0] == factors[1]
+
+
+def test_any_task_size(run, undisturbed, client):
+    with get_task_stream(client) as stream:
+        run(batch=1)
+    assert_same_run("run", undisturbed / "run")
+    block = plan_of(bayesweep.Study.load(undisturbed / "s.yaml")).models["m"].simulator.block
+    tasks = sum("simulate" in str(task["key"]) for task in stream.data)
+    assert tasks == math.ceil(ROWS / (block or 1)) + DRAWS
+
+
+def test_an_extension(run, undisturbed):
+    run(draws=5, batch=3)
+    run("run", draws=DRAWS)  # from the folder's own copies
+    assert_same_run("run", undisturbed / "run")
+
+
+KILL_NEAR_THE_END = f"""
+import os, signal
+from bayesweep.store.ledger import Ledger
+
+def add_and_die(ledger, piece, add=Ledger.add):
+    add(ledger, piece)
+    if piece.model == "m" and piece.start > {ROWS * 2 // 3}:
+        ledger.commit()
+        os.kill(os.getpid(), signal.SIGKILL)
+
+Ledger.add = add_and_die
+"""
+
+
+def test_two_workers_and_a_kill(run, undisturbed, project):
+    command = ["run", undisturbed / "s.yaml", "--out", "run", "--workers", 2, "--batch", 2]
+    project.cli(*command, prelude=KILL_NEAR_THE_END, expect=-signal.SIGKILL)
+    assert 0 < bayesweep.open_run("run").status()["models"]["m"]["done"] < ROWS
+    run(batch=1000)
+    assert_same_run("run", undisturbed / "run")
