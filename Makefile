@@ -2,6 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 STUDY ?= aliens
 BIN := $(VENV)/bin
+# One more process than two cores, as some tests only wait.
+PYTEST := $(BIN)/pytest -n 3 --dist worksteal
+# Without bytecode, every process that a test starts would compile its imports anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-slow lint
 
@@ -9,10 +13,10 @@ run: $(VENV)/.installed
 	$(BIN)/bayesweep run $(STUDY)
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -n 2 --dist worksteal -m "not slow"
+	$(PYTEST) -m "not slow"
 
 test-slow: $(VENV)/.installed-dev
-	$(BIN)/pytest -n 2 --dist worksteal -m "slow and not scheduler"
+	$(PYTEST) -m "slow and not scheduler"
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -27,15 +27,16 @@ from bayesweep.store.simulations import Simulations
 from projects import open_store, plan_of
 
 CRASHES = st.none() | st.integers(0, 9)
-
+MODELS = """
+import bayesweep
 
 def single(rng, level, p):
     return {"x": level + p, "noise": rng.random()}
 
-
 @bayesweep.vectorized(block=3)
 def blocks(rng, level, p):
     return {"noise": rng.poisson(9 * level) + rng.random(3), "x": level + p, "extra": p}
+"""
 
 
 class Crash(BaseException):
@@ -60,8 +61,10 @@ class RunFolderLife(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.folder = RunFolder(Path(tempfile.mkdtemp()) / "run")
+        self.code = self.folder.path.with_name("models.py")
+        self.code.write_text(MODELS)
         self.lock = Lock(self.folder.lock).__enter__()
-        self.simulators, self.levels, self.draws = {"a": single}, [1, 2], 3
+        self.simulators, self.levels, self.draws = {"a": "single"}, [1, 2], 3
         self.workspace = None
         self.promised = {}  # by (model, row): what was committed, or has a receipt
         self.seen = {}
@@ -85,7 +88,10 @@ class RunFolderLife(RuleBasedStateMachine):
             "level": {"grid": self.levels},
             "p": {"prior": "uniform", "low": 0, "high": 1},
         }
-        models = {n: {"simulator": f, "parameters": parameters} for n, f in self.simulators.items()}
+        models = {
+            name: {"simulator": f"{self.code}:{function}", "parameters": parameters}
+            for name, function in self.simulators.items()
+        }
         self.plan = plan_of(bayesweep.Study(draws=self.draws, models=models))
         self.workspace = None
         tiny_chunks = mock.patch.object(workspace, "Layout", partial(Layout, chunk_rows=4))
@@ -102,7 +108,7 @@ class RunFolderLife(RuleBasedStateMachine):
         elif what == "points":
             self.levels = [len(self.levels) + 1, *self.levels]
         else:
-            self.simulators["b"] = blocks
+            self.simulators["b"] = "blocks"
         self.resume(crash)
 
     @precondition(lambda self: self.workspace)

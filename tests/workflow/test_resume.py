@@ -8,6 +8,7 @@ import ssl
 import subprocess
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import psutil
@@ -64,13 +65,18 @@ def start_until_gate(project, **options):
     return driver, psutil.Process(driver.pid).children(recursive=True)
 
 
+def open_gate(project):
+    project.write("slowly.new", "0").replace(project.path / "slowly")  # rows may be reading it
+    (project.path / "gate").unlink()
+
+
 def calls(project):
     return Counter(map(int, (project.path / "calls").read_text().split()))
 
 
 def resume(project, client, undisturbed):
     finished = {k: count for k, count in calls(project).items() if k < 8}
-    (project.path / "gate").unlink()
+    open_gate(project)
     bayesweep.run("s.yaml", "run", client=client, report=False)
     assert_same_store("run", undisturbed)
     assert len(finished) >= 6
@@ -100,7 +106,7 @@ def test_receipts_keep_the_finished_rows_of_an_unfinished_task(project, client, 
     receipts = [path.stem.split("-")[1:] for path in project.path.glob("run/receipts/*.npz")]
     kept = {row for start, stop in receipts for row in range(int(start), int(stop))}
     before = calls(project)
-    (project.path / "gate").unlink()
+    open_gate(project)
     bayesweep.run("s.yaml", "run", client=client, report=False)
     assert_same_store("run", undisturbed)
     assert len(kept) >= 4
@@ -160,7 +166,8 @@ def test_a_live_run_is_private_shows_its_status_and_survives_killed_workers(proj
     ]
     assert listening
     assert {address.ip for address in listening} == {"127.0.0.1"}
-    assert not any(answers_a_stranger(address) for address in listening)
+    with ThreadPoolExecutor(len(listening)) as pool:  # silence takes seconds to establish
+        assert not any(pool.map(answers_a_stranger, listening))
 
     wait_for(lambda: bayesweep.open_run("run").status()["rows_per_second"])
     status = project.status("run")
@@ -173,7 +180,7 @@ def test_a_live_run_is_private_shows_its_status_and_survives_killed_workers(proj
     simulator.kill()
     other.parent().kill()  # a Dask worker
     wait_for(lambda: is_gone(other))
-    (project.path / "gate").unlink()
+    open_gate(project)
     project.finish(driver)
     assert_same_store("run", undisturbed)
 

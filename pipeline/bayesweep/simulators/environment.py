@@ -1,8 +1,8 @@
 """The software and CPU, which may change a simulator's numbers."""
 
 import platform
+from contextlib import suppress
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 
 from bayesweep import __version__
@@ -12,8 +12,19 @@ _LIBRARIES = ("numpy", "scipy", "numba", "pandas", "dask", "distributed", "xarra
 
 
 def environment() -> dict[str, str]:
-    found = {"bayesweep": __version__, "python": platform.python_version()}
-    return found | {library: version(library) for library in _LIBRARIES} | {"cpu": cpu()}
+    ours = {"bayesweep": __version__, "python": platform.python_version()}
+    return ours | _libraries() | {"cpu": cpu()}
+
+
+@cache
+def _libraries() -> dict[str, str]:
+    from importlib.metadata import PackageNotFoundError, version  # sandboxes need only `cpu`
+
+    found = {}
+    for library in _LIBRARIES:
+        with suppress(PackageNotFoundError):
+            found[library] = version(library)
+    return found
 
 
 @cache
