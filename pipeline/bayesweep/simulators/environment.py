@@ -1,7 +1,6 @@
 """The software and CPU, which may change a simulator's numbers."""
 
 import platform
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -18,13 +17,9 @@ def environment() -> dict[str, str]:
 
 @cache
 def _libraries() -> dict[str, str]:
-    from importlib.metadata import PackageNotFoundError, version  # sandboxes need only `cpu`
+    from importlib.metadata import version  # slow, and a sandbox needs only `cpu`
 
-    found = {}
-    for library in _LIBRARIES:
-        with suppress(PackageNotFoundError):
-            found[library] = version(library)
-    return found
+    return {library: version(library) for library in _LIBRARIES}
 
 
 @cache
