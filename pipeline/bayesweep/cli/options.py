@@ -89,7 +89,7 @@ def assignments(given: list[str] | None, option: str) -> dict[str, Any]:
         key, equals, text = each.partition("=")
         if not equals or not key.strip():
             raise InputError(f"{option} {each}: write it as KEY=VALUE")
-        values[key.strip()] = parse_value(text, f"{option} {key}")
+        values[key.strip()] = parse_value(text, f"{option} {key}", key.strip())
     return values
 
 

@@ -30,6 +30,11 @@ def compare(
     observed: Annotated[
         Path | None, Option(metavar="FILE", help="A table of observed datasets.")
     ] = None,
+    data: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="Other raw data: a table or a pattern. Repeatable."),
+    ] = None,
+    exclude: Annotated[str | None, Option(metavar="A,B", help="Leave out these datasets.")] = None,
     models: Annotated[str | None, Option(metavar="A,B", help="Only these models.")] = None,
     statistics: Annotated[str | None, Option(metavar="X,Y", help="Only these statistics.")] = None,
     joint: Annotated[
@@ -59,10 +64,12 @@ def compare(
         out.resolve() == run.folder.path.resolve() or (out / "run.json").exists() or out.is_file()
     ):
         raise InputError(f"--out {out}: name a folder that is not a run's, as a run is not changed")
-    if observed is None and not run.observed():
+    if observed is None and not data and not run.observed():
         raise InputError(f"{folder} has no observed values: give a table with --observed")
     findings = run.findings(
         observed=observed,
+        data=data or None,
+        exclude=_names(exclude) or (),
         models=_names(models),
         statistics=_names(statistics),
         priors=options.assignments(prior, "--prior"),

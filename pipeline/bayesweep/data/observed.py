@@ -26,6 +26,7 @@ class Observed:
     design: dict[str, Any] = field(default_factory=dict)  # the `match` parameters
     cautions: list[str] = field(default_factory=list)  # to stand beside its factors
     lengths: dict[str, int] = field(default_factory=dict)  # of the arrays that were given whole
+    group: str = ""
 
 
 def observed_from_values(
@@ -133,6 +134,20 @@ def with_names_of(statistics: Sequence[str], observed: Sequence[Observed]) -> li
         ]
         renamed.append(replace(dataset, values=values, cautions=[*dataset.cautions, *short]))
     return renamed
+
+
+def names_of(given: Any) -> list[str]:
+    """Of one dataset or several."""
+    return [str(given)] if isinstance(given, str | int) else list(map(str, given))
+
+
+def without(excluded: Any, observed: list[Observed]) -> list[Observed]:
+    names, known = names_of(excluded), dict.fromkeys(each.name for each in observed)
+    for name in (name for name in names if name not in known):
+        raise InputError(f"exclude: there is no dataset {name!r}. {suggest(name, known):.200}")
+    if names and known.keys() <= set(names):
+        raise InputError("exclude: leaves no dataset")
+    return [each for each in observed if each.name not in names]
 
 
 def check_given(name: str, statistics: Sequence[str], *key: str | int) -> None:

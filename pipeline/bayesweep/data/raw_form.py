@@ -29,6 +29,20 @@ class ArrayForm:
             "list", values.shape, np.array(cells).dtype if are_numbers else values.dtype, words
         )
 
+    def to_json(self) -> dict[str, Any]:
+        categories = getattr(self.dtype, "categories", None)
+        dtype = str(self.dtype) if categories is None else [categories.tolist(), self.dtype.ordered]
+        return vars(self) | {"dtype": dtype, "words": sorted(self.words)}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        import pandas as pd
+
+        given = fields["dtype"]
+        is_named = isinstance(given, str)
+        dtype = pd.api.types.pandas_dtype(given) if is_named else pd.CategoricalDtype(*given)
+        return cls(fields["container"], tuple(fields["shape"]), dtype, frozenset(fields["words"]))
+
     @property
     def size(self) -> int:
         return math.prod(self.shape)
@@ -44,6 +58,15 @@ class RawForm:
     container: Literal["frame", "dict", "records", "rows", "namedtuple", "tuple", "array"]
     named: Mapping[str, ArrayForm]
     unnamed: tuple[ArrayForm, ...] = ()  # the one array, or those of a tuple
+
+    def to_json(self) -> dict[str, Any]:
+        named = {name: each.to_json() for name, each in self.named.items()}
+        return vars(self) | {"named": named, "unnamed": [each.to_json() for each in self.unnamed]}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        named = {name: ArrayForm.from_json(each) for name, each in fields["named"].items()}
+        return cls(fields["container"], named, tuple(map(ArrayForm.from_json, fields["unnamed"])))
 
     @classmethod
     def of(cls, raw: Any) -> Self:

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections import namedtuple
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
@@ -42,7 +42,12 @@ def read_real(
 ) -> tuple[pd.DataFrame, dict[str, Unreadable]]:
     """The table, with words only where the simulators give words; and its faulty columns."""
     text = [name for name, each in form.named.items() if each.words and name not in match]
-    columns, lines = read_columns(path, optional=[*match, *form.named], text=text)
+    return typed(*read_columns(path, optional=[*match, *form.named], text=text), form, match)
+
+
+def typed(
+    columns: Mapping[str, Column], lines: Any, form: RawForm, match: Sequence[str]
+) -> tuple[pd.DataFrame, dict[str, Unreadable]]:
     measured = [name for name in columns if name not in match]
     simulated = {n: form.named[n] for n in measured if n in form.named}
     if len(measured) == len(form.unnamed):

@@ -36,6 +36,12 @@ class Column:
         self.words = [cell for cell in self.cells if not (is_number(cell) or cell in GAPS)]
         self.doubtful_marks = ""  # those that may be decimal or not, for all that the table shows
 
+    def rows(self, kept: np.ndarray) -> "Column":
+        cells, lines = np.array(self.cells, object)[self._codes[kept]], np.asarray(self.lines)[kept]
+        column = Column(self._path, self._name, cells.tolist(), lines.tolist())
+        column.doubtful_marks = self.doubtful_marks
+        return column
+
     @property
     def gap_share(self) -> float:
         """Of the filled cells, the share that are a lab program's word for a missing value."""

@@ -1,9 +1,10 @@
 """The one reader of users' tables: find the header, and match its names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress, islice, pairwise, takewhile
 from os import PathLike
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
 
@@ -17,6 +18,8 @@ from bayesweep.data.table_values import (
     is_number,
 )
 from bayesweep.errors import InputError, suggest
+
+Cells = TypeVar("Cells")
 
 _ROWS_SEARCHED_FOR_HEADER = 50  # more than any title or program's preamble takes
 _ROW_NAME_HEADERS = {"", "Unnamed: 0", "...1"}  # from R or pandas, and after a round trip
@@ -79,7 +82,7 @@ def read_columns(
             advice = f"If the header is on line {later[-1]}, delete lines 1 to {later[-1] - 1}."
             raise HeaderInDoubt(f"{error} {advice}") from None
         cells, lines = _below(path, line, rows, separator, is_quoted, asked)
-    cells = _spell_as_asked(f"{path}, line {line}", cells, required, asked)
+    cells = spelled_as(f"{path}, line {line}", cells, required, asked)
     found = {name: Column(path, name, column, lines) for name, column in cells.items()}
     kept = {name: column for name, column in found.items() if others or name in asked}
     numeric = {n: column for n, column in found.items() if not column.words and n not in text}
@@ -217,9 +220,9 @@ def _ragged(path: Path, line: int, row: list[str], expected: str) -> InputError:
     )
 
 
-def _spell_as_asked(
-    place: str, found: dict[str, list[str]], required: Sequence[str], asked: list[str]
-) -> dict[str, list[str]]:
+def spelled_as(
+    place: str, found: Mapping[str, Cells], required: Sequence[str], asked: list[str]
+) -> dict[str, Cells]:
     unclaimed = {name: _fold(name) for name in found if name not in asked}
     spelling: dict[str, str] = {}
     for name in (name for name in asked if name not in found):

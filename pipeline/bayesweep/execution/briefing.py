@@ -4,10 +4,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from bayesweep.data.trials import Trials
 from bayesweep.simulators.job import ModelJob
 from bayesweep.simulators.plan import Plan
 from bayesweep.store.manifest import stamp_of
 from bayesweep.store.record import ModelRecord, new_record
+from bayesweep.store.trials import trials_file
+from bayesweep.study.points import TRIALS
 from bayesweep.study.sampler import Sampler, words_of
 
 
@@ -44,4 +47,16 @@ def job_of(
         model.simulator.block,
         model.timeout,
         stamp_of(name, record),
+        _designs(plan, record, folder),
     )
+
+
+def _designs(plan: Plan, record: ModelRecord, folder: Path | None) -> dict[str, Trials | Path]:
+    """Workers read a run's from its folder, each when they need it."""
+    if not (plan.cohort and record.points.has_designs):
+        return {}
+    own = {} if folder else {each.key: each for each in plan.cohort.designs.values()}
+    kept = folder or plan.cohort.earlier.folder
+    return {
+        key: own.get(key) or trials_file(kept, key) for key in record.points.axes[TRIALS].values
+    }

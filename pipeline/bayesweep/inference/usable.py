@@ -14,11 +14,13 @@ from bayesweep.inference.question import Question
 from bayesweep.inference.reweighting import prior_ratio
 from bayesweep.simulators.piece import DONE, PENDING
 from bayesweep.store.simulations import Simulations
-from bayesweep.study.points import Points
+from bayesweep.study.points import TRIALS, Points
 from bayesweep.study.priors import Prior
 
 Design = tuple[tuple[str, float], ...]  # stored values of the `match` parameters, by name
 EVERY_DESIGN: Design = ()
+SPAN_ROWS_PER_DESIGN = 1024  # with fewer, a design's overhead outweighs its rows
+MAX_SPAN_VALUES = 2**23  # 64 MB
 
 
 @dataclass(frozen=True)
@@ -71,13 +73,17 @@ class UsableRows:
     reweighted: Mapping[str, tuple[Prior, Prior]] = field(default_factory=dict)  # simulated, new
     point_weights: np.ndarray | None = None  # None when every point has as many rows
     missing_points: int = 0
+    designs: int = 1  # of participants
     # Where several points share each Sobol draw: how many of them have each observed design.
     sharing: Mapping[Design, int] = field(default_factory=dict)
 
     @property
     def spans(self) -> list[Span]:
-        spans = self.simulations.spans(self.model)
-        return [(start, min(stop, self.rows)) for start, stop in spans if start < self.rows]
+        """Each design costs time in each span, so spans grow with the designs, within memory."""
+        layout, chunk = self.simulations.models[self.model], self.simulations.span_rows
+        most = MAX_SPAN_VALUES // (len(layout.statistics) + len(layout.parameters) + 1)
+        step = chunk * max(min(self.designs * SPAN_ROWS_PER_DESIGN, most) // chunk, 1)
+        return [(start, min(start + step, self.rows)) for start in range(0, self.rows, step)]
 
     @property
     def planned_rows(self) -> int:
@@ -150,6 +156,7 @@ def usable_rows(
             _first_pending(simulations, model),
             tuple(name for name in statistics if name in given),
             {name: (question.priors[model][name], new) for name, new in sorted(changed.items())},
+            designs=len(simulations.models[model].labels.get(TRIALS, ())),
         )
         if len(points := question.sobol_points.get(model, Points())) > 1:
             designs = {EVERY_DESIGN, *map(models[model].design_of, question.observed)}
@@ -202,6 +209,8 @@ def _count_points(usable: UsableRows, span: Span) -> np.ndarray:
 def _stored(value: Any, labels: Any) -> float:
     """The number that the store holds for a parameter's value; inf for one it cannot hold."""
     if labels is not None:
+        if isinstance(value, str) and value in labels:  # the usual case, and far the fastest
+            return float(labels.index(value))
         for spelled in (lambda each: each, str, lambda each: str(each).casefold()):
             found = [code for code, label in enumerate(labels) if spelled(label) == spelled(value)]
             if found:

@@ -39,7 +39,8 @@ class Inputs:
         origins = json.dumps(self._earlier_origins | self._origins, indent=1, sort_keys=True)
         return self._copies | ({ORIGINS: origins.encode()} if self._origins else {})
 
-    def file(self, text: str, key: Key) -> InputFile:
+    def file(self, text: str, key: Key, with_folder: bool = False) -> InputFile:
+        """`with_folder` keeps the name of the file's folder, which may be a participant's."""
         path = self.study.file(text, key)
         if path.stat().st_size > MAX_INPUT_BYTES:
             raise Problem(f"{path} is larger than the limit of {MAX_INPUT_BYTES:,} bytes")
@@ -47,7 +48,9 @@ class Inputs:
             digest = digest_of(path)
         except OSError as error:
             raise Problem(f"{path}: {error.strerror}") from None
-        kept_as = str(self._kept_folder(normal(path).parent) / path.name)
+        parent = normal(path).parent
+        is_renamed = with_folder and not parent.is_relative_to(self.home)
+        kept_as = str(self._kept_folder(parent) / (parent.name if is_renamed else "") / path.name)
         self._copies[kept_as] = path
         return InputFile(path, kept_as, digest)
 

@@ -2,11 +2,12 @@
 
 import copy
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from bayesweep.data.trials import Trials
 from bayesweep.simulators.code.portable import Code
 from bayesweep.study.sampler import Sampler, segment_at
 
@@ -22,6 +23,7 @@ class ModelJob:
     block: int | None
     timeout: float | None
     stamp: str
+    designs: Mapping[str, Trials | Path] = field(default_factory=dict)  # by key
 
     @property
     def unit(self) -> int:
@@ -37,7 +39,7 @@ class ModelJob:
             fixed["size"] = self.block
         if any(isinstance(value, list) for value in fixed.values()):
             # A list that one call altered would make the next depend on the task's size.
-            return lambda rng, /, **varying: simulator(rng, **copy.deepcopy(fixed), **varying)
+            return lambda rng, /, **varying: simulator(rng, **copy.deepcopy(fixed) | varying)
         return partial(simulator, **fixed) if fixed else simulator
 
     def segment_end(self, row: int) -> int:

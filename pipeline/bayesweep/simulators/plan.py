@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,18 +12,21 @@ from bayesweep.data.observed import Observed, observed_from_values, read_observe
 from bayesweep.errors import suggest
 from bayesweep.simulators.code.portable import Code
 from bayesweep.simulators.functions import Function, Functions, together
+from bayesweep.simulators.cohort import Cohort, Earlier, files_matching
 from bayesweep.simulators.inputs import InputFile, Inputs
 from bayesweep.simulators.signature import check_signature, check_words, takes_size_of
 from bayesweep.study.definition import Definition
 from bayesweep.study.limits import MAX_ROWS
 from bayesweep.study.parameters import Constant, File, Grid
 from bayesweep.study.plain import plain
-from bayesweep.study.points import Points
+from bayesweep.study.points import TRIALS, Points
 from bayesweep.study.priors import Prior
 from bayesweep.study.problems import Key, Problem, is_number, under
 from bayesweep.study.sampler import is_scalar, words_of
 from bayesweep.study.schema import ModelSpec, StudySpec
 from bayesweep.study.where import evaluate_where
+
+MOST_UNREADABLE = 3  # columns to warn of; a lab program's table may have dozens
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class ModelPlan:
 
 
 class Plan:
-    def __init__(self, study: Definition) -> None:
+    def __init__(self, study: Definition, earlier: Earlier | None = None) -> None:
         self.study = study
         self.spec: StudySpec = study.spec
         self.inputs = Inputs(study)
@@ -50,14 +54,54 @@ class Plan:
         self.document: dict[str, Any] = plain(study.document)
         with study.origin.locating():
             self.summary = self._summary()
+            self.cohort = self._cohort(earlier or Earlier())
             self.models = {name: self._model(name) for name in self.spec.models}
             self._check_match()
             self.observed = self._observed()
-            self.data = [self._file(("data", k)).path for k in range(len(self.spec.data))]
+            self._check_designs()
+            tables = self.spec.data if isinstance(self.spec.data, list) else []
+            self.data = [self._file(("data", k)).path for k in range(len(tables))]
             self.panels = [
                 self._function(("report", "panels", position))
                 for position in range(len(self.spec.report.panels))
             ]
+
+    @property
+    def has_designs(self) -> bool:
+        return any(model.points.has_designs for model in self.models.values())
+
+    @property
+    def cautions(self) -> list[str]:
+        return self.cohort.unreadable[:MOST_UNREADABLE] if self.cohort and self.has_designs else []
+
+    def _cohort(self, earlier: Earlier) -> Cohort | None:
+        if isinstance(spec := self.spec.data, list):
+            return None
+        key = ("data", "file")
+        is_typed_here = self.study.origin.is_overridden(key)
+        with under(*key):
+            texts = files_matching(spec.file, *[Path.cwd()] * is_typed_here, self.study.base)
+            files = [self.inputs.file(text, key, with_folder=True) for text in texts]
+        self.document["data"]["file"] = [each.kept_as for each in files]
+        with under("data"):
+            return Cohort(spec, [each.path for each in files], self.spec.match, earlier)
+
+    def _design_keys(self, model: str, simulator: Function, given: Collection[str]) -> list[str]:
+        if not self.cohort or TRIALS in given or TRIALS not in simulator.signature.parameters:
+            return []
+        if not self.cohort.spec.responses:
+            raise Problem(f"is required, since {model!r} takes `trials`", "data", "responses")
+        with under("data"):
+            return self.cohort.keys_for(model)
+
+    def _check_designs(self) -> None:
+        for name, model in self.models.items() if self.has_designs else ():
+            if not model.points.has_designs:
+                raise Problem(
+                    "needs an argument `trials`, as the other simulators have: `summary` must "
+                    "get every model's data in one form",
+                    *("models", name, "simulator"),
+                )
 
     def _file(self, key: Key) -> InputFile:
         section = self._section(key)
@@ -117,13 +161,17 @@ class Plan:
         with under(*key):
             arguments = list(simulator.signature.parameters)[1:] + self.spec.match
             table = _read_points(table_file, arguments, given) if table_file else {}
-            points = _points(spec, table, constants)
-            passed = check_signature(simulator, given.keys(), table.keys(), self.spec.match)
-            takes_size = takes_size_of(simulator, passed, bool(priors or points.axes))
+        designs = self._design_keys(name, simulator, [*given, *table])
+        with under(*key):
+            points = _points(spec, table, constants, designs)
+            columns = [*table, *[TRIALS] * bool(designs)]
+            passed = check_signature(simulator, given.keys(), columns, self.spec.match)
+            varies = bool(priors) or len(points.axes) > bool(designs)
+            takes_size = takes_size_of(simulator, passed, varies)
             check_words(simulator, words_of(constants, points))
         with under(*key, "simulator"):
             code = together(simulator, self.summary)
-        draws = self._draws(name, len(points), bool(priors))
+        draws = self._draws(name, len(points), bool(priors or designs))
         return ModelPlan(
             name,
             simulator,
@@ -182,10 +230,12 @@ def _read_points(
     return {str(name): column.tolist() for name, column in table.items()}
 
 
-def _points(spec: ModelSpec, table: dict[str, list[Any]], constants: dict[str, Any]) -> Points:
+def _points(
+    spec: ModelSpec, table: dict[str, list[Any]], constants: dict[str, Any], designs: list[str]
+) -> Points:
     grids = {name: each.values for name, each in spec.parameters.items() if isinstance(each, Grid)}
     with under("parameters"):
-        points = Points.crossing(table, grids)
+        points = Points.crossing(table, grids | ({TRIALS: designs} if designs else {}))
     if spec.where is None:
         return points
     columns = {

@@ -19,6 +19,7 @@ class RunFolder:
         self.study_file = self.path / "study.yaml"
         self.earlier_code = self.path / "earlier-code"
         self.points = self.path / "points"
+        self.data_notes = self.path / "data.json"
         self.store = self.path / "simulations.zarr"
         self.failures = self.path / "failures.jsonl"
         self.receipts = self.path / "receipts"

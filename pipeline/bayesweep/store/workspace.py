@@ -32,6 +32,7 @@ from bayesweep.store.record import (
     with_source,
     without_rows,
 )
+from bayesweep.store.trials import keep_trials, note_data
 from bayesweep.store.writer import Writer
 from bayesweep.study.sampler import stored_names, words_of
 
@@ -87,6 +88,9 @@ class Workspace:
         if self.recoded:
             keep_earlier_code(self.folder, [kept[name].source for name in self.recoded])
         copy_inputs(self.folder, plan.inputs.copies)
+        if plan.cohort and plan.has_designs:
+            keep_trials(self.folder, plan.cohort.designs.values())
+            note_data(self.folder, design_columns=plan.cohort.design_columns)
         document = _with_draws(plan, {name: record.draws for name, record in records.items()})
         write_manifest(self.folder, document, observed, records, environments)
         self.records = records

@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -11,6 +12,8 @@ import numpy as np
 
 from bayesweep.study.limits import MAX_POINTS
 from bayesweep.study.problems import Problem, is_number
+
+TRIALS = "trials"  # the argument that takes a design, and the axis that lists the designs' keys
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,12 @@ class Points:
             for name, axis in group.items():
                 axes[name] = Axis(axis.values, np.tile(np.repeat(axis.codes, faster), slower))
         return cls(dict(sorted(axes.items())))
+
+    @property
+    def has_designs(self) -> bool:
+        """A user's own grid may be named `trials` too."""
+        keys = self.axes[TRIALS].values if TRIALS in self.axes else [None]
+        return all(isinstance(key, str) and re.fullmatch("[0-9a-f]{16}", key) for key in keys)
 
     def selected(self, keep: np.ndarray) -> Self:
         return type(self)({n: Axis(axis.values, axis.codes[keep]) for n, axis in self.axes.items()})

@@ -2,9 +2,17 @@
 
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, WithJsonSchema
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    WithJsonSchema,
+    WrapValidator,
+    model_validator,
+)
 
 from bayesweep.study.limits import MAX_MODELS, MAX_PARAMETERS, MAX_ROWS
 from bayesweep.study.parameters import Parameter, parse_parameter
@@ -68,6 +76,19 @@ def _joint(value: Any) -> bool | list[str]:
     raise Problem(f"must be true, or a list of statistics, not {value!r}")
 
 
+def _names(value: Any) -> list[str]:
+    """One name may stand without brackets."""
+    names = value if isinstance(value, list) else [value]
+    if not all(isinstance(each, str) and each for each in names):
+        raise Problem(f"must be a name or a list of names, not {value!r:.80}")
+    return names
+
+
+def _labels(value: Any) -> list[str]:
+    labels = value if isinstance(value, list) else [value]
+    return _names([str(each) if is_number(each) else each for each in labels])
+
+
 _NAMES = {"type": "array", "items": {"type": "string"}}
 Seed = Annotated[int, *_checked(_seed, type="integer", minimum=0)]
 Draws = Annotated[int, *_checked(_draws, type="integer", minimum=1, maximum=MAX_ROWS)]
@@ -77,6 +98,8 @@ CodeField = Annotated[Code, *_checked(_code, type="string", pattern=".+:.+")]
 ParameterField = Annotated[Parameter, *_checked(parse_parameter, title="parameter")]
 ObservedField = Annotated[str | dict[str, Any], *_checked(_observed, type=["string", "object"])]
 JointField = Annotated[bool | list[str], *_checked(_joint, anyOf=[{"type": "boolean"}, _NAMES])]
+Names = Annotated[list[str], *_checked(_names, anyOf=[{"type": "string"}, _NAMES])]
+Labels = Annotated[list[str], *_checked(_labels, type=["array", "string", "number"])]
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
 
 
@@ -115,6 +138,48 @@ class ReportSpec(Section):
     """Functions that each take the run and return a figure or a table."""
 
 
+class DataSpec(Section):
+    file: Names
+    """A table, a list of tables, or a pattern such as people/*.csv."""
+    by: str | None = None
+    """The column that names each dataset. Without it, each file is one."""
+    responses: Names = []
+    """The columns of what the participant did, on which the models are judged."""
+    outcomes: Names = []
+    """The columns that follow from the response, and would give it away."""
+    where: str | None = None
+    """A comparison of columns that keeps some rows, such as phase != 'demo'."""
+    scored: str | None = None
+    """The rows that are weighed. Models still learn from the others."""
+    exclude: Labels = []
+    """The names of datasets to leave out."""
+    group: str | None = None
+    """A column with one value in each dataset, for a result in each group."""
+
+    @model_validator(mode="after")
+    def _one_part_each(self) -> Self:
+        if not self.file:
+            raise Problem("must name at least one table", "file")
+        parts: dict[str, list[Any]] = {"by": [self.by], "group": [self.group]}
+        parts |= {"responses": self.responses, "outcomes": self.outcomes}
+        seen: dict[str, str] = {}
+        for key, names in parts.items():
+            for name in filter(None, names):
+                if name in seen:
+                    raise Problem(f"{name!r} is already under `{seen[name]}`", key)
+                seen[name] = key
+        return self
+
+
+def _data(value: Any, otherwise: Callable[[Any], Any]) -> list[str] | DataSpec:
+    """A plain union would report the faults of both forms."""
+    if isinstance(value, list) and all(isinstance(each, str) for each in value):
+        return value
+    if not isinstance(value, dict):
+        raise Problem("must be a list of tables, or keys such as {file: trials.csv, by: person}")
+    return DataSpec.model_validate(value)
+
+
 class StudySpec(Section):
     seed: Seed = 0
     """Every random number follows from this."""
@@ -130,8 +195,8 @@ class StudySpec(Section):
     """Labels, tails and resolutions, by statistic."""
     summary: CodeField | None = None
     """A function that turns raw data, simulated or real, into statistics."""
-    data: list[str] = []
-    """Tables of raw observed data, each put through summary, in place of observed."""
+    data: Annotated[list[str] | DataSpec, WrapValidator(_data)] = []
+    """Raw data, in place of observed: participants' trials, or a table for each dataset."""
     match: list[str] = []
     """Parameters that an observed dataset shares with the datasets it is compared with."""
     joint: JointField = False

@@ -1,8 +1,10 @@
 """`where`: arithmetic and comparisons of parameters, interpreted and never run as Python."""
 
 import ast
+import re
 from collections.abc import Callable, Mapping
 from functools import reduce
+from keyword import iskeyword
 from typing import Any
 
 import numpy as np
@@ -31,8 +33,21 @@ _ORDERINGS: dict[type, Callable[..., Any]] = {
 }
 
 
-def evaluate_where(text: str, columns: Mapping[str, np.ndarray]) -> np.ndarray:
-    """Whether to keep each point. Numbers come as float arrays, words as object arrays."""
+class _Columns(dict[str, np.ndarray]):
+    of_rows = False
+
+
+def names_in(text: str) -> list[str]:
+    """The columns that a condition may name, such as PsychoPy's key_resp.corr."""
+    unquoted = re.sub(r"""'[^']*'|"[^"]*\"""", " ", text)
+    names = re.findall(r"(?<![\w.])[^\W\d][\w.]*", unquoted)
+    return [name for name in dict.fromkeys(names) if not iskeyword(name)]
+
+
+def evaluate_where(text: str, given: Mapping[str, np.ndarray], of_rows: bool = False) -> np.ndarray:
+    """Whether to keep each grid point, or row. Numbers come as floats, and words as objects."""
+    columns = _Columns(given)
+    columns.of_rows = of_rows
     if len(text) > MAX_WHERE_CHARACTERS:
         raise Problem(f"is longer than the limit of {MAX_WHERE_CHARACTERS} characters")
     try:
@@ -44,7 +59,7 @@ def evaluate_where(text: str, columns: Mapping[str, np.ndarray]) -> np.ndarray:
         raise Problem(f"{text!r} is not a comparison such as alpha <= beta or n == 10") from None
 
 
-def _truth(node: ast.expr, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+def _truth(node: ast.expr, columns: _Columns) -> np.ndarray:
     match node:
         case ast.BoolOp(op=operator, values=parts):
             join = np.logical_and if isinstance(operator, ast.And) else np.logical_or
@@ -60,9 +75,7 @@ def _truth(node: ast.expr, columns: Mapping[str, np.ndarray]) -> np.ndarray:
     raise Problem(f"`{ast.unparse(node)}` is not a comparison")
 
 
-def _compare(
-    left: ast.expr, operator: ast.cmpop, right: ast.expr, columns: Mapping[str, np.ndarray]
-) -> Any:
+def _compare(left: ast.expr, operator: ast.cmpop, right: ast.expr, columns: _Columns) -> Any:
     if type(operator) in _ORDERINGS:
         return _ORDERINGS[type(operator)](_number(left, columns), _number(right, columns))
     if isinstance(operator, ast.In | ast.NotIn) and isinstance(right, ast.List | ast.Tuple):
@@ -75,38 +88,38 @@ def _compare(
     return found if isinstance(operator, ast.In | ast.Eq) else ~found
 
 
-def _same(left: ast.expr, right: ast.expr, columns: Mapping[str, np.ndarray]) -> Any:
+def _same(left: ast.expr, right: ast.expr, columns: _Columns) -> Any:
     a, b = _value(left, columns), _value(right, columns)
     if object not in (a.dtype, b.dtype):
         return _equal(a, b)
     same = np.asarray(a == b)
     for literal, other in ((left, b), (right, a)):
-        is_word = isinstance(literal, ast.Constant) and isinstance(literal.value, str)
-        if is_word and other.ndim and not same.any():
-            words = map(str, dict.fromkeys(other.tolist()))
-            word = ast.literal_eval(literal)
-            raise Problem(f"no grid point has the value {word!r}. {suggest(word, words)}")
+        if not isinstance(literal, ast.Constant) or not other.ndim or same.any():
+            continue
+        if isinstance(word := literal.value, str) or columns.of_rows:
+            advice = suggest(str(word), map(str, dict.fromkeys(other.tolist())))
+            kind = "row" if columns.of_rows else "grid point"
+            raise Problem(f"no {kind} has the value {word!r}. {advice:.200}")
     return same
 
 
-def _number(node: ast.expr, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+def _number(node: ast.expr, columns: _Columns) -> np.ndarray:
     values = _value(node, columns)
     if values.dtype == object:
         raise Problem(f"`{ast.unparse(node)}` is a word, which can only be compared with == or !=")
     return values
 
 
-def _value(node: ast.expr, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+def _value(node: ast.expr, columns: _Columns) -> np.ndarray:
     match node:
-        case ast.Name(id=name) if name in columns:
-            return columns[name]
+        case ast.Name() | ast.Attribute() if ast.unparse(node) in columns:
+            return columns[ast.unparse(node)]
         case ast.Name(id="true" | "false" as name):
             return np.array(name == "true", object)
         case ast.Name(id=name):
-            raise Problem(
-                f"{name!r} is not a grid, table or constant parameter (words need quotes). "
-                + suggest(name, columns)
-            )
+            kind = "column" if columns.of_rows else "grid, table or constant parameter"
+            advice = suggest(name, columns)
+            raise Problem(f"{name!r} is not a {kind} (words need quotes). {advice:.200}")
         case ast.Constant(value=str() | bool() as word):
             return np.array(word, object)
         case ast.Constant(value=int() | float() as number):

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +21,7 @@ from bayesweep.study.yaml_numbers import misread_number
 Schema = TypeVar("Schema", bound=BaseModel)
 
 _TOO_DEEP = f"is nested past the limit of {MAX_YAML_DEPTH} levels"
+_NUMBER_TAGS = (":int", ":float")
 _TYPE_FAULTS = {
     "dict_type": "must be a mapping of keys to values",
     "model_type": "must be a mapping of keys to values",
@@ -62,8 +63,12 @@ class Origin:
         )
 
 
-def read_yaml(path: Path, words: Collection[str] = ()) -> tuple[Any, Origin]:
-    """The values of the keys in `words` stay as typed, even where they look like numbers."""
+def names_a_dataset(key: Key) -> bool:
+    return key[:2] == ("data", "exclude")
+
+
+def read_yaml(path: Path, is_word: Callable[[Key], bool] = names_a_dataset) -> tuple[Any, Origin]:
+    """The values under some keys stay as typed, even where they look like numbers."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_YAML_BYTES + 1)
@@ -74,12 +79,13 @@ def read_yaml(path: Path, words: Collection[str] = ()) -> tuple[Any, Origin]:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from None
-    document, lines = _parse(text, str(path), words)
+    document, lines = _parse(text, str(path), is_word)
     return document, Origin(path, lines)
 
 
-def parse_value(text: str, source: str) -> Any:
-    return _parse(text, source)[0]
+def parse_value(text: str, source: str, under: str = "") -> Any:
+    """Of the study's dotted key `under`."""
+    return _parse(text, source, lambda key: names_a_dataset((*under.split("."), *key)))[0]
 
 
 def dump_yaml(document: Any) -> str:
@@ -101,7 +107,7 @@ def validated(schema: type[Schema], document: Any, origin: Origin) -> Schema:
         raise InputError("\n".join(messages)) from None
 
 
-def _parse(text: str, source: str, words: Collection[str] = ()) -> tuple[Any, dict[Key, int]]:
+def _parse(text: str, source: str, is_word: Callable[[Key], bool]) -> tuple[Any, dict[Key, int]]:
     yaml = YAML(typ="safe", pure=True)
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -115,10 +121,10 @@ def _parse(text: str, source: str, words: Collection[str] = ()) -> tuple[Any, di
                 )
             if depth > MAX_YAML_DEPTH:
                 raise InputError(f"{source}: {_TOO_DEEP}")
-            lines = {}
-            for key, line, node in _walk(root, (), source):
-                lines[key] = line
-                if key[-1] in words and str(node.tag).endswith((":int", ":float")):
+            lines: dict[Key, int] = {}
+            for key, line, node in [((), 1, root), *_walk(root, (), source)]:
+                lines |= {key: line} if key else {}
+                if is_word(key) and str(node.tag).endswith(_NUMBER_TAGS):
                     node.tag = "tag:yaml.org,2002:str"
             return yaml.constructor.construct_document(root), lines
     except MarkedYAMLError as error:
@@ -194,4 +200,4 @@ def _fields_at(schema: Any, key: Key) -> list[str]:
     for part in key:
         is_section = isinstance(schema, type) and issubclass(schema, BaseModel)
         schema = schema.model_fields[part].annotation if is_section else get_args(schema)[-1]
-    return list(schema.model_fields)
+    return list(next(iter(get_args(schema)[-1:]), schema).model_fields)  # a union's last form

@@ -23,7 +23,8 @@ SHOWN_STATISTICS = 12  # about a line or two
 def check_study(study: Definition) -> Iterator[str]:
     """Lines as they become known. Ends with an InputError if anything must be mended."""
     plan = Plan(study)
-    observed = observed_of(plan)
+    observed = observed_of(plan)[0]
+    yield from (f"warning: {each}" for each in plan.cautions)
     yield from (f"warning: {caution}" for each in observed for caution in each.cautions)
     rehearsals: dict[str, Rehearsal] = {}
     for name, model in plan.models.items():

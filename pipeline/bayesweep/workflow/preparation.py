@@ -18,6 +18,7 @@ from bayesweep.store.files import explaining_storage_faults
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.lock import Lock
 from bayesweep.store.space import check_space
+from bayesweep.store.trials import earlier_designs
 from bayesweep.study.definition import Definition
 from bayesweep.workflow.options import Options
 from bayesweep.workflow.until import first_draws
@@ -40,11 +41,12 @@ class Preparation:
                 'simulators. Put bayesweep.run(...) under `if __name__ == "__main__":`.'
             )
         self.options = options
-        self.plan = Plan(study if options.until else study.with_draws(options.draws))
-        self.observed = self.plan.observed  # `data` is summarised by `run`, as that simulates
-        if options.until and (len(self.plan.models) < 2 or not (self.observed or self.plan.data)):
-            raise InputError("--until needs Bayes factors, so two models and observed values")
         self.folder = RunFolder(out or study.run_folder or Path("runs", study.name))
+        study = study if options.until else study.with_draws(options.draws)
+        self.plan = Plan(study, earlier_designs(self.folder))
+        self.observed = self.plan.observed  # `data` is summarised by `run`, as that simulates
+        if options.until and (len(self.plan.models) < 2 or not (self.observed or study.spec.data)):
+            raise InputError("--until needs Bayes factors, so two models and observed values")
         self.folder.check_usable()
         self._is_new = self.folder.record is None
         self.draws = first_draws(self.plan, self.folder, options)

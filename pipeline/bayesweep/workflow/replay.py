@@ -18,6 +18,7 @@ from bayesweep.store.folder import RunFolder
 from bayesweep.store.manifest import read_records
 from bayesweep.store.record import check_change, new_record
 from bayesweep.store.simulations import Simulations
+from bayesweep.store.trials import earlier_designs
 from bayesweep.study.definition import Definition
 
 
@@ -30,7 +31,7 @@ def replay_row(path: Path, model: str, row: int) -> Iterator[str]:
     record = records[model]
     if not 0 <= row < record.rows:
         raise InputError(f"{model} has rows 0 to {record.rows - 1}, so no row {row}")
-    plan = Plan(Definition.read(folder.path))
+    plan = Plan(Definition.read(folder.path), earlier_designs(folder))
     # The code may have been edited to debug it, but the row must still mean the same.
     wanted = {name: new_record(plan, each, each.draws) for name, each in plan.models.items()}
     check_change({model: record}, wanted, True, folder.given, {})

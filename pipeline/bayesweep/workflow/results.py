@@ -1,4 +1,4 @@
-"""A run folder as its user sees it. Only `report` runs any of the study's code."""
+"""A run folder as its user sees it. Only `report`, and `compare` of raw data, run its code."""
 
 from collections.abc import Mapping, Sequence
 from html import escape
@@ -88,18 +88,23 @@ class Run:
         statistics: Sequence[str] | None = None,
         priors: Mapping[str, Any] | None = None,
         joint: bool | Sequence[str] | None = None,
+        data: str | PathLike[str] | Sequence[str | PathLike[str]] | None = None,
+        exclude: Sequence[str | int] = (),
     ) -> "Evidence":
         """Bayes factors from the stored datasets. The run is not changed.
 
         `observed` is values by statistic, a DataFrame or a table's path; by default the study's.
         `priors` reweights the draws to other priors, given by "model.parameter".
         `joint` adds the evidence in these statistics together, or with True in all that the models
-        share; by default, as the study says.
+        share; by default, as the study says. `data` is other raw data, which goes through the
+        study's `summary`. `exclude` names datasets to leave out.
         """
         from bayesweep.workflow.comparing import Evidence
 
         asked = {"models": models, "statistics": statistics, "priors": priors, "joint": joint}
-        return Evidence(StoredRun(self.path).findings(observed=observed, **asked))
+        return Evidence(
+            StoredRun(self.path).findings(observed=observed, data=data, exclude=exclude, **asked)
+        )
 
     def report(self) -> Path:
         """Write report.html into the run folder. This runs the study's `panels`."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from bayesweep.execution.executor import Executor
 from bayesweep.execution.interrupts import Interrupts
 from bayesweep.store.manifest import remove_results
+from bayesweep.store.trials import note_data
 from bayesweep.study.definition import Study, definition_of
 from bayesweep.workflow import until as ladder
 from bayesweep.workflow.observing import observed_meanwhile, observed_of
@@ -50,17 +51,20 @@ def run(
 def carry_out(prepared: Preparation) -> "Findings":
     plan, source, progress = prepared.plan, prepared.source, prepared.progress
     source.check()
-    asks_workers = bool(plan.data) and source.is_remote
-    prepared.observed = (
-        observed_meanwhile(plan, prepared.folder) if asks_workers else observed_of(plan)
+    asks_workers = bool(plan.spec.data) and source.is_remote
+    prepared.observed, form = (
+        (observed_meanwhile(plan, prepared.folder), None) if asks_workers else observed_of(plan)
     )
     with Interrupts() as interrupts, prepared.held() as workspace:
         with Executor(plan, workspace, source, progress, interrupts) as executor:
             if asks_workers:
-                prepared.observed = observed_of(plan, executor)
+                prepared.observed, form = observed_of(plan, executor)
                 workspace.keep_observed(prepared.observed)
                 prepared.check_names()
-            for caution in [c for each in prepared.observed for c in each.cautions][:MOST_CAUTIONS]:
+            if form:
+                note_data(prepared.folder, form=form.to_json())
+            cautions = [*plan.cautions, *(c for each in prepared.observed for c in each.cautions)]
+            for caution in cautions[:MOST_CAUTIONS]:
                 progress.say(f"Caution: {caution}.")
             basis = _simulated(prepared, workspace, executor)
             while not executor.pending_calls and (more := _more_draws(prepared, workspace, basis)):

@@ -5,12 +5,13 @@ from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from bayesweep.data.observed import Observed, observed_from, with_names_of
+from bayesweep.data.observed import Observed, observed_from, with_names_of, without
 from bayesweep.errors import InputError, suggest
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.manifest import read_points
 from bayesweep.store.simulations import Simulations
 from bayesweep.study.parameters import Constant, parse_priors
+from bayesweep.study.points import TRIALS
 from bayesweep.study.priors import Prior
 from bayesweep.study.schema import StudySpec
 
@@ -41,8 +42,30 @@ class StoredRun:
         if given is None:
             observed = [Observed(**each) for each in self.folder.record["observed"]]
         else:
-            observed = observed_from(given, self.spec.match)
+            observed = self._with_designs(given)
         return with_names_of(self.store.layout.statistics, observed)
+
+    @cached_property
+    def design_keys(self) -> set[str]:
+        """Of the participants' designs on which every model was simulated; empty without any."""
+        points = [read_points(self.folder, model) for model in self.store.models]
+        keys = [set(each.axes[TRIALS].values) for each in points if each.has_designs]
+        return set.intersection(*keys) if keys else set()
+
+    def _with_designs(self, given: Any) -> list[Observed]:
+        """Statistics alone do not say on which design they arose."""
+        keys, match = self.design_keys, self.spec.match
+        if not keys:
+            return observed_from(given, match)
+        try:
+            return observed_from(given, [*match, TRIALS])
+        except InputError as error:
+            if len(keys) == 1:
+                return observed_from(given, match)
+            raise InputError(
+                f"{error}\nThis run's simulations depend on each participant's design. Give their "
+                "trials with --data, or a column `trials` like that of `run.observed`."
+            ) from None
 
     def question(
         self,
@@ -51,6 +74,8 @@ class StoredRun:
         statistics: Sequence[str] | None = None,
         priors: Mapping[str, Any] | None = None,
         joint: bool | Sequence[str] | None = None,
+        data: Any = None,
+        exclude: Any = (),
     ) -> "Question":
         from bayesweep.inference.question import Question
 
@@ -59,7 +84,7 @@ class StoredRun:
             for model, spec in self.spec.models.items()
         }
         question = Question(
-            observed=self.observed(observed),
+            observed=self._asked(observed, data, exclude),
             specs=self.spec.statistics,
             priors=simulated,
             new_priors=parse_priors(priors or {}),
@@ -72,6 +97,16 @@ class StoredRun:
             },
         )
         return question.with_joint(joint, self.spec.joint, self.store.models)
+
+    def _asked(self, observed: Any, data: Any, exclude: Any) -> list[Observed]:
+        if data is None:
+            return without(exclude, self.observed(observed))
+        if observed is not None:
+            raise InputError("give either observed statistics or raw data, not both")
+        from bayesweep.workflow.other_data import summarised_for
+
+        found = summarised_for(self.folder, self.spec, self.design_keys, data, exclude)
+        return with_names_of(self.store.layout.statistics, found)
 
     def whole_parameters(self, model: str) -> set[str]:
         axes = read_points(self.folder, model).axes

@@ -30,7 +30,7 @@ class Submission:
             )
         from bayesweep.workflow import observing  # `cancel` should not wait for it
 
-        if prepared.plan.data:
+        if prepared.plan.spec.data:
             prepared.observed = observing.observed_meanwhile(prepared.plan, prepared.folder)
         self._prepared, self._scripts = prepared, prepared.source.scripts
         self.group = self._scripts.new_group(prepared.folder.path, "driver")

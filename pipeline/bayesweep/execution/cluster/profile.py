@@ -136,7 +136,7 @@ class Profile:
     @classmethod
     def load(cls, given: str | PathLike[str]) -> Self:
         path = find(given, "clusters", "cluster profile")
-        document, origin = read_yaml(path, _WORDS)
+        document, origin = read_yaml(path, lambda key: bool(key) and key[-1] in _WORDS)
         if not isinstance(document, dict):
             raise InputError(f"{path}: is not a cluster profile: it needs `scheduler` and `jobs`")
         scheduler, known = document.get("scheduler"), ["local", *SCHEDULERS]

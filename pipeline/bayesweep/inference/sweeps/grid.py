@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesweep.store.by_point import moments_by_point
 from bayesweep.store.simulations import Simulations
-from bayesweep.study.points import Axis, Points
+from bayesweep.study.points import TRIALS, Axis, Points
 from bayesweep.wording import number
 
 MAX_VALUES = 4 * 10**6  # points times statistics, held at once
@@ -68,7 +68,8 @@ class Sweep:
 
 
 def varied_axes(points: Points) -> list[SweepAxis]:
-    axes = (SweepAxis.of(name, axis) for name, axis in points.axes.items())
+    hidden = TRIALS if points.has_designs else None  # a design is no sweep
+    axes = (SweepAxis.of(name, axis) for name, axis in points.axes.items() if name != hidden)
     return [axis for axis in axes if len(axis) > 1]
 
 

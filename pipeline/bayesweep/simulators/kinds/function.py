@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayesweep.data.statistics import flatten
+from bayesweep.simulators.designs import on_designs
 from bayesweep.simulators.job import ModelJob
 from bayesweep.simulators.outcome import Doomed, Outcome
 from bayesweep.study.streams import RowStreams
@@ -19,8 +20,7 @@ _KEYWORD_BATCH = 256  # rows whose arguments are made at once, which bounds thei
 
 class OneAtATime:
     def __init__(self, job: ModelJob, functions: Sequence[Callable[..., Any]]) -> None:
-        self._simulator = job.bound(functions[0])
-        self._summary = functions[1] if functions[1:] else None
+        self._simulator, self._summary = on_designs(job, job.bound(functions[0]), *functions[1:])
         self._streams = [RowStreams(job.seed + other, job.sampler.model) for other in (0, 1)]
 
     @staticmethod

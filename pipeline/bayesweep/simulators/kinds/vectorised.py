@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesweep.data.statistics import datasets_of, flatten, in_order
 from bayesweep.simulators.declarations import block_of
+from bayesweep.simulators.designs import on_designs
 from bayesweep.simulators.job import ModelJob
 from bayesweep.simulators.outcome import Doomed, Outcome
 from bayesweep.simulators.stray_randomness import Generators
@@ -16,8 +17,8 @@ from bayesweep.study.streams import block_generator
 
 class InBlocks:
     def __init__(self, job: ModelJob, functions: Sequence[Callable[..., Any]]) -> None:
-        self._job, self._simulator = job, job.bound(functions[0])
-        self._summary = functions[1] if functions[1:] else None
+        self._job = job
+        self._simulator, self._summary = on_designs(job, job.bound(functions[0]), *functions[1:])
 
     @staticmethod
     def recognises(simulator: Any) -> bool:

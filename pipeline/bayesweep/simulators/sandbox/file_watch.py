@@ -43,6 +43,7 @@ class FileWatch:
     def __init__(self, job: ModelJob) -> None:
         texts = job.code.texts.values()
         known = [*job.files.values(), *(path for t in texts for path in (t.path, t.origin))]
+        known += [each for each in job.designs.values() if isinstance(each, Path)]
         self._known = {os.path.normpath(path.absolute()) for path in known}
         self._home, self._began, self._cwd = job.code.home, 0.0, Path.cwd()
         self._read: dict[str, tuple[str, str]] = {}  # by path: its name, and its digest or NEW

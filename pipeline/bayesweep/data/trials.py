@@ -1,0 +1,90 @@
+"""One participant's trials, and the part that each column plays."""
+
+import hashlib
+import io
+import json
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from bayesweep.study.limits import MAX_EXACT_INTEGER
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+KEY_DIGITS = 16  # two of 10,000 participants then share one by chance once in 10^11 studies
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    table: "pd.DataFrame"  # in order, indexed from 0, and each column `plain`
+    responses: tuple[str, ...]
+    outcomes: tuple[str, ...]  # every other column is the design
+    scored: np.ndarray  # by trial; the others are learned from, but not weighed
+
+    @property
+    def design_columns(self) -> list[str]:
+        return [name for name in self.table if name not in self.responses + self.outcomes]
+
+    def keeping(self, design: Collection[str]) -> Self:
+        """Without the other columns of the design."""
+        unwanted = [name for name in self.design_columns if name not in design]
+        return replace(self, table=self.table.drop(columns=unwanted))
+
+    def blinded(self) -> Self:
+        """With 0 for every response and outcome that is not missing."""
+        hidden = self.responses + self.outcomes
+        blanks = {name: np.where(self.table[name].isna(), np.nan, 0.0) for name in hidden}
+        return replace(self, table=self.table.assign(**blanks))
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for equal trials, in whatever order the columns stand."""
+        digest = hashlib.sha256(
+            json.dumps([sorted(self.responses), sorted(self.outcomes)]).encode()
+        )
+        digest.update(self.scored.tobytes())
+        for name in sorted(self.table):
+            values = self.table[name].to_numpy()
+            digest.update(json.dumps([name, values.dtype.kind]).encode())
+            if values.dtype.kind == "O":
+                digest.update(json.dumps(values.tolist()).encode())
+            else:  # NaN has many bit patterns
+                digest.update(np.where(values == values, values, np.nan).astype("<f8").tobytes())
+        return digest.hexdigest()[:KEY_DIGITS]
+
+    def to_parquet(self) -> bytes:
+        table = self.table.copy(deep=False)
+        unscored = np.flatnonzero(~self.scored).tolist()
+        table.attrs = {"responses": self.responses, "outcomes": self.outcomes, "unscored": unscored}
+        return table.to_parquet()
+
+    @classmethod
+    def from_parquet(cls, content: bytes) -> Self:
+        import pandas as pd
+
+        stored = pd.read_parquet(io.BytesIO(content), use_threads=False)
+        roles = stored.attrs
+        table = pd.DataFrame({name: plain(stored[name].to_numpy()) for name in stored})
+        scored = ~np.isin(np.arange(len(table)), roles["unscored"])
+        return cls(table, tuple(roles["responses"]), tuple(roles["outcomes"]), scored)
+
+
+def plain(values: Any) -> np.ndarray:
+    """Truth values, integers, floats or words. A gap is NaN, and makes floats of the first two.
+
+    The type follows from the values alone, and so not from who else is in the table.
+    """
+    values = np.asarray(values)
+    if values.dtype.kind in "OUT":
+        cells = [np.nan if cell is None else cell for cell in values.tolist()]
+        if any(isinstance(cell, str) for cell in cells):
+            return np.array(cells, object)
+        values = np.array(cells)
+    if values.dtype.kind == "b":
+        return values
+    is_whole = (np.abs(values) < MAX_EXACT_INTEGER).all() and (values == np.floor(values)).all()
+    return values.astype(np.int64 if is_whole else float)

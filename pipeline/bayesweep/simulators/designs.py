@@ -1,0 +1,109 @@
+"""Simulators that are given a participant's design, and what `summary` then sees."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesweep.data.statistics import BadStatistics, datasets_of
+from bayesweep.data.trials import Trials, plain
+from bayesweep.errors import suggest
+from bayesweep.simulators.job import ModelJob
+from bayesweep.study.points import TRIALS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Call = Callable[..., Any]
+NO_RESPONSES = "the responses do not fit the design"
+# Rows take the designs in turn, so a smaller cache than the participants would never be hit.
+CACHED_DESIGNS = 10_000
+
+
+class Design:
+    """Blinded trials, taken apart once for the many datasets that are made on them."""
+
+    def __init__(self, trials: Trials) -> None:
+        self.trials, self.table = trials, trials.table[trials.design_columns]
+        self.columns = {name: self.table[name].to_numpy() for name in self.table}
+        hidden = trials.responses + trials.outcomes
+        self.gaps = {name: trials.table[name].isna().to_numpy() for name in hidden}
+
+
+class Responses(dict[str, Any]):
+    """The responses, and any outcomes, of a simulated or real participant on a design."""
+
+    def __init__(self, design: Design, given: Any) -> None:
+        self._design, wanted = design, design.trials.responses
+        if not hasattr(given, "keys"):
+            if len(wanted) > 1 or given is None:
+                raise BadStatistics(f"expected a dict of {', '.join(wanted)}", NO_RESPONSES)
+            given = {wanted[0]: given}
+        for name in (name for name in wanted if name not in given):
+            advice = suggest(name, map(str, given))
+            raise BadStatistics(f"the response {name!r} is not returned. {advice}", NO_RESPONSES)
+        super().__init__({name: np.asarray(given[name]) for name in design.gaps if name in given})
+        for name, values in self.items():
+            if values.shape != (count := len(design.table),):
+                raise BadStatistics(
+                    f"{name!r} has shape {values.shape}, but there are {count:,} trials",
+                    NO_RESPONSES,
+                )
+        for name in (name for name in given if name in design.columns):
+            if not _are_equal(np.asarray(given[name]), design.columns[name]):
+                raise BadStatistics(
+                    f"{name!r} is returned with other values than the design's. If it follows "
+                    "from the response, list it under `outcomes`",
+                    NO_RESPONSES,
+                )
+
+    def frame(self) -> "pd.DataFrame":
+        """The scored trials. Real and simulated responses get their types by this one rule."""
+        import pandas as pd
+
+        design, scored = self._design, self._design.trials.scored
+        columns = {name: values[scored] for name, values in design.columns.items()}
+        for name, values in self.items():
+            kind = object if values.dtype.kind in "OUT" else float
+            columns[name] = plain(np.where(design.gaps[name], np.nan, values.astype(kind))[scored])
+        return pd.DataFrame(columns, copy=False)
+
+
+def on_designs(
+    job: ModelJob, simulator: Call, summary: Call | None = None
+) -> tuple[Call, Call | None]:
+    """The two functions, for a job whose rows may name a design."""
+    if not job.designs:
+        return simulator, summary
+    assert summary is not None
+
+    def one(rng: np.random.Generator, /, **varying: Any) -> Responses:
+        design = _design(job.designs[varying.pop(TRIALS)])
+        return Responses(design, simulator(rng, trials=design.table.copy(), **varying))
+
+    def block(rng: np.random.Generator, /, **varying: np.ndarray) -> list[Responses]:
+        """A block holds several designs, and the simulator is called for each."""
+        keys, made = varying.pop(TRIALS), {}
+        for key in dict.fromkeys(keys.tolist()):
+            design, rows = _design(job.designs[key]), np.flatnonzero(keys == key)
+            own: dict[str, Any] = {name: values[rows] for name, values in varying.items()}
+            own |= {"size": len(rows)} if job.takes_size else {}
+            raw = simulator(rng, trials=design.table.copy(), **own)
+            for row, each in zip(rows.tolist(), datasets_of(raw, len(rows)), strict=True):
+                made[row] = Responses(design, each)
+        return [made[row] for row in range(len(keys))]
+
+    return block if job.block else one, lambda responses: summary(responses.frame())
+
+
+@lru_cache(maxsize=CACHED_DESIGNS)
+def _design(source: Trials | Path) -> Design:
+    return Design(Trials.from_parquet(source.read_bytes()) if isinstance(source, Path) else source)
+
+
+def _are_equal(first: np.ndarray, second: np.ndarray) -> bool:
+    if first.shape != second.shape:
+        return False
+    return bool(((first == second) | (first != first) & (second != second)).all())
