@@ -13,7 +13,7 @@ import pandas as pd
 
 from bayesweep.data.observed import listed
 from bayesweep.data.raw_form import ArrayForm, RawForm
-from bayesweep.data.table_values import GAPS, MISSING, Column
+from bayesweep.data.table_values import GAPS, MISSING, Column, is_number
 from bayesweep.data.tables import read_columns
 from bayesweep.errors import InputError
 
@@ -68,6 +68,12 @@ def _values(column: Column, simulated: ArrayForm | None) -> np.ndarray:
     if simulated is None or not simulated.size:
         return column.values(MISSING if GAPS.issuperset(column.cells) else GAPS)
     if simulated.words:
+        filled = set(column.cells) - GAPS
+        if filled and not column.words and not any(map(is_number, simulated.words)):
+            example = min(simulated.words)
+            column.refuse(
+                min(filled), f"is a number, but the simulators give words, as {example!r}."
+            )
         spelling = {word.casefold(): word for word in simulated.words}
         for word in column.cells:
             if word not in simulated.words and (known := spelling.get(word.casefold())):

@@ -11,8 +11,8 @@ import numpy as np
 from bayesweep.data.observed import Observed, observed_from_values, read_observed
 from bayesweep.errors import suggest
 from bayesweep.simulators.code.portable import Code
-from bayesweep.simulators.functions import Function, Functions, together
 from bayesweep.simulators.cohort import Cohort, Earlier, files_matching
+from bayesweep.simulators.functions import Function, Functions, together
 from bayesweep.simulators.inputs import InputFile, Inputs
 from bayesweep.simulators.signature import check_signature, check_words, takes_size_of
 from bayesweep.study.definition import Definition

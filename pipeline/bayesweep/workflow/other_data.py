@@ -8,8 +8,8 @@ from typing import Any
 from bayesweep.data.observed import Observed, listed, names_of, without
 from bayesweep.data.raw_form import RawForm
 from bayesweep.errors import InputError
-from bayesweep.simulators.functions import Functions
 from bayesweep.simulators.cohort import Cohort, files_matching
+from bayesweep.simulators.functions import Functions
 from bayesweep.simulators.inputs import Inputs
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.trials import data_notes, earlier_designs

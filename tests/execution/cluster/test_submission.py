@@ -1,5 +1,6 @@
 """`submit` and the scripts in jobs/, on a real SLURM and through its PBS commands."""
 
+import re
 import shutil
 import time
 from pathlib import Path
@@ -165,3 +166,14 @@ def test_the_scripts_to_submit_by_hand(site, script):
     assert site.done("runs/study") == 6
     assert (site.path / "runs/study/report.html").exists() == (scheduler == "pbs")
     assert len(site.jobs("worker", out="runs/study")) == (kind == "driver")
+
+
+def test_participants_reach_a_group_result(site):
+    page = (Path(__file__).parents[3] / "docs/participants.md").read_text()
+    for name, text in re.findall(r'title="(.+?)"\n(.*?)```', page, re.DOTALL):
+        site.write(name.replace("people", "study"), text)
+    site.profile()
+    site.finish(site.launch("submit", batch=500))
+    site.wait_for_chain()
+    site.assert_like_local()
+    assert (site.path / "run/group.csv").read_text().count("control") == 2
