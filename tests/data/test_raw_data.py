@@ -1,5 +1,6 @@
 """Real data must reach `summary` just as simulated data does."""
 
+import json
 import subprocess
 import sys
 from collections import namedtuple
@@ -15,6 +16,7 @@ from bayesweep import InputError, Study
 from bayesweep.data.raw_form import RawForm
 from bayesweep.data.real_table import in_form, read_real
 from bayesweep.workflow import observing as raw_data
+from bayesweep.workflow.real_data import from_files
 from projects import plan_of
 
 MODELS = """
@@ -62,7 +64,8 @@ def models(project):
 def observe(project):
     def observed(text, summary=counts, example=COLUMNS):
         path = project.write("pilot.csv", text)
-        return raw_data._observed(path, "pilot", summary, [], "a", RawForm.of(example))
+        form = RawForm.from_json(json.loads(json.dumps(RawForm.of(example).to_json())))
+        return next(from_files([path], summary, form, []))
 
     return observed
 
@@ -193,10 +196,11 @@ def test_messages_stay_short_for_130_columns(observe, example, message):
 def test_the_example_is_sought_beyond_a_failing_row(project, monkeypatch):
     project.write("pilot.csv", CLEAN)
     monkeypatch.setattr(raw_data, "EXAMPLE_ATTEMPTS", 2)
-    (found,) = raw_data.observed_of(plan_of(study("fussy", "spread", g={"grid": [0, 1]})))
+    plan = plan_of(study("fussy", "spread", g={"grid": [0, 1]}))
+    (found,) = raw_data.observed_of(plan, raw_data.simulated_form(plan))
     assert found.values == {"spread": RT.std()}
     with pytest.raises(InputError, match=r"(?s)needed to see its data's form.*not here"):
-        raw_data.observed_of(plan_of(study("fussy", "spread")))
+        raw_data.simulated_form(plan_of(study("fussy", "spread")))
 
 
 def test_real_data_is_put_into_form_without_dask():
@@ -219,7 +223,7 @@ def test_a_gap_and_another_length_are_said_beside_every_factor(project, client):
     assert notes.str.contains(
         "without rt, for which `summary` gives NaN (line 5", regex=False
     ).all()
-    assert notes.str.contains("has 4 rows, but the first dataset of a has 3").all()
+    assert notes.str.contains("has 4 rows, but the first simulated dataset has 3").all()
 
 
 def test_a_simulator_that_works_only_on_the_workers_gives_the_example_there(project):

@@ -99,7 +99,7 @@ def test_submit_leaves_all_simulating_to_the_drivers_job(project, submission, ru
     assert run("run").observed["mean"].to_dict() == {"p": 0.5}
     assert (project.path / "simulated").exists()
     # While a further job waits, the run keeps its observed values, but never stale ones.
-    for text, means in ((table, [0.5]), ("rt\n1\n2\n", [])):
+    for text, means in ((table, [0.5]), ("rt\n1\n2\n", [1.5])):
         with submission(text).held():
             assert bayesweep.open_run("run").observed.to_numpy().ravel().tolist() == means
 

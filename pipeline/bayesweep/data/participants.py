@@ -116,11 +116,12 @@ def read_participants(
         if name not in everyone:
             advice = suggest(name, everyone)
             raise Problem(f"there is no dataset {name!r}. {advice:.200}", "exclude", position)
-    sheets = [each.rows(~pd.Index(names_of(each)).isin(spec.exclude)) for each in sheets]
+    sheets = [
+        sheet.rows(kept & ~pd.Index(names_of(sheet)).isin(spec.exclude))
+        for sheet, kept in zip(sheets, _holds(spec, "where", sheets), strict=True)
+    ]
     if not (sheets := [each for each in sheets if len(each.lines)]):
         raise Problem("leaves no dataset", "exclude")
-    kept = zip(sheets, _holds(spec, "where", sheets), strict=True)
-    sheets = [sheet.rows(rows) for sheet, rows in kept if rows.any()]
 
     parts, scored = defaultdict(list), defaultdict(list)
     for sheet, is_scored in zip(sheets, _holds(spec, "scored", sheets), strict=True):

@@ -67,6 +67,10 @@ class Plan:
             ]
 
     @property
+    def summarises_data(self) -> bool:
+        return bool(self.summary and self.spec.data)
+
+    @property
     def has_designs(self) -> bool:
         return any(model.points.has_designs for model in self.models.values())
 

@@ -15,7 +15,7 @@ from bayesweep.store.space import bytes_per_row
 from bayesweep.study.definition import Definition
 from bayesweep.study.sampler import words_of
 from bayesweep.wording import counted, duration, size
-from bayesweep.workflow.observing import observed_of
+from bayesweep.workflow.observing import observed_of, simulated_form
 
 SHOWN_STATISTICS = 12  # about a line or two
 
@@ -23,7 +23,7 @@ SHOWN_STATISTICS = 12  # about a line or two
 def check_study(study: Definition) -> Iterator[str]:
     """Lines as they become known. Ends with an InputError if anything must be mended."""
     plan = Plan(study)
-    observed = observed_of(plan)[0]
+    observed = observed_of(plan, simulated_form(plan))
     yield from (f"warning: {each}" for each in plan.cautions)
     yield from (f"warning: {caution}" for each in observed for caution in each.cautions)
     rehearsals: dict[str, Rehearsal] = {}

@@ -1,12 +1,10 @@
 """A study's observed datasets, for which raw data needs an example from a simulator."""
 
-import filecmp
 import sys
 import warnings
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from threading import Timer
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +17,9 @@ from bayesweep.execution.briefing import job_of
 from bayesweep.simulators.plan import Plan
 from bayesweep.simulators.sandbox.runner import packed, raw_form
 from bayesweep.store.folder import RunFolder
+from bayesweep.store.manifest import stamp_of
 from bayesweep.store.record import new_record
+from bayesweep.store.trials import data_notes, note_data
 from bayesweep.study.problems import under
 
 if TYPE_CHECKING:
@@ -29,28 +29,42 @@ EXAMPLE_ATTEMPTS = 6  # a simulator that fails half of the time then gives one 9
 SILENT_SECONDS = 10.0  # a longer wait for the example is explained
 
 
-def observed_of(
-    plan: Plan, executor: "Executor | None" = None
-) -> tuple[list[Observed], RawForm | None]:
-    """With `data`, this simulates one dataset, since `summary` must get real data in its form.
+def observed_of(plan: Plan, form: RawForm | None) -> list[Observed]:
+    """`summary` must get real data in the `form` of simulated data.
 
-    The form matters: `std` divides by n for an array and by n - 1 for a DataFrame's column.
-    With an `executor` its workers simulate the dataset, since a simulator may run nowhere else.
+    It matters: `std` divides by n for an array and by n - 1 for a DataFrame's column. While the
+    form is unknown, the data are only checked.
     """
-    if plan.summary is None or not plan.spec.data:
-        return plan.observed, None
+    if not plan.summarises_data:
+        return plan.observed
+    if form is None:
+        _check_data(plan)
+        return []
     from bayesweep.workflow.real_data import from_files, from_participants  # these need pandas
 
-    notice = Timer(SILENT_SECONDS, sys.stderr.write, ["Simulating a dataset to see its form.\n"])
-    notice.start()
-    try:
-        form, match = _example(plan, executor), plan.spec.match
-    finally:
-        notice.cancel()
+    assert plan.summary is not None
     with plan.summary.code.loaded() as summary, plan.study.origin.locating():
         if plan.cohort is None:
-            return list(from_files(plan.data, summary, form, match)), form
-        return list(from_participants(plan.cohort, summary, form, match, plan.has_designs)), form
+            return list(from_files(plan.data, summary, form, plan.spec.match))
+        on_designs = plan.has_designs
+        return list(from_participants(plan.cohort, summary, form, plan.spec.match, on_designs))
+
+
+def kept_form(plan: Plan, folder: RunFolder) -> RawForm | None:
+    notes = data_notes(folder) if plan.summarises_data else {}
+    is_current = "form" in notes and notes["form_of"] == _stamp(plan)
+    return RawForm.from_json(notes["form"]) if is_current else None
+
+
+def keep_form(plan: Plan, folder: RunFolder, form: RawForm) -> None:
+    note_data(folder, form=form.to_json(), form_of=_stamp(plan))
+
+
+def _stamp(plan: Plan) -> str:
+    """Of all that decides the form."""
+    model = next(iter(plan.models.values()))
+    roles = plan.cohort and [plan.cohort.spec.responses, plan.cohort.spec.outcomes]
+    return f"{stamp_of(model.name, new_record(plan, model, 1))} {roles}"
 
 
 def _check_data(plan: Plan) -> None:
@@ -74,23 +88,6 @@ def _check_data(plan: Plan) -> None:
                     continue
 
 
-def observed_meanwhile(plan: Plan, folder: RunFolder) -> list[Observed]:
-    """What the run has from its `data`, to serve while a job waits, unless an input has changed."""
-    _check_data(plan)
-    if (record := folder.record) is None:
-        return []
-    if any(record["study"].get(k) != plan.document.get(k) for k in ("data", "summary", "match")):
-        return []
-    for name, source in plan.inputs.copies.items():
-        if not (kept := folder.path / name).is_file():
-            return []
-        if isinstance(source, Path) and not filecmp.cmp(kept, source, shallow=False):
-            return []
-        if isinstance(source, bytes) and kept.read_bytes() != source:
-            return []
-    return [Observed(**each) for each in record["observed"]]
-
-
 class _Absent(KeyError):
     pass
 
@@ -102,6 +99,18 @@ class _Asked(dict[str, Any]):
         if (name := next((n for n in self if n.casefold() == key.casefold()), None)) is None:
             raise _Absent(key)
         return self[name]
+
+
+def simulated_form(plan: Plan, executor: "Executor | None" = None) -> RawForm | None:
+    """With an `executor` its workers make the example, since a simulator may run nowhere else."""
+    if not plan.summarises_data:
+        return None
+    notice = Timer(SILENT_SECONDS, sys.stderr.write, ["Simulating a dataset to see its form.\n"])
+    notice.start()
+    try:
+        return _example(plan, executor)
+    finally:
+        notice.cancel()
 
 
 def _example(plan: Plan, executor: "Executor | None") -> RawForm:

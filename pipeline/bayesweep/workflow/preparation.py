@@ -80,6 +80,14 @@ class Preparation:
                     each.rmdir()
             raise InputError(str(undo)) from None
 
+    @contextmanager
+    def undoing(self) -> Iterator[None]:
+        """Before any row is simulated, bad input leaves no new folder behind."""
+        try:
+            yield
+        except InputError as error:
+            raise (_Undo(str(error)) if self._is_new else error) from None
+
     def extend(self, draws: dict[str, int]) -> None:
         self.draws = draws
         check_space(self.folder, self.plan, draws, self._workspace.store)

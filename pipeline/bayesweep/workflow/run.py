@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 from bayesweep.execution.executor import Executor
 from bayesweep.execution.interrupts import Interrupts
 from bayesweep.store.manifest import remove_results
-from bayesweep.store.trials import note_data
 from bayesweep.study.definition import Study, definition_of
 from bayesweep.workflow import until as ladder
-from bayesweep.workflow.observing import observed_meanwhile, observed_of
+from bayesweep.workflow.observing import keep_form, kept_form, observed_of, simulated_form
 from bayesweep.workflow.options import Options
 from bayesweep.workflow.preparation import Preparation
 from bayesweep.workflow.results import Run
@@ -51,18 +50,17 @@ def run(
 def carry_out(prepared: Preparation) -> "Findings":
     plan, source, progress = prepared.plan, prepared.source, prepared.progress
     source.check()
-    asks_workers = bool(plan.spec.data) and source.is_remote
-    prepared.observed, form = (
-        (observed_meanwhile(plan, prepared.folder), None) if asks_workers else observed_of(plan)
-    )
+    form = kept_form(plan, prepared.folder) or (None if source.is_remote else simulated_form(plan))
+    prepared.observed = observed_of(plan, form)
     with Interrupts() as interrupts, prepared.held() as workspace:
         with Executor(plan, workspace, source, progress, interrupts) as executor:
-            if asks_workers:
-                prepared.observed, form = observed_of(plan, executor)
+            if not form and plan.summarises_data:
+                with prepared.undoing():
+                    prepared.observed = observed_of(plan, form := simulated_form(plan, executor))
                 workspace.keep_observed(prepared.observed)
                 prepared.check_names()
             if form:
-                note_data(prepared.folder, form=form.to_json())
+                keep_form(plan, prepared.folder, form)
             cautions = [*plan.cautions, *(c for each in prepared.observed for c in each.cautions)]
             for caution in cautions[:MOST_CAUTIONS]:
                 progress.say(f"Caution: {caution}.")

@@ -30,8 +30,8 @@ class Submission:
             )
         from bayesweep.workflow import observing  # `cancel` should not wait for it
 
-        if prepared.plan.spec.data:
-            prepared.observed = observing.observed_meanwhile(prepared.plan, prepared.folder)
+        form = observing.kept_form(prepared.plan, prepared.folder)
+        prepared.observed = observing.observed_of(prepared.plan, form)
         self._prepared, self._scripts = prepared, prepared.source.scripts
         self.group = self._scripts.new_group(prepared.folder.path, "driver")
         self.driver_script = self._scripts.driver(self.group, self._arguments())
