@@ -28,5 +28,5 @@ def evidence_dataset(evidence):
         return xr.open_zarr(folder.evidence).load()
 
 
-def evidence_text(evidence, specs, checks=False):
-    return terminal.evidence_text(findings_of(evidence), specs, checks)
+def evidence_text(evidence, checks=False):
+    return terminal.evidence_text(findings_of(evidence), checks)

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from bayesweep.errors import InputError, suggest
+from bayesweep.inference.question import label_of
 from bayesweep.inference.sweeps.grid import sweeps_of, varied_axes
 from bayesweep.report.check_figures import MAX_POSTERIORS, posterior_figure, recovery_figure
 from bayesweep.report.curve_figure import curves_by_axis_figure
 from bayesweep.report.density_figure import density_figure
 from bayesweep.report.drawing import house_style, literal
 from bayesweep.report.factor_figure import drawable, factor_figure, pairs_to_draw
-from bayesweep.report.subject import values_by_statistic
 from bayesweep.report.sweep_figure import sweep_figure
-from bayesweep.report.text import label_of
 from bayesweep.store.by_point import array_groups
 from bayesweep.store.manifest import read_points
 from bayesweep.workflow.comparing import Evidence, findings_of
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
 
 __all__ = ["densities", "factors", "posteriors", "recovery", "sweep"]
 
-_MAX_DENSITIES = 60
+_MAX_DENSITIES = 60  # twenty rows of three
 
 
 def densities(evidence: "Evidence", statistics: str | Sequence[str] | None = None) -> "Figure":
@@ -33,21 +32,20 @@ def densities(evidence: "Evidence", statistics: str | Sequence[str] | None = Non
 
     By default these are the observed statistics or, if nothing was observed, all but arrays.
     """
-    question = findings_of(evidence).question
+    findings = findings_of(evidence)
     known = list(dict.fromkeys(name for _, name in evidence.curves))
-    observed = values_by_statistic(question.observed)
     if not known:
         raise InputError("there are no usable datasets to draw")
     if statistics is None:
         plain = [name for name in array_groups(known) if name in known]
-        statistics = [name for name in known if name in observed] or plain or known
+        statistics = [name for name in known if name in findings.observed_values] or plain or known
     names = [statistics] if isinstance(statistics, str) else list(statistics)
     for name in names:
         if name not in known:
             raise InputError(f"no compared model gives {name!r}. {suggest(name, known)}")
     if not 1 <= len(names) <= _MAX_DENSITIES:
         raise InputError(f"statistics: name from 1 to {_MAX_DENSITIES}, not {len(names):,}")
-    return density_figure(findings_of(evidence), names, observed, question.specs)
+    return density_figure(findings, names)
 
 
 def factors(evidence: "Evidence") -> "Figure":
@@ -56,10 +54,9 @@ def factors(evidence: "Evidence") -> "Figure":
     To choose the pairs or the statistics, give `models` or `statistics` to `Run.compare`.
     """
     findings = findings_of(evidence)
-    specs, table = findings.question.specs, findings.factors
-    if table.empty:
+    if (table := findings.factors).empty:
         raise InputError("there are no factors to draw: they need two models and observed values")
-    return factor_figure(drawable(table), pairs_to_draw(table), specs)
+    return factor_figure(drawable(table), pairs_to_draw(table), findings)
 
 
 def posteriors(evidence: "Evidence", observed: str | None = None) -> "Figure":

@@ -75,11 +75,11 @@ def test_joint_follows_the_study_unless_told_otherwise(misfit):
 
 def test_the_terminal_pays_only_for_what_it_prints(misfit):
     evidence = misfit.compare({"x": 9, "y": 0}, joint=False)
-    brief = " ".join(evidence_text(evidence, {}).split())
+    brief = " ".join(evidence_text(evidence).split())
     assert brief.startswith("Caution: No model fits “x”")
     assert not {"recovery", "sensitivity", "posteriors"} & vars(evidence).keys()
     assert "a classifier names" not in brief
-    full = " ".join(evidence_text(evidence, {}, checks=True).split())
+    full = " ".join(evidence_text(evidence, checks=True).split())
     assert all(said in full for said in ("a classifier names", "fifth of its prior", "mean "))
 
 

@@ -92,12 +92,8 @@ def words(awkward_run, evidence_of):
         }
         run, evidence = StoredRun(awkward_run.path), evidence_of(observed, models, joint=joint)
         spec = run.spec.model_copy(update={"statistics": {}})
-        subject = Subject(
-            run.folder, spec, run.store, awkward_run.status(), [], findings_of(evidence)
-        )
-        return finding.context(subject) | {
-            "terminal": " ".join(evidence_text(evidence, {}).split())
-        }
+        subject = Subject(run.folder, spec, run.store, awkward_run.status(), findings_of(evidence))
+        return finding.context(subject) | {"terminal": " ".join(evidence_text(evidence).split())}
 
     return find
 

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bayesweep.inference.question import label_of
 from bayesweep.report.terminal import MAX_ROWS
-from bayesweep.report.text import estimate, label_of
+from bayesweep.report.text import estimate
 from bayesweep.simulators.piece import DONE, FAILED, PENDING
 from bayesweep.study.schema import StatisticSpec
 from bayesweep.wording import from_log, number
@@ -22,7 +23,7 @@ def normals(rows=2000, **means):
 def test_each_pair_is_shown_once_with_the_numbers_of_its_own_direction(evidence_of):
     specs = {"x": StatisticSpec(tail="upper", label="Size")}
     evidence = evidence_of([{"x": 1.0}], normals(a=-1, b=1, c=0), specs=specs)
-    text = evidence_text(evidence, specs)
+    text = evidence_text(evidence)
     rows = re.findall(r"(\w) / (\w) +([\d.]+) \[.*\] +([\d.]+) \[", text)
     assert [row[:2] for row in rows] == [("b", "a"), ("c", "a"), ("b", "c")]
     factors = evidence.bayes_factors.set_index(["model", "against", "estimator"]).bayes_factor
@@ -33,7 +34,7 @@ def test_each_pair_is_shown_once_with_the_numbers_of_its_own_direction(evidence_
 
 
 def test_a_bound_is_a_bound_with_a_footnote(evidence_of):
-    text = evidence_text(evidence_of([{"x": 0.0}], normals(far=50, near=0)), {})
+    text = evidence_text(evidence_of([{"x": 0.0}], normals(far=50, near=0)))
     assert re.search(r"near / far +> [\d.,]+ \(1\)", text)
     assert "(1) far never reached the observed value" in text
     assert not re.search(r"\b(nan|inf)\b", text)
@@ -43,7 +44,7 @@ def test_unfinished_runs_and_failed_rows_are_marked_first(evidence_of):
     models = normals(a=0, b=1)
     models["a"]["status"] = np.repeat([DONE, PENDING], 1000)
     models["b"]["status"] = np.repeat([DONE, FAILED], [1990, 10])
-    first, second, *_ = evidence_text(evidence_of([{"x": 0.0}], models), {}).splitlines()
+    first, second, *_ = evidence_text(evidence_of([{"x": 0.0}], models)).splitlines()
     assert first == "Caution: unfinished run: 1,000 of 2,000 rows of a"
     assert second.startswith("Caution: failed rows of b (10)")
 
@@ -52,12 +53,12 @@ def test_a_new_prior_shows_its_effective_draws(awkward_run):
     prior = {"fragile.mean": {"prior": "uniform", "low": 0, "high": 0.5}}
     evidence = awkward_run.compare(priors=prior)
     draws = evidence.effective_draws["fragile"]
-    assert f"new prior, with {draws:.0f} effective draws" in evidence_text(evidence, {})
+    assert f"new prior, with {draws:.0f} effective draws" in evidence_text(evidence)
 
 
 def test_many_datasets_are_cut_and_summed(evidence_of):
     evidence = evidence_of([{"x": x} for x in np.linspace(-1, 0.4, 100)], normals(a=0, b=1))
-    text = evidence_text(evidence, {})
+    text = evidence_text(evidence)
     assert f"{100 - MAX_ROWS} more rows: see bayes_factors.csv" in text
     total = evidence.overall.set_index("model").log_bayes_factor["a"]
     assert f" {number(total)} [" in text.partition("Over all observed datasets")[2]
@@ -66,7 +67,7 @@ def test_many_datasets_are_cut_and_summed(evidence_of):
 def test_names_stay_text_and_lines_stay_short(evidence_of):
     names = {"[bold]\x1b[31m": 0, "long " * 30 + "one": 1, "long " * 30 + "two": 2}
     specs = {"x": StatisticSpec(label="two\nlines\x9b " * 20, tail="upper")}
-    text = evidence_text(evidence_of([{"x": 0.0}], normals(**names), specs=specs), specs)
+    text = evidence_text(evidence_of([{"x": 0.0}], normals(**names), specs=specs))
     assert r"[bold]\x1b[31m" in text and "one" in text and "two" in text
     assert all(line.isprintable() and len(line) <= 100 for line in text.split("\n"))
 
@@ -85,7 +86,7 @@ def test_without_observed_values_each_models_datasets_are_described(evidence_of)
         "status": np.repeat([DONE, FAILED, PENDING], [900, 40, 60]),
     }
     models = {"a": a, "b": {"x": k, "status": np.full(1000, PENDING)}}
-    first, even, *rest = evidence_text(evidence_of([], models), {}).splitlines()
+    first, even, *rest = evidence_text(evidence_of([], models)).splitlines()
     assert first == (
         "a: 900 datasets, from the first 940 of an unfinished 1,000 rows; 40 more rows failed."
     )
@@ -106,18 +107,18 @@ def test_without_observed_values_each_models_datasets_are_described(evidence_of)
 
 def test_observed_values_that_were_left_out_are_not_called_absent(evidence_of):
     models = {"a": {"x": np.arange(9), "y": np.arange(9)}}
-    text = evidence_text(evidence_of([{"x": 0.0}], models, statistics=["y"]), {})
+    text = evidence_text(evidence_of([{"x": 0.0}], models, statistics=["y"]))
     assert "no dataset gives an observed statistic" in text and "nothing was observed" not in text
 
 
 def test_one_statistics_fit_is_not_passed_off_as_the_models(evidence_of):
     models = {"a": {"y": np.full(2000, np.nan), **normals(a=0)["a"]}}
-    text = evidence_text(evidence_of([{"x": 9.0, "y": 0.0}], models), {})
+    text = evidence_text(evidence_of([{"x": 9.0, "y": 0.0}], models))
     assert "- a: its statistics could not be tested together; singly, atypical on x." in text
 
 
 def test_a_lone_model_has_its_likelihood(evidence_of):
-    alone = evidence_text(evidence_of([{"x": 0.0}], normals(a=0)), {})
+    alone = evidence_text(evidence_of([{"x": 0.0}], normals(a=0)))
     assert float(re.search(r"a, density +([\d.]+)", alone)[1]) == pytest.approx(0.399, abs=0.04)
 
 

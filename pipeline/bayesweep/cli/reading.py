@@ -75,7 +75,7 @@ def compare(
         priors=options.assignments(prior, "--prior"),
         joint=joint,
     )
-    print(evidence_text(findings, run.spec.statistics, checks))
+    print(evidence_text(findings, checks))
     if out:
         with explaining_storage_faults(out):
             out.mkdir(parents=True, exist_ok=True)

@@ -33,7 +33,7 @@ def run(prepare: options.Prepare) -> None:
 
     folder, has_report = prepared.folder, prepared.options.report
     status = run_status(folder)
-    print(evidence_text(findings, prepared.plan.spec.statistics, checks=has_report))
+    print(evidence_text(findings, checks=has_report))
     if status["failures"]:
         print(failures_text(status, folder.given), file=sys.stderr)
     written = folder.given / ("report.html" if has_report else "bayes_factors.csv")

@@ -19,8 +19,8 @@ T = TypeVar("T")
 
 SAMPLE_ROWS = 60_000  # of one model and design; the classifier learns little from more
 FEWEST_SAMPLE_ROWS = 200  # however many designs share SAMPLE_VALUES
-SAMPLE_VALUES = 2**22  # in all the samples together
-MAX_STATISTICS = 500  # that are weighed together
+SAMPLE_VALUES = 2**22  # in all the samples together: 32 MB
+MAX_STATISTICS = 500  # that are weighed together; whitening costs the cube of this
 
 
 @dataclass(frozen=True)

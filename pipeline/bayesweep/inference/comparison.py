@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from itertools import permutations
 from typing import NamedTuple
 
@@ -13,6 +14,18 @@ from bayesweep.inference.usable import Design
 ATYPICAL = 0.01  # a p-value below this; 0.05 would flag a sound model on most sets of statistics
 UNLIKE_ALL = "what was observed is atypical of every model"
 APPROXIMATE = "from a classifier, so the interval is approximate"
+
+
+class Weighs(IntEnum):
+    """What an estimator's evidence is of. The earlier use more of the data, and lead a finding."""
+
+    TRIALS = 0
+    STATISTICS = 1  # several together
+    STATISTIC = 2
+    TAIL = 3  # no likelihood, so it gives no sum, no probabilities and no finding
+
+
+TOGETHER = Weighs.TRIALS, Weighs.STATISTICS
 
 
 @dataclass(frozen=True)
@@ -48,15 +61,11 @@ class Comparison:
     by_model: dict[str, Likelihood]
     cautions: Sequence[str] = ()  # the observed dataset's
     is_relative: bool = False  # the likelihoods share an unknown factor
+    weighs: Weighs = Weighs.STATISTIC  # `find` sets it, from the estimator
 
     @property
     def key(self) -> tuple[str, str]:
         return self.observed, self.statistic
-
-    @property
-    def is_likelihood(self) -> bool:
-        """Tail factors are no ratios of likelihoods, so they give no sum and no probabilities."""
-        return self.estimator != "tail"
 
     @property
     def is_approximate(self) -> bool:

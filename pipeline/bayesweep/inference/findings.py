@@ -1,19 +1,20 @@
 """All that was found in a run's rows, as plain values that do not know which route gave them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import pandas as pd
 
 from bayesweep.inference import tables
 from bayesweep.inference.basis import Basis
 from bayesweep.inference.checks import Checks
-from bayesweep.inference.comparison import Comparison
+from bayesweep.inference.comparison import Comparison, Weighs
 from bayesweep.inference.counts.curves import Curve, curve_of
 from bayesweep.inference.estimators import ESTIMATORS
 from bayesweep.inference.overall import overall_table
 from bayesweep.inference.overview import Overview
-from bayesweep.inference.question import Question
+from bayesweep.inference.question import Question, label_of
 
 DECISIVE = 100  # on the scale of Jeffreys (1961)
 
@@ -32,13 +33,34 @@ class Findings:
     overviews: dict[str, Overview]  # by model
     checks: Checks
 
+    def label(self, statistic: str) -> str:
+        return label_of(statistic, self.question.specs)
+
+    @cached_property
+    def observed_values(self) -> dict[str, list[float]]:
+        """By statistic."""
+        values: dict[str, list[float]] = {}
+        for dataset in self.question.observed:
+            for name, value in dataset.values.items():
+                values.setdefault(name, []).append(value)
+        return values
+
+    @cached_property
+    def has_several_datasets(self) -> bool:
+        return len({each.observed for each in self.comparisons}) > 1
+
 
 def find(basis: Basis) -> Findings:
     counts = basis.counts
-    comparisons = [each for route in ESTIMATORS.values() for each in route.estimate(basis)]
+    comparisons = [
+        replace(each, weighs=route.WEIGHS)
+        for route in ESTIMATORS.values()
+        for each in route.estimate(basis)
+    ]
     # A statistic's estimates stand together, and those of several statistics come last.
     place = {key: position for position, key in enumerate(counts.meetings)}
-    comparisons.sort(key=lambda c: len(place) if c.is_relative else place.get(c.key, len(place)))
+    last = len(place)
+    comparisons.sort(key=lambda c: last if c.weighs < Weighs.STATISTIC else place.get(c.key, last))
     curves = {
         (model, statistic): curve_of(histogram, counts.whole[statistic])
         for statistic, by_model in counts.pooled.items()
@@ -61,10 +83,10 @@ def is_settled(basis: Basis, ratio: float) -> bool:
     """Whether each factor's interval is within `ratio` either way, or is a decisive bound.
 
     What more draws cannot mend is left aside: a constant statistic, an impossible observed value,
-    a design that was not simulated, and the widening for failed rows. So are joint factors,
-    whose intervals are approximate.
+    a design that was not simulated, and the widening for failed rows. So is whatever weighs
+    more than one statistic, whose interval the draws alone do not decide.
     """
-    routes = (route for name, route in ESTIMATORS.items() if name != "joint")
+    routes = (route for route in ESTIMATORS.values() if route.WEIGHS >= Weighs.STATISTIC)
     comparisons = [each for route in routes for each in route.estimate(basis)]
     return bool(comparisons) and all(
         factor.final or factor.ratio.imprecision <= ratio or factor.ratio.strength >= DECISIVE

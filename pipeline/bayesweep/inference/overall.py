@@ -2,33 +2,41 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from itertools import permutations
 
 import pandas as pd
 
-from bayesweep.inference.comparison import APPROXIMATE, Comparison, estimates_to_divide
+from bayesweep.inference.comparison import APPROXIMATE, Comparison, Weighs, estimates_to_divide
 from bayesweep.inference.intervals import Z
+from bayesweep.inference.tables import LOGS, table_of
 
-COLUMNS = ["statistic", "model", "against", "log_bayes_factor", "low", "high", "datasets"]
-COLUMNS += ["favour_model", "favour_against", "notes", "estimator", "approximate"]
+NUMBERS = ["log_bayes_factor", "low", "high"]
+REST = ["datasets", "favour_model", "favour_against", "notes", "estimator"]
+MOST_CAVEATS = 6  # each design has its own count of failed rows, and a few make the point
 ASSUMPTION = "assumes that one model produced all the observed datasets, independently"
 
 
-def overall_table(comparisons: list[Comparison]) -> pd.DataFrame:
-    """Natural logs of density and joint factors. Tail factors have no sum."""
+def across_datasets(comparisons: Iterable[Comparison]) -> list[list[Comparison]]:
+    """Each estimator's likelihoods of each statistic that several observed datasets have."""
     by_statistic = defaultdict(list)
     for comparison in comparisons:
-        if comparison.is_likelihood:
+        if comparison.weighs != Weighs.TAIL:
             by_statistic[comparison.statistic, comparison.estimator].append(comparison)
+    return [group for group in by_statistic.values() if len(group) > 1]
+
+
+def overall_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
+    """Natural logs of the factors' products: the fixed-effects analysis of Stephan et al. 2009."""
     rows = [
-        (statistic, model, against, *_summed(group, model, against), estimator, approximate)
-        for (statistic, estimator), group in by_statistic.items()
-        if len(group) > 1
-        for approximate in [any(each.is_approximate for each in group)]
-        for model, against in permutations(group[0].by_model, 2)
+        (route, (route.statistic, model, against, *_summed(group, model, against), route.estimator))
+        for group in across_datasets(comparisons)
+        for route in [max(group, key=lambda each: each.is_approximate)]
+        for model, against in permutations(route.by_model, 2)
     ]
-    return pd.DataFrame(rows, columns=COLUMNS).astype({"approximate": bool})
+    table = table_of(rows, ["statistic", "model", "against"], NUMBERS, REST)
+    table[LOGS] = table[NUMBERS]
+    return table
 
 
 def _summed(group: list[Comparison], model: str, against: str) -> tuple:
@@ -48,8 +56,7 @@ def _summed(group: list[Comparison], model: str, against: str) -> tuple:
     sides = [each.by_model[name] for each in group for name in (model, against)]
     if any(APPROXIMATE in side.notes for side in sides):
         notes.append(APPROXIMATE)
-    # Each design has its own count of failed rows, and a few such notes make the point.
-    notes += list(dict.fromkeys(note for side in sides for note in side.caveats))[:6]
+    notes += list(dict.fromkeys(note for side in sides for note in side.caveats))[:MOST_CAVEATS]
     return total, low, high, len(group), favour_model, favour_against, tuple(notes)
 
 

@@ -115,6 +115,16 @@ class Question:
                     )
 
 
+def label_of(statistic: str, specs: Mapping[str, StatisticSpec]) -> str:
+    """An element of an array borrows the array's label."""
+    if (own := specs.get(statistic)) and own.label:
+        return own.label
+    name, bracket, position = statistic.rpartition("[")
+    if (array := specs.get(name)) and array.label:
+        return f"{array.label} {bracket}{position}"
+    return statistic
+
+
 _PLAIN = StatisticSpec()
 
 

@@ -8,7 +8,7 @@ from bayesweep.errors import InputError
 from bayesweep.study.priors import Prior
 
 UNDRAWN = 1e-6  # this much of an endless tail is taken as never drawn
-MAX_BEYOND = 0.01  # of a new prior, in such tails
+MAX_BEYOND = 0.01  # of a new prior, in such tails; leaving it out errs by about as much
 
 
 def check_new_prior(name: str, simulated: Prior, new: Prior) -> None:

@@ -3,52 +3,76 @@
 import math
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
 
-from bayesweep.inference.comparison import Comparison
+from bayesweep.inference.comparison import Comparison, Weighs
 
 KEYS = ["observed", "statistic", "estimator", "model"]
+LOGS = ["log_value", "log_low", "log_high"]
+_ROUTE = ["weighs", "approximate"]  # like LOGS, these serve the report and are in no file
 NEGLIGIBLE = 0.02  # rivals that have only a bound count as nothing, if it is this small a share
 
 
 def factor_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
     rows = [
-        (*each.key, each.estimator, f.model, f.against, *f.ratio[:3], f.notes, each.is_approximate)
+        (each, (*each.key, each.estimator, f.model, f.against, *f.ratio[:3], f.notes))
         for each in comparisons
         for f in each.factors()
     ]
-    return _table(rows, [*KEYS, "against"], ["bayes_factor", "low", "high"], "notes", "approximate")
+    factors = table_of(rows, [*KEYS, "against"], ["bayes_factor", "low", "high"], ["notes"])
+    with np.errstate(divide="ignore"):
+        factors[LOGS] = np.log(factors[["bayes_factor", "low", "high"]])
+    return factors
 
 
 def likelihood_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
     rows = [
-        (*each.key, each.estimator, model, each.kind, *found.widened, found.datasets, notes)
+        (each, (*each.key, each.estimator, model, each.kind, *found.widened, found.datasets, notes))
         for each in comparisons
         if not each.is_relative
         for model, own in each.by_model.items()
         for found, notes in [(own.estimate, own.notes + own.caveats)]
     ]
-    return _table(rows, [*KEYS, "kind"], ["likelihood", "low", "high", "datasets"], "notes")
+    return table_of(rows, [*KEYS, "kind"], ["likelihood", "low", "high", "datasets"], ["notes"])
 
 
 def probability_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
     """From equal prior probabilities."""
     rows = [
-        (*each.key, each.estimator, model, *_probability(each, model))
+        (each, (*each.key, each.estimator, model, *_probability(each, model)))
         for each in comparisons
-        if each.is_likelihood and len(each.by_model) > 1
+        if each.weighs != Weighs.TAIL and len(each.by_model) > 1
         for model in each.by_model
     ]
-    return _table(rows, KEYS, ["probability", "low", "high"])
+    return table_of(rows, KEYS, ["probability", "low", "high"], [])
+
+
+def table_of(
+    rows: Iterable[tuple[Comparison, tuple]], names: list[str], numbers: list[str], rest: list[str]
+) -> pd.DataFrame:
+    """Each row comes with the comparison that says by what route it was found."""
+    cells = [(*row, each.weighs, each.is_approximate) for each, row in rows]
+    table = pd.DataFrame(cells, columns=[*names, *numbers, *rest, *_ROUTE])
+    return table.astype(dict.fromkeys(numbers, float) | {"weighs": int, "approximate": bool})
+
+
+def leading(table: pd.DataFrame, *among: Weighs) -> pd.DataFrame:
+    """The rows of one estimator: of those `among`, the first that weighs most of the data."""
+    rows = table[table.weighs.isin(among or list(Weighs))]
+    return rows[rows.estimator.isin(rows.nsmallest(1, "weighs").estimator)]
 
 
 def worded(table: pd.DataFrame) -> pd.DataFrame:
     """The table as users get it, with its notes in one column of text."""
+    table = table.drop(columns=[*LOGS, *_ROUTE], errors="ignore")
+    if "notes" not in table:
+        return table
     notes = ["; ".join(each) for each in table.notes]
     if "bayes_factor" in table:
         ends = zip(table.bayes_factor, table.low, table.high, notes, strict=True)
         notes = [_kind_of_bound(value, low, high) + note for value, low, high, note in ends]
-    table = table.drop(columns="approximate", errors="ignore").rename(columns={"notes": "note"})
+    table = table.rename(columns={"notes": "note"})
     return table.assign(note=pd.Series(notes, table.index, str))
 
 
@@ -66,8 +90,3 @@ def _probability(comparison: Comparison, model: str) -> tuple[float, float, floa
     unsure = sum(each.high for each in rivals if math.isnan(each.value))
     value = 1 / total if unsure <= NEGLIGIBLE * total else math.nan
     return value, 1 / (1 + sum(r.high for r in rivals)), 1 / (1 + sum(r.low for r in rivals))
-
-
-def _table(rows: list[tuple], names: list[str], numbers: list[str], *rest: str) -> pd.DataFrame:
-    table = pd.DataFrame(rows, columns=[*names, *numbers, *rest])
-    return table.astype(dict.fromkeys(numbers, float) | dict.fromkeys(rest[1:], bool))

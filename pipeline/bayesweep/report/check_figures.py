@@ -13,25 +13,25 @@ from matplotlib.ticker import MaxNLocator
 from bayesweep.inference.checks.posterior import Posterior
 from bayesweep.inference.checks.recovery import Recovery
 from bayesweep.inference.checks.sensitivity import PARTS
+from bayesweep.inference.findings import Findings
 from bayesweep.report.drawing import (
     COLOURS,
     FAINT,
     INK,
     MARKERS,
     add_legend,
-    grid_of_axes,
+    figure_of_panels,
     house_style,
     line_style,
     literal,
     new_figure,
 )
-from bayesweep.report.text import Specs, label_of
 
-FEWEST_IN_BIN = 20  # datasets behind a point of the calibration plot
+FEWEST_IN_BIN = 20  # datasets behind a point of the calibration plot; fewer are mostly noise
 MAX_NUMBERED = 12  # models whose confusion matrix has room for numbers
-MAX_FACTORS, MAX_PARAMETERS = 40, 12  # in a figure of sensitivity
-MAX_POSTERIORS = 30
-MAX_BARS = 24
+MAX_FACTORS, MAX_PARAMETERS = 40, 12  # that a figure of sensitivity can show on one screen
+MAX_POSTERIORS = 30  # six rows of five
+MAX_BARS = 24  # finer bins show only the noise of a few hundred datasets
 
 
 @house_style()
@@ -67,7 +67,7 @@ def _confusion(axes: Axes, shares: np.ndarray, names: list[str]) -> None:
 
 
 @house_style()
-def sensitivity_figure(rows: pd.DataFrame, specs: Specs) -> Figure:
+def sensitivity_figure(rows: pd.DataFrame, findings: Findings) -> Figure:
     """For one model and observed dataset: a row for each factor, a block for each parameter."""
     factor, factors = pd.MultiIndex.from_frame(rows[["against", "statistic"]]).factorize()
     order = np.argsort(pd.factorize(factors.get_level_values(0))[0], kind="stable")[:MAX_FACTORS]
@@ -80,7 +80,7 @@ def sensitivity_figure(rows: pd.DataFrame, specs: Specs) -> Figure:
     parameters = parameters[:MAX_PARAMETERS]
     cells = cells[order, : len(parameters) * (PARTS + 1) - 1]
     labels = [
-        f"{literal(label_of(statistic, specs), 44, 1)}, against {literal(against, 18, 1)}"
+        f"{literal(findings.label(statistic), 44, 1)}, against {literal(against, 18, 1)}"
         for against, statistic in factors[order]
     ]
     width = 1.3 + 0.06 * max(map(len, labels)) + 0.9 * max(len(parameters), 2)
@@ -100,9 +100,9 @@ def sensitivity_figure(rows: pd.DataFrame, specs: Specs) -> Figure:
 
 @house_style()
 def posterior_figure(posteriors: Sequence[Posterior]) -> Figure:
-    columns = min(len(posteriors), 5)
-    figure = new_figure(max(1.9 * columns, 3.2), 0.1 + 1.4 * -(-len(posteriors) // columns))
-    for axes, each in zip(grid_of_axes(figure, len(posteriors), columns), posteriors, strict=True):
+    figure, panels = figure_of_panels(len(posteriors), 5, (1.9, 1.4), (0, 0.1))
+    figure.set_figwidth(max(figure.get_figwidth(), 3.2))  # for the legend
+    for axes, each in zip(panels, posteriors, strict=True):
         _histograms(axes, each)
         axes.set_title(f"{literal(each.model, 24, 1)}\n{literal(each.parameter, 24, 1)}", size=8.5)
         axes.set_yticks([])

@@ -2,19 +2,12 @@
 
 import pandas as pd
 
+from bayesweep.inference.checks.fit import broadest, unlike_all, unlike_all_together
 from bayesweep.inference.checks.recovery import Recovery
+from bayesweep.inference.checks.sensitivity import reversals
 from bayesweep.inference.comparison import ATYPICAL
 from bayesweep.inference.findings import Findings
-from bayesweep.report.text import (
-    MOST_NAMED,
-    Specs,
-    estimate,
-    label_of,
-    listed,
-    p_value,
-    percent,
-    quoted,
-)
+from bayesweep.report.text import MOST_NAMED, estimate, listed, p_value, percent, quoted
 from bayesweep.wording import counted
 
 NO_JOINT_TEST = "its statistics could not be tested together"
@@ -24,48 +17,44 @@ FIT_GUIDE = (
 )
 
 
-def misfits(findings: Findings, specs: Specs) -> list[str]:
+def misfits(findings: Findings) -> list[str]:
     """Warnings, where what was observed is atypical of every model."""
     fit = findings.checks.fit
-    single, several = fit[~fit.joint], fit.observed.nunique() > 1
-    unlike = single[single.groupby(["observed", "statistic"]).atypical.transform("all")]
-    whole = _broadest(fit).groupby("observed", sort=False)[["atypical", "joint"]]
-    together = whole.all().atypical & whole.any().joint
-    warnings = []
-    if len(unlike):
-        labels = [quoted(name, specs) for name in unlike.statistic.unique()]
+    several, warnings = fit.observed.nunique() > 1, []
+    if len(unlike := unlike_all(fit)):
+        labels = [quoted(name, findings) for name in unlike.statistic.unique()]
         where = f" in {listed(list(unlike.observed.unique()), MOST_NAMED)}" * several
         warnings.append(f"No model fits {listed(labels, MOST_NAMED)}{where}")
-    if together.any():
-        where = f" of {listed(list(together.index[together]), MOST_NAMED)}" * several
+    if together := unlike_all_together(fit):
+        where = f" of {listed(together, MOST_NAMED)}" * several
         warnings.append(f"No model fits the observed values{where} taken together")
     lesson = "what was observed is atypical of every model, so a factor only names the least bad."
     return [f"{warning}: {lesson}" for warning in warnings]
 
 
-def fit_lines(findings: Findings, specs: Specs) -> list[str]:
+def fit_lines(findings: Findings) -> list[str]:
     """One for each model that has been tested."""
     several = findings.checks.fit.observed.nunique() > 1
     return [
-        f"{model}: {_fit_of_many(rows) if several else _fit_of_one(rows, specs)}."
+        f"{model}: {_fit_of_many(rows) if several else _fit_of_one(rows, findings)}."
         for model, rows in findings.checks.fit.groupby("model", sort=False)
         if rows.p_value.notna().any()
     ]
 
 
-def _fit_of_one(rows: pd.DataFrame, specs: Specs) -> str:
-    row = next(_broadest(rows).itertuples())
+def _fit_of_one(rows: pd.DataFrame, findings: Findings) -> str:
+    row = next(broadest(rows).itertuples())
     if pd.isna(row.p_value):
         said = NO_JOINT_TEST
     else:
         said = f"p {'= ' * (row.p_value >= 0.001)}{p_value(row.p_value)}" + " jointly" * row.joint
         said += ", atypical" * row.atypical
-    odd = [label_of(name, specs) for name in rows.statistic[rows.atypical & ~rows.joint]]
+    odd = [findings.label(name) for name in rows.statistic[rows.atypical & ~rows.joint]]
     return said + (f"; singly, atypical on {listed(odd, MOST_NAMED)}" if odd and row.joint else "")
 
 
 def _fit_of_many(rows: pd.DataFrame) -> str:
-    tested = _broadest(rows).dropna(subset="p_value")
+    tested = broadest(rows).dropna(subset="p_value")
     datasets = counted(len(tested), "observed dataset")
     said = f"atypical for {tested.atypical.sum():,} of {datasets}" if len(tested) else NO_JOINT_TEST
     if tested.joint.any() and (odd := rows.observed[rows.atypical & ~rows.joint].nunique()):
@@ -83,26 +72,11 @@ def recovery_sentence(recovery: Recovery) -> str:
     )
 
 
-def reversals(findings: Findings) -> pd.DataFrame:
-    """Factors that clearly point each way within one parameter's range, the widest swing first.
-
-    Columns ending in `_for` describe the part most for `model`, and `_against` the least.
-    """
-    table, keys = (
-        findings.checks.sensitivity,
-        ["observed", "statistic", "model", "against", "parameter"],
-    )
-    best = table[table.low > 1].sort_values("low", kind="stable").groupby(keys).tail(1)
-    worst = table[table.high < 1].sort_values("high", kind="stable").groupby(keys).head(1)
-    both = best.merge(worst, on=keys, suffixes=("_for", "_against"))
-    return both.iloc[(both.high_against / both.low_for).argsort(kind="stable")]
-
-
 def sensitivity_sentence(findings: Findings) -> str:
     """Empty where no model has a prior."""
     if findings.checks.sensitivity.empty:
         return ""
-    turned = reversals(findings)
+    turned = reversals(findings.checks.sensitivity)
     opening = "With one parameter held to a fifth of its prior"
     if turned.empty:
         return f"{opening}, no single-statistic factor is shown to point both ways."
@@ -128,8 +102,3 @@ def posterior_lines(findings: Findings) -> list[str]:
         ]
         lines.append(f"{model}: {listed(parts, 12)}.")
     return lines
-
-
-def _broadest(fit: pd.DataFrame) -> pd.DataFrame:
-    """For each observed dataset and model, the row of all its statistics."""
-    return fit.sort_values("joint", kind="stable").groupby(["observed", "model"]).tail(1)

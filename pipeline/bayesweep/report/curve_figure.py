@@ -14,7 +14,7 @@ from bayesweep.inference.sweeps.grid import MAX_VALUES, SweepAxis, averaged, swe
 from bayesweep.report.drawing import (
     INK,
     add_legend,
-    grid_of_axes,
+    figure_of_panels,
     house_style,
     line_style,
     literal,
@@ -25,8 +25,8 @@ from bayesweep.store.by_point import array_groups, moments_by_point
 from bayesweep.store.simulations import Simulations
 
 MAX_ELEMENTS = 200  # of an array; a longer one is thinned evenly
-MAX_LINES = 24
-MAX_AXES = 6
+MAX_LINES = 24  # more cannot be told apart by colour
+MAX_AXES = 6  # two rows of three
 
 
 def elements(store: Simulations, model: str, array: str) -> tuple[np.ndarray, list[str]]:
@@ -76,9 +76,8 @@ def curves_by_axis_figure(
     """For each axis, the mean curve at each of its values; and a caption."""
     positions, names = elements(store, model, array)
     sweeps, drawn = list(sweeps_of(store, model, varied, names)), varied[:MAX_AXES]
-    columns = min(len(drawn), 3)
-    figure = new_figure(3.6 * columns, 2.7 * -(-len(drawn) // columns))
-    for axes, axis in zip(grid_of_axes(figure, len(drawn), columns), drawn, strict=True):
+    figure, panels = figure_of_panels(len(drawn), 3, (3.6, 2.7))
+    for axes, axis in zip(panels, drawn, strict=True):
         curves = np.stack([averaged(each.mean, axis.codes, len(axis)) for each in sweeps], axis=1)
         levels = np.linspace(0, len(axis) - 1, min(len(axis), MAX_LINES)).round().astype(int)
         colours = ScalarMappable(Normalize(-0.5, len(axis) - 0.5), COLOUR_MAP)

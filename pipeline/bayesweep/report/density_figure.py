@@ -1,6 +1,6 @@
 """Each model's distribution of a statistic, with the observed values marked."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,39 +15,32 @@ from bayesweep.report.drawing import (
     INK,
     MARKERS,
     add_legend,
-    grid_of_axes,
+    figure_of_panels,
     house_style,
     line_style,
     literal,
-    new_figure,
 )
-from bayesweep.report.text import Specs, label_of, small_percent
+from bayesweep.report.text import small_percent
 from bayesweep.wording import number
 
 MAX_LINES = 8  # more observed values than this are ticks along the axis
-MAX_TICKS = 500
+MAX_TICKS = 500  # more would merge into a bar
 SPIKE = 6  # a peak this many times the next model's is cut off
 
 
 @house_style()
-def density_figure(
-    findings: Findings,
-    statistics: Sequence[str],
-    observed: Mapping[str, Sequence[float]],
-    specs: Specs,
-) -> Figure:
+def density_figure(findings: Findings, statistics: Sequence[str]) -> Figure:
     models = list(findings.overviews)
-    columns = min(len(statistics), 3)
-    figure = new_figure(3.6 * columns, 2.3 * -(-len(statistics) // columns))
+    figure, panels = figure_of_panels(len(statistics), 3, (3.6, 2.3))
     shown: dict[str, dict[str, Any]] = {}
-    for axes, name in zip(grid_of_axes(figure, len(statistics), columns), statistics, strict=True):
+    for axes, name in zip(panels, statistics, strict=True):
         curves = {
             k: curve
             for k, model in enumerate(models)
             if (curve := findings.curves.get((model, name)))
         }
-        _draw(axes, curves, observed.get(name, ()))
-        axes.set_title(literal(label_of(name, specs), 42))
+        _draw(axes, curves, findings.observed_values.get(name, ()))
+        axes.set_title(literal(findings.label(name), 42))
         shown |= {models[k]: line_style(k) for k in curves}
     add_legend(figure, [Line2D([], [], **style) for style in shown.values()], list(shown))
     return figure

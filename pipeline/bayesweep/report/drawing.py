@@ -15,6 +15,8 @@ from matplotlib.figure import Figure
 
 from bayesweep.report.text import printable
 
+Inches = tuple[float, float]  # across and up
+
 # Okabe and Ito's colours less their yellow, then three of Paul Tol's.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
 COLOURS += ["#332288", "#882255", "#777777"]
@@ -90,11 +92,16 @@ def add_legend(figure: Figure, handles: Sequence[Artist], labels: Sequence[str])
         entry.set_text(text)
 
 
-def grid_of_axes(figure: Figure, count: int, columns: int, **sharing: Any) -> list[Axes]:
-    axes = list(figure.subplots(-(-count // columns), columns, squeeze=False, **sharing).flat)
+def figure_of_panels(
+    count: int, columns: int, each: Inches, margins: Inches = (0, 0), **sharing: Any
+) -> tuple[Figure, list[Axes]]:
+    """At most `columns` panels to a row."""
+    rows, columns = -(-count // columns), min(count, columns)
+    figure = new_figure(margins[0] + each[0] * columns, margins[1] + each[1] * rows)
+    axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
     for unused in axes[count:]:
         unused.remove()
-    return axes[:count]
+    return figure, axes[:count]
 
 
 def svg_address(figure: Figure) -> str:

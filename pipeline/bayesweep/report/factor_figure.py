@@ -12,37 +12,38 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
+from bayesweep.inference.comparison import Weighs
 from bayesweep.inference.estimators import ESTIMATORS
+from bayesweep.inference.findings import Findings
 from bayesweep.report.drawing import (
     COLOURS,
     INK,
     add_legend,
-    grid_of_axes,
+    figure_of_panels,
     house_style,
     literal,
-    new_figure,
 )
-from bayesweep.report.factor_tables import joint_first
-from bayesweep.report.text import Specs, label_of
+from bayesweep.report.factor_tables import WHOLE, joint_first
 
 Pair = tuple[str, str]
 
-COLUMNS = 3
-MAX_PAIRS = 12
-MAX_STATISTICS = 60
+COLUMNS = 3  # of panels, across a page
+MAX_PAIRS = 12  # four rows of them
+MAX_STATISTICS = 60  # two screens of rows
 MAX_NAMED_ROWS = 36  # beyond this, a statistic's observed datasets share its row
-MAX_MARKS = 3000  # in a panel
-_LOOKS: dict[str, dict[str, Any]] = {
-    "joint": {"color": INK, "marker": "s"},
-    "density": {"color": COLOURS[0], "marker": "o"},
-    "tail": {"color": COLOURS[1], "marker": "D", "markerfacecolor": "white"},
+MAX_MARKS = 3000  # in a panel; more only cover each other
+_LOOKS: dict[Weighs, dict[str, Any]] = {
+    Weighs.TRIALS: {"color": COLOURS[2]},
+    Weighs.STATISTICS: {"color": INK},
+    Weighs.STATISTIC: {"color": COLOURS[0]},
+    Weighs.TAIL: {"color": COLOURS[1], "markerfacecolor": "white"},
 }
-_OTHER_LOOK = {"color": COLOURS[2], "marker": "^"}
+_MARKERS = "oDs^v"  # in the order of the estimators
 
 
 def pairs_to_draw(factors: pd.DataFrame) -> list[Pair]:
     """Every pair of up to four models; of more, the most often favoured against each other one."""
-    proper = factors[factors.estimator != "tail"]
+    proper = factors[factors.weighs != Weighs.TAIL]
     wins = (proper.low > 1).groupby(proper.model, sort=False).sum()
     models = list(wins.sort_values(ascending=False, kind="stable").index)
     compared = set(proper[["model", "against"]].drop_duplicates().itertuples(index=False))
@@ -59,15 +60,14 @@ def drawable(factors: pd.DataFrame) -> pd.DataFrame:
 
 
 @house_style()
-def factor_figure(factors: pd.DataFrame, pairs: Sequence[Pair], specs: Specs) -> Figure:
-    placed, labels, row_height = _placed(factors, specs)
+def factor_figure(factors: pd.DataFrame, pairs: Sequence[Pair], findings: Findings) -> Figure:
+    placed, labels, row_height = _placed(factors, findings)
     reach = _reach(factors)
     columns = min(len(pairs), COLUMNS)
-    height = (1.0 + row_height * max(len(labels), 2)) * -(-len(pairs) // columns)
+    each = 2.7 if columns > 1 else 4.5, 1.0 + row_height * max(len(labels), 2)
     margin = 0.3 + 0.065 * max(len(line) for label in labels for line in label.split("\n"))
-    figure = new_figure(margin + (2.7 if columns > 1 else 4.5) * columns, height)
+    figure, panels = figure_of_panels(len(pairs), columns, each, (margin, 0))
     figure.set_layout_engine("constrained", wspace=0.07)
-    panels = grid_of_axes(figure, len(pairs), columns)
     for position, (axes, (model, against)) in enumerate(zip(panels, pairs, strict=True)):
         _frame(axes, reach, len(labels), model, against)
         named = labels if position % columns == 0 else []
@@ -76,7 +76,7 @@ def factor_figure(factors: pd.DataFrame, pairs: Sequence[Pair], specs: Specs) ->
         for estimator, part in rows.groupby("estimator"):
             _marks(axes, part, estimator, reach, size=4.5 if len(part) <= 2 * len(labels) else 2)
     entries = {
-        ESTIMATORS[name].TITLE: Line2D([], [], ms=4.5, lw=1.2, **_LOOKS.get(name, _OTHER_LOOK))
+        ESTIMATORS[name].TITLE: Line2D([], [], ms=4.5, lw=1.2, **_look(name))
         for name in factors.estimator.unique()
     }
     if factors.bayes_factor.isna().any():
@@ -85,13 +85,18 @@ def factor_figure(factors: pd.DataFrame, pairs: Sequence[Pair], specs: Specs) ->
     return figure
 
 
-def _placed(factors: pd.DataFrame, specs: Specs) -> tuple[pd.DataFrame, list[str], float]:
+def _look(estimator: str) -> dict[str, Any]:
+    marker = _MARKERS[list(ESTIMATORS).index(estimator) % len(_MARKERS)]
+    return _LOOKS[ESTIMATORS[estimator].WEIGHS] | {"marker": marker}
+
+
+def _placed(factors: pd.DataFrame, findings: Findings) -> tuple[pd.DataFrame, list[str], float]:
     """Each factor's height `y`, the rows' labels, and a row's height in inches."""
-    joint = (factors.estimator == "joint").to_numpy()
-    statistic, names = pd.factorize(factors.statistic.where(~joint, ""))
+    whole = factors.weighs.map(WHOLE)
+    statistic, names = pd.factorize(factors.statistic.where(whole.isna(), whole))
     dataset, datasets = pd.factorize(factors.observed)
-    labels = [label_of(name, specs) if name else "Jointly" for name in names]
-    tail = (factors.estimator == "tail").to_numpy()
+    labels = list(map(findings.label, names))
+    tail = (factors.weighs == Weighs.TAIL).to_numpy()
     if len(datasets) > 1 and len(names) * len(datasets) > MAX_NAMED_ROWS:
         y = statistic + 0.8 * ((dataset + 0.5 * tail) / len(datasets) - 0.5)
         row_height = min(max(3 / len(names), 0.4), 0.08 * len(datasets) + 0.2)
@@ -132,7 +137,7 @@ def _frame(axes: Axes, reach: float, rows: int, model: str, against: str) -> Non
 
 
 def _marks(axes: Axes, rows: pd.DataFrame, estimator: str, reach: float, size: float) -> None:
-    look = _LOOKS.get(estimator, _OTHER_LOOK)
+    look = _look(estimator)
     colour, edge = look["color"], 10.0 ** (0.96 * reach)
     found = rows[rows.bayes_factor.notna()]
     ends = found.low.clip(lower=1 / edge), found.high.clip(upper=edge)

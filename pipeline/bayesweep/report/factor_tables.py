@@ -1,18 +1,23 @@
 """Tables of evidence with each pair of models once, for the terminal and the page alike."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import islice
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bayesweep.inference.comparison import Weighs
 from bayesweep.inference.estimators import ESTIMATORS
 from bayesweep.inference.findings import Findings
-from bayesweep.report.text import Specs, estimate, label_of
+from bayesweep.inference.tables import LOGS
+from bayesweep.report.text import estimate
 
-MAX_CAUTIONS = 10
+MAX_CAUTIONS = 10  # any others stay in the footnotes
+WHOLE = {Weighs.TRIALS: "Every trial", Weighs.STATISTICS: "Jointly"}
 
 
 @dataclass(frozen=True)
@@ -30,13 +35,16 @@ class Table:
     groups: dict[str, list[tuple[str, list[Cell]]]] = field(default_factory=dict)
     footnotes: dict[str, int] = field(default_factory=dict)
     left_out: int = 0  # rows
+    said: Collection[str] = ()  # notes that stand above the table, and need no footnote
 
     def __len__(self) -> int:
         return sum(map(len, self.groups.values()))
 
-    def footnote(self, notes: tuple[str, ...], said: set[str]) -> int | None:
-        """The number of some notes, less those that are `said` for the whole table."""
-        note = "; ".join(each for each in notes if each not in said)
+    def add(self, title: str, name: str, *cells: Cell) -> None:
+        self.groups.setdefault(title, []).append((name, list(cells)))
+
+    def footnote(self, notes: tuple[str, ...]) -> int | None:
+        note = "; ".join(each for each in notes if each not in self.said)
         return self.footnotes.setdefault(note, len(self.footnotes) + 1) if note else None
 
 
@@ -53,84 +61,88 @@ def cautions(findings: Findings) -> list[str]:
         for likelihood in comparison.by_model.values()
         for caveat in likelihood.caveats
     )
-    return list(islice(found, MAX_CAUTIONS))  # any others stay in the footnotes
+    return list(islice(found, MAX_CAUTIONS))
 
 
 def joint_first(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.iloc[np.argsort((rows.estimator != "joint").to_numpy(), kind="stable")]
+    return rows.iloc[rows.weighs.clip(upper=Weighs.STATISTIC).argsort(kind="stable")]
 
 
-def factor_table(findings: Findings, specs: Specs, most: int) -> Table:
+def factor_table(findings: Findings, most: int) -> Table:
     """A row has the model first that its Bayes factor leans to. Joint factors lead."""
-    factors = joint_first(findings.factors)
-    several, said = factors.observed.nunique() > 1, set(cautions(findings))
-    tails = factors[factors.estimator == "tail"]
-    proper = factors[factors.estimator != "tail"]
-    with np.errstate(divide="ignore"):
-        logs = np.log(proper[["bayes_factor", "low", "high"]].to_numpy())
-    rows = _one_way(proper, logs, ["observed", "statistic", "estimator"])
-    table = Table("model / against", ["Bayes factor"] + ["Tail factor"] * bool(len(tails)))
-    shown = _whole_groups(rows, ["observed", "statistic", "estimator"], most)
-    table.left_out = len(rows) - len(shown)
-    key = ["observed", "statistic", "model", "against"]
-    tail_of = {_key(row, key): row for row in tails.merge(shown[key]).itertuples()}
+    factors, key = findings.factors, ["observed", "statistic", "model", "against"]
+    is_tail = factors.weighs == Weighs.TAIL
+    asides = list(factors.estimator[is_tail].unique())
+    headings = ["Bayes factor", *(ESTIMATORS[name].TITLE for name in asides)]
+    table, shown = _pairs(findings, factors[~is_tail], headings, most)
+    tails = factors[is_tail].merge(shown[key].drop_duplicates())
+    tail_of = {(row.estimator, *attrgetter(*key)(row)): row for row in tails.itertuples()}
 
     def cell(row: Any) -> Cell:
         if row is None:
             return Cell()
         text = estimate(row.bayes_factor, row.low, row.high)
-        return Cell(*text, table.footnote(row.notes, said), row.low > 1 or row.high < 1)
+        return Cell(*text, table.footnote(row.notes), row.low > 1 or row.high < 1)
 
+    several = findings.has_several_datasets
     for row in shown.itertuples():
-        title = _title(row, specs)
-        tail = None if row.estimator == "joint" else tail_of.get(_key(row, key))
-        cells = [cell(row), cell(tail)][: len(table.headings)]
-        group = table.groups.setdefault(f"{row.observed}: {title}" if several else title, [])
-        group.append((f"{row.model} / {row.against}", cells))
+        own = () if row.weighs in WHOLE else attrgetter(*key)(row)
+        cells = map(cell, [row, *(tail_of.get((name, *own)) for name in asides)])
+        title = f"{row.observed}: " * several + title_of(row, findings)
+        table.add(title, f"{row.model} / {row.against}", *cells)
     return table
 
 
-def overall_table(findings: Findings, specs: Specs, most: int) -> Table:
-    table = Table("model / against", ["Summed log factor", "Lean each way"])
-    overall, said = joint_first(findings.overall), set(cautions(findings))
-    logs = overall[["log_bayes_factor", "low", "high"]].to_numpy(float)
-    rows = _one_way(overall, logs, ["statistic", "estimator"])
-    shown = _whole_groups(rows, ["statistic", "estimator"], most)
-    table.left_out = len(rows) - len(shown)
+def overall_table(findings: Findings, most: int) -> Table:
+    headings = ["Summed log factor", "Lean each way"]
+    table, shown = _pairs(findings, findings.overall, headings, most)
     for row in shown.itertuples():
         text = estimate(row.log_bayes_factor, row.low, row.high, least=-math.inf)
-        total = Cell(*text, table.footnote(row.notes, said), row.low > 0 or row.high < 0)
+        total = Cell(*text, table.footnote(row.notes), row.low > 0 or row.high < 0)
         split = Cell(f"{row.favour_model:,} : {row.favour_against:,}", f"of {row.datasets:,}")
-        group = table.groups.setdefault(_title(row, specs), [])
-        group.append((f"{row.model} / {row.against}", [total, split]))
+        table.add(title_of(row, findings), f"{row.model} / {row.against}", total, split)
     return table
 
 
-def likelihood_table(findings: Findings, specs: Specs, most: int) -> Table:
+def likelihood_table(findings: Findings, most: int) -> Table:
     """For observed values that no two models share."""
-    rows, said = findings.likelihoods, set(cautions(findings))
-    table = Table("model", ["Likelihood"], left_out=max(len(rows) - most, 0))
-    several = rows.observed.nunique() > 1
+    rows, several = findings.likelihoods, findings.has_several_datasets
+    table = Table("model", ["Likelihood"], left_out=len(rows[most:]), said=cautions(findings))
     for row in rows.head(most).itertuples():
-        title = f"{row.observed}: " * several + label_of(row.statistic, specs)
-        kind = "chance of a value as extreme" if row.estimator == "tail" else row.kind
-        cell = Cell(*estimate(row.likelihood, row.low, row.high), table.footnote(row.notes, said))
-        table.groups.setdefault(title, []).append((f"{row.model}, {kind}", [cell]))
+        title = f"{row.observed}: " * several + findings.label(row.statistic)
+        kind = "chance of a value as extreme" if row.weighs == Weighs.TAIL else row.kind
+        cell = Cell(*estimate(row.likelihood, row.low, row.high), table.footnote(row.notes))
+        table.add(title, f"{row.model}, {kind}", cell)
     return table
 
 
-def _title(row: Any, specs: Specs) -> str:
-    """With the statistic's name, since two may share a label."""
-    if row.estimator == "joint":
-        return f"Jointly: {row.statistic}"
-    label = label_of(row.statistic, specs)
-    title = label if label == row.statistic else f"{label} ({row.statistic})"
-    return title if row.estimator == "density" else f"{ESTIMATORS[row.estimator].TITLE}: {title}"
+def title_of(row: Any, findings: Findings) -> str:
+    """With the statistic's name, since two may share a label; likewise a second estimator's."""
+    label = findings.label(row.statistic)
+    if row.weighs in WHOLE:
+        label = f"{WHOLE[row.weighs]}: {row.statistic}"
+    elif label != row.statistic:
+        label += f" ({row.statistic})"
+    first = next(name for name, each in ESTIMATORS.items() if row.weighs == each.WEIGHS)
+    return label if row.estimator == first else f"{ESTIMATORS[row.estimator].TITLE}: {label}"
 
 
-def _one_way(rows: pd.DataFrame, logs: np.ndarray, group: list[str]) -> pd.DataFrame:
+def _pairs(
+    findings: Findings, rows: pd.DataFrame, headings: list[str], most: int
+) -> tuple[Table, pd.DataFrame]:
+    """An empty table, and the first rows for it: no part of a group, unless it is the only one."""
+    group = [name for name in ("observed", "statistic", "estimator") if name in rows]
+    rows = _one_way(joint_first(rows), group)
+    if len(rows) > most:
+        numbers = rows.head(most + 1).groupby(group, sort=False).ngroup().to_numpy()
+        most = int(np.count_nonzero(numbers < numbers[-1])) or most
+    table = Table("model / against", headings, left_out=len(rows[most:]), said=cautions(findings))
+    return table, rows.head(most)
+
+
+def _one_way(rows: pd.DataFrame, group: list[str]) -> pd.DataFrame:
     """Of each pair's two rows, the one that leans to `model`; the first, if neither does."""
-    value, low, high = logs.T
+    value, low, high = rows[LOGS].to_numpy().T
     # A bound reads best as "more than", whichever side of 1 it lies.
     side = np.isfinite(low).astype(float) - np.isfinite(high)
     with np.errstate(invalid="ignore"):
@@ -141,15 +153,3 @@ def _one_way(rows: pd.DataFrame, logs: np.ndarray, group: list[str]) -> pd.DataF
     kept = order[~pairs.iloc[order].duplicated().to_numpy()]
     place = pairs.groupby(list(pairs), sort=False).ngroup().to_numpy()
     return rows.iloc[kept[np.argsort(place[kept])]]
-
-
-def _whole_groups(rows: pd.DataFrame, group: list[str], most: int) -> pd.DataFrame:
-    """The first rows, without a part of a group unless it is the only one."""
-    if len(rows) <= most:
-        return rows
-    numbers = rows.head(most + 1).groupby(group, sort=False).ngroup().to_numpy()
-    return rows.head(int(np.count_nonzero(numbers < numbers[-1])) or most)
-
-
-def _key(row: Any, names: list[str]) -> tuple:
-    return tuple(getattr(row, name) for name in names)

@@ -1,46 +1,39 @@
 """Sentences on the factors that serve the terminal and the page alike."""
 
-import math
-
 import pandas as pd
 
+from bayesweep.inference.comparison import Weighs
 from bayesweep.inference.findings import Findings
-from bayesweep.report.text import MOST_NAMED, Specs, estimate, listed, quoted
-from bayesweep.report.verdicts import CLEAR, in_logs
+from bayesweep.inference.tables import leading
+from bayesweep.inference.verdicts import opposed
+from bayesweep.report.text import MOST_NAMED, estimate, listed, quoted
 from bayesweep.wording import number
 
 
-def disagreements(findings: Findings, specs: Specs) -> list[str]:
+def disagreements(findings: Findings) -> list[str]:
     """Where a statistic alone clearly favours the model that the joint factor is against."""
-    factors, overall = findings.factors, findings.overall
-    several = factors.observed.nunique() > 1
-    joint, single = (
-        overall[overall.estimator == each] if several else in_logs(factors, each)
-        for each in ("joint", "density")
-    )
-    pairs = joint[(joint.low > 0) & joint.approximate][["model", "against"]].drop_duplicates()
-    opposed = pairs.merge(single[single.high <= -math.log(CLEAR)])
+    several = findings.has_several_datasets
+    found = opposed(findings.overall if several else findings.factors)
     opening = "Summed over the observed datasets, the" if several else "The"
     return [
         f"{opening} approximate joint factor favours {model} over {against}, but taken singly "
-        f"{listed([quoted(name, specs) for name in rows.statistic], MOST_NAMED)} "
+        f"{listed([quoted(name, findings) for name in rows.statistic], MOST_NAMED)} "
         f"clearly favour{'s' * (len(rows) == 1)} {against}."
-        for (model, against), rows in opposed.groupby(["model", "against"], sort=False)
+        for (model, against), rows in found.groupby(["model", "against"], sort=False)
     ][:MOST_NAMED]
 
 
 def probability_heading(findings: Findings) -> str:
-    source = " from the approximate joint factors" * bool(findings.factors.approximate.any())
+    rows = leading(findings.probabilities)
+    source = " from the approximate joint factors" * bool(rows.approximate.any())
     return f"Posterior probabilities{source}, if the models were equally likely before:"
 
 
 def probability_lines(findings: Findings) -> list[str]:
     """From the joint evidence, or from the only statistic. One for each observed dataset."""
-    rows = findings.probabilities
-    joint = rows[rows.estimator == "joint"]
-    rows = joint if len(joint) or rows.statistic.nunique() > 1 else rows
-    if (rows.estimator == "density").any():  # one estimator's, or a model would be listed twice
-        rows = rows[rows.estimator == "density"]
+    rows = leading(findings.probabilities)
+    if rows.statistic[rows.weighs == Weighs.STATISTIC].nunique() > 1:
+        return []
     several, lines = rows.observed.nunique() > 1, []
     for name in rows.observed.unique()[: MOST_NAMED + 1]:
         own = rows[rows.observed == name].sort_values("low", ascending=False, kind="stable")

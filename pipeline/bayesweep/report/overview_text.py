@@ -5,17 +5,17 @@ import math
 from bayesweep.inference.findings import Findings
 from bayesweep.inference.overview import Extent, Overview
 from bayesweep.inference.usable import UsableRows
-from bayesweep.report.text import Specs, label_of, small_percent
+from bayesweep.report.text import small_percent
 from bayesweep.store.by_point import array_groups
 from bayesweep.wording import counted, number
 
-MAX_STATISTICS = 12  # of one model
+MAX_STATISTICS = 12  # of one model, so that a few models fit a screen
 
 
-def overview_lines(findings: Findings, specs: Specs) -> list[tuple[str, list[str]]]:
+def overview_lines(findings: Findings) -> list[tuple[str, list[str]]]:
     """For each model, a sentence on its rows and a line for each statistic."""
     return [
-        (_rows(each), _statistics(each, specs)) if each.extents else (_why_none(each.usable), [])
+        (_rows(each), _statistics(each, findings)) if each.extents else (_why_none(each.usable), [])
         for each in findings.overviews.values()
     ]
 
@@ -42,7 +42,7 @@ def _why_none(usable: UsableRows) -> str:
     return f"{usable.model} has no draw within its new prior."
 
 
-def _statistics(overview: Overview, specs: Specs) -> list[str]:
+def _statistics(overview: Overview, findings: Findings) -> list[str]:
     extents, lines = list(overview.extents.values()), []
     groups = (
         list(array_groups(list(overview.extents)).items()) if overview.totals.has_datasets else []
@@ -50,7 +50,7 @@ def _statistics(overview: Overview, specs: Specs) -> list[str]:
     for name, positions in groups[:MAX_STATISTICS]:
         own = [extents[position] for position in positions]
         said = _single(own[0]) if name in overview.extents else _array(own)
-        lines.append(f"{label_of(name, specs)}: {said}.")
+        lines.append(f"{findings.label(name)}: {said}.")
     if others := len(groups[MAX_STATISTICS:]):
         lines.append(f"And {counted(others, 'more statistic')}.")
     return lines

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -10,7 +9,6 @@ from matplotlib.figure import Figure
 from bayesweep.data.observed import Observed
 from bayesweep.inference.findings import Findings
 from bayesweep.report.drawing import svg_address
-from bayesweep.report.text import label_of
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.simulations import Simulations
 from bayesweep.study.schema import StudySpec
@@ -48,7 +46,6 @@ class Subject:
     spec: StudySpec
     store: Simulations
     status: dict[str, Any]
-    observed: Sequence[Observed]
     findings: Findings
     panels: Sequence[Panel] = ()
 
@@ -56,17 +53,9 @@ class Subject:
     def name(self) -> str:
         return self.folder.path.resolve().name
 
-    @cached_property
-    def observed_values(self) -> dict[str, list[float]]:
-        return values_by_statistic(self.observed)
+    @property
+    def observed(self) -> Sequence[Observed]:
+        return self.findings.question.observed
 
     def label(self, statistic: str) -> str:
-        return label_of(statistic, self.spec.statistics)
-
-
-def values_by_statistic(observed: Sequence[Observed]) -> dict[str, list[float]]:
-    values: dict[str, list[float]] = {}
-    for dataset in observed:
-        for name, value in dataset.values.items():
-            values.setdefault(name, []).append(value)
-    return values
+        return self.findings.label(statistic)

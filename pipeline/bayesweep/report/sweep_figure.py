@@ -13,15 +13,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from bayesweep.inference.sweeps.grid import Sweep, SweepAxis, averaged
-from bayesweep.report.drawing import COLOURS, grid_of_axes, house_style, literal, new_figure
+from bayesweep.report.drawing import COLOURS, figure_of_panels, house_style, literal, new_figure
 from bayesweep.report.text import listed
 from bayesweep.wording import number
 
-COLOUR_MAP = "viridis"
-MAX_FACETS = 12
-MAX_DOTS = 5000
-MAX_WORDS = 24  # named along an axis
-MAX_SCATTERED_AXES = 9
+COLOUR_MAP = "viridis"  # even in lightness, so it also reads in grey
+MAX_FACETS = 12  # three rows of four fill a screen
+MAX_DOTS = 5000  # more only cover each other
+MAX_WORDS = 24  # that can be named along an axis without touching
+MAX_SCATTERED_AXES = 9  # three rows of three
 
 
 @house_style()
@@ -65,10 +65,7 @@ def label_levels(ruler: Axis, axis: SweepAxis) -> None:
 
 def _line(sweep: Sweep, title: str) -> tuple[Figure, str]:
     (axis,) = sweep.axes
-    mean = averaged(sweep.mean, axis.codes, len(axis))
-    # A table may repeat a point, and the spread between its repeats counts too.
-    squares = np.nan_to_num(sweep.sd) ** 2 + (sweep.mean - mean[axis.codes]) ** 2
-    sd = np.sqrt(averaged(squares, axis.codes, len(axis)))
+    mean, sd = sweep.along(axis)
     figure = new_figure(3.6, 2.7)
     axes, x, dense = figure.subplots(), axis.values, len(axis) > MAX_DOTS
     if axis.worded:
@@ -97,9 +94,9 @@ def _heat_maps(
     shape = int(facet.max()) + 1, len(y), len(x)
     cells = np.ravel_multi_index((facet, y.codes, x.codes), shape)
     maps = averaged(sweep.mean, cells, math.prod(shape)).reshape(shape)
-    columns = min(len(maps), 3 if len(maps) in (5, 6, 9) else 4)
-    figure = new_figure(1.2 + 2.4 * columns, 0.5 + 2.3 * -(-len(maps) // columns))
-    panels, colours = grid_of_axes(figure, len(maps), columns), _colours(maps)
+    columns = 3 if len(maps) in (5, 6, 9) else 4
+    figure, panels = figure_of_panels(len(maps), columns, (2.4, 2.3), (1.2, 0.5))
+    colours = _colours(maps)
     for k, (axes, values) in enumerate(zip(panels, maps, strict=True)):
         look = {"cmap": COLOUR_MAP, "norm": colours.norm, "interpolation": "nearest"}
         axes.imshow(values, origin="lower", aspect="auto", **look)  # type: ignore[arg-type]
@@ -132,8 +129,8 @@ def _coloured_dots(sweep: Sweep, x: SweepAxis, y: SweepAxis, title: str) -> tupl
 
 def _dots_by_axis(sweep: Sweep, title: str) -> tuple[Figure, str]:
     drawn, (shown, caption) = sweep.axes[:MAX_SCATTERED_AXES], _some_points(sweep)
-    figure = new_figure(8.4, 0.3 + 2.2 * -(-len(drawn) // 3))
-    for axes, axis in zip(grid_of_axes(figure, len(drawn), 3, sharey=True), drawn, strict=True):
+    figure, panels = figure_of_panels(len(drawn), 3, (2.8, 2.2), (0, 0.3), sharey=True)
+    for axes, axis in zip(panels, drawn, strict=True):
         places, dense = axis.values[axis.codes[shown]], len(shown) > 300
         axes.plot(places, sweep.mean[shown], ".", color=COLOURS[0], alpha=0.6, rasterized=dense)
         label_axis(axes, "x", axis)

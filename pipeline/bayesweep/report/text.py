@@ -2,13 +2,11 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR
 
-from bayesweep.study.schema import StatisticSpec
+from bayesweep.inference.findings import Findings
 from bayesweep.wording import number
-
-Specs = Mapping[str, StatisticSpec]
 
 MOST_NAMED = 4  # in a sentence
 
@@ -23,18 +21,8 @@ def printable(text: object) -> str:
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
-def label_of(statistic: str, specs: Specs) -> str:
-    """An element of an array borrows the array's label."""
-    if (own := specs.get(statistic)) and own.label:
-        return own.label
-    name, bracket, position = statistic.rpartition("[")
-    if (array := specs.get(name)) and array.label:
-        return f"{array.label} {bracket}{position}"
-    return statistic
-
-
-def quoted(statistic: str, specs: Specs) -> str:
-    return f"“{label_of(statistic, specs)}”"
+def quoted(statistic: str, findings: Findings) -> str:
+    return f"“{findings.label(statistic)}”"
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:

@@ -22,7 +22,7 @@ class Evidence:
         self._findings = findings
         self.curves = findings.curves
         self.effective_draws = {m: each.effective for m, each in findings.overviews.items()}
-        self.model_probabilities = findings.probabilities
+        self.model_probabilities = worded(findings.probabilities)
 
     @cached_property
     def bayes_factors(self) -> pd.DataFrame:

@@ -26,7 +26,7 @@ from bayesweep.wording import number
 from bayesweep.workflow.status import run_status
 from bayesweep.workflow.stored_run import StoredRun
 
-MAX_PANEL_ROWS, MAX_PANEL_COLUMNS = 200, 40
+MAX_PANEL_ROWS, MAX_PANEL_COLUMNS = 200, 40  # more is a file's job, not a page's
 MAX_VECTOR_MARKS = 5000  # a denser scatter becomes pixels, or the page would crawl
 
 
@@ -45,7 +45,7 @@ def write_report(
         _panel(public_run, str(reference), partial(_code, run, position, panels))
         for position, reference in enumerate(run.spec.report.panels)
     ]
-    html = page(Subject(folder, run.spec, run.store, status, run.observed(), findings, drawn))
+    html = page(Subject(folder, run.spec, run.store, status, findings, drawn))
     with explaining_storage_faults(folder.given):
         write_atomically(folder.report, html.encode())
     return folder.report

@@ -34,3 +34,21 @@ def fit_table(basis: Basis) -> pd.DataFrame:
     rows.sort(key=lambda row: order[row[0]])
     table = pd.DataFrame([(*row, row[-1] < ATYPICAL) for row in rows], columns=COLUMNS)
     return table.astype({"joint": bool, "below": float, "p_value": float, "atypical": bool})
+
+
+def broadest(fit: pd.DataFrame) -> pd.DataFrame:
+    """For each observed dataset and model, the row of all its statistics."""
+    return fit.sort_values("joint", kind="stable").groupby(["observed", "model"]).tail(1)
+
+
+def unlike_all(fit: pd.DataFrame) -> pd.DataFrame:
+    """The rows of single statistics that are atypical of every model."""
+    single = fit[~fit.joint]
+    return single[single.groupby(["observed", "statistic"]).atypical.transform("all")]
+
+
+def unlike_all_together(fit: pd.DataFrame) -> list[str]:
+    """The observed datasets whose statistics, taken together, are atypical of every model."""
+    whole = broadest(fit).groupby("observed", sort=False)[["atypical", "joint"]]
+    together = whole.all().atypical & whole.any().joint
+    return list(together.index[together])

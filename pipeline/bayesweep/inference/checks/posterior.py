@@ -1,4 +1,7 @@
-"""Approximate posteriors: the parameters of the datasets nearest to the observed one."""
+"""Approximate posteriors: the parameters of the datasets nearest to the observed one.
+
+This is rejection ABC with a fixed number of neighbours (Biau, Cérou and Guyader 2015).
+"""
 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -14,10 +17,10 @@ from bayesweep.inference.usable import Design, UsableRows
 
 COLUMNS = ["observed", "model", "parameter", "mean", "sd", "low", "median", "high", "prior_sd"]
 COLUMNS += ["datasets"]
-MOST_OBSERVED = 100
-FEWEST_NEAREST, MOST_NEAREST = 20, 2000
+MOST_OBSERVED = 100  # each costs a distance to every row
+FEWEST_NEAREST, MOST_NEAREST = 20, 2000  # fewer give no 95% range, and more add only memory
 FEWEST_ROWS = 100  # of a model, below which the nearest are most of them
-SCALE_ROWS = 5000
+SCALE_ROWS = 5000  # enough for the quantiles of a scale, or a prior's histogram
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from bayesweep.inference.estimators.joint import contenders
 from bayesweep.inference.estimators.joint.classifier import Contest, classifiers
 from bayesweep.inference.usable import EVERY_DESIGN
 
-BINS = 10
+BINS = 10  # tenths of the predicted probability, as is usual
 CALIBRATION_COLUMNS = ["model", "predicted", "actual", "datasets"]
 
 

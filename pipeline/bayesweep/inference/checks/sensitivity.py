@@ -19,7 +19,7 @@ from bayesweep.inference.question import Question
 from bayesweep.inference.usable import Design, UsableRows
 from bayesweep.study.priors import Prior
 
-PARTS = 5  # of equal prior probability
+PARTS = 5  # of equal prior probability; more would leave each too few rows
 COLUMNS = ["observed", "statistic", "model", "against", "parameter", "start", "middle", "stop"]
 COLUMNS += ["bayes_factor", "low", "high"]
 MOST_OBSERVED = 5  # the first so many; each adds a table that someone must read
@@ -66,6 +66,18 @@ def sensitivity_table(basis: Basis) -> pd.DataFrame:
                 ]
     order = {name: place for place, name in enumerate(counts.pooled)}
     return pd.DataFrame(sorted(rows, key=lambda row: order[row[1]]), columns=COLUMNS)
+
+
+def reversals(table: pd.DataFrame) -> pd.DataFrame:
+    """Factors that clearly point each way within one parameter's range, the widest swing first.
+
+    Columns ending in `_for` describe the part most for `model`, and `_against` the least.
+    """
+    keys = ["observed", "statistic", "model", "against", "parameter"]
+    best = table[table.low > 1].sort_values("low", kind="stable").groupby(keys).tail(1)
+    worst = table[table.high < 1].sort_values("high", kind="stable").groupby(keys).head(1)
+    both = best.merge(worst, on=keys, suffixes=("_for", "_against"))
+    return both.iloc[(both.high_against / both.low_for).argsort(kind="stable")]
 
 
 def _parts_of(model: str, question: Question) -> list[Part]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy.special import chdtrc, xlogy
 
-CELLS = 32
+CELLS = 32  # of a window; several for each of the TESTED_TERMS
 TESTED_TERMS = 7  # a fit's shape is tested against polynomials up to degree 6
 STEP = 9.0  # the chi-square at which a step is taken seriously
 

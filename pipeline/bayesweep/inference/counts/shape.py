@@ -9,7 +9,7 @@ HUGE = 1e300  # greater values are as good as infinite, and their differences wo
 MIN_REPEATS = 5  # of one exact value among continuous ones, to call it a point mass
 FEW_ATOMS = 32  # more than these are not exceptions among continuous values
 MAX_ATOMS = 512  # that get a bin of their own
-MAX_LATTICE_BINS = 2048
+MAX_LATTICE_BINS = 2048  # a longer lattice shares its bins, to bound each chunk's tally
 KNOTS = 384  # of each of the two kinds
 
 

@@ -1,16 +1,19 @@
 """Routes from stored rows to evidence. A new one is a module here, and a line in ESTIMATORS."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 from bayesweep.inference.basis import Basis
-from bayesweep.inference.comparison import Comparison
+from bayesweep.inference.comparison import Comparison, Weighs
 from bayesweep.inference.estimators import density, joint, tail
 
 
 class Estimator(Protocol):
     TITLE: str  # its name in a figure
-    METHOD: str  # a sentence for the report's methods
+    WEIGHS: Weighs
+
+    def method(self, comparisons: Sequence[Comparison]) -> str:
+        """How it came by these, for the report's methods."""
 
     def estimate(self, basis: Basis) -> Iterable[Comparison]:
         """Each model's evidence, for the observed datasets that this estimator applies to."""

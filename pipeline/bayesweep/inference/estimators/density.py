@@ -1,21 +1,33 @@
 """The likelihood of one statistic's observed value: its probability, or else its density."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from bayesweep.inference.basis import Basis
-from bayesweep.inference.comparison import Comparison, Likelihood
+from bayesweep.inference.comparison import Comparison, Likelihood, Weighs
 from bayesweep.inference.counts.counting import Meeting
 from bayesweep.inference.counts.likelihoods import is_overruled, likelihoods
 from bayesweep.inference.estimators.single import compared, described
 from bayesweep.inference.intervals import Estimate
 
 TITLE = "Bayes factor"
-METHOD = (
-    "For each statistic, the Bayes factor of two models is the ratio of their marginal "
-    "likelihoods at the observed value, estimated from their simulated datasets."
-)
+WEIGHS = Weighs.STATISTIC
+HEAVY = 0.01  # a lighter point mass is not worth a note
+_HOW = {
+    "density": "Densities were estimated by a local likelihood fit around the observed value "
+    "(Loader 1996).",
+    "probability": "For whole numbers, point masses and statistics with a stated resolution, the "
+    "likelihood is the probability of a match.",
+}
+
+
+def method(comparisons: Sequence[Comparison]) -> str:
+    kinds = {each.kind for each in comparisons}
+    return (
+        "For each statistic, the Bayes factor of two models is the ratio of their marginal "
+        "likelihoods at the observed value, estimated from their simulated datasets. "
+    ) + " ".join(how for kind, how in _HOW.items() if kind in kinds)
 
 
 def estimate(basis: Basis) -> Iterator[Comparison]:
@@ -75,13 +87,14 @@ def _likelihood(basis: Basis, model: str, meeting: Meeting, found: Estimate | No
     values, shares = histogram.point_masses
     is_left_out = target.kind == "density" and not target.lumpy
     heavy = ""
-    if is_left_out and len(shares) and shares.max() > 0.01:  # a lighter one is not worth a note
+    if is_left_out and len(shares) and shares.max() > HEAVY:
         mass = f"{100 * shares.max():.3g}% at {values[shares.argmax()]:g}"
         heavy = f"{model} has a point mass ({mass}), which adds no density elsewhere"
+    datasets = f"{histogram.totals.rows - histogram.totals.failed_rows:,} datasets"
     if target.at is None:
-        why_bound = f"{model} never gave the observed value in {{}}"
+        why_bound = f"{model} never gave the observed value in {datasets}"
     elif histogram.shape.low <= target.at <= histogram.shape.high:
-        why_bound = f"too few of {model}'s {{}} came near the observed value"
+        why_bound = f"too few of {model}'s {datasets} came near the observed value"
     else:
-        why_bound = f"{model} never reached the observed value in {{}}"
+        why_bound = f"{model} never reached the observed value in {datasets}"
     return described(basis, model, meeting, found, target.note, why_bound, heavy)

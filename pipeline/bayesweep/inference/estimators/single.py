@@ -39,7 +39,7 @@ def described(
     why_bound: str = "",
     remark: str = "",
 ) -> Likelihood:
-    """`why_bound` ends or holds `{}` for the number of datasets. None is no estimate, for good."""
+    """An `estimate` of None is one that no further draws would give."""
     usable, histogram, totals = basis.models[model], meeting.histogram, meeting.histogram.totals
     known = Likelihood(
         design=meeting.design,
@@ -59,8 +59,7 @@ def described(
     if estimate.is_unresolved:
         notes.append(f"the draws of {model} do not resolve its shape near the observed value")
     elif estimate.is_bound:
-        before, _, after = why_bound.rpartition("{}")
-        notes.append(f"{before}{totals.rows - totals.failed_rows:,} datasets{after}")
+        notes.append(why_bound)
     elif estimate.datasets < FEW:
         count = max(round(estimate.datasets), 1)
         notes.append(f"rests on about {counted(count, 'dataset')} of {model}")

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.interpolate import BSpline
 
 from bayesweep.inference.sweeps.grid import Sweep, SweepAxis
-from bayesweep.inference.sweeps.regression import Fit, Sample, Test
+from bayesweep.inference.sweeps.regression import Regression, Test, Variation
 
 MAX_POINTS = 2000  # a larger grid is analysed on a random sample of its points
-MAX_AXES = 6
-MAX_WORDS = 30  # of one axis
-MAX_COLUMNS = 400
+MAX_AXES = 6  # already 15 pairs to read
+MAX_WORDS = 30  # of one axis, where each word is a column
+MAX_COLUMNS = 400  # leaves five points for each, of MAX_POINTS
 # Columns for an axis: in its smooth, in an interaction, and under the test of interactions.
 SMOOTH, CROSSED, FREE = 5, 3, 30
 
@@ -36,7 +36,7 @@ class Smooth:
 
 
 @dataclass(frozen=True)
-class Model:
+class Anova:
     explained: float  # R squared
     residual_df: int
     terms: list[Term]
@@ -46,15 +46,15 @@ class Model:
 @dataclass(frozen=True)
 class Analysis:
     obstacle: str = ""  # why there is none
-    linear: Model | None = None
-    additive: Model | None = None  # its terms are each smooth, then each one's curvature
-    interaction: Model | None = None
+    linear: Anova | None = None
+    additive: Anova | None = None  # its terms are each smooth, then each one's curvature
+    interaction: Anova | None = None
     smooths: list[Smooth] = field(default_factory=list)
     sampled: int = 0  # points, if not all were used
 
 
 class _Axis:
-    """An axis's columns in a design, at the points that are analysed."""
+    """An axis's columns in a regression, at the points that are analysed."""
 
     def __init__(self, axis: SweepAxis, chosen: np.ndarray) -> None:
         self.axis = axis
@@ -88,10 +88,10 @@ def analyse(sweep: Sweep) -> Analysis:
     part = Sweep(sweep.axes, sweep.count[chosen], sweep.mean[chosen], sweep.sd[chosen])
     if obstacle := _obstacle(part, axes):
         return Analysis(obstacle)
-    sample = Sample.of(part.count, part.mean, part.sd)
-    additive, smooths = _additive(sample, axes)
-    interaction = _interaction(sample, axes) if len(axes) > 1 else None
-    return Analysis("", _linear(sample, axes), additive, interaction, smooths, sampled)
+    variation = Variation.of(part.count, part.mean, part.sd)
+    additive, smooths = _additive(variation, axes)
+    interaction = _interaction(variation, axes) if len(axes) > 1 else None
+    return Analysis("", _linear(variation, axes), additive, interaction, smooths, sampled)
 
 
 def _obstacle(sweep: Sweep, axes: list[_Axis]) -> str:
@@ -109,60 +109,66 @@ def _obstacle(sweep: Sweep, axes: list[_Axis]) -> str:
     return f"its interactions need more than {MAX_COLUMNS} terms" if too_many else ""
 
 
-def _linear(sample: Sample, axes: list[_Axis]) -> Model:
-    """Type II ANOVA: each term is added to all those that do not contain it."""
+def _linear(variation: Variation, axes: list[_Axis]) -> Anova:
+    """Type II ANOVA (Langsrud 2003): each term is added to all those that do not contain it."""
     blocks: dict[tuple, np.ndarray] = {(k,): axis.columns(1) for k, axis in enumerate(axes)}
-    mains = Fit(sample, _design(sample, *blocks.values()))
+    mains = Regression(variation, _columns(variation, *blocks.values()))
     starts = np.cumsum([1, *(block.shape[1] for block in blocks.values())])
-    slopes = mains.coefficients()[starts[:-1]] / [axis.span for axis in axes]
+    slopes = mains.coefficients[starts[:-1]] / [axis.span for axis in axes]
     pairs = combinations(range(len(axes)), 2)
     crossed: dict[tuple, np.ndarray] = {(j, k): _product(blocks[j,], blocks[k,]) for j, k in pairs}
-    whole = Fit(sample, _design(sample, *blocks.values(), *crossed.values()))
+    whole = Regression(variation, _columns(variation, *blocks.values(), *crossed.values()))
     if whole.residual_df < 3:  # the products would leave nothing to test the main effects against
         whole = mains
     else:
         blocks |= crossed
     terms = []
     for key, block in blocks.items():
-        rest = _design(sample, *(b for other, b in blocks.items() if not set(key) <= set(other)))
+        rest = _columns(
+            variation, *(b for other, b in blocks.items() if not set(key) <= set(other))
+        )
         is_last = rest.shape[1] + block.shape[1] == whole.columns.shape[1]
-        test = whole.test(rest, None if is_last else Fit(sample, np.hstack([rest, block])))
+        test = whole.test(
+            rest, None if is_last else Regression(variation, np.hstack([rest, block]))
+        )
         slope = math.nan
         if len(key) == 1 and not axes[key[0]].axis.worded and test.df:
             slope = slopes[key[0]]
         terms.append(Term(" × ".join(axes[k].name for k in key), test, slope))
-    return _model(whole, terms)
+    return _anova(whole, terms)
 
 
-def _additive(sample: Sample, axes: list[_Axis]) -> tuple[Model, list[Smooth]]:
-    width = _affordable(sample, axes, SMOOTH)
+def _additive(variation: Variation, axes: list[_Axis]) -> tuple[Anova, list[Smooth]]:
+    width = _affordable(variation, axes, SMOOTH)
     blocks = [axis.columns(width) for axis in axes]
-    fit = Fit(sample, _design(sample, *blocks))
+    fit = Regression(variation, _columns(variation, *blocks))
     ends = np.cumsum([1, *(block.shape[1] for block in blocks)])
-    coefficients, covariance = fit.coefficients(), fit.covariance()
+    coefficients, covariance = fit.coefficients, fit.covariance
     terms, curvatures, smooths = [], [], []
     for k, axis in enumerate(axes):
-        others = _design(sample, *blocks[:k], *blocks[k + 1 :])
+        others = _columns(variation, *blocks[:k], *blocks[k + 1 :])
         terms.append(Term(axis.name, fit.test(others)))
         if not axis.axis.worded and blocks[k].shape[1] > 1:
             straight = np.hstack([others, axis.columns(1)])
             curvatures.append(Term(f"{axis.name}, beyond a line", fit.test(straight)))
         if terms[-1].test.df == blocks[k].shape[1]:  # or its shape is partly another axis's
             own, rows = slice(*ends[k : k + 2]), axis.at_levels(width) - blocks[k].mean(axis=0)
-            error = np.sqrt(np.abs((rows @ covariance[own, own] * rows).sum(axis=1))) * sample.unit
+            error = (
+                np.sqrt(np.abs((rows @ covariance[own, own] * rows).sum(axis=1))) * variation.unit
+            )
             smooths.append(Smooth(axis.axis, axis.values, rows @ coefficients[own], error))
-    return _model(fit, terms + curvatures), smooths
+    return _anova(fit, terms + curvatures), smooths
 
 
-def _interaction(sample: Sample, axes: list[_Axis]) -> Model:
+def _interaction(variation: Variation, axes: list[_Axis]) -> Anova:
     """Main effects are left free: on an uneven grid, their misfit would look like interaction."""
     pairs = list(combinations(axes, 2))
-    free = _affordable(sample, axes, FREE)
-    mains = _design(sample, *(axis.columns(free) for axis in axes))
+    free = _affordable(variation, axes, FREE)
+    mains = _columns(variation, *(axis.columns(free) for axis in axes))
     for width in range(min(CROSSED, free), 0, -1):
         crossed = [_product(first.columns(width), second.columns(width)) for first, second in pairs]
-        fit = Fit(sample, np.hstack([mains, *crossed]))
-        if fit.residual_df >= max(sample.count.sum() / 4, 3):
+        fit = Regression(variation, np.hstack([mains, *crossed]))
+        if fit.residual_df >= max(variation.count.sum() / 4, 3):
             break
     terms = [
         Term(
@@ -173,24 +179,24 @@ def _interaction(sample: Sample, axes: list[_Axis]) -> Model:
     ]
     if len(terms) > 1:
         terms.insert(0, Term("all pairs", fit.test(mains)))
-    return _model(fit, terms)
+    return _anova(fit, terms)
 
 
-def _affordable(sample: Sample, axes: list[_Axis], most: int) -> int:
+def _affordable(variation: Variation, axes: list[_Axis], most: int) -> int:
     """The widest spline that leaves about a third of the datasets for the residual."""
     for width in range(most, 1, -1):
         each = [len(a.levels) - 1 if a.axis.worded else min(len(a.levels) - 1, width) for a in axes]
-        if 1 + sum(each) <= 0.65 * sample.count.sum():
+        if 1 + sum(each) <= 0.65 * variation.count.sum():
             return width
     return 1
 
 
-def _model(fit: Fit, terms: list[Term]) -> Model:
-    return Model(max(1 - fit.residual, 0), fit.residual_df, terms, fit.obstacle)
+def _anova(fit: Regression, terms: list[Term]) -> Anova:
+    return Anova(max(1 - fit.residual, 0), fit.residual_df, terms, fit.obstacle)
 
 
-def _design(sample: Sample, *blocks: np.ndarray) -> np.ndarray:
-    return np.hstack([np.ones((len(sample.count), 1)), *blocks])
+def _columns(variation: Variation, *blocks: np.ndarray) -> np.ndarray:
+    return np.hstack([np.ones((len(variation.count), 1)), *blocks])
 
 
 def _product(first: np.ndarray, second: np.ndarray) -> np.ndarray:

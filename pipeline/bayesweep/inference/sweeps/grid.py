@@ -12,7 +12,7 @@ from bayesweep.store.simulations import Simulations
 from bayesweep.study.points import TRIALS, Axis, Points
 from bayesweep.wording import number
 
-MAX_VALUES = 4 * 10**6  # points times statistics, held at once
+MAX_VALUES = 4 * 10**6  # points times statistics, held at once: 32 MB an array
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,12 @@ class Sweep:
         means = self.mean[self.defined]
         spread = max(np.ptp(means), np.nan_to_num(self.sd).max()) if len(means) else math.inf
         return bool(spread <= 1e-13 * np.abs(means).max(initial=0))
+
+    def along(self, axis: SweepAxis) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and sd at each level. The spread between a level's points counts too."""
+        mean = averaged(self.mean, axis.codes, len(axis))
+        squares = np.nan_to_num(self.sd) ** 2 + (self.mean - mean[axis.codes]) ** 2
+        return mean, np.sqrt(averaged(squares, axis.codes, len(axis)))
 
 
 def varied_axes(points: Points) -> list[SweepAxis]:

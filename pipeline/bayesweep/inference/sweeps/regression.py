@@ -1,13 +1,19 @@
-"""Least squares on every dataset, from each point's count, mean and spread alone."""
+"""Least squares on every dataset, from each point's count, mean and spread alone.
+
+statsmodels' `anova_lm` needs every row in memory, gives degrees of freedom to terms that the points
+cannot tell apart, and has no test that pools each point's own variance.
+"""
 
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import null_space
 from scipy.special import fdtrc
 
 EXACT = 1e-20  # a share of the variance that is only rounding error
+ALIASED = 1e-9  # a singular value this far below the greatest is only rounding error too
 
 
 class Test(NamedTuple):
@@ -20,7 +26,7 @@ class Test(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sample:
+class Variation:
     """Points that have a value. Means are centred, and scaled to a total sum of squares of 1."""
 
     count: np.ndarray
@@ -29,7 +35,7 @@ class Sample:
     unit: float  # of the statistic, in one of `mean`
 
     @classmethod
-    def of(cls, count: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> "Sample":
+    def of(cls, count: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> "Variation":
         centred, sd = mean - np.average(mean, weights=count), np.nan_to_num(sd)
         size = max(np.abs(centred).max(), sd.max())  # so that no square overflows
         within = (count - 1) * (sd / size) ** 2
@@ -41,47 +47,39 @@ class Sample:
     def is_deterministic(self) -> bool:
         return bool(self.count.max() > 1 and self.within.sum() < EXACT)
 
-    def basis(self, columns: np.ndarray) -> np.ndarray:
-        """Orthonormal columns that span these, weighted by the counts."""
-        left, sizes, _ = np.linalg.svd(np.sqrt(self.count)[:, None] * columns, full_matrices=False)
-        return left[:, sizes > 1e-9 * sizes[0]]
 
-
-class Fit:
-    def __init__(self, sample: Sample, columns: np.ndarray) -> None:
+class Regression:
+    def __init__(self, variation: Variation, columns: np.ndarray) -> None:
         from statsmodels.regression.linear_model import OLS
 
-        self.sample, self.columns = sample, columns
-        self.basis = sample.basis(columns)
-        self._scaled = np.sqrt(sample.count) * sample.mean
-        self._misfit = OLS(self._scaled, self.basis, hasconst=False).fit(method="qr").resid ** 2
-        self.residual = float(self._misfit.sum() + sample.within.sum())  # a share of the variance
-        self.residual_df = int(sample.count.sum()) - self.basis.shape[1]
+        self.variation, self.columns = variation, columns
+        self._roots = np.sqrt(variation.count)[:, None]
+        left, sizes, right = np.linalg.svd(self._roots * columns, full_matrices=False)
+        kept = sizes > ALIASED * sizes[0]
+        self.basis, inverse = left[:, kept], right[kept].T / sizes[kept]
+        self._scaled = self._roots[:, 0] * variation.mean
+        fit = OLS(self._scaled, self.basis, hasconst=False).fit(method="qr")
+        self._misfit = fit.resid**2
+        self.residual = float(fit.ssr + variation.within.sum())  # a share of the variance
+        self.residual_df = int(variation.count.sum()) - self.basis.shape[1]
+        self.coefficients = inverse @ fit.params * variation.unit
+        # In the variation's units squared, if all points vary alike.
+        scale = 0 if self.obstacle else self.residual / self.residual_df
+        self.covariance = inverse @ inverse.T * scale
 
     @property
     def obstacle(self) -> str:
         """Why nothing can be tested against this fit's residual; empty if it can."""
         if self.residual_df < 3:
             return "there are too few datasets for so many terms"
-        if self.sample.is_deterministic:
+        if self.variation.is_deterministic:
             return "repeated draws give the same value, so there is no chance to test against"
         return "the fit is exact, with no residual" if self.residual < EXACT else ""
 
-    def coefficients(self) -> np.ndarray:
-        weighted = np.sqrt(self.sample.count)[:, None] * self.columns
-        return np.linalg.lstsq(weighted, self._scaled, rcond=1e-9)[0] * self.sample.unit
-
-    def covariance(self) -> np.ndarray:
-        """Of the coefficients, in the sample's units squared, if all points vary alike."""
-        inverse = np.linalg.pinv(np.sqrt(self.sample.count)[:, None] * self.columns, rcond=1e-9)
-        return inverse @ inverse.T * (0 if self.obstacle else self.residual / self.residual_df)
-
-    def test(self, smaller: np.ndarray, larger: "Fit | None" = None) -> Test:
+    def test(self, smaller: np.ndarray, larger: "Regression | None" = None) -> Test:
         """What `larger`, by default this fit, adds to the `smaller` columns."""
         basis = (larger or self).basis
-        inside = basis.T @ (np.sqrt(self.sample.count)[:, None] * smaller)
-        left, sizes, _ = np.linalg.svd(inside)
-        added = basis @ left[:, np.count_nonzero(sizes > 1e-9 * sizes[0]) :]
+        added = basis @ null_space((self._roots * smaller).T @ basis, ALIASED)
         df, share = added.shape[1], float(np.square(added.T @ self._scaled).sum())
         if not df or self.obstacle:
             return Test(df, share)
@@ -90,16 +88,16 @@ class Fit:
         return Test(df, share, f, p)
 
     def _p_for_unequal_variances(self, added: np.ndarray, share: float) -> float:
-        """Box's approximation, with a variance for each point and Satterthwaite's degrees.
+        """The approximation of Box (1954), with each point's variance and Satterthwaite's degrees.
 
         A simulator's spread often changes over its grid, and the plain F test then errs too often.
         """
-        freedom = self.sample.count - np.square(self.basis).sum(axis=1)
+        freedom = self.variation.count - np.square(self.basis).sum(axis=1)
         known = freedom > 1e-6
         variance = np.full(len(freedom), self.residual / self.residual_df)
-        variance[known] = (self._misfit + self.sample.within)[known] / freedom[known]
+        variance[known] = (self._misfit + self.variation.within)[known] / freedom[known]
         # A noisy point pulls the fit its way and hides its noise: go halfway from HC2 to HC3.
-        variance[known] *= np.sqrt(self.sample.count[known] / freedom[known])
+        variance[known] *= np.sqrt(self.variation.count[known] / freedom[known])
         spread = added.T @ (variance[:, None] * added)
         if (expected := np.trace(spread)) <= 0:
             return 0.0

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from bayesweep.inference.checks.sensitivity import reversals
 from bayesweep.inference.findings import Findings
 from bayesweep.report import check_text
 from bayesweep.report.check_figures import (
@@ -19,14 +20,14 @@ from bayesweep.report.text import estimate
 from bayesweep.wording import number
 
 TITLE = "Checks"
-MAX_ROWS = 300  # of a table
-MAX_REVERSALS = 12
-MAX_FIGURES = 6  # of sensitivity
+MAX_ROWS = 300  # of a table; a longer one is for the CSV files
+MAX_REVERSALS = 12  # the widest swings make the point
+MAX_FIGURES = 6  # of sensitivity; each may fill a screen
 
 
 def context(subject: Subject) -> Context | None:
-    findings, specs = subject.findings, subject.spec.statistics
-    if not subject.observed or not (fits := check_text.fit_lines(findings, specs)):
+    findings = subject.findings
+    if not subject.observed or not (fits := check_text.fit_lines(findings)):
         return None
     recovery = findings.checks.recovery
     return {
@@ -61,7 +62,7 @@ def _sensitivity(subject: Subject) -> Context | None:
     groups = list(table.groupby(["observed", "model"], sort=False))
     pictures = [
         (
-            Picture.of(sensitivity_figure(rows, subject.spec.statistics), f"Factors for {model}"),
+            Picture.of(sensitivity_figure(rows, findings), f"Factors for {model}"),
             name,
         )
         for (name, model), rows in groups[:MAX_FIGURES]
@@ -71,7 +72,7 @@ def _sensitivity(subject: Subject) -> Context | None:
         or rows.groupby(["statistic", "against"]).ngroups > MAX_FACTORS
         for _, rows in groups
     )
-    turned = check_text.reversals(findings).head(MAX_REVERSALS)
+    turned = reversals(table).head(MAX_REVERSALS)
     return {
         "sentence": check_text.sensitivity_sentence(findings),
         "pictures": pictures,

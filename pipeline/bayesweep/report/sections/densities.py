@@ -6,18 +6,18 @@ from bayesweep.report.subject import Context, Picture, Subject
 from bayesweep.store.by_point import array_groups
 
 TITLE = "What the models predict"
-MAX_FIGURES = 60
-MAX_CURVES = 12
+# Drawing is most of a report's time, and `plots` draws any other.
+MAX_FIGURES, MAX_CURVES = 60, 12
 
 
 def context(subject: Subject) -> Context | None:
-    findings, observed, specs = subject.findings, subject.observed_values, subject.spec.statistics
+    findings, observed = subject.findings, subject.findings.observed_values
     names = list(dict.fromkeys(name for _, name in findings.curves))
     plain = [name for name in array_groups(names) if name in names]
     wanted = [name for name in names if name in observed] + [n for n in plain if n not in observed]
     pictures = [
         (
-            Picture.of(density_figure(findings, [name], observed, specs), subject.label(name)),
+            Picture.of(density_figure(findings, [name]), subject.label(name)),
             undefined_text(findings, name),
         )
         for name in wanted[:MAX_FIGURES]

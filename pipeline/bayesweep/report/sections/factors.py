@@ -1,5 +1,6 @@
 """The factors, as figures and tables."""
 
+from bayesweep.inference.comparison import Weighs
 from bayesweep.report.factor_figure import COLUMNS, drawable, factor_figure, pairs_to_draw
 from bayesweep.report.factor_tables import cautions, factor_table, likelihood_table, overall_table
 from bayesweep.report.subject import Context, Picture, Subject
@@ -9,14 +10,13 @@ MAX_ROWS = 2500  # of a table; enough for 10 models and 50 statistics
 
 
 def context(subject: Subject) -> Context | None:
-    findings, specs = subject.findings, subject.spec.statistics
-    factors = findings.factors
+    findings, factors = subject.findings, subject.findings.factors
     if factors.empty:
-        table = likelihood_table(findings, specs, MAX_ROWS)
+        table = likelihood_table(findings, MAX_ROWS)
         return {"likelihoods": table, "cautions": cautions(findings)} if len(table) else None
     pairs, drawn = pairs_to_draw(factors), drawable(factors)
     pictures = [
-        Picture.of(factor_figure(drawn, pairs[k : k + COLUMNS], specs), "Factors on a log axis")
+        Picture.of(factor_figure(drawn, pairs[k : k + COLUMNS], findings), "Factors on a log axis")
         for k in range(0, len(pairs), COLUMNS)
     ]
     return {
@@ -26,7 +26,7 @@ def context(subject: Subject) -> Context | None:
         "some_pairs": 2 * len(pairs) < len(factors[["model", "against"]].drop_duplicates()),
         "some_rows": len(drawn) < len(factors),
         "several": factors.observed.nunique() > 1,
-        "tails": bool((factors.estimator == "tail").any()),
-        "table": factor_table(findings, specs, MAX_ROWS),
-        "overall": overall_table(findings, specs, MAX_ROWS) if len(findings.overall) else None,
+        "tails": bool((factors.weighs == Weighs.TAIL).any()),
+        "table": factor_table(findings, MAX_ROWS),
+        "overall": overall_table(findings, MAX_ROWS) if len(findings.overall) else None,
     }

@@ -5,8 +5,8 @@ import shlex
 from bayesweep.report.subject import Context, Subject
 
 TITLE = "Failures"
-MAX_CAUSES = 20
-MAX_CHARACTERS = 4000  # of a traceback
+MAX_CAUSES = 20  # the commonest; `status --json` has them all
+MAX_CHARACTERS = 4000  # of a traceback: a screenful
 
 
 def context(subject: Subject) -> Context | None:

@@ -1,11 +1,16 @@
 """The finding in words, with its caveats."""
 
 from collections import Counter
+from decimal import ROUND_FLOOR
 
 import numpy as np
 import pandas as pd
 
+from bayesweep.inference.comparison import TOGETHER, Weighs
 from bayesweep.inference.counts.targets import FEW
+from bayesweep.inference.findings import Findings
+from bayesweep.inference.tables import leading
+from bayesweep.inference.verdicts import Verdict, leaders, losers
 from bayesweep.report.check_text import misfits
 from bayesweep.report.factor_text import (
     disagreements,
@@ -14,49 +19,48 @@ from bayesweep.report.factor_text import (
 )
 from bayesweep.report.subject import Context, Subject
 from bayesweep.report.text import MOST_NAMED, listed, quoted
-from bayesweep.report.verdicts import Verdict, in_logs, leaders, losers
-from bayesweep.wording import counted
+from bayesweep.wording import counted, from_log
 
 TITLE = "Finding"
-MOST_POINTS = 5  # of one kind
+MOST_POINTS = 5  # of one kind; a finding is read at a glance
+
+_ALL = {
+    Weighs.TRIALS: ("The trials give", "every trial"),
+    Weighs.STATISTICS: ("Taken together, the statistics give", "the statistics together"),
+}
 
 Words = tuple[str, list[str]]  # a headline, and the points that support it
 
 
 def context(subject: Subject) -> Context:
-    findings, specs = subject.findings, subject.spec.statistics
-    factors = findings.factors
+    findings, factors = subject.findings, subject.findings.factors
     if factors.empty:
         headline, points = _without_factors(subject), list[str]()
-    elif factors.observed.nunique() > 1:
-        headline, points = _several_datasets(subject)
+    elif findings.has_several_datasets:
+        headline, points = _several_datasets(findings)
     else:
-        singly = _in_words(subject, in_logs(factors, "density"))
-        headline, points = _led_by_joint(in_logs(factors, "joint"), singly)
+        headline, points = _words(findings, factors)
         for line in probability_lines(findings):
             points.insert(0, f"{probability_heading(findings)} {line}")
     doubts = [f"{caution}." for each in subject.observed for caution in each.cautions]
     return {
         "headline": headline,
-        "warnings": doubts[:MOST_POINTS]
-        + misfits(findings, specs)
-        + disagreements(findings, specs),
+        "warnings": doubts[:MOST_POINTS] + misfits(findings) + disagreements(findings),
         "points": points,
         "caveats": _caveats(subject),
     }
 
 
-def _several_datasets(subject: Subject) -> Words:
-    factors, overall = subject.findings.factors, subject.findings.overall
+def _several_datasets(findings: Findings) -> Words:
     headline, points = "The observed datasets share no statistic to sum over.", list[str]()
-    joint, overall = (overall[overall.estimator == each] for each in ("joint", "density"))
-    if len(overall):
-        headline, points = _led_by_joint(joint, _in_words(subject, overall))
+    if len(findings.overall):
+        headline, points = _words(findings, findings.overall)
         headline += " This sums the observed datasets, as if one model produced them all."
-    groups = {"the statistics together": leaders(in_logs(factors, "joint"))}
-    for verdict in leaders(in_logs(factors, "density")):
-        groups.setdefault(_quoted(subject, verdict.statistic), []).append(verdict)
-    for label, group in [item for item in groups.items() if item[1]][:MOST_POINTS]:
+    whole = leading(findings.factors, *TOGETHER)
+    groups = {_ALL[weighs][1]: leaders(whole) for weighs in whole.weighs[:1]}
+    for verdict in leaders(leading(findings.factors, Weighs.STATISTIC)):
+        groups.setdefault(quoted(verdict.statistic, findings), []).append(verdict)
+    for label, group in list(groups.items())[:MOST_POINTS]:
         counts = Counter(verdict.model for verdict in group if verdict.is_clear)
         parts = [f"{_do(n, 'clearly favour')} {model}" for model, n in counts.most_common()]
         said = listed(parts) or "none is shown to clearly favour one model"
@@ -64,23 +68,28 @@ def _several_datasets(subject: Subject) -> Words:
     return headline, points
 
 
-def _led_by_joint(joint: pd.DataFrame, singly: Words) -> Words:
-    if joint.statistic.nunique() != 1:
-        return singly
-    headline = _sentence(joint, "Taken together, the statistics give")
-    headline += " Joint factors are approximate." * bool(joint.approximate.any())
-    return headline, [f"Taken singly: {singly[0]}", *singly[1]]
+def _words(findings: Findings, rows: pd.DataFrame) -> Words:
+    """What weighs most of the data leads, and the single statistics follow."""
+    whole, single = leading(rows, *TOGETHER), leading(rows, Weighs.STATISTIC)
+    if len(single) and whole.statistic.nunique() != 1:
+        return _in_words(findings, single)
+    headline = _sentence(whole, _ALL[whole.weighs.iloc[0]][0])
+    headline += " Joint factors are approximate." * bool(whole.approximate.any())
+    if single.empty:
+        return headline, []
+    singly, points = _in_words(findings, single)
+    return headline, [f"Taken singly: {singly}", *points]
 
 
-def _in_words(subject: Subject, rows: pd.DataFrame) -> Words:
+def _in_words(findings: Findings, rows: pd.DataFrame) -> Words:
     """`rows` have a factor's ends, as logs, for each statistic and ordered pair of models."""
     found, many_models = leaders(rows), rows.model.nunique() > 2
     clear = [each for each in found if each.is_clear]
     beaten = losers(rows) if many_models else []
     if len(found) == 1:
-        headline = _sentence(rows, f"{_quoted(subject, found[0].statistic)} gives")
-        return headline, [] if clear else _points(subject, beaten, "against")
-    points = _points(subject, clear, "model", many_models) + _points(subject, beaten, "against")
+        headline = _sentence(rows, f"{quoted(found[0].statistic, findings)} gives")
+        return headline, [] if clear else _points(findings, beaten, "against")
+    points = _points(findings, clear, "model", many_models) + _points(findings, beaten, "against")
     wins = Counter(each.model for each in clear).most_common()
     losses = Counter(each.against for each in beaten).most_common()
     if wins:
@@ -96,15 +105,15 @@ def _in_words(subject: Subject, rows: pd.DataFrame) -> Words:
     return headline + (f" over all others, but {listed(parts, 5)}." if parts else "."), points
 
 
-def _points(subject: Subject, found: list[Verdict], side: str, rivals: bool = True) -> list[str]:
+def _points(findings: Findings, found: list[Verdict], side: str, rivals: bool = True) -> list[str]:
     """A line for each model on that side of the verdicts, its strongest evidence first."""
     by_model: dict[str, list[str]] = {}
     for each in sorted(found, key=lambda each: -each.log_low):
         rival = (
             f"over {each.against}, its closest rival" if side == "model" else f"for {each.model}"
         )
-        size = f"at least {each.at_least}" + f" {rival}" * rivals
-        text = f"{_quoted(subject, each.statistic)} ({size}: {each.grade})"
+        size = _at_least(each) + f" {rival}" * rivals
+        text = f"{quoted(each.statistic, findings)} ({size}: {each.grade})"
         by_model.setdefault(getattr(each, side), []).append(text)
     lead = "For" if side == "model" else "Against"
     ranked = sorted(by_model.items(), key=lambda item: -len(item[1]))
@@ -123,7 +132,7 @@ def _sentence(rows: pd.DataFrame, opening: str) -> str:
         return f"{opening} no factor whose interval favours one model over {others}."
     return (
         f"{opening} {verdict.grade} evidence for {verdict.model} over {listed(rivals, 4)}, "
-        f"with a Bayes factor of at least {verdict.at_least}."
+        f"with a Bayes factor of {_at_least(verdict)}."
     )
 
 
@@ -131,8 +140,8 @@ def _do(count: int, verb: str) -> str:
     return f"{count:,} {verb}{'s' * (count == 1)}"
 
 
-def _quoted(subject: Subject, statistic: str) -> str:
-    return quoted(statistic, subject.spec.statistics)
+def _at_least(verdict: Verdict) -> str:
+    return f"at least {from_log(verdict.log_low, ROUND_FLOOR)}"
 
 
 def _without_factors(subject: Subject) -> str:
@@ -150,20 +159,20 @@ def _caveats(subject: Subject) -> list[str]:
     factors, likelihoods = subject.findings.factors, subject.findings.likelihoods
     if factors.empty:
         return []
-    proper = factors[factors.estimator != "tail"]
-    likelihoods = likelihoods[likelihoods.estimator == "density"]
+    proper = factors[factors.weighs != Weighs.TAIL]
+    likelihoods = leading(likelihoods, Weighs.STATISTIC)
     caveats = []
 
     def add(statistics: pd.Series, sentence: str) -> None:
         if len(statistics):
-            labels = [_quoted(subject, name) for name in statistics.unique()]
+            labels = [quoted(name, subject.findings) for name in statistics.unique()]
             caveats.append(sentence.format(listed(labels, 4)))
 
     unmet = likelihoods.likelihood.isna() & np.isfinite(likelihoods.high)
     by_all = unmet.groupby([likelihoods.observed, likelihoods.statistic]).transform("all")
     add(likelihoods.statistic[by_all], "No model came near an observed value of {}.")
     add(
-        proper.statistic[proper.bayes_factor.isna() & (proper.estimator != "joint")],
+        proper.statistic[proper.bayes_factor.isna() & (proper.weighs == Weighs.STATISTIC)],
         "Some factors are only bounds, or unknown, for {}. The table's notes say why.",
     )
     add(

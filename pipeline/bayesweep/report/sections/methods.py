@@ -12,7 +12,7 @@ from bayesweep.study.yaml_file import dump_yaml
 from bayesweep.wording import counted, number
 
 TITLE = "Methods"
-MAX_OBSERVED_ROWS = 1000
+MAX_OBSERVED_ROWS = 1000  # run.json has them all
 
 
 def context(subject: Subject) -> Context:
@@ -56,19 +56,14 @@ def _simulation(subject: Subject) -> list[str]:
 
 def _estimation(subject: Subject) -> list[str]:
     findings, status = subject.findings, subject.status
-    factors, likelihoods = findings.factors, findings.likelihoods
+    factors = findings.factors
     if factors.empty:
         return []
-    used = likelihoods[likelihoods.estimator == "density"]
-    kinds = set(used.kind)
-    sentences = {
-        **{ESTIMATORS[name].METHOD: True for name in factors.estimator.unique()},
-        "Densities were estimated by a local fit around the observed value.": "density" in kinds,
-        "For whole numbers, point masses and statistics with a stated resolution, the likelihood "
-        "is the probability of a match.": "probability" in kinds,
-        "Joint factors came from an ensemble of neural classifiers, recalibrated on held-out "
-        "datasets near the observed one; their intervals are "
-        "approximate.": factors.approximate.any(),
+    sentences: dict[str, Any] = {
+        ESTIMATORS[name].method([c for c in findings.comparisons if c.estimator == name]): True
+        for name in factors.estimator.unique()
+    }
+    sentences |= {
         "Each observed dataset was compared only with simulations that share its "
         f"{listed(subject.spec.match)}.": bool(subject.spec.match),
         "Intervals are 95% Monte Carlo intervals: they describe the error of a finite number of "
@@ -79,7 +74,7 @@ def _estimation(subject: Subject) -> list[str]:
         "A dataset whose statistic was undefined counted as not matching.": any(
             curve.undefined
             for (_, name), curve in findings.curves.items()
-            if name in subject.observed_values
+            if name in findings.observed_values
         ),
         "Intervals were widened to allow for any value in a failed row.": status["failed"],
         "Each model's rows were used up to its first pending one.": status["pending"],

@@ -16,7 +16,7 @@ from bayesweep.study.priors import Prior
 from bayesweep.wording import counted, number
 
 TITLE = "Sweeps"
-MAX_SWEEPS = 40  # pairs of a model and a statistic, shared among the models
+MAX_SWEEPS = 40  # pairs of a model and a statistic, shared among the models; each is drawn
 MAX_SMOOTHS = 12  # a page with more sweeps than this gives their smooths as tables alone
 
 
@@ -53,7 +53,7 @@ def context(subject: Subject) -> Context | None:
 def _statistics(subject: Subject, model: str) -> list[str]:
     """Those that were observed come first, then those that the study names."""
     names = array_groups(list(subject.store.models[model].statistics))
-    observed, described = subject.observed_values, subject.spec.statistics
+    observed, described = subject.findings.observed_values, subject.spec.statistics
     return sorted(names, key=lambda name: (name not in observed, name not in described))
 
 

@@ -2,14 +2,14 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from bayesweep.data.observed import Observed
 from bayesweep.inference.basis import MAX_STATISTICS, Basis
-from bayesweep.inference.comparison import APPROXIMATE, Comparison, Likelihood
+from bayesweep.inference.comparison import APPROXIMATE, Comparison, Likelihood, Weighs
 from bayesweep.inference.counts.targets import FEW
 from bayesweep.inference.estimators import density
 from bayesweep.inference.estimators.joint.classifier import Classifier, Contest, classifiers
@@ -19,13 +19,22 @@ from bayesweep.inference.intervals import UNKNOWN, Estimate
 from bayesweep.inference.isolation import isolations
 
 TITLE = "Joint (approximate)"
-METHOD = "Joint factors weigh the statistics that they list together."
+WEIGHS = Weighs.STATISTICS
 
 OUTSIDE = "together, the observed values lie outside every model's datasets"
 TOO_FEW = "too few datasets give all these statistics"
-MOST_CONTESTS = 500
+MOST_CONTESTS = 500  # each trains its own networks
 
 Entry = tuple[Observed, Comparison]
+
+
+def method(comparisons: Sequence[Comparison]) -> str:
+    if not any(each.is_approximate for each in comparisons):
+        return "Joint factors weigh the statistics that they list together."
+    return (
+        "Joint factors came from an ensemble of neural classifiers, recalibrated on held-out "
+        "datasets near the observed one; their intervals are approximate."
+    )
 
 
 def estimate(basis: Basis) -> list[Comparison]:

@@ -2,16 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from decimal import ROUND_FLOOR
 
-import numpy as np
 import pandas as pd
 
-from bayesweep.wording import from_log
+from bayesweep.inference.comparison import TOGETHER, Weighs
+from bayesweep.inference.tables import leading
 
 # After the scale of Jeffreys' Theory of Probability.
 GRADES = ((100, "decisive"), (30, "very strong"), (10, "strong"), (3, "moderate"), (1, "weak"))
-CLEAR = 3
+CLEAR = 3  # where the evidence stops being "weak"
 
 
 @dataclass(frozen=True)
@@ -29,10 +28,6 @@ class Verdict:
         return self.log_low >= math.log(CLEAR)
 
     @property
-    def at_least(self) -> str:
-        return from_log(self.log_low, ROUND_FLOOR)
-
-    @property
     def grade(self) -> str:
         low, high = (
             next(word for least, word in GRADES if end >= math.log(least))
@@ -43,25 +38,26 @@ class Verdict:
         return low if low == high else f"{low} or stronger"
 
 
-def in_logs(factors: pd.DataFrame, estimator: str) -> pd.DataFrame:
-    rows = factors[factors.estimator == estimator]
-    with np.errstate(divide="ignore"):
-        return rows.assign(low=np.log(rows.low), high=np.log(rows.high))
-
-
 def leaders(rows: pd.DataFrame) -> list[Verdict]:
     """For each statistic of each observed dataset, the best model against its closest rival."""
     keys = [name for name in ("observed", "statistic") if name in rows]
-    closest = rows.loc[rows.groupby([*keys, "model"], sort=False).low.idxmin()]
-    return _verdicts(closest.loc[closest.groupby(keys, sort=False).low.idxmax()])
+    closest = rows.loc[rows.groupby([*keys, "model"], sort=False).log_low.idxmin()]
+    return _verdicts(closest.loc[closest.groupby(keys, sort=False).log_low.idxmax()])
 
 
 def losers(rows: pd.DataFrame) -> list[Verdict]:
     """For each statistic, each model that is clearly beaten, with the one that beats it most."""
-    worst = rows.loc[rows.groupby(["statistic", "against"], sort=False).low.idxmax()]
+    worst = rows.loc[rows.groupby(["statistic", "against"], sort=False).log_low.idxmax()]
     return [verdict for verdict in _verdicts(worst) if verdict.is_clear]
 
 
+def opposed(rows: pd.DataFrame) -> pd.DataFrame:
+    """Single statistics that clearly go against an approximate factor of several together."""
+    joint, single = leading(rows, *TOGETHER), leading(rows, Weighs.STATISTIC)
+    pairs = joint[(joint.log_low > 0) & joint.approximate][["model", "against"]].drop_duplicates()
+    return pairs.merge(single[single.log_high <= -math.log(CLEAR)])
+
+
 def _verdicts(rows: pd.DataFrame) -> list[Verdict]:
-    columns = rows[["statistic", "model", "against", "low", "high"]]
+    columns = rows[["statistic", "model", "against", "log_low", "log_high"]]
     return [Verdict(*row) for row in columns.itertuples(index=False)]
