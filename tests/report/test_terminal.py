@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bayesweep.inference.question import label_of
-from bayesweep.report.terminal import MAX_ROWS
 from bayesweep.report.text import estimate
 from bayesweep.simulators.piece import DONE, FAILED, PENDING
 from bayesweep.study.schema import StatisticSpec
@@ -59,7 +58,7 @@ def test_a_new_prior_shows_its_effective_draws(awkward_run):
 def test_many_datasets_are_cut_and_summed(evidence_of):
     evidence = evidence_of([{"x": x} for x in np.linspace(-1, 0.4, 100)], normals(a=0, b=1))
     text = evidence_text(evidence)
-    assert f"{100 - MAX_ROWS} more rows: see bayes_factors.csv" in text
+    assert text.startswith("Among 100 observed datasets") and "95 more rows" in text
     total = evidence.overall.set_index("model").log_bayes_factor["a"]
     assert f" {number(total)} [" in text.partition("Over all observed datasets")[2]
 

@@ -61,6 +61,7 @@ class Comparison:
     by_model: dict[str, Likelihood]
     cautions: Sequence[str] = ()  # the observed dataset's
     is_relative: bool = False  # the likelihoods share an unknown factor
+    is_log_evidence: bool = False  # they are absolute, and are given as logs
     weighs: Weighs = Weighs.STATISTIC  # `find` sets it, from the estimator
 
     @property
@@ -92,8 +93,9 @@ class Comparison:
                 notes.insert(
                     0, f"the constant {top.constant:g} under both models gives no evidence"
                 )
-            if math.isnan((found := self.ratio(model, against)).value) and not notes:
-                notes = ["the ratio is too extreme to write"]
+            found = self.ratio(model, against)
+            if math.isnan(found.value) and not (notes and math.isnan(found.logs[0])):
+                notes.insert(0, "the ratio is too extreme to write")
             both_constant = top.constant is not None and bottom.constant is not None
             hopeless = both_constant and top.estimate.is_bound == bottom.estimate.is_bound
             final = top.final or bottom.final or hopeless

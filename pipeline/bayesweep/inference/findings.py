@@ -12,6 +12,7 @@ from bayesweep.inference.checks import Checks
 from bayesweep.inference.comparison import Comparison, Weighs
 from bayesweep.inference.counts.curves import Curve, curve_of
 from bayesweep.inference.estimators import ESTIMATORS
+from bayesweep.inference.group import group_table
 from bayesweep.inference.overall import overall_table
 from bayesweep.inference.overview import Overview
 from bayesweep.inference.question import Question, label_of
@@ -27,11 +28,26 @@ class Findings:
     comparisons: Sequence[Comparison]
     factors: pd.DataFrame
     likelihoods: pd.DataFrame
+    log_evidence: pd.DataFrame
     overall: pd.DataFrame
     probabilities: pd.DataFrame
     curves: dict[tuple[str, str], Curve]  # by model and statistic
     overviews: dict[str, Overview]  # by model
     checks: Checks
+    basis: Basis
+
+    @cached_property
+    def group(self) -> pd.DataFrame:
+        return group_table(self.comparisons, self.basis)
+
+    def series(self, statistic: str, estimator: str) -> list[Comparison]:
+        """Of every observed dataset that has the statistic."""
+        return [c for c in self.comparisons if (c.statistic, c.estimator) == (statistic, estimator)]
+
+    def finish(self, *, thorough: bool) -> None:
+        """Make all that will be shown, and let go of the scheduler, which may close."""
+        _ = self.group
+        self.checks.finish(thorough=thorough)
 
     def label(self, statistic: str) -> str:
         return label_of(statistic, self.question.specs)
@@ -71,11 +87,13 @@ def find(basis: Basis) -> Findings:
         comparisons,
         tables.factor_table(comparisons),
         tables.likelihood_table(comparisons),
+        tables.log_evidence_table(comparisons),
         overall_table(comparisons),
         tables.probability_table(comparisons),
         curves,
         {m: Overview.of(usable, counts.histograms_of(m)) for m, usable in basis.models.items()},
         Checks(basis),
+        basis,
     )
 
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import betaincinv
@@ -10,6 +10,16 @@ from scipy.special import betaincinv
 TAIL = 0.025  # on each side of a 95% interval
 LEAST, GREATEST = 1e-250, 1e250  # a ratio beyond these is given as a bound
 Z = 1.959963984540054  # the normal quantile that leaves TAIL
+
+Logs = tuple[float, float, float]  # natural, of a value and the ends of its interval
+
+
+def log(value: float) -> float:
+    return math.log(value) if value else -math.inf
+
+
+def exp(power: float) -> float:
+    return math.inf if power > 709 else math.exp(power)  # the greatest float is exp(709.8)
 
 
 @dataclass(frozen=True)
@@ -64,6 +74,14 @@ class Estimate(NamedTuple):
     floor: float = 1.0  # failed rows could shrink `low` by this factor
     ceiling: float = 1.0  # or stretch `high` by this one
     is_unresolved: bool = False  # plain counts near the value disagree with a smooth fit
+    log_scale: float = 0.0  # the first three are in units of exp(log_scale)
+
+    @classmethod
+    def from_logs(cls, value: float, low: float, high: float, **rest: Any) -> "Estimate":
+        """For a likelihood that may be far beyond a float."""
+        scale = next(filter(math.isfinite, (value, high, low, 0.0)))
+        ends = exp(value - scale), exp(low - scale), exp(high - scale)
+        return cls(*ends)._replace(log_scale=scale, **rest)
 
     @classmethod
     def at_most(cls, high: float) -> "Estimate":
@@ -77,6 +95,16 @@ class Estimate(NamedTuple):
     def widened(self) -> tuple[float, float, float]:
         """The value, and the ends that allow for failed rows."""
         return self.value, self.low * self.floor, self.high * self.ceiling
+
+    @property
+    def logs(self) -> Logs:
+        value, low, high = (log(each) + self.log_scale for each in self[:3])
+        return value, low, high
+
+    @property
+    def widened_logs(self) -> Logs:
+        value, low, high = self.logs
+        return value, low + log(self.floor), high + log(self.ceiling)
 
     def scaled(self, factor: float) -> "Estimate":
         value, low, high = (each * factor for each in self[:3])
@@ -97,6 +125,7 @@ class Ratio(NamedTuple):
     low: float
     high: float
     imprecision: float  # the greater ratio from `value` to an end, leaving failed rows aside
+    logs: Logs  # these still have a value where the ratio is too extreme to write
     strength: float = 0.0  # how far from 1 a bound lies, as a ratio, leaving them aside too
 
 
@@ -125,20 +154,22 @@ def ratio(top: Estimate, bottom: Estimate) -> Ratio:
 
     This is the MOVER method of Zou and Donner (2008, Statistics in Medicine 27, 1693).
     """
-    if math.inf in (top.high, bottom.high):
-        return Ratio(math.nan, 0.0, math.inf, math.inf)
-    value = top.value / bottom.value
-    if LEAST < value < GREATEST:
-        down = math.hypot(math.log(top.value / top.low), math.log(bottom.high / bottom.value))
-        up = math.hypot(math.log(top.high / top.value), math.log(bottom.value / bottom.low))
-        low, high = value * math.exp(-down), value * math.exp(up)
-        imprecision = math.exp(max(down, up))
+    (above, top_low, top_high), (below, bottom_low, bottom_high) = top.logs, bottom.logs
+    centre = above - below
+    if math.isfinite(centre):
+        down = math.hypot(above - top_low, bottom_high - below)
+        up = math.hypot(top_high - above, below - bottom_low)
+        least, most = centre - down, centre + up
     else:
-        value, imprecision = math.nan, math.inf
-        if top.is_bound or top.value < bottom.value:
-            low, high = 0.0, max(top.high / bottom.low, LEAST) if bottom.low else math.inf
-        else:
-            low, high = min(top.low / bottom.high, GREATEST), math.inf
-    strength = max(low, 1 / high) if math.isnan(value) else 0.0
-    low, high = low * top.floor / bottom.ceiling, high * top.ceiling / bottom.floor
-    return Ratio(value, low, high, imprecision, strength)
+        centre, least, most = math.nan, top_low - bottom_high, top_high - bottom_low
+    shrink, stretch = top.floor / bottom.ceiling, top.ceiling / bottom.floor
+    logs = centre, least + log(shrink), most + log(stretch)
+    value, low, high = exp(centre), exp(least), exp(most)
+    if LEAST < value < GREATEST:
+        if top.log_scale == bottom.log_scale:  # spares it the rounding of logs
+            value = top.value / bottom.value
+            low, high = value * exp(-down), value * exp(up)
+        return Ratio(value, low * shrink, high * stretch, exp(max(down, up)), logs)
+    low = 0.0 if centre < 0 else min(low, GREATEST)
+    high = math.inf if centre > 0 else max(high, LEAST)
+    return Ratio(math.nan, low * shrink, high * stretch, math.inf, logs, max(low, 1 / high))

@@ -8,7 +8,7 @@ from itertools import permutations
 import pandas as pd
 
 from bayesweep.inference.comparison import APPROXIMATE, Comparison, Weighs, estimates_to_divide
-from bayesweep.inference.intervals import Z
+from bayesweep.inference.intervals import Z, log
 from bayesweep.inference.tables import LOGS, table_of
 
 NUMBERS = ["log_bayes_factor", "low", "high"]
@@ -40,18 +40,18 @@ def overall_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
 
 
 def _summed(group: list[Comparison], model: str, against: str) -> tuple:
-    ratios = [each.ratio(model, against) for each in group]
-    favour_model = sum(each.value > 1 or each.low > 1 for each in ratios)
-    favour_against = sum(each.value < 1 or each.high < 1 for each in ratios)
-    estimated = [each for each, r in zip(group, ratios, strict=True) if not math.isnan(r.value)]
-    total = math.fsum(math.log(each.value) for each in ratios if not math.isnan(each.value))
+    ratios = [each.ratio(model, against).logs for each in group]
+    favour_model = sum(value > 0 or low > 0 for value, low, _ in ratios)
+    favour_against = sum(value < 0 or high < 0 for value, _, high in ratios)
+    estimated = [each for each, r in zip(group, ratios, strict=True) if not math.isnan(r[0])]
+    total = math.fsum(value for value, _, _ in ratios if not math.isnan(value))
     low = total - _margin(estimated, model, against)
     high = total + _margin(estimated, against, model)
     notes = [ASSUMPTION]
-    if bounds := [each for each in ratios if math.isnan(each.value)]:
+    if bounds := [each for each in ratios if math.isnan(each[0])]:
         total = math.nan
-        low += sum(math.log(each.low) if each.low else -math.inf for each in bounds)
-        high += sum(math.log(each.high) for each in bounds)
+        low += sum(each[1] for each in bounds)
+        high += sum(each[2] for each in bounds)
         notes.append(f"only a bound, or no factor, for {len(bounds):,} of them")
     sides = [each.by_model[name] for each in group for name in (model, against)]
     if any(APPROXIMATE in side.notes for side in sides):
@@ -72,11 +72,11 @@ def _margin(group: list[Comparison], lower: str, higher: str) -> float:
     for comparison in group:
         sides = comparison.by_model[lower], comparison.by_model[higher]
         down, up = estimates_to_divide(*sides)
-        shared[lower, sides[0].draws] += math.log(down.value / down.low)
-        shared[higher, sides[1].draws] += (rise := math.log(up.high / up.value))
+        shared[lower, sides[0].draws] += -log(down.low / down.value)
+        shared[higher, sides[1].draws] += (rise := log(up.high / up.value))
         # The log of a count is too low by half its variance. One interval allows for that, but
         # over many the biases add in full while the errors do not.
         biases[sides[1].draws] += (rise / Z) ** 2 / 2
-        failures += math.log(up.ceiling / down.floor)
-    bias = sum(biases.values()) - max(biases.values(), default=0)
+        failures += log(up.ceiling / down.floor)
+    bias = sum(sorted(biases.values())[:-1])
     return math.hypot(*shared.values()) + bias + failures

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
 
 from bayesweep.inference.comparison import Comparison, Weighs
+from bayesweep.inference.intervals import exp
 
 KEYS = ["observed", "statistic", "estimator", "model"]
 LOGS = ["log_value", "log_low", "log_high"]
@@ -16,25 +16,36 @@ NEGLIGIBLE = 0.02  # rivals that have only a bound count as nothing, if it is th
 
 def factor_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
     rows = [
-        (each, (*each.key, each.estimator, f.model, f.against, *f.ratio[:3], f.notes))
+        (
+            each,
+            (*each.key, each.estimator, f.model, f.against, *f.ratio[:3], *f.ratio.logs, f.notes),
+        )
         for each in comparisons
         for f in each.factors()
     ]
-    factors = table_of(rows, [*KEYS, "against"], ["bayes_factor", "low", "high"], ["notes"])
-    with np.errstate(divide="ignore"):
-        factors[LOGS] = np.log(factors[["bayes_factor", "low", "high"]])
-    return factors
+    return table_of(rows, [*KEYS, "against"], ["bayes_factor", "low", "high", *LOGS], ["notes"])
 
 
 def likelihood_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
     rows = [
         (each, (*each.key, each.estimator, model, each.kind, *found.widened, found.datasets, notes))
         for each in comparisons
-        if not each.is_relative
+        if not (each.is_relative or each.is_log_evidence)
         for model, own in each.by_model.items()
         for found, notes in [(own.estimate, own.notes + own.caveats)]
     ]
     return table_of(rows, [*KEYS, "kind"], ["likelihood", "low", "high", "datasets"], ["notes"])
+
+
+def log_evidence_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
+    rows = [
+        (each, (*each.key, each.estimator, model, *own.estimate.widened_logs, notes))
+        for each in comparisons
+        if each.is_log_evidence
+        for model, own in each.by_model.items()
+        for notes in [(*own.notes, *own.caveats, *each.cautions)]
+    ]
+    return table_of(rows, KEYS, ["log_evidence", "low", "high"], ["notes"])
 
 
 def probability_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
@@ -85,8 +96,9 @@ def _kind_of_bound(value: float, low: float, high: float) -> str:
 
 
 def _probability(comparison: Comparison, model: str) -> tuple[float, float, float]:
-    rivals = [comparison.ratio(m, model) for m in comparison.by_model if m != model]
-    total = 1 + sum(each.value for each in rivals if not math.isnan(each.value))
-    unsure = sum(each.high for each in rivals if math.isnan(each.value))
-    value = 1 / total if unsure <= NEGLIGIBLE * total else math.nan
-    return value, 1 / (1 + sum(r.high for r in rivals)), 1 / (1 + sum(r.low for r in rivals))
+    ratios = (comparison.ratio(m, model).logs for m in comparison.by_model if m != model)
+    values, lows, highs = ([exp(each) for each in logs] for logs in zip(*ratios, strict=True))
+    total = 1 + sum(each for each in values if not math.isnan(each))
+    unsure = sum(high for each, high in zip(values, highs, strict=True) if math.isnan(each))
+    is_known = unsure < math.inf and unsure <= NEGLIGIBLE * total
+    return 1 / total if is_known else math.nan, 1 / (1 + sum(highs)), 1 / (1 + sum(lows))

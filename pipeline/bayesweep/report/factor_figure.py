@@ -92,7 +92,7 @@ def _look(estimator: str) -> dict[str, Any]:
 
 def _placed(factors: pd.DataFrame, findings: Findings) -> tuple[pd.DataFrame, list[str], float]:
     """Each factor's height `y`, the rows' labels, and a row's height in inches."""
-    whole = factors.weighs.map(WHOLE)
+    whole = factors.weighs.map({weighs: each.title for weighs, each in WHOLE.items()})
     statistic, names = pd.factorize(factors.statistic.where(whole.isna(), whole))
     dataset, datasets = pd.factorize(factors.observed)
     labels = list(map(findings.label, names))

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import islice
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,11 +13,28 @@ import pandas as pd
 from bayesweep.inference.comparison import Weighs
 from bayesweep.inference.estimators import ESTIMATORS
 from bayesweep.inference.findings import Findings
+from bayesweep.inference.overall import ASSUMPTION
 from bayesweep.inference.tables import LOGS
 from bayesweep.report.text import estimate
 
 MAX_CAUTIONS = 10  # any others stay in the footnotes
-WHOLE = {Weighs.TRIALS: "Every trial", Weighs.STATISTICS: "Jointly"}
+LOG_DIGITS = 6  # logs of evidence run to thousands, and differ in their decimals
+
+
+class Whole(NamedTuple):
+    """How to name the evidence in more than one statistic."""
+
+    title: str
+    scope: str
+    opening: str
+
+
+WHOLE = {
+    Weighs.TRIALS: Whole("Every trial", "every trial", "The trials give"),
+    Weighs.STATISTICS: Whole(
+        "Jointly", "the statistics together", "Taken together, the statistics give"
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -93,9 +110,10 @@ def factor_table(findings: Findings, most: int) -> Table:
     return table
 
 
-def overall_table(findings: Findings, most: int) -> Table:
+def overall_table(findings: Findings, rows: pd.DataFrame, most: int) -> Table:
     headings = ["Summed log factor", "Lean each way"]
-    table, shown = _pairs(findings, findings.overall, headings, most)
+    table, shown = _pairs(findings, rows, headings, most)
+    table.said = [*table.said, ASSUMPTION]
     for row in shown.itertuples():
         text = estimate(row.log_bayes_factor, row.low, row.high, least=-math.inf)
         total = Cell(*text, table.footnote(row.notes), row.low > 0 or row.high < 0)
@@ -105,14 +123,21 @@ def overall_table(findings: Findings, most: int) -> Table:
 
 
 def likelihood_table(findings: Findings, most: int) -> Table:
-    """For observed values that no two models share."""
-    rows, several = findings.likelihoods, findings.has_several_datasets
-    table = Table("model", ["Likelihood"], left_out=len(rows[most:]), said=cautions(findings))
+    """For observed values that no two models share, and for evidence that is given as logs."""
+    in_logs = len(findings.log_evidence) > 0
+    rows = findings.log_evidence if in_logs else findings.likelihoods
+    headings = ["Log evidence" if in_logs else "Likelihood"]
+    table = Table("model", headings, left_out=len(rows[most:]), said=cautions(findings))
     for row in rows.head(most).itertuples():
-        title = f"{row.observed}: " * several + findings.label(row.statistic)
-        kind = "chance of a value as extreme" if row.weighs == Weighs.TAIL else row.kind
-        cell = Cell(*estimate(row.likelihood, row.low, row.high), table.footnote(row.notes))
-        table.add(title, f"{row.model}, {kind}", cell)
+        if in_logs:
+            title, name = title_of(row, findings), row.model
+            text = estimate(row.log_evidence, row.low, row.high, -math.inf, LOG_DIGITS)
+        else:
+            kind = "chance of a value as extreme" if row.weighs == Weighs.TAIL else row.kind
+            title, name = findings.label(row.statistic), f"{row.model}, {kind}"
+            text = estimate(row.likelihood, row.low, row.high)
+        whose = f"{row.observed}: " * findings.has_several_datasets
+        table.add(whose + title, name, Cell(*text, table.footnote(row.notes)))
     return table
 
 
@@ -120,7 +145,7 @@ def title_of(row: Any, findings: Findings) -> str:
     """With the statistic's name, since two may share a label; likewise a second estimator's."""
     label = findings.label(row.statistic)
     if row.weighs in WHOLE:
-        label = f"{WHOLE[row.weighs]}: {row.statistic}"
+        label = f"{WHOLE[row.weighs].title}: {row.statistic}"
     elif label != row.statistic:
         label += f" ({row.statistic})"
     first = next(name for name, each in ESTIMATORS.items() if row.weighs == each.WEIGHS)

@@ -4,6 +4,7 @@ import pandas as pd
 
 from bayesweep.inference.comparison import Weighs
 from bayesweep.inference.findings import Findings
+from bayesweep.inference.intervals import LEAST
 from bayesweep.inference.tables import leading
 from bayesweep.inference.verdicts import opposed
 from bayesweep.report.text import MOST_NAMED, estimate, listed, quoted
@@ -47,6 +48,8 @@ def probability_lines(findings: Findings) -> list[str]:
 def _probability(row: pd.Series) -> str:
     if row.low >= 0.999:
         return "> 0.999"
+    if row.high < LEAST:
+        return f"< {LEAST:g}"
     if pd.isna(row.probability) and row.high == 1:
         return f"> {number(int(1000 * row.low) / 1000)}" if row.low >= 0.001 else "unknown"
     return " ".join(filter(None, estimate(row.probability, row.low, row.high)))

@@ -13,6 +13,7 @@ from bayesweep.report.sections import (
     factors,
     failures,
     finding,
+    group,
     methods,
     panels,
     sweeps,
@@ -21,7 +22,17 @@ from bayesweep.report.subject import Subject
 from bayesweep.wording import counted, number
 
 # Each has a TITLE, and `context(subject)`, which gives None where there is nothing to show.
-SECTIONS: list[Any] = [finding, factors, checks, densities, sweeps, panels, failures, methods]
+SECTIONS: list[Any] = [
+    finding,
+    group,
+    factors,
+    checks,
+    densities,
+    sweeps,
+    panels,
+    failures,
+    methods,
+]
 
 
 def page(subject: Subject) -> str:

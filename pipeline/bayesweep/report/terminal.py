@@ -9,7 +9,8 @@ from rich.console import Console
 from rich.padding import Padding
 
 from bayesweep.inference.findings import Findings
-from bayesweep.report import check_text, factor_text
+from bayesweep.inference.tables import leading
+from bayesweep.report import check_text, factor_text, group_text
 from bayesweep.report.factor_tables import (
     Cell,
     Table,
@@ -24,6 +25,9 @@ from bayesweep.wording import counted
 
 WIDTH = 88  # fixed, so that a log reads like the screen
 MAX_ROWS = 60  # of one table; the files have the rest
+FEW_DATASETS = 5  # more are summarised, so that the text does not grow with them
+SHORT = 20  # rows of a table in that summary
+ACROSS = 4  # models whose probabilities fit side by side
 _RULED = box.Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)  # one rule, under the headings
 
 
@@ -32,19 +36,52 @@ def evidence_text(findings: Findings, checks: bool = False) -> str:
 
     `checks` adds those that take longer: recovery, sensitivity and posteriors.
     """
-    warnings = cautions(findings) + check_text.misfits(findings)
+    is_many = len(findings.question.observed) > FEW_DATASETS
+    warnings = cautions(findings)[: FEW_DATASETS if is_many else None] + check_text.misfits(
+        findings
+    )
     blocks = [[line for each in warnings for line in _wrapped(each, "Caution: ")]]
-    if len(findings.factors):
+    if len(findings.group):
+        blocks = [*_group(findings, is_many), *blocks]
+        blocks += [] if is_many else _factors(findings)
+    elif len(findings.factors):
         blocks += _factors(findings)
-    elif len(findings.likelihoods):
+    elif len(findings.likelihoods) or len(findings.log_evidence):
+        whole = "log_evidence.csv" if len(findings.log_evidence) else "`run.compare().likelihoods`"
         blocks.append(_wrapped("No Bayes factors: no two models give an observed statistic."))
-        blocks += _table(likelihood_table(findings, MAX_ROWS), "`run.compare().likelihoods`")
+        blocks += _table(
+            likelihood_table(findings, SHORT if is_many else MAX_ROWS), whole, not is_many
+        )
     else:
         blocks += _overview(findings)
     if fits := check_text.fit_lines(findings):
         blocks.append(_section(f"Fit: {check_text.FIT_GUIDE}", fits))
         blocks += _checks(findings) if checks else []
     return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def _group(findings: Findings, is_many: bool) -> list[list[str]]:
+    """Of many datasets, only the leading estimator's results, and without footnotes."""
+    group, overall, most = findings.group, findings.overall, MAX_ROWS
+    if is_many:
+        group, overall, most = leading(group), leading(overall), SHORT
+    blocks = [
+        _wrapped(" ".join([group_text.headline(findings), *group_text.sameness(findings)])),
+        *_table(group_text.group_table(findings, group, most), "group.csv", not is_many),
+        _wrapped(group_text.GUIDE),
+        _wrapped(
+            "Over all observed datasets, if one model produced them all independently "
+            "(natural logs; above 0 favours the first model):"
+        ),
+        *_table(overall_table(findings, overall, most), "`run.compare().overall`", not is_many),
+    ]
+    if is_many:
+        row = group_text.leaders(findings)[0]
+        table = group_text.participant_table(findings, row, FEW_DATASETS, ACROSS)
+        blocks.append(_wrapped(f"Probabilities of the first models, where {row.model} does worst:"))
+        blocks += _table(table, "the report. bayes_factors.csv has each factor, with its notes")
+        blocks += map(_wrapped, factor_text.disagreements(findings))
+    return [*blocks, *(_wrapped(each, "Caution: ") for each in group_text.sole_deciders(findings))]
 
 
 def _factors(findings: Findings) -> list[list[str]]:
@@ -55,11 +92,6 @@ def _factors(findings: Findings) -> list[list[str]]:
     if findings.factors.statistic.nunique() > 1:
         guide += " Do not multiply the factors of different statistics."
     blocks = [_wrapped(guide), *_table(table, "bayes_factors.csv (`compare` writes it to --out)")]
-    if len(findings.overall):
-        blocks.append(
-            ["Over all observed datasets (natural logs; above 0 favours the first model):"]
-        )
-        blocks += _table(overall_table(findings, MAX_ROWS), "`run.compare().overall`")
     blocks += map(_wrapped, factor_text.disagreements(findings))
     heading = factor_text.probability_heading(findings)
     return [*blocks, _section(heading, factor_text.probability_lines(findings))]
@@ -82,16 +114,16 @@ def _section(heading: str, items: list[str]) -> list[str]:
     return _wrapped(heading) + lines if lines else []
 
 
-def _table(table: Table, whole: str) -> list[list[str]]:
+def _table(table: Table, whole: str, with_notes: bool = True) -> list[list[str]]:
     drawn = rich.table.Table(box=_RULED, show_edge=False, padding=0)
     drawn.add_column(table.subject, overflow="fold")  # cut short, two names could look alike
     for heading in table.headings:
-        drawn.add_column(f"  {heading}", justify="right", no_wrap=True)
+        drawn.add_column(_one_line(heading), justify="right", overflow="fold")
         drawn.add_column(no_wrap=True)
     for title, rows in table.groups.items():
         drawn.add_row(_one_line(title))
         for name, cells in rows:
-            texts = (text for cell in cells for text in (cell.value, _after(cell)))
+            texts = (text for cell in cells for text in (cell.value, _after(cell, with_notes)))
             drawn.add_row(Padding.indent(_one_line(name), 2), *texts)
     text = io.StringIO()
     plain = {"markup": False, "emoji": False, "color_system": None, "force_jupyter": False}
@@ -100,11 +132,12 @@ def _table(table: Table, whole: str) -> list[list[str]]:
     if table.left_out:
         lines += _wrapped(f"... and {counted(table.left_out, 'more row')}: see {whole}.")
     notes = [line for note, k in table.footnotes.items() for line in _wrapped(note, f"({k}) ")]
-    return [lines, notes]
+    return [lines, notes] if with_notes else [lines]
 
 
-def _after(cell: Cell) -> str:
-    return f"{cell.interval} ({cell.footnote})".lstrip() if cell.footnote else cell.interval
+def _after(cell: Cell, with_notes: bool) -> str:
+    mark = f" ({cell.footnote})" if cell.footnote and with_notes else ""
+    return f"{cell.interval}{mark}".lstrip()
 
 
 def _overview(findings: Findings) -> list[list[str]]:

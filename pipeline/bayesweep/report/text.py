@@ -31,17 +31,25 @@ def listed(names: Sequence[str], most: int = 8) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def estimate(value: float, low: float, high: float, least: float = 0.0) -> tuple[str, str]:
+def estimate(
+    value: float, low: float, high: float, least: float = 0.0, digits: int = 3
+) -> tuple[str, str]:
     """A value and its interval, or else a bound. `least` is the open lower end.
 
     Ends are rounded outwards, so that what is written is never narrower than what was found.
     """
-    below, above = number(low, 3, ROUND_FLOOR), number(high, 3, ROUND_CEILING)
+    below, above = number(low, digits, ROUND_FLOOR), number(high, digits, ROUND_CEILING)
     if not math.isnan(value):
-        return number(value), f"[{below}, {above}]"
+        return number(value, digits), f"[{below}, {above}]"
     if low > least and high < math.inf:
         return "", f"[{below}, {above}]"
     return f"> {below}" if low > least else f"< {above}" if high < math.inf else "unknown", ""
+
+
+def share(value: float, low: float, high: float) -> tuple[str, str]:
+    """A probability to two decimals, with its ends rounded outwards."""
+    ends = math.floor(100 * low + 1e-9) / 100, math.ceil(100 * high - 1e-9) / 100
+    return "" if math.isnan(value) else f"{value:.2f}", "[{:.2f}, {:.2f}]".format(*ends)
 
 
 def p_value(p: float) -> str:

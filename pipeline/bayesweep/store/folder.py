@@ -27,6 +27,8 @@ class RunFolder:
         self.logs = self.path / "logs"
         self.evidence = self.path / "evidence.zarr"
         self.bayes_factors = self.path / "bayes_factors.csv"
+        self.group = self.path / "group.csv"
+        self.log_evidence = self.path / "log_evidence.csv"
         self.report = self.path / "report.html"
 
     @classmethod

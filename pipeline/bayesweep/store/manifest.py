@@ -76,8 +76,8 @@ def write_manifest(
 
 def remove_results(folder: RunFolder) -> None:
     """Results that no longer describe the run must not be taken for its answer."""
-    folder.report.unlink(missing_ok=True)
-    folder.bayes_factors.unlink(missing_ok=True)
+    for path in (folder.report, folder.bayes_factors, folder.group, folder.log_evidence):
+        path.unlink(missing_ok=True)
     discard(folder.evidence)
 
 

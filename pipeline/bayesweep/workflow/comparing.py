@@ -39,6 +39,16 @@ class Evidence:
         """Log factors summed over the observed datasets; empty unless there are several."""
         return worded(self._findings.overall)
 
+    @cached_property
+    def log_evidence(self) -> pd.DataFrame:
+        """The natural log of each model's evidence, where an estimator finds it by itself."""
+        return worded(self._findings.log_evidence)
+
+    @cached_property
+    def group(self) -> pd.DataFrame:
+        """How frequent each model is among the observed datasets; empty without several."""
+        return worded(self._findings.group)
+
     @property
     def sensitivity(self) -> pd.DataFrame:
         """Density factors with one parameter of `model` held between `start` and `stop`."""
@@ -82,6 +92,7 @@ def findings_of(evidence: Evidence) -> Findings:
 def tables_of(evidence: Evidence) -> dict[str, pd.DataFrame]:
     """Every result, by the name of its file. None is left out, so none outlives its comparison."""
     names = "bayes_factors likelihoods overall model_probabilities fit sensitivity posteriors"
+    names += " group log_evidence"
     tables = {name: getattr(evidence, name) for name in names.split()}
     confusion = pd.DataFrame(columns=["simulated", "chosen", "share"])
     calibration = pd.DataFrame(columns=CALIBRATION_COLUMNS)

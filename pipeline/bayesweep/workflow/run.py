@@ -71,7 +71,7 @@ def carry_out(prepared: Preparation) -> "Findings":
             from bayesweep.inference.findings import find
 
             findings = find(basis)
-            findings.checks.finish(thorough=prepared.options.report)
+            findings.finish(thorough=prepared.options.report)
         workspace.lock.check()
         _publish(prepared, findings)
     return findings
@@ -117,7 +117,13 @@ def _publish(prepared: Preparation, findings: "Findings") -> None:
     folder = prepared.folder
     if not folder.bayes_factors.exists():  # any report is of the run when unfinished
         remove_results(folder)
-    write_results(folder, {"bayes_factors": worded(findings.factors)}, *evidence_arrays(findings))
+    tables = {"bayes_factors": worded(findings.factors)}
+    for path, table in (folder.group, findings.group), (folder.log_evidence, findings.log_evidence):
+        if len(table):
+            tables[path.stem] = worded(table)
+        else:
+            path.unlink(missing_ok=True)
+    write_results(folder, tables, *evidence_arrays(findings))
     finished = Run(folder.given)
     status = finished.status()
     if status["failed"] or status["pending"]:

@@ -2,7 +2,7 @@
 
 from bayesweep.inference.comparison import Weighs
 from bayesweep.report.factor_figure import COLUMNS, drawable, factor_figure, pairs_to_draw
-from bayesweep.report.factor_tables import cautions, factor_table, likelihood_table, overall_table
+from bayesweep.report.factor_tables import cautions, factor_table, likelihood_table
 from bayesweep.report.subject import Context, Picture, Subject
 
 TITLE = "Evidence"
@@ -11,22 +11,21 @@ MAX_ROWS = 2500  # of a table; enough for 10 models and 50 statistics
 
 def context(subject: Subject) -> Context | None:
     findings, factors = subject.findings, subject.findings.factors
+    source = "log_evidence" if len(findings.log_evidence) else "likelihoods"
+    table = likelihood_table(findings, MAX_ROWS if factors.empty or source == "log_evidence" else 0)
+    shared = {"likelihoods": table, "source": source, "cautions": cautions(findings), "table": None}
     if factors.empty:
-        table = likelihood_table(findings, MAX_ROWS)
-        return {"likelihoods": table, "cautions": cautions(findings)} if len(table) else None
+        return shared if len(table) else None
     pairs, drawn = pairs_to_draw(factors), drawable(factors)
     pictures = [
         Picture.of(factor_figure(drawn, pairs[k : k + COLUMNS], findings), "Factors on a log axis")
         for k in range(0, len(pairs), COLUMNS)
     ]
-    return {
-        "likelihoods": None,
-        "cautions": cautions(findings),
+    return shared | {
         "pictures": pictures,
         "some_pairs": 2 * len(pairs) < len(factors[["model", "against"]].drop_duplicates()),
         "some_rows": len(drawn) < len(factors),
         "several": factors.observed.nunique() > 1,
         "tails": bool((factors.weighs == Weighs.TAIL).any()),
         "table": factor_table(findings, MAX_ROWS),
-        "overall": overall_table(findings, MAX_ROWS) if len(findings.overall) else None,
     }

@@ -11,7 +11,9 @@ from bayesweep.inference.counts.targets import FEW
 from bayesweep.inference.findings import Findings
 from bayesweep.inference.tables import leading
 from bayesweep.inference.verdicts import Verdict, leaders, losers
+from bayesweep.report import group_text
 from bayesweep.report.check_text import misfits
+from bayesweep.report.factor_tables import WHOLE
 from bayesweep.report.factor_text import (
     disagreements,
     probability_heading,
@@ -24,10 +26,6 @@ from bayesweep.wording import counted, from_log
 TITLE = "Finding"
 MOST_POINTS = 5  # of one kind; a finding is read at a glance
 
-_ALL = {
-    Weighs.TRIALS: ("The trials give", "every trial"),
-    Weighs.STATISTICS: ("Taken together, the statistics give", "the statistics together"),
-}
 
 Words = tuple[str, list[str]]  # a headline, and the points that support it
 
@@ -45,7 +43,10 @@ def context(subject: Subject) -> Context:
     doubts = [f"{caution}." for each in subject.observed for caution in each.cautions]
     return {
         "headline": headline,
-        "warnings": doubts[:MOST_POINTS] + misfits(findings) + disagreements(findings),
+        "warnings": doubts[:MOST_POINTS]
+        + misfits(findings)
+        + disagreements(findings)
+        + group_text.sole_deciders(findings),
         "points": points,
         "caveats": _caveats(subject),
     }
@@ -54,10 +55,12 @@ def context(subject: Subject) -> Context:
 def _several_datasets(findings: Findings) -> Words:
     headline, points = "The observed datasets share no statistic to sum over.", list[str]()
     if len(findings.overall):
-        headline, points = _words(findings, findings.overall)
-        headline += " This sums the observed datasets, as if one model produced them all."
+        summed, points = _words(findings, findings.overall)
+        summed += " This sums the observed datasets, as if one model produced them all."
+        headline = group_text.headline(findings)
+        points = [*group_text.sameness(findings), summed, *points]
     whole = leading(findings.factors, *TOGETHER)
-    groups = {_ALL[weighs][1]: leaders(whole) for weighs in whole.weighs[:1]}
+    groups = {WHOLE[weighs].scope: leaders(whole) for weighs in whole.weighs[:1]}
     for verdict in leaders(leading(findings.factors, Weighs.STATISTIC)):
         groups.setdefault(quoted(verdict.statistic, findings), []).append(verdict)
     for label, group in list(groups.items())[:MOST_POINTS]:
@@ -73,7 +76,7 @@ def _words(findings: Findings, rows: pd.DataFrame) -> Words:
     whole, single = leading(rows, *TOGETHER), leading(rows, Weighs.STATISTIC)
     if len(single) and whole.statistic.nunique() != 1:
         return _in_words(findings, single)
-    headline = _sentence(whole, _ALL[whole.weighs.iloc[0]][0])
+    headline = _sentence(whole, WHOLE[whole.weighs.iloc[0]].opening)
     headline += " Joint factors are approximate." * bool(whole.approximate.any())
     if single.empty:
         return headline, []
@@ -145,6 +148,8 @@ def _at_least(verdict: Verdict) -> str:
 
 
 def _without_factors(subject: Subject) -> str:
+    if len(subject.findings.log_evidence):
+        return "There are no Bayes factors, as there is one model. Its log evidence is below."
     if not subject.status["done"]:
         return "No dataset has been simulated successfully yet, so there is nothing to conclude."
     if subject.observed:

@@ -1,17 +1,21 @@
 """How this run was made, and how to make it again."""
 
 import shlex
+from collections import Counter
 from typing import Any
 
+from bayesweep.inference.comparison import Weighs
 from bayesweep.inference.estimators import ESTIMATORS
 from bayesweep.report.subject import Context, Subject
-from bayesweep.report.text import listed
+from bayesweep.report.text import listed, quoted
 from bayesweep.simulators.functions import IN_MEMORY
 from bayesweep.study.parameters import Constant, File, Grid, Parameter
+from bayesweep.study.schema import DataSpec
 from bayesweep.study.yaml_file import dump_yaml
 from bayesweep.wording import counted, number
 
 TITLE = "Methods"
+MAX_STATISTICS = 20  # that a paragraph can name
 MAX_OBSERVED_ROWS = 1000  # run.json has them all
 
 
@@ -21,7 +25,7 @@ def context(subject: Subject) -> Context:
     code = [each["simulator"] for each in models] + [str(subject.spec.summary)]
     shown = subject.observed[:MAX_OBSERVED_ROWS]
     return {
-        "paragraph": " ".join([*_simulation(subject), *_estimation(subject)]),
+        "paragraph": " ".join([*_simulation(subject), *_data(subject), *_estimation(subject)]),
         "models": models,
         "command": _command(subject),
         "in_memory": any(each.startswith(IN_MEMORY) for each in code),
@@ -54,14 +58,35 @@ def _simulation(subject: Subject) -> list[str]:
     return sentences
 
 
+def _data(subject: Subject) -> list[str]:
+    findings, data, count = subject.findings, subject.spec.data, len(subject.observed)
+    if not findings.comparisons:
+        return []
+    who, sentences = counted(count, "observed dataset"), []
+    if isinstance(data, DataSpec):
+        who = (
+            f"the trials of {counted(count, 'participant')} in {listed(list(map(str, data.file)))}"
+        )
+        sentences += [f"We kept the trials where {data.where}."] * bool(data.where)
+        sentences += [f"We weighed those where {data.scored}."] * bool(data.scored)
+        sentences += [f"We excluded {listed(list(map(str, data.exclude)))}."] * bool(data.exclude)
+    if groups := Counter(each.group for each in subject.observed if each.group):
+        who += f" ({listed([f'{size:,} {name}' for name, size in groups.items()])})"
+    weighed = dict.fromkeys(
+        c.statistic for c in findings.comparisons if c.weighs != Weighs.STATISTICS
+    )
+    names = listed([quoted(name, findings) for name in weighed], MAX_STATISTICS)
+    return [f"We weighed the models against {who}, on {names}.", *sentences]
+
+
 def _estimation(subject: Subject) -> list[str]:
     findings, status = subject.findings, subject.status
     factors = findings.factors
-    if factors.empty:
+    if factors.empty and findings.log_evidence.empty:
         return []
     sentences: dict[str, Any] = {
         ESTIMATORS[name].method([c for c in findings.comparisons if c.estimator == name]): True
-        for name in factors.estimator.unique()
+        for name in dict.fromkeys(each.estimator for each in findings.comparisons)
     }
     sentences |= {
         "Each observed dataset was compared only with simulations that share its "
@@ -80,6 +105,13 @@ def _estimation(subject: Subject) -> list[str]:
         "Each model's rows were used up to its first pending one.": status["pending"],
         "Log factors were summed over the observed datasets, which assumes that one model "
         "produced them all, independently.": len(findings.overall),
+        "Random-effects model selection (Stephan et al. 2009; Rigoux et al. 2014) gave the models' "
+        "frequencies in the population, from a uniform Dirichlet prior, with their exceedance and "
+        "protected exceedance probabilities and the omnibus risk. These were computed by "
+        "sequential Monte Carlo, and their intervals allow for the error in each dataset's "
+        "evidence.": len(findings.group),
+        "The groups were compared by the marginal likelihood of one set of frequencies against "
+        "that of a set for each.": findings.group.same_frequencies.notna().any(),
     }
     return [sentence for sentence, applies in sentences.items() if applies]
 

@@ -1,0 +1,49 @@
+"""The time that random-effects model selection takes, and how far its seeds disagree."""
+
+import time
+
+import numpy as np
+
+from bayesweep.inference.group.errors import Cohort
+from bayesweep.inference.group.selection import select
+from bayesweep.inference.group.simplex import posterior
+
+MARGIN = 0.2  # of each log evidence's 95% interval
+
+
+def cases(people: int, models: int) -> dict[str, np.ndarray]:
+    rng = np.random.default_rng(1)
+    noise, own = rng.normal(size=(people, models)), rng.integers(models, size=people)
+    distinct = noise + 4 * np.eye(models)[own]
+    places = np.linspace(0, 2, models)
+    return {
+        "distinct": distinct,
+        "one winner": noise + 6 * np.eye(models)[0],
+        "near duplicates": distinct[:, np.arange(models) // 2] + 0.02 * noise,
+        "a continuum": -0.5 * (places[own, None] + noise[:, :1] - places) ** 2,
+        "flat": 0.01 * noise,
+        "a tenth are bounds": np.where(rng.random(noise.shape) < 0.1, np.nan, distinct),
+    }
+
+
+def main() -> None:
+    print("| Participants × models | Evidence | Seconds | SD of exceedance | SD of log marginal |")
+    print("|---|---|--:|--:|--:|")
+    for people, models in (27, 5), (1000, 10):
+        for name, value in cases(people, models).items():
+            low, high = np.nan_to_num(value, nan=-np.inf) - MARGIN, np.nan_to_num(value) + MARGIN
+            shared = np.tile(np.arange(models), (people, 1))
+            cohort = Cohort.of_logs(np.array([value, low, high, low, high]), shared)
+            start = time.process_time()
+            select(cohort, [])
+            seconds = time.process_time() - start
+            runs = [posterior(cohort.evidence, np.random.default_rng(seed)) for seed in range(4)]
+            shares = [np.bincount(r.points.argmax(axis=0), r.weights, models) for r in runs]
+            spread = np.std(shares, axis=0, ddof=1).max()
+            marginal = np.std([each.log_marginal for each in runs], ddof=1)
+            figures = f"{seconds:.2f} | {spread:.3f} | {marginal:.3f}"
+            print(f"| {people:,} × {models} | {name} | {figures} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,91 @@
+"""What a group of participants says about the models, from each one's evidence."""
+
+from collections.abc import Iterable, Iterator
+
+import dask
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from bayesweep.inference.basis import Basis
+from bayesweep.inference.comparison import APPROXIMATE, Comparison
+from bayesweep.inference.graph import Opaque
+from bayesweep.inference.group.errors import Cohort
+from bayesweep.inference.group.selection import Selection, select
+from bayesweep.inference.overall import MOST_CAVEATS, across_datasets
+from bayesweep.inference.tables import table_of
+from bayesweep.inference.verdicts import CLEAR
+
+EVERYONE = "all"
+RESULTS = [*Selection._fields, "same_frequencies"]
+ENDS = [f"{name}_{end}" for name in RESULTS for end in ("low", "high")]
+NAMES = ["group", "statistic", "estimator", "model"]
+
+
+def group_table(comparisons: Iterable[Comparison], basis: Basis) -> pd.DataFrame:
+    label_of = {dataset.name: dataset.group for dataset in basis.question.observed}
+    series = [each for each in across_datasets(comparisons) if len(each[0].by_model) > 1]
+    labels = [np.array([label_of[each.observed] for each in own], object) for own in series]
+    groups = [
+        {name: np.flatnonzero(each == name) for name in dict.fromkeys(each)} for each in labels
+    ]
+    groups = [each if any(each) else {} for each in groups]
+    jobs = (
+        Opaque((Cohort.of(own), [*each.values()])) for own, each in zip(series, groups, strict=True)
+    )
+    found = basis.compute({k: dask.delayed(_select)(job) for k, job in enumerate(jobs)})
+    rows = [row for k, own in enumerate(series) for row in _rows(own, groups[k], *found[k])]
+    table = table_of(rows, NAMES, [*RESULTS, *ENDS], ["datasets", "notes"])
+    first = [*NAMES, *Selection._fields, "datasets", "notes"]
+    return table[first + [name for name in table if name not in first]]
+
+
+def _select(job: Opaque) -> tuple[list[Selection], np.ndarray]:
+    return select(*job.value)
+
+
+def _rows(
+    series: list[Comparison],
+    groups: dict[str, np.ndarray],
+    found: list[Selection],
+    same: np.ndarray,
+) -> Iterator[tuple[Comparison, tuple]]:
+    route = max(series, key=lambda each: each.is_approximate)
+    members = [(EVERYONE, series)]
+    for label, places in groups.items():
+        members.append(
+            (f"{label} (group)" if label == EVERYONE else label, [series[k] for k in places])
+        )
+    for (label, own), selection in zip(members, found, strict=True):
+        notes = _notes(own)
+        for k, model in enumerate(series[0].by_model):
+            results = np.array([*(each[:, k] for each in selection), same])
+            names = label, route.statistic, route.estimator, model
+            yield route, (*names, *results[:, 0], *results[:, 1:].flat, len(own), notes)
+
+
+def _notes(series: list[Comparison]) -> tuple[str, ...]:
+    notes = []
+    if bounds := sum(any(side.estimate.is_bound for side in c.by_model.values()) for c in series):
+        notes.append(f"only a bound, or no estimate, for {bounds:,} of the datasets")
+    notes += [APPROXIMATE] * any(each.is_approximate for each in series)
+    caveats = (note for c in series for side in c.by_model.values() for note in side.caveats)
+    return *notes, *list(dict.fromkeys(caveats))[:MOST_CAVEATS]
+
+
+def individually(series: list[Comparison]) -> pd.DataFrame:
+    """Each dataset's probabilities of the models, with its bounds placed as in the group result."""
+    names, models = [each.observed for each in series], list(series[0].by_model)
+    return pd.DataFrame(softmax(Cohort.of(series).evidence, axis=1), names, models)
+
+
+def deciders(series: list[Comparison]) -> list[str]:
+    """The datasets without any one of which the sum would put another model first."""
+    evidence = Cohort.of(series).evidence
+    total = evidence.sum(axis=0)
+    second, first = np.sort(total)[-2:]
+    if first - second < np.log(CLEAR):  # the sum then decides nothing
+        return []
+    without = total - evidence
+    turned = without.max(axis=1) > without[:, total.argmax()]
+    return [each.observed for each, is_turned in zip(series, turned, strict=True) if is_turned]

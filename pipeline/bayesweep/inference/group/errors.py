@@ -1,0 +1,91 @@
+"""The participants' evidence, and the worst that its Monte Carlo error could do to a result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayesweep.inference.comparison import Comparison
+
+FAR = 30.0  # in logs; a model this far behind or ahead is ruled out or certain
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Natural logs, shaped (participant, model). Errors have a first axis: down, then up."""
+
+    evidence: np.ndarray  # each participant's best is 0
+    chance: np.ndarray  # to the ends of each 95% interval
+    unknown: np.ndarray  # further, for a bound or for failed rows: nothing averages these out
+    draws: np.ndarray  # cells with one number share their simulations, and so may err together
+    is_bound: np.ndarray
+
+    @classmethod
+    def of(cls, comparisons: Sequence[Comparison]) -> "Cohort":
+        cells = [[c.by_model[model] for model in comparisons[0].by_model] for c in comparisons]
+        logs = [
+            [(*each.estimate.logs, *each.estimate.widened_logs[1:]) for each in row]
+            for row in cells
+        ]
+        keys = pd.Series([(k, each.draws) for row in cells for k, each in enumerate(row)])
+        return cls.of_logs(
+            np.moveaxis(np.array(logs), 2, 0), keys.factorize()[0].reshape(len(cells), -1)
+        )
+
+    @classmethod
+    def of_logs(cls, logs: np.ndarray, draws: np.ndarray) -> "Cohort":
+        """From the values, their intervals' ends, and the ends that allow for failed rows.
+
+        A bound stands at half its height, or at the rivals' mean evidence if that is less: what is
+        not known must not look like support.
+        """
+        value, low, high = logs[:3]
+        is_bound = ~np.isfinite(value)
+        known = (~is_bound).sum(axis=1, keepdims=True)
+        total = np.logaddexp.reduce(np.where(is_bound, -np.inf, value), axis=1, keepdims=True)
+        least_bound = np.nan_to_num(high.min(axis=1, keepdims=True), posinf=0) - np.log(2)
+        rivals = np.where(known, total - np.log(np.maximum(known, 1)), least_bound)
+        centre = np.where(is_bound, np.maximum(np.minimum(high - np.log(2), rivals), low), value)
+        best = centre.max(axis=1, keepdims=True)
+        centre = np.maximum(centre, -1e300)  # a model may be impossible
+        ends = np.clip(logs[1:], centre - FAR, best + FAR) - centre
+        chance = np.where(is_bound, 0, ends[:2])
+        return cls(centre - best, chance, ends[2:] - chance, draws, is_bound)
+
+    def __getitem__(self, chosen: np.ndarray) -> "Cohort":
+        chance, unknown = self.chance[:, chosen], self.unknown[:, chosen]
+        return Cohort(
+            self.evidence[chosen], chance, unknown, self.draws[chosen], self.is_bound[chosen]
+        )
+
+    def effects(self, points: np.ndarray, contrasts: np.ndarray) -> np.ndarray:
+        """What each error alone does to each result, shaped (result, kind, side, *evidence).
+
+        To first order, a result changes by its contrast times the change in the log likelihood at
+        the points. The kinds are `chance` and `unknown`.
+        """
+        shifts = np.array([self.chance, self.unknown])
+        found = np.zeros((len(contrasts), *shifts.shape))
+        likelihoods = np.exp(self.evidence)
+        totals = likelihoods @ points
+        for kind, side, model in np.ndindex(2, 2, len(points)):
+            rows = np.flatnonzero(shifts[kind, side, :, model])
+            before = self.evidence[rows, model]
+            added = np.exp(before + shifts[kind, side, rows, model]) - np.exp(before)
+            change = np.maximum(1 + added[:, None] * points[model] / totals[rows], np.exp(-FAR))
+            found[:, kind, side, rows, model] = contrasts @ np.log(change).T
+        return found
+
+    def worst(self, effects: np.ndarray) -> np.ndarray:
+        """The evidence that most raises one result, among those that a 95% interval allows.
+
+        Errors from the same draws add in full, and those from separate draws in quadrature.
+        """
+        chance, unknown = (
+            np.where(up > down, shifts[1], shifts[0])
+            for (down, up), shifts in zip(effects, (self.chance, self.unknown), strict=True)
+        )
+        gains = np.bincount(self.draws.ravel(), effects[0].max(axis=0).clip(0).ravel())
+        shares = gains / (np.linalg.norm(gains) or 1)
+        return self.evidence + shares[self.draws] * chance + unknown

@@ -1,0 +1,159 @@
+"""The posterior of the models' frequencies, and its marginal likelihood, by sampling.
+
+Particles are tempered from one density to the next (Del Moral, Doucet and Jasra 2006, Journal of
+the Royal Statistical Society B 68, 411). Evidence is shaped (participant, model), in natural logs.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy.special import betaln
+
+PILOT = 512  # particles; enough to fit a proposal, or to find the end of an interval
+MOST_PARTICLES = 2**15  # gives a probability a standard error of about 0.003
+FEWEST_PARTICLES = 2**13  # for large groups, where each costs more
+CELLS = 2**22  # particles times participants, between those limits
+BLOCK = 2**17  # cells that are worked on at once, in the processor's cache
+KEPT = 0.4  # of the effective particles, by each step of tempering
+MOST_SWEEPS = 8  # of moves after a step; fewer serve when most particles are fresh
+WIDER = 0.8  # a proposal's concentration over the particles', so that it covers their tails
+TINY = 1e-30  # the least frequency, well within single precision
+NOTHING = 1e-20  # of a participant's best evidence; smaller numbers only slow the arithmetic
+
+
+@dataclass(frozen=True)
+class Density:
+    """exp(constant) times the product of (rows @ frequencies) ** powers."""
+
+    rows: np.ndarray
+    powers: np.ndarray
+    constant: float
+
+    @classmethod
+    def given(cls, evidence: np.ndarray) -> "Density":
+        """The uniform prior times the likelihood."""
+        best = evidence.max(axis=1, keepdims=True)
+        constant = math.lgamma(evidence.shape[1]) + best.sum()
+        return cls(np.exp(evidence - best), np.ones(len(evidence)), constant)
+
+    def log(self, points: np.ndarray) -> np.ndarray:
+        """Points are shaped (model, particle). Single precision is enough, and faster."""
+        rows, powers = self.rows.astype(np.float32), self.powers.astype(np.float32)
+        rows[rows < NOTHING] = 0
+        points, step = points.astype(np.float32), max(BLOCK // (len(rows) + 1), 1)
+        blocks = (rows @ points[:, k : k + step] for k in range(0, points.shape[1], step))
+        sums = [np.einsum("n,ns->s", powers, np.log(each, out=each)) for each in blocks]
+        return np.concatenate(sums).astype(float) + self.constant
+
+
+class Proposal:
+    """A tree of splits, each with a beta distribution (Dennis 1991): a Dirichlet would have one
+    spread for all. Models that trade off most closely, such as near duplicates, split last."""
+
+    def __init__(self, points: np.ndarray) -> None:
+        covariance, parts, splits = np.cov(points), list(np.eye(len(points))), []
+        while len(parts) > 1:
+            among = np.array(parts) @ covariance @ np.transpose(parts)
+            pairs = combinations(range(len(parts)), 2)
+            i, j = min(pairs, key=lambda p: among[p] / (among[p[0], p[0]] + among[p[1], p[1]]))
+            splits.append((parts.pop(j), parts.pop(i)))
+            parts.append(np.add(*splits[-1]))
+        self.left, self.right = np.transpose(splits, (1, 0, 2))
+        shares = self.left @ points / ((self.left + self.right) @ points)
+        mean = shares.mean(axis=1)
+        shapes = np.array([mean, 1 - mean]) * (mean * (1 - mean) / shares.var(axis=1) - 1)
+        a, b = self.shapes = 1 + WIDER * np.maximum(shapes - 1, 0)
+        rows = np.vstack([self.left, self.right, self.left + self.right])
+        self.density = Density(rows, np.r_[a - 1, b - 1, 1 - a - b], -betaln(a, b).sum())
+
+    def draw(self, rng: np.random.Generator, size: int) -> np.ndarray:
+        a, b = rng.standard_gamma(self.shapes[:, :, None], (*self.shapes.shape, size)) + TINY
+        logs = self.left.T @ np.log(a / (a + b)) + self.right.T @ np.log(b / (a + b))
+        return np.maximum(np.exp(logs), TINY)
+
+
+@dataclass(frozen=True)
+class Particles:
+    """A weighted sample of a density."""
+
+    density: Density
+    points: np.ndarray  # shaped (model, particle)
+    weights: np.ndarray  # sum to 1
+    log_marginal: float = 0.0  # the density's integral
+    log_variance: float = 0.0  # of that, were the particles independent
+
+    @classmethod
+    def even(cls, density: Density, points: np.ndarray) -> "Particles":
+        return cls(density, points, np.full(points.shape[1], 1 / points.shape[1]))
+
+    @property
+    def effective(self) -> float:
+        return 1 / np.square(self.weights).sum()
+
+    def resampled(self, rng: np.random.Generator, size: int) -> "Particles":
+        """Systematically, to equal weights."""
+        places = np.searchsorted(
+            self.weights.cumsum()[:-1], (np.arange(size) + rng.random()) / size
+        )
+        points, weights = self.points[:, places], np.full(size, 1 / size)
+        return Particles(self.density, points, weights, self.log_marginal, self.log_variance)
+
+    def towards(self, target: Density, rng: np.random.Generator) -> "Particles":
+        """From equal weights. A target that is near needs only new weights."""
+        points, size, heat = self.points, len(self.weights), 0.0
+        marginal, variance = self.log_marginal, self.log_variance
+        while True:
+            gain, step = target.log(points) - self.density.log(points), 1 - heat
+            while True:
+                weights = np.exp(step * (gain - gain.max()))
+                if (kept := weights.mean() ** 2 / np.square(weights).mean()) >= KEPT:
+                    break
+                step *= 0.75
+            marginal += step * gain.max() + math.log(weights.mean())
+            variance += (1 / kept - 1) / size
+            found = Particles(target, points, weights / weights.sum(), marginal, variance)
+            if step == 1 - heat:
+                return found
+            heat += step
+            points = _moved(
+                found.resampled(rng, size).points, _between(self.density, target, heat), rng
+            )
+
+
+def posterior(evidence: np.ndarray, rng: np.random.Generator) -> Particles:
+    """A pilot from the prior shapes the proposal from which the many particles start."""
+    prior, target = Density.given(evidence[:0]), Density.given(evidence)
+    start = Particles.even(prior, rng.dirichlet(np.ones(evidence.shape[1]), PILOT).T)
+    proposal = Proposal(start.towards(target, rng).resampled(rng, PILOT).points)
+    size = int(np.clip(CELLS // len(evidence), FEWEST_PARTICLES, MOST_PARTICLES))
+    return Particles.even(proposal.density, proposal.draw(rng, size)).towards(target, rng)
+
+
+def _between(first: Density, second: Density, heat: float) -> Density:
+    powers = np.r_[(1 - heat) * first.powers, heat * second.powers]
+    return Density(np.vstack([first.rows, second.rows]), powers, 0.0)
+
+
+def _moved(points: np.ndarray, density: Density, rng: np.random.Generator) -> np.ndarray:
+    """Fresh draws, and differential evolution (ter Braak 2006) for ridges that no tree follows."""
+    proposal, (models, size) = Proposal(points), points.shape
+    logs, is_fresh = density.log(points), np.zeros(size, bool)
+
+    def offer(offered: np.ndarray, correction: np.ndarray) -> np.ndarray:
+        new = density.log(offered)
+        taken = rng.exponential(size=size) > logs - new - correction
+        points[:, taken], logs[taken] = offered[:, taken], new[taken]
+        return taken
+
+    for _ in range(MOST_SWEEPS):
+        drawn = proposal.draw(rng, size)
+        is_fresh |= offer(drawn, proposal.density.log(points) - proposal.density.log(drawn))
+        if is_fresh.mean() > 1 - KEPT / 2:
+            break
+        first, second = rng.integers(size, size=(2, size))
+        stepped = points + (points[:, first] - points[:, second]) / math.sqrt(models)
+        inside = (stepped > TINY).all(axis=0)
+        offer(np.where(inside, stepped, points), np.zeros(size))
+    return points

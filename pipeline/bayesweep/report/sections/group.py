@@ -1,0 +1,33 @@
+"""Several observed datasets: the group result, their sum, and each one's own evidence."""
+
+from bayesweep.report import group_text
+from bayesweep.report.factor_tables import overall_table, title_of
+from bayesweep.report.participant_figure import participant_figure
+from bayesweep.report.sections.factors import MAX_ROWS
+from bayesweep.report.subject import Context, Picture, Subject
+
+TITLE = "The group"
+MAX_STATISTICS = 6  # that get a figure and a table of the participants
+
+
+def context(subject: Subject) -> Context | None:
+    findings = subject.findings
+    if findings.group.empty:
+        return None
+    leaders, participants = group_text.leaders(findings), []
+    for row in leaders[:MAX_STATISTICS]:
+        figure = participant_figure(
+            group_text.by_participant(findings, row), title_of(row, findings)
+        )
+        table = group_text.participant_table(findings, row, MAX_ROWS)
+        participants.append((Picture.of(figure, "Each dataset's model probabilities"), table))
+    return {
+        "guide": group_text.GUIDE,
+        "tables": [
+            group_text.group_table(findings, rows, MAX_ROWS)
+            for _, rows in findings.group.groupby(findings.group.estimator != leaders[0].estimator)
+        ],
+        "overall": overall_table(findings, findings.overall, MAX_ROWS),
+        "participants": participants,
+        "left_out": len(leaders[MAX_STATISTICS:]),
+    }
