@@ -119,7 +119,8 @@ def test_statistics_that_disagree_are_not_multiplied(words):
 def test_a_statistic_that_opposes_the_joint_factor_is_seen_beside_it(words, datasets):
     observed = [dict.fromkeys("xyz", 0.0)] * datasets
     found = words(observed, rows=20_000, joint=True, a=[1.7, 0, 0], b=[0, 2, 2])
-    assert "for a over b" in found["headline"] and "approximate" in found["headline"]
+    summed = found["headline"] if datasets == 1 else found["points"][0]
+    assert "for a over b" in summed and "approximate" in found["headline"]
     assert any(each.startswith("Taken singly: The statistics disagree") for each in found["points"])
     (warning,) = found["warnings"]
     assert warning.endswith(
@@ -147,9 +148,10 @@ def test_a_value_that_no_model_gives_is_a_caveat_and_no_finding(words):
 
 def test_several_datasets_are_summed_and_counted(words):
     found = words([{"x": 0.0}, {"x": 0.1}, {"x": 1.0}], a=[0], b=[2])
-    assert "if one model produced them all" in found["headline"]
-    assert "evidence for a over b" in found["headline"]
-    assert found["points"] == ["Of 3 datasets taken one by one on “x”, 2 clearly favour a."]
+    assert "no model is clearly the most frequent. The first is a" in found["headline"]
+    summed, singly = found["points"]
+    assert "evidence for a over b" in summed and "if one model produced them all" in summed
+    assert singly == "Of 3 datasets taken one by one on “x”, 2 clearly favour a."
 
 
 @pytest.mark.parametrize("width", [1200, 360])
