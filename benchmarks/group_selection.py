@@ -1,6 +1,8 @@
-"""The time that random-effects model selection takes, and how far its seeds disagree."""
+"""Random-effects model selection: its error, its time, and how far its seeds disagree."""
 
+import json
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from bayesweep.inference.group.errors import Cohort
 from bayesweep.inference.group.selection import select
 from bayesweep.inference.group.simplex import posterior
 
+KNOWN = Path(__file__).parents[1] / "tests/fixtures/group.json"
 MARGIN = 0.2  # of each log evidence's 95% interval
 
 
@@ -26,7 +29,15 @@ def cases(people: int, models: int) -> dict[str, np.ndarray]:
     }
 
 
+def worst_error(case: dict) -> float:
+    value = np.array(case["log_evidence"], float)
+    (found,), _ = select(Cohort.of_logs(np.array([value] * 5), np.zeros(value.shape, int)), [])
+    return max(abs(getattr(found, name)[0] - exact).max() for name, exact in case["exact"].items())
+
+
 def main() -> None:
+    for name, case in json.loads(KNOWN.read_text()).items():
+        print(f"{name}: the largest error is {worst_error(case):.4f}")
     print("| Participants × models | Evidence | Seconds | SD of exceedance | SD of log marginal |")
     print("|---|---|--:|--:|--:|")
     for people, models in (27, 5), (1000, 10):

@@ -31,3 +31,12 @@ def busy(rng, seconds):
 def sleeping(rng, seconds, mu):
     time.sleep(seconds)
     return {f"x{k}": rng.normal(mu) for k in range(10)}
+
+
+@bayesweep.vectorized(block=50)
+def answering(rng, trials, skill):
+    return {"correct": rng.random((len(skill), len(trials))) < skill[:, None]}
+
+
+def accuracy(data):
+    return {"accuracy": data["correct"].to_numpy().mean()}

@@ -78,6 +78,14 @@ def test_a_pattern_takes_files_in_the_order_of_their_numbers(cohort, project):
     assert [(p.name, p.cautions) for p in people] == [("s2", []), ("s10", [])]
 
 
+def test_files_may_spell_a_design_column_in_another_case(cohort, project):
+    project.write("lab/a.csv", "person,correct,rt,level\nann,1,1,2\n7,1,1,2\n8,1,1,2\n")
+    project.write("lab/b.csv", "person,correct,rt,Level\nbob,0,1,2\n")
+    found = cohort(file="lab/*.csv", where=None, group=None)
+    assert found.design_columns == ["level"] and not found.unreadable
+    assert found.designs["ann"].key == found.designs["bob"].key
+
+
 def test_a_faulty_column_is_left_out_unless_it_is_needed(cohort, project):
     project.edit("trials.csv", "test,3", "test,x")
     assert cohort().design_columns == ["phase"]

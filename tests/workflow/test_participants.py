@@ -14,7 +14,7 @@ MODELS = """
     import bayesweep
 
     def coin(rng, trials):
-        assert list(trials) == ["level"]
+        assert set(trials) - {"phase"} == {"level"}
         return rng.random(len(trials)) < 0.5
 
     @bayesweep.vectorized(block=500)
@@ -114,6 +114,28 @@ def test_compare_takes_other_people_and_changes_nothing(run, project):
     with pytest.raises(InputError, match="no dataset '2'"):
         finished.compare(exclude=[2])
     assert snapshot(finished.path) == before
+
+
+def test_other_data_may_lack_a_word_of_the_conditions(run):
+    save(ANSWERS | {"04": [1]}, phase=["test"] * 17 + ["demo"])
+    finished = run(**{"data.where": "phase != 'demo'"})
+    save(others := {"11": [0, 0, 1, 1, 0, 0]}, "others.csv", phase="test")
+    pd.read_csv("others.csv").rename(columns=str.upper).to_csv("others.csv", index=False)
+    assert_exact(finished.compare(data="others.csv"), others)
+    save(others, "others.csv", phase="Demo")
+    with pytest.raises(InputError, match=r"no row has the value 'demo'.*'Demo'"):
+        finished.compare(data="others.csv")
+
+
+def test_the_run_writes_the_group_result_and_no_sweep(run, project):
+    finished = run()
+    written = pd.read_csv(finished.path / "group.csv")
+    assert written.group.unique().tolist() == ["all", "b", "a"]
+    assert written.frequency.tolist() == pytest.approx(finished.compare().group.frequency.tolist())
+    page = finished.report().read_text(encoding="utf-8")
+    assert "Among 3 participants" in page and "trials.csv of 3 participants (2 b and 1 a)" in page
+    assert 'id="sweeps"' not in page and "grid or table points" not in page
+    assert not (run(**{"data.exclude": ["01", "02"]}).path / "group.csv").exists()
 
 
 def test_without_trials_everyone_shares_the_simulations(run):

@@ -95,15 +95,19 @@ _EXCLUDE = "To leave them out, list them under `exclude`."
 
 
 def read_participants(
-    spec: DataSpec, paths: Sequence[Path], wanted: Collection[str] = ()
+    spec: DataSpec, paths: Sequence[Path], wanted: Collection[str] = (), is_other: bool = False
 ) -> list[Participant]:
-    """In order of appearance. Headers are matched to `spec` and `wanted` in any letter case."""
+    """In order of appearance. Headers match `spec`, `wanted` and each other in any letter case.
+
+    `is_other` says that the conditions were written for another table, whose words these may lack.
+    """
     labels = [name for name in (spec.by, spec.group) if name]
     asked = [*wanted, *names_in(spec.where or ""), *names_in(spec.scored or "")]
     sheets = []
     for path in paths:
         columns, lines = read_columns(path, labels + spec.responses + spec.outcomes, asked, labels)
         sheets.append(Sheet(path, columns, lines.to_numpy()))
+        asked = list(dict.fromkeys([*asked, *columns]))
     files = dict(zip(paths, _file_names(paths) if spec.by is None else paths, strict=True))
 
     def names_of(sheet: Sheet) -> np.ndarray:
@@ -118,13 +122,13 @@ def read_participants(
             raise Problem(f"there is no dataset {name!r}. {advice:.200}", "exclude", position)
     sheets = [
         sheet.rows(kept & ~pd.Index(names_of(sheet)).isin(spec.exclude))
-        for sheet, kept in zip(sheets, _holds(spec, "where", sheets), strict=True)
+        for sheet, kept in zip(sheets, _holds(spec, "where", sheets, is_other), strict=True)
     ]
     if not (sheets := [each for each in sheets if len(each.lines)]):
         raise Problem("leaves no dataset", "exclude")
 
     parts, scored = defaultdict(list), defaultdict(list)
-    for sheet, is_scored in zip(sheets, _holds(spec, "scored", sheets), strict=True):
+    for sheet, is_scored in zip(sheets, _holds(spec, "scored", sheets, is_other), strict=True):
         if spec.by:
             _check_names(sheet.columns[spec.by])
         codes, names = pd.factorize(names_of(sheet))
@@ -187,7 +191,7 @@ def _first_places(
             yield label, f"{sheet.path}, line {sheet.lines[rows[np.argmax(own == label)]]}"
 
 
-def _holds(spec: DataSpec, key: str, sheets: Sequence[Sheet]) -> list[np.ndarray]:
+def _holds(spec: DataSpec, key: str, sheets: Sequence[Sheet], is_other: bool) -> list[np.ndarray]:
     """Whether each row meets a condition. Files are judged together, as one may lack a word."""
     lengths = [len(each.lines) for each in sheets]
     if (condition := getattr(spec, key)) is None:
@@ -197,7 +201,8 @@ def _holds(spec: DataSpec, key: str, sheets: Sequence[Sheet]) -> list[np.ndarray
         for name in (n for n in names_in(condition) if any(n in s.columns for s in sheets)):
             values = np.concatenate([_to_compare(each, name, spec) for each in sheets])
             columns[name] = values.astype(object if values.dtype.kind in "Ob" else float)
-        found = np.broadcast_to(evaluate_where(condition, columns, of_rows=True), sum(lengths))
+        found = evaluate_where(condition, columns, of_rows=True, may_lack_words=is_other)
+        found = np.broadcast_to(found, sum(lengths))
         if not found.any():
             raise Problem("keeps no row")
     return np.split(found, np.cumsum(lengths)[:-1])

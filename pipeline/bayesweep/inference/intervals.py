@@ -162,6 +162,8 @@ def ratio(top: Estimate, bottom: Estimate) -> Ratio:
         least, most = centre - down, centre + up
     else:
         centre, least, most = math.nan, top_low - bottom_high, top_high - bottom_low
+        if math.isnan(least) or math.isnan(most):  # both may be zero
+            least, most = -math.inf, math.inf
     shrink, stretch = top.floor / bottom.ceiling, top.ceiling / bottom.floor
     logs = centre, least + log(shrink), most + log(stretch)
     value, low, high = exp(centre), exp(least), exp(most)

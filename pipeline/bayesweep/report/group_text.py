@@ -5,11 +5,15 @@ from typing import Any
 
 import pandas as pd
 
+from bayesweep.inference import verdicts
+from bayesweep.inference.checks.fit import unlike_all, unlike_all_together
+from bayesweep.inference.comparison import Weighs
 from bayesweep.inference.findings import Findings
 from bayesweep.inference.group import EVERYONE, deciders, individually
 from bayesweep.inference.tables import leading
 from bayesweep.report.factor_tables import WHOLE, Cell, Table, cautions, joint_first, title_of
 from bayesweep.report.text import MOST_NAMED, listed, quoted, share
+from bayesweep.study.points import TRIALS
 
 SURE = 0.95  # a protected exceedance that singles out a model, by the usual convention
 HEADINGS = {
@@ -20,8 +24,15 @@ HEADINGS = {
 GUIDE = (
     "Frequency is the share of the population that follows a model, with a 95% credible interval. "
     "Exceedance is the probability that it is the most frequent. Protected exceedance allows for "
-    "the risk that all are equally frequent. Intervals include the Monte Carlo error."
+    "the omnibus risk, that all are equally frequent. Intervals include the Monte Carlo error."
 )
+
+
+def noun(findings: Findings) -> str:
+    """What the observed datasets are known to be."""
+    are_people = any(each.group or TRIALS in each.design for each in findings.question.observed)
+    are_people |= any(each.weighs == Weighs.TRIALS for each in findings.comparisons)
+    return "participant" if are_people else "observed dataset"
 
 
 def leaders(findings: Findings) -> list[Any]:
@@ -33,19 +44,20 @@ def leaders(findings: Findings) -> list[Any]:
 
 def headline(findings: Findings) -> str:
     row, *others = found = leaders(findings)
+    among = f"Among {row.datasets:,} {noun(findings)}s"
     if others and row.weighs not in WHOLE:
-        sure = Counter(each.model for each in found if each.protected_exceedance_low >= SURE)
-        parts = [f"{model} on {count:,}" for model, count in sure.most_common()]
-        said = f"the most frequent model is clearly {listed(parts, MOST_NAMED)}"
-        return (
-            f"Among {row.datasets:,} observed datasets, with {len(found):,} statistics taken "
-            f"singly, {said if sure else 'no model is clearly the most frequent on any'}."
-        )
+        sure = [each for each in found if each.protected_exceedance_low >= SURE]
+        counts = Counter(each.model for each in sure or found).most_common()
+        tally = listed([f"{model} on {count:,}" for model, count in counts], MOST_NAMED)
+        said = f"no model is clearly the most frequent. The first is {tally}"
+        if sure:
+            said = f"the most frequent model is clearly {tally}"
+        return f"{among}, with {len(found):,} statistics taken singly, {said} of them."
     verdict = f"{row.model} is the most frequent model:"
     if row.protected_exceedance_low < SURE:
         verdict = f"no model is clearly the most frequent. The first is {row.model}:"
     return (
-        f"Among {row.datasets:,} observed datasets, on {weighed(row, findings)}, {verdict} "
+        f"{among}, on {weighed(row, findings)}, {verdict} "
         f"frequency {' '.join(_share(row, 'frequency'))}, "
         f"protected exceedance {' '.join(_share(row, 'protected_exceedance'))}."
     ) + " Joint evidence is approximate." * row.approximate
@@ -64,13 +76,31 @@ def sameness(findings: Findings) -> list[str]:
     ]
 
 
-def sole_deciders(findings: Findings) -> list[str]:
+def sole_deciders(findings: Findings, most: int = MOST_NAMED) -> list[str]:
+    """Only a sum whose interval clearly favours one model has decided anything."""
+    sums = verdicts.leaders(leading(findings.overall))
+    decided = {each.statistic: each.model for each in sums if each.is_clear}
     return [
-        f"On {weighed(row, findings)}, the sum would put another model first without "
-        f"{'any one of ' * (len(names) > 1)}{listed(names, MOST_NAMED)}."
+        f"On {weighed(row, findings)}, the sum favours {decided[row.statistic]}, but would put "
+        f"another model first without {'any one of ' * (len(names) > 1)}{_named(names, most)}."
         for row in leaders(findings)
-        if (names := deciders(findings.series(row.statistic, row.estimator)))
-    ][:MOST_NAMED]
+        if row.statistic in decided
+        and (names := deciders(findings.series(row.statistic, row.estimator)))
+    ][:most]
+
+
+def unfitted(findings: Findings, most: int) -> list[str]:
+    fit = findings.checks.fit
+    names = {
+        quoted(str(statistic), findings): list(rows.observed.unique())
+        for statistic, rows in unlike_all(fit).groupby("statistic", sort=False)
+    }
+    names[WHOLE[Weighs.STATISTICS].scope] = unlike_all_together(fit)
+    return [f"On {on}, no model fits {_named(own, most)}." for on, own in names.items() if own]
+
+
+def _named(names: list[str], most: int) -> str:
+    return listed([f"“{name}”" for name in names], most)
 
 
 def group_table(findings: Findings, rows: pd.DataFrame, most: int) -> Table:
@@ -81,9 +111,9 @@ def group_table(findings: Findings, rows: pd.DataFrame, most: int) -> Table:
             table.left_out += len(own)
             continue
         for row in own.sort_values("frequency", ascending=False, kind="stable").itertuples():
-            who = "All" if row.group == EVERYONE else row.group
+            who = "all" if row.group == EVERYONE else f"{row.group}:"
             risk = " ".join(_share(row, "omnibus_risk"))
-            title = f"{title_of(row, findings)}. {who} ({row.datasets:,}), omnibus risk {risk}"
+            title = f"{title_of(row, findings)} ({who} {row.datasets:,}; omnibus risk {risk})"
             *cells, last = (_share(row, name) for name in HEADINGS)
             is_sure = row.protected_exceedance_low >= SURE
             last_cell = Cell(*last, table.footnote(row.notes), is_sure)
@@ -104,7 +134,7 @@ def participant_table(findings: Findings, row: Any, most: int, models: int | Non
     rows = findings.probabilities
     rows = rows[(rows.statistic == row.statistic) & (rows.estimator == row.estimator)]
     found = {(each.observed, each.model): each for each in rows.itertuples()}
-    table = Table("dataset", list(shares), left_out=len(shares[most:]))
+    table = Table(noun(findings), list(shares), left_out=len(shares[most:]))
     for name in shares.index[:most]:
         own = (found[name, model] for model in shares)
         cells = (Cell(*share(p.probability, p.low, p.high), clear=p.low >= SURE) for p in own)

@@ -10,7 +10,7 @@ MAX_NAMED = 60  # datasets whose names fit across a page
 
 
 @house_style()
-def participant_figure(shares: pd.DataFrame, title: str) -> Figure:
+def participant_figure(shares: pd.DataFrame, title: str, noun: str) -> Figure:
     """`shares` has a row for each dataset, which becomes a column."""
     models = [literal(name, 24, 1) for name in shares]
     names = [literal(name, 14, 1) for name in shares.index] if len(shares) <= MAX_NAMED else []
@@ -21,7 +21,7 @@ def participant_figure(shares: pd.DataFrame, title: str) -> Figure:
     image = axes.imshow(shares.T, "Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
     axes.set_yticks(range(len(models)), models)
     axes.set_xticks(range(len(names)), names, rotation=90, size=7)
-    axes.set(title=literal(title, 60, 1), xlabel=f"{len(shares):,} observed datasets")
+    axes.set(title=literal(title, 60, 1), xlabel=f"{len(shares):,} {noun}s")
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0)
     figure.colorbar(image, ticks=[0, 0.5, 1], label="Probability", aspect=3 + len(models))

@@ -28,6 +28,7 @@ MAX_ROWS = 60  # of one table; the files have the rest
 FEW_DATASETS = 5  # more are summarised, so that the text does not grow with them
 SHORT = 20  # rows of a table in that summary
 ACROSS = 4  # models whose probabilities fit side by side
+_TITLE = "~"  # keeps a line for a title, which runs across the columns
 _RULED = box.Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)  # one rule, under the headings
 
 
@@ -37,9 +38,10 @@ def evidence_text(findings: Findings, checks: bool = False) -> str:
     `checks` adds those that take longer: recovery, sensitivity and posteriors.
     """
     is_many = len(findings.question.observed) > FEW_DATASETS
-    warnings = cautions(findings)[: FEW_DATASETS if is_many else None] + check_text.misfits(
-        findings
-    )
+    warnings = cautions(findings)
+    if is_many and len(warnings) > FEW_DATASETS:
+        warnings[FEW_DATASETS:] = ["there are more such notes in bayes_factors.csv"]
+    warnings += check_text.misfits(findings)
     blocks = [[line for each in warnings for line in _wrapped(each, "Caution: ")]]
     if len(findings.group):
         blocks = [*_group(findings, is_many), *blocks]
@@ -61,25 +63,25 @@ def evidence_text(findings: Findings, checks: bool = False) -> str:
 
 
 def _group(findings: Findings, is_many: bool) -> list[list[str]]:
-    """Of many datasets, only the leading estimator's results, and without footnotes."""
+    """Of many datasets, only the leading estimator's results, and no footnotes on the sums."""
     group, overall, most = findings.group, findings.overall, MAX_ROWS
     if is_many:
         group, overall, most = leading(group), leading(overall), SHORT
     blocks = [
         _wrapped(" ".join([group_text.headline(findings), *group_text.sameness(findings)])),
-        *_table(group_text.group_table(findings, group, most), "group.csv", not is_many),
+        *_table(group_text.group_table(findings, group, most), "group.csv"),
         _wrapped(group_text.GUIDE),
         _wrapped(
-            "Over all observed datasets, if one model produced them all independently "
-            "(natural logs; above 0 favours the first model):"
+            f"Over all {group_text.noun(findings)}s, if one model produced them all independently "
+            "(natural logs; above 0 favours the first model; > marks a bound):"
         ),
         *_table(overall_table(findings, overall, most), "`run.compare().overall`", not is_many),
     ]
     if is_many:
         row = group_text.leaders(findings)[0]
         table = group_text.participant_table(findings, row, FEW_DATASETS, ACROSS)
-        blocks.append(_wrapped(f"Probabilities of the first models, where {row.model} does worst:"))
-        blocks += _table(table, "the report. bayes_factors.csv has each factor, with its notes")
+        blocks.append(_wrapped(f"The leading models' probabilities, where {row.model} does worst:"))
+        blocks += _table(table, "the report, and bayes_factors.csv")
         blocks += map(_wrapped, factor_text.disagreements(findings))
     return [*blocks, *(_wrapped(each, "Caution: ") for each in group_text.sole_deciders(findings))]
 
@@ -99,7 +101,7 @@ def _factors(findings: Findings) -> list[list[str]]:
 
 def _checks(findings: Findings) -> list[list[str]]:
     posteriors = findings.checks.posteriors
-    whose = f" to {posteriors.observed[0]}" if posteriors.observed.nunique() > 1 else ""
+    whose = f" to “{posteriors.observed[0]}”" if posteriors.observed.nunique() > 1 else ""
     heading = f"Parameters of the nearest datasets{whose}, as medians and central 95%:"
     recovery = findings.checks.recovery
     return [
@@ -120,15 +122,17 @@ def _table(table: Table, whole: str, with_notes: bool = True) -> list[list[str]]
     for heading in table.headings:
         drawn.add_column(_one_line(heading), justify="right", overflow="fold")
         drawn.add_column(no_wrap=True)
-    for title, rows in table.groups.items():
-        drawn.add_row(_one_line(title))
+    for rows in table.groups.values():
+        drawn.add_row(_TITLE)
         for name, cells in rows:
             texts = (text for cell in cells for text in (cell.value, _after(cell, with_notes)))
             drawn.add_row(Padding.indent(_one_line(name), 2), *texts)
     text = io.StringIO()
     plain = {"markup": False, "emoji": False, "color_system": None, "force_jupyter": False}
     Console(file=text, width=WIDTH, height=MAX_ROWS, **plain).print(drawn)  # type: ignore[arg-type]
-    lines = [line.rstrip() for line in text.getvalue().splitlines()]
+    titles, lines = map(_wrapped, table.groups), []
+    for line in map(str.rstrip, text.getvalue().splitlines()):
+        lines += next(titles) if line == _TITLE else [line]
     if table.left_out:
         lines += _wrapped(f"... and {counted(table.left_out, 'more row')}: see {whole}.")
     notes = [line for note, k in table.footnotes.items() for line in _wrapped(note, f"({k}) ")]

@@ -28,12 +28,18 @@ class Earlier:
 
 class Cohort:
     def __init__(
-        self, spec: DataSpec, paths: Sequence[Path], wanted: Collection[str], earlier: Earlier
+        self,
+        spec: DataSpec,
+        paths: Sequence[Path],
+        wanted: Collection[str],
+        earlier: Earlier,
+        is_other: bool = False,
     ) -> None:
         from bayesweep.data.participants import read_participants  # only now is pandas needed
 
         self.spec, self.earlier = spec, earlier
-        self.participants: list[Participant] = read_participants(spec, paths, wanted)
+        wanted = [*wanted, *(earlier.columns or ())]
+        self.participants: list[Participant] = read_participants(spec, paths, wanted, is_other)
 
     @cached_property
     def design_columns(self) -> list[str]:
@@ -55,7 +61,11 @@ class Cohort:
     @property
     def unreadable(self) -> list[str]:
         faults = {name: fault for p in self.participants for name, fault in p.faults.items()}
-        return [f"simulators do not get the column {n!r}. {fault}" for n, fault in faults.items()]
+        return [
+            f"simulators do not get the column {name!r}. {fault}"
+            for name, fault in faults.items()
+            if name not in (self.spec.by, self.spec.group)
+        ]
 
 
 def files_matching(given: Sequence[str], *folders: Path) -> list[str]:

@@ -35,6 +35,7 @@ _ORDERINGS: dict[type, Callable[..., Any]] = {
 
 class _Columns(dict[str, np.ndarray]):
     of_rows = False
+    may_lack_words = False
 
 
 def names_in(text: str) -> list[str]:
@@ -44,10 +45,15 @@ def names_in(text: str) -> list[str]:
     return [name for name in dict.fromkeys(names) if not iskeyword(name)]
 
 
-def evaluate_where(text: str, given: Mapping[str, np.ndarray], of_rows: bool = False) -> np.ndarray:
-    """Whether to keep each grid point, or row. Numbers come as floats, and words as objects."""
+def evaluate_where(
+    text: str, given: Mapping[str, np.ndarray], of_rows: bool = False, may_lack_words: bool = False
+) -> np.ndarray:
+    """Whether to keep each grid point, or row. Numbers come as floats, and words as objects.
+
+    A word that matches nothing is taken for a slip, unless the columns `may_lack_words`.
+    """
     columns = _Columns(given)
-    columns.of_rows = of_rows
+    columns.of_rows, columns.may_lack_words = of_rows, may_lack_words
     if len(text) > MAX_WHERE_CHARACTERS:
         raise Problem(f"is longer than the limit of {MAX_WHERE_CHARACTERS} characters")
     try:
@@ -97,7 +103,10 @@ def _same(left: ast.expr, right: ast.expr, columns: _Columns) -> Any:
         if not isinstance(literal, ast.Constant) or not other.ndim or same.any():
             continue
         if isinstance(word := literal.value, str) or columns.of_rows:
-            advice = suggest(str(word), map(str, dict.fromkeys(other.tolist())))
+            present = [*map(str, dict.fromkeys(other.tolist()))]
+            if columns.may_lack_words and str(word).lower() not in map(str.lower, present):
+                continue
+            advice = suggest(str(word), present)
             kind = "row" if columns.of_rows else "grid point"
             raise Problem(f"no {kind} has the value {word!r}. {advice:.200}")
     return same

@@ -42,7 +42,7 @@ def summarised_for(
         # The study's own exclusions name its own participants, and others may share those names.
         reading = spec.data.model_copy(update={"exclude": names_of(exclude)})
         with under("data"):
-            cohort = Cohort(reading, paths, spec.match, earlier_designs(folder))
+            cohort = Cohort(reading, paths, spec.match, earlier_designs(folder), is_other=True)
         if designs and (new := [n for n, own in cohort.designs.items() if own.key not in designs]):
             raise InputError(
                 f"the run has no simulations on the design of {listed(new)}. A design includes "

@@ -9,6 +9,7 @@ import pandas as pd
 from bayesweep.inference.comparison import Comparison
 
 FAR = 30.0  # in logs; a model this far behind or ahead is ruled out or certain
+IMPOSSIBLE = -1e9  # stands for the log of zero, and leaves a sum its precision
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,8 @@ class Cohort:
         least_bound = np.nan_to_num(high.min(axis=1, keepdims=True), posinf=0) - np.log(2)
         rivals = np.where(known, total - np.log(np.maximum(known, 1)), least_bound)
         centre = np.where(is_bound, np.maximum(np.minimum(high - np.log(2), rivals), low), value)
+        centre = np.maximum(centre, IMPOSSIBLE)
         best = centre.max(axis=1, keepdims=True)
-        centre = np.maximum(centre, -1e300)  # a model may be impossible
         ends = np.clip(logs[1:], centre - FAR, best + FAR) - centre
         chance = np.where(is_bound, 0, ends[:2])
         return cls(centre - best, chance, ends[2:] - chance, draws, is_bound)

@@ -15,13 +15,17 @@ def context(subject: Subject) -> Context | None:
     if findings.group.empty:
         return None
     leaders, participants = group_text.leaders(findings), []
+    noun = group_text.noun(findings)
     for row in leaders[:MAX_STATISTICS]:
-        figure = participant_figure(
-            group_text.by_participant(findings, row), title_of(row, findings)
-        )
+        shares = group_text.by_participant(findings, row)
+        figure = participant_figure(shares, title_of(row, findings), noun)
         table = group_text.participant_table(findings, row, MAX_ROWS)
         participants.append((Picture.of(figure, "Each dataset's model probabilities"), table))
     return {
+        "noun": noun,
+        "apart": group_text.unfitted(findings, MAX_ROWS)
+        + group_text.sole_deciders(findings, MAX_ROWS),
+        "sameness": group_text.sameness(findings),
         "guide": group_text.GUIDE,
         "tables": [
             group_text.group_table(findings, rows, MAX_ROWS)

@@ -2,13 +2,16 @@
 
 import shlex
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 from bayesweep.inference.comparison import Weighs
 from bayesweep.inference.estimators import ESTIMATORS
+from bayesweep.inference.sweeps.grid import varied_axes
 from bayesweep.report.subject import Context, Subject
 from bayesweep.report.text import listed, quoted
 from bayesweep.simulators.functions import IN_MEMORY
+from bayesweep.store.manifest import read_points
 from bayesweep.study.parameters import Constant, File, Grid, Parameter
 from bayesweep.study.schema import DataSpec
 from bayesweep.study.yaml_file import dump_yaml
@@ -49,8 +52,11 @@ def _simulation(subject: Subject) -> list[str]:
     if any(not isinstance(each, Constant | File | Grid) for each in kinds):
         how = "by a Sobol sequence" if spec.sampling == "sobol" else "at random"
         sentences.append(f"Parameters with a prior were drawn from it {how}.")
-    if any(layout.points > 1 for layout in subject.store.models.values()):
+    points = [read_points(subject.folder, model) for model in subject.store.models]
+    if any(map(varied_axes, points)):
         sentences.append("A model's grid or table points had equal weight.")
+    if any(each.has_designs for each in points):
+        sentences.append("Each participant was compared with simulations of their own design.")
     if status["failed"]:
         sentences.append(f"The simulation of {counted(status['failed'], 'more dataset')} failed.")
     if status["pending"]:
@@ -64,9 +70,8 @@ def _data(subject: Subject) -> list[str]:
         return []
     who, sentences = counted(count, "observed dataset"), []
     if isinstance(data, DataSpec):
-        who = (
-            f"the trials of {counted(count, 'participant')} in {listed(list(map(str, data.file)))}"
-        )
+        files = listed(list(dict.fromkeys(Path(each).name for each in data.file)))
+        who = f"the trials in {files} of {counted(count, 'participant')}"
         sentences += [f"We kept the trials where {data.where}."] * bool(data.where)
         sentences += [f"We weighed those where {data.scored}."] * bool(data.scored)
         sentences += [f"We excluded {listed(list(map(str, data.exclude)))}."] * bool(data.exclude)
