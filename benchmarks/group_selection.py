@@ -35,24 +35,27 @@ def worst_error(case: dict) -> float:
     return max(abs(getattr(found, name)[0] - exact).max() for name, exact in case["exact"].items())
 
 
+def seconds(cohort: Cohort, groups: list[np.ndarray]) -> float:
+    start = time.process_time()
+    select(cohort, groups)
+    return time.process_time() - start
+
+
 def main() -> None:
     for name, case in json.loads(KNOWN.read_text()).items():
         print(f"{name}: the largest error is {worst_error(case):.4f}")
-    print("| Participants × models | Evidence | Seconds | SD of exceedance | SD of log marginal |")
+    print("| Participants × models | Evidence | Seconds | In two groups | SD of exceedance |")
     print("|---|---|--:|--:|--:|")
     for people, models in (27, 5), (1000, 10):
         for name, value in cases(people, models).items():
             low, high = np.nan_to_num(value, nan=-np.inf) - MARGIN, np.nan_to_num(value) + MARGIN
             shared = np.tile(np.arange(models), (people, 1))
             cohort = Cohort.of_logs(np.array([value, low, high, low, high]), shared)
-            start = time.process_time()
-            select(cohort, [])
-            seconds = time.process_time() - start
+            times = [seconds(cohort, each) for each in ([], np.array_split(np.arange(people), 2))]
             runs = [posterior(cohort.evidence, np.random.default_rng(seed)) for seed in range(4)]
             shares = [np.bincount(r.points.argmax(axis=0), r.weights, models) for r in runs]
             spread = np.std(shares, axis=0, ddof=1).max()
-            marginal = np.std([each.log_marginal for each in runs], ddof=1)
-            figures = f"{seconds:.2f} | {spread:.3f} | {marginal:.3f}"
+            figures = f"{times[0]:.1f} | {times[1]:.1f} | {spread:.3f}"
             print(f"| {people:,} × {models} | {name} | {figures} |")
 
 

@@ -15,6 +15,7 @@ from bayesweep.inference.group.simplex import Density, Particles, posterior
 from bayesweep.inference.intervals import TAIL, Z
 
 PARTICLES = 1024  # of a rerun; their own error, of up to 0.03, is added to its end of an interval
+LARGE = 500  # participants, beyond which a rerun makes do with half as many particles
 PARTS = 8  # of the way between two extremes; a probability of equality peaks in between
 
 
@@ -35,18 +36,28 @@ def select(cohort: Cohort, groups: list[np.ndarray]) -> tuple[list[Selection], n
     rng = np.random.default_rng(0)
     cohorts = [cohort, *(cohort[each] for each in groups)]
     posteriors = [posterior(each.evidence, rng) for each in cohorts]
-    starts = [each.resampled(rng, PARTICLES) for each in posteriors]
+    size = PARTICLES // 2 if len(cohort.evidence) > LARGE else PARTICLES
+    starts = [each.resampled(rng, size) for each in posteriors]
     extremes = [list(_extremes(*each)) for each in zip(cohorts, starts, strict=True)]
-    selections = [
-        _selection(found, [start.towards(Density.given(each), rng) for each in own])
-        for found, start, own in zip(posteriors, starts, extremes, strict=True)
+    moved = [
+        [start.towards(Density.given(each), rng) for each in own]
+        for start, own in zip(starts, extremes, strict=True)
     ]
+    selections = list(map(_selection, posteriors, moved))
     if len(groups) < 2:
         return selections, np.full(3, np.nan)
     members = [np.arange(len(cohort.evidence)), *groups]
+
+    def rerun(evidence: np.ndarray, everyone: Particles | None = None) -> list[Particles]:
+        parts = zip(starts[1:], groups, strict=True)
+        return [
+            everyone or starts[0].towards(Density.given(evidence), rng),
+            *(start.towards(Density.given(evidence[rows]), rng) for start, rows in parts),
+        ]
+
     reruns = [
-        [s.towards(Density.given(each[rows]), rng) for s, rows in zip(starts, members, strict=True)]
-        for each in (*extremes[0], *_extremes_of_sameness(cohort, members, starts))
+        *map(rerun, extremes[0], moved[0]),
+        *map(rerun, _extremes_of_sameness(cohort, members, starts)),
     ]
     return selections, _same([posteriors, *reruns])
 
@@ -80,7 +91,7 @@ def _extremes(cohort: Cohort, start: Particles) -> Iterator[np.ndarray]:
     points, models = start.points, len(start.points)
     # Halfway between a frequency and its lead over the rest, so that one rerun serves both.
     leads = np.array([points[k] - np.delete(points, k, 0).max(axis=0) / 2 for k in range(models)])
-    contrasts = np.zeros((models + 1, PARTICLES + 1))
+    contrasts = np.zeros((models + 1, points.shape[1] + 1))
     contrasts[:-1, :-1] = leads - leads.mean(axis=1, keepdims=True)
     contrasts[-1] = np.append(-start.weights, 1)
     effects = cohort.effects(np.c_[points, np.full(models, 1 / models)], contrasts)

@@ -6,6 +6,7 @@ the Royal Statistical Society B 68, 411). Evidence is shaped (participant, model
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -19,7 +20,7 @@ BLOCK = 2**17  # cells that are worked on at once, in the processor's cache
 KEPT = 0.4  # of the effective particles, by each step of tempering
 MOST_SWEEPS = 8  # of moves after a step; fewer serve when most particles are fresh
 WIDER = 0.8  # a proposal's concentration over the particles', so that it covers their tails
-TINY = 1e-30  # the least frequency, well within single precision
+TINY = 1e-9  # the least frequency; a product of four is still within single precision
 NOTHING = 1e-20  # of a participant's best evidence; smaller numbers only slow the arithmetic
 
 
@@ -38,13 +39,27 @@ class Density:
         constant = math.lgamma(evidence.shape[1]) + best.sum()
         return cls(np.exp(evidence - best), np.ones(len(evidence)), constant)
 
+    @cached_property
+    def _packed(self) -> tuple[np.ndarray, np.ndarray]:
+        """Rows in fours that share a power, and so one log. A row of ones changes nothing."""
+        powers, counts = np.unique(self.powers, return_counts=True)
+        fours = -(-counts // 4)
+        padding = np.repeat(powers, 4 * fours - counts)
+        rows = np.vstack([self.rows, np.ones((len(padding), self.rows.shape[1]))])
+        rows = rows[np.argsort(np.r_[self.powers, padding], kind="stable")]
+        rows[rows < NOTHING] = 0
+        rows = np.vstack([rows[k::4] for k in range(4)])
+        return rows.astype(np.float32), np.repeat(powers, fours).astype(np.float32)
+
     def log(self, points: np.ndarray) -> np.ndarray:
         """Points are shaped (model, particle). Single precision is enough, and faster."""
-        rows, powers = self.rows.astype(np.float32), self.powers.astype(np.float32)
-        rows[rows < NOTHING] = 0
-        points, step = points.astype(np.float32), max(BLOCK // (len(rows) + 1), 1)
-        blocks = (rows @ points[:, k : k + step] for k in range(0, points.shape[1], step))
-        sums = [np.einsum("n,ns->s", powers, np.log(each, out=each)) for each in blocks]
+        rows, powers = self._packed
+        points, step = np.maximum(points, TINY).astype(np.float32), max(BLOCK // (len(rows) + 1), 1)
+        sums = []
+        for k in range(0, points.shape[1], step):
+            terms = rows @ points[:, k : k + step]
+            products = terms.reshape(4, len(powers), terms.shape[1]).prod(axis=0)
+            sums.append(np.einsum("n,ns->s", powers, np.log(products, out=products)))
         return np.concatenate(sums).astype(float) + self.constant
 
 
@@ -69,7 +84,7 @@ class Proposal:
         self.density = Density(rows, np.r_[a - 1, b - 1, 1 - a - b], -betaln(a, b).sum())
 
     def draw(self, rng: np.random.Generator, size: int) -> np.ndarray:
-        a, b = rng.standard_gamma(self.shapes[:, :, None], (*self.shapes.shape, size)) + TINY
+        a, b = rng.standard_gamma(self.shapes[:, :, None], (*self.shapes.shape, size)) + NOTHING
         logs = self.left.T @ np.log(a / (a + b)) + self.right.T @ np.log(b / (a + b))
         return np.maximum(np.exp(logs), TINY)
 
