@@ -90,8 +90,8 @@ def test_compare_writes_every_table(misfit, project):
     assert "Jointly: x, z" in printed
     assert "atypical for 0 of 2 observed datasets" in printed
     tables = {path.stem: pd.read_csv(path) for path in (project.path / "out").iterdir()}
-    assert len(tables) == 9
-    assert all(len(table) for table in tables.values())
+    assert len(tables) == 11
+    assert [name for name, table in tables.items() if table.empty] == ["log_evidence"]
     assert tables["posteriors"].observed.tolist() == ["'@one", "two"]
     assert tables["posteriors"]["mean"].tolist() == pytest.approx([1, -1], abs=0.35)
     assert tables["confusion"].share.sum() == pytest.approx(2)

@@ -92,6 +92,14 @@ def test_the_table_has_each_group_and_counts_the_bound(weigh):
     assert evidence.log_evidence.log_evidence[0] == pytest.approx(-2000)
 
 
+@pytest.mark.parametrize(
+    ("wins", "verdict"), [(14, "no model is clearly"), (17, "a is the most frequent")]
+)
+def test_the_headline_rests_on_the_protected_exceedance(weigh, wins, verdict):
+    logs = np.where(np.arange(20)[:, None] < wins, [-150.0, -190], [-190.0, -150])
+    assert verdict in group_text.headline(weigh(logs))
+
+
 def test_a_participant_whom_every_model_rules_out_favours_none(weigh):
     logs = with_outlier(12)
     without = weigh(logs).group.frequency

@@ -232,7 +232,8 @@ def spelled_as(
         elif near and (first := spelling.setdefault(near[0], name)) != name:
             fault = f"{near[0]!r} could be column {first!r} or {name!r}. Spell it as one of them."
         elif not near and name in required:
-            fault = f"there is no column {name!r}. {suggest(name, unclaimed or found):.200}"
+            others = [each for each in found if spelling.get(each, each) not in required]
+            fault = f"there is no column {name!r}. {suggest(name, others or found):.200}"
         else:
             continue
         raise InputError(f"{place}: {fault}")

@@ -53,8 +53,11 @@ def headline(findings: Findings) -> str:
         if sure:
             said = f"the most frequent model is clearly {tally}"
         return f"{among}, with {len(found):,} statistics taken singly, {said} of them."
-    verdict = f"{row.model} is the most frequent model:"
-    if row.protected_exceedance_low < SURE:
+    if row.protected_exceedance_low >= SURE:
+        verdict = f"{row.model} is the most frequent model:"
+    elif row.protected_exceedance >= SURE and row.protected_exceedance_low > 0.5:
+        verdict = f"{row.model} is probably the most frequent model:"
+    else:
         verdict = f"no model is clearly the most frequent. The first is {row.model}:"
     return (
         f"{among}, on {weighed(row, findings)}, {verdict} "

@@ -69,7 +69,7 @@ def _group(findings: Findings, is_many: bool) -> list[list[str]]:
         group, overall, most = leading(group), leading(overall), SHORT
     blocks = [
         _wrapped(" ".join([group_text.headline(findings), *group_text.sameness(findings)])),
-        *_table(group_text.group_table(findings, group, most), "group.csv"),
+        *_table(group_text.group_table(findings, group, most), "group.csv", is_tight=True),
         _wrapped(group_text.GUIDE),
         _wrapped(
             f"Over all {group_text.noun(findings)}s, if one model produced them all independently "
@@ -81,7 +81,7 @@ def _group(findings: Findings, is_many: bool) -> list[list[str]]:
         row = group_text.leaders(findings)[0]
         table = group_text.participant_table(findings, row, FEW_DATASETS, ACROSS)
         blocks.append(_wrapped(f"The leading models' probabilities, where {row.model} does worst:"))
-        blocks += _table(table, "the report, and bayes_factors.csv")
+        blocks += _table(table, "the report, and bayes_factors.csv", is_tight=True)
         blocks += map(_wrapped, factor_text.disagreements(findings))
     return [*blocks, *(_wrapped(each, "Caution: ") for each in group_text.sole_deciders(findings))]
 
@@ -116,12 +116,19 @@ def _section(heading: str, items: list[str]) -> list[str]:
     return _wrapped(heading) + lines if lines else []
 
 
-def _table(table: Table, whole: str, with_notes: bool = True) -> list[list[str]]:
+def _table(
+    table: Table, whole: str, with_notes: bool = True, is_tight: bool = False
+) -> list[list[str]]:
+    """`is_tight` saves room by setting the headings over the intervals."""
     drawn = rich.table.Table(box=_RULED, show_edge=False, padding=0)
     drawn.add_column(table.subject, overflow="fold")  # cut short, two names could look alike
     for heading in table.headings:
-        drawn.add_column(_one_line(heading), justify="right", overflow="fold")
-        drawn.add_column(no_wrap=True)
+        if is_tight:
+            drawn.add_column(no_wrap=True)
+            drawn.add_column(_one_line(heading), overflow="fold", min_width=12)
+        else:
+            drawn.add_column(f"  {heading}", justify="right", no_wrap=True)
+            drawn.add_column(no_wrap=True)
     for rows in table.groups.values():
         drawn.add_row(_TITLE)
         for name, cells in rows:
