@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from bayesweep.errors import InputError, RunError
-from bayesweep.simulators.declarations import revision, vectorized
+from bayesweep.simulators.declarations import revision, trialwise, vectorized
 
 if TYPE_CHECKING:
     from bayesweep import plots
@@ -24,6 +24,7 @@ __all__ = [
     "read_table",
     "revision",
     "run",
+    "trialwise",
     "vectorized",
 ]
 

@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from bayesweep.errors import InputError, suggest
+from bayesweep.inference.adaptive.predictions import predictions_for
 from bayesweep.inference.question import label_of
 from bayesweep.inference.sweeps.grid import sweeps_of, varied_axes
-from bayesweep.report.check_figures import MAX_POSTERIORS, posterior_figure, recovery_figure
+from bayesweep.report.check_figures import recovery_figure
 from bayesweep.report.curve_figure import curves_by_axis_figure
 from bayesweep.report.density_figure import density_figure
 from bayesweep.report.drawing import house_style, literal
 from bayesweep.report.factor_figure import drawable, factor_figure, pairs_to_draw
+from bayesweep.report.posterior_figures import MAX_POSTERIORS, posterior_figure, prediction_figure
 from bayesweep.report.sweep_figure import sweep_figure
 from bayesweep.store.by_point import array_groups
-from bayesweep.store.manifest import read_points
-from bayesweep.workflow.comparing import Evidence, findings_of
+from bayesweep.workflow.comparing import Evidence, findings_of, observed_named
 from bayesweep.workflow.stored_run import StoredRun
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
     from bayesweep.workflow.results import Run
 
-__all__ = ["densities", "factors", "posteriors", "recovery", "sweep"]
+__all__ = ["densities", "factors", "posteriors", "predictions", "recovery", "sweep"]
 
 _MAX_DENSITIES = 60  # twenty rows of three
 
@@ -60,21 +61,35 @@ def factors(evidence: "Evidence") -> "Figure":
 
 
 def posteriors(evidence: "Evidence", observed: str | None = None) -> "Figure":
-    """Each parameter among the nearest datasets, over its prior; by default for the first observed.
+    """Each parameter's posterior over its prior; by default for the first observed dataset.
 
     To choose the models, give `models` to `Run.compare`.
     """
-    nearest = findings_of(evidence).checks.nearest
-    known = list(dict.fromkeys(each.observed for each in nearest))
-    if not known:
+    findings = findings_of(evidence)
+    found = findings.checks.posteriors
+    if found.table.empty:
         raise InputError("posteriors need observed values, a parameter that varies, and datasets")
-    name = known[0] if observed is None else str(observed)
-    if name not in known:
-        raise InputError(f"there are no posteriors for {name!r}. {suggest(name, known)}")
-    drawn = [each for each in nearest if each.observed == name]
-    if len(drawn) > 4 * MAX_POSTERIORS:
-        raise InputError(f"{len(drawn):,} parameters are too many to draw: compare fewer models")
+    name = observed_named(findings, found.table.observed[0] if observed is None else observed)
+    if not (drawn := found.of_all_models(name)):
+        raise InputError(f"there are no posteriors for {name!r}")
+    if (count := sum(len(each.parameters) for each in drawn.values())) > 4 * MAX_POSTERIORS:
+        raise InputError(f"{count:,} parameters are too many to draw: compare fewer models")
     return posterior_figure(drawn)
+
+
+def predictions(evidence: "Evidence", observed: str | None = None) -> "Figure":
+    """What trialwise models expect at each trial, over a participant's real responses.
+
+    By default it is for the first one. To choose the models, give `models` to `Run.compare`.
+    """
+    findings = findings_of(evidence)
+    first = next((each.name for each in findings.question.observed), None)
+    name = observed_named(findings, first if observed is None else observed)
+    if not (found := predictions_for(findings.basis, name)):
+        raise InputError(
+            "predictions need a trialwise model whose evidence is known, under the study's priors"
+        )
+    return prediction_figure(*found)
 
 
 def recovery(evidence: "Evidence") -> "Figure":
@@ -88,7 +103,7 @@ def sweep(run: "Run", model: str, statistic: str) -> "Figure":
     """A statistic over a model's grid: a line, heat maps, or an array's curves."""
     stored = StoredRun(run.path, model)
     store = stored.store
-    axes, given = varied_axes(read_points(stored.folder, model)), store.models[model].statistics
+    axes, given = varied_axes(stored.points(model)), store.models[model].statistics
     label, arrays = label_of(statistic, stored.spec.statistics), array_groups(list(given))
     if not axes:
         raise InputError(f"{model!r} has no grid or table of points to draw a statistic over")

@@ -56,11 +56,10 @@ def test_each_name_as_typed_is_a_participant_with_their_trials_in_order(cohort):
     assert [p.trials.table.correct.dtype.kind for p in people] == ["i", "i", "f"]
 
 
-def test_equal_designs_share_a_key_and_give_nothing_away(cohort):
+def test_equal_designs_share_a_key(cohort):
     designs = cohort().designs
     assert designs["007"].key == designs["7"].key != designs["8"].key
     assert designs["007"].design_columns == ["phase", "level"]
-    assert not designs["007"].table[["correct", "rt"]].to_numpy().any()
 
 
 @pytest.mark.parametrize(("typed", "left"), [("[007]", "7"), ("007", "7"), ("[7]", "007")])

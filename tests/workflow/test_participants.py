@@ -105,7 +105,7 @@ def test_compare_takes_other_people_and_changes_nothing(run, project):
     before = snapshot(finished.path)
     assert_exact(finished.compare(exclude="02"), {k: ANSWERS[k] for k in ("01", "03")})
     save(others := {"11": [0, 0, 1, 1, 0, 0], "12": [1] * 4}, "others.csv")
-    with pytest.raises(InputError, match="no simulations on the design of 12"):
+    with pytest.raises(InputError, match=r"no simulations on the design.* of 12"):
         finished.compare(data="others.csv")
     assert_exact(finished.compare(data="oth*.csv", exclude=[12]), {"11": others["11"]})
     assert_exact(finished.compare(finished.observed), ANSWERS)

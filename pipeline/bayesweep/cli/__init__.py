@@ -23,7 +23,7 @@ for command in (running.run, reading.status, reading.compare, reading.report, re
     app.command()(command)
 for queue_command in (running.submit, running.cancel):
     app.command()(queue_command)
-for helper in (starting.init, starting.check, starting.replay):
+for helper in (starting.init, starting.check, starting.replay, running.recover):
     app.command()(helper)
 
 

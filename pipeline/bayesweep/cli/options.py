@@ -11,13 +11,14 @@ from typer import Argument, Option
 from bayesweep.errors import InputError
 
 if TYPE_CHECKING:
-    from bayesweep.workflow.preparation import Preparation
+    from bayesweep.study.definition import Definition
+    from bayesweep.workflow.options import Options
 
 StudyName = Annotated[
     str, Argument(metavar="STUDY", help="A study file, a bundled study or a run folder.")
 ]
 Folder = Annotated[Path, Argument(metavar="DIR", help="A run folder.")]
-Prepare = Callable[[], "Preparation"]
+Request = Callable[[], tuple["Definition", Path | None, "Options"]]
 Out = Annotated[
     Path | None, Option(metavar="DIR", help="The run folder. Default: runs/ and the study's name.")
 ]
@@ -30,7 +31,7 @@ Settings = Annotated[
 ]
 
 
-def _prepare(
+def _request(
     study: StudyName,
     out: Out = None,
     draws: Draws = None,
@@ -55,25 +56,24 @@ def _prepare(
         Option("--accept-code-change", help="Keep old rows though a simulator's code changed."),
     ] = False,
     no_report: Annotated[bool, Option("--no-report", help="Stop after bayes_factors.csv.")] = False,
-) -> "Preparation":
+) -> tuple["Definition", Path | None, "Options"]:
     given: dict[str, Any] = dict(locals(), draws=count(draws, "--draws"), report=not no_report)
     from bayesweep.study.definition import Definition
     from bayesweep.workflow.options import Options
-    from bayesweep.workflow.preparation import Preparation
 
     definition = Definition.read(study, assignments(settings, "--set"))
     names = given.keys() & inspect.signature(Options).parameters
-    return Preparation(definition, out, Options(**{name: given[name] for name in names}))
+    return definition, out, Options(**{name: given[name] for name in names})
 
 
 def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options of a run. Its first argument is a function that applies them."""
-    shared = inspect.signature(_prepare).parameters
+    """Give a command the options of a run. Its first argument is a function that reads them."""
+    shared = inspect.signature(_request).parameters
     own = list(inspect.signature(command).parameters.values())[1:]
 
     @wraps(command)
     def with_options(**given: Any) -> None:
-        command(partial(_prepare, **{name: given.pop(name) for name in shared}), **given)
+        command(partial(_request, **{name: given.pop(name) for name in shared}), **given)
 
     with_options.__signature__ = inspect.Signature([*shared.values(), *own])  # type: ignore[attr-defined]
     with_options.__annotations__ = {p.name: p.annotation for p in [*shared.values(), *own]}

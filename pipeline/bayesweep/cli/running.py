@@ -2,7 +2,8 @@
 
 import shlex
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Annotated
 
 import typer
@@ -11,21 +12,13 @@ from bayesweep.cli import options
 
 
 @options.with_run_options
-def run(prepare: options.Prepare) -> None:
+def run(request: options.Request) -> None:
     """Simulate what is missing, print the Bayes factors and write the report."""
-    from bayesweep.execution.interrupts import INTERRUPTED, Interrupts
+    with _resumable():
+        from bayesweep.workflow.preparation import Preparation
+        from bayesweep.workflow.run import carry_out
 
-    Interrupts.second_ends_process = True
-    try:
-        with Interrupts():
-            from bayesweep.workflow.run import carry_out
-
-            findings = carry_out(prepared := prepare())
-    except KeyboardInterrupt:
-        with suppress(OSError):  # after a hang-up there is no terminal
-            command = shlex.join(["bayesweep", *sys.argv[1:]])
-            print(f"Interrupted. Finished rows are saved. To resume:\n  {command}", file=sys.stderr)
-        raise typer.Exit(INTERRUPTED) from None
+        findings = carry_out(prepared := Preparation(*request()))
 
     from bayesweep.cli.status_text import failures_text
     from bayesweep.report.terminal import evidence_text
@@ -43,15 +36,16 @@ def run(prepare: options.Prepare) -> None:
 
 @options.with_run_options
 def submit(
-    prepare: options.Prepare,
+    request: options.Request,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the job scripts; write and submit nothing.")
     ] = False,
 ) -> None:
     """Like run, but the driver is a batch job too, so you can log out."""
+    from bayesweep.workflow.preparation import Preparation
     from bayesweep.workflow.submit import Submission
 
-    submission = Submission(prepared := prepare())
+    submission = Submission(prepared := Preparation(*request()))
     if dry_run:
         print(f"# ---- The driver's job\n{submission.driver_script}")
         print(f"# ---- Each worker's job\n{submission.worker_script}", end="")
@@ -65,9 +59,49 @@ def submit(
     )
 
 
+@options.with_run_options
+def recover(
+    request: options.Request,
+    participants: Annotated[
+        int, typer.Option(metavar="N", min=1, help="How many each model plays.")
+    ] = 20,
+) -> None:
+    """Let trialwise models play, and see whether they and their parameters are found again."""
+    with _resumable():
+        from bayesweep.workflow.recover import recover
+
+        recovered, folder = recover(*request(), participants)
+
+    from bayesweep.cli.status_text import failures_text
+    from bayesweep.report.recovery_text import recovery_text
+    from bayesweep.workflow.status import run_status
+
+    status = run_status(folder)
+    print(recovery_text(recovered))
+    if status["failures"]:
+        print(failures_text(status, folder.given), file=sys.stderr)
+    print(f"Wrote the tables and a figure to {folder.given.parent}", file=sys.stderr)
+    raise typer.Exit(1 if status["failed"] or status["pending"] else 0)
+
+
 def cancel(folder: options.Folder) -> None:
     """Stop a run's driver and end its jobs. Finished rows are kept."""
     from bayesweep.workflow.submit import cancel
 
     ended = cancel(folder)
     print("\n".join(f"Ended {each}" for each in ended) or f"{folder} has no driver and no jobs.")
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    from bayesweep.execution.interrupts import INTERRUPTED, Interrupts
+
+    Interrupts.second_ends_process = True
+    try:
+        with Interrupts():
+            yield
+    except KeyboardInterrupt:
+        with suppress(OSError):  # after a hang-up there is no terminal
+            command = shlex.join(["bayesweep", *sys.argv[1:]])
+            print(f"Interrupted. Finished rows are saved. To resume:\n  {command}", file=sys.stderr)
+        raise typer.Exit(INTERRUPTED) from None

@@ -45,13 +45,16 @@ def replay(
     folder: options.Folder,
     model: Annotated[str, Argument(metavar="MODEL")],
     row: Annotated[int, Argument(metavar="ROW")],
+    observed: Annotated[
+        str | None, typer.Option(metavar="NAME", help="An adaptive row of this dataset.")
+    ] = None,
     debug: Annotated[bool, typer.Option("--pdb", help="Open the debugger on an error.")] = False,
 ) -> None:
     """Simulate one row again in this process, where a debugger works."""
     from bayesweep.workflow.replay import replay_row
 
     try:
-        for line in replay_row(folder, model, row):
+        for line in replay_row(folder, model, row, observed):
             print(line, flush=True)
     except Exception as error:
         if not debug:

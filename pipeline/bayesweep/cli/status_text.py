@@ -35,10 +35,13 @@ def failures_text(status: dict[str, Any], folder: Path) -> str:
         lines += [indent(detail.rstrip(), "    ")]
         for example in group["examples"]:
             values = ", ".join(f"{name}={value}" for name, value in example["parameters"].items())
-            lines += [f"  row {example['row']}: {values}".rstrip(": ")]
+            whose = f" for {example['observed']}" if "observed" in example else ""
+            lines += [f"  row {example['row']}{whose}: {values}".rstrip(": ")]
     if len(groups) > SHOWN_CAUSES:
         lines += [f"`bayesweep status --json` lists {len(groups) - SHOWN_CAUSES} more causes."]
-    first = [str(folder), groups[0]["model"], str(groups[0]["examples"][0]["row"])]
+    example = groups[0]["examples"][0]
+    first = [str(folder), groups[0]["model"], str(example["row"])]
+    first += ["--observed", example["observed"]] if "observed" in example else []
     lines += [f"To debug one: bayesweep replay {shlex.join(first)}"]
     lines += ["To try them again, run with --retry-failed (and --accept-code-change after a mend)."]
     return "\n".join(lines)

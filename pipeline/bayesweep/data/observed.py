@@ -170,8 +170,9 @@ def check_named_statistics(
         for name in dataset.values:
             check_given(name, statistics, "data" if spec.data else "observed", name)
     with_arrays = list(dict.fromkeys([*statistics, *(n.partition("[")[0] for n in statistics)]))
+    responses = [] if isinstance(spec.data, list) else spec.data.responses
     for name in spec.statistics:
-        check_given(name, with_arrays, "statistics", name)
+        check_given(name, with_arrays + responses, "statistics", name)
     for position, name in enumerate(spec.joint if isinstance(spec.joint, list) else ()):
         check_given(name, with_arrays, "joint", position)
 

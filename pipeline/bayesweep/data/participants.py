@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -79,6 +79,14 @@ class Participant:
         if spec.responses and table[spec.responses].isna().to_numpy()[self.scored].all():
             raise InputError(f"{self.place(0)}: {self.name!r} has no response. {_EXCLUDE}")
         return Trials(table, tuple(spec.responses), tuple(spec.outcomes), self.scored)
+
+    def trials_for(self, columns: Collection[str]) -> Trials:
+        """With the responses, and of the rest only what a model names."""
+        for name in (name for name in columns if name in self.faults):
+            raise self.faults[name]
+        whole = self.trials
+        table = whole.table[[n for n in whole.table if n in columns or n in whole.responses]]
+        return replace(whole, table=table, outcomes=tuple(n for n in whole.outcomes if n in table))
 
     @property
     def cautions(self) -> list[str]:

@@ -24,6 +24,7 @@ class Trials:
     responses: tuple[str, ...]
     outcomes: tuple[str, ...]  # every other column is the design
     scored: np.ndarray  # by trial; the others are learned from, but not weighed
+    is_design: bool = False
 
     @property
     def design_columns(self) -> list[str]:
@@ -35,10 +36,8 @@ class Trials:
         return replace(self, table=self.table.drop(columns=unwanted))
 
     def blinded(self) -> Self:
-        """With 0 for every response and outcome that is not missing."""
-        hidden = self.responses + self.outcomes
-        blanks = {name: np.where(self.table[name].isna(), np.nan, 0.0) for name in hidden}
-        return replace(self, table=self.table.assign(**blanks))
+        """To stand for everyone with this design, and with the same responses missing."""
+        return replace(self, is_design=True)
 
     @cached_property
     def key(self) -> str:
@@ -48,7 +47,8 @@ class Trials:
         )
         digest.update(self.scored.tobytes())
         for name in sorted(self.table):
-            values = self.table[name].to_numpy()
+            is_hidden = self.is_design and name in self.responses + self.outcomes
+            values = (self.table[name].isna() if is_hidden else self.table[name]).to_numpy()
             digest.update(json.dumps([name, values.dtype.kind]).encode())
             if values.dtype.kind == "O":
                 digest.update(json.dumps(values.tolist()).encode())
@@ -58,8 +58,8 @@ class Trials:
 
     def to_parquet(self) -> bytes:
         table = self.table.copy(deep=False)
-        unscored = np.flatnonzero(~self.scored).tolist()
-        table.attrs = {"responses": self.responses, "outcomes": self.outcomes, "unscored": unscored}
+        table.attrs = {name: getattr(self, name) for name in ("responses", "outcomes", "is_design")}
+        table.attrs["unscored"] = np.flatnonzero(~self.scored).tolist()
         return table.to_parquet()
 
     @classmethod
@@ -70,7 +70,8 @@ class Trials:
         roles = stored.attrs
         table = pd.DataFrame({name: plain(stored[name].to_numpy()) for name in stored})
         scored = ~np.isin(np.arange(len(table)), roles["unscored"])
-        return cls(table, tuple(roles["responses"]), tuple(roles["outcomes"]), scored)
+        parts = tuple(roles["responses"]), tuple(roles["outcomes"])
+        return cls(table, *parts, scored, roles["is_design"])
 
 
 def plain(values: Any) -> np.ndarray:

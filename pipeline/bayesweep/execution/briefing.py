@@ -1,11 +1,13 @@
 """From a study to what its workers are sent."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from bayesweep.data.trials import Trials
 from bayesweep.simulators.job import ModelJob
+from bayesweep.simulators.model_plan import ModelPlan
 from bayesweep.simulators.plan import Plan
 from bayesweep.store.manifest import stamp_of
 from bayesweep.store.record import ModelRecord, new_record
@@ -24,6 +26,26 @@ def job_of(
     """With a run's `folder`, the job reads its copies; without, the user's own files."""
     model = plan.models[name]
     record = record or new_record(plan, model, model.draws)
+    return replace(
+        _job(plan, model, record, labels, folder), designs=_designs(plan, record, folder)
+    )
+
+
+def adaptive_job_of(plan: Plan, name: str, folder: Path | None = None) -> ModelJob:
+    own = plan.trialwise[name]
+    job = _job(plan, own.model, new_record(plan, own.model, 0), None, folder)
+    trials = {t.key: trials_file(folder, t.key) if folder else t for t in own.trials.values()}
+    return replace(job, designs=trials, resolutions=plan.resolutions, is_adaptive=True)
+
+
+def _job(
+    plan: Plan,
+    model: ModelPlan,
+    record: ModelRecord,
+    labels: Mapping[str, Sequence[Any]] | None,
+    folder: Path | None,
+) -> ModelJob:
+    name = model.name
     sampler = Sampler(
         name,
         plan.spec.seed,
@@ -47,7 +69,7 @@ def job_of(
         model.simulator.block,
         model.timeout,
         stamp_of(name, record),
-        _designs(plan, record, folder),
+        task=model.task,
     )
 
 

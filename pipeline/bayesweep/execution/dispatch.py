@@ -1,28 +1,18 @@
 """Keeps a bounded window of tasks in flight, and passes their results to the ledger."""
 
-import asyncio
 import math
-import queue
-import secrets
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
-from typing import Any
-
-import dask
-from distributed import Future, KilledWorker
-from distributed.client import FutureCancelledError
 
 from bayesweep.errors import RunError
 from bayesweep.execution.backlog import Backlog
-from bayesweep.execution.cluster.workers import Demand, Workers
+from bayesweep.execution.cluster.workers import Demand
 from bayesweep.execution.interrupts import Interrupts
+from bayesweep.execution.pool import TEND_SECONDS, Ended, Pool
 from bayesweep.execution.progress import Progress
-from bayesweep.execution.task import Crew, simulate
 from bayesweep.simulators.job import ModelJob
 from bayesweep.simulators.outcome import Request
 from bayesweep.simulators.piece import PENDING, Piece
@@ -33,13 +23,8 @@ from bayesweep.wording import counted
 TASK_SECONDS = 1.0  # Dask's milliseconds a task are then negligible
 MIN_TASK_SECONDS = 0.03  # any shorter, and Dask's own cost outweighs an even finish
 TASKS_PER_SECOND = 40  # with more workers than this, tasks grow so that the driver keeps up
-TASKS_PER_WORKER = 2  # one running and one waiting
-TEND_SECONDS = 0.5  # often enough for a progress line to look live
-FRUITLESS_ROUNDS = 10  # of losing every task in flight, with no row finished in between
 PARTS = 256  # of a task that outlasted its job, to find the dataset that is to blame
 UNFIT_CALLS = 3  # then a model that has never given a dataset is given up
-# A client that loses its connection cancels every task, and then reconnects.
-_LOSSES = (KilledWorker, OSError, FutureCancelledError)
 
 
 class Dispatcher:
@@ -47,12 +32,12 @@ class Dispatcher:
         self,
         jobs: Mapping[str, ModelJob],
         ledger: Ledger,
-        workers: Workers,
+        pool: Pool[Request],
         progress: Progress,
         batch: int | None,
         recoded: Collection[str],
     ) -> None:
-        self._jobs, self._ledger, self._workers, self._progress = jobs, ledger, workers, progress
+        self._jobs, self._ledger, self._pool, self._progress = jobs, ledger, pool, progress
         self._batch = batch
         store = ledger.writer
         self._backlogs = {
@@ -61,20 +46,13 @@ class Dispatcher:
             )
             for name, job in jobs.items()
         }
-        self._crew = f"bayesweep-{secrets.token_hex(4)}"
-        self._in_flight: dict[Any, tuple[Future, Request]] = {}
-        self._finished: queue.SimpleQueue[tuple[Any, Any]] = queue.SimpleQueue()
-        self._threads = self._submitted = self._fruitless = 0
         self._next_tending = self._began = 0.0
-        self._running_out: dict[Any, bool] = {}  # see Workers.running_out
         self._parts: deque[Request] = deque()
         # By model, since when its first pieces have waited for those of lower rows.
         self._unnamed: dict[str, tuple[float, list[Piece]]] = {}
         self._unfit: Counter[str] = Counter()
 
-    def run(self, receipts: Path, interrupts: Interrupts, on_tending: Callable[[], None]) -> None:
-        client = self._workers.client
-        client.register_plugin(Crew(self._crew, self._jobs, receipts))
+    def run(self, interrupts: Interrupts, on_tending: Callable[[], None]) -> None:
         try:
             with interrupts.deferred():
                 while self._has_work() and not interrupts.received:
@@ -95,47 +73,40 @@ class Dispatcher:
             with suppress(Exception):  # save what can be saved, but report the first fault
                 self._wind_up()
             raise
-        finally:
-            self._dismiss_crew()
 
     def _has_work(self) -> bool:
         is_waiting = any(each.rows for each in self._backlogs.values())
-        return bool(self._in_flight or self._parts) or is_waiting
+        return bool(self._pool.running or self._parts) or is_waiting
 
     def _wind_up(self) -> None:
         self._collect(wait=0, stopping=True)
         self._ledger.add_receipts()
         self._ledger.commit()
-        self._progress.update(self._ledger.counts, self._workers.describe(), self._threads)
-
-    def _dismiss_crew(self) -> None:
-        client = self._workers.client
-        with suppress(Exception):  # the cluster may be what failed
-            client.cancel([future for future, _ in self._in_flight.values()])
-            client.unregister_worker_plugin(self._crew)
+        self._progress.update(
+            self._ledger.counts, self._pool.workers.describe(), self._pool.threads
+        )
 
     def _tend(self) -> None:
         backlogs = self._backlogs.values()
-        running = [request for _, request in self._in_flight.values()]
+        running = self._pool.running
         tasks = sum(-(-each.calls // self._calls_per_task(each, TASK_SECONDS)) for each in backlogs)
         finished = sum(int(counts[1:].sum()) for counts in self._ledger.counts.values())
         oldest = f"row {running[0].start} of {running[0].model}" if running else ""
         tasks += len(running) + len(self._parts)
-        self._threads = self._workers.tend(Demand(tasks, finished + self._unfit.total(), oldest))
-        self._running_out |= self._workers.running_out
+        self._pool.tend(Demand(tasks, finished + self._unfit.total(), oldest))
         counts = self._ledger.counts_with_held()
-        self._progress.update(counts, self._workers.describe(), self._threads)
+        self._progress.update(counts, self._pool.workers.describe(), self._pool.threads)
         self._next_tending = time.monotonic() + TEND_SECONDS
 
     def _fill_window(self) -> None:
-        window = TASKS_PER_WORKER * self._threads
-        while self._parts and len(self._in_flight) < window:
-            self._submit(self._parts.popleft())
-        while len(self._in_flight) < window:
+        window = self._pool.window
+        while self._parts and self._pool.has_room:
+            self._pool.submit(self._parts.popleft())
+        while self._pool.has_room:
             backlog = max(self._backlogs.values(), key=lambda each: each.share_left)
             if not backlog.rows:
                 return
-            target = max(TASK_SECONDS, self._threads / TASKS_PER_SECOND)
+            target = max(TASK_SECONDS, self._pool.threads / TASKS_PER_SECOND)
             # Tasks shrink towards the end, so that all workers finish together.
             left = sum(
                 each.calls * (each.seconds_per_call or 0) for each in self._backlogs.values()
@@ -146,57 +117,28 @@ class Dispatcher:
             patience = math.inf if self._batch else 2 * target
             request = Request(backlog.job.sampler.model, start, stop, backlog.names, patience)
             self._began = self._began or request.began  # not before jobs have left the queue
-            self._submit(replace(request, began=self._began, probe=backlog.needs_probe))
+            self._pool.submit(replace(request, began=self._began, probe=backlog.needs_probe))
             backlog.needs_probe = False
 
     def _calls_per_task(self, backlog: Backlog, seconds: float) -> int:
         return self._batch if self._batch and backlog.is_known else backlog.calls_filling(seconds)
 
-    def _submit(self, request: Request) -> None:
-        client = self._workers.client
-        self._submitted += 1
-        key = (f"simulate-{self._crew}", self._submitted)
-        # Inside a partial, Dask does not search the request for dependencies.
-        call = partial(simulate, self._crew, request)
-        task = dask.delayed(call, name="simulate", traverse=False)(dask_key_name=key)
-        future = client.compute(task, optimize_graph=False, priority=-self._submitted)
-        self._in_flight[future.key] = future, request
-        loop: Any = client.loop
-        asyncio.run_coroutine_threadsafe(self._fetch(future), loop.asyncio_loop)
-
-    async def _fetch(self, future: Future) -> None:
-        """Runs on Dask's own loop, so that a slow or lost transfer never blocks the driver."""
-        try:
-            outcome = await future
-        except BaseException as error:
-            outcome = error
-        self._finished.put((future.key, outcome))
-
     def _collect(self, wait: float, stopping: bool = False) -> None:
         lost = []
-        with suppress(queue.Empty):
-            while True:
-                key, outcome = self._finished.get(timeout=wait)
-                wait = 0
-                future, request = self._in_flight.pop(key)
-                future.release()
-                had_whole_job = self._running_out.pop(key, None)
-                if isinstance(outcome, list) and outcome:
-                    self._accept(request, outcome)
-                elif isinstance(outcome, Unsound):
-                    self._ledger.withdraw(request.model, str(outcome))
-                    self._ledger.provenance.fault = (
-                        f"{request.model}: {outcome}\nIts rows count towards no factor. "
-                        "Mend it, and run the same command again."
-                    )
-                elif stopping:
-                    continue
-                elif outcome == [] or isinstance(outcome, _LOSSES):
-                    lost.append((request, outcome, had_whole_job))
-                elif isinstance(outcome, RunError):
-                    raise outcome
-                else:
-                    raise RunError(f"the Dask cluster failed: {outcome!r}") from outcome
+        for ended in self._pool.ended(wait):
+            request, outcome, _ = ended
+            if isinstance(outcome, list) and outcome:
+                self._accept(request, outcome)
+            elif isinstance(outcome, Unsound):
+                self._ledger.withdraw(request.model, str(outcome))
+                self._ledger.provenance.fault = (
+                    f"{request.model}: {outcome}\nIts rows count towards no factor. "
+                    "Mend it, and run the same command again."
+                )
+            elif ended.is_lost and not stopping:
+                lost.append(ended)
+            elif not stopping:
+                raise ended.fault()
         self._name_statistics(at_once=stopping or bool(lost))
         if lost:
             self._retry(lost)
@@ -205,7 +147,7 @@ class Dispatcher:
         """A model's lowest row decides its statistics, whichever worker answers first."""
         for model, (since, pieces) in list(self._unnamed.items()):
             pieces.sort(key=lambda piece: piece.start)
-            running = (request for _, request in self._in_flight.values())
+            running = self._pool.running
             has_lower = any(r.model == model and r.start < pieces[0].start for r in running)
             if at_once or not has_lower or time.monotonic() > since + INTRODUCTION_SECONDS:
                 stored = self._ledger.writer.models[model].statistics
@@ -215,7 +157,6 @@ class Dispatcher:
 
     def _accept(self, request: Request, pieces: list[Piece]) -> None:
         backlog = self._backlogs[request.model]
-        self._fruitless = 0
         backlog.needs_probe |= request.probe and not any(piece.done for piece in pieces)
         for piece in pieces:
             if piece.caution:
@@ -234,15 +175,9 @@ class Dispatcher:
                 f"{failure.traceback or failure.message}"
             )
 
-    def _retry(self, lost: list[tuple[Request, Any, bool | None]]) -> None:
-        """Simulators run apart from workers, so a worker's death is never a row's fault."""
-        self._fruitless += len(lost)
-        if self._fruitless > FRUITLESS_ROUNDS * TASKS_PER_WORKER * max(self._threads, len(lost)):
-            request, cause, _ = lost[0]
-            raise RunError(
-                f"workers keep dying before they finish a row, most recently during row "
-                f"{request.start} of {request.model}: {cause}"
-            )
+    def _retry(self, lost: list[Ended[Request]]) -> None:
+        request, cause, _ = lost[0]
+        self._pool.note_losses(len(lost), f"row {request.start} of {request.model}: {cause}")
         self._ledger.add_receipts()
         self._ledger.commit()
         for request, _, had_whole_job in reversed(lost):
@@ -268,7 +203,7 @@ class Dispatcher:
         job, backlog = self._jobs[request.model], self._backlogs[request.model]
         if had_whole_job and request.stop - request.start <= job.unit:
             self._unfit[request.model] += 1
-            self._fruitless = 0
+            self._pool.fruitless = 0
             self._progress.say(
                 f"Row {request.start} of {request.model} does not fit the walltime: it ran for the "
                 "whole of a job. It stays pending. Raise `walltime` in the profile, and run again."

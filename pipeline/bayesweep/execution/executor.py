@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
-from bayesweep.execution.briefing import job_of
+from bayesweep.execution.briefing import adaptive_job_of, job_of
 from bayesweep.execution.interrupts import Interrupts
 from bayesweep.execution.progress import Progress
 from bayesweep.simulators.piece import PENDING
@@ -14,6 +14,7 @@ from bayesweep.store.manifest import remove_results
 if TYPE_CHECKING:
     from bayesweep.execution.cluster.choice import Source
     from bayesweep.execution.cluster.workers import Workers
+    from bayesweep.execution.rounds import Steering
     from bayesweep.store.workspace import Workspace
 
 
@@ -47,6 +48,18 @@ class Executor(ExitStack):
             if not self._workspace.repair(thorough=True):
                 return
 
+    def adapt(self, due: list[tuple[str, str]], steering: "Steering") -> None:
+        """Take these tracks, each a model and a key, through their rounds."""
+        from bayesweep.execution.pool import Pool
+        from bayesweep.execution.rounds import TASKS_PER_TRACK, Rounds
+
+        space, workers = self._workspace, self._started(TASKS_PER_TRACK * len(due))
+        remove_results(space.folder)
+        jobs = {name: adaptive_job_of(self._plan, name, self.folder) for name in space.adaptive}
+        pool: Pool[Any] = Pool(workers, jobs, space.folder.receipts)
+        with self._progress.showing():
+            Rounds(pool, space, steering, self._progress, due).run(self._interrupts)
+
     def call(self, function: Callable[[], Any], name: str) -> Any:
         """On one worker. All that the pending rows need are asked for, so they queue only once."""
         from bayesweep.execution.cluster.workers import Demand
@@ -62,6 +75,7 @@ class Executor(ExitStack):
         self, workers: "Workers", batch: int | None, on_tending: Callable[[], None]
     ) -> None:
         from bayesweep.execution.dispatch import Dispatcher
+        from bayesweep.execution.pool import Pool
 
         space, folder = self._workspace, self._workspace.folder
         remove_results(folder)
@@ -69,9 +83,10 @@ class Executor(ExitStack):
             name: job_of(self._plan, name, record, space.store.models[name].labels, folder.path)
             for name, record in space.records.items()
         }
-        dispatcher = Dispatcher(jobs, space.ledger(), workers, self._progress, batch, space.recoded)
-        with self._progress.showing():
-            dispatcher.run(folder.receipts, self._interrupts, on_tending)
+        pool: Pool[Any] = Pool(workers, jobs, folder.receipts)
+        dispatcher = Dispatcher(jobs, space.ledger(), pool, self._progress, batch, space.recoded)
+        with self._progress.showing(), pool:
+            dispatcher.run(self._interrupts, on_tending)
 
     def _started(self, tasks: int) -> "Workers":
         if self._workers is None:

@@ -13,6 +13,7 @@ from bayesweep.simulators.job import ModelJob
 from bayesweep.simulators.outcome import Request
 from bayesweep.simulators.piece import Piece
 from bayesweep.simulators.sandbox.runner import Runner, packed
+from bayesweep.simulators.trialwise.errands import Answer, Errand
 from bayesweep.store.receipts import write_receipt
 
 # A piece gets a receipt if it took this long in all, or for each call of the simulator.
@@ -32,12 +33,14 @@ class Crew(WorkerPlugin):
     def teardown(self, worker: Any) -> None:
         self._runner.close()
 
-    def simulate(self, request: Request) -> list[Piece]:
+    def simulate(self, request: Request | Errand) -> list[Piece] | list[Answer]:
         if not self._receipts.is_dir():
             raise RunError(
                 f"a worker on {socket.gethostname()} cannot see {self._receipts.parent}. "
                 "The run folder must stay in place, on a file system that the workers share."
             )
+        if isinstance(request, Errand):
+            return self._runner.answers(request)
         return [self._with_receipt(piece) for piece in self._runner.pieces(request)]
 
     def _with_receipt(self, piece: Piece) -> Piece:
@@ -49,7 +52,7 @@ class Crew(WorkerPlugin):
         return piece
 
 
-def simulate(crew: str, request: Request) -> list[Piece]:
+def simulate(crew: str, request: Any) -> list[Piece] | list[Answer]:
     """The request's first rows. None at all if the worker is closing."""
     found = get_worker().plugins.get(crew)
     return found.simulate(request) if isinstance(found, Crew) else []

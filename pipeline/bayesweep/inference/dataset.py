@@ -13,7 +13,9 @@ from bayesweep.store.outputs import Sparse
 
 def evidence_arrays(findings: Findings) -> tuple[xr.Dataset, dict[str, Sparse]]:
     """Curves by (model, statistic), and likelihoods and factors by their tables' labels."""
-    likelihoods, factors, models = findings.likelihoods, findings.factors, list(findings.overviews)
+    likelihoods, factors = findings.likelihoods, findings.factors
+    effective = {model: each.effective for model, each in findings.overviews.items()}
+    models = list({**effective, **findings.question.selected_adaptive})
     named = [*(name for _, name in findings.curves), *likelihoods.statistic, *factors.statistic]
     labels = {
         "model": models,
@@ -23,7 +25,7 @@ def evidence_arrays(findings: Findings) -> tuple[xr.Dataset, dict[str, Sparse]]:
         "estimator": list(ESTIMATORS),
     }
     variables = {
-        "effective_draws": (["model"], [each.effective for each in findings.overviews.values()]),
+        "effective_draws": (["model"], [effective.get(model, 0.0) for model in models]),
         **_curves(findings, models, labels["statistic"]),
     }
     # Variable-length strings are the only kind that Zarr's specification has.

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from bayesweep.data.observed import Observed, check_given
 from bayesweep.errors import InputError, suggest
 from bayesweep.inference.reweighting import check_new_prior
+from bayesweep.store.adaptive import AdaptiveModel
 from bayesweep.store.layout import ModelLayout
 from bayesweep.study.points import Points
 from bayesweep.study.priors import Prior
@@ -25,6 +26,20 @@ class Question:
     statistics: Sequence[str] | None = None  # an array's name selects all its elements
     joint: bool | Sequence[str] = False  # whether to weigh statistics together, or which
     sobol_points: Mapping[str, Points] = field(default_factory=dict)  # which share their draws
+    adaptive: Mapping[str, AdaptiveModel] = field(
+        default_factory=dict
+    )  # with tracks for `observed`
+
+    @property
+    def selected_adaptive(self) -> dict[str, AdaptiveModel]:
+        """A choice of statistics leaves the trials out, unless it names a response."""
+        names = self.adaptive if self.models is None else self.models
+        models = {name: self.adaptive[name] for name in names if name in self.adaptive}
+        return models if self.statistics is None or self._responses & {*self.statistics} else {}
+
+    @property
+    def _responses(self) -> set[str]:
+        return {name for each in self.adaptive.values() for name in each.responses}
 
     def spec(self, statistic: str) -> StatisticSpec:
         """An element of an array takes from the array whatever it does not say itself."""
@@ -37,18 +52,19 @@ class Question:
         if not self.models:
             raise InputError("models: name at least one")
         for name in self.models:
-            _check_model(name, layouts, "models")
-        return list(dict.fromkeys(self.models))
+            _check_model(name, [*layouts, *self.adaptive], "models")
+        return [name for name in dict.fromkeys(self.models) if name in layouts]
 
     def selected_statistics(self, layouts: Mapping[str, ModelLayout]) -> list[str]:
         given = _statistics_of([layouts[model] for model in self.selected_models(layouts)])
-        if self.statistics is None or not given:
+        if self.statistics is None or not (given or self.adaptive):
             return given
         if not self.statistics:
             raise InputError("statistics: name at least one")
         selected = []
         for name in self.statistics:
-            if not (found := [each for each in given if name in (each, _array_name(each))]):
+            found = [each for each in given if name in (each, _array_name(each))]
+            if not found and name not in self._responses:
                 raise InputError(
                     f"statistics: no compared model gives {name!r}. {suggest(name, given)}"
                 )
@@ -88,7 +104,7 @@ class Question:
         self.selected_statistics(layouts)
         self._check_observed(layouts)
         for model, priors in self.new_priors.items():
-            _check_model(model, layouts, "prior")
+            _check_model(model, [*layouts, *self.adaptive], "prior")
             simulated = self.priors.get(model, {})
             for parameter, prior in priors.items():
                 if parameter not in simulated:
@@ -136,6 +152,6 @@ def _statistics_of(layouts: list[ModelLayout]) -> list[str]:
     return list(dict.fromkeys(name for layout in layouts for name in layout.statistics))
 
 
-def _check_model(name: str, layouts: Mapping[str, ModelLayout], key: str) -> None:
-    if name not in layouts:
-        raise InputError(f"{key}: the run has no model {name!r}. {suggest(name, layouts)}")
+def _check_model(name: str, known: list[str], key: str) -> None:
+    if name not in known:
+        raise InputError(f"{key}: the run has no model {name!r}. {suggest(name, known)}")

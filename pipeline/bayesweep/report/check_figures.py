@@ -1,26 +1,18 @@
-"""Figures of the checks: recovery, sensitivity to the prior, and posteriors."""
-
-from collections.abc import Sequence
+"""Figures of the checks: recovery and sensitivity to the prior."""
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
 
-from bayesweep.inference.checks.posterior import Posterior
 from bayesweep.inference.checks.recovery import Recovery
 from bayesweep.inference.checks.sensitivity import PARTS
 from bayesweep.inference.findings import Findings
 from bayesweep.report.drawing import (
-    COLOURS,
-    FAINT,
     INK,
     MARKERS,
     add_legend,
-    figure_of_panels,
     house_style,
     line_style,
     literal,
@@ -30,8 +22,6 @@ from bayesweep.report.drawing import (
 FEWEST_IN_BIN = 20  # datasets behind a point of the calibration plot; fewer are mostly noise
 MAX_NUMBERED = 12  # models whose confusion matrix has room for numbers
 MAX_FACTORS, MAX_PARAMETERS = 40, 12  # that a figure of sensitivity can show on one screen
-MAX_POSTERIORS = 30  # six rows of five
-MAX_BARS = 24  # finer bins show only the noise of a few hundred datasets
 
 
 @house_style()
@@ -40,7 +30,7 @@ def recovery_figure(recovery: Recovery) -> Figure:
     side = min(2.7 + 0.2 * len(models), 6)
     figure = new_figure(2 * side + 1.2, side)
     matrix, calibration = figure.subplots(1, 2)
-    _confusion(matrix, recovery.confusion.to_numpy(), [literal(name, 18, 1) for name in models])
+    draw_confusion(matrix, recovery.confusion, "Chosen by the classifier")
     calibration.plot([0, 1], [0, 1], color="#aaaaaa", lw=0.8)
     bins, lines = recovery.calibration[recovery.calibration.datasets >= FEWEST_IN_BIN], []
     for k, model in enumerate(models):
@@ -52,17 +42,19 @@ def recovery_figure(recovery: Recovery) -> Figure:
     return figure
 
 
-def _confusion(axes: Axes, shares: np.ndarray, names: list[str]) -> None:
+def draw_confusion(axes: Axes, table: pd.DataFrame, choice: str) -> None:
+    """`table` has shares, by the model that simulated and the one that was chosen."""
+    shares, names = table.to_numpy(), [literal(name, 18, 1) for name in table.columns]
     places = np.arange(len(names))
-    axes.pcolormesh(places, places, shares, cmap="Blues", vmin=0, vmax=1)
+    axes.pcolormesh(places, places[: len(table)], shares, cmap="Blues", vmin=0, vmax=1)
     for (row, column), share in np.ndenumerate(shares) if len(names) <= MAX_NUMBERED else ():
         colour = "white" if share > 0.55 else INK
         axes.text(column, row, f"{share:.0%}", ha="center", va="center", color=colour, size=8)
     is_crowded = len(names) * max(map(len, names)) > 40
     axes.set_xticks(places, names, rotation=40 * is_crowded, ha="right" if is_crowded else "center")
-    axes.set_yticks(places, names)
+    axes.set_yticks(places[: len(table)], [literal(name, 18, 1) for name in table.index])
     axes.invert_yaxis()
-    axes.set(title="Confusion", xlabel="Chosen by the classifier", ylabel="Simulated by")
+    axes.set(title="Confusion", xlabel=choice, ylabel="Simulated by")
     _bare(axes)
 
 
@@ -96,40 +88,6 @@ def sensitivity_figure(rows: pd.DataFrame, findings: Findings) -> Figure:
     bar = figure.colorbar(mesh, extend="both", aspect=4 + len(labels))
     bar.set_ticks(range(-2, 3), labels=["1/100", "1/10", "1", "10", "100"])
     return figure
-
-
-@house_style()
-def posterior_figure(posteriors: Sequence[Posterior]) -> Figure:
-    figure, panels = figure_of_panels(len(posteriors), 5, (1.9, 1.4), (0, 0.1))
-    figure.set_figwidth(max(figure.get_figwidth(), 3.2))  # for the legend
-    for axes, each in zip(panels, posteriors, strict=True):
-        _histograms(axes, each)
-        axes.set_title(f"{literal(each.model, 24, 1)}\n{literal(each.parameter, 24, 1)}", size=8.5)
-        axes.set_yticks([])
-        axes.spines.left.set_visible(False)
-    handles = [Patch(color=FAINT), Patch(edgecolor=COLOURS[0], facecolor="none", lw=1.4)]
-    add_legend(figure, handles, ["Prior", "Nearest datasets"])
-    return figure
-
-
-def _histograms(axes: Axes, posterior: Posterior) -> None:
-    (prior, prior_weights), values = posterior.prior, posterior.values
-    distinct = np.unique(np.append(prior, values))
-    if 1 < len(distinct) <= MAX_BARS:
-        words = posterior.labels
-        names = [literal(words[int(v)], 8, 1) if words else f"{v:.3g}" for v in distinct]
-        step = -(-len(distinct) // 4)
-        axes.set_xticks(range(len(distinct))[::step], names[::step])
-        prior, values = np.searchsorted(distinct, prior), np.searchsorted(distinct, values)
-        edges = np.arange(len(distinct) + 1) - 0.5
-    else:
-        low, high = np.quantile(prior, [0.002, 0.998])
-        edges = np.histogram_bin_edges([low, high, values.min(), values.max()], MAX_BARS)
-        axes.xaxis.set_major_locator(MaxNLocator(3))
-    before = np.histogram(prior, edges, weights=prior_weights)[0] / prior_weights.sum()
-    after = np.histogram(values, edges, weights=posterior.weights)[0] / posterior.weights.sum()
-    axes.stairs(before, edges, fill=True, color=FAINT)
-    axes.stairs(after, edges, color=COLOURS[0], lw=1.4)
 
 
 def _bare(axes: Axes) -> None:

@@ -16,6 +16,7 @@ from bayesweep.report.sections import (
     group,
     methods,
     panels,
+    parameters,
     sweeps,
 )
 from bayesweep.report.subject import Subject
@@ -27,6 +28,7 @@ SECTIONS: list[Any] = [
     group,
     factors,
     checks,
+    parameters,
     densities,
     sweeps,
     panels,

@@ -59,6 +59,8 @@ def evidence_text(findings: Findings, checks: bool = False) -> str:
     if fits := check_text.fit_lines(findings):
         blocks.append(_section(f"Fit: {check_text.FIT_GUIDE}", fits))
         blocks += _checks(findings) if checks else []
+    if checks and (fits or findings.question.selected_adaptive):
+        blocks.append(_posteriors(findings))
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
@@ -100,15 +102,18 @@ def _factors(findings: Findings) -> list[list[str]]:
 
 
 def _checks(findings: Findings) -> list[list[str]]:
-    posteriors = findings.checks.posteriors
-    whose = f" to “{posteriors.observed[0]}”" if posteriors.observed.nunique() > 1 else ""
-    heading = f"Parameters of the nearest datasets{whose}, as medians and central 95%:"
     recovery = findings.checks.recovery
     return [
         _wrapped(check_text.recovery_sentence(recovery) if recovery else ""),
         _wrapped(check_text.sensitivity_sentence(findings)),
-        _section(heading, check_text.posterior_lines(findings)),
     ]
+
+
+def _posteriors(findings: Findings) -> list[str]:
+    table, are_near = findings.checks.posteriors.table, not findings.question.selected_adaptive
+    whose = f" for “{table.observed[0]}”" if table.observed.nunique() > 1 else ""
+    heading = f"Parameters{' of the nearest datasets' * are_near}{whose}, as medians and central 95%:"
+    return _section(heading, check_text.posterior_lines(findings))
 
 
 def _section(heading: str, items: list[str]) -> list[str]:

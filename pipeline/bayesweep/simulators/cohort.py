@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bayesweep.data.observed import Observed
 from bayesweep.data.trials import Trials
 from bayesweep.study.problems import Problem
 from bayesweep.study.schema import DataSpec
@@ -57,6 +58,10 @@ class Cohort:
         """Rows are never taken out of a run, so a design stays when its participant has gone."""
         own = sorted({each.key for each in self.designs.values()})
         return list(dict.fromkeys([*self.earlier.keys.get(model, ()), *own]))
+
+    @property
+    def unsummarised(self) -> list[Observed]:
+        return [Observed(p.name, {}, cautions=p.cautions, group=p.group) for p in self.participants]
 
     @property
     def unreadable(self) -> list[str]:

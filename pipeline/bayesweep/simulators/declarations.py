@@ -7,9 +7,10 @@ from typing import Any, TypeVar, overload
 from bayesweep.errors import InputError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Class = TypeVar("Class", bound=type)
 
-DEFAULT_BLOCK = 4096  # long enough to hide Python's cost for each call
-MAX_BLOCK = 2**20  # a block is held in memory, and fails, as a whole
+DEFAULT_BLOCK = 4096
+MAX_BLOCK = 2**20
 
 
 @overload
@@ -30,6 +31,18 @@ def vectorized(function: Any = None, /, *, block: int = DEFAULT_BLOCK) -> Any:
     return declare if function is None else declare(function)
 
 
+def trialwise(cls: Class) -> Class:
+    """Declare that a class, and any subclass, models a participant one trial at a time.
+
+    An object holds `size` copies of the participant. A trial calls `see`, then `respond` or
+    `likelihood`, then `learn`. Each takes `rng`, and then the table's columns that it names.
+    """
+    if not isinstance(cls, type):
+        raise InputError("@bayesweep.trialwise goes above a class, and takes no arguments")
+    cls._bayesweep_trialwise = True  # type: ignore[attr-defined]
+    return cls
+
+
 def revision(number: int) -> Callable[[Function], Function]:
     """Identify a simulator by this number, not by its source. Raise it when results change."""
     if not isinstance(number, int):
@@ -42,7 +55,13 @@ def block_of(function: Callable[..., Any]) -> int | None:
     return getattr(function, "_bayesweep_block", None)
 
 
+def is_trialwise(simulator: object) -> bool:
+    return isinstance(simulator, type) and hasattr(simulator, "_bayesweep_trialwise")
+
+
 def revision_of(function: Callable[..., Any]) -> int | None:
+    if isinstance(function, type):  # a subclass has code of its own, which no base vouches for
+        return vars(function).get("_bayesweep_revision")
     return getattr(function, "_bayesweep_revision", None)
 
 

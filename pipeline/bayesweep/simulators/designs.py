@@ -23,7 +23,7 @@ CACHED_DESIGNS = 10_000
 
 
 class Design:
-    """Blinded trials, taken apart once for the many datasets that are made on them."""
+    """Trials, taken apart once for the many datasets that are made on them."""
 
     def __init__(self, trials: Trials) -> None:
         self.trials, self.table = trials, trials.table[trials.design_columns]
@@ -83,24 +83,35 @@ def on_designs(
         design = _design(job.designs[varying.pop(TRIALS)])
         return Responses(design, simulator(rng, trials=design.table.copy(), **varying))
 
+    def many(rng: np.random.Generator, design: Design, varying: dict[str, Any], rows: int) -> Any:
+        size = {"size": rows} if job.takes_size else {}
+        return simulator(rng, trials=design.table.copy(), **varying, **size)
+
+    return in_blocks(job, many) if job.block else one, lambda given: summary(given.frame())
+
+
+def in_blocks(job: ModelJob, simulate: Call) -> Call:
+    """A block holds several designs, and `simulate` makes the datasets of each."""
+
     def block(rng: np.random.Generator, /, **varying: np.ndarray) -> list[Responses]:
-        """A block holds several designs, and the simulator is called for each."""
         keys, made = varying.pop(TRIALS), {}
         for key in dict.fromkeys(keys.tolist()):
             design, rows = _design(job.designs[key]), np.flatnonzero(keys == key)
-            own: dict[str, Any] = {name: values[rows] for name, values in varying.items()}
-            own |= {"size": len(rows)} if job.takes_size else {}
-            raw = simulator(rng, trials=design.table.copy(), **own)
+            raw = simulate(rng, design, {n: each[rows] for n, each in varying.items()}, len(rows))
             for row, each in zip(rows.tolist(), datasets_of(raw, len(rows)), strict=True):
                 made[row] = Responses(design, each)
         return [made[row] for row in range(len(keys))]
 
-    return block if job.block else one, lambda responses: summary(responses.frame())
+    return block
+
+
+def trials_at(source: Trials | Path) -> Trials:
+    return Trials.from_parquet(source.read_bytes()) if isinstance(source, Path) else source
 
 
 @lru_cache(maxsize=CACHED_DESIGNS)
 def _design(source: Trials | Path) -> Design:
-    return Design(Trials.from_parquet(source.read_bytes()) if isinstance(source, Path) else source)
+    return Design(trials_at(source))
 
 
 def _are_equal(first: np.ndarray, second: np.ndarray) -> bool:

@@ -23,7 +23,7 @@ from bayesweep.simulators.code.modules import (
 )
 from bayesweep.simulators.code.portable import Code
 from bayesweep.simulators.code.source_hash import source_hashes
-from bayesweep.simulators.declarations import block_of, revision_of
+from bayesweep.simulators.declarations import block_of, is_trialwise, revision_of
 from bayesweep.simulators.inputs import Inputs, normal
 from bayesweep.study.problems import Key, Problem
 
@@ -39,6 +39,7 @@ class Function:
     identify: Callable[[], list[str]]
     block: int | None
     signature: inspect.Signature
+    is_trialwise: bool
     in_memory: Callable[..., Any] | None = None
 
     @cached_property
@@ -136,20 +137,21 @@ class Functions:
             return None
 
 
-def together(first: Function, second: Function | None) -> Code:
-    """Code for both, in which a class or a sentinel of their project is one object, not two."""
-    if second is None:
+def together(first: Function, *others: Function) -> Code:
+    """Code for all, in which a class or a sentinel of their project is one object, not several."""
+    if not others:
         return first.code
-    a, b = first.code, second.code
-    for name in a.texts.keys() & b.texts.keys():
-        if a.texts[name].path != b.texts[name].path:
+    functions = (first, *others)
+    texts: dict[str, ModuleText] = {}
+    for name, text in (item for each in functions for item in each.code.texts.items()):
+        if texts.setdefault(name, text).path != text.path:
             raise Problem(
-                f"it and the summary use different modules named {name}: {a.texts[name].path} "
-                f"and {b.texts[name].path}. Rename one"
+                f"it and the summary or task use different modules named {name}: "
+                f"{texts[name].path} and {text.path}. Rename one"
             )
-    pickled = _pickled([each.in_memory for each in (first, second) if each.in_memory])
-    folders = tuple(dict.fromkeys(a.folders + b.folders))
-    return Code(a.references + b.references, {**a.texts, **b.texts}, folders, pickled)
+    pickled = _pickled([each.in_memory for each in functions if each.in_memory])
+    folders = tuple(dict.fromkeys(folder for each in functions for folder in each.code.folders))
+    return Code(sum((each.code.references for each in functions), ()), texts, folders, pickled)
 
 
 def _pickled(functions: Sequence[Callable[..., Any]]) -> bytes:
@@ -217,7 +219,9 @@ def _described(
         signature = inspect.signature(getattr(function, "py_func", function))
     except (TypeError, ValueError):
         raise Problem("its arguments cannot be read: wrap it in a Python function") from None
-    return Function(code, reference, identify, block_of(function), signature)
+    return Function(
+        code, reference, identify, block_of(function), signature, is_trialwise(function)
+    )
 
 
 def _indented(error: BaseException, frames: list[traceback.FrameSummary]) -> str:

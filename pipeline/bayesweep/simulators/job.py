@@ -1,7 +1,7 @@
 """All that a worker needs to simulate a model's rows."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -24,6 +24,19 @@ class ModelJob:
     timeout: float | None
     stamp: str
     designs: Mapping[str, Trials | Path] = field(default_factory=dict)  # by key
+    # Of a trialwise model: "fixed", or the name of a function, which then comes last in `code`.
+    task: str = ""
+    resolutions: Mapping[str, float] = field(default_factory=dict)
+    is_adaptive: bool = False
+
+    @property
+    def fixed(self) -> dict[str, Any]:
+        return {
+            n: v for n, v in {**self.sampler.constants, **self.files}.items() if n in self.passed
+        }
+
+    def task_among(self, functions: Sequence[Callable[..., Any]]) -> Any:
+        return (self.task or None) if self.task in ("", "fixed") else functions[-1]
 
     @property
     def unit(self) -> int:
@@ -32,9 +45,7 @@ class ModelJob:
 
     def bound(self, simulator: Callable[..., Any]) -> Callable[..., Any]:
         """With the arguments that are the same for every row."""
-        fixed = {
-            n: v for n, v in {**self.sampler.constants, **self.files}.items() if n in self.passed
-        }
+        fixed = self.fixed
         if self.takes_size:
             fixed["size"] = self.block
         if any(isinstance(value, list) for value in fixed.values()):

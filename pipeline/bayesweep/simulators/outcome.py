@@ -58,10 +58,14 @@ class Outcome:
         else:
             failure = Failure(_cause_of(error), "")
         if failure.cause not in self.failures and not failure.message:  # formatting is slow
-            failure.message = traceback.format_exception_only(error)[0].strip()[:2000]
-            output = _captured(error) or self._last_output()
-            failure.traceback = with_output(_users_traceback(error), output)
+            failure = failure_of(error, self._last_output)
         self.failures.setdefault(failure.cause, failure).add(start, stop)
+
+
+def failure_of(error: BaseException, last_output: Callable[[], str]) -> Failure:
+    message = traceback.format_exception_only(error)[0].strip()[:2000]
+    stack = with_output(_users_traceback(error), _captured(error) or last_output())
+    return Failure(_cause_of(error), message, stack)
 
 
 def with_output(stack: str, output: str) -> str:

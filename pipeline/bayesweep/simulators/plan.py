@@ -1,47 +1,29 @@
 """A study checked against its files and code: all that a run needs to know of it."""
 
-import math
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from bayesweep.data.observed import Observed, observed_from_values, read_observed
 from bayesweep.errors import suggest
-from bayesweep.simulators.code.portable import Code
 from bayesweep.simulators.cohort import Cohort, Earlier, files_matching
-from bayesweep.simulators.functions import Function, Functions, together
+from bayesweep.simulators.functions import Function, Functions
 from bayesweep.simulators.inputs import InputFile, Inputs
+from bayesweep.simulators.model_plan import ModelPlan, points_of, read_points
 from bayesweep.simulators.signature import check_signature, check_words, takes_size_of
+from bayesweep.simulators.trialwise.plan import TrialwisePlan, columns_named, plan_trialwise
 from bayesweep.study.definition import Definition
 from bayesweep.study.limits import MAX_ROWS
-from bayesweep.study.parameters import Constant, File, Grid
+from bayesweep.study.parameters import Constant, File
 from bayesweep.study.plain import plain
-from bayesweep.study.points import TRIALS, Points
+from bayesweep.study.points import TRIALS
 from bayesweep.study.priors import Prior
-from bayesweep.study.problems import Key, Problem, is_number, under
+from bayesweep.study.problems import Key, Problem, under
 from bayesweep.study.sampler import is_scalar, words_of
-from bayesweep.study.schema import ModelSpec, StudySpec
-from bayesweep.study.where import evaluate_where
+from bayesweep.study.schema import StudySpec
 
 MOST_UNREADABLE = 3  # columns to warn of; a lab program's table may have dozens
-
-
-@dataclass(frozen=True)
-class ModelPlan:
-    name: str
-    simulator: Function
-    code: Code  # the simulator, and then the summary if there is one
-    constants: Mapping[str, Any]
-    files: Mapping[str, InputFile]
-    priors: Mapping[str, Prior]
-    points: Points
-    draws: int
-    timeout: float | None
-    passed: frozenset[str]  # to the simulator; a parameter that only serves `match` is not
-    takes_size: bool
+PLAYED_BLOCK = 4096  # datasets, of which each participant's design gets a part
 
 
 class Plan:
@@ -54,11 +36,22 @@ class Plan:
         self.document: dict[str, Any] = plain(study.document)
         with study.origin.locating():
             self.summary = self._summary()
-            self.cohort = self._cohort(earlier or Earlier())
-            self.models = {name: self._model(name) for name in self.spec.models}
+            models = [self._model(name) for name in self.spec.models]
+            classes = [each for each in models if each.simulator.is_trialwise]
+            named = [name for each in classes for name in columns_named(each)]
+            self.cohort = self._cohort(named, earlier or Earlier())
+            self.trialwise = {each.name: self._trialwise(each) for each in classes}
+            # Those with rows from the prior. A trialwise model has them only if it can play alone.
+            self.models = {
+                each.name: self._from_prior(each)
+                for each in models
+                if each.name not in self.trialwise or (each.task and self.summary)
+            }
+            self._check_sources()
             self._check_match()
+            for each in self.models.values():
+                _ = each.code  # refuses functions that cannot travel together
             self.observed = self._observed()
-            self._check_designs()
             tables = self.spec.data if isinstance(self.spec.data, list) else []
             self.data = [self._file(("data", k)).path for k in range(len(tables))]
             self.panels = [
@@ -76,9 +69,18 @@ class Plan:
 
     @property
     def cautions(self) -> list[str]:
-        return self.cohort.unreadable[:MOST_UNREADABLE] if self.cohort and self.has_designs else []
+        if self.cohort is None:
+            return []
+        gaps = (said for each in self.trialwise.values() for said in each.cautions(self.cohort))
+        return [*dict.fromkeys(gaps), *self.cohort.unreadable[: MOST_UNREADABLE * self.has_designs]]
 
-    def _cohort(self, earlier: Earlier) -> Cohort | None:
+    @property
+    def resolutions(self) -> dict[str, float]:
+        """Of the responses that trialwise models are weighed on."""
+        responses, specs = self.cohort.spec.responses if self.cohort else [], self.spec.statistics
+        return {n: width for n in responses if n in specs and (width := specs[n].resolution)}
+
+    def _cohort(self, named: list[str], earlier: Earlier) -> Cohort | None:
         if isinstance(spec := self.spec.data, list):
             return None
         key = ("data", "file")
@@ -88,17 +90,24 @@ class Plan:
             files = [self.inputs.file(text, key, with_folder=True) for text in texts]
         self.document["data"]["file"] = [each.kept_as for each in files]
         with under("data"):
-            return Cohort(spec, [each.path for each in files], self.spec.match, earlier)
+            return Cohort(spec, [each.path for each in files], self.spec.match + named, earlier)
 
-    def _design_keys(self, model: str, simulator: Function, given: Collection[str]) -> list[str]:
-        if not self.cohort or TRIALS in given or TRIALS not in simulator.signature.parameters:
+    def _design_keys(self, model: ModelPlan) -> list[str]:
+        takes = TRIALS in model.simulator.signature.parameters and TRIALS not in model.passed
+        if not self.cohort or not (takes or model.simulator.is_trialwise):
             return []
         if not self.cohort.spec.responses:
-            raise Problem(f"is required, since {model!r} takes `trials`", "data", "responses")
+            raise Problem(f"is required, since {model.name!r} takes `trials`", "data", "responses")
         with under("data"):
-            return self.cohort.keys_for(model)
+            return self.cohort.keys_for(model.name)
 
-    def _check_designs(self) -> None:
+    def _check_sources(self) -> None:
+        if self.spec.data and self.models and not self.summary:
+            raise Problem("needs a `summary` function to turn it into statistics", "data")
+        if self.summary and not self.models:
+            raise Problem("needs a model that can play alone: give one a `task`", "summary")
+        if self.spec.adaptive and not self.trialwise:
+            raise Problem("is only for classes under @bayesweep.trialwise", "adaptive")
         for name, model in self.models.items() if self.has_designs else ():
             if not model.points.has_designs:
                 raise Problem(
@@ -130,8 +139,6 @@ class Plan:
     def _summary(self) -> Function | None:
         if self.spec.data and self.spec.observed is not None:
             raise Problem("stands in place of `observed`: give only one of them", "data")
-        if self.spec.data and self.spec.summary is None:
-            raise Problem("needs a `summary` function to turn it into statistics", "data")
         if self.spec.summary is None:
             return None
         summary = self._function(("summary",))
@@ -143,6 +150,8 @@ class Plan:
 
     def _observed(self) -> list[Observed]:
         given = self.spec.observed
+        if self.cohort and not self.summary:
+            return self.cohort.unsummarised
         if isinstance(given, str):
             path = self._file(("observed",)).path
             with under("observed"):
@@ -151,9 +160,14 @@ class Plan:
             return [observed_from_values(given, self.spec.match)] if given else []
 
     def _model(self, name: str) -> ModelPlan:
+        """As its own keys describe it."""
         spec, key = self.spec.models[name], ("models", name)
-        simulator = self._function((*key, "simulator"))
-        given = spec.parameters
+        functions, given = [self._function((*key, "simulator"))], spec.parameters
+        if not functions[0].is_trialwise:
+            for unfit in (each for each in ("task", "adaptive") if getattr(spec, each)):
+                raise Problem("is only for a class under @bayesweep.trialwise", *key, unfit)
+        if spec.task not in (None, "fixed"):
+            functions.append(self._function((*key, "task")))
         files = {
             parameter: self._file((*key, "parameters", parameter, "file"))
             for parameter, each in given.items()
@@ -163,32 +177,43 @@ class Plan:
         constants = {n: each.value for n, each in given.items() if isinstance(each, Constant)}
         priors = {n: each for n, each in given.items() if isinstance(each, Prior)}
         with under(*key):
-            arguments = list(simulator.signature.parameters)[1:] + self.spec.match
-            table = _read_points(table_file, arguments, given) if table_file else {}
-        designs = self._design_keys(name, simulator, [*given, *table])
-        with under(*key):
-            points = _points(spec, table, constants, designs)
-            columns = [*table, *[TRIALS] * bool(designs)]
-            passed = check_signature(simulator, given.keys(), columns, self.spec.match)
-            varies = bool(priors) or len(points.axes) > bool(designs)
-            takes_size = takes_size_of(simulator, passed, varies)
-            check_words(simulator, words_of(constants, points))
-        with under(*key, "simulator"):
-            code = together(simulator, self.summary)
-        draws = self._draws(name, len(points), bool(priors or designs))
+            arguments = list(functions[0].signature.parameters)[1:] + self.spec.match
+            table = read_points(table_file, arguments, given) if table_file else {}
+            points = points_of(spec, table, constants)
+            check_words(functions[0], words_of(constants, points))
+        task, names = self.document["models"][name].get("task") or "", frozenset([*given, *table])
         return ModelPlan(
-            name,
-            simulator,
-            code,
-            constants,
-            files,
-            priors,
-            points,
-            draws,
-            spec.timeout,
-            passed,
-            takes_size,
+            name, tuple(functions), constants, files, priors, points, spec.timeout, task, names
         )
+
+    def _from_prior(self, model: ModelPlan) -> ModelPlan:
+        """With what it needs to give datasets, and their statistics."""
+        (simulator, *task), name = model.functions, model.name
+        listed = self.spec.models[name].parameters.keys()
+        designs = self._design_keys(model)
+        passed, takes_size = model.passed | ({TRIALS} if designs else set()), False
+        with under("models", name):
+            if simulator.is_trialwise:
+                simulator = replace(simulator, block=PLAYED_BLOCK)
+            else:
+                passed = check_signature(simulator, listed, passed - listed, self.spec.match)
+                varies = bool(model.priors or model.points.axes)
+                takes_size = takes_size_of(simulator, passed, varies)
+            points = model.points.times(TRIALS, designs) if designs else model.points
+        return replace(
+            model,
+            functions=(simulator, *filter(None, [self.summary]), *task),
+            points=points,
+            passed=passed,
+            takes_size=takes_size,
+            draws=self._draws(name, len(points), bool(model.priors or designs)),
+        )
+
+    def _trialwise(self, model: ModelPlan) -> TrialwisePlan:
+        if self.spec.match:
+            raise Problem("does not apply to trialwise models, which read the table", "match")
+        rows = self.spec.models[model.name].adaptive or self.spec.adaptive
+        return plan_trialwise(model, rows, self.cohort)
 
     def _draws(self, name: str, points: int, has_priors: bool) -> int:
         own = self.spec.models[name].draws
@@ -215,45 +240,3 @@ class Plan:
                         "match",
                         position,
                     )
-
-
-def _read_points(
-    file: InputFile, arguments: list[str], given: Collection[str]
-) -> dict[str, list[Any]]:
-    from bayesweep.data.tables import read_table
-
-    with under("table"):
-        table = read_table(file.path, optional=arguments)
-        if table.empty:
-            raise Problem(f"{file.path} has no rows")
-        for name, column in table.items():
-            if name in given:
-                raise Problem(f"{name!r} is a column of {file.path} and also under `parameters`")
-            if column.isna().any():
-                raise Problem(f"{file.path}, line {column.isna().idxmax()}: {name!r} is empty")
-    return {str(name): column.tolist() for name, column in table.items()}
-
-
-def _points(
-    spec: ModelSpec, table: dict[str, list[Any]], constants: dict[str, Any], designs: list[str]
-) -> Points:
-    grids = {name: each.values for name, each in spec.parameters.items() if isinstance(each, Grid)}
-    with under("parameters"):
-        points = Points.crossing(table, grids | ({TRIALS: designs} if designs else {}))
-    if spec.where is None:
-        return points
-    columns = {
-        name: np.array(value, float if is_number(value) else object)
-        for name, value in constants.items()
-        if is_scalar(value)
-    }
-    for name, axis in points.axes.items():
-        if name in spec.where:  # spares memory in a grid of many axes
-            columns[name] = np.array(axis.values, object if axis.worded else float)[axis.codes]
-        else:
-            columns[name] = np.array(math.nan)
-    with under("where"):
-        keep = np.broadcast_to(evaluate_where(spec.where, columns), len(points))
-        if not keep.any():
-            raise Problem("keeps no grid point")
-    return points.selected(keep)

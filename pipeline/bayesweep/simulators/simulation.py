@@ -30,6 +30,9 @@ class Simulation:
             self._namespaces += [getattr(each, "__globals__", {}) for each in functions]
             yield
 
+    def answer(self, request: Request, position: MutableSequence[int]) -> Piece | RawForm:
+        return (self.raw_form if request.form_only else self.rows)(request, position)
+
     def rows(self, request: Request, position: MutableSequence[int]) -> Piece:
         """Simulate, while `loaded`, keeping the current row in `position[0]` for a watcher."""
         began, job = perf_counter(), self.job

@@ -2,15 +2,20 @@
 
 import re
 from collections.abc import Collection, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from bayesweep.errors import InputError
+from bayesweep.store.adaptive import AdaptiveModel
+from bayesweep.store.adaptive_rows import adaptive_frames
 from bayesweep.store.files import PARTIAL, write_atomically
 from bayesweep.store.frames import column_names, frames
 from bayesweep.store.simulations import Simulations
+
+_WIDENING = ["int64", "float64", "string"]  # each can hold those before it
 
 
 def inert(text: Any) -> Any:
@@ -24,7 +29,12 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
     write_atomically(path, safe.to_csv(index=False).encode())
 
 
-def export_rows(simulations: Simulations, path: Path, whole: Mapping[str, Collection[str]]) -> int:
+def export_rows(
+    simulations: Simulations,
+    path: Path,
+    whole: Mapping[str, Collection[str]],
+    adaptive: Mapping[str, AdaptiveModel],
+) -> int:
     """Write every finished row of every model, holding one span at a time. Returns the count."""
     import pyarrow as pa
     from pyarrow import csv, parquet
@@ -36,17 +46,28 @@ def export_rows(simulations: Simulations, path: Path, whole: Mapping[str, Collec
         raise InputError(f"{path}: cannot be written, as {path.parent} is no folder or it is one")
     escape = inert if suffix == ".csv" else lambda text: text
     types = _column_types(simulations, whole)
+    for model in adaptive.values():
+        for name, kind in next(adaptive_frames(model)).dtypes.items():
+            own = {"i": "int64", "f": "float64"}.get(kind.kind, "string")
+            types[str(name)] = max(own, types.get(str(name), own), key=_WIDENING.index)
+    tables = chain(
+        (
+            (m, f.reset_index())
+            for m in simulations.models
+            for f in frames(simulations, m, whole[m])
+        ),
+        ((m, frame) for m, each in adaptive.items() for frame in adaptive_frames(each)),
+    )
     schema = pa.schema([(escape(name), kind) for name, kind in types.items()])
     model_column = next(iter(types))
     partial, count = path.with_name(f".{path.name}{PARTIAL}"), 0
     try:
         with partial.open("wb") as file, writers[suffix](file, schema) as writer:
-            for model in simulations.models:
-                for frame in frames(simulations, model, whole[model]):
-                    frame = frame.reset_index().assign(**{model_column: model})
-                    columns = [_column(frame, name, kind, escape) for name, kind in types.items()]
-                    writer.write_table(pa.table(columns, schema=schema))
-                    count += len(frame)
+            for label, frame in tables:
+                frame = frame.assign(**{model_column: label})
+                columns = [_column(frame, name, kind, escape) for name, kind in types.items()]
+                writer.write_table(pa.table(columns, schema=schema))
+                count += len(frame)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

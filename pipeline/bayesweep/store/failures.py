@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from bayesweep.simulators.piece import FAILED, Failure, Piece
+from bayesweep.store.adaptive import AdaptiveModel
 from bayesweep.store.simulations import Simulations
+from bayesweep.store.tracks import Head
 
 EXAMPLES = 3  # of each cause's rows: enough to see what their parameters share
 
@@ -65,6 +67,24 @@ def failure_groups(log: Path, simulations: Simulations, model: str) -> list[Fail
                 )
             )
     return sorted(groups, key=lambda group: -group.count)
+
+
+def adaptive_failure_groups(
+    model: AdaptiveModel, heads: Iterable[tuple[str, Head]]
+) -> list[FailureGroup]:
+    groups: dict[str, FailureGroup] = {}
+    for observed, head in heads:
+        for each in head.failures:
+            first = FailureGroup(
+                model.name, each["cause"], each["message"], each["traceback"], 0, []
+            )
+            group = groups.setdefault(each["cause"], first)
+            group.count += each["count"]
+            if len(group.examples) < EXAMPLES:  # a whole block fails, so no parameters are to blame
+                group.examples.append(
+                    {"row": each["rows"][0], "parameters": {}, "observed": observed}
+                )
+    return sorted(groups.values(), key=lambda group: -group.count)
 
 
 def _read_log(log: Path, model: str) -> Iterator[Failure]:

@@ -27,22 +27,27 @@ _PROGRAM_MARKS = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe")  # a script, Linux, ma
 
 def read_records(folder: RunFolder) -> dict[str, ModelRecord]:
     models = folder.record["models"] if folder.record else {}
-    return {
-        name: ModelRecord(
-            each["meaning"],
-            each["source"],
-            read_points(folder, name),
-            tuple(Segment(**segment) for segment in each["segments"]),
-            each["earlier_sources"],
-            each.get("files", {}),
-            each.get("unsound", ""),
-        )
-        for name, each in models.items()
-    }
+    return {name: record_of(folder, each) for name, each in models.items()}
+
+
+def record_of(folder: RunFolder, entry: dict[str, Any]) -> ModelRecord:
+    return ModelRecord(
+        entry["meaning"],
+        entry["source"],
+        _points_of(folder, entry),
+        tuple(Segment(**segment) for segment in entry["segments"]),
+        entry["earlier_sources"],
+        entry.get("files", {}),
+        entry.get("unsound", ""),
+    )
 
 
 def read_points(folder: RunFolder, model: str) -> Points:
-    if (name := folder.record["models"][model]["points"]) is None:
+    return _points_of(folder, folder.record["models"][model])
+
+
+def _points_of(folder: RunFolder, entry: dict[str, Any]) -> Points:
+    if (name := entry["points"]) is None:
         return Points()
     path = folder.points / name
     content = path.read_bytes() if path.is_file() else b""
@@ -63,7 +68,7 @@ def write_manifest(
         "format_version": FORMAT_VERSION,
         "study": document,
         "observed": [asdict(each) for each in observed],
-        "models": {name: _model_entry(folder, each) for name, each in records.items()},
+        "models": {name: entry_of(folder, each) for name, each in records.items()},
         "environments": environments,
     }
     content = json.dumps(record, indent=1).encode()
@@ -79,6 +84,7 @@ def remove_results(folder: RunFolder) -> None:
     for path in (folder.report, folder.bayes_factors, folder.group, folder.log_evidence):
         path.unlink(missing_ok=True)
     discard(folder.evidence)
+    discard(folder.adaptive)
 
 
 def copy_inputs(folder: RunFolder, copies: Mapping[str, bytes | Path]) -> None:
@@ -121,7 +127,7 @@ def stamp_of(model: str, record: ModelRecord) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
 
 
-def _model_entry(folder: RunFolder, record: ModelRecord) -> dict[str, Any]:
+def entry_of(folder: RunFolder, record: ModelRecord) -> dict[str, Any]:
     points = None
     if record.points.axes:
         content = record.points.to_bytes()

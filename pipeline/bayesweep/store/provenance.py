@@ -25,22 +25,13 @@ class Provenance:
         record = self.records[piece.model]
         if record.unsound:
             return False
-        news = {}
-        for name, now in piece.files.items():
-            known = record.files.get(name)
-            if known in (OWN, now.removeprefix(NEW)) or (now.startswith(NEW) and not known):
-                continue
-            if now == CHANGED or (known and now != OWN):
-                self.fault = (
-                    f"{name}, which {piece.model} reads, changed during the run. No row made "
-                    "since then was kept. Undo the change and run again, or use another --out. "
-                    "If it changes no result, pass --accept-code-change."
-                )
-                return False
-            news[name] = now
+        news, fault = new_files(record, piece.model, piece.files)
+        if fault:
+            self.fault = fault
+            return False
         if news:
             self.revise(piece.model, replace(record, files=record.files | news))
-        self._note_cpu(piece.cpu)
+        self.note_cpu(piece.cpu)
         return True
 
     def revise(self, model: str, record: ModelRecord) -> None:
@@ -53,7 +44,7 @@ class Provenance:
             write_manifest(self._folder, study, observed, self.records, self._environments)
             self._is_saved = True
 
-    def _note_cpu(self, cpu: str) -> None:
+    def note_cpu(self, cpu: str) -> None:
         latest = _cpus(self._environments[-1])
         if not cpu or cpu in latest:
             return
@@ -65,6 +56,23 @@ class Provenance:
             )
         self._environments[-1][WORKER_CPUS] = "; ".join(sorted([*latest, cpu]))
         self._is_saved = False
+
+
+def new_files(record: ModelRecord, model: str, files: dict[str, str]) -> tuple[dict[str, str], str]:
+    """Of the files that a worker has read: those that are news, and why the run must stop."""
+    news = {}
+    for name, now in files.items():
+        known = record.files.get(name)
+        if known in (OWN, now.removeprefix(NEW)) or (now.startswith(NEW) and not known):
+            continue
+        if now == CHANGED or (known and now != OWN):
+            return {}, (
+                f"{name}, which {model} reads, changed during the run. No row made since then "
+                "was kept. Undo the change and run again, or use another --out. If it changes no "
+                "result, pass --accept-code-change."
+            )
+        news[name] = now
+    return news, ""
 
 
 def _cpus(environment: dict[str, str]) -> list[str]:

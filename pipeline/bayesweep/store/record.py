@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from bayesweep.errors import InputError
-from bayesweep.simulators.plan import ModelPlan, Plan
+from bayesweep.simulators.model_plan import ModelPlan
+from bayesweep.simulators.plan import Plan
 from bayesweep.study.limits import MAX_ROWS
 from bayesweep.study.points import Points
 from bayesweep.study.sampler import Segment
@@ -52,12 +53,11 @@ def new_record(
     meaning = {
         "seed": plan.spec.seed,
         "bayesweep's random streams": STREAM_VERSION,
-        **({"sampling": plan.spec.sampling} if model.priors else {}),
+        **({"sampling": plan.spec.sampling} if model.priors and draws else {}),
         f"{key}.simulator, block": model.simulator.block,
         **{f"{key}.parameters.{name}": value for name, value in sorted(parameters.items())},
     }
-    functions = [model.simulator, *([plan.summary] if plan.summary else [])]
-    sources = [" + ".join(each) for each in product(*(f.identities for f in functions))]
+    sources = [" + ".join(each) for each in product(*(f.identities for f in model.functions))]
     source = old.source if old and old.source in sources else sources[0]
     segment = Segment(0, 0, len(model.points), 0, draws)
     return ModelRecord(meaning, source, model.points, (segment,))

@@ -4,8 +4,9 @@ import shutil
 from collections.abc import Mapping
 
 from bayesweep.errors import InputError, RunError
+from bayesweep.simulators.model_plan import ModelPlan
 from bayesweep.simulators.piece import DONE
-from bayesweep.simulators.plan import ModelPlan, Plan
+from bayesweep.simulators.plan import Plan
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.simulations import Simulations
 from bayesweep.wording import size

@@ -6,11 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from bayesweep.data.observed import Observed
-from bayesweep.errors import InputError
+from bayesweep.errors import InputError, RunError
 from bayesweep.simulators.code.opened_files import changed_files
 from bayesweep.simulators.environment import WORKER_CPUS, environment
 from bayesweep.simulators.piece import DONE, PENDING
 from bayesweep.simulators.plan import Plan
+from bayesweep.simulators.trialwise.errands import Answer
+from bayesweep.store.adaptive import AdaptiveModel, checked_adaptive, read_adaptive, write_adaptive
 from bayesweep.store.files import PARTIAL
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.layout import Layout, ModelLayout
@@ -23,7 +25,7 @@ from bayesweep.store.manifest import (
     stamp_of,
     write_manifest,
 )
-from bayesweep.store.provenance import Provenance
+from bayesweep.store.provenance import Provenance, new_files
 from bayesweep.store.record import (
     ModelRecord,
     check_change,
@@ -42,6 +44,7 @@ class Workspace:
         self.folder, self.lock, self._say = folder, lock, say
         folder.record = folder.read_record()  # another driver may have changed it before the lock
         self.records = read_records(folder)
+        self.adaptive: dict[str, AdaptiveModel] = {}  # once a study is adopted
         self.recoded: set[str] = set()  # models whose change of code was just accepted
         self.writer = Writer.open(folder.store) if folder.store.is_dir() else None
 
@@ -55,6 +58,7 @@ class Workspace:
         plan: Plan,
         observed: Sequence[Observed],
         draws: Mapping[str, int],
+        adaptive_rows: Mapping[str, int],
         accept_code_change: bool = False,
     ) -> None:
         """Refuses, before it writes anything, a study that the stored rows do not belong to."""
@@ -65,6 +69,7 @@ class Workspace:
         kept = {name: record for name, record in self.records.items() if self._has_data(name)}
         edits = self._edits(plan)
         check_change(kept, wanted, accept_code_change, self.folder.given, edits)
+        adaptive, barren = checked_adaptive(self.folder, plan, adaptive_rows, accept_code_change)
         recoded = {n for n in edits if edits[n] or wanted[n].source != self.records[n].source}
         for name in (name for name in edits if self.records[name].unsound):
             is_same = name not in recoded and wanted[name].meaning == self.records[name].meaning
@@ -85,15 +90,26 @@ class Workspace:
         }
         environments = self._environments()
         self.recoded = recoded & kept.keys()
-        if self.recoded:
-            keep_earlier_code(self.folder, [kept[name].source for name in self.recoded])
+        replaced = [kept[name].source for name in self.recoded]
+        for name, old in read_adaptive(self.folder).items():
+            if (
+                name in adaptive
+                and adaptive[name].record.earlier_sources != old.record.earlier_sources
+            ):
+                replaced.append(old.record.source)
+        keep_earlier_code(self.folder, replaced)
         copy_inputs(self.folder, plan.inputs.copies)
         if plan.cohort and plan.has_designs:
             keep_trials(self.folder, plan.cohort.designs.values())
             note_data(self.folder, design_columns=plan.cohort.design_columns)
+        keep_trials(self.folder, (t for m in plan.trialwise.values() for t in m.trials.values()))
         document = _with_draws(plan, {name: record.draws for name, record in records.items()})
         write_manifest(self.folder, document, observed, records, environments)
-        self.records = records
+        for each in barren:  # a model that never gave a row starts afresh
+            for path in each.paths():
+                path.unlink()
+        write_adaptive(self.folder, adaptive)
+        self.records, self.adaptive = records, adaptive
         self.folder.receipts.mkdir(exist_ok=True)
         layout = self._layout(plan, environments[0], kept)
         if self.writer:
@@ -107,6 +123,29 @@ class Workspace:
         self.lock.check()
         study, environments = self.folder.record["study"], self.folder.record["environments"]
         write_manifest(self.folder, study, observed, self.records, environments)
+
+    def admit(self, answer: Answer) -> None:
+        """Note the files and the CPU behind adaptive rows. Raises RunError if a file changed."""
+        model = self.adaptive[answer.model]
+        news, fault = new_files(model.record, answer.model, answer.files)
+        if fault:
+            raise RunError(fault)
+        if news:
+            record = replace(model.record, files=model.record.files | news)
+            self.adaptive[answer.model] = replace(model, record=record)
+            write_adaptive(self.folder, self.adaptive)
+        provenance = Provenance(self.folder, self.records, self._say)
+        provenance.note_cpu(answer.cpu)
+        provenance.save()
+
+    def reopen_failed(self) -> None:
+        for name in self.records:
+            self.store.reopen_failed(name)
+        for model in self.adaptive.values():
+            for observed in (observed for observed, head in model.heads() if head.failed):
+                (track := model.track(model.keys[observed])).reopen_failed()
+                track.save()
+        self.recoded = set()  # rows may well all fail again, in sound code too
 
     def ledger(self) -> Ledger:
         provenance = Provenance(self.folder, self.records, self._say)
@@ -232,10 +271,11 @@ class Workspace:
 def _with_draws(plan: Plan, draws: Mapping[str, int]) -> dict[str, Any]:
     """The resolved study, saying how many draws the run really has."""
     document = plan.document | {"models": {n: dict(m) for n, m in plan.document["models"].items()}}
-    shared = [draws[name] for name, spec in plan.spec.models.items() if spec.draws is None]
+    specs = {name: plan.spec.models[name] for name in draws}
+    shared = [draws[name] for name, spec in specs.items() if spec.draws is None]
     if shared:
         document["draws"] = min(shared)
-    for name, spec in plan.spec.models.items():
+    for name, spec in specs.items():
         if spec.draws is not None or draws[name] != document["draws"]:
             document["models"][name]["draws"] = draws[name]
     return document

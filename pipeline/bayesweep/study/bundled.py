@@ -4,7 +4,6 @@ from os import PathLike
 from pathlib import Path
 
 from bayesweep.errors import InputError, suggest
-from bayesweep.study.yaml_file import read_yaml
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds conf/ inside the package, and a checkout at its top.
@@ -52,7 +51,7 @@ def _files_of(name: str) -> list[Path]:
             f"there is no template {name!r}. {suggest(name, known)}\n"
             f"For the starter in a new folder: bayesweep init starter {name}"
         )
-    study = bundled("studies").get(name)
-    if study and isinstance(observed := read_yaml(study)[0].get("observed"), str):
-        return [study, study.parent / observed]
+    if name in bundled("studies"):  # its table and that table's licence, where it has them
+        beside = (CONF / "studies" / f"{name}{ending}" for ending in (".csv", "-LICENSE"))
+        return [*known[name], *filter(Path.is_file, beside)]
     return known[name]

@@ -10,6 +10,7 @@ MAX_MODELS = 1000  # factors grow with the square of this
 MAX_PARAMETERS = 1000  # of one model
 MAX_STATISTICS = 10_000  # of one model, counting each element of an array
 MAX_OBSERVED = 10_000  # datasets
+MAX_ADAPTIVE = 2_000_000  # rows of one model and observed dataset, which are held in memory
 MAX_YAML_BYTES = 2**20  # the parser is pure Python, and slow
 MAX_YAML_VALUES = 500_000  # with aliases expanded
 MAX_YAML_DEPTH = 20  # a study needs about 7; each value's cost grows with its depth

@@ -51,17 +51,20 @@ class Points:
         columns = {name: Axis.of(column) for name, column in table.items()}
         groups = [columns] * bool(columns) + [{n: Axis.of(grids[n])} for n in sorted(grids)]
         sizes = [len(cls(group)) for group in groups]
-        if math.prod(sizes) > MAX_POINTS:
-            raise Problem(
-                f"the grid has {math.prod(sizes):,} points, past the limit of {MAX_POINTS:,}. "
-                "Use priors, with `sampling: sobol`, to cover a large space"
-            )
+        _check_count(math.prod(sizes))
         axes = {}
         for position, group in enumerate(groups):
             slower, faster = math.prod(sizes[:position]), math.prod(sizes[position + 1 :])
             for name, axis in group.items():
                 axes[name] = Axis(axis.values, np.tile(np.repeat(axis.codes, faster), slower))
         return cls(dict(sorted(axes.items())))
+
+    def times(self, name: str, values: Sequence[Any]) -> Self:
+        """Each point with each of these values, which vary fastest."""
+        _check_count(len(self) * len(values))
+        axes = {n: Axis(a.values, np.repeat(a.codes, len(values))) for n, a in self.axes.items()}
+        axes[name] = Axis(tuple(values), np.tile(np.arange(len(values), dtype=np.int32), len(self)))
+        return type(self)(dict(sorted(axes.items())))
 
     @property
     def has_designs(self) -> bool:
@@ -107,6 +110,14 @@ class Points:
         with np.load(io.BytesIO(content)) as arrays:
             columns = zip(json.loads(bytes(arrays["values"])).items(), arrays["codes"], strict=True)
             return cls({name: Axis(tuple(values), codes) for (name, values), codes in columns})
+
+
+def _check_count(points: int) -> None:
+    if points > MAX_POINTS:
+        raise Problem(
+            f"the grid has {points:,} points, past the limit of {MAX_POINTS:,}. "
+            "Use priors, with `sampling: sobol`, to cover a large space"
+        )
 
 
 def _numbered_repeats(setting: np.ndarray) -> np.ndarray:

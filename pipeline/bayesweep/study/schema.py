@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from bayesweep.study.limits import MAX_MODELS, MAX_PARAMETERS, MAX_ROWS
+from bayesweep.study.limits import MAX_ADAPTIVE, MAX_MODELS, MAX_PARAMETERS, MAX_ROWS
 from bayesweep.study.parameters import Parameter, parse_parameter
 from bayesweep.study.problems import Problem, finite, is_number, whole
 
@@ -37,6 +37,16 @@ def _draws(value: Any) -> int:
     if not 1 <= whole(value) <= MAX_ROWS:
         raise Problem(f"must be from 1 to the limit of {MAX_ROWS:,}, not {value:,}")
     return int(value)
+
+
+def _adaptive(value: Any) -> int:
+    if not 1 <= whole(value) <= MAX_ADAPTIVE:
+        raise Problem(f"must be from 1 to the limit of {MAX_ADAPTIVE:,}, not {value:,}")
+    return int(value)
+
+
+def _task(value: Any) -> Code:
+    return value if value == "fixed" else _code(value)
 
 
 def _positive(value: Any) -> float:
@@ -92,6 +102,8 @@ def _labels(value: Any) -> list[str]:
 _NAMES = {"type": "array", "items": {"type": "string"}}
 Seed = Annotated[int, *_checked(_seed, type="integer", minimum=0)]
 Draws = Annotated[int, *_checked(_draws, type="integer", minimum=1, maximum=MAX_ROWS)]
+Adaptive = Annotated[int, *_checked(_adaptive, type="integer", minimum=1, maximum=MAX_ADAPTIVE)]
+TaskField = Annotated[Code, *_checked(_task, type="string", pattern="^fixed$|.+:.+")]
 Positive = Annotated[float, *_checked(_positive, type="number", exclusiveMinimum=0)]
 Duration = Annotated[float, *_checked(_duration, type=["number", "string"])]
 CodeField = Annotated[Code, *_checked(_code, type="string", pattern=".+:.+")]
@@ -125,6 +137,10 @@ class ModelSpec(Section):
     """For each argument of the simulator: a constant, a prior, a grid or a file."""
     draws: Draws | None = None
     """Overrides the study's draws."""
+    adaptive: Adaptive | None = None
+    """Overrides the study's adaptive."""
+    task: TaskField | None = None
+    """Lets a trialwise model play alone: a function that answers its responses, or fixed."""
     timeout: Duration | None = None
     """The longest that one dataset, or one block, may take."""
     where: str | None = None
@@ -185,6 +201,8 @@ class StudySpec(Section):
     """Every random number follows from this."""
     draws: Draws | None = None
     """Datasets per grid point. A model without a grid has one point."""
+    adaptive: Adaptive | None = None
+    """Rows for each trialwise model and observed dataset, drawn in rounds near its posterior."""
     sampling: Literal["random", "sobol"] = "random"
     """How priors are drawn."""
     models: dict[Name, ModelSpec] = Field(min_length=1, max_length=MAX_MODELS)

@@ -23,6 +23,11 @@ SHOWN_STATISTICS = 12  # about a line or two
 def check_study(study: Definition) -> Iterator[str]:
     """Lines as they become known. Ends with an InputError if anything must be mended."""
     plan = Plan(study)
+    seconds = 0.0
+    if plan.trialwise:  # first, since a model's mistakes would also spoil its example dataset
+        from bayesweep.workflow.check_trialwise import check_trialwise
+
+        seconds = yield from check_trialwise(plan)
     observed = observed_of(plan, simulated_form(plan))
     yield from (f"warning: {each}" for each in plan.cautions)
     yield from (f"warning: {caution}" for each in observed for caution in each.cautions)
@@ -51,10 +56,11 @@ def check_study(study: Definition) -> Iterator[str]:
                 check_named_statistics(plan.spec, observed, given)
         except InputError as error:
             faults.append(str(error))
-        yield from _estimates(plan, rehearsals)
+        yield from _estimates(plan, rehearsals, seconds)
     if faults:
         raise InputError("\n".join(faults))
-    is_warned = any(t.warnings for t in rehearsals.values()) or any(o.cautions for o in observed)
+    warnings = [plan.cautions, *(each.warnings for each in rehearsals.values())]
+    is_warned = any(warnings) or any(each.cautions for each in observed)
     verdict = "No mistakes found, but see the warnings" if is_warned else "No mistakes found"
     yield f"{verdict}. {counted(len(observed), 'observed dataset')}."
 
@@ -71,10 +77,10 @@ def _findings(rehearsal: Rehearsal) -> Iterator[str]:
     yield from (f"warning: {each}" for each in rehearsal.warnings)
 
 
-def _estimates(plan: Plan, rehearsals: dict[str, Rehearsal]) -> Iterator[str]:
+def _estimates(plan: Plan, rehearsals: dict[str, Rehearsal], seconds: float) -> Iterator[str]:
     from dask.system import CPU_COUNT
 
-    seconds = needed = 0.0
+    needed = 0.0
     for name, model in plan.models.items():
         rows, block = model.draws * len(model.points), model.simulator.block or 1
         seconds += -(-rows // block) * block * (rehearsals[name].seconds_per_row or 0)

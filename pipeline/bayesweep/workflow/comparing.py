@@ -1,13 +1,20 @@
 """The evidence as users get it."""
 
 from functools import cached_property
+from numbers import Integral
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from bayesweep.errors import InputError
+from bayesweep.errors import InputError, suggest
 from bayesweep.inference.checks.recovery import CALIBRATION_COLUMNS, Recovery
 from bayesweep.inference.findings import Findings
 from bayesweep.inference.tables import worded
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+MAX_DRAWS = 10**7  # of a posterior: far more than any holds, and still little memory
 
 
 class Evidence:
@@ -66,8 +73,29 @@ class Evidence:
 
     @property
     def posteriors(self) -> pd.DataFrame:
-        """The parameters of each model's datasets nearest to the first 100 observed ones."""
-        return self._findings.checks.posteriors
+        """A summary of each parameter. From statistics, only for the first 100 datasets."""
+        return self._findings.checks.posteriors.table
+
+    def posterior(
+        self, model: str, observed: str | int | None = None, draws: int = 4000
+    ) -> "xr.DataTree":
+        """Equally weighted draws of a model's parameters, as ArviZ expects them.
+
+        `observed` names the dataset, if there are several. The draws repeat stored rows: the
+        attribute `effective_draws` says how many independent ones they are worth.
+        """
+        found = self._findings.checks.posteriors
+        if model not in found.models:
+            raise InputError(f"no compared model is {model!r}. {suggest(model, found.models)}")
+        if not isinstance(draws, Integral) or not 1 <= draws <= MAX_DRAWS:
+            raise InputError(f"draws: must be a whole number from 1 to {MAX_DRAWS:,}")
+        name = observed_named(self._findings, observed)
+        if not (weighted := found.of(name, model)):
+            own = (c.by_model.get(model) for c in self._findings.comparisons if c.observed == name)
+            notes = [n for each in own if each and each.estimate.is_bound for n in each.notes]
+            why = notes[-1] if notes else "no parameter varies, or it has too few datasets"
+            raise InputError(f"there is no posterior of {model} for {name!r}: {why}")
+        return weighted.tree(draws)
 
     def __repr__(self) -> str:
         return self.bayes_factors.to_string(
@@ -87,6 +115,16 @@ def findings_of(evidence: Evidence) -> Findings:
     if not isinstance(evidence, Evidence):
         raise InputError(f"give what `run.compare()` returns, not a {type(evidence).__name__}")
     return evidence._findings  # noqa: SLF001
+
+
+def observed_named(findings: Findings, given: str | int | None) -> str:
+    names = [each.name for each in findings.question.observed]
+    if given is None and len(names) != 1:
+        many = f"name one of the {len(names):,} datasets" if names else "nothing was observed"
+        raise InputError(f"observed: {many}")
+    if given is not None and str(given) not in names:
+        raise InputError(f"observed: no dataset is named {given!r}. {suggest(given, names)}")
+    return names[0] if given is None else str(given)
 
 
 def tables_of(evidence: Evidence) -> dict[str, pd.DataFrame]:

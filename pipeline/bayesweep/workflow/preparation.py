@@ -4,6 +4,7 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -45,7 +46,7 @@ class Preparation:
         study = study if options.until else study.with_draws(options.draws)
         self.plan = Plan(study, earlier_designs(self.folder))
         self.observed = self.plan.observed  # `data` is summarised by `run`, as that simulates
-        if options.until and (len(self.plan.models) < 2 or not (self.observed or study.spec.data)):
+        if options.until and (len(study.spec.models) < 2 or not (self.observed or study.spec.data)):
             raise InputError("--until needs Bayes factors, so two models and observed values")
         self.folder.check_usable()
         self._is_new = self.folder.record is None
@@ -57,6 +58,14 @@ class Preparation:
         self.source = Source(self.folder.path, options.client, options.workers, options.cluster)
         self.progress = Progress(self.folder.logs / "driver.log")
         self._names_checked = False
+
+    @cached_property
+    def _adaptive_rows(self) -> dict[str, int]:
+        if not self.plan.trialwise:
+            return {}
+        from bayesweep.workflow.steering import adaptive_rows  # only now is SciPy needed
+
+        return adaptive_rows(self.plan)
 
     @contextmanager
     def held(self) -> Iterator["Workspace"]:
@@ -91,7 +100,7 @@ class Preparation:
     def extend(self, draws: dict[str, int]) -> None:
         self.draws = draws
         check_space(self.folder, self.plan, draws, self._workspace.store)
-        self._workspace.adopt(self.plan, self.observed, draws)
+        self._workspace.adopt(self.plan, self.observed, draws, self._adaptive_rows)
 
     def check_first_results(self) -> None:
         store = self._workspace.store
@@ -124,11 +133,11 @@ class Preparation:
             self.check_names()
         with suppress(DamagedChunk):  # adopting repairs it, and the first results check again
             check_space(self.folder, self.plan, self.draws, workspace.writer)
-        workspace.adopt(self.plan, self.observed, self.draws, options.accept_code_change)
+        workspace.adopt(
+            self.plan, self.observed, self.draws, self._adaptive_rows, options.accept_code_change
+        )
         if options.retry_failed:
-            for model in self.plan.models:
-                workspace.store.reopen_failed(model)
-            workspace.recoded = set()  # rows may well all fail again, in sound code too
+            workspace.reopen_failed()
         own = [name for name, spec in self.plan.spec.models.items() if spec.draws]
         if options.draws and own and not options.until:
             self.progress.say(f"--draws leaves alone the models with their own: {', '.join(own)}.")

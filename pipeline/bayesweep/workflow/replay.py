@@ -4,31 +4,43 @@ import faulthandler
 import os
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from bayesweep.errors import InputError, suggest
-from bayesweep.execution.briefing import job_of
+from bayesweep.execution.briefing import adaptive_job_of, job_of
+from bayesweep.simulators.job import ModelJob
 from bayesweep.simulators.piece import DONE
 from bayesweep.simulators.plan import Plan
 from bayesweep.simulators.sandbox.compile_lock import cache_folder
 from bayesweep.simulators.simulation import Simulation
+from bayesweep.simulators.trialwise.errands import Errand, drawn
+from bayesweep.store.adaptive import AdaptiveModel, read_adaptive
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.manifest import read_records
-from bayesweep.store.record import check_change, new_record
+from bayesweep.store.record import ModelRecord, check_change, new_record
 from bayesweep.store.simulations import Simulations
-from bayesweep.store.trials import earlier_designs
+from bayesweep.store.trials import earlier_designs, trials_file
 from bayesweep.study.definition import Definition
+from bayesweep.study.rounds import values_at
 
 
-def replay_row(path: Path, model: str, row: int) -> Iterator[str]:
+def replay_row(path: Path, model: str, row: int, observed: str | None = None) -> Iterator[str]:
     """Lines as they become known. What the simulator raises is left for a debugger to catch."""
     folder = RunFolder.existing(path)
-    records = read_records(folder)
-    if model not in records:
-        raise InputError(f"the run has no model {model!r}. {suggest(model, records)}")
-    record = records[model]
+    records, adaptive = read_records(folder), read_adaptive(folder)
+    if model not in records | adaptive:
+        raise InputError(f"the run has no model {model!r}. {suggest(model, records | adaptive)}")
+    if observed is not None and model not in adaptive:
+        raise InputError(f"--observed names adaptive rows, and {model} has none")
+    if observed is not None or model not in records:
+        return _adaptive_row(folder, adaptive[model], row, observed)
+    return _prior_row(folder, model, records[model], row)
+
+
+def _prior_row(folder: RunFolder, model: str, record: ModelRecord, row: int) -> Iterator[str]:
     if not 0 <= row < record.rows:
         raise InputError(f"{model} has rows 0 to {record.rows - 1}, so no row {row}")
     plan = Plan(Definition.read(folder.path), earlier_designs(folder))
@@ -45,10 +57,7 @@ def replay_row(path: Path, model: str, row: int) -> Iterator[str]:
     for name, value in sorted({**job.sampler.constants, **job.files, **values}.items()):
         yield f"  {name} = {value}"
 
-    faulthandler.enable(2)  # standard error, whatever has replaced `sys.stderr`
-    os.environ["NUMBA_CACHE_DIR"] = str(cache_folder([job.code]))
-    if "numba" in sys.modules:
-        sys.modules["numba"].config.reload_config()
+    _as_in_the_sandbox(job)
     simulation = Simulation(job)
     with simulation.loaded():
         names, statistics = simulation.kind.statistics(simulation.raw(row))
@@ -56,6 +65,48 @@ def replay_row(path: Path, model: str, row: int) -> Iterator[str]:
     yield "Statistics"
     yield from (f"  {name} = {value}" for name, value in found.items())
     yield _verdict(Simulations.open(folder.store), model, row, found)
+
+
+def _adaptive_row(
+    folder: RunFolder, model: AdaptiveModel, row: int, observed: str | None
+) -> Iterator[str]:
+    """By default, of the first observed dataset."""
+    from bayesweep.simulators.trialwise.answering import Answering
+
+    observed = next(iter(model.keys)) if observed is None else observed
+    if (key := model.keys.get(observed)) is None:
+        raise InputError(f"there is no dataset {observed!r}. {suggest(observed, model.keys):.200}")
+    track = model.track(key)
+    errands = (Errand(model.name, key, "weigh", r, at, first) for r, first, at in track.blocks())
+    if not (errand := next((e for e in errands if 0 <= row - e.start < e.rows), None)):
+        raise InputError(f"{model.name} has {len(track):,} rows for {observed}, so no row {row}")
+    plan = Plan(Definition.read(folder.path), earlier_designs(folder))
+    wanted = {model.name: new_record(plan, plan.trialwise[model.name].model, 0)}
+    check_change({model.name: model.record}, wanted, True, folder.given, {})
+
+    job = replace(adaptive_job_of(plan, model.name), designs={key: trials_file(folder.path, key)})
+    place, (scores, point, _) = row - errand.start, drawn(job.seed, errand)
+    values = values_at(model.priors, model.record.points, scores, point)
+    yield f"Row {row} of {model.name} for {observed} (number {place} in its block of {errand.rows})"
+    for name, value in sorted((job.fixed | {n: v[place] for n, v in values.items()}).items()):
+        yield f"  {name} = {value}"
+    _as_in_the_sandbox(job)
+    answering = Answering(job)
+    with answering.loaded():
+        found = answering.attempt(errand).log_likelihood[place]
+    yield f"log likelihood = {found}"
+    if row >= len(track) or track.arrays["status"][row] != DONE:
+        yield "The store has no likelihood for this row."
+    else:
+        is_same = found == track.arrays["log_likelihood"][row]
+        yield "This equals the stored value." if is_same else "This differs from the stored value."
+
+
+def _as_in_the_sandbox(job: ModelJob) -> None:
+    faulthandler.enable(2)  # standard error, whatever has replaced `sys.stderr`
+    os.environ["NUMBA_CACHE_DIR"] = str(cache_folder([job.code]))
+    if "numba" in sys.modules:
+        sys.modules["numba"].config.reload_config()
 
 
 def _verdict(store: Simulations, model: str, row: int, found: dict[str, float]) -> str:

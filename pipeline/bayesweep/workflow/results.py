@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from bayesweep.errors import InputError, suggest
 from bayesweep.store.folder import RunFolder
-from bayesweep.store.manifest import read_points
 from bayesweep.workflow.status import run_status
 from bayesweep.workflow.stored_run import StoredRun
 
@@ -32,7 +31,7 @@ class Run:
 
     @property
     def models(self) -> list[str]:
-        return list(StoredRun(self.path).store.models)
+        return StoredRun(self.path).models
 
     @property
     def simulations(self) -> "xr.Dataset":
@@ -58,9 +57,12 @@ class Run:
         """A row for each finished dataset: its point, parameters, statistics and status."""
         import pandas as pd
 
+        from bayesweep.store.adaptive_rows import adaptive_frames
         from bayesweep.store.frames import frames
 
         run = StoredRun(self.path, model)
+        if model not in run.store.models:
+            return pd.concat(adaptive_frames(run.adaptive[model])).set_index("row")
         return pd.concat(frames(run.store, model, run.whole_parameters(model)))
 
     def grid(self, model: str, summary: Literal["mean", "sd", "count"] = "mean") -> "xr.Dataset":
@@ -70,7 +72,7 @@ class Run:
         if summary not in (known := ("mean", "sd", "count")):
             raise InputError(f"there is no summary {summary!r}. {suggest(summary, known)}")
         run = StoredRun(self.path, model)
-        return grid_dataset(run.store, model, read_points(run.folder, model), summary)
+        return grid_dataset(run.store, model, run.points(model), summary)
 
     def export(self, path: str | PathLike[str]) -> int:
         """Write every finished dataset to a .csv or .parquet file, and return how many."""
@@ -78,7 +80,7 @@ class Run:
 
         run = StoredRun(self.path)
         whole = {model: run.whole_parameters(model) for model in run.store.models}
-        return export_rows(run.store, Path(path).expanduser(), whole)
+        return export_rows(run.store, Path(path).expanduser(), whole, run.adaptive)
 
     def compare(
         self,

@@ -64,6 +64,8 @@ def carry_out(prepared: Preparation) -> "Findings":
             cautions = [*plan.cautions, *(c for each in prepared.observed for c in each.cautions)]
             for caution in cautions[:MOST_CAUTIONS]:
                 progress.say(f"Caution: {caution}.")
+            if plan.trialwise:
+                _adapt(prepared, workspace, executor)
             basis = _simulated(prepared, workspace, executor)
             while not executor.pending_calls and (more := _more_draws(prepared, workspace, basis)):
                 prepared.extend(more)
@@ -75,6 +77,24 @@ def carry_out(prepared: Preparation) -> "Findings":
         workspace.lock.check()
         _publish(prepared, findings)
     return findings
+
+
+def _adapt(prepared: Preparation, workspace: "Workspace", executor: Executor) -> None:
+    """Before any rows from the prior, since it begins by looking for mistakes in the models."""
+    from bayesweep.workflow.steering import Steering
+
+    prepared.check_names()
+    steering = Steering(prepared.options)
+    if due := list(steering.due(workspace.adaptive)):
+        with prepared.undoing():
+            executor.adapt(due, steering)
+    if ratio := prepared.options.until:
+        prepared.progress.say(
+            f"Some factors of all the trials are not yet within {ratio:g}, and the cap on rows is "
+            "reached. Raise it with --draws."
+            if steering.is_capped
+            else f"The factors of all the trials are within {ratio:g}, or beyond more rows' help."
+        )
 
 
 def _simulated(prepared: Preparation, workspace: "Workspace", executor: Executor) -> "Basis":
@@ -91,7 +111,7 @@ def _more_draws(prepared: Preparation, workspace: "Workspace", basis: "Basis") -
     from bayesweep.inference.findings import is_settled
 
     plan, ratio, say = prepared.plan, prepared.options.until, prepared.progress.say
-    if not ratio:
+    if not ratio or len(plan.models) < 2:
         return {}
     if is_settled(basis, ratio):
         say(
@@ -112,6 +132,8 @@ def _more_draws(prepared: Preparation, workspace: "Workspace", basis: "Basis") -
 def _publish(prepared: Preparation, findings: "Findings") -> None:
     from bayesweep.inference.dataset import evidence_arrays
     from bayesweep.inference.tables import worded
+    from bayesweep.store.adaptive import read_adaptive
+    from bayesweep.store.adaptive_rows import write_adaptive_zarr
     from bayesweep.store.outputs import write_results
 
     folder = prepared.folder
@@ -124,6 +146,8 @@ def _publish(prepared: Preparation, findings: "Findings") -> None:
         else:
             path.unlink(missing_ok=True)
     write_results(folder, tables, *evidence_arrays(findings))
+    if (adaptive := read_adaptive(folder)) and not folder.adaptive.exists():
+        write_adaptive_zarr(folder, adaptive)
     finished = Run(folder.given)
     status = finished.status()
     if status["failed"] or status["pending"]:

@@ -3,8 +3,11 @@
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from bayesweep.execution.cluster.roster import job_status
-from bayesweep.store.failures import failure_groups
+from bayesweep.store.adaptive import read_adaptive
+from bayesweep.store.failures import adaptive_failure_groups, failure_groups
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.lock import live_owner
 from bayesweep.store.simulations import Simulations
@@ -19,6 +22,15 @@ def run_status(folder: RunFolder) -> dict[str, Any]:
         models[model] = {"done": done, "failed": failed, "pending": pending}
         if failed:
             failures += failure_groups(folder.failures, simulations, model)
+    for name, adaptive in read_adaptive(folder).items():
+        heads = list(adaptive.heads())
+        counts = sum(head.counts(adaptive.rows) for _, head in heads)
+        own = models.setdefault(name, {"done": 0, "failed": 0, "pending": 0})
+        for key, count in zip(
+            ("pending", "done", "failed"), np.ravel(counts).tolist(), strict=True
+        ):
+            own[key] += count
+        failures += adaptive_failure_groups(adaptive, heads)
     totals = {
         key: sum(each[key] for each in models.values()) for key in ("done", "failed", "pending")
     }

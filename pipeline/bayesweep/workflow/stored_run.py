@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from bayesweep.data.observed import Observed, observed_from, with_names_of, without
 from bayesweep.errors import InputError, suggest
+from bayesweep.store.adaptive import AdaptiveModel, read_adaptive
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.manifest import read_points
 from bayesweep.store.simulations import Simulations
 from bayesweep.study.parameters import Constant, parse_priors
-from bayesweep.study.points import TRIALS
+from bayesweep.study.points import TRIALS, Points
 from bayesweep.study.priors import Prior
 from bayesweep.study.schema import StudySpec
 
@@ -25,8 +26,19 @@ class StoredRun:
         """`model` is one that the run must have."""
         self.folder = RunFolder.existing(path)
         self.store = Simulations.open(self.folder.store)
-        if model is not None and model not in self.store.models:
-            raise InputError(f"the run has no model {model!r}. {suggest(model, self.store.models)}")
+        self.adaptive = read_adaptive(self.folder)
+        if model is not None and model not in self.models:
+            raise InputError(f"the run has no model {model!r}. {suggest(model, self.models)}")
+
+    @property
+    def models(self) -> list[str]:
+        return list({**self.store.models, **self.adaptive})
+
+    def points(self, model: str) -> Points:
+        """Of its rows from the prior."""
+        if model not in self.store.models:
+            raise InputError(f"{model} has only adaptive rows: see its posteriors instead")
+        return read_points(self.folder, model)
 
     @cached_property
     def spec(self) -> StudySpec:
@@ -83,8 +95,10 @@ class StoredRun:
             model: {name: each for name, each in spec.parameters.items() if isinstance(each, Prior)}
             for model, spec in self.spec.models.items()
         }
+        datasets, adaptive = self._asked(observed, data, exclude)
         question = Question(
-            observed=self._asked(observed, data, exclude),
+            observed=datasets,
+            adaptive=adaptive,
             specs=self.spec.statistics,
             priors=simulated,
             new_priors=parse_priors(priors or {}),
@@ -93,20 +107,30 @@ class StoredRun:
             sobol_points={
                 model: read_points(self.folder, model)
                 for model, priors in simulated.items()
-                if priors and self.spec.sampling == "sobol"
+                if priors and self.spec.sampling == "sobol" and model in self.store.models
             },
         )
         return question.with_joint(joint, self.spec.joint, self.store.models)
 
-    def _asked(self, observed: Any, data: Any, exclude: Any) -> list[Observed]:
-        if data is None:
-            return without(exclude, self.observed(observed))
-        if observed is not None:
+    def _asked(
+        self, observed: Any, data: Any, exclude: Any
+    ) -> tuple[list[Observed], dict[str, AdaptiveModel]]:
+        """The datasets, and the models that have tracks for their trials."""
+        if observed is not None and data is not None:
             raise InputError("give either observed statistics or raw data, not both")
-        from bayesweep.workflow.other_data import summarised_for
+        if observed is not None and not self.store.models:
+            raise InputError("this run's models weigh trials, and give no statistics to compare")
+        if data is None:
+            datasets = without(exclude, self.observed(observed))
+            # A driver that is adopting new participants may not yet have listed their tracks.
+            has_tracks = all(o.name in m.keys for m in self.adaptive.values() for o in datasets)
+            return datasets, self.adaptive if observed is None and has_tracks else {}
+        from bayesweep.workflow.other_data import other_datasets
 
-        found = summarised_for(self.folder, self.spec, self.design_keys, data, exclude)
-        return with_names_of(self.store.layout.statistics, found)
+        found, adaptive = other_datasets(
+            self.folder, self.spec, self.design_keys, self.adaptive, data, exclude
+        )
+        return with_names_of(self.store.layout.statistics, found), adaptive
 
     def whole_parameters(self, model: str) -> set[str]:
         axes = read_points(self.folder, model).axes

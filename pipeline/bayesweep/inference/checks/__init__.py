@@ -6,9 +6,9 @@ import pandas as pd
 
 from bayesweep.inference.basis import Basis
 from bayesweep.inference.checks.fit import fit_table
-from bayesweep.inference.checks.posterior import Posterior, find_posteriors, posterior_table
 from bayesweep.inference.checks.recovery import Recovery, find_recovery
 from bayesweep.inference.checks.sensitivity import sensitivity_table
+from bayesweep.inference.posteriors.choice import Posteriors
 
 
 class Checks:
@@ -16,6 +16,7 @@ class Checks:
 
     def __init__(self, basis: Basis) -> None:
         self._basis = basis
+        self.posteriors = Posteriors(basis)
 
     @cached_property
     def fit(self) -> pd.DataFrame:
@@ -29,16 +30,9 @@ class Checks:
     def sensitivity(self) -> pd.DataFrame:
         return sensitivity_table(self._basis)
 
-    @cached_property
-    def nearest(self) -> list[Posterior]:
-        return find_posteriors(self._basis)
-
-    @cached_property
-    def posteriors(self) -> pd.DataFrame:
-        return posterior_table(self.nearest)
-
     def finish(self, *, thorough: bool) -> None:
         """Make all that will be shown, and let go of the scheduler, which may close."""
         if self._basis.counts.meetings:
-            _ = (self.fit, self.recovery, self.sensitivity, self.nearest) if thorough else self.fit
+            _ = self.fit
+            _ = thorough and (self.recovery, self.sensitivity, self.posteriors.table)
         self._basis.scheduler = None

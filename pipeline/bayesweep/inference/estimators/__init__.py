@@ -5,7 +5,7 @@ from typing import Protocol
 
 from bayesweep.inference.basis import Basis
 from bayesweep.inference.comparison import Comparison, Weighs
-from bayesweep.inference.estimators import density, joint, tail
+from bayesweep.inference.estimators import density, full, joint, tail
 
 
 class Estimator(Protocol):
@@ -23,4 +23,5 @@ ESTIMATORS: dict[str, Estimator] = {
     "density": density,
     "tail": tail,
     "joint": joint,
+    "full": full,
 }

@@ -5,13 +5,10 @@ from typing import Any
 import pandas as pd
 
 from bayesweep.inference.checks.sensitivity import reversals
-from bayesweep.inference.findings import Findings
 from bayesweep.report import check_text
 from bayesweep.report.check_figures import (
     MAX_FACTORS,
     MAX_PARAMETERS,
-    MAX_POSTERIORS,
-    posterior_figure,
     recovery_figure,
     sensitivity_figure,
 )
@@ -42,7 +39,6 @@ def context(subject: Subject) -> Context | None:
             "picture": Picture.of(recovery_figure(recovery), "Confusion matrix and calibration"),
         },
         "sensitivity": _sensitivity(subject),
-        "posteriors": _posteriors(findings),
     }
 
 
@@ -88,16 +84,3 @@ def _part(row: pd.Series, side: str) -> tuple[str, str, str]:
         row[f"{name}_{side}"] for name in ("start", "stop", "bayes_factor", "low", "high")
     )
     return f"{number(start)} to {number(stop)}", *estimate(*factor)
-
-
-def _posteriors(findings: Findings) -> Context | None:
-    if not findings.checks.nearest:
-        return None
-    first = findings.checks.nearest[0].observed
-    drawn = [each for each in findings.checks.nearest if each.observed == first]
-    return {
-        "observed": first,
-        "picture": Picture.of(posterior_figure(drawn[:MAX_POSTERIORS]), "Approximate posteriors"),
-        "left_out": len(drawn[MAX_POSTERIORS:]),
-        "rows": list(findings.checks.posteriors.itertuples()),
-    }

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import Any
 
 from bayesweep.simulators.environment import cpu
 from bayesweep.simulators.job import ModelJob
@@ -20,6 +21,7 @@ from bayesweep.simulators.sandbox.compile_lock import serialise_compilation
 from bayesweep.simulators.sandbox.file_watch import FileWatch
 from bayesweep.simulators.simulation import Simulation
 from bayesweep.simulators.stray_randomness import count_new_generators
+from bayesweep.simulators.trialwise.errands import Answer
 
 # The board is memory shared with the worker: the current row, then whether Numba is compiling.
 BOARD_BYTES = 16
@@ -44,17 +46,16 @@ def main() -> None:
         while True:
             request = connection.recv()
             simulation, watch = models[request.model]
-            if request.reimported:
+            if getattr(request, "reimported", False):
                 simulation, watch = _equipped(pickle.loads(jobs)[request.model])
             try:
                 with watch.active(request.began), simulation.loaded():
                     serialise_compilation(board[1:])
-                    answer = simulation.raw_form if request.form_only else simulation.rows
-                    reply: object = answer(request, board)  # type: ignore[arg-type]
+                    reply: object = simulation.answer(request, board)
             except (Exception, SystemExit):
                 reply = traceback.format_exc(limit=-8)
             board[0] = BETWEEN_ROWS
-            if isinstance(reply, Piece):
+            if isinstance(reply, Piece | Answer):
                 reply = replace(reply, cpu=cpu(), files=watch.files())
             sys.stdout.flush()
             connection.send_bytes(pickle.dumps(reply, protocol=5))
@@ -68,5 +69,9 @@ def last_output(descriptor: int = 2) -> str:
     return ""
 
 
-def _equipped(job: ModelJob) -> tuple[Simulation, FileWatch]:
+def _equipped(job: ModelJob) -> tuple[Any, FileWatch]:
+    if job.is_adaptive:
+        from bayesweep.simulators.trialwise.answering import Answering  # which needs pandas
+
+        return Answering(job, last_output), FileWatch(job)
     return Simulation(job, last_output), FileWatch(job)

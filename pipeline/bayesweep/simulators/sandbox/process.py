@@ -25,6 +25,7 @@ from bayesweep.simulators.outcome import Request, with_output
 from bayesweep.simulators.piece import Failure
 from bayesweep.simulators.sandbox.child import BETWEEN_ROWS, BOARD_BYTES, last_output
 from bayesweep.simulators.sandbox.family import Family
+from bayesweep.simulators.trialwise.errands import Errand
 
 WATCH_SECONDS = 0.05  # how late a timeout or a surge of memory may be noticed
 LONGEST_GLANCE = 0.25  # a longer gap between two means that the watcher was suspended as well
@@ -71,7 +72,7 @@ class Sandbox:
             )
         self._head = psutil.Process(self._process.pid)
 
-    def simulate(self, request: Request, timeout: float | None) -> Any:
+    def simulate(self, request: Request | Errand, timeout: float | None) -> Any:
         is_fresh = self._greeting is not None
         try:
             if is_fresh:

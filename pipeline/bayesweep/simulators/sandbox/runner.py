@@ -20,6 +20,7 @@ from bayesweep.simulators.sandbox.child import BETWEEN_ROWS
 from bayesweep.simulators.sandbox.compile_lock import cache_folder
 from bayesweep.simulators.sandbox.probe import Probe
 from bayesweep.simulators.sandbox.process import Died, Sandbox
+from bayesweep.simulators.trialwise.errands import Answer, Errand
 
 # A sandbox hands over its rows this often, so that its death loses no more than this.
 PIECE_SECONDS = 2.0
@@ -69,6 +70,20 @@ class Runner:
             if not self._is_closed:  # or its probe may have been cut short
                 yield piece
 
+    def answers(self, errand: Errand) -> list[Answer]:
+        """One, unless this is closed."""
+        deaths: Counter[int] = Counter()
+        while not self._is_closed:
+            try:
+                return [self._in_sandbox(errand, self.jobs[errand.model].timeout)]
+            except Died as death:
+                deaths[death.row] += 1
+                if death.row == BETWEEN_ROWS and deaths[death.row] >= START_ATTEMPTS:
+                    raise _never_starts(errand.model, death) from None
+                if death.row != BETWEEN_ROWS and deaths[death.row] >= death.proof:
+                    return [] if self._is_closed else [Answer(errand.model, failure=death.failure)]
+        return []
+
     def _repeat(self, request: Request) -> list[Piece]:
         with suppress(RunError):  # some modules cannot be imported twice, which is no fault
             return list(self._unvetted(request))
@@ -92,10 +107,7 @@ class Runner:
                     if deaths[death.row] >= death.proof:
                         doomed[death.row] = death.failure
                 elif deaths[death.row] >= START_ATTEMPTS:
-                    raise RunError(
-                        f"the process for {request.model!r} keeps dying outside the simulator, "
-                        f"perhaps while importing it: {death}\n{death.failure.traceback}"
-                    ) from None
+                    raise _never_starts(request.model, death) from None
                 continue
             if any(start <= row < piece.stop for row in doomed):  # the deaths took time too
                 piece = replace(piece, seconds=time.monotonic() - began)
@@ -105,7 +117,7 @@ class Runner:
             if began > deadline:
                 return
 
-    def _in_sandbox(self, request: Request, timeout: float | None) -> Any:
+    def _in_sandbox(self, request: Request | Errand, timeout: float | None) -> Any:
         try:
             sandbox = self._idle.pop()
         except IndexError:
@@ -120,6 +132,13 @@ class Runner:
             self._busy.discard(sandbox)
         self._idle.append(sandbox)
         return reply
+
+
+def _never_starts(model: str, death: Died) -> RunError:
+    return RunError(
+        f"the process for {model!r} keeps dying outside the simulator, perhaps while importing "
+        f"it: {death}\n{death.failure.traceback}"
+    )
 
 
 def _piece_seconds(request: Request) -> float:

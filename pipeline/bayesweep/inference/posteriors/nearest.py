@@ -3,37 +3,22 @@
 This is rejection ABC with a fixed number of neighbours (Biau, Cérou and Guyader 2015).
 """
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
+from bayesweep.data.observed import Observed
 from bayesweep.inference.basis import MAX_STATISTICS, Basis, View
 from bayesweep.inference.graph import Span, add_by_key, fold
 from bayesweep.inference.samples import Sample, least, tickets
 from bayesweep.inference.scale import Scale
 from bayesweep.inference.usable import Design, UsableRows
+from bayesweep.inference.weighted_draws import WeightedDraws
 
-COLUMNS = ["observed", "model", "parameter", "mean", "sd", "low", "median", "high", "prior_sd"]
-COLUMNS += ["datasets"]
-MOST_OBSERVED = 100  # each costs a distance to every row
 FEWEST_NEAREST, MOST_NEAREST = 20, 2000  # fewer give no 95% range, and more add only memory
 FEWEST_ROWS = 100  # of a model, below which the nearest are most of them
 SCALE_ROWS = 5000  # enough for the quantiles of a scale, or a prior's histogram
-
-
-@dataclass(frozen=True)
-class Posterior:
-    """Of one parameter. Words are given by their positions in `labels`."""
-
-    observed: str
-    model: str
-    parameter: str
-    values: np.ndarray
-    weights: np.ndarray
-    prior: tuple[np.ndarray, np.ndarray]  # values and weights of a sample
-    labels: list[str] | None
 
 
 @dataclass(frozen=True)
@@ -46,38 +31,42 @@ class _Search:
 Searches = Mapping[Design, Mapping[View, _Search]]
 
 
-def find_posteriors(basis: Basis) -> list[Posterior]:
-    """Of every parameter that varies, for the first observed datasets."""
+def nearest_draws(
+    basis: Basis, models: Iterable[str], datasets: Sequence[Observed]
+) -> dict[tuple[str, str], WeightedDraws]:
+    """By observed dataset and model, where some parameter varies."""
     graphs = {}
-    for model, usable in basis.models.items():
-        if searches := _searches(basis, model):
+    for model in models:
+        if searches := _searches(basis, model, datasets):
+            usable = basis.models[model]
             graphs[model] = fold(_nearest, add_by_key, (usable, searches), usable.spans)
-    found, posteriors = basis.compute(graphs), []
-    for dataset in basis.question.observed[:MOST_OBSERVED]:
+    found, posteriors = basis.compute(graphs), {}
+    for dataset in datasets:
         for model in (model for model in found if dataset.name in found[model]):
             usable, rows = basis.models[model], found[model][dataset.name].rows
             prior = basis.samples[model, usable.design_of(dataset)].rows
-            for name in _varying(prior.parameters):
-                words = usable.simulations.models[model].labels.get(name)
-                labels = None if words is None else list(map(str, words))
-                drawn = prior.parameters[name][:SCALE_ROWS], prior.weights[:SCALE_ROWS]
-                near = rows.parameters[name], rows.weights
-                posteriors.append(Posterior(dataset.name, model, name, *near, drawn, labels))
+            names, labels = _varying(prior.parameters), usable.simulations.models[model].labels
+            posteriors[dataset.name, model] = WeightedDraws(
+                {n: _decoded(rows.parameters[n], labels.get(n)) for n in names},
+                rows.weights,
+                {n: _decoded(prior.parameters[n][:SCALE_ROWS], labels.get(n)) for n in names},
+                prior.weights[:SCALE_ROWS],
+                is_approximate=True,
+            )
     return posteriors
 
 
-def posterior_table(posteriors: list[Posterior]) -> pd.DataFrame:
-    rows = [row for posterior in posteriors for row in _summaries(posterior)]
-    return pd.DataFrame(rows, columns=COLUMNS)
+def _decoded(values: np.ndarray, labels: Sequence[object] | None) -> np.ndarray:
+    return values if labels is None else np.array(list(map(str, labels)))[values.astype(int)]
 
 
 def _varying(parameters: Mapping[str, np.ndarray]) -> list[str]:
     return [name for name, values in parameters.items() if values.min() < values.max()]
 
 
-def _searches(basis: Basis, model: str) -> Searches:
+def _searches(basis: Basis, model: str, datasets: Sequence[Observed]) -> Searches:
     searches: dict[Design, dict[View, _Search]] = {}
-    for dataset in basis.question.observed[:MOST_OBSERVED]:
+    for dataset in datasets:
         design, view = basis.models[model].design_of(dataset), basis.own_view(model, dataset)
         if not 0 < len(view.statistics) <= MAX_STATISTICS:
             continue
@@ -111,27 +100,3 @@ def _nearest(job: tuple[UsableRows, Searches], span: Span) -> dict[Hashable, Sam
                 kept = least(keys, search.size)
                 nearest[name] = Sample(bare[places[kept]], keys[kept], search.size, len(rows))
     return nearest
-
-
-def _summaries(posterior: Posterior) -> Iterator[tuple]:
-    """A parameter made of words gets a row for each word, whose mean is its probability."""
-    values, weights, (prior, prior_weights) = posterior.values, posterior.weights, posterior.prior
-    names, datasets = (
-        (posterior.observed, posterior.model),
-        weights.sum() ** 2 / (weights @ weights),
-    )
-    if posterior.labels is None:
-        ends = np.quantile(values, [0.025, 0.5, 0.975], weights=weights, method="inverted_cdf")
-        spread = _moments(prior, prior_weights)[1]
-        yield *names, posterior.parameter, *_moments(values, weights), *ends, spread, datasets
-    for code, label in enumerate(posterior.labels or ()):
-        moments, spread = (
-            _moments(values == code, weights),
-            _moments(prior == code, prior_weights)[1],
-        )
-        yield *names, f"{posterior.parameter}={label}", *moments, *[np.nan] * 3, spread, datasets
-
-
-def _moments(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    mean = np.average(values, weights=weights)
-    return float(mean), float(np.average(np.square(values - mean), weights=weights) ** 0.5)

@@ -1,0 +1,171 @@
+"""Five accounts of how people learn which of two options pays more.
+
+A trial shows the options `better` and `worse`, and then what both paid. The response `correct` is
+1 if `better` was chosen. Every array has a row for each copy of the participant.
+
+`revision` lets runs outlive a new version of bayesweep. In a copy that you edit, take it out.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import expit
+
+import bayesweep
+
+Array = np.ndarray
+
+OPTIONS = (1, 2, 3, 4)
+FIRST_VALUE = 45.0
+HABIT_RATE = 0.3
+
+
+@bayesweep.revision(1)
+@bayesweep.trialwise
+class OneRate:
+    """Each value moves a share `alpha` of the way to its reward."""
+
+    def __init__(self, rng: Generator, size: int, alpha: Array, beta: Array) -> None:
+        self.size, self.alpha, self.beta = size, alpha, beta
+        self.block: int | None = None
+
+    def start_block(self) -> None:
+        self.value = {option: np.full(self.size, FIRST_VALUE) for option in OPTIONS}
+
+    def see(self, rng: Generator, block: int, better: int, worse: int) -> None:
+        if block != self.block:  # a block's first trial may have no row
+            self.block = block
+            self.start_block()
+        self.better, self.worse = better, worse
+
+    def gap(self) -> Array:
+        return self.value[self.better] - self.value[self.worse]
+
+    def chance(self) -> Array:
+        """Of a correct response."""
+        return expit(self.beta * self.gap())
+
+    def respond(self, rng: Generator) -> dict[str, Array]:
+        return {"correct": rng.random(self.size) < self.chance()}
+
+    def likelihood(self, rng: Generator, correct: Array) -> Array:
+        chance = self.chance()
+        return np.where(correct, chance, 1 - chance)
+
+    def learn(
+        self, rng: Generator, correct: Array, better_reward: Array, worse_reward: Array
+    ) -> None:
+        for option, reward in (self.better, better_reward), (self.worse, worse_reward):
+            surprise = reward - self.value[option]
+            self.value[option] += self.rate(surprise) * surprise
+
+    def rate(self, surprise: Array) -> Array:
+        return self.alpha
+
+
+@bayesweep.revision(1)
+class TwoRates(OneRate):
+    """Good and bad news are learned at different rates."""
+
+    def __init__(
+        self, rng: Generator, size: int, alpha_up: Array, alpha_down: Array, beta: Array
+    ) -> None:
+        super().__init__(rng, size, alpha_up, beta)
+        self.alpha_down = alpha_down
+
+    def rate(self, surprise: Array) -> Array:
+        return np.where(surprise > 0, self.alpha, self.alpha_down)
+
+
+@bayesweep.revision(1)
+class Habit(OneRate):
+    """Choosing an option leaves a trace, which draws later choices with the strength `kappa`."""
+
+    def __init__(self, rng: Generator, size: int, alpha: Array, beta: Array, kappa: Array) -> None:
+        super().__init__(rng, size, alpha, beta)
+        self.kappa = kappa
+
+    def start_block(self) -> None:
+        super().start_block()
+        self.trace = {option: np.zeros(self.size) for option in OPTIONS}
+
+    def chance(self) -> Array:
+        habit = self.trace[self.better] - self.trace[self.worse]
+        return expit(self.beta * self.gap() + self.kappa * habit)
+
+    def learn(
+        self, rng: Generator, correct: Array, better_reward: Array, worse_reward: Array
+    ) -> None:
+        super().learn(rng, correct, better_reward, worse_reward)
+        for option, chosen in (self.better, correct), (self.worse, 1 - correct):
+            self.trace[option] += HABIT_RATE * (chosen - self.trace[option])
+
+
+@bayesweep.revision(1)
+class LastOutcome(OneRate):
+    """Takes the option that paid more when last seen, but guesses on a share `lapse` of trials."""
+
+    def __init__(self, rng: Generator, size: int, lapse: Array) -> None:
+        self.size, self.alpha, self.lapse = size, np.ones(size), lapse
+        self.block = None
+
+    def chance(self) -> Array:
+        return 0.5 + np.sign(self.gap()) * (1 - self.lapse) / 2
+
+
+@bayesweep.revision(1)
+class Wandering(OneRate):
+    """Attention comes and goes unseen. Without it the participant guesses, but still learns."""
+
+    def __init__(
+        self,
+        rng: Generator,
+        size: int,
+        alpha: Array,
+        beta: Array,
+        drift_off: Array,
+        come_back: Array,
+    ) -> None:
+        super().__init__(rng, size, alpha, beta)
+        self.drift_off, self.come_back = drift_off, come_back
+
+    def start_block(self) -> None:
+        super().start_block()
+        self.attentive = np.ones(self.size, bool)
+
+    def chance(self) -> Array:
+        return np.where(self.attentive, super().chance(), 0.5)
+
+    def learn(
+        self, rng: Generator, correct: Array, better_reward: Array, worse_reward: Array
+    ) -> None:
+        super().learn(rng, correct, better_reward, worse_reward)
+        switching = np.where(self.attentive, self.drift_off, self.come_back)
+        self.attentive ^= rng.random(self.size) < switching
+
+
+class Simulated:
+    """Put first among a class's bases, it hides `likelihood`, so that `respond` alone is used."""
+
+    likelihood: Any = None
+
+
+@bayesweep.revision(1)
+class SimulatedOneRate(Simulated, OneRate): ...
+
+
+@bayesweep.revision(1)
+class SimulatedTwoRates(Simulated, TwoRates): ...
+
+
+@bayesweep.revision(1)
+class SimulatedHabit(Simulated, Habit): ...
+
+
+@bayesweep.revision(1)
+class SimulatedLastOutcome(Simulated, LastOutcome): ...
+
+
+@bayesweep.revision(1)
+class SimulatedWandering(Simulated, Wandering): ...

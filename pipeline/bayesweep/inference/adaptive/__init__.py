@@ -1,0 +1,1 @@
+"""Importance sampling in rounds that close in on one posterior. See docs/adaptive.md."""

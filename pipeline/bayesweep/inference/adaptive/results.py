@@ -1,0 +1,111 @@
+"""What each stored track says: its evidence, its posterior and its predictions."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import dask
+import numpy as np
+
+from bayesweep.inference.adaptive.evidence import LogEvidence, Problem, log_evidence, log_weights
+from bayesweep.inference.basis import Basis
+from bayesweep.inference.graph import Opaque
+from bayesweep.inference.question import Question
+from bayesweep.inference.reweighting import prior_ratio
+from bayesweep.inference.weighted_draws import WeightedDraws
+from bayesweep.store.adaptive import AdaptiveModel
+from bayesweep.store.tracks import Track
+from bayesweep.study.priors import Prior
+from bayesweep.study.rounds import values_at
+
+TRACKS_PER_TASK = 32  # about a third of a second
+PRIOR_DRAWS = 2000  # quantiles of a prior, for its sd and its histogram
+
+
+@dataclass(frozen=True)
+class TrackResult:
+    evidence: LogEvidence
+    counts: tuple[int, ...]  # pending, done and failed rows
+    lost_at: int  # the latest trial at which a row lost all its copies
+    summaries: list[tuple]  # rows for the table of posteriors, from the parameter's name on
+    is_predicted: bool
+    is_missed: list[bool]  # by stretch of trials: the real mean is outside what the model plays
+
+
+def track_results(basis: Basis) -> dict[tuple[str, str], TrackResult]:
+    """By observed dataset and model."""
+    question, graphs = basis.question, {}
+    models = question.selected_adaptive
+    for name, model in models.items():
+        keys = list(dict.fromkeys(model.keys[each.name] for each in question.observed))
+        job = dask.delayed(Opaque((model, question.new_priors.get(name, {}))), traverse=False)
+        for start in range(0, len(keys), TRACKS_PER_TASK):
+            some = Opaque(keys[start : start + TRACKS_PER_TASK])
+            graphs[name, start] = dask.delayed(_results)(job, some)
+    found = {
+        (name, key): result
+        for (name, _), some in basis.compute(graphs).items()
+        for key, result in some.items()
+    }
+    return {
+        (dataset.name, name): found[name, model.keys[dataset.name]]
+        for dataset in question.observed
+        for name, model in models.items()
+    }
+
+
+def track_posterior(question: Question, name: str, observed: str) -> WeightedDraws | None:
+    """None where the weights cannot be trusted."""
+    model = question.adaptive[name]
+    track = model.track(model.keys[observed])
+    return _weighed(model, track, question.new_priors.get(name, {}))[1]
+
+
+def _results(job: Opaque, keys: Opaque) -> dict[str, TrackResult]:
+    (model, new_priors), results = job.value, {}
+    for key in keys.value:
+        track = model.track(key)
+        evidence, draws = _weighed(model, track, new_priors)
+        series = [] if new_priors else track.predictions  # they are of the study's own priors
+        results[key] = TrackResult(
+            evidence,
+            tuple(track.head.counts(model.rows).tolist()),
+            int(track.arrays["lost_at"].max(initial=-1)),
+            list(draws.summaries()) if draws else [],
+            bool(series),
+            [
+                not low <= real <= high
+                for s in series
+                for *_, real, low, high in s.get("played", ())
+            ],
+        )
+    return results
+
+
+def _weighed(
+    model: AdaptiveModel, track: Track, new_priors: Mapping[str, Prior]
+) -> tuple[LogEvidence, WeightedDraws | None]:
+    rows = track.rows
+    if track.head.is_given_up or not len(rows):
+        problem = Problem.ALL_ZERO if len(rows) else Problem.PILOT
+        return LogEvidence(math.nan, -math.inf, math.inf, 0.0, problem), None
+    parameters, reweight = model.parameters(track, slice(len(rows))), np.zeros(len(rows))
+    with np.errstate(divide="ignore"):
+        for name, prior in new_priors.items():
+            reweight += np.log(prior_ratio(model.priors[name], prior, parameters[name]))
+    evidence = log_evidence(track.rounds, rows, reweight)
+    if evidence.problem:
+        return evidence, None
+    logs = log_weights(track.rounds, rows) + reweight
+    kept = logs > -np.inf
+    parameters = {name: values[kept] for name, values in sorted(parameters.items())}
+    weights = np.exp(logs[kept] - logs.max())
+    return evidence, WeightedDraws(parameters, weights, _prior_draws(model, new_priors))
+
+
+def _prior_draws(model: AdaptiveModel, new_priors: Mapping[str, Prior]) -> dict[str, np.ndarray]:
+    """Evenly spread over each parameter's own prior. They are no sample of the joint one."""
+    shares, points = (np.arange(PRIOR_DRAWS) + 0.5) / PRIOR_DRAWS, model.record.points
+    priors = {**model.priors, **new_priors}
+    grid = values_at({}, points, np.empty((0, 0)), np.arange(len(points)))
+    return grid | {name: prior.quantile(shares) for name, prior in priors.items()}

@@ -1,0 +1,58 @@
+"""How well the trials of simulated participants give back their models and parameters."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bayesweep.inference.comparison import Comparison, Weighs
+
+if TYPE_CHECKING:
+    from bayesweep.inference.findings import Findings
+
+Truth = tuple[str, str, Mapping[str, np.ndarray]]  # a participant, their model, its parameters
+
+
+@dataclass(frozen=True)
+class Recovered:
+    models: pd.DataFrame  # by participant; `chosen` is empty where some evidence is unknown
+    parameters: pd.DataFrame  # by participant and parameter, under the model that played
+    compared: list[str]
+
+    @property
+    def confusion(self) -> pd.DataFrame:
+        """Participants by the model that played (rows) and the one that was chosen."""
+        counts = pd.crosstab(self.models.simulated, self.models.chosen)
+        return counts.reindex(self.models.simulated.unique(), columns=self.compared).fillna(0)
+
+
+def recovered_from(findings: "Findings", truths: Sequence[Truth]) -> Recovered:
+    whole = {c.observed: c for c in findings.comparisons if c.weighs == Weighs.TRIALS}
+    models = [(name, model, *_choice(whole[name], model)) for name, model, _ in truths]
+    posteriors = findings.checks.posteriors.table
+    true = [
+        (name, model, f"{parameter}={value}" if is_word else parameter, 1 if is_word else value)
+        for name, model, parameters in truths
+        for parameter, (value,) in parameters.items()
+        for is_word in [isinstance(value, str)]
+    ]
+    keys = ["observed", "model", "parameter"]
+    return Recovered(
+        pd.DataFrame(models, columns=["observed", "simulated", "chosen", "log_bayes_factor"]),
+        pd.DataFrame(true, columns=[*keys, "true"]).merge(
+            posteriors[[*keys, "mean", "sd", "low", "high"]], "left", keys
+        ),
+        list(findings.question.adaptive),
+    )
+
+
+def _choice(comparison: Comparison, true: str) -> tuple[str, float]:
+    """The model with most evidence, and the true one's log factor over its closest rival."""
+    logs = {model: each.estimate.logs[0] for model, each in comparison.by_model.items()}
+    if any(map(math.isnan, logs.values())):
+        return "", math.nan
+    rivals = [value for model, value in logs.items() if model != true]
+    return max(logs, key=logs.__getitem__), logs[true] - max(rivals, default=math.nan)

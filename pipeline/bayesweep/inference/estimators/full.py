@@ -1,0 +1,69 @@
+"""The evidence in all of a participant's trials: the mean weight of a model's adaptive rows.
+
+This is importance sampling squared (Tran, Scharth, Pitt and Kohn 2013, arXiv:1309.3339).
+"""
+
+from collections.abc import Iterator, Sequence
+
+from bayesweep.inference.adaptive.evidence import Problem
+from bayesweep.inference.adaptive.results import TrackResult, track_results
+from bayesweep.inference.basis import Basis
+from bayesweep.inference.comparison import Comparison, Likelihood, Weighs
+from bayesweep.inference.intervals import UNKNOWN, Estimate
+from bayesweep.store.adaptive import AdaptiveModel
+
+TITLE = "Factor of all trials"
+WEIGHS = Weighs.TRIALS
+
+_ADVICE = {
+    Problem.PILOT: "the rounds of {model} have not yet reached its posterior: raise `adaptive`",
+    Problem.HEAVY_TAIL: "a few rows of {model} hold most of its weight: raise `adaptive`",
+    Problem.DISAGREEMENT: "the rounds of {model} disagree on its evidence: raise `adaptive`",
+    Problem.TOO_NOISY: "the simulated likelihood of {model} is too noisy: give it a `likelihood`, "
+    "a lapse rate or a coarser `resolution`",
+    Problem.ALL_ZERO: "{model} never gave the response of {observed} at their trial {trial}: give "
+    "the model a lapse rate, so that every response has some chance",
+    Problem.TOO_MANY_FAILED: "too many rows of {model} failed: mend it, and use --retry-failed",
+    Problem.BEYOND_PRIOR: "the posterior of {model} lies far out in a prior's tail: widen it",
+}
+
+
+def method(comparisons: Sequence[Comparison]) -> str:
+    return (
+        "Each model's evidence in all of a participant's trials was estimated by adaptive "
+        "importance sampling of its parameters (Tran et al. 2013). Where a model's likelihood was "
+        "not exact, a particle filter (Gordon et al. 1993) or shared simulations of independent "
+        "trials estimated it without bias."
+    )
+
+
+def estimate(basis: Basis) -> Iterator[Comparison]:
+    models, results = basis.question.selected_adaptive, basis.once(track_results)
+    for dataset in basis.question.observed if models else ():
+        by_model = {
+            name: _likelihood(model, dataset.name, results[dataset.name, name])
+            for name, model in models.items()
+        }
+        first = next(iter(models.values()))
+        kind = "density" if first.resolutions else "probability"
+        label = ", ".join(first.responses)
+        yield Comparison(
+            dataset.name, label, "full", kind, by_model, dataset.cautions, is_log_evidence=True
+        )
+
+
+def _likelihood(model: AdaptiveModel, observed: str, result: TrackResult) -> Likelihood:
+    found, caveats = result.evidence, []
+    pending, done, failed = result.counts
+    if pending:
+        caveats.append(f"unfinished run: some adaptive rows of {model.name} are pending")
+    if failed:
+        caveats.append(f"failed rows of {model.name} widen the interval")
+    estimate, notes = UNKNOWN, []
+    if found.problem is None:
+        estimate = Estimate.from_logs(*found[:3], datasets=found.effective_rows)
+    elif done or failed:
+        estimate = Estimate.from_logs(*found[:3])  # at most a lower bound
+        advice = _ADVICE[found.problem]
+        notes.append(advice.format(model=model.name, observed=observed, trial=result.lost_at + 1))
+    return Likelihood(estimate, tuple(notes), draws=model.keys[observed], caveats=tuple(caveats))

@@ -1,0 +1,1 @@
+"""The parameters that fit an observed dataset."""

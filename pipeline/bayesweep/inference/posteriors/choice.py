@@ -1,0 +1,45 @@
+"""Each model's posterior, from the route that uses most of the data."""
+
+from functools import cached_property
+
+import pandas as pd
+
+from bayesweep.inference.adaptive.results import track_posterior, track_results
+from bayesweep.inference.basis import Basis
+from bayesweep.inference.posteriors.nearest import nearest_draws
+from bayesweep.inference.weighted_draws import WeightedDraws
+
+COLUMNS = ["observed", "model", "parameter", "mean", "sd", "low", "median", "high", "prior_sd"]
+COLUMNS += ["datasets"]
+MOST_NEAREST = 100  # observed datasets in the table; each costs a distance to every row
+
+
+class Posteriors:
+    def __init__(self, basis: Basis) -> None:
+        self._basis, self._adaptive = basis, basis.question.selected_adaptive
+        self.models = list({**basis.models, **self._adaptive})
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        found = {key: list(each.summaries()) for key, each in self._nearest.items()}
+        found |= {key: each.summaries for key, each in self._basis.once(track_results).items()}
+        keys = ((each.name, m) for each in self._basis.question.observed for m in self.models)
+        rows = [(*key, *row) for key in keys for row in found.get(key, ())]
+        return pd.DataFrame(rows, columns=COLUMNS)
+
+    def of(self, observed: str, model: str) -> WeightedDraws | None:
+        """None where nothing varies, or the draws cannot be trusted."""
+        if model in self._adaptive:
+            draws = track_posterior(self._basis.question, model, observed)
+            return draws if draws and draws.parameters else None
+        later = [o for o in self._basis.question.observed[MOST_NEAREST:] if o.name == observed]
+        found = nearest_draws(self._basis, [model], later) if later else self._nearest
+        return found.get((observed, model))
+
+    def of_all_models(self, observed: str) -> dict[str, WeightedDraws]:
+        return {model: draws for model in self.models if (draws := self.of(observed, model))}
+
+    @cached_property
+    def _nearest(self) -> dict[tuple[str, str], WeightedDraws]:
+        models = [model for model in self.models if model not in self._adaptive]
+        return nearest_draws(self._basis, models, self._basis.question.observed[:MOST_NEAREST])

@@ -1,0 +1,80 @@
+"""One model's posterior for one observed dataset, by whatever route it was found."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+CHAINS = 4  # ArviZ's diagnostics expect several
+
+
+def systematic(weights: np.ndarray, draws: int, offset: float) -> np.ndarray:
+    """Indices at even steps through the summed weights, with `offset` in [0, 1)."""
+    summed = np.cumsum(weights)
+    return np.searchsorted(summed, (np.arange(draws) + 1 - offset) / draws * summed[-1])
+
+
+def resample(log_weights: np.ndarray, draws: int, rng: np.random.Generator) -> np.ndarray:
+    """The rows of equally weighted posterior draws, in random order."""
+    if not np.isfinite(log_weights).any():
+        raise ValueError("No row has any weight, so there is no posterior to draw from.")
+    return rng.permutation(systematic(np.exp(log_weights - log_weights.max()), draws, rng.random()))
+
+
+@dataclass(frozen=True)
+class WeightedDraws:
+    parameters: Mapping[str, np.ndarray]  # those that vary; words are text or objects
+    weights: np.ndarray
+    prior: Mapping[str, np.ndarray]  # values of each, to set the posterior beside
+    prior_weights: np.ndarray | None = None  # None where those are equally weighted
+    is_approximate: bool = False  # only the datasets nearest to the observed one
+
+    @property
+    def effective(self) -> float:
+        return float(self.weights.sum() ** 2 / (self.weights @ self.weights))
+
+    def summaries(self) -> Iterator[tuple]:
+        """Name, mean, sd, low, median, high, the prior's sd, and the effective draws.
+
+        A parameter made of words gets a row for each word, whose mean is its probability.
+        """
+        for name, values in self.parameters.items():
+            prior = self.prior[name]
+            if values.dtype.kind in "iuf":
+                ends = np.quantile(
+                    values, [0.025, 0.5, 0.975], weights=self.weights, method="inverted_cdf"
+                )
+                spread = _moments(prior, self.prior_weights)[1]
+                yield name, *_moments(values, self.weights), *ends, spread, self.effective
+                continue
+            for word in self.words(name):
+                moments = _moments(values == word, self.weights)
+                spread = _moments(prior == word, self.prior_weights)[1]
+                yield f"{name}={word}", *moments, *[np.nan] * 3, spread, self.effective
+
+    def words(self, name: str) -> list[str]:
+        return list(dict.fromkeys([*self.prior[name].tolist(), *self.parameters[name].tolist()]))
+
+    def tree(self, draws: int) -> "xr.DataTree":
+        """Equally weighted draws, as ArviZ expects them. They repeat rows, in random order."""
+        import xarray as xr
+
+        chains = next(count for count in (CHAINS, 2, 1) if draws % count == 0)
+        with np.errstate(divide="ignore"):
+            rows = resample(np.log(self.weights), draws, np.random.default_rng(0))
+        rows = rows.reshape(chains, -1)
+        posterior = xr.Dataset(
+            {name: (("chain", "draw"), each[rows]) for name, each in self.parameters.items()},
+            {"chain": np.arange(chains), "draw": np.arange(draws // chains)},
+            {"inference_library": "bayesweep", "effective_draws": self.effective},
+        )
+        return xr.DataTree.from_dict({"posterior": posterior})
+
+
+def _moments(values: np.ndarray, weights: np.ndarray | None) -> tuple[float, float]:
+    mean = np.average(values, weights=weights)
+    return float(mean), float(np.average(np.square(values - mean), weights=weights) ** 0.5)

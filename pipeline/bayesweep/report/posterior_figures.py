@@ -1,0 +1,123 @@
+"""Figures of the parameters that fit, and of what the models then predict."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from bayesweep.inference.weighted_draws import WeightedDraws
+from bayesweep.report.drawing import (
+    COLOURS,
+    FAINT,
+    INK,
+    add_legend,
+    figure_of_panels,
+    house_style,
+    literal,
+)
+
+MAX_POSTERIORS = 30  # six rows of five
+MAX_BARS = 24  # finer bins show only the noise of a few hundred datasets
+MAX_SERIES = 12  # panels of predictions, each as wide as the page
+NARROW = 0.1  # of the prior's range; such a posterior gets an axis of its own
+
+Series = Mapping[str, Any]  # a response, its word if it has words, and what a model expects
+
+
+@house_style()
+def posterior_figure(by_model: Mapping[str, WeightedDraws], most: int | None = None) -> Figure:
+    shown = [(model, name) for model, each in by_model.items() for name in each.parameters][:most]
+    figure, panels = figure_of_panels(len(shown), 5, (1.9, 1.4), (0, 0.1))
+    figure.set_figwidth(max(figure.get_figwidth(), 3.2))  # for the legend
+    for axes, (model, name) in zip(panels, shown, strict=True):
+        _histograms(axes, by_model[model], name)
+        axes.set_title(f"{literal(model, 24, 1)}\n{literal(name, 24, 1)}", size=8.5)
+        axes.set_yticks([])
+        axes.spines.left.set_visible(False)
+    handles = [Patch(color=FAINT), Patch(edgecolor=COLOURS[0], facecolor="none", lw=1.4)]
+    is_approximate = all(each.is_approximate for each in by_model.values())
+    add_legend(figure, handles, ["Prior", "Nearest datasets" if is_approximate else "Posterior"])
+    return figure
+
+
+def _histograms(axes: Axes, draws: WeightedDraws, name: str) -> None:
+    prior, values = draws.prior[name], draws.parameters[name]
+    distinct = np.unique(np.append(prior, values))
+    if (is_worded := distinct.dtype.kind not in "iuf") or 1 < len(distinct) <= MAX_BARS:
+        names = [literal(v, 8, 1) if is_worded else f"{v:.3g}" for v in distinct]
+        step = -(-len(distinct) // 4)
+        axes.set_xticks(range(len(distinct))[::step], names[::step])
+        prior, values = np.searchsorted(distinct, prior), np.searchsorted(distinct, values)
+        edges = np.arange(len(distinct) + 1) - 0.5
+    else:
+        shares = [0.002, 0.998]
+        ends = np.quantile(values, shares, weights=draws.weights, method="inverted_cdf")
+        whole = np.append(ends, np.quantile(prior, shares))
+        is_narrow = 0 < np.ptp(ends) < NARROW * np.ptp(whole)
+        edges = np.histogram_bin_edges(ends if is_narrow else whole, MAX_BARS)
+        axes.xaxis.set_major_locator(MaxNLocator(3))
+    for each, weights, look in (
+        (prior, draws.prior_weights, {"fill": True, "color": FAINT}),
+        (values, draws.weights, {"color": COLOURS[0], "lw": 1.4}),
+    ):
+        total = len(each) if weights is None else weights.sum()
+        axes.stairs(np.histogram(each, edges, weights=weights)[0] / total, edges, **look)  # type: ignore[arg-type]
+
+
+@house_style()
+def participants_figure(table: pd.DataFrame) -> Figure:
+    """One model's rows of the table of posteriors: a panel a parameter, a line a participant."""
+    names = list(table.parameter.unique())[:MAX_POSTERIORS]
+    people = list(table.observed.unique())
+    is_named = len(people) <= 40
+    height = 0.7 + 0.12 * len(people) if is_named else 3.5
+    figure, panels = figure_of_panels(len(names), 5, (1.8, height), (0.6, 0), sharey=True)
+    for axes, name in zip(panels, names, strict=True):
+        rows = table[table.parameter == name]
+        places = pd.Index(people).get_indexer(rows.observed)
+        axes.hlines(places, rows.low, rows.high, color=COLOURS[0], lw=1 if is_named else 0.4)
+        axes.plot(rows["mean"], places, "o", color=INK, ms=2.5 if is_named else 1)
+        axes.set_title(literal(name, 24, 1))
+        axes.xaxis.set_major_locator(MaxNLocator(3))
+    named = people if is_named else []
+    panels[0].set_yticks(range(len(named)), [literal(name, 14, 1) for name in named], size=7)
+    panels[0].set_ylim(len(people) - 0.5, -0.5)
+    return figure
+
+
+@house_style()
+def prediction_figure(trials: pd.DataFrame, by_model: Mapping[str, Sequence[Series]]) -> Figure:
+    """What each model expects at each of a participant's trials, over what they did."""
+    shown = [(model, each) for model, series in by_model.items() for each in series][:MAX_SERIES]
+    figure, panels = figure_of_panels(len(shown), 1, (8.5, 1.25), (0, 0.4), sharex=True)
+    numbers = np.arange(1, len(trials) + 1)
+    for axes, (model, series) in zip(panels, shown, strict=True):
+        name, word = series["response"], series["word"]
+        axes.plot(numbers, np.array(series["predicted"], float), color=COLOURS[0], lw=0.8)
+        said = "the likelihood of each real response"
+        if name in trials:
+            real = trials[name] if word is None else trials[name].eq(word)
+            real = real.astype(float).where(trials[name].notna()).to_numpy()
+            axes.plot(numbers, real, "|", color=INK, ms=3, mew=0.6)
+            said = name if word is None else f"{name} is {word}"
+            for first, last, mean, low, high in series.get("played", ()):
+                stretch = [first + 0.8, last + 1.2]
+                axes.fill_between(stretch, low, high, color=COLOURS[4], alpha=0.3, lw=0)
+                axes.plot(stretch, [mean, mean], color=COLOURS[1])
+        axes.set_title(f"{literal(model, 30, 1)}: {literal(said, 50, 1)}", size=8.5)
+    panels[-1].set(xlabel="Trial", xlim=(0, len(trials) + 1))
+    legend: dict[str, Any] = {
+        "Response": Line2D([], [], color=INK, marker="|", ls=""),
+        "Expected, given the trials so far": Line2D([], [], color=COLOURS[0]),
+    }
+    if any("played" in series for _, series in shown):
+        legend["Mean response"] = Line2D([], [], color=COLOURS[1])
+        legend["95% of the model's own plays"] = Patch(color=COLOURS[4], alpha=0.3)
+    add_legend(figure, list(legend.values()), list(legend))
+    return figure

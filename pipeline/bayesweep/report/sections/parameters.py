@@ -1,0 +1,53 @@
+"""The parameters that fit, and what trialwise models then predict."""
+
+from bayesweep.inference.adaptive.predictions import missed_stretches, predictions_for
+from bayesweep.inference.findings import Findings
+from bayesweep.report.posterior_figures import (
+    MAX_POSTERIORS,
+    participants_figure,
+    posterior_figure,
+    prediction_figure,
+)
+from bayesweep.report.subject import Context, Picture, Subject
+
+TITLE = "Parameters"
+MAX_ROWS = 300  # of the table; a longer one is for the CSV file
+MAX_MODELS = 6  # with a figure of all the participants, which may fill a screen
+
+
+def context(subject: Subject) -> Context | None:
+    found = _posteriors(subject.findings) | _predictions(subject.findings)
+    if not (found["picture"] or found["predictions"]):
+        return None
+    return found | {"several": len(subject.observed) > 1, "most_rows": MAX_ROWS}
+
+
+def _posteriors(findings: Findings) -> Context:
+    table = findings.checks.posteriors.table
+    if table.empty:
+        return {"picture": None, "participants": [], "is_approximate": False}
+    drawn = findings.checks.posteriors.of_all_models(first := table.observed[0])
+    weighed = table[table.model.isin(list(findings.question.selected_adaptive))]
+    by_model = list(weighed.groupby("model", sort=False)) if table.observed.nunique() > 1 else []
+    return {
+        "observed": first,
+        "is_approximate": any(each.is_approximate for each in drawn.values()),
+        "picture": Picture.of(posterior_figure(drawn, MAX_POSTERIORS), "Posteriors"),
+        "left_out": max(sum(len(each.parameters) for each in drawn.values()) - MAX_POSTERIORS, 0),
+        "participants": [
+            (model, Picture.of(participants_figure(rows), f"Parameters of {model}"))
+            for model, rows in by_model[:MAX_MODELS]
+        ],
+        "rows": list(table.itertuples()),
+    }
+
+
+def _predictions(findings: Findings) -> Context:
+    for dataset in findings.question.observed:
+        if found := predictions_for(findings.basis, dataset.name):
+            return {
+                "predicted": dataset.name,
+                "predictions": Picture.of(prediction_figure(*found), "Predictions by trial"),
+                "played": missed_stretches(findings.basis),
+            }
+    return {"predictions": None}

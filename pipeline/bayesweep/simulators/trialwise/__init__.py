@@ -1,0 +1,1 @@
+"""Models that follow a participant trial by trial, and the likelihood of all those trials."""

@@ -1,0 +1,170 @@
+"""What a trialwise class must look like. Nothing here runs the class."""
+
+import ast
+import inspect
+import textwrap
+from collections.abc import Callable, Collection
+from difflib import get_close_matches
+from typing import Any, Literal
+
+from bayesweep.errors import InputError, suggest
+from bayesweep.study.problems import Problem
+
+Task = Callable[..., Any] | Literal["fixed"] | None
+METHODS = ("see", "respond", "likelihood", "learn")
+
+_BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+_MISSPELT = 0.85  # the likeness above which an optional argument was meant to be a column
+
+
+class ModelMistake(InputError):
+    """A trialwise model breaks a rule, in a way that shows only when it runs."""
+
+
+def has(cls: type, method: str) -> bool:
+    """A subclass drops a method by setting it to None."""
+    return getattr(cls, method, None) is not None
+
+
+def arguments_of(cls: type, method: str) -> list[inspect.Parameter]:
+    """Without `self`. A class that defines no constructor has none."""
+    if method == "__init__":
+        return list(inspect.signature(cls).parameters.values())
+    takes_self = inspect.isfunction(inspect.getattr_static(cls, method))
+    return list(inspect.signature(getattr(cls, method)).parameters.values())[takes_self:]
+
+
+def named_by(cls: type, method: str) -> list[str]:
+    return _names(arguments_of(cls, method)) if has(cls, method) else []
+
+
+def named_by_task(task: Callable[..., Any]) -> list[str]:
+    return _names(list(inspect.signature(task).parameters.values()))
+
+
+def constructor_takes(cls: type, parameters: Collection[str]) -> list[str]:
+    """Of `size` and the parameters."""
+    named = named_by(cls, "__init__")
+    takes_any = any(each.kind == each.VAR_KEYWORD for each in arguments_of(cls, "__init__"))
+    return [name for name in ("size", *parameters) if takes_any or name in named]
+
+
+def check_class(
+    cls: type,
+    parameters: Collection[str],
+    design: Collection[str],
+    responses: Collection[str],
+    outcomes: Collection[str],
+    task: Task = None,
+) -> None:
+    """Raises a `Problem`, keyed from the model, at the first mistake."""
+    if not has(cls, "respond") and not has(cls, "likelihood"):
+        raise Problem(f"{cls.__name__} needs a method `respond` or `likelihood`", "simulator")
+    if task is not None and not has(cls, "respond"):
+        raise Problem(f"{cls.__name__} cannot play a task without a method `respond`", "task")
+    if not responses:
+        raise Problem("is trialwise, so `data` must list the `responses`", "simulator")
+    _check_constructor(cls, parameters)
+    columns = [*design, *responses, *outcomes]
+    hidden = {*outcomes, *(_written_in_return(task) if callable(task) else ())} - {*responses}
+    for method in METHODS:
+        if has(cls, method):
+            _check_method(cls, method, parameters, columns, responses, hidden)
+    if callable(task):
+        arguments = list(inspect.signature(task).parameters.values())
+        for name in _check_arguments("the task", arguments, columns, "task"):
+            if name in hidden:
+                raise Problem(f"takes responses and design, but {name!r} is an outcome", "task")
+
+
+def _names(arguments: list[inspect.Parameter]) -> list[str]:
+    return [each.name for each in arguments[1:] if each.kind in _BY_NAME]
+
+
+def _check_rng(call: str, arguments: list[inspect.Parameter], known: list[str], key: str) -> None:
+    first = arguments[0] if arguments else None
+    if not first or first.name in known or first.kind > first.POSITIONAL_OR_KEYWORD:
+        raise Problem(f"{call} must take the random generator, rng, first", key)
+
+
+def _check_constructor(cls: type, parameters: Collection[str]) -> None:
+    call, arguments = f"{cls.__name__}.__init__", arguments_of(cls, "__init__")
+    if "size" in parameters:
+        raise Problem("is the number of copies in a trialwise model", "parameters", "size")
+    if arguments:
+        _check_rng(call, arguments, ["size", *parameters], "simulator")
+    taken = constructor_takes(cls, parameters)
+    for name in parameters:
+        if name not in taken and not any(name in named_by(cls, each) for each in METHODS):
+            nearest = suggest(name, [each for each in _names(arguments) if each != "size"])
+            raise Problem(f"{call} has no argument {name!r}. {nearest}", "parameters", name)
+    for each in arguments[1:]:
+        needed = each.default is each.empty and each.kind in (*_BY_NAME, each.POSITIONAL_ONLY)
+        if needed and each.name not in taken:
+            raise Problem(f"{call} needs a value for {each.name!r}", "parameters")
+
+
+def _check_method(
+    cls: type,
+    method: str,
+    parameters: Collection[str],
+    columns: list[str],
+    responses: Collection[str],
+    outcomes: Collection[str],
+) -> None:
+    call = f"{cls.__name__}.{method}"
+    if not callable(getattr(cls, method)):
+        raise Problem(f"{call} must be a method", "simulator")
+    names = _check_arguments(call, arguments_of(cls, method), [*columns, *parameters], "simulator")
+    for name in names:
+        if name in columns and name in parameters:
+            message = f"{call} names {name!r}, which is also a column. Rename the parameter"
+            raise Problem(message, "parameters", name)
+        if name in outcomes and method != "learn":
+            raise Problem(
+                f"{call} names {name!r}, an outcome, which follows the response and would give "
+                "it away. Only `learn` may name it",
+                "simulator",
+            )
+        if name in responses and method in ("see", "respond"):
+            raise Problem(
+                f"{call} names {name!r}, the response that it is to predict. Only `likelihood` "
+                "and `learn` may name it",
+                "simulator",
+            )
+    if method == "likelihood" and (left_out := [each for each in responses if each not in names]):
+        raise Problem(
+            f"{call} must name every response, but leaves out {left_out[0]!r}. Models can be "
+            "compared only on the same responses",
+            "simulator",
+        )
+
+
+def _check_arguments(
+    call: str, arguments: list[inspect.Parameter], known: list[str], key: str
+) -> list[str]:
+    """Those of `known` that are named."""
+    _check_rng(call, arguments, known, key)
+    for each in arguments[1:]:
+        if each.kind not in _BY_NAME:
+            raise Problem(f"{call} must take each column that it wants by name, not {each}", key)
+        misspelt = get_close_matches(each.name, known, cutoff=_MISSPELT)
+        if each.name not in known and (each.default is each.empty or misspelt):
+            nearest = suggest(each.name, known)
+            raise Problem(f"{call} names {each.name!r}, which is not a column. {nearest}", key)
+    return [name for name in _names(arguments) if name in known]
+
+
+def _written_in_return(task: Callable[..., Any]) -> list[str]:
+    """The columns that a task's source shows it to set. `Script` calls it to find any others."""
+    try:
+        tree = ast.parse(textwrap.dedent(inspect.getsource(task)))
+    except (OSError, TypeError, SyntaxError):
+        return []
+    return [
+        str(key.value)
+        for node in getattr(tree.body[0], "body", ())
+        if isinstance(node, ast.Return) and isinstance(node.value, ast.Dict)
+        for key in node.value.keys
+        if isinstance(key, ast.Constant)
+    ]

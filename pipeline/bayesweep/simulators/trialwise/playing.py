@@ -1,0 +1,76 @@
+"""A model plays a participant's design by itself, and learns from its own responses."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from bayesweep.data.trials import Trials
+from bayesweep.simulators.trialwise.copies import Copies, Model, Varying
+from bayesweep.simulators.trialwise.interface import Task, check_class
+from bayesweep.simulators.trialwise.script import Script, are_whole, for_each_copy
+from bayesweep.study.problems import Problem
+
+
+def play(
+    cls: type,
+    task: Task,
+    trials: Trials,
+    constants: Mapping[str, Any],
+    rng: np.random.Generator,
+    varying: Varying,
+    rows: int,
+) -> dict[str, np.ndarray]:
+    """The responses and the columns that the task sets, each by row and trial.
+
+    A response is NaN where the real one is missing. Other outcomes stay as they really were.
+    """
+    if task is None:
+        raise Problem("is needed for a model to play by itself", "task")
+    script = Script(trials, task=task)
+    check_class(cls, [*constants, *varying], script.design, script.responses, script.outcomes, task)
+    copies = Copies(Model(cls, script, constants), rng, varying, rows, 1)
+    played: dict[str, dict[int, np.ndarray]] = {
+        name: {} for name in (*script.responses, *script.set_by_task)
+    }
+    for trial in range(script.length):
+        copies.see(trial)
+        if not script.given[trial]:
+            continue
+        own = {
+            name: _as_in_table(values, name not in script.fractional)
+            for name, values in copies.respond(trial).items()
+        }
+        if callable(task):
+            for name, values in script.consequences(task, rng, trial, own).items():
+                own[name] = _as_in_table(values, script.is_whole(name))
+        for name in script.responses:
+            if name not in script.given[trial]:
+                own[name] = for_each_copy(np.nan, rows)
+        for name in script.set_by_task:
+            if name not in own:
+                own[name] = for_each_copy(np.nan, rows)
+        for name, values in own.items():
+            played.setdefault(name, {})[trial] = values.copy()
+        copies.learn(trial, own)
+    return {name: _stacked(each, rows, script.length) for name, each in played.items()}
+
+
+def _as_in_table(values: np.ndarray, is_whole: bool) -> np.ndarray:
+    """Always a copy, since `learn` may change it."""
+    if values.dtype.kind in "biu" or (
+        is_whole and values.dtype.kind == "f" and np.isfinite(values).all() and are_whole(values)
+    ):
+        return values.astype(np.int64)
+    return values.copy()
+
+
+def _stacked(by_trial: dict[int, np.ndarray], rows: int, length: int) -> np.ndarray:
+    kinds = {values.dtype.kind for values in by_trial.values()}
+    if kinds == {"i"} and len(by_trial) == length:
+        table = np.empty((rows, length), np.int64)
+    else:
+        table = np.full((rows, length), np.nan, float if kinds <= {"i", "f"} else object)
+    for trial, values in by_trial.items():
+        table[:, trial] = values
+    return table

@@ -1,0 +1,212 @@
+"""Which of an object's arrays are its state, found by running it at two sizes."""
+
+import random
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import count
+from pathlib import PurePath
+from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from bayesweep.simulators.trialwise.copies import Copies, Model, Route, Varying, chosen
+from bayesweep.simulators.trialwise.interface import ModelMistake
+
+Path = tuple[Any, ...]  # from the object: an attribute's name, or a key inside a tuple of one
+
+# Primes, so that no other length is a multiple of both, and long enough that random values do not
+# fall in order.
+_SIZES = (11, 13)
+_ROWS = 4  # rows tried, each more than once
+_TRIALS_WITHOUT_MEMORY = 8  # one is much like another, and each may be slow
+_Plain = int | float | complex | str | bytes | np.generic | None
+_Leaf = np.ndarray | _Plain
+_NOT_ENTERED = (type, ModuleType, FunctionType, MethodType, PurePath, random.Random)
+_ARRAY_LIBRARIES = ("pandas", "polars", "xarray", "scipy", "torch", "jax", "jaxlib")
+_CURE = "Keep what differs between copies in NumPy arrays of numbers, with `size` as the first axis"
+
+
+def contents(thing: Any) -> list[tuple[Path, Any]]:
+    """Everything inside an object, through lists, dicts and other objects."""
+    found: list[tuple[Path, Any]] = [((), thing)]
+    entered = set()
+    for path, each in found:  # which grows meanwhile
+        readers = _readers(type(each))  # type: ignore[arg-type]
+        if readers and id(each) not in entered:
+            entered.add(id(each))
+            for read in readers:
+                found += [((*path, key), value) for key, value in read(each)]
+    return found
+
+
+@cache
+def _readers(cls: type) -> list[Callable[[Any], Iterable[tuple[Any, Any]]]]:
+    """How to list what a thing of this class holds."""
+    if issubclass(cls, _Leaf) or issubclass(cls, _NOT_ENTERED) or _is_foreign_array(cls):
+        return []
+    readers: list[Callable[[Any], Iterable[tuple[Any, Any]]]] = []
+    if issubclass(cls, dict):
+        readers.append(lambda each: zip(zip(each), each.values(), strict=True))
+    if issubclass(cls, list | tuple | deque):
+        readers.append(lambda each: zip(zip(count()), each, strict=False))
+    if cls.__dictoffset__:
+        readers.append(lambda each: vars(each).items())
+    if slots := _slots(cls):
+        readers.append(lambda each: [(name, getattr(each, name, None)) for name in slots])
+    return readers
+
+
+def spelled(path: Path) -> str:
+    return "self" + "".join(f".{p}" if isinstance(p, str) else f"[{p[0]!r}]" for p in path)
+
+
+@dataclass(frozen=True)
+class Layout:
+    left_alone: frozenset[Path]  # arrays of a fixed length, and the copies' own numbers
+    bytes_per_copy: int
+    is_hidden: bool  # whether copies with equal parameters come to differ
+
+    def state(self, copies: Copies) -> dict[Path, np.ndarray]:
+        """Looked for anew at each trial, since a model may replace its arrays and add others."""
+        return {
+            path: each
+            for path, each in contents(copies.object)
+            if isinstance(each, np.ndarray)
+            and each.shape[:1] == (copies.size,)
+            and path not in self.left_alone
+        }
+
+
+def probe(model: Model, route: Route, varying: Varying, rows: int) -> Layout:
+    """Refuses whatever follows `size` and cannot be resampled."""
+    period = min(rows, _ROWS)
+    # One after the other, in case the class keeps something outside its objects.
+    small, large = (list(_sketches(model, route, varying, period, size)) for size in _SIZES)
+    votes: dict[Path, Counter[str]] = {}
+    most_bytes, is_hidden = 0, False
+    for ones, others in zip(small, large, strict=True):
+        held = 0
+        for path in (path for path in ones if path in others):
+            kind = _kind(path, ones[path], others[path])
+            votes.setdefault(path, Counter())[kind] += 1
+            if kind == "state":
+                held += others[path].bytes // _SIZES[1]
+                is_hidden |= ones[path].differs or others[path].differs
+        most_bytes = max(most_bytes, held)
+    # By majority, since an array from np.empty holds anything at first.
+    usual = {path: kinds.most_common(1)[0][0] for path, kinds in votes.items()}
+    for path, kind in usual.items():
+        if kind == "ordered":
+            raise ModelMistake(
+                f"{spelled(path)} depends on each copy's position, which changes when copies are "
+                "resampled. Keep np.arange(size) by itself, and combine it where it is used"
+            )
+    left_alone = [
+        path
+        for path, kind in usual.items()
+        if kind == "numbering" or (kind == "fixed" and not votes[path]["state"])
+    ]
+    return Layout(frozenset(left_alone), most_bytes, is_hidden)
+
+
+@dataclass(frozen=True)
+class _Sketch:
+    shape: tuple[int, ...]
+    is_array: bool = False
+    bytes: int = 0
+    order: str = "state"
+    differs: bool = False
+
+
+def _sketches(
+    model: Model, route: Route, varying: Varying, period: int, size: int
+) -> Iterator[dict[Path, _Sketch]]:
+    """What the object holds at each moment when it would be resampled."""
+    cycled = chosen(varying, np.arange(size) % period)
+    copies = Copies(model, np.random.default_rng(size), cycled, size, 1)
+    script = model.script
+    trials = np.flatnonzero(script.answered)[:_TRIALS_WITHOUT_MEMORY].tolist()
+    at_first = None if model.has_memory else _values(copies)
+    for trial in range(script.length) if model.has_memory else trials:
+        copies.see(trial)
+        if script.answered[trial]:
+            getattr(copies, route)(trial)
+            yield {
+                path: sketch
+                for path, each in contents(copies.object)
+                if path and (sketch := _sketch(path, each, size, period))
+            }
+            copies.learn(trial)
+        if at_first is not None:
+            _check_unchanged(route, at_first, _values(copies))
+
+
+def _sketch(path: Path, thing: Any, size: int, period: int) -> _Sketch | None:
+    if isinstance(thing, list | tuple | deque | dict | set | range | bytearray):
+        return _Sketch((len(thing),))
+    if not isinstance(thing, np.ndarray):
+        return _Sketch(tuple(thing.shape)) if _is_foreign_array(type(thing)) else None
+    if thing.shape[:1] != (size,) or not thing.size:
+        return _Sketch(thing.shape, is_array=True)
+    if thing.dtype == object and not all(isinstance(each, _Plain) for each in thing.flat):
+        return _Sketch(thing.shape)
+    order = "state"
+    if thing.dtype.kind in "iuf" and (thing[1:] > thing[:-1]).all():
+        steps = np.diff(thing, axis=0)
+        is_even = thing.dtype.kind != "f" and (steps == steps[0]).all()
+        order = "numbering" if is_even else "ordered"
+    differs = thing[period:].tobytes() != thing[:-period].tobytes()
+    return _Sketch(thing.shape, True, thing.nbytes, order, differs)
+
+
+def _kind(path: Path, small: _Sketch, large: _Sketch) -> str:
+    if small.shape == large.shape or len(small.shape) != len(large.shape):
+        return "fixed"
+    follows = [
+        one > 0 and one * _SIZES[1] == other * _SIZES[0]
+        for one, other in zip(small.shape, large.shape, strict=True)
+    ]
+    are_arrays = small.is_array and large.is_array
+    if are_arrays and (small.shape[0], large.shape[0]) == _SIZES and not any(follows[1:]):
+        return small.order if small.order == large.order else "state"
+    if any(follows) or (are_arrays and small.shape[0] != large.shape[0]):
+        raise ModelMistake(
+            f"{spelled(path)} changes with `size`, but is not an array with a row for each copy, "
+            f"so it cannot be resampled. {_CURE}"
+        )
+    return "fixed"
+
+
+def _values(copies: Copies) -> dict[Path, Any]:
+    return {
+        path: each.tobytes() if isinstance(each, np.ndarray) else repr(each)
+        for path, each in contents(copies.object)
+        if isinstance(each, _Leaf | set)
+    }
+
+
+def _check_unchanged(route: Route, before: dict[Path, Any], after: dict[Path, Any]) -> None:
+    for path in before | after:
+        if before.get(path) != after.get(path):
+            raise ModelMistake(
+                f"`{route}` changes {spelled(path)}, but a model with neither `see` nor `learn` "
+                "has independent trials. Change it in one of those, or make it a local variable"
+            )
+
+
+def _is_foreign_array(cls: type) -> bool:
+    """Such as a DataFrame or a sparse matrix."""
+    return cls.__module__.partition(".")[0] in _ARRAY_LIBRARIES and hasattr(cls, "shape")
+
+
+def _slots(cls: type) -> list[str]:
+    return [
+        name
+        for base in cls.__mro__
+        if "__slots__" in vars(base)
+        for name, each in vars(base).items()
+        if isinstance(each, MemberDescriptorType)
+    ]

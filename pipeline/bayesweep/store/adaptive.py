@@ -1,0 +1,163 @@
+"""adaptive.json: which tracks a run has, and what their rows mean."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bayesweep.data.trials import Trials
+from bayesweep.errors import RunError
+from bayesweep.shared_files import read_shared
+from bayesweep.simulators.code.opened_files import changed_files
+from bayesweep.simulators.designs import trials_at
+from bayesweep.simulators.plan import Plan
+from bayesweep.store.files import write_if_changed
+from bayesweep.store.folder import RunFolder
+from bayesweep.store.manifest import entry_of, record_of, remove_results
+from bayesweep.store.record import ModelRecord, check_change, new_record
+from bayesweep.store.tracks import DamagedTrack, Head, Track
+from bayesweep.store.trials import trials_file
+from bayesweep.study.priors import Prior, parse_prior
+from bayesweep.study.rounds import values_at
+
+
+@dataclass(frozen=True)
+class AdaptiveModel:
+    folder: Path  # of the tracks' files
+    record: ModelRecord
+    priors: Mapping[str, Prior]
+    resolutions: Mapping[str, float]
+    responses: list[str]
+    columns: list[str]  # that its code names
+    rows: int  # for each observed dataset
+    keys: dict[str, str]  # of each observed dataset's trials. Equal trials share a track
+    name: str
+
+    def path(self, key: str) -> Path:
+        return self.folder / f"{self.stamp}-{key}.npz"
+
+    def paths(self) -> list[Path]:
+        """Also of the tracks that the study no longer has, but may come back to."""
+        return list(self.folder.glob(f"{_digest(self.name)}-*.npz"))
+
+    @cached_property
+    def stamp(self) -> str:
+        """Another grid or resolution gives other evidence, and so begins other tracks."""
+        axes = {n: [a.values, a.codes.tolist()] for n, a in self.record.points.axes.items()}
+        return f"{_digest(self.name)}-{_digest([self.record.meaning, axes, self.resolutions])}"
+
+    def track(self, key: str) -> Track:
+        return Track.read(self.path(key), len(self.priors))
+
+    def trials(self, key: str) -> Trials:
+        return trials_at(trials_file(self.folder.parent, key))
+
+    def is_whole(self, key: str) -> bool:
+        try:
+            self.track(key)
+        except DamagedTrack:
+            return False
+        return True
+
+    def heads(self) -> Iterator[tuple[str, Head]]:
+        """For each track, with the first observed dataset that has it."""
+        first = {key: observed for observed, key in reversed(self.keys.items())}
+        return ((first[key], Head.read(self.path(key))) for key in self.distinct_keys)
+
+    @property
+    def distinct_keys(self) -> list[str]:
+        return list(dict.fromkeys(self.keys.values()))
+
+    def counts(self) -> np.ndarray:
+        return np.sum([head.counts(self.rows) for _, head in self.heads()], axis=0)
+
+    def parameters(self, track: Track, rows: Any) -> dict[str, np.ndarray]:
+        """Those that vary, at some rows that are not pending."""
+        scores, point = track.arrays["scores"][rows], track.arrays["point"][rows]
+        return values_at(self.priors, self.record.points, scores, point)
+
+
+def read_adaptive(folder: RunFolder) -> dict[str, AdaptiveModel]:
+    if not folder.adaptive_file.is_file():
+        return {}
+    try:
+        return {
+            name: AdaptiveModel(
+                folder.rounds,
+                record_of(folder, each),
+                {parameter: parse_prior(prior) for parameter, prior in each["priors"].items()},
+                name=name,
+                **{key: each[key] for key in _PLAIN},
+            )
+            for name, each in json.loads(read_shared(folder.adaptive_file)).items()
+        }
+    except (ValueError, KeyError, TypeError) as error:
+        raise RunError(
+            f"{folder.adaptive_file} is damaged ({error}). Restore it from a copy, or start again "
+            "with another --out."
+        ) from error
+
+
+_PLAIN = ("resolutions", "responses", "columns", "rows", "keys")
+
+
+def write_adaptive(folder: RunFolder, models: Mapping[str, AdaptiveModel]) -> None:
+    entries = {
+        name: entry_of(folder, each.record)
+        | {"priors": {parameter: prior.document() for parameter, prior in each.priors.items()}}
+        | {key: getattr(each, key) for key in _PLAIN}
+        for name, each in models.items()
+    }
+    content, file = json.dumps(entries, indent=1).encode(), folder.adaptive_file
+    if content != (file.read_bytes() if file.is_file() else b"{}"):
+        remove_results(folder)
+        folder.rounds.mkdir(exist_ok=True)
+        write_if_changed(file, content)
+
+
+def checked_adaptive(
+    folder: RunFolder, plan: Plan, rows: Mapping[str, int], accept_code_change: bool
+) -> tuple[dict[str, AdaptiveModel], list[AdaptiveModel]]:
+    """The study's models, and the run's that never gave a row. Refuses before it writes."""
+    stored = read_adaptive(folder)
+    kept = {name: each.record for name, each in stored.items() if _has_rows(each)}
+    wanted = {n: new_record(plan, t.model, 0, kept.get(n)) for n, t in plan.trialwise.items()}
+    is_alone = bool(plan.study.run_folder)
+    edits = {
+        name: changed_files(kept[name].files, plan.trialwise[name].model.code.home, is_alone)
+        for name in kept.keys() & wanted.keys()
+    }
+    check_change(kept, wanted, accept_code_change, folder.given, edits)
+    models = {}
+    for name, each in plan.trialwise.items():
+        record = wanted[name]
+        if old := kept.get(name):
+            is_recoded = old.source != record.source or edits[name]
+            earlier = [*old.earlier_sources, *[{"source": old.source}] * bool(is_recoded)]
+            record = replace(record, earlier_sources=earlier, files={} if is_recoded else old.files)
+        assert plan.cohort is not None
+        models[name] = AdaptiveModel(
+            folder.rounds,
+            record,
+            each.model.priors,
+            plan.resolutions,
+            plan.cohort.spec.responses,
+            each.columns,
+            rows[name],
+            {observed: trials.key for observed, trials in each.trials.items()},
+            name,
+        )
+    return models, [each for name, each in stored.items() if name not in kept]
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]
+
+
+def _has_rows(model: AdaptiveModel) -> bool:
+    return any(Head.read(path).done for path in model.paths())

@@ -1,0 +1,93 @@
+"""Adaptive rows for other programs: as tables, and as adaptive.zarr."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import zarr
+
+from bayesweep.simulators.piece import ABSENT, FAILED, PENDING
+from bayesweep.store.adaptive import AdaptiveModel
+from bayesweep.store.files import PARTIAL, discard
+from bayesweep.store.folder import RunFolder
+from bayesweep.store.metadata import STATUS_MEANINGS, consolidate
+from bayesweep.store.tracks import Track
+from bayesweep.study.sampler import words_of
+
+CHUNK_VALUES = 2**20  # 8 MB: few files, and little memory
+FILLS = {"round": -1, "copies": 0, "point": -1, "log_likelihood": np.nan, "log_weight": np.nan}
+
+
+def _columns(track: Track) -> dict[str, np.ndarray]:
+    copies = np.array([each.copies for each in track.rounds], int)
+    own = {"round": track.round_of_rows, "copies": copies[track.round_of_rows]}
+    return {name: own[name] if name in own else track.arrays[name] for name in FILLS}
+
+
+def adaptive_frames(model: AdaptiveModel) -> Iterator[pd.DataFrame]:
+    """Each observed dataset's done and failed rows. A parameter may get the prefix parameter_."""
+    for observed, key in model.keys.items():
+        track = model.track(key)
+        kept = np.flatnonzero(track.arrays["status"] != PENDING)
+        status = np.where(track.arrays["status"][kept] == FAILED, "failed", "done")
+        own = {name: values[kept] for name, values in _columns(track).items()}
+        own = {"observed": np.full(len(kept), observed), "row": kept, **own, "status": status}
+        parameters = model.parameters(track, kept).items()
+        yield pd.DataFrame(
+            own | {"parameter_" * (n in [*own, "model"]) + n: v for n, v in parameters}
+        )
+
+
+def write_adaptive_zarr(folder: RunFolder, models: Mapping[str, AdaptiveModel]) -> None:
+    """By model, observed dataset and row. It appears whole or not at all."""
+    observed = list(next(iter(models.values())).keys)
+    rows = max(head.wanted for each in models.values() for _, head in each.heads()) or 1
+    varying = (
+        name for each in models.values() for name in (*each.priors, *each.record.points.axes)
+    )
+    names = list(dict.fromkeys(varying))
+    labels: dict[str, list[Any]] = {}
+    for model in models.values():
+        for name, words in words_of({}, model.record.points).items():
+            labels[name] = list(dict.fromkeys([*labels.get(name, ()), *words]))
+
+    partial = folder.path / f".adaptive{PARTIAL}"
+    shutil.rmtree(partial, ignore_errors=True)
+    group = zarr.create_group(partial)
+    for name, values in {"model": list(models), "observed": observed, "name": names}.items():
+        chunks = (len(values) or 1,)
+        group.create_array(
+            name, shape=(len(values),), chunks=chunks, dtype=str, dimension_names=[name]
+        )[:] = np.array(values, object)
+    step = min(max(CHUNK_VALUES // rows // (len(names) or 1), 1), len(observed))
+    arrays = {}
+    for name, fill in (FILLS | {"status": np.int8(ABSENT), "parameters": np.nan}).items():
+        extra = {"name": len(names)} if name == "parameters" else {}
+        arrays[name] = group.create_array(
+            name,
+            shape=(len(models), len(observed), rows, *extra.values()),
+            chunks=(1, step, rows, *(each or 1 for each in extra.values())),
+            dtype=np.asarray(fill).dtype,
+            fill_value=fill,
+            dimension_names=["model", "observed", "row", *extra],
+            attributes={"status": STATUS_MEANINGS, "parameters": {"labels": labels}}.get(name),  # type: ignore[arg-type]
+        )
+    for index, model in enumerate(models.values()):
+        for start in range(0, len(observed), step):
+            some = observed[start : start + step]
+            held = {n: np.full((len(some), *a.shape[2:]), a.fill_value) for n, a in arrays.items()}
+            for place, track in enumerate(model.track(model.keys[each]) for each in some):
+                for name, column in (_columns(track) | {"status": track.arrays["status"]}).items():
+                    held[name][place, : len(track)] = column
+                kept = np.flatnonzero(track.arrays["status"] != PENDING)
+                for name, column in model.parameters(track, kept).items():
+                    is_worded = name in words_of({}, model.record.points)
+                    coded = pd.Index(labels[name]).get_indexer(column) if is_worded else column
+                    held["parameters"][place, kept, names.index(name)] = coded
+            for name, array in arrays.items():
+                array[index, start : start + step] = held[name]
+    consolidate(group)
+    discard(folder.adaptive)
+    partial.rename(folder.adaptive)

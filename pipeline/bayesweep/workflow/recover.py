@@ -1,0 +1,96 @@
+"""Recovery: models play on the participants' designs, and the study is run on what they did."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bayesweep.errors import InputError
+from bayesweep.execution.briefing import adaptive_job_of
+from bayesweep.inference.checks.recovered import Recovered, recovered_from
+from bayesweep.report.recovery_figure import recovered_figure
+from bayesweep.simulators.plan import Plan
+from bayesweep.simulators.sandbox.runner import Runner, packed
+from bayesweep.simulators.trialwise.errands import Errand
+from bayesweep.store.export import write_csv
+from bayesweep.store.files import explaining_storage_faults, write_if_changed
+from bayesweep.store.folder import RunFolder
+from bayesweep.study.definition import Definition
+from bayesweep.study.limits import MAX_OBSERVED
+from bayesweep.workflow.options import Options
+from bayesweep.workflow.preparation import Preparation
+from bayesweep.workflow.run import carry_out
+
+# Columns of the simulated table, named so that a real one is unlikely to have them.
+NAME, MODEL, SCORED = "simulated_participant", "simulated_by", "simulated_is_scored"
+TABLE = "simulated_trials.csv"
+RESULTS = "model_recovery.csv", "parameter_recovery.csv", "recovery.svg"
+
+
+def recover(
+    study: Definition, out: Path | None, options: Options, participants: int
+) -> tuple[Recovered, RunFolder]:
+    """`out` gets the simulated table, the results, and an ordinary run folder named run."""
+    out = (out or Path("runs", f"{study.name}-recovery")).expanduser()
+    if out.exists() and not (out / TABLE).is_file() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out} holds something other than a recovery: use another --out")
+    plan = Plan(study := _trials_alone(study))
+    if participants * len(plan.trialwise) > MAX_OBSERVED:
+        raise InputError(f"--participants: the limit is {MAX_OBSERVED:,} for all models together")
+    truths, tables = zip(*_played(plan, participants), strict=True)
+    with explaining_storage_faults(out):
+        write_if_changed(out / TABLE, pd.concat(tables).to_csv(index=False).encode())
+        for name in RESULTS:
+            (out / name).unlink(missing_ok=True)
+    prepared = Preparation(_on_simulated(study, out / TABLE, tables[0]), out / "run", options)
+    recovered = recovered_from(carry_out(prepared), truths)
+    with explaining_storage_faults(out):
+        write_csv(out / RESULTS[0], recovered.models)
+        write_csv(out / RESULTS[1], recovered.parameters)
+        recovered_figure(recovered).savefig(out / RESULTS[2])
+    return recovered, prepared.folder
+
+
+def _trials_alone(study: Definition) -> Definition:
+    """Without statistics, and the models that give nothing else."""
+    trialwise = Plan(study).trialwise
+    if not any(each.model.task for each in trialwise.values()):
+        raise InputError("recovery needs a trialwise model that can play alone: give one a `task`")
+    kept = {k: v for k, v in study.document.items() if k not in ("summary", "joint", "report")}
+    kept["models"] = {name: kept["models"][name] for name in trialwise}
+    responses = study.spec.data.responses  # type: ignore[union-attr]
+    kept["statistics"] = {k: v for k, v in kept.get("statistics", {}).items() if k in responses}
+    return Definition.of(kept, study.origin, study.base, study.name)
+
+
+def _played(plan: Plan, count: int) -> Iterator[tuple[tuple[str, str, Any], pd.DataFrame]]:
+    """Each simulated participant's name, model and parameters, and their trials."""
+    assert plan.cohort is not None
+    columns = [name for each in plan.trialwise.values() for name in each.columns]
+    players = {name: each for name, each in plan.trialwise.items() if each.model.task}
+    jobs = {name: adaptive_job_of(plan, name) for name in players}
+    with closing(Runner(packed(jobs), None)) as runner:
+        for model, player in players.items():
+            for number, real in zip(range(1, count + 1), cycle(plan.cohort.participants)):
+                key = player.trials[real.name].key
+                if number == 1 and (found := runner.answers(Errand(model, key, "vet"))[0].mistakes):
+                    raise InputError("\n".join(f"{model}: {each}" for each in found))
+                (answer,) = runner.answers(Errand(model, key, "play", start=number))
+                if answer.failure:
+                    raise InputError(f"{model} could not play alone. {answer.mistakes[0]}")
+                (truth, played), name = answer.found, f"{model} {number}"
+                own = {NAME: name, MODEL: model, SCORED: real.scored.astype(int)}
+                own |= {column: values[0] for column, values in played.items()}
+                yield (name, model, truth), real.trials_for(columns).table.assign(**own)
+
+
+def _on_simulated(study: Definition, file: Path, table: pd.DataFrame) -> Definition:
+    spec: Any = study.spec.data
+    data = {"file": str(file.absolute()), "by": NAME, "group": MODEL, "scored": f"{SCORED} == 1"}
+    data |= {"responses": spec.responses, "outcomes": [n for n in spec.outcomes if n in table]}  # type: ignore[dict-item]
+    origin = replace(study.origin, overridden=(*study.origin.overridden, ("data",)))
+    return Definition.of(study.document | {"data": data}, origin, study.base, study.name)

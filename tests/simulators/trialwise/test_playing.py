@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+
+from bayesweep.simulators.trialwise.playing import play
+from bayesweep.simulators.trialwise.weighing import Weigher
+from trial_models import MOODS, Coin, Markov, markov_chances, trials_of
+
+
+class WinStay(Coin):
+    def learn(self, rng, y, reward):
+        assert y.dtype.kind == reward.dtype.kind == "i"
+        self.p = np.where(reward, y, 1 - y)
+
+
+TRIALS = trials_of(
+    outcomes=["reward"], y=[0, 0, np.nan, 0, 0], good=[1, 1, 0, 0, 1], reward=[1, 0, np.nan, 0, 1]
+)
+
+
+def played(task):
+    return play(WinStay, task, TRIALS, {}, np.random.default_rng(0), {"p": np.array([0, 1])}, 2)
+
+
+def test_a_model_learns_from_its_own_responses_and_their_outcomes():
+    found = played(lambda rng, y, good: {"reward": y == good})
+    np.testing.assert_equal(found["y"], [[0, 1, np.nan, 1, 0], [1, 1, np.nan, 1, 0]])
+    np.testing.assert_equal(found["reward"], [[0, 1, np.nan, 0, 0], [1, 1, np.nan, 0, 0]])
+
+
+def test_a_fixed_task_gives_the_real_outcomes():
+    found = played("fixed")
+    np.testing.assert_equal(found, {"y": [[0, 0, np.nan, 1, 0], [1, 1, np.nan, 0, 1]]})
+
+
+class Speaker(Coin):
+    likelihood = None
+
+    def respond(self, rng):
+        return {"y": np.where(rng.random(self.size) < self.p, "yes", "no")}
+
+
+def predictions(cls, ys, **varying):
+    weigher = Weigher(cls, trials_of(y=ys), {}, {})
+    return weigher.predictions(
+        np.random.default_rng(0), {k: np.resize(v, 60) for k, v in varying.items()}, 60
+    )
+
+
+def test_words_are_played_and_predicted():
+    trials, rng = trials_of(y=["no", None]), np.random.default_rng(0)
+    said = play(Speaker, "fixed", trials, {"p": 1}, rng, {}, 1)["y"]
+    assert said[0, 0] == "yes" and np.isnan(said[0, 1])
+    shares = predictions(Speaker, ["no", None], p=[0.1, 0.5])["y"]
+    assert shares["yes"] == pytest.approx([0.3, np.nan], abs=0.02, nan_ok=True)
+    assert shares["no"][0] == pytest.approx(1 - shares["yes"][0])
+
+
+def test_predictions_follow_the_real_history():
+    chances = markov_chances(MOODS, 0.9)
+    expected = np.where(MOODS, chances, 1 - chances)
+    assert predictions(Markov, MOODS, stay=0.9)["y"] == pytest.approx(expected, abs=0.03)
+    silent = type("Silent", (Markov,), {"respond": None})
+    assert predictions(silent, MOODS, stay=0.9)["likelihood"] == pytest.approx(chances, abs=0.03)

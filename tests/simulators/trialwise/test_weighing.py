@@ -1,0 +1,288 @@
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import bayesweep
+from bayesweep.simulators.trialwise import resampling, weighing
+from bayesweep.simulators.trialwise.interface import ModelMistake
+from bayesweep.simulators.trialwise.weighing import Weigher
+from trial_models import (
+    MOODS,
+    Coin,
+    Diffusion,
+    Markov,
+    assert_unbiased,
+    diffusion_trials,
+    markov_chances,
+    responding,
+    trials_of,
+    weigh,
+)
+
+BOTH_WAYS = pytest.mark.parametrize("way", [lambda cls: cls, responding], ids=["stated", "matched"])
+
+
+def with_memory(cls):
+    return type(cls.__name__, (cls,), {"see": lambda self, rng: None})
+
+
+SHARED_OR_NOT = pytest.mark.parametrize("kind", [lambda cls: cls, with_memory])
+
+
+def test_a_likelihood_without_randomness_is_exact():
+    found = weigh(Coin, trials_of(y=[1, 0, np.nan, 1]), rows=3, p=[0.2, 0.5, 1.0])
+    assert found.is_exact
+    assert found.log_likelihood == pytest.approx([np.log(0.032), np.log(0.125), -np.inf])
+    assert found.lost_at.tolist() == [-1, -1, 1]
+    assert not found.noise.any()
+    assert found.user_seconds > 0
+
+
+@BOTH_WAYS
+@pytest.mark.parametrize("copies", [3, 30])
+def test_a_hidden_state_is_summed_out_without_bias(way, copies):
+    ys = [*MOODS[:3], np.nan, *MOODS[3:7]]
+    found = weigh(way(Markov), trials_of(y=ys), 90_000 // copies, copies, stay=0.8)
+    assert not found.is_exact
+    assert_unbiased(found, np.log(markov_chances(ys, 0.8)).sum())
+
+
+@BOTH_WAYS
+def test_rows_keep_their_own_parameters_when_split(way, monkeypatch):
+    monkeypatch.setattr(weighing, "SIDE_BY_SIDE", 30_000)
+    stays = [0.3, 0.9, 0.5, 0.7, 0.95]
+    found = weigh(way(Markov), trials_of(y=MOODS), 5, 15_000, stay=stays)
+    exact = [np.log(markov_chances(MOODS, stay)).sum() for stay in stays]
+    assert found.log_likelihood == pytest.approx(exact, abs=0.15)
+
+
+@pytest.mark.parametrize(
+    ("cls", "parameters"),
+    [(Markov, {"stay": 0.8}), (responding(Markov), {"stay": 0.8}), (responding(Coin), {"p": 0.3})],
+)
+def test_noise_tells_the_variance(cls, parameters):
+    found = weigh(cls, trials_of(y=MOODS), 400, 300, **parameters)
+    assert 0.6 < found.noise.mean() / (300 * found.log_likelihood.var()) < 1.6
+
+
+@BOTH_WAYS
+def test_a_result_does_not_depend_on_earlier_calls(way):
+    def last(*earlier):
+        weigher = Weigher(way(Markov), trials_of(y=MOODS), {}, {})
+        for stay in (*earlier, 0.8):
+            found = weigher.weigh(
+                np.random.default_rng(1), {"stay": np.full(3, stay)}, 3, 50, False
+            )
+        return found.log_likelihood.tolist()
+
+    assert last() == last(1.0, 0.1)
+
+
+def test_a_model_is_exact_only_while_it_draws_nothing():
+    class Shaky(Coin):
+        def learn(self, rng, last):
+            if last and (self.p > 0.5).any():
+                rng.random()
+
+    trials = trials_of(y=[1] * 4, last=[0, 0, 0, 1])
+    assert [weigh(Shaky, trials, p=p).is_exact for p in (0.4, 0.6)] == [True, False]
+
+
+@BOTH_WAYS
+def test_unscored_trials_tell_of_the_hidden_state(way):
+    scored = np.arange(len(MOODS)) % 4 == 1
+    found = weigh(way(Markov), trials_of(y=MOODS, scored=scored), 200, 500, stay=0.9)
+    assert_unbiased(found, np.log(markov_chances(MOODS, 0.9)[scored]).sum(), within=0.02)
+
+
+@BOTH_WAYS
+def test_an_impossible_unscored_response_is_learned_from_and_loses_nothing(way):
+    class Repeats(Coin):
+        def learn(self, rng, y):
+            self.p = y * 1.0
+
+    found = weigh(way(Repeats), trials_of(y=[1, 1], scored=[0, 1]), p=0.0)
+    assert (found.log_likelihood[0], found.lost_at[0]) == (0, -1)
+
+
+@SHARED_OR_NOT
+def test_a_floor_lets_a_lost_row_go_on(kind):
+    cls, trials = kind(responding(Coin)), trials_of(y=[1, 1, 0, 1])
+    plain, floored = (weigh(cls, trials, p=1.0, floor=floor) for floor in (False, True))
+    assert plain.log_likelihood[0] == -np.inf
+    assert floored.log_likelihood[0] == pytest.approx(np.log(0.5 / 100), abs=0.02)
+    assert plain.lost_at[0] == floored.lost_at[0] == 2
+
+
+def test_independent_trials_share_their_simulations():
+    calls = []
+
+    @bayesweep.trialwise
+    class Dose:
+        def __init__(self, rng, size):
+            self.size = size
+
+        def respond(self, rng, dose):
+            calls.append(self.size)
+            return {"y": rng.random(self.size) < dose}
+
+    trials = trials_of(y=[1, 0, 1, 0, 1, 0, 1], dose=[0.7, 0.2] * 3 + [0.2], unused=range(7))
+    assert Weigher(Dose, trials, {}, {}).least_copies == 4
+    assert_unbiased(weigh(Dose, trials, 8000, 4), np.log(0.7**3 * 0.8**3 * 0.2))
+    assert calls.count(32_000) == 2
+    with pytest.raises(ValueError, match="at least 4"):
+        weigh(Dose, trials, copies=3)
+
+
+@BOTH_WAYS
+def test_what_the_constructor_draws_ties_the_trials_together(way):
+    class AnyCoin(Coin):
+        def __init__(self, rng, size):
+            super().__init__(rng, size, rng.random(size))
+
+    assert_unbiased(weigh(way(AnyCoin), trials_of(y=[1] * 6), 1000, 20), np.log(1 / 7))
+
+
+@bayesweep.trialwise
+class Talker:
+    def __init__(self, rng, size):
+        self.size = size
+
+    def respond(self, rng):
+        count = rng.poisson(1.0, self.size)
+        return {
+            "word": np.where(rng.random(self.size) < 0.3, "yes", "no"),
+            "count": count,
+            "time": rng.exponential(1.0, self.size),
+        }
+
+
+@SHARED_OR_NOT
+def test_words_counts_and_times_are_weighed_together_or_in_part(kind):
+    trials = trials_of(
+        ("word", "count", "time"),
+        word=["no", "no", None, "yes", "no"],
+        count=[1, 1, np.nan, np.nan, 1],
+        time=[0.4, 0.7, np.nan, 1.1, np.nan],
+    )
+    density = [(np.exp(-low) - np.exp(-low - 0.5)) / 0.5 for low in (0.25, 0.25, 0.75)]
+    exact = np.log([*density, 0.7**3 * 0.3, np.exp(-3)]).sum()
+    assert_unbiased(weigh(kind(Talker), trials, 1000, 60, resolutions={"time": 0.5}), exact)
+
+
+@SHARED_OR_NOT
+@pytest.mark.parametrize("times", [[0.4, 1.0], [1, 2]])
+def test_a_continuous_response_needs_a_resolution(kind, times):
+    with pytest.raises(ModelMistake, match=r"'time'.*`resolution`"):
+        weigh(kind(Talker), trials_of(("time",), time=times))
+
+
+def test_methods_receive_what_they_name():
+    seen = []
+
+    class Watcher(Coin):
+        def see(self, rng, side, lit, gain):
+            seen.append((side, lit, gain))
+
+        def learn(self, rng, y, reward, spare=7):
+            seen.append((y.tolist(), y.dtype.kind, reward.tolist(), spare))
+
+    trials = trials_of(
+        outcomes=["reward"], y=[np.nan, 1], side=["l", "r"], lit=[True, False], reward=[0, 2.5]
+    )
+    Weigher(Watcher, trials, {"p": 0.5, "gain": 3}, {}).weigh(np.random.default_rng(), {}, 2, 1, 0)
+    assert seen == [("l", 1, 3), ("r", 0, 3), ([1, 1], "i", [2.5, 2.5], 7)]
+    assert type(seen[0][1]) is int
+
+
+@dataclass(slots=True)
+class Slotted:
+    mood: np.ndarray
+
+
+def read_only(array):
+    array.flags.writeable = False
+    return array
+
+
+PLACES = {
+    "nested": (lambda m: [{"a": (SimpleNamespace(b=m),)}], lambda h: h[0]["a"][0].b),
+    "slots": (Slotted, lambda h: h.mood),
+    "aliases": (lambda m: (m, m, m[:, None]), lambda h: h[2][:, 0]),
+    "strided": (lambda m: np.column_stack([~m, m])[:, 1], lambda h: h),
+    "wide": (lambda m: np.column_stack([m * 0, m * 1, m * 0]), lambda h: h[:, 1] == 1),
+    "transposed": (lambda m: np.array([m * 0.0, m * 1.0]).T, lambda h: h[:, 1] == 1),
+    "words": (lambda m: np.where(m, "up", "down"), lambda h: h == "up"),
+    "objects": (lambda m: m.astype(object), lambda h: h.astype(bool)),
+    "read-only": (lambda m: read_only(m[:]), lambda h: h),
+    "numbering": (lambda m: (m, np.arange(len(m))), lambda h: h[0][h[1]]),
+}
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_state_is_resampled_wherever_it_is_kept(place):
+    wrap, unwrap = PLACES[place]
+
+    class Elsewhere(responding(Markov)):
+        def set(self, mood):
+            self.held = wrap(mood)
+
+        def get(self):
+            return unwrap(self.held)
+
+    found, plain = (
+        weigh(cls, trials_of(y=MOODS), 3, stay=0.8) for cls in (Elsewhere, responding(Markov))
+    )
+    assert found.log_likelihood.tolist() == plain.log_likelihood.tolist()
+
+
+def test_late_state_is_resampled_and_a_coincidence_is_left_alone():
+    class Late(responding(Markov)):
+        def __init__(self, rng, size, stay):
+            super().__init__(rng, size, stay)
+            self.table, self.history = np.linspace(0, 1, 100), []
+
+        def see(self, rng):
+            super().see(rng)
+            self.history.append(self.mood.copy())
+
+        def learn(self, rng):
+            assert (self.history[-1] == self.mood).all()
+            assert (self.table == np.linspace(0, 1, 100)).all()
+
+    assert np.isfinite(weigh(Late, trials_of(y=MOODS), 1, 100, stay=0.8).log_likelihood[0])
+
+
+@pytest.mark.parametrize("by_matching", [True, False])
+def test_the_kernels_resample_as_their_twin_does(by_matching):
+    rng, rows, copies = np.random.default_rng(5), 3, 40
+    weights = rng.random((rows, copies)) ** 6
+    weights = weights > 0.01 if by_matching else weights
+    resampler, shares = resampling.Resampler(rng, rows, copies), np.empty(rows)
+    if by_matching:
+        resampler.after_matching(weights.ravel(), shares)
+    else:
+        resampler.after_weighing(weights.ravel(), shares, np.empty(rows))
+    ancestors = np.arange(rows * copies)
+    resampler.move(ancestors)
+    assert shares == pytest.approx(weights.mean(axis=1))
+    for row, own in enumerate(weights):
+        count = copies - own.sum() if by_matching else copies
+        uniforms = [resampling.uniform(resampler._seed, row * copies + at) for at in range(count)]
+        expected = resampling.plain_offspring(own, np.array(uniforms)) + own * by_matching
+        found = ancestors.reshape(rows, -1)[row] - row * copies
+        assert np.bincount(found, minlength=copies).tolist() == expected.tolist()
+        assert (found[expected > 0] == np.flatnonzero(expected)).all()
+
+
+def test_a_diffusion_simulator_gives_its_known_density():
+    trials = diffusion_trials()
+    known = weigh(Diffusion, trials, 2, drift=[1.5, 0.3]).log_likelihood
+    found = weigh(
+        responding(Diffusion), trials, 2, 20_000, resolutions={"rt": 0.02}, drift=[1.5, 0.3]
+    )
+    assert known[0] - known[1] > 5
+    assert found.log_likelihood == pytest.approx(known, abs=1.5)
+    assert np.sqrt(found.noise / 20_000).max() < 0.7
