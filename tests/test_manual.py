@@ -63,7 +63,15 @@ def test_links_lead_somewhere(page):
 
 def test_the_stated_limits_are_the_real_ones():
     page = (ROOT / "docs/study-file.md").read_text()
-    for name in ("ROWS", "POINTS", "AXIS_VALUES", "MODELS", "STATISTICS", "YAML_VALUES"):
+    for name in (
+        "ROWS",
+        "ADAPTIVE",
+        "POINTS",
+        "AXIS_VALUES",
+        "MODELS",
+        "STATISTICS",
+        "YAML_VALUES",
+    ):
         assert f" {getattr(limits, 'MAX_' + name):,} " in page
 
 
@@ -108,7 +116,12 @@ def test_the_commands_and_options_are_the_documented_ones():
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "shown"),
-    [("first-comparison", "joint"), ("aliens", "perseveration"), ("baboons", "307")],
+    [
+        ("first-comparison", "joint"),
+        ("aliens", "perseveration"),
+        ("baboons", "307"),
+        ("learning", "habit"),
+    ],
 )
 def test_notebooks_run(name, shown, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")

@@ -46,7 +46,8 @@ def test_a_copy_of_a_bundled_study_is_whole_and_never_overwritten(project, name)
     from projects import plan_of
 
     invoke("init", name, "copy")
-    assert plan_of(bayesweep.Study.load(f"copy/{name}.yaml")).models
+    plan = plan_of(bayesweep.Study.load(f"copy/{name}.yaml"))
+    assert plan.models or plan.trialwise
     project.write(f"copy/{name}.yaml", "edited")
     before = snapshot(project.path)
     with pytest.raises(bayesweep.InputError, match="already there"):

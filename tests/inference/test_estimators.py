@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from scipy import stats
+from scipy.special import betaln
 
 import bayesweep
 from bayesweep.inference.estimators import ESTIMATORS
@@ -56,7 +57,20 @@ def binomial(rng, p):
 def pair(rng, correlation, size):
     x, y = rng.normal(size=(2, size))
     return {"x": x, "y": correlation * x + (1 - correlation**2) ** 0.5 * y}
+
+@bayesweep.trialwise
+class Coin:
+    def __init__(self, rng, size, p):
+        self.size, self.p = size, p
+
+    def respond(self, rng):
+        return {"y": rng.random(self.size) < self.p}
+
+class KnownCoin(Coin):
+    def likelihood(self, rng, y):
+        return self.p**y * (1 - self.p) ** (1 - y)
 """
+TOSSES = {"tosses.csv": "y\n" + "1\n" * 9 + "0\n" * 3}
 
 
 def model(simulator, **parameters):
@@ -124,6 +138,18 @@ CASES = {
             note="from a classifier, so the interval is approximate",
             beyond={"x": 1.4, "y": -1.4},
         ),
+    },
+    "full": {
+        name: Case(
+            model(cls, p={"prior": "uniform", "low": 0, "high": 1}),
+            model("KnownCoin", p=0.5),
+            {"data": {"file": "tosses.csv", "responses": "y"}},
+            betaln(10, 4) - 12 * log(0.5),
+            rows={"adaptive": 3000},
+            few_rows={"adaptive": 500},
+            files=TOSSES,
+        )
+        for name, cls in {"simulated tosses": "Coin", "an exact likelihood": "KnownCoin"}.items()
     },
 }
 EVERY_CASE = [(estimator, name) for estimator, cases in CASES.items() for name in cases]

@@ -58,7 +58,7 @@ def test_the_page_warns_in_its_finding_and_shows_each_check(misfit, text_of):
         "<b>fixed</b>: p < 0.001 jointly, atypical.",
         "a classifier names the model behind",
         f"The widest swings come from {WIDE}.mean",
-        "Which parameters fit?",
+        "nearest to the observed one",
     ):
         assert said in text
 
@@ -104,7 +104,7 @@ def test_figures(misfit):
     assert heights @ (edges[1:] + edges[:-1]) / 2 == pytest.approx(1, abs=0.35)
     shown = [text.get_text() for text in plots.recovery(evidence).axes[0].texts]
     assert shown == [f"{share:.0%}" for share in evidence.recovery.confusion.to_numpy().flat]
-    with pytest.raises(bayesweep.InputError, match="no posteriors for 'other'"):
+    with pytest.raises(bayesweep.InputError, match="no dataset is named 'other'"):
         plots.posteriors(evidence, "other")
     for plot in (plots.posteriors, plots.recovery):
         with pytest.raises(bayesweep.InputError, match="need"):

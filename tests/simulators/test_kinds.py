@@ -21,7 +21,7 @@ ROWS = 3 * DRAWS  # no whole number of blocks
 STUDY = """
 seed: 5
 draws: {draws}
-observed: {{x: 1.5}}
+{observed}
 models:
   rival: {{simulator: "rival.py:f"}}
   m:
@@ -40,6 +40,7 @@ class Case:
     simulator: str
     files: dict
     more: str = ""  # further lines of the study
+    observed: str = "observed: {x: 1.5}"
     programs: list = field(default_factory=list)  # the case is skipped without them
 
 
@@ -66,7 +67,44 @@ CASES = {
             """
         },
     ),
+    "Playing": Case(
+        "m.py:Drifter",
+        {
+            "trials.csv": "level,y\n1,0.5\n2,\n3,1.5\n",
+            "rival.py": "def f(rng, trials): return {'y': rng.normal(size=len(trials))}",
+            "m.py": """
+            import numpy as np
+            import bayesweep
+
+            @bayesweep.trialwise
+            class Drifter:
+                def __init__(self, rng, size, rate, k):
+                    self.mean = rate / k
+
+                def respond(self, rng, level):
+                    return {"y": rng.normal(self.mean * level / 3)}
+
+                def learn(self, rng, y):
+                    self.mean = (self.mean + y) / 2
+
+            def summary(data):
+                return {"x": data.y.sum()}
+            """,
+        },
+        more="    task: fixed\n    adaptive: 200\n",
+        observed="data: {file: trials.csv, responses: y}\nsummary: m.py:summary\n"
+        "statistics: {y: {resolution: 1}}",
+    ),
 }
+# The test's few rows must still make several blocks.
+SMALL_BLOCKS = "import bayesweep.simulators.plan as plan; plan.PLAYED_BLOCK = 4"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_blocks():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("bayesweep.simulators.plan.PLAYED_BLOCK", 4)
+        yield
 
 
 @pytest.fixture(scope="module", params=KINDS, ids=lambda kind: kind.__name__)
@@ -77,9 +115,10 @@ def undisturbed(request, tmp_path_factory, client):
     case, project = CASES[name], Project(tmp_path_factory.mktemp(name))
     if missing := [each for each in case.programs if not shutil.which(each)]:
         pytest.skip(f"needs {', '.join(missing)}")
-    for file, text in (case.files | {"rival.py": RIVAL}).items():
+    for file, text in ({"rival.py": RIVAL} | case.files).items():
         project.write(file, text)
-    study = project.write("s.yaml", STUDY.format(draws=DRAWS, simulator=case.simulator) + case.more)
+    text = STUDY.format(draws=DRAWS, simulator=case.simulator, observed=case.observed)
+    study = project.write("s.yaml", text + case.more)
     run = bayesweep.run(study, project.path / "run", client=client, report=False)
     assert run.table("m").x.nunique() == ROWS
     return project.path
@@ -103,9 +142,10 @@ def test_any_task_size(run, undisturbed, client):
     with get_task_stream(client) as stream:
         run(batch=1)
     assert_same_run("run", undisturbed / "run")
-    block = plan_of(bayesweep.Study.load(undisturbed / "s.yaml")).models["m"].simulator.block
+    plan = plan_of(bayesweep.Study.load(undisturbed / "s.yaml"))
     tasks = sum("simulate" in str(task["key"]) for task in stream.data)
-    assert tasks == math.ceil(ROWS / (block or 1)) + DRAWS
+    for_rounds = tasks - math.ceil(ROWS / (plan.models["m"].simulator.block or 1)) - DRAWS
+    assert for_rounds > 0 if plan.trialwise else for_rounds == 0
 
 
 def test_an_extension(run, undisturbed):
@@ -114,13 +154,14 @@ def test_an_extension(run, undisturbed):
     assert_same_run("run", undisturbed / "run")
 
 
-KILL_NEAR_THE_END = f"""
+KILL_MIDWAY = f"""
+{SMALL_BLOCKS}
 import os, signal
 from bayesweep.store.ledger import Ledger
 
 def add_and_die(ledger, piece, add=Ledger.add):
     add(ledger, piece)
-    if piece.model == "m" and piece.start > {ROWS * 2 // 3}:
+    if piece.model == "m" and piece.start > {ROWS // 3}:
         ledger.commit()
         os.kill(os.getpid(), signal.SIGKILL)
 
@@ -130,7 +171,7 @@ Ledger.add = add_and_die
 
 def test_two_workers_and_a_kill(run, undisturbed, project):
     command = ["run", undisturbed / "s.yaml", "--out", "run", "--workers", 2, "--batch", 2]
-    project.cli(*command, prelude=KILL_NEAR_THE_END, expect=-signal.SIGKILL)
-    assert 0 < bayesweep.open_run("run").status()["models"]["m"]["done"] < ROWS
+    project.cli(*command, prelude=KILL_MIDWAY, expect=-signal.SIGKILL)
+    assert 0 < len(bayesweep.open_run("run").table("m")) < ROWS
     run(batch=1000)
     assert_same_run("run", undisturbed / "run")

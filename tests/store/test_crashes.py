@@ -97,7 +97,7 @@ class RunFolderLife(RuleBasedStateMachine):
         tiny_chunks = mock.patch.object(workspace, "Layout", partial(Layout, chunk_rows=4))
         with tiny_chunks, crashing_after(crash):
             opened = workspace.Workspace(RunFolder(self.folder.path), self.lock, print)
-            opened.adopt(self.plan, [], dict.fromkeys(models, self.draws))
+            opened.adopt(self.plan, [], dict.fromkeys(models, self.draws), {})
             self.workspace = opened
             assert self.promised.items() <= self.done_rows().items()
 

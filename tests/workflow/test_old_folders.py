@@ -9,6 +9,7 @@ import pytest
 
 import bayesweep
 from bayesweep.execution.executor import Executor
+from bayesweep.store.layout import FORMAT_VERSION
 from projects import open_store, snapshot
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -72,6 +73,8 @@ def test_a_killed_run_resumes(project, run, study):
     run(study, "old", report=False)
     assert_rows("old", RELEASE / "killed.csv", RELEASE / "finished.csv")
     assert not list(project.path.glob("old/receipts/*"))
+    versions = json.loads(Path("old/run.json").read_text()), open_store("old").attrs
+    assert [each["format_version"] for each in versions] == [FORMAT_VERSION] * 2
 
 
 def test_its_receipts_are_kept(project, monkeypatch):

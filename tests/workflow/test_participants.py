@@ -74,7 +74,9 @@ def assert_exact(evidence, answers, scored=slice(None)):
     for name, own in answers.items():
         trials, hits = np.isfinite(own[scored]).sum(), np.nansum(own[scored])
         exact = 1 / (trials + 1) / stats.binom.pmf(hits, trials, 0.5)
-        assert table.bayes_factor[name] == pytest.approx(exact, rel=0.3)
+        found = table.loc[name]
+        assert found.high / found.low < 3
+        assert abs(np.log(found.bayes_factor / exact)) < np.log(found.high / found.low)  # 4 sds
 
 
 def test_each_participant_is_weighed_on_their_own_design(run):

@@ -22,8 +22,8 @@ import os, time
 from pathlib import Path
 
 def slow(rng, k):
-    if Path("slowly").exists():
-        time.sleep(float(Path("slowly").read_text()))
+    if Path("slowly").exists():  # by its size, since a file that is read counts as an input
+        time.sleep(Path("slowly").stat().st_size / 100)
         with open("calls", "a") as calls:
             calls.write(f"{k}\\n")
     while k >= 8 and Path("gate").exists():
@@ -59,14 +59,14 @@ def waiting(project):
 def start_until_gate(project, **options):
     """Both workers are then stuck in a simulator, with earlier rows finished."""
     project.write("gate", "")
-    project.write("slowly", "0.25")
+    project.write("slowly", "." * 25)
     driver = project.start(*RUN, **options)
     wait_for(lambda: len(waiting(project)) == 2)
     return driver, psutil.Process(driver.pid).children(recursive=True)
 
 
 def open_gate(project):
-    project.write("slowly.new", "0").replace(project.path / "slowly")  # rows may be reading it
+    project.write("slowly", "")
     (project.path / "gate").unlink()
 
 
@@ -96,7 +96,7 @@ def test_kill_9(project, client, undisturbed, victim):
 
 
 def test_receipts_keep_the_finished_rows_of_an_unfinished_task(project, client, undisturbed):
-    project.write("slowly", "0.55")
+    project.write("slowly", "." * 55)
     project.write("gate", "")
     driver = project.start(*RUN[:-4], "--workers", 1, "--batch", 100)
     wait_for(lambda: waiting(project))

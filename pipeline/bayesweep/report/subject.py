@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -9,6 +10,7 @@ from matplotlib.figure import Figure
 from bayesweep.data.observed import Observed
 from bayesweep.inference.findings import Findings
 from bayesweep.report.drawing import svg_address
+from bayesweep.store.adaptive import AdaptiveModel, read_adaptive
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.simulations import Simulations
 from bayesweep.study.schema import StudySpec
@@ -56,6 +58,10 @@ class Subject:
     @property
     def observed(self) -> Sequence[Observed]:
         return self.findings.question.observed
+
+    @cached_property
+    def adaptive(self) -> dict[str, AdaptiveModel]:
+        return read_adaptive(self.folder)
 
     def label(self, statistic: str) -> str:
         return self.findings.label(statistic)

@@ -190,6 +190,9 @@ def _caveats(subject: Subject) -> list[str]:
         likelihoods.statistic[givers < len(subject.store.models)],
         "Not every model gives {}. Only those that do are compared there.",
     )
+    on_trials = proper[proper.weighs == Weighs.TRIALS]
+    if on_trials.bayes_factor.isna().any():
+        caveats.append("Some factors of the trials are only bounds, or unknown. The notes say why.")
     if len(joint := proper[proper.approximate]):
         caveats.append(
             "Joint factors come from a classifier, and their intervals are approximate."
@@ -200,8 +203,9 @@ def _caveats(subject: Subject) -> list[str]:
             "Statistics of the same data are seldom independent: their factors may not be "
             "multiplied, and a count of them is not a vote."
         )
+    scope = ", on the statistics alone" * on_trials.empty
     caveats.append(
-        "A factor compares these models under these priors, on the statistics alone. "
-        "It does not show that the favoured model fits the data: see the checks."
+        f"A factor compares these models under these priors{scope}. It does not show that the "
+        f"favoured model fits the data: see the {'checks' if scope else 'predictions'}."
     )
     return caveats

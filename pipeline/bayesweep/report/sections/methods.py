@@ -24,7 +24,7 @@ MAX_OBSERVED_ROWS = 1000  # run.json has them all
 
 def context(subject: Subject) -> Context:
     record = subject.folder.record
-    models = [_model(subject, name) for name in subject.store.models]
+    models = [_model(subject, name) for name in subject.status["models"]]
     code = [each["simulator"] for each in models] + [str(subject.spec.summary)]
     shown = subject.observed[:MAX_OBSERVED_ROWS]
     return {
@@ -44,11 +44,14 @@ def _simulation(subject: Subject) -> list[str]:
     spec, status = subject.spec, subject.status
     versions = dict.fromkeys(each["bayesweep"] for each in subject.folder.record["environments"])
     counts = [f"{each['done']:,} from {name}" for name, each in status["models"].items()]
+    made = counted(status["done"], "row" if subject.adaptive else "dataset")
     sentences = [
-        f"We simulated {counted(status['done'], 'dataset')} ({listed(counts, 12)}) with bayesweep "
+        f"We simulated {made} ({listed(counts, 12)}) with bayesweep "
         f"{listed(list(versions))} and seed {spec.seed}."
     ]
-    kinds = [each for model in spec.models.values() for each in model.parameters.values()]
+    kinds = [
+        each for name in subject.store.models for each in spec.models[name].parameters.values()
+    ]
     if any(not isinstance(each, Constant | File | Grid) for each in kinds):
         how = "by a Sobol sequence" if spec.sampling == "sobol" else "at random"
         sentences.append(f"Parameters with a prior were drawn from it {how}.")
@@ -58,7 +61,7 @@ def _simulation(subject: Subject) -> list[str]:
     if any(each.has_designs for each in points):
         sentences.append("Each participant was compared with simulations of their own design.")
     if status["failed"]:
-        sentences.append(f"The simulation of {counted(status['failed'], 'more dataset')} failed.")
+        sentences.append(f"The simulation of {counted(status['failed'], 'more row')} failed.")
     if status["pending"]:
         sentences.append(f"The run was unfinished, with {counted(status['pending'], 'row')} to go.")
     return sentences
@@ -122,15 +125,17 @@ def _estimation(subject: Subject) -> list[str]:
 
 
 def _model(subject: Subject, name: str) -> dict[str, Any]:
-    spec, record = subject.spec.models[name], subject.folder.record["models"][name]
+    spec, adaptive = subject.spec.models[name], subject.adaptive.get(name)
+    record = vars(adaptive.record) if adaptive else subject.folder.record["models"][name]
     settings = [f"{key} {_parameter(each)}" for key, each in spec.parameters.items()]
     settings += [f"points from {spec.table}"] * bool(spec.table)
     settings += [f"where {spec.where}"] * bool(spec.where)
     earlier = [
         f"{counted(sum(stop - start for start, stop in each['rows']), 'row')} from {each['source']}"
         for each in record["earlier_sources"]
-        if each["rows"]
+        if each.get("rows")
     ]
+    earlier += [f"rows from {e['source']}" for e in record["earlier_sources"] if "rows" not in e]
     return {
         "name": name,
         "simulator": str(spec.simulator),
