@@ -43,7 +43,10 @@ def compare(
     ] = None,
     prior: Annotated[
         list[str] | None,
-        Option(metavar="MODEL.PARAMETER=PRIOR", help="Reweight the draws to it. Repeatable."),
+        Option(
+            metavar="MODEL.PARAMETER=PRIOR",
+            help="Reweight the draws to it. MODEL may be *. Repeatable.",
+        ),
     ] = None,
     checks: Annotated[
         bool, Option("--checks", help="Also print recovery, sensitivity and posteriors.")

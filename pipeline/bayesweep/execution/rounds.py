@@ -169,8 +169,9 @@ class Rounds:
                 said = answer.failure.traceback or answer.failure.message
                 self._progress.say(f"No predictions for {self._named(errand)}:\n{said}")
         else:
-            seed = self._models[errand.model].record.meaning["seed"]
-            values = dict(zip(("scores", "point", "log_ratio"), drawn(seed, errand), strict=True))
+            model = self._models[errand.model]
+            draws = drawn(model.record.meaning["seed"], errand, model.region)
+            values = dict(zip(("scores", "point", "log_ratio"), draws, strict=True))
             track.record(errand.start, values | (answer.found or {}), answer.failure)
         head.seconds += answer.seconds
         head.user_seconds += answer.user_seconds

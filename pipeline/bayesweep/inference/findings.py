@@ -89,7 +89,7 @@ def find(basis: Basis) -> Findings:
         tables.likelihood_table(comparisons),
         tables.log_evidence_table(comparisons),
         overall_table(comparisons),
-        tables.probability_table(comparisons),
+        tables.probability_table(comparisons, basis.question.weight_of),
         curves,
         {m: Overview.of(usable, counts.histograms_of(m)) for m, usable in basis.models.items()},
         Checks(basis),

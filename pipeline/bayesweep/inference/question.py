@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 
 from bayesweep.data.observed import Observed, check_given
 from bayesweep.errors import InputError, suggest
-from bayesweep.inference.reweighting import check_new_prior
+from bayesweep.inference.reweighting import Reweighting
 from bayesweep.store.adaptive import AdaptiveModel
 from bayesweep.store.layout import ModelLayout
+from bayesweep.study.joint_prior import JointPrior
 from bayesweep.study.points import Points
 from bayesweep.study.priors import Prior
 from bayesweep.study.schema import StatisticSpec
@@ -29,6 +30,19 @@ class Question:
     adaptive: Mapping[str, AdaptiveModel] = field(
         default_factory=dict
     )  # with tracks for `observed`
+    points: Mapping[str, Points] = field(default_factory=dict)  # of the models with new priors
+    weights: Mapping[str, float] = field(default_factory=dict)  # of the models; 1 if not given
+
+    def reweighting(self, model: str) -> Reweighting | None:
+        return Reweighting.of(self.priors.get(model, {}), self.new_priors.get(model, {}))
+
+    def prior_of(self, model: str) -> JointPrior:
+        """The one that the results are under."""
+        simulated = JointPrior.of(self.priors.get(model, {}))
+        return simulated.with_priors(self.new_priors.get(model, {}))
+
+    def weight_of(self, model: str) -> float:
+        return self.weights.get(model, 1.0)
 
     @property
     def selected_adaptive(self) -> dict[str, AdaptiveModel]:
@@ -105,14 +119,15 @@ class Question:
         self._check_observed(layouts)
         for model, priors in self.new_priors.items():
             _check_model(model, [*layouts, *self.adaptive], "prior")
-            simulated = self.priors.get(model, {})
-            for parameter, prior in priors.items():
+            simulated = JointPrior.of(self.priors.get(model, {})).written
+            for parameter in priors:
                 if parameter not in simulated:
                     raise InputError(
                         f"prior: {model} draws no parameter {parameter!r} from a prior. "
                         + suggest(parameter, simulated)
                     )
-                check_new_prior(f"{model}.{parameter}", simulated[parameter], prior)
+            if reweighting := self.reweighting(model):
+                reweighting.check(model, self.points.get(model, Points()))
 
     def _check_observed(self, layouts: Mapping[str, ModelLayout]) -> None:
         given = dict.fromkeys(_statistics_of(list(layouts.values())))

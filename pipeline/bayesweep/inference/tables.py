@@ -1,7 +1,7 @@
 """Comparisons as tables: factors, likelihoods and the models' probabilities."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import pandas as pd
 
@@ -48,10 +48,12 @@ def log_evidence_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
     return table_of(rows, KEYS, ["log_evidence", "low", "high"], ["notes"])
 
 
-def probability_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
-    """From equal prior probabilities."""
+def probability_table(
+    comparisons: Iterable[Comparison], weight_of: Callable[[str], float]
+) -> pd.DataFrame:
+    """From prior probabilities in proportion to the models' weights."""
     rows = [
-        (each, (*each.key, each.estimator, model, *_probability(each, model)))
+        (each, (*each.key, each.estimator, model, *_probability(each, model, weight_of)))
         for each in comparisons
         if each.weighs != Weighs.TAIL and len(each.by_model) > 1
         for model in each.by_model
@@ -95,8 +97,13 @@ def _kind_of_bound(value: float, low: float, high: float) -> str:
     )
 
 
-def _probability(comparison: Comparison, model: str) -> tuple[float, float, float]:
-    ratios = (comparison.ratio(m, model).logs for m in comparison.by_model if m != model)
+def _probability(
+    comparison: Comparison, model: str, weight_of: Callable[[str], float]
+) -> tuple[float, float, float]:
+    odds = {m: math.log(weight_of(m)) - math.log(weight_of(model)) for m in comparison.by_model}
+    ratios = (
+        [log + odds[m] for log in comparison.ratio(m, model).logs] for m in odds if m != model
+    )
     values, lows, highs = ([exp(each) for each in logs] for logs in zip(*ratios, strict=True))
     total = 1 + sum(each for each in values if not math.isnan(each))
     unsure = sum(high for each, high in zip(values, highs, strict=True) if math.isnan(each))

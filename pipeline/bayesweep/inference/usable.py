@@ -11,11 +11,10 @@ import numpy as np
 from bayesweep.data.observed import Observed
 from bayesweep.inference.graph import Scheduler, Span, compute, fold
 from bayesweep.inference.question import Question
-from bayesweep.inference.reweighting import prior_ratio
+from bayesweep.inference.reweighting import Reweighting
 from bayesweep.simulators.piece import DONE, PENDING
 from bayesweep.store.simulations import Simulations
 from bayesweep.study.points import TRIALS, Points
-from bayesweep.study.priors import Prior
 
 Design = tuple[tuple[str, float], ...]  # stored values of the `match` parameters, by name
 EVERY_DESIGN: Design = ()
@@ -70,7 +69,7 @@ class UsableRows:
     model: str
     rows: int
     statistics: tuple[str, ...]  # those selected that the model gives
-    reweighted: Mapping[str, tuple[Prior, Prior]] = field(default_factory=dict)  # simulated, new
+    reweighted: Reweighting | None = None
     point_weights: np.ndarray | None = None  # None when every point has as many rows
     missing_points: int = 0
     designs: int = 1  # of participants
@@ -132,8 +131,8 @@ class UsableRows:
         weights = np.ones(len(rows.status))
         if self.point_weights is not None:
             weights = self.point_weights[rows.point]
-        for name, priors in self.reweighted.items():
-            weights = weights * prior_ratio(*priors, rows.parameters[name])
+        if self.reweighted:
+            weights = weights * np.exp(self.reweighted.log_ratio(rows.parameters))
         statistics = {name: rows.statistics[name] for name in self.statistics}
         failed = rows.status != DONE
         weighted = WeightedRows(np.arange(*span), weights, failed, rows.parameters, statistics)
@@ -149,13 +148,12 @@ def usable_rows(
     models = {}
     for model in question.selected_models(simulations.models):
         given = set(simulations.models[model].statistics)
-        changed = question.new_priors.get(model, {})
         models[model] = UsableRows(
             simulations,
             model,
             _first_pending(simulations, model),
             tuple(name for name in statistics if name in given),
-            {name: (question.priors[model][name], new) for name, new in sorted(changed.items())},
+            question.reweighting(model),
             designs=len(simulations.models[model].labels.get(TRIALS, ())),
         )
         if len(points := question.sobol_points.get(model, Points())) > 1:

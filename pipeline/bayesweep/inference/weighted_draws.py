@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import count, takewhile
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -63,16 +64,26 @@ class WeightedDraws:
         """Equally weighted draws, as ArviZ expects them. They repeat rows, in random order."""
         import xarray as xr
 
-        chains = next(count for count in (CHAINS, 2, 1) if draws % count == 0)
+        chains = next(each for each in (CHAINS, 2, 1) if draws % each == 0)
         with np.errstate(divide="ignore"):
             rows = resample(np.log(self.weights), draws, np.random.default_rng(0))
         rows = rows.reshape(chains, -1)
         posterior = xr.Dataset(
-            {name: (("chain", "draw"), each[rows]) for name, each in self.parameters.items()},
+            dict(_variables({name: each[rows] for name, each in self.parameters.items()})),
             {"chain": np.arange(chains), "draw": np.arange(draws // chains)},
             {"inference_library": "bayesweep", "effective_draws": self.effective},
         )
         return xr.DataTree.from_dict({"posterior": posterior})
+
+
+def _variables(columns: Mapping[str, np.ndarray]) -> Iterator[tuple[str, tuple]]:
+    """A vector's elements, such as rates[0] and rates[1], become one variable."""
+    rest = dict(columns)
+    for name in (each.removesuffix("[0]") for each in columns if each.endswith("[0]")):
+        own = list(takewhile(rest.__contains__, (f"{name}[{k}]" for k in count())))
+        if name not in columns:
+            yield name, (("chain", "draw", f"{name}_dim_0"), np.stack([*map(rest.pop, own)], -1))
+    yield from ((name, (("chain", "draw"), each)) for name, each in rest.items())
 
 
 def _moments(values: np.ndarray, weights: np.ndarray | None) -> tuple[float, float]:

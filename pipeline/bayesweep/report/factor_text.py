@@ -27,7 +27,15 @@ def disagreements(findings: Findings) -> list[str]:
 def probability_heading(findings: Findings) -> str:
     rows = leading(findings.probabilities)
     source = " from the approximate joint factors" * bool(rows.approximate.any())
-    return f"Posterior probabilities{source}, if the models were equally likely before:"
+    return f"Posterior probabilities{source}, {prior_odds(findings)}:"
+
+
+def prior_odds(findings: Findings) -> str:
+    weights = {m: findings.question.weight_of(m) for m in findings.probabilities.model.unique()}
+    if len(set(weights.values())) < 2:
+        return "if the models were equally likely before"
+    each = [f"{number(weight, 6)} for {model}" for model, weight in weights.items()]
+    return f"from prior weights of {listed(each, 12)}"
 
 
 def probability_lines(findings: Findings) -> list[str]:

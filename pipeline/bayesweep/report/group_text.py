@@ -126,7 +126,9 @@ def group_table(findings: Findings, rows: pd.DataFrame, most: int) -> Table:
 
 def by_participant(findings: Findings, row: Any) -> pd.DataFrame:
     """Those least in favour of the row's model come first, and so does that model."""
-    shares = individually(findings.series(row.statistic, row.estimator))
+    shares = individually(
+        findings.series(row.statistic, row.estimator), findings.question.weight_of
+    )
     models = sorted(shares, key=lambda model: (model != row.model, -shares[model].sum()))
     return shares.sort_values(row.model, kind="stable")[models]
 

@@ -11,9 +11,9 @@ import numpy as np
 from bayesweep.simulators.code.portable import Code
 from bayesweep.simulators.functions import Function, together
 from bayesweep.simulators.inputs import InputFile
+from bayesweep.study.joint_prior import JointPrior
 from bayesweep.study.parameters import Grid
 from bayesweep.study.points import Points
-from bayesweep.study.priors import Prior
 from bayesweep.study.problems import Problem, is_number, under
 from bayesweep.study.sampler import is_scalar
 from bayesweep.study.schema import ModelSpec
@@ -26,7 +26,7 @@ class ModelPlan:
     functions: tuple[Function, ...]  # the simulator, then any summary, then any task
     constants: Mapping[str, Any]
     files: Mapping[str, InputFile]
-    priors: Mapping[str, Prior]
+    priors: JointPrior
     points: Points
     timeout: float | None
     task: str  # "fixed", a function's name, or empty

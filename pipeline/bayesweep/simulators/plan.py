@@ -14,13 +14,13 @@ from bayesweep.simulators.signature import check_signature, check_words, takes_s
 from bayesweep.simulators.trialwise.plan import TrialwisePlan, columns_named, plan_trialwise
 from bayesweep.study.definition import Definition
 from bayesweep.study.limits import MAX_ROWS
-from bayesweep.study.parameters import Constant, File
+from bayesweep.study.parameters import Constant, File, joint_prior
 from bayesweep.study.plain import plain
 from bayesweep.study.points import TRIALS
-from bayesweep.study.priors import Prior
 from bayesweep.study.problems import Key, Problem, under
 from bayesweep.study.sampler import is_scalar, words_of
 from bayesweep.study.schema import StudySpec
+from bayesweep.study.truncation import check_prior, depends_on_grid
 
 MOST_UNREADABLE = 3  # columns to warn of; a lab program's table may have dozens
 PLAYED_BLOCK = 4096  # datasets, of which each participant's design gets a part
@@ -175,11 +175,12 @@ class Plan:
         }
         table_file = self._file((*key, "table")) if spec.table is not None else None
         constants = {n: each.value for n, each in given.items() if isinstance(each, Constant)}
-        priors = {n: each for n, each in given.items() if isinstance(each, Prior)}
+        priors = joint_prior(given, spec.constraint)
         with under(*key):
             arguments = list(functions[0].signature.parameters)[1:] + self.spec.match
             table = read_points(table_file, arguments, given) if table_file else {}
             points = points_of(spec, table, constants)
+            check_prior(priors, points)
             check_words(functions[0], words_of(constants, points))
         task, names = self.document["models"][name].get("task") or "", frozenset([*given, *table])
         return ModelPlan(
@@ -212,6 +213,12 @@ class Plan:
     def _trialwise(self, model: ModelPlan) -> TrialwisePlan:
         if self.spec.match:
             raise Problem("does not apply to trialwise models, which read the table", "match")
+        if axes := depends_on_grid(model.priors):
+            raise Problem(
+                f"depends on the grid of {axes[0]!r}, which adaptive rounds cannot allow for. Give "
+                "that a prior, or name it in a prior's argument instead",
+                *("models", model.name, "constraint"),
+            )
         rows = self.spec.models[model.name].adaptive or self.spec.adaptive
         return plan_trialwise(model, rows, self.cohort)
 

@@ -22,15 +22,16 @@ from bayesweep.store.manifest import entry_of, record_of, remove_results
 from bayesweep.store.record import ModelRecord, check_change, new_record
 from bayesweep.store.tracks import DamagedTrack, Head, Track
 from bayesweep.store.trials import trials_file
-from bayesweep.study.priors import Prior, parse_prior
-from bayesweep.study.rounds import values_at
+from bayesweep.study.joint_prior import JointPrior
+from bayesweep.study.proposal import Region
+from bayesweep.study.rounds import region_of, values_at
 
 
 @dataclass(frozen=True)
 class AdaptiveModel:
     folder: Path  # of the tracks' files
     record: ModelRecord
-    priors: Mapping[str, Prior]
+    priors: JointPrior
     resolutions: Mapping[str, float]
     responses: list[str]
     columns: list[str]  # that its code names
@@ -50,6 +51,10 @@ class AdaptiveModel:
         """Another grid or resolution gives other evidence, and so begins other tracks."""
         axes = {n: [a.values, a.codes.tolist()] for n, a in self.record.points.axes.items()}
         return f"{_digest(self.name)}-{_digest([self.record.meaning, axes, self.resolutions])}"
+
+    @property
+    def region(self) -> Region | None:
+        return region_of(self.priors, self.record.points)
 
     def track(self, key: str) -> Track:
         return Track.read(self.path(key), len(self.priors))
@@ -79,7 +84,7 @@ class AdaptiveModel:
     def parameters(self, track: Track, rows: Any) -> dict[str, np.ndarray]:
         """Those that vary, at some rows that are not pending."""
         scores, point = track.arrays["scores"][rows], track.arrays["point"][rows]
-        return values_at(self.priors, self.record.points, scores, point)
+        return self.priors.flat(values_at(self.priors, self.record.points, scores, point))
 
 
 def read_adaptive(folder: RunFolder) -> dict[str, AdaptiveModel]:
@@ -90,7 +95,7 @@ def read_adaptive(folder: RunFolder) -> dict[str, AdaptiveModel]:
             name: AdaptiveModel(
                 folder.rounds,
                 record_of(folder, each),
-                {parameter: parse_prior(prior) for parameter, prior in each["priors"].items()},
+                JointPrior.from_json(each),
                 name=name,
                 **{key: each[key] for key in _PLAIN},
             )
@@ -109,7 +114,7 @@ _PLAIN = ("resolutions", "responses", "columns", "rows", "keys")
 def write_adaptive(folder: RunFolder, models: Mapping[str, AdaptiveModel]) -> None:
     entries = {
         name: entry_of(folder, each.record)
-        | {"priors": {parameter: prior.document() for parameter, prior in each.priors.items()}}
+        | each.priors.to_json()
         | {key: getattr(each, key) for key in _PLAIN}
         for name, each in models.items()
     }

@@ -46,7 +46,7 @@ def new_record(
     key = f"models.{model.name}"
     parameters = {
         **model.constants,
-        **{name: prior.document() for name, prior in model.priors.items()},
+        **{name: prior.document() for name, prior in model.priors.written.items()},
         **{name: {"file content": file.digest} for name, file in model.files.items()},
         **{n: {"grid": "words" if a.worded else "numbers"} for n, a in model.points.axes.items()},
     }
@@ -57,6 +57,8 @@ def new_record(
         f"{key}.simulator, block": model.simulator.block,
         **{f"{key}.parameters.{name}": value for name, value in sorted(parameters.items())},
     }
+    if constraint := model.priors.spelled_constraint:
+        meaning[f"{key}.constraint"] = constraint
     sources = [" + ".join(each) for each in product(*(f.identities for f in model.functions))]
     source = old.source if old and old.source in sources else sources[0]
     segment = Segment(0, 0, len(model.points), 0, draws)

@@ -7,6 +7,8 @@ from bayesweep.study.priors import ARGUMENTS
 from bayesweep.study.schema import StudySpec
 
 _NUMBER = {"type": "number"}
+_ARGUMENT = {"type": ["number", "string", "array"]}
+_SIZE = {"size": {"type": "integer", "minimum": 1}}
 
 
 def json_schema() -> str:
@@ -21,7 +23,10 @@ def json_schema() -> str:
 
 def _parameter_kinds() -> list[dict[str, Any]]:
     priors = [
-        _mapping({"prior": {"const": kind}} | dict.fromkeys(needed + optional, _NUMBER), optional)
+        _mapping(
+            {"prior": {"const": kind}} | dict.fromkeys(needed + optional, _ARGUMENT) | _SIZE,
+            (*optional, "size"),
+        )
         for kind, (needed, optional) in ARGUMENTS.items()
     ]
     scipy = _mapping({"prior": {"type": "string", "pattern": "^scipy\\."}})
@@ -30,7 +35,7 @@ def _parameter_kinds() -> list[dict[str, Any]]:
     return [
         {"type": ["number", "string", "boolean", "array", "null"], "description": "A constant."},
         *priors,
-        scipy | {"additionalProperties": _NUMBER},
+        scipy | {"additionalProperties": _ARGUMENT},
         _mapping(
             {"grid": {"anyOf": [values, _mapping(ends | {"log": {"type": "boolean"}}, ("log",))]}}
         ),

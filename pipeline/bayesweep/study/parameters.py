@@ -9,6 +9,7 @@ from fractions import Fraction
 from typing import Any
 
 from bayesweep.errors import suggest
+from bayesweep.study.joint_prior import JointPrior
 from bayesweep.study.limits import MAX_AXIS_VALUES, MAX_EXACT_INTEGER
 from bayesweep.study.plain import plain
 from bayesweep.study.priors import Prior, parse_prior
@@ -52,6 +53,12 @@ def parse_parameter(given: Any) -> Parameter:
     raise Problem(f"needs one of the keys prior, grid and file, or a plain value. {near}".strip())
 
 
+def joint_prior(parameters: Mapping[str, Parameter], constraint: str | None) -> JointPrior:
+    priors = {name: each for name, each in parameters.items() if isinstance(each, Prior)}
+    constants = {n: each.value for n, each in parameters.items() if isinstance(each, Constant)}
+    return JointPrior(priors, constraint, constants)
+
+
 def parse_priors(given: Mapping[str, Any]) -> dict[str, dict[str, Prior]]:
     """Priors given by "model.parameter", by model and then by parameter."""
     priors: dict[str, dict[str, Prior]] = {}
@@ -59,7 +66,7 @@ def parse_priors(given: Mapping[str, Any]) -> dict[str, dict[str, Prior]]:
         model, _, parameter = key.rpartition(".")
         with under("prior", key):
             if not model:
-                raise Problem("name the model too, as in MODEL.PARAMETER")
+                raise Problem("name the model too, as in MODEL.PARAMETER, or *.PARAMETER for all")
             priors.setdefault(model, {})[parameter] = parse_prior(plain(prior))
     return priors
 

@@ -1,7 +1,8 @@
 """Where the rows of one adaptive round are drawn from."""
 
 import math
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,10 @@ import numpy as np
 FREEDOM = 7
 # Beyond this a normal probability rounds to 1, and its quantile is infinite.
 LARGEST_SCORE = 8.0
+# The share of a proposal that a constraint keeps is counted to this relative standard error.
+COUNTING_ERROR, COUNTED_AT_ONCE, MOST_COUNTED = 0.003, 2**13, 2**22
+
+Region = Callable[[np.ndarray, np.ndarray], np.ndarray]  # which rows' scores and points it holds
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +23,7 @@ class Proposal:
 
     A component is a Student t, with its own chances of the `favoured` points. What those chances
     leave of 1 is spread over all points, and what `shares` leave of 1 is drawn from the prior.
+    Under a constraint, the components together and the prior are each truncated to its region.
     """
 
     dimensions: int
@@ -27,11 +33,12 @@ class Proposal:
     factors: np.ndarray  # each component's lower Cholesky factor
     favoured: np.ndarray  # grid points, in rising order
     chances: np.ndarray  # by component and favoured point
+    log_gain: float = 0.0  # log of the share of the prior in the region, over the components' share
 
     @classmethod
     def prior(cls, dimensions: int, points: int) -> Self:
         arrays: dict[str, Any] = {field.name: [] for field in fields(cls)}
-        return cls.from_json(arrays | {"dimensions": dimensions, "points": points})
+        return cls.from_json(arrays | {"dimensions": dimensions, "points": points, "log_gain": 0.0})
 
     def to_json(self) -> dict[str, Any]:
         return {f.name: np.asarray(getattr(self, f.name)).tolist() for f in fields(self)}
@@ -47,15 +54,45 @@ class Proposal:
             np.reshape(stored["factors"], (components, dimensions, dimensions)),
             np.array(stored["favoured"], np.int64),
             np.reshape(stored["chances"], (components, len(stored["favoured"]))),
+            stored.get("log_gain", 0.0),
         )
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Proposal) and self.to_json() == other.to_json()
 
     def draw(
-        self, rng: np.random.Generator, count: int
+        self, rng: np.random.Generator, count: int, region: Region | None = None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row's scores, grid point, and log of prior over proposal."""
+        if region is None:
+            scores, point = self._draw(rng, count)
+        else:
+            scores, point = np.empty((count, self.dimensions)), np.empty(count, np.int64)
+            is_fitted = rng.random(count) < self.shares.sum()
+            prior = self.prior(self.dimensions, self.points)
+            for part, own in ((self._fitted, is_fitted), (prior, ~is_fitted)):
+                if own.any():
+                    scores[own], point[own] = _draw_within(part, rng, int(own.sum()), region)
+        # The ratio is taken before clipping, so a clipped row stands for the prior's far tail.
+        return _clipped(scores), point, self.log_ratio(scores, point)
+
+    def truncated_to(self, region: Region, share_of_prior: float) -> Self:
+        """For drawing from within a region that holds this share of the prior."""
+        if not len(self.shares):
+            return self
+        rng, kept, tried = np.random.default_rng(list(self.means.tobytes())), 0, 0
+        while not kept or 1 - kept / tried > kept * COUNTING_ERROR**2:
+            if tried >= MOST_COUNTED:  # it lies nearly all outside, so the prior does better
+                return self.prior(self.dimensions, self.points)
+            scores, point = self._fitted._draw(rng, COUNTED_AT_ONCE)  # noqa: SLF001
+            kept, tried = kept + int(region(_clipped(scores), point).sum()), tried + len(point)
+        return replace(self, log_gain=math.log(share_of_prior * tried / kept))
+
+    @property
+    def _fitted(self) -> Self:
+        return replace(self, shares=self.shares / self.shares.sum())
+
+    def _draw(self, rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
         component = np.searchsorted(np.cumsum(self.shares), rng.random(count), side="right")
         scores = rng.standard_normal((count, self.dimensions))
         stretch = np.sqrt(FREEDOM / rng.chisquare(FREEDOM, (count, 1)))
@@ -66,8 +103,7 @@ class Proposal:
             place = np.searchsorted(np.cumsum(chances), luck, side="right")
             own &= place < len(self.favoured)
             point[own] = self.favoured[place[own]]
-        # The ratio is taken before clipping, so a clipped row stands for the prior's far tail.
-        return scores.clip(-LARGEST_SCORE, LARGEST_SCORE), point, self.log_ratio(scores, point)
+        return scores, point
 
     def log_ratio(self, scores: np.ndarray, point: np.ndarray) -> np.ndarray:
         """Log of the prior's density over the proposal's."""
@@ -83,7 +119,25 @@ class Proposal:
             by_point[:, self.favoured] += self.points * self.chances
             densities *= by_point[:, point]
         fitted = np.log(densities.sum(axis=0)) + constant + np.square(scores).sum(axis=1) / 2
-        return -np.logaddexp(fitted, math.log1p(-self.shares.sum()))
+        return -np.logaddexp(fitted + self.log_gain, math.log1p(-self.shares.sum()))
+
+
+def _draw_within(
+    proposal: Proposal, rng: np.random.Generator, count: int, region: Region
+) -> tuple[np.ndarray, np.ndarray]:
+    kept: list[tuple[np.ndarray, np.ndarray]] = []
+    size = count
+    while sum(len(point) for _, point in kept) < count:
+        scores, point = proposal._draw(rng, size)  # noqa: SLF001
+        is_inside = region(_clipped(scores), point)
+        kept.append((scores[is_inside], point[is_inside]))
+        size = min(2 * size, COUNTED_AT_ONCE)
+    scores, point = map(np.concatenate, zip(*kept, strict=True))
+    return scores[:count], point[:count]
+
+
+def _clipped(scores: np.ndarray) -> np.ndarray:
+    return scores.clip(-LARGEST_SCORE, LARGEST_SCORE)
 
 
 def squared_distances(scores: np.ndarray, means: np.ndarray, factors: np.ndarray) -> np.ndarray:

@@ -9,9 +9,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from bayesweep.study.joint_prior import JointPrior, Values
 from bayesweep.study.points import Points
 from bayesweep.study.priors import Prior
-from bayesweep.study.proposal import Proposal
+from bayesweep.study.proposal import Proposal, Region
+from bayesweep.study.truncation import allowed, share_kept
 
 # Rows that are simulated together. Changing these changes every adaptive row: see STREAM_VERSION.
 BLOCK_COPIES = 2**16  # about half a second of a simple model, which hides the cost of a task
@@ -62,10 +64,37 @@ class Rows:
 def values_at(
     priors: Mapping[str, Prior], points: Points, scores: np.ndarray, point: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """The parameters that vary. Scores have a column for each prior, ordered by name."""
+    """The parameters that vary, as a simulator gets them.
+
+    Scores have a column for each of `priors`, ordered by name.
+    """
+    joint = JointPrior.of(priors)
+    values = joint.at(*_coordinates(joint, points, scores, point))[0]
+    if not np.all(joint.meets_constraint(values)):
+        raise ValueError("These scores were drawn without regard to the model's constraint.")
+    return joint.grouped(values)
+
+
+def region_of(priors: Mapping[str, Prior], points: Points) -> Region | None:
+    """Where a model's proposals may draw. None stands for everywhere."""
+    if not (joint := JointPrior.of(priors)).is_restricted:
+        return None
+    return lambda scores, point: allowed(joint, *_coordinates(joint, points, scores, point))
+
+
+def kept_within(proposal: Proposal, priors: Mapping[str, Prior], points: Points) -> Proposal:
+    """With the weights that it needs when it is drawn from within the model's region."""
+    if not (region := region_of(priors, points)):
+        return proposal
+    return proposal.truncated_to(region, share_kept(JointPrior.of(priors)))
+
+
+def _coordinates(
+    priors: JointPrior, points: Points, scores: np.ndarray, point: np.ndarray
+) -> tuple[Values, Values]:
     from scipy.special import ndtr
 
-    values = {name: axis.array()[axis.codes[point]] for name, axis in points.axes.items()}
-    for (name, prior), column in zip(sorted(priors.items()), scores.T, strict=True):
-        values[name] = prior.quantile(ndtr(np.ascontiguousarray(column)))
-    return values
+    shares = {
+        n: ndtr(np.ascontiguousarray(s)) for n, s in zip(sorted(priors), scores.T, strict=True)
+    }
+    return shares, {name: axis.array()[axis.codes[point]] for name, axis in points.axes.items()}

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesweep.study.joint_prior import JointPrior
 from bayesweep.study.points import Points
 from bayesweep.study.priors import Prior
 from bayesweep.study.problems import is_number
 from bayesweep.study.streams import SobolPoints, uniforms
+from bayesweep.study.truncation import truncated
 
 
 class Segment(NamedTuple):
@@ -65,14 +67,13 @@ class Sampler:
         else:
             names = sorted(self.priors)
             shares = [uniforms(self.seed, self.model, name, start, stop - start) for name in names]
-        for (name, prior), share in zip(sorted(self.priors.items()), shares, strict=True):
-            varying[name] = prior.quantile(np.ascontiguousarray(share))
-        return point, varying
+        by_column = dict(zip(sorted(self.priors), shares, strict=True))
+        return point, self._joint.grouped(truncated(self._joint, by_column, varying))
 
     def stored(self, point: np.ndarray, varying: Mapping[str, np.ndarray]) -> np.ndarray:
         """The parameters as the store holds them, shaped (stored_names, rows)."""
         names = stored_names(self.constants, self.priors, self.points)
-        values = np.empty((len(names), len(point)))
+        values, varying = np.empty((len(names), len(point))), self._joint.flat(varying)
         for column, name in zip(values, names, strict=True):
             if name in self.constants:
                 column[:] = self._code(name, self.constants[name])
@@ -85,6 +86,10 @@ class Sampler:
 
     def _code(self, name: str, value: Any) -> float:
         return list(self.labels[name]).index(value) if name in self.labels else value
+
+    @cached_property
+    def _joint(self) -> JointPrior:
+        return JointPrior.of(self.priors)
 
     @cached_property
     def _word_codes(self) -> dict[str, np.ndarray]:

@@ -147,6 +147,10 @@ class ModelSpec(Section):
     """A comparison of parameters that keeps some grid points, such as alpha <= beta."""
     table: str | None = None
     """A table of explicit points, with a column per parameter."""
+    constraint: Annotated[str, Field(min_length=1)] | None = None
+    """A comparison of parameters that truncates their priors, such as early < late."""
+    weight: Positive = 1.0
+    """How likely the model is beside the others, before the data."""
 
 
 class ReportSpec(Section):

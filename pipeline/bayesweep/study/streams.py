@@ -28,6 +28,23 @@ def uniforms(seed: int, model: str, parameter: str, start: int, count: int) -> n
     return ((bits.random_raw(count) >> np.uint64(12)) + 0.5) * 2.0**-52
 
 
+def further_uniforms(first: np.ndarray, parameter: str, skipped: int, count: int) -> np.ndarray:
+    """For each row whose `first` number was rejected, a stream of others: shaped (rows, count).
+
+    SplitMix64 (Steele, Lea and Flood 2014) is a formula, so all rows' streams are reached at once.
+    """
+    seeds = _mixed(first.view(np.uint64) ^ np.uint64(entropy("again", parameter) % 2**64))
+    steps = np.arange(skipped + 1, skipped + count + 1, dtype=np.uint64)
+    bits = _mixed(seeds[:, None] + steps * np.uint64(0x9E3779B97F4A7C15))
+    return ((bits >> np.uint64(12)) + 0.5) * 2.0**-52
+
+
+def _mixed(bits: np.ndarray) -> np.ndarray:
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return bits ^ (bits >> np.uint64(31))
+
+
 def block_generator(seed: int, model: str, first_row: int) -> np.random.Generator:
     return np.random.Generator(np.random.PCG64DXSM(entropy(seed, model, "block", first_row)))
 

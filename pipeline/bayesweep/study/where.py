@@ -1,9 +1,10 @@
-"""`where`: arithmetic and comparisons of parameters, interpreted and never run as Python."""
+"""Arithmetic and comparisons of parameters or columns, interpreted and never run as Python."""
 
 import ast
 import re
-from collections.abc import Callable, Mapping
-from functools import reduce
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache, reduce
 from keyword import iskeyword
 from typing import Any
 
@@ -54,15 +55,42 @@ def evaluate_where(
     """
     columns = _Columns(given)
     columns.of_rows, columns.may_lack_words = of_rows, may_lack_words
+    with _parsed(text, "a comparison such as alpha <= beta or n == 10") as tree:
+        return _truth(tree, columns)
+
+
+def evaluate_number(text: str, given: Mapping[str, np.ndarray]) -> np.ndarray:
+    with _parsed(text, "arithmetic such as 2 * split") as tree:
+        return _number(tree, _Columns(given))
+
+
+@lru_cache(maxsize=4096)
+def names_used(text: str) -> frozenset[str]:
+    """The parameters in an expression, with an element such as rates[0] as one name."""
+
+    def names(node: ast.AST) -> Iterator[str]:
+        if isinstance(node, ast.Name | ast.Attribute | ast.Subscript):
+            yield ast.unparse(node)
+        elif isinstance(node, ast.Call):
+            raise _not_allowed(node)
+        else:
+            yield from (name for part in ast.iter_child_nodes(node) for name in names(part))
+
+    with _parsed(text, "arithmetic or a comparison, such as 2 * split or early < late") as tree:
+        return frozenset(names(tree)) - {"true", "false"}
+
+
+@contextmanager
+def _parsed(text: str, wanted: str) -> Iterator[ast.expr]:
     if len(text) > MAX_WHERE_CHARACTERS:
         raise Problem(f"is longer than the limit of {MAX_WHERE_CHARACTERS} characters")
     try:
         with np.errstate(all="ignore"):
-            return _truth(ast.parse(" ".join(text.split()), mode="eval").body, columns)
+            yield ast.parse(" ".join(text.split()), mode="eval").body
     except Problem:
         raise
     except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError):
-        raise Problem(f"{text!r} is not a comparison such as alpha <= beta or n == 10") from None
+        raise Problem(f"{text!r} is not {wanted}") from None
 
 
 def _truth(node: ast.expr, columns: _Columns) -> np.ndarray:
@@ -121,7 +149,7 @@ def _number(node: ast.expr, columns: _Columns) -> np.ndarray:
 
 def _value(node: ast.expr, columns: _Columns) -> np.ndarray:
     match node:
-        case ast.Name() | ast.Attribute() if ast.unparse(node) in columns:
+        case ast.Name() | ast.Attribute() | ast.Subscript() if ast.unparse(node) in columns:
             return columns[ast.unparse(node)]
         case ast.Name(id="true" | "false" as name):
             return np.array(name == "true", object)
@@ -138,7 +166,11 @@ def _value(node: ast.expr, columns: _Columns) -> np.ndarray:
         case ast.BinOp(left=left, op=operator, right=right) if type(operator) in _ARITHMETIC:
             calculate = _ARITHMETIC[type(operator)]
             return np.asarray(calculate(_number(left, columns), _number(right, columns)))
-    raise Problem(
+    raise _not_allowed(node)
+
+
+def _not_allowed(node: ast.AST) -> Problem:
+    return Problem(
         f"`{ast.unparse(node)}` is not allowed: use only arithmetic and comparisons of parameters"
     )
 

@@ -21,8 +21,8 @@ class Evidence:
     """Bayes factors, the likelihoods behind them, and each model's distribution of each statistic.
 
     `curves` holds the distributions by (model, statistic). `effective_draws` says how many equally
-    weighted datasets each model's usable rows are worth. `model_probabilities` start from equal
-    ones. The checks read the store again when they are first asked for.
+    weighted datasets each model's usable rows are worth. `model_probabilities` start from the
+    models' weights. The checks read the store again when they are first asked for.
     """
 
     def __init__(self, findings: Findings) -> None:

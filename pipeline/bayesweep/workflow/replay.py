@@ -85,7 +85,7 @@ def _adaptive_row(
     check_change({model.name: model.record}, wanted, True, folder.given, {})
 
     job = replace(adaptive_job_of(plan, model.name), designs={key: trials_file(folder.path, key)})
-    place, (scores, point, _) = row - errand.start, drawn(job.seed, errand)
+    place, (scores, point, _) = row - errand.start, drawn(job.seed, errand, model.region)
     values = values_at(model.priors, model.record.points, scores, point)
     yield f"Row {row} of {model.name} for {observed} (number {place} in its block of {errand.rows})"
     for name, value in sorted((job.fixed | {n: v[place] for n, v in values.items()}).items()):

@@ -96,7 +96,7 @@ class Run:
         """Bayes factors from the stored datasets. The run is not changed.
 
         `observed` is values by statistic, a DataFrame or a table's path; by default the study's.
-        `priors` reweights the draws to other priors, given by "model.parameter".
+        `priors` reweights the draws to other priors, given by "model.parameter" or "*.parameter".
         `joint` adds the evidence in these statistics together, or with True in all that the models
         share; by default, as the study says. `data` is other raw data, which goes through the
         study's `summary`. `exclude` names datasets to leave out.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from bayesweep.simulators.plan import Plan
 from bayesweep.store.adaptive import AdaptiveModel
 from bayesweep.store.tracks import Track
 from bayesweep.study.limits import MAX_ADAPTIVE
+from bayesweep.study.rounds import kept_within
 from bayesweep.workflow.options import Options
 from bayesweep.workflow.until import DEFAULT_GROWTH
 
@@ -59,7 +61,9 @@ class Steering:
         if len(track) == sum(each.rows for each in track.rounds):
             space = len(model.priors), len(model.record.points)
             is_exact, least = bool(head.is_exact), head.least_copies
-            track.rounds.append(next_round(*space, track.rounds, track.rows, is_exact, least))
+            new = next_round(*space, track.rounds, track.rows, is_exact, least)
+            proposal = kept_within(new.proposal, model.priors, model.record.points)
+            track.rounds.append(replace(new, proposal=proposal))
         track.grow()
         return True
 

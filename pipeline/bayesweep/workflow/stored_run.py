@@ -11,7 +11,8 @@ from bayesweep.store.adaptive import AdaptiveModel, read_adaptive
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.manifest import read_points
 from bayesweep.store.simulations import Simulations
-from bayesweep.study.parameters import Constant, parse_priors
+from bayesweep.study.joint_prior import JointPrior
+from bayesweep.study.parameters import Constant, joint_prior, parse_priors
 from bayesweep.study.points import TRIALS, Points
 from bayesweep.study.priors import Prior
 from bayesweep.study.schema import StudySpec
@@ -43,6 +44,11 @@ class StoredRun:
     @cached_property
     def spec(self) -> StudySpec:
         return StudySpec.model_validate(self.folder.record["study"])
+
+    @cached_property
+    def priors(self) -> dict[str, JointPrior]:
+        specs = self.spec.models.items()
+        return {model: joint_prior(spec.parameters, spec.constraint) for model, spec in specs}
 
     def findings(self, **asked: Any) -> "Findings":
         from bayesweep.inference.basis import Basis
@@ -91,18 +97,18 @@ class StoredRun:
     ) -> "Question":
         from bayesweep.inference.question import Question
 
-        simulated = {
-            model: {name: each for name, each in spec.parameters.items() if isinstance(each, Prior)}
-            for model, spec in self.spec.models.items()
-        }
+        models = [models] if isinstance(models, str) else models
+        simulated, new_priors = self.priors, self._new_priors(priors or {}, models)
         datasets, adaptive = self._asked(observed, data, exclude)
         question = Question(
             observed=datasets,
             adaptive=adaptive,
             specs=self.spec.statistics,
             priors=simulated,
-            new_priors=parse_priors(priors or {}),
-            models=[models] if isinstance(models, str) else models,
+            new_priors=new_priors,
+            points={m: self._any_points(m) for m in new_priors if m in self.models},
+            weights={model: spec.weight for model, spec in self.spec.models.items()},
+            models=models,
             statistics=[statistics] if isinstance(statistics, str) else statistics,
             sobol_points={
                 model: read_points(self.folder, model)
@@ -111,6 +117,25 @@ class StoredRun:
             },
         )
         return question.with_joint(joint, self.spec.joint, self.store.models)
+
+    def _any_points(self, model: str) -> Points:
+        return self.adaptive[model].record.points if model in self.adaptive else self.points(model)
+
+    def _new_priors(
+        self, given: Mapping[str, Any], models: Sequence[str] | None
+    ) -> dict[str, dict[str, Prior]]:
+        """`*` stands for each compared model that draws the parameter, and is not named itself."""
+        new = parse_priors(given)
+        compared = {m: p.written for m, p in self.priors.items() if not models or m in models}
+        for parameter, prior in ({} if "*" in self.priors else new.pop("*", {})).items():
+            if not (having := [model for model, own in compared.items() if parameter in own]):
+                advice = suggest(parameter, {n: None for own in compared.values() for n in own})
+                raise InputError(
+                    f"prior: no compared model draws {parameter!r} from a prior. {advice}"
+                )
+            for model in having:
+                new.setdefault(model, {}).setdefault(parameter, prior)
+        return new
 
     def _asked(
         self, observed: Any, data: Any, exclude: Any
@@ -139,6 +164,6 @@ class StoredRun:
             is_small_integer = (
                 isinstance(each, Constant) and type(each.value) is int and abs(each.value) < 2**63
             )
-            if is_small_integer or (isinstance(each, Prior) and each.discrete):
+            if is_small_integer:
                 whole.add(name)
-        return whole
+        return whole | {name for name, prior in self.priors[model].items() if prior.discrete}

@@ -1,7 +1,6 @@
 """What each stored track says: its evidence, its posterior and its predictions."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import dask
@@ -11,12 +10,12 @@ from bayesweep.inference.adaptive.evidence import LogEvidence, Problem, log_evid
 from bayesweep.inference.basis import Basis
 from bayesweep.inference.graph import Opaque
 from bayesweep.inference.question import Question
-from bayesweep.inference.reweighting import prior_ratio
+from bayesweep.inference.reweighting import Reweighting
 from bayesweep.inference.weighted_draws import WeightedDraws
 from bayesweep.store.adaptive import AdaptiveModel
 from bayesweep.store.tracks import Track
-from bayesweep.study.priors import Prior
 from bayesweep.study.rounds import values_at
+from bayesweep.study.truncation import sample
 
 TRACKS_PER_TASK = 32  # about a third of a second
 PRIOR_DRAWS = 2000  # quantiles of a prior, for its sd and its histogram
@@ -38,7 +37,7 @@ def track_results(basis: Basis) -> dict[tuple[str, str], TrackResult]:
     models = question.selected_adaptive
     for name, model in models.items():
         keys = list(dict.fromkeys(model.keys[each.name] for each in question.observed))
-        job = dask.delayed(Opaque((model, question.new_priors.get(name, {}))), traverse=False)
+        job = dask.delayed(Opaque((model, question.reweighting(name))), traverse=False)
         for start in range(0, len(keys), TRACKS_PER_TASK):
             some = Opaque(keys[start : start + TRACKS_PER_TASK])
             graphs[name, start] = dask.delayed(_results)(job, some)
@@ -58,15 +57,15 @@ def track_posterior(question: Question, name: str, observed: str) -> WeightedDra
     """None where the weights cannot be trusted."""
     model = question.adaptive[name]
     track = model.track(model.keys[observed])
-    return _weighed(model, track, question.new_priors.get(name, {}))[1]
+    return _weighed(model, track, question.reweighting(name))[1]
 
 
 def _results(job: Opaque, keys: Opaque) -> dict[str, TrackResult]:
-    (model, new_priors), results = job.value, {}
+    (model, reweighting), results = job.value, {}
     for key in keys.value:
         track = model.track(key)
-        evidence, draws = _weighed(model, track, new_priors)
-        series = [] if new_priors else track.predictions  # they are of the study's own priors
+        evidence, draws = _weighed(model, track, reweighting)
+        series = [] if reweighting else track.predictions  # they are of the study's own priors
         results[key] = TrackResult(
             evidence,
             tuple(track.head.counts(model.rows).tolist()),
@@ -83,16 +82,15 @@ def _results(job: Opaque, keys: Opaque) -> dict[str, TrackResult]:
 
 
 def _weighed(
-    model: AdaptiveModel, track: Track, new_priors: Mapping[str, Prior]
+    model: AdaptiveModel, track: Track, reweighting: Reweighting | None
 ) -> tuple[LogEvidence, WeightedDraws | None]:
     rows = track.rows
     if track.head.is_given_up or not len(rows):
         problem = Problem.ALL_ZERO if len(rows) else Problem.PILOT
         return LogEvidence(math.nan, -math.inf, math.inf, 0.0, problem), None
     parameters, reweight = model.parameters(track, slice(len(rows))), np.zeros(len(rows))
-    with np.errstate(divide="ignore"):
-        for name, prior in new_priors.items():
-            reweight += np.log(prior_ratio(model.priors[name], prior, parameters[name]))
+    if reweighting:
+        reweight = reweighting.log_ratio(parameters) + reweighting.log_scale
     evidence = log_evidence(track.rounds, rows, reweight)
     if evidence.problem:
         return evidence, None
@@ -100,12 +98,15 @@ def _weighed(
     kept = logs > -np.inf
     parameters = {name: values[kept] for name, values in sorted(parameters.items())}
     weights = np.exp(logs[kept] - logs.max())
-    return evidence, WeightedDraws(parameters, weights, _prior_draws(model, new_priors))
+    return evidence, WeightedDraws(parameters, weights, _prior_draws(model, reweighting))
 
 
-def _prior_draws(model: AdaptiveModel, new_priors: Mapping[str, Prior]) -> dict[str, np.ndarray]:
+def _prior_draws(model: AdaptiveModel, reweighting: Reweighting | None) -> dict[str, np.ndarray]:
     """Evenly spread over each parameter's own prior. They are no sample of the joint one."""
     shares, points = (np.arange(PRIOR_DRAWS) + 0.5) / PRIOR_DRAWS, model.record.points
-    priors = {**model.priors, **new_priors}
+    priors = reweighting.new if reweighting else model.priors
+    drawn = {} if all(map(priors.is_alone, priors)) else sample(priors, points, PRIOR_DRAWS)
     grid = values_at({}, points, np.empty((0, 0)), np.arange(len(points)))
-    return grid | {name: prior.quantile(shares) for name, prior in priors.items()}
+    return grid | {
+        n: p.quantile(shares) if priors.is_alone(n) else drawn[n] for n, p in priors.items()
+    }

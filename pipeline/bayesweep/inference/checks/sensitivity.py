@@ -15,8 +15,7 @@ from bayesweep.inference.counts.passes import Cuts, Tally, nearby_in
 from bayesweep.inference.estimators.density import singles
 from bayesweep.inference.graph import Span, add_by_key, fold
 from bayesweep.inference.intervals import ratio
-from bayesweep.inference.question import Question
-from bayesweep.inference.usable import Design, UsableRows
+from bayesweep.inference.usable import EVERY_DESIGN, Design, UsableRows
 from bayesweep.study.priors import Prior
 
 PARTS = 5  # of equal prior probability; more would leave each too few rows
@@ -43,7 +42,7 @@ def sensitivity_table(basis: Basis) -> pd.DataFrame:
         cuts, values = asked[model].setdefault(design, ({}, {}))
         cuts[name] = cuts_for(met[0].histogram.shape, [x for m in met for x in m.target.limits])
         values[name] = np.unique([each.neighbours.observed for each in met])
-    parts = {model: _parts_of(model, question) for model in asked}
+    parts = {model: _parts_of(model, basis) for model in asked}
     jobs = {model: (basis.models[model], asked[model], parts[model]) for model in asked}
     found = basis.compute({m: fold(_count, _merged, job, job[0].spans) for m, job in jobs.items()})
 
@@ -80,9 +79,28 @@ def reversals(table: pd.DataFrame) -> pd.DataFrame:
     return both.iloc[(both.high_against / both.low_for).argsort(kind="stable")]
 
 
-def _parts_of(model: str, question: Question) -> list[Part]:
-    priors = {**question.priors[model], **question.new_priors.get(model, {})}
-    return [(name, *part) for name, prior in priors.items() for part in _split(prior)]
+def _parts_of(model: str, basis: Basis) -> list[Part]:
+    priors, parts = basis.question.prior_of(model), []
+    for name, prior in priors.items():
+        if priors.is_alone(name):
+            own = _split(prior)
+        else:
+            rows = basis.samples[model, EVERY_DESIGN].rows
+            own = _split_draws(rows.parameters[name], rows.weights)
+        parts += [(name, *part) for part in own]
+    return parts
+
+
+def _split_draws(values: np.ndarray, weights: np.ndarray) -> list[tuple[float, float, float]]:
+    """For a parameter whose distribution is known only from its draws."""
+    shares = np.arange(1, PARTS + 1) / PARTS
+    stops = np.unique(np.quantile(values, shares, weights=weights, method="inverted_cdf"))
+    which = np.searchsorted(stops, values).clip(max=len(stops) - 1)
+    parts = []
+    for own in (which == part for part in range(len(stops))):
+        middle = np.quantile(values[own], 0.5, weights=weights[own], method="inverted_cdf")
+        parts.append((float(values[own].min()), float(middle), float(values[own].max())))
+    return parts
 
 
 def _split(prior: Prior) -> list[tuple[float, float, float]]:

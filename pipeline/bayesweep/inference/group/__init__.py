@@ -1,6 +1,6 @@
 """What a group of participants says about the models, from each one's evidence."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import dask
 import numpy as np
@@ -73,10 +73,11 @@ def _notes(series: list[Comparison]) -> tuple[str, ...]:
     return *notes, *list(dict.fromkeys(caveats))[:MOST_CAVEATS]
 
 
-def individually(series: list[Comparison]) -> pd.DataFrame:
+def individually(series: list[Comparison], weight_of: Callable[[str], float]) -> pd.DataFrame:
     """Each dataset's probabilities of the models, with its bounds placed as in the group result."""
     names, models = [each.observed for each in series], list(series[0].by_model)
-    return pd.DataFrame(softmax(Cohort.of(series).evidence, axis=1), names, models)
+    logs = Cohort.of(series).evidence + np.log([weight_of(model) for model in models])
+    return pd.DataFrame(softmax(logs, axis=1), names, models)
 
 
 def deciders(series: list[Comparison]) -> list[str]:

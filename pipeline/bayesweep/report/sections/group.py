@@ -2,6 +2,7 @@
 
 from bayesweep.report import group_text
 from bayesweep.report.factor_tables import overall_table, title_of
+from bayesweep.report.factor_text import prior_odds
 from bayesweep.report.participant_figure import participant_figure
 from bayesweep.report.sections.factors import MAX_ROWS
 from bayesweep.report.subject import Context, Picture, Subject
@@ -23,6 +24,7 @@ def context(subject: Subject) -> Context | None:
         participants.append((Picture.of(figure, "Each dataset's model probabilities"), table))
     return {
         "noun": noun,
+        "prior_odds": prior_odds(findings),
         "apart": group_text.unfitted(findings, MAX_ROWS)
         + group_text.sole_deciders(findings, MAX_ROWS),
         "sameness": group_text.sameness(findings),

@@ -130,6 +130,8 @@ def _model(subject: Subject, name: str) -> dict[str, Any]:
     settings = [f"{key} {_parameter(each)}" for key, each in spec.parameters.items()]
     settings += [f"points from {spec.table}"] * bool(spec.table)
     settings += [f"where {spec.where}"] * bool(spec.where)
+    settings += [f"truncated to {spec.constraint}"] * bool(spec.constraint)
+    settings += [f"prior weight {spec.weight:g}"] * (spec.weight != 1)
     earlier = [
         f"{counted(sum(stop - start for start, stop in each['rows']), 'row')} from {each['source']}"
         for each in record["earlier_sources"]

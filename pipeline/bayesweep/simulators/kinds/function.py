@@ -80,7 +80,7 @@ class OneAtATime:
 
 
 def _keywords(varying: Mapping[str, np.ndarray]) -> Iterator[dict[str, Any]]:
-    """Each row's parameters as plain Python values."""
+    """Each row's parameters as plain Python values, and a vector as an array."""
     if not varying:
         return repeat({})
     count = len(next(iter(varying.values())))
@@ -92,7 +92,8 @@ def _keyword_batch(varying: Mapping[str, np.ndarray], start: int) -> list[dict[s
     """Filled a column at a time, which is several times faster than a dict from each row."""
     rows: list[dict[str, Any]] = []
     for name, values in varying.items():
-        column = values[start : start + _KEYWORD_BATCH].tolist()
+        part = values[start : start + _KEYWORD_BATCH]
+        column = part.tolist() if part.ndim == 1 else list(part.copy())
         if not rows:
             rows = [{name: value} for value in column]
             continue

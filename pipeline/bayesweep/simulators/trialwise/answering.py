@@ -19,8 +19,9 @@ from bayesweep.simulators.trialwise.interface import METHODS, ModelMistake, Task
 from bayesweep.simulators.trialwise.mistakes import find_mistakes
 from bayesweep.simulators.trialwise.playing import play
 from bayesweep.simulators.trialwise.weighing import Weigher
+from bayesweep.study.joint_prior import JointPrior
 from bayesweep.study.proposal import Proposal
-from bayesweep.study.rounds import values_at
+from bayesweep.study.rounds import region_of, values_at
 
 TRIED_ROWS = 50  # from the prior, to learn how a model behaves
 KEPT_WEIGHERS = 64  # more than the participants that a worker has in hand at once
@@ -57,11 +58,12 @@ class Answering:
         """Errors propagate."""
         weigher, sampler = self._weigher(errand.key), self.job.sampler
         rng = stream(self.job.seed, errand, "copies")
+        region = region_of(sampler.priors, sampler.points)
         if errand.round:
-            draws = drawn(self.job.seed, errand)[:2]
+            draws = drawn(self.job.seed, errand, region)[:2]
         else:
             prior = Proposal.prior(len(sampler.priors), len(sampler.points))
-            draws = errand.draws or prior.draw(rng, TRIED_ROWS)[:2]
+            draws = errand.draws or prior.draw(rng, TRIED_ROWS, region)[:2]
         varying, rows = values_at(sampler.priors, sampler.points, *draws), len(draws[1])
         if errand.round:
             return weigher.weigh(rng, varying, rows, errand.round.copies, errand.round.is_pilot)
@@ -70,7 +72,9 @@ class Answering:
         if errand.purpose == "play":
             truth = {name: values[:1] for name, values in varying.items()}
             trials = trials_at(self.job.designs[errand.key])
-            return truth, play(self._cls, self._task, trials, self.job.fixed, rng, truth, 1)
+            return JointPrior.of(sampler.priors).flat(truth), play(
+                self._cls, self._task, trials, self.job.fixed, rng, truth, 1
+            )
         if errand.purpose == "describe":
             weighed = weigher.weigh(rng, varying, rows, max(weigher.least_copies, 2), floor=True)
             return weighed.is_exact, weigher.least_copies

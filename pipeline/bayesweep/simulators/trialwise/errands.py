@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from bayesweep.simulators.piece import Failure
+from bayesweep.study.proposal import Region
 from bayesweep.study.rounds import Round
 from bayesweep.study.streams import entropy
 
@@ -56,6 +57,8 @@ def stream(seed: int, errand: Errand, use: str) -> np.random.Generator:
     return np.random.Generator(np.random.PCG64DXSM(entropy(seed, *parts)))
 
 
-def drawn(seed: int, errand: Errand) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def drawn(
+    seed: int, errand: Errand, region: Region | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     assert errand.round is not None
-    return errand.round.proposal.draw(stream(seed, errand, "parameters"), errand.rows)
+    return errand.round.proposal.draw(stream(seed, errand, "parameters"), errand.rows, region)
