@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from bayesweep.data.elements import array_groups
 from bayesweep.errors import InputError, suggest
 from bayesweep.inference.adaptive.predictions import predictions_for
 from bayesweep.inference.question import label_of
@@ -14,7 +15,6 @@ from bayesweep.report.drawing import house_style, literal
 from bayesweep.report.factor_figure import drawable, factor_figure, pairs_to_draw
 from bayesweep.report.posterior_figures import MAX_POSTERIORS, posterior_figure, prediction_figure
 from bayesweep.report.sweep_figure import sweep_figure
-from bayesweep.store.by_point import array_groups
 from bayesweep.workflow.comparing import Evidence, findings_of, observed_named
 from bayesweep.workflow.stored_run import StoredRun
 

@@ -61,7 +61,7 @@ def test_parameters_arrive_as_typed():
         ({"x": None}, "NaN if undefined"),
         ({"x": 1j}, "must be a number"),
         ({"x": np.complex128(1j)}, "must be a number"),
-        ({"x": [[1, 2], [3, 4]]}, "only one dimension"),
+        ({"x": [[1, 2], [3, 4]]}, "lacks x and adds x[0][0], x[0][1], x[1][0]"),
         ({"x": [1, 2]}, "lacks x and adds x[0], x[1]"),
         ({"x": np.ones(1)}, "lacks x and adds x[0]"),
         ({"y": 1}, "lacks x and adds y"),

@@ -1,13 +1,13 @@
 """Observed datasets: their statistics, and the design that each one had."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from bayesweep.data.elements import array_lengths, arrays_around
 from bayesweep.errors import InputError, suggest
 from bayesweep.study.limits import MAX_OBSERVED
 from bayesweep.study.plain import plain
@@ -33,22 +33,25 @@ def observed_from_values(
     given: Mapping[str, Any], match: Sequence[str], name: str = DEFAULT_NAME
 ) -> Observed:
     """None and NaN mean not observed. A list is the elements of an array statistic."""
-    values = {}
-    for key, value in given.items():
-        if key in match:
-            continue
-        elements = {str(key): value}
-        if isinstance(value, list):
-            elements = {f"{key}[{position}]": each for position, each in enumerate(value)}
-        for element, number in elements.items():
-            if not _is_empty(number):
-                values[element] = float(number if isinstance(number, bool) else finite(number, key))
+    values, lengths = {}, {}
+    for key in (key for key in given if key not in match):
+        for part, value in _parts(str(key), given[key]):
+            if isinstance(value, list):
+                lengths[part] = len(value)
+            elif not _is_empty(value):
+                values[part] = float(value if isinstance(value, bool) else finite(value, key))
     for key in match:
         if _is_empty(given.get(key)):
             raise Problem(f"{name!r} has no value of {key!r}, which `match` needs")
     cautions = [] if values else [f"{name} has no observed value, and is left out"]
-    lengths = {str(key): len(value) for key, value in given.items() if isinstance(value, list)}
     return Observed(name, values, {key: given[key] for key in match}, cautions, lengths)
+
+
+def _parts(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """The value, and whatever it holds at any depth."""
+    yield name, value
+    for position, each in enumerate(value) if isinstance(value, list) else ():
+        yield from _parts(f"{name}[{position}]", each)
 
 
 def observed_from_table(table: Any, match: Sequence[str], source: object) -> list[Observed]:
@@ -116,7 +119,7 @@ def with_names_of(statistics: Sequence[str], observed: Sequence[Observed]) -> li
 
     A list that is shorter than its array gets a caution, as the gap may not be at its end.
     """
-    simulated = Counter(name.rpartition("[")[0].casefold() for name in statistics)
+    simulated = array_lengths(map(str.casefold, statistics))
     spelling = {name.casefold(): name for name in statistics} | {name: name for name in statistics}
     renamed = []
     for dataset in observed:
@@ -130,9 +133,11 @@ def with_names_of(statistics: Sequence[str], observed: Sequence[Observed]) -> li
             f"{dataset.name} has {counted(length, 'value')} of {name}, an array of {full:,}, and "
             "they are taken as its first. Put null or NaN where a value is missing"
             for name, length in dataset.lengths.items()
-            if length < (full := simulated[name.casefold()])
+            if length < (full := simulated.get(name.casefold(), 0))
         ]
-        renamed.append(replace(dataset, values=values, cautions=[*dataset.cautions, *short]))
+        renamed.append(
+            replace(dataset, values=values, cautions=[*dataset.cautions, *short[:MOST_LISTED]])
+        )
     return renamed
 
 
@@ -153,12 +158,17 @@ def without(excluded: Any, observed: list[Observed]) -> list[Observed]:
 def check_given(name: str, statistics: Sequence[str], *key: str | int) -> None:
     if name in statistics:
         return
-    advice = suggest(name, statistics)
-    if f"{name}[0]" in statistics:
-        advice = f"It is an array: give a list, or name its elements, as in {name}[0]."
-    elif (array := name.rpartition("[")[0]) and f"{array}[0]" in statistics:
-        length = sum(each.startswith(f"{array}[") for each in statistics)
-        advice = f"Their {array} has {counted(length, 'value')}, counted from 0."
+    advice, lengths = suggest(name, statistics), array_lengths(statistics)
+    array = next((each for each in [name, *arrays_around(name)] if each in lengths), "")
+    first = next((each for each in statistics if each.startswith(f"{array}[")), "")
+    if array == name:
+        whole = "a list for each row" if first.count("[") > 1 else "a list"
+        advice = f"It is an array: give {whole}, or name its elements, as in {first}."
+    elif array:
+        part = "value" if first.rpartition("[")[0] == array else "row"
+        advice = (
+            f"Their {array} has {counted(lengths[array], part)}, counted from 0, as in {first}."
+        )
     raise Problem(f"no model gives a statistic named {name!r}. {advice}", *key)
 
 
@@ -169,7 +179,7 @@ def check_named_statistics(
     for dataset in with_names_of(statistics, observed):
         for name in dataset.values:
             check_given(name, statistics, "data" if spec.data else "observed", name)
-    with_arrays = list(dict.fromkeys([*statistics, *(n.partition("[")[0] for n in statistics)]))
+    with_arrays = list(dict.fromkeys([*statistics, *array_lengths(statistics)]))
     responses = [] if isinstance(spec.data, list) else spec.data.responses
     for name in spec.statistics:
         check_given(name, with_arrays + responses, "statistics", name)

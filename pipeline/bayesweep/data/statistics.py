@@ -1,11 +1,13 @@
 """From what a simulator returns to named columns of numbers."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from bayesweep.data.elements import element_names
 from bayesweep.study.limits import MAX_STATISTICS
 
 CHANGED_STATISTICS = "the statistics changed name or shape"
@@ -28,9 +30,9 @@ def flatten(result: Any, block: int | None = None) -> tuple[tuple[str, ...], np.
             + ("Is its `return` missing?" if result is None else hint)
         )
     arrays = {name: _numbers(name, result[name], block) for name in result.keys()}  # noqa: SIM118
-    rank = 0 if block is None else 1
-    shapes = tuple((name, len(a) if a.ndim > rank else None) for name, a in arrays.items())
-    columns = [a if a.ndim > rank else a[np.newaxis] for a in arrays.values()]
+    datasets = () if block is None else (block,)
+    shapes = tuple((name, a.shape[len(datasets) :]) for name, a in arrays.items())
+    columns = [a.reshape(*datasets, -1).T for a in arrays.values()]
     return _names(shapes), np.concatenate(columns, dtype=float)
 
 
@@ -69,7 +71,6 @@ def datasets_of(raw: Any, block: int) -> list[Any]:
 
 
 def _numbers(name: Any, value: Any, block: int | None) -> np.ndarray:
-    """With the datasets, if there are several, along the last axis."""
     if not isinstance(name, str) or not name:
         raise BadStatistics(f"a statistic's name must be text, not {name!r}")
     try:
@@ -82,31 +83,25 @@ def _numbers(name: Any, value: Any, block: int | None) -> np.ndarray:
         )
     if isinstance(array, np.ma.MaskedArray):
         array = np.ma.filled(array.astype(float), np.nan)
-    if block is None and array.ndim > 1:
-        raise BadStatistics(f"{name!r} has shape {array.shape}, and may have only one dimension")
-    if block is not None and (array.ndim not in (1, 2) or len(array) != block):
+    if block is not None and array.shape[:1] != (block,):
         raise BadStatistics(
             f"{name!r} has shape {array.shape}, but needs one value for each dataset of the "
-            f"block: shape ({block},), or ({block}, length) for an array",
+            f"block: shape ({block},), or ({block}, ...) for an array",
             "a statistic does not have one value per dataset",
         )
     if not array.size:
         raise BadStatistics(f"{name!r} is an empty array")
-    return array.T
+    return np.asarray(array)  # an np.matrix would keep two axes whatever is done to it
 
 
 @lru_cache(maxsize=64)
-def _names(shapes: tuple[tuple[str, int | None], ...]) -> tuple[str, ...]:
-    if sum(length or 1 for _, length in shapes) > MAX_STATISTICS:
+def _names(shapes: tuple[tuple[str, tuple[int, ...]], ...]) -> tuple[str, ...]:
+    if sum(math.prod(shape) for _, shape in shapes) > MAX_STATISTICS:
         raise BadStatistics(
             f"there are more statistics than the limit of {MAX_STATISTICS:,}, "
             "counting each element of an array"
         )
-    names = [
-        element
-        for name, length in shapes
-        for element in ([name] if length is None else [f"{name}[{k}]" for k in range(length)])
-    ]
+    names = [element for name, shape in shapes for element in element_names(name, shape)]
     if len(set(names)) < len(names):
         raise BadStatistics("a statistic has the same name as an element of an array")
     return tuple(names)

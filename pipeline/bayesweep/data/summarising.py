@@ -3,7 +3,6 @@
 import math
 import traceback
 import warnings
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesweep.data.elements import array_lengths
 from bayesweep.data.observed import Observed, listed, observed_from_values
 from bayesweep.data.raw_form import RawForm
 from bayesweep.data.real_table import Unreadable, in_form
@@ -59,9 +59,8 @@ def summarised(
 def observed_from_summary(
     name: str, values: dict[str, float], design: Mapping[str, Any], cautions: list[str]
 ) -> Observed:
-    lengths = dict(Counter(each.rpartition("[")[0] for each in values if each.endswith("]")))
     observed = observed_from_values(values | dict(design), list(design), name)
-    return replace(observed, cautions=cautions, lengths=lengths)
+    return replace(observed, cautions=cautions, lengths=array_lengths(values))
 
 
 def matched(table: pd.DataFrame, match: Sequence[str]) -> dict[str, Any]:

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
+from bayesweep.data.elements import array_lengths, arrays_around
 from bayesweep.data.observed import Observed, check_given
 from bayesweep.errors import InputError, suggest
 from bayesweep.inference.reweighting import Reweighting
@@ -57,8 +59,10 @@ class Question:
 
     def spec(self, statistic: str) -> StatisticSpec:
         """An element of an array takes from the array whatever it does not say itself."""
-        own = self.specs.get(statistic, _PLAIN).model_dump(exclude_none=True)
-        return self.specs.get(_array_name(statistic), _PLAIN).model_copy(update=own)
+        said: dict[str, Any] = {}
+        for name in (name for name in (statistic, *arrays_around(statistic)) if name in self.specs):
+            said = self.specs[name].model_dump(exclude_none=True) | said
+        return _PLAIN.model_copy(update=said)
 
     def selected_models(self, layouts: Mapping[str, ModelLayout]) -> list[str]:
         if self.models is None:
@@ -77,7 +81,7 @@ class Question:
             raise InputError("statistics: name at least one")
         selected = []
         for name in self.statistics:
-            found = [each for each in given if name in (each, _array_name(each))]
+            found = [each for each in given if name in (each, *arrays_around(each))]
             if not found and name not in self._responses:
                 raise InputError(
                     f"statistics: no compared model gives {name!r}. {suggest(name, given)}"
@@ -98,7 +102,7 @@ class Question:
         if not (isinstance(names, Sequence) and names and all(isinstance(n, str) for n in names)):
             raise InputError(f"joint: must be true, false or a list of statistics, not {asked!r}")
         selected = self.selected_statistics(layouts)
-        known = dict.fromkeys([*selected, *map(_array_name, selected)])
+        known = dict.fromkeys([*selected, *array_lengths(selected)])
         for name in names:
             if known and name not in known:
                 raise InputError(
@@ -111,7 +115,7 @@ class Question:
         if isinstance(self.joint, bool):
             return None
         selected, listed = self.selected_statistics(layouts), set(self.joint)
-        return [name for name in selected if {name, _array_name(name)} & listed]
+        return [name for name in selected if {name, *arrays_around(name)} & listed]
 
     def check(self, layouts: Mapping[str, ModelLayout]) -> None:
         """Refuse a question that these models cannot answer."""
@@ -150,17 +154,13 @@ def label_of(statistic: str, specs: Mapping[str, StatisticSpec]) -> str:
     """An element of an array borrows the array's label."""
     if (own := specs.get(statistic)) and own.label:
         return own.label
-    name, bracket, position = statistic.rpartition("[")
-    if (array := specs.get(name)) and array.label:
-        return f"{array.label} {bracket}{position}"
+    for name in arrays_around(statistic):
+        if (array := specs.get(name)) and array.label:
+            return f"{array.label} {statistic.removeprefix(name)}"
     return statistic
 
 
 _PLAIN = StatisticSpec()
-
-
-def _array_name(statistic: str) -> str:
-    return statistic.rpartition("[")[0] if statistic.endswith("]") else statistic
 
 
 def _statistics_of(layouts: list[ModelLayout]) -> list[str]:

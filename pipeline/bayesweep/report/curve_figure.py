@@ -1,6 +1,6 @@
 """Curves: statistics that are arrays, such as a learning curve, and a sweep's smooths."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from matplotlib import colormaps
@@ -9,6 +9,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from bayesweep.data.elements import array_groups
 from bayesweep.inference.sweeps.analysis import Smooth
 from bayesweep.inference.sweeps.grid import MAX_VALUES, SweepAxis, averaged, sweeps_of
 from bayesweep.report.drawing import (
@@ -21,7 +22,7 @@ from bayesweep.report.drawing import (
     new_figure,
 )
 from bayesweep.report.sweep_figure import COLOUR_MAP, label_levels
-from bayesweep.store.by_point import array_groups, moments_by_point
+from bayesweep.store.by_point import moments_by_point
 from bayesweep.store.simulations import Simulations
 
 MAX_ELEMENTS = 200  # of an array; a longer one is thinned evenly
@@ -32,10 +33,15 @@ MAX_AXES = 6  # two rows of three
 def elements(store: Simulations, model: str, array: str) -> tuple[np.ndarray, list[str]]:
     """The positions and names of those of the array's elements that are drawn."""
     layout = store.models[model]
-    length = len(array_groups(list(layout.statistics)).get(array, ()))
-    most = min(length, MAX_ELEMENTS, max(MAX_VALUES // layout.points, 2))
-    positions = np.linspace(0, length - 1, most).round().astype(int)
-    return positions, [f"{array}[{k}]" for k in positions]
+    names = [layout.statistics[k] for k in array_groups(layout.statistics).get(array, ())]
+    most = min(len(names), MAX_ELEMENTS, max(MAX_VALUES // layout.points, 2))
+    positions = np.linspace(0, len(names) - 1, most).round().astype(int)
+    return positions, [names[k] for k in positions]
+
+
+def _axis_label(array: str, names: Iterable[str]) -> str:
+    is_matrix = any("][" in name.removeprefix(array) for name in names)
+    return "Element, row by row" if is_matrix else "Element"
 
 
 @house_style()
@@ -52,9 +58,9 @@ def curves_by_model_figure(
     handles = {}
     seen: dict[str, int] = {}
     for model in models:
-        if f"{array}[0]" not in store.models[model].statistics:
-            continue
         positions, names = elements(store, model, array)
+        if names in ([], [array]):
+            continue
         moments = moments_by_point(store, model, names)
         mean, sd = (np.ma.masked_invalid(each[:, 0]) for each in (moments.mean, moments.sd))
         style = line_style(list(store.models).index(model))
@@ -63,7 +69,7 @@ def curves_by_model_figure(
         seen |= dict(zip(names, positions, strict=True))
     marks = [(k, value) for name, k in seen.items() for value in observed.get(name, ())[:20]]
     dots = axes.plot(*zip(*marks, strict=True), "o", color=INK, ms=3) if marks else []
-    axes.set(title=literal(label, 42), xlabel="Element")
+    axes.set(title=literal(label, 42), xlabel=_axis_label(array, seen))
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     add_legend(figure, [*handles.values(), *dots], [*handles, *["observed"] * len(dots)])
     return figure
@@ -84,7 +90,7 @@ def curves_by_axis_figure(
         colours.set_cmap(colormaps[COLOUR_MAP].resampled(min(len(axis), 256)))
         for level, colour in zip(levels, colours.to_rgba(levels), strict=True):
             axes.plot(positions, curves[level], color=colour, lw=1.2, marker="." * (len(names) < 3))
-        axes.set(title=literal(label, 32), xlabel="Element")
+        axes.set(title=literal(label, 32), xlabel=_axis_label(array, names))
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         scale = figure.colorbar(colours, ax=axes, label=literal(axis.name, 30), aspect=18)
         label_levels(scale.ax.yaxis, axis)

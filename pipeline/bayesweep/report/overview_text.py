@@ -2,11 +2,11 @@
 
 import math
 
+from bayesweep.data.elements import array_groups
 from bayesweep.inference.findings import Findings
 from bayesweep.inference.overview import Extent, Overview
 from bayesweep.inference.usable import UsableRows
 from bayesweep.report.text import small_percent
-from bayesweep.store.by_point import array_groups
 from bayesweep.wording import counted, number
 
 MAX_STATISTICS = 12  # of one model, so that a few models fit a screen

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
+from bayesweep.data.elements import array_groups, shape_of
 from bayesweep.errors import InputError
 from bayesweep.simulators.piece import DONE
 from bayesweep.store.simulations import Simulations
@@ -68,23 +69,8 @@ def grid_dataset(simulations: Simulations, model: str, points: Points, summary: 
     variables = {}
     for name, positions in array_groups(statistics).items():
         label = f"statistic_{name}" if name in coordinates else name
-        if statistics[positions[0]] == name:
-            variables[label] = list(points.axes), dense[positions[0]].reshape(shape)
-        else:
-            variables[label] = (
-                [*points.axes, f"{name}_index"],
-                dense[positions].T.reshape(*shape, -1),
-            )
-            coordinates[f"{name}_index"] = np.arange(len(positions))
+        own = shape_of(name, [statistics[position] for position in positions])
+        indices = [f"{name}_index" + f"_{axis}" * (len(own) > 1) for axis in range(len(own))]
+        variables[label] = [*points.axes, *indices], dense[positions].T.reshape((*shape, *own))
+        coordinates |= dict(zip(indices, map(np.arange, own), strict=True))
     return xr.Dataset(variables, coordinates)
-
-
-def array_groups(statistics: list[str]) -> dict[str, list[int]]:
-    """The positions of each statistic's elements: `curve[0]`, `curve[1]`... make up `curve`."""
-    groups: dict[str, list[int]] = {}
-    plain = set(statistics)
-    for position, name in enumerate(statistics):
-        base = name.rpartition("[")[0]
-        is_element = base not in plain and name == f"{base}[{len(groups.get(base, ()))}]"
-        groups.setdefault(base if is_element and base else name, []).append(position)
-    return groups

@@ -1,9 +1,9 @@
 """What each model predicts for each statistic."""
 
+from bayesweep.data.elements import array_groups
 from bayesweep.report.curve_figure import curves_by_model_figure
 from bayesweep.report.density_figure import density_figure, undefined_text
 from bayesweep.report.subject import Context, Picture, Subject
-from bayesweep.store.by_point import array_groups
 
 TITLE = "What the models predict"
 # Drawing is most of a report's time, and `plots` draws any other.

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesweep.data.elements import array_groups
 from bayesweep.inference.sweeps.analysis import Analysis, analyse
 from bayesweep.inference.sweeps.grid import Sweep, SweepAxis, sweeps_of, varied_axes
 from bayesweep.report.curve_figure import curves_by_axis_figure, smooths_figure
 from bayesweep.report.subject import Context, Picture, Subject
 from bayesweep.report.sweep_figure import sweep_figure
-from bayesweep.store.by_point import array_groups
 from bayesweep.store.manifest import read_points
 from bayesweep.study.priors import Prior
 from bayesweep.wording import counted, number
