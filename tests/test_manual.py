@@ -4,6 +4,7 @@ import inspect
 import json
 import re
 import shlex
+import shutil
 import sys
 from operator import attrgetter
 from pathlib import Path
@@ -21,6 +22,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 NOT_RUN = ("make ", "pip ", "git ", "cd ")  # CI runs these its own way
+TOOLS = {"c": "cc", "r": "Rscript"}  # that a block in this language needs
 
 
 def blocks(page):
@@ -35,6 +37,9 @@ def blocks(page):
     "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
 )
 def test_examples_run(page, project):
+    needed = {TOOLS[language] for language, *_ in blocks(page) if language in TOOLS}
+    if missing := sorted(each for each in needed if not shutil.which(each)):
+        pytest.skip(f"needs {', '.join(missing)}")
     script = ""
     for language, title, text in blocks(page):
         if title:
@@ -45,7 +50,8 @@ def test_examples_run(page, project):
             for line in text.replace("\\\n", "").splitlines():
                 words = shlex.split(line, comments=True)
                 if words and not line.startswith(NOT_RUN):
-                    command = [Path(sys.executable).with_name(words[0])]
+                    ours = Path(sys.executable).with_name(words[0])
+                    command = [words[0] if words[0] in needed else ours]
                     project.cli(*words[1:], command=command, expect=int("exits with 1" in line))
     if script:
         project.cli(project.write("example.py", script), command=[sys.executable])

@@ -41,6 +41,16 @@ def test_the_starter_runs_and_shows_a_bar_on_a_terminal(project):
     assert "seed: 2" in (project.path / "runs/study/study.yaml").read_text()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "program"), [("command", "python3"), ("r", "Rscript")])
+def test_the_other_starters_run(project, client, name, program):
+    if not shutil.which(program):
+        pytest.skip(f"needs {program}")
+    assert "Next: bayesweep check" in invoke("init", name)
+    run = bayesweep.run("study.yaml", draws=10, client=client, report=False)
+    assert "20 done, 0 failed" in repr(run)
+
+
 @pytest.mark.parametrize("name", bundled("studies"))
 def test_a_copy_of_a_bundled_study_is_whole_and_never_overwritten(project, name):
     from projects import plan_of

@@ -69,7 +69,7 @@ def test_a_matrix_from_simulator_to_factors_grid_and_report(project, client):
         statistics={"m": {"label": "Spectrum"}},
     )
     run = bayesweep.run(study, "run", client=client)
-    factors = run.compare(statistics=["m"]).factors
+    factors = run.compare(statistics=["m"]).bayes_factors
     assert set(factors.statistic) == {"m[1][0]"}
     assert factors.bayes_factor.max() == pytest.approx(4, rel=0.15)
     grid = run.grid("often").m

@@ -45,6 +45,29 @@ class Case:
 
 
 CASES = {
+    "Command": Case(
+        '{command: [awk, -f, m.awk, "{seed}", "{rate}", "{k}"]}',
+        {
+            "m.awk": """
+            BEGIN {
+                srand(ARGV[1])
+                printf "x,y\\n%.17g,%.17g\\n", ARGV[2] * ARGV[3] * rand(), rand()
+            }
+            """
+        },
+        programs=["awk"],
+    ),
+    "InR": Case(
+        "m.R:f",
+        {
+            "m.R": """
+            source("noise.R")
+            f <- function(rate, k) list(x = noise(1 + rpois(1, rate * k)), y = diag(rnorm(2)))
+            """,
+            "noise.R": "noise <- function(n) sum(runif(n))",
+        },
+        programs=["Rscript"],
+    ),
     "OneAtATime": Case(
         "m.py:f",
         {

@@ -14,6 +14,7 @@ from bayesweep import InputError, RunError
 from bayesweep.execution.briefing import job_of
 from bayesweep.simulators.outcome import Request
 from bayesweep.simulators.sandbox import probe
+from bayesweep.simulators.sandbox.cures import IN_PYTHON
 from bayesweep.simulators.simulation import Simulation
 from bayesweep.simulators.stray_randomness import count_new_generators
 from projects import assert_same_store, plan_of
@@ -133,7 +134,9 @@ def test_other_generators_are_legal_where_rng_decides_the_noise(probed, body, he
 )
 def test_a_deterministic_simulator_gets_only_a_caution(probed, body, seconds):
     is_too_slow_to_tell = seconds and "rng" in body
-    assert probed(body, STIMULI, seconds)[0] == ("" if is_too_slow_to_tell else probe.IGNORES_RNG)
+    assert probed(body, STIMULI, seconds)[0] == (
+        "" if is_too_slow_to_tell else IN_PYTHON.ignores_seed
+    )
 
 
 def test_a_slow_simulator_is_repeated_once_and_its_fixed_seed_still_found(probed):

@@ -202,7 +202,7 @@ def test_the_published_schema_is_current_and_judges_like_the_loader(project):
     current = json.loads(json_schema())
     assert published["properties"].keys() == current["properties"].keys()
     assert published["$defs"]["Parameter"] == current["$defs"]["Parameter"]
-    for path in [*bundled("studies").values(), CONF / "starter/study.yaml"]:
+    for path in [*bundled("studies").values(), *CONF.glob("starter*/study.yaml")]:
         jsonschema.validate(read_yaml(path)[0], published)
     for old, new in [("scale", "scael"), ("draws: 100", "draws: 0"), ("parameters", "params")]:
         with pytest.raises(jsonschema.ValidationError):

@@ -13,18 +13,18 @@ from bayesweep.cli import options
 
 def init(
     name: Annotated[
-        str, Argument(help="starter, schema, a bundled study or a cluster profile.")
+        str, Argument(help="starter, command, r, schema, a bundled study or a cluster profile.")
     ] = "starter",
     folder: Annotated[Path, Argument(help="Where to put it.")] = Path(),
 ) -> None:
     """Copy a working starter, a bundled study or a profile, to edit."""
     from bayesweep.store.files import explaining_storage_faults
-    from bayesweep.study.bundled import bundled, copy_template
+    from bayesweep.study.bundled import STARTERS, bundled, copy_template
 
     with explaining_storage_faults(folder):
         written = copy_template(name, folder)
     print(*(f"Wrote {path}" for path in written), sep="\n")
-    if name == "starter" or name in bundled("studies"):
+    if name in STARTERS or name in bundled("studies"):
         study = shlex.quote(str(written[0]))
         print(f"Next: bayesweep check {study}, then bayesweep run {study}")
 

@@ -151,7 +151,8 @@ def together(first: Function, *others: Function) -> Code:
             )
     pickled = _pickled([each.in_memory for each in functions if each.in_memory])
     folders = tuple(dict.fromkeys(folder for each in functions for folder in each.code.folders))
-    return Code(sum((each.code.references for each in functions), ()), texts, folders, pickled)
+    references = sum((each.code.references for each in functions), ())
+    return Code(references, texts, folders, pickled, first.code.program)
 
 
 def _pickled(functions: Sequence[Callable[..., Any]]) -> bytes:

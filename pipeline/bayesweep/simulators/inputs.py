@@ -27,7 +27,7 @@ class Inputs:
     def __init__(self, study: Definition) -> None:
         self.study = study
         self.home = normal(study.base / (INPUTS if study.run_folder else ""))
-        self.kept_as: dict[Path, str] = {}  # for modules
+        self.kept_as: dict[Path, str] = {}  # for modules, and the files of programs
         self._copies: dict[str, bytes | Path] = {}
         self._origins: dict[str, str] = {}
         recorded = study.base / ORIGINS
@@ -42,16 +42,27 @@ class Inputs:
     def file(self, text: str, key: Key, with_folder: bool = False) -> InputFile:
         """`with_folder` keeps the name of the file's folder, which may be a participant's."""
         path = self.study.file(text, key)
+        parent = normal(path).parent
+        is_renamed = with_folder and not parent.is_relative_to(self.home)
+        return self._kept(path, self._kept_folder(parent) / (parent.name if is_renamed else ""))
+
+    def program_file(self, text: str, key: Key, root: Path | None = None) -> InputFile:
+        """One from outside the study's folder keeps its place below `root`."""
+        path = normal(self.study.file(text, key))
+        if path.is_relative_to(self.home) or not (root and path.is_relative_to(root)):
+            root = path.parent
+        found = self._kept(path, self._kept_folder(root) / path.parent.relative_to(root).as_posix())
+        self.kept_as[path] = found.kept_as
+        return found
+
+    def _kept(self, path: Path, folder: PurePosixPath) -> InputFile:
         if path.stat().st_size > MAX_INPUT_BYTES:
             raise Problem(f"{path} is larger than the limit of {MAX_INPUT_BYTES:,} bytes")
         try:
             digest = digest_of(path)
         except OSError as error:
             raise Problem(f"{path}: {error.strerror}") from None
-        parent = normal(path).parent
-        is_renamed = with_folder and not parent.is_relative_to(self.home)
-        kept_as = str(self._kept_folder(parent) / (parent.name if is_renamed else "") / path.name)
-        self._copies[kept_as] = path
+        self._copies[kept_as := str(folder / path.name)] = path
         return InputFile(path, kept_as, digest)
 
     def origin_of(self, path: Path) -> Path:

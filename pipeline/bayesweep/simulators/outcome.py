@@ -1,8 +1,10 @@
 """A request for rows, and the names and failures that those rows reveal."""
 
 import math
+import os
 import traceback
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from subprocess import CalledProcessError, TimeoutExpired
@@ -11,6 +13,7 @@ from time import time
 import numpy as np
 
 from bayesweep.data.statistics import BadStatistics, in_order
+from bayesweep.simulators.faults import ProgramFailed
 from bayesweep.simulators.piece import Failure
 
 LAST_OUTPUT = 2000  # characters that a failure shows of what a program wrote
@@ -53,6 +56,8 @@ class Outcome:
         if isinstance(error, Doomed):
             known = error.args[0]
             failure = Failure(known.cause, known.message, known.traceback)
+        elif isinstance(error, ProgramFailed):
+            failure = Failure(error.cause, error.message, error.detail)
         elif isinstance(error, BadStatistics):
             failure = Failure(error.cause, str(error))
         else:
@@ -71,6 +76,14 @@ def failure_of(error: BaseException, last_output: Callable[[], str]) -> Failure:
 def with_output(stack: str, output: str) -> str:
     output = output[-LAST_OUTPUT:].strip()
     return f"{stack.rstrip()}\nThe last output was:\n{output}\n".lstrip() if output else stack
+
+
+def end_of(descriptor: int = 2) -> str:
+    """Of the file that takes some output: by default, that of this process and its programs."""
+    with suppress(OSError):  # the simulator may have redirected it
+        start = max(os.fstat(descriptor).st_size - LAST_OUTPUT, 0)
+        return os.pread(descriptor, LAST_OUTPUT, start).decode(errors="replace")
+    return ""
 
 
 def _captured(error: BaseException | None) -> str:

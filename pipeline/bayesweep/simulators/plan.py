@@ -10,8 +10,11 @@ from bayesweep.simulators.cohort import Cohort, Earlier, files_matching
 from bayesweep.simulators.functions import Function, Functions
 from bayesweep.simulators.inputs import InputFile, Inputs
 from bayesweep.simulators.model_plan import ModelPlan, points_of, read_points
+from bayesweep.simulators.programs.finding import find_command
+from bayesweep.simulators.programs.r_finding import RFunctions, is_in_r
 from bayesweep.simulators.signature import check_signature, check_words, takes_size_of
 from bayesweep.simulators.trialwise.plan import TrialwisePlan, columns_named, plan_trialwise
+from bayesweep.study.command import CommandSpec
 from bayesweep.study.definition import Definition
 from bayesweep.study.limits import MAX_ROWS
 from bayesweep.study.parameters import Constant, File, joint_prior
@@ -31,7 +34,7 @@ class Plan:
         self.study = study
         self.spec: StudySpec = study.spec
         self.inputs = Inputs(study)
-        self._functions = Functions(self.inputs)
+        self._functions, self._in_r = Functions(self.inputs), RFunctions(self.inputs)
         # The study as its run folder keeps it, with every path inside that folder.
         self.document: dict[str, Any] = plain(study.document)
         with study.origin.locating():
@@ -126,8 +129,21 @@ class Plan:
     def _function(self, key: Key) -> Function:
         section = self._section(key)
         with under(*key):
-            found = self._functions.find(section[key[-1]], key)
+            if not is_in_r(given := section[key[-1]], self.inputs.home):
+                found = self._functions.find(given, key)
+            elif key[-1] == "simulator":
+                found = self._in_r.find(given, key)
+            else:
+                raise Problem("must be in Python. Only a simulator may be in R")
         section[key[-1]] = found.reference
+        return found
+
+    def _simulator(self, model: str) -> Function:
+        key = ("models", model, "simulator")
+        if not isinstance(given := self.spec.models[model].simulator, CommandSpec):
+            return self._function(key)
+        with under(*key):
+            found, self._section(key)["simulator"] = find_command(given, self.inputs, key)
         return found
 
     def _section(self, key: Key) -> Any:
@@ -162,7 +178,7 @@ class Plan:
     def _model(self, name: str) -> ModelPlan:
         """As its own keys describe it."""
         spec, key = self.spec.models[name], ("models", name)
-        functions, given = [self._function((*key, "simulator"))], spec.parameters
+        functions, given = [self._simulator(name)], spec.parameters
         if not functions[0].is_trialwise:
             for unfit in (each for each in ("task", "adaptive") if getattr(spec, each)):
                 raise Problem("is only for a class under @bayesweep.trialwise", *key, unfit)

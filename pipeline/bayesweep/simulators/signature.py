@@ -5,7 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from bayesweep.errors import suggest
+from bayesweep.simulators.code.program import CommandLine
 from bayesweep.simulators.functions import Function
+from bayesweep.study.command import SEED
 from bayesweep.study.problems import Problem
 
 # To YAML 1.2 these are words, and so true to Python.
@@ -18,7 +20,7 @@ def check_signature(
     simulator: Function, listed: Collection[str], columns: Collection[str], match: list[str]
 ) -> frozenset[str]:
     """The parameters that the simulator takes."""
-    call = simulator.reference.rpartition(":")[2] + f"({', '.join(simulator.signature.parameters)})"
+    call, is_command = _call_of(simulator), isinstance(simulator.code.program, CommandLine)
     arguments = list(simulator.signature.parameters.values())
     names, rest = {*listed, *columns}, arguments[1:]
     if not arguments or arguments[0].name in names or arguments[0].kind > _VAR_POSITIONAL:
@@ -28,13 +30,33 @@ def check_signature(
     for name in [*listed, *columns]:
         if name not in named and name not in match and not takes_any:
             key = ("parameters", name) if name in listed else ("table",)
-            raise Problem(f"{call} has no argument {name!r}. {suggest(name, named)}", *key)
+            advice = suggest(name, named)
+            if is_command:
+                raise Problem(_not_in_command(name, advice), *key)
+            raise Problem(f"{call} has no argument {name!r}. {advice}", *key)
     for each in rest:
         is_size = each.name == "size" and simulator.block is not None
         needed = each.default is each.empty and each.kind in (*_BY_NAME, each.POSITIONAL_ONLY)
         if needed and not is_size and (each.name not in names or each.name not in named):
+            if is_command:
+                raise Problem(
+                    f"the command needs a value for {{{each.name}}}. If its braces are meant for "
+                    f"the program, double them: {{{{{each.name}}}}}",
+                    "parameters",
+                )
             raise Problem(f"{call} needs a value for {each.name!r}", "parameters")
     return frozenset(names if takes_any else names & set(named))
+
+
+def _not_in_command(name: str, advice: str) -> str:
+    if name == SEED:
+        return "bayesweep gives a command its {seed}. Leave this out, or name it otherwise"
+    return f'the command has no "{{{name}}}". {advice if "Did" in advice else ""}'.strip()
+
+
+def _call_of(simulator: Function) -> str:
+    names = list(simulator.signature.parameters)[bool(simulator.code.program) :]  # R has no rng
+    return f"{simulator.reference.rpartition(':')[2]}({', '.join(names)})"
 
 
 def takes_size_of(simulator: Function, passed: frozenset[str], varies: bool) -> bool:

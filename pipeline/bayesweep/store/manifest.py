@@ -13,6 +13,7 @@ from typing import Any
 
 from bayesweep.data.observed import Observed
 from bayesweep.errors import RunError
+from bayesweep.simulators.code.opened_files import SCRIPTS
 from bayesweep.store.files import PARTIAL, discard, sync, write_if_changed
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.layout import FORMAT_VERSION
@@ -116,8 +117,9 @@ def keep_earlier_code(folder: RunFolder, sources: list[str]) -> None:
     inputs = folder.path / INPUTS
     for source in sources:
         target = folder.earlier_code / re.sub(r"\W+", "-", source)
-        for path in inputs.rglob("*.py"):
-            if not (copy := target / path.relative_to(inputs)).exists():
+        for path in filter(Path.is_file, inputs.rglob("*")):
+            is_code = path.suffix in SCRIPTS or _is_program(path)
+            if is_code and not (copy := target / path.relative_to(inputs)).exists():
                 write_if_changed(copy, path.read_bytes())
 
 

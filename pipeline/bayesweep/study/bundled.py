@@ -1,4 +1,4 @@
-"""What ships with the package: studies, cluster profiles, the starter and the schema."""
+"""What ships with the package: studies, cluster profiles, the starters and the schema."""
 
 from os import PathLike
 from pathlib import Path
@@ -9,6 +9,11 @@ _PACKAGE = Path(__file__).parents[1]
 # A wheel holds conf/ inside the package, and a checkout at its top.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
 SCHEMA = CONF / "study.schema.json"
+STARTERS = {  # each one's folder, and its simulator's file
+    "starter": ("starter", "models.py"),
+    "command": ("starter-command", "simulate.py"),
+    "r": ("starter-r", "models.R"),
+}
 
 
 def bundled(kind: str) -> dict[str, Path]:
@@ -43,8 +48,11 @@ def copy_template(name: str, folder: Path) -> list[Path]:
 
 
 def _files_of(name: str) -> list[Path]:
-    starter = [CONF / "starter" / each for each in ("study.yaml", "models.py", "observed.csv")]
-    known = {"starter": [*starter, SCHEMA], "schema": [SCHEMA]}
+    known = {
+        each: [*(CONF / folder / file for file in ("study.yaml", code, "observed.csv")), SCHEMA]
+        for each, (folder, code) in STARTERS.items()
+    }
+    known["schema"] = [SCHEMA]
     known |= {each: [path] for each, path in (bundled("studies") | bundled("clusters")).items()}
     if name not in known:
         raise InputError(

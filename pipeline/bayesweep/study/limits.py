@@ -16,5 +16,6 @@ MAX_YAML_BYTES = 2**20  # the parser is pure Python, and slow
 MAX_YAML_VALUES = 500_000  # with aliases expanded
 MAX_YAML_DEPTH = 20  # a study needs about 7; each value's cost grows with its depth
 MAX_INPUT_BYTES = 4 * 2**30  # of one `file` parameter
+MAX_OUTPUT_BYTES = 50_000_000  # that a command prints for one row
 MAX_WHERE_CHARACTERS = 1000  # it is interpreted by recursion
 MAX_EXACT_INTEGER = 2**53  # parameters are stored as float64

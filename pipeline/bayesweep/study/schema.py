@@ -14,6 +14,7 @@ from pydantic import (
     model_validator,
 )
 
+from bayesweep.study.command import SIMULATOR_FORMS, CommandSpec, parse_command
 from bayesweep.study.limits import MAX_ADAPTIVE, MAX_MODELS, MAX_PARAMETERS, MAX_ROWS
 from bayesweep.study.parameters import Parameter, parse_parameter
 from bayesweep.study.problems import Problem, finite, is_number, whole
@@ -72,6 +73,10 @@ def _code(value: Any) -> Code:
     raise Problem(f"must look like models.py:function or package.module:function, not {value!r}")
 
 
+def _simulator(value: Any) -> Code | CommandSpec:
+    return parse_command(value) if isinstance(value, dict) else _code(value)
+
+
 def _observed(value: Any) -> str | dict[str, Any]:
     if isinstance(value, str | dict):
         return value
@@ -107,6 +112,7 @@ TaskField = Annotated[Code, *_checked(_task, type="string", pattern="^fixed$|.+:
 Positive = Annotated[float, *_checked(_positive, type="number", exclusiveMinimum=0)]
 Duration = Annotated[float, *_checked(_duration, type=["number", "string"])]
 CodeField = Annotated[Code, *_checked(_code, type="string", pattern=".+:.+")]
+SimulatorField = Annotated[Code | CommandSpec, *_checked(_simulator, anyOf=SIMULATOR_FORMS)]
 ParameterField = Annotated[Parameter, *_checked(parse_parameter, title="parameter")]
 ObservedField = Annotated[str | dict[str, Any], *_checked(_observed, type=["string", "object"])]
 JointField = Annotated[bool | list[str], *_checked(_joint, anyOf=[{"type": "boolean"}, _NAMES])]
@@ -131,8 +137,8 @@ class StatisticSpec(Section):
 
 
 class ModelSpec(Section):
-    simulator: CodeField
-    """models.py:function, relative to this file, or package.module:function."""
+    simulator: SimulatorField
+    """models.py:function, package.module:function, models.R:function, or {command: [...]}."""
     parameters: dict[Name, ParameterField] = Field(default={}, max_length=MAX_PARAMETERS)
     """For each argument of the simulator: a constant, a prior, a grid or a file."""
     draws: Draws | None = None

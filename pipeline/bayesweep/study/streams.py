@@ -5,6 +5,7 @@ import ctypes
 import hashlib
 import json
 import warnings
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from numpy.random.bit_generator import ISpawnableSeedSequence
 # A run begun under another version is then refused, not mixed.
 STREAM_VERSION = 1
 
+# A program's seed is from 1 to this. Some take 0 for the clock, and some work modulo 2**31 - 1.
+LARGEST_SEED = 2**31 - 2
 SOBOL_BITS = 30  # SciPy's default, fixed here since it decides the draws
 _BUFFER_SPENT, _HAS_UINT32 = 4, 10  # a value of Philox's `buffer_pos`; that flag's place after it
 
@@ -62,6 +65,7 @@ class RowStreams(ISpawnableSeedSequence):
         self._bits = np.random.Philox(self)  # type: ignore[arg-type]
         self._generator = np.random.Generator(self._bits)
         self._row = self.n_children_spawned = 0
+        self._seed, self._model = seed, model
         self._start: Any = self._bits.state
         self._memory = _philox_memory(self._bits)
 
@@ -78,6 +82,9 @@ class RowStreams(ISpawnableSeedSequence):
             self._bits.state = self._start
         return self._generator
 
+    def program_seed(self) -> int:
+        return row_seed(self._seed, self._model, self._row)
+
     def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
         return self._seeds.generate_state(n_words, dtype)
 
@@ -88,6 +95,40 @@ class RowStreams(ISpawnableSeedSequence):
         )
         self.n_children_spawned += n_children
         return row.spawn(n_children)
+
+
+def program_seed(rng: np.random.Generator) -> int:
+    """The seed that stands in for a row's generator outside Python."""
+    streams = rng.bit_generator.seed_seq
+    assert isinstance(streams, RowStreams)
+    return streams.program_seed()
+
+
+def row_seed(seed: int, model: str, row: int) -> int:
+    """No two rows of a model share one, whereas 10**6 random seeds would hold about 230 pairs.
+
+    The rows' numbers are shuffled, as simple generators give related draws for nearby seeds. Each
+    model takes its own stretch of one shuffle, so models seldom share any seed either.
+    """
+    number = (_stretch(seed, model) + row) % LARGEST_SEED
+    while True:
+        for addend, odd in _shuffle(seed):  # each step permutes the numbers of 31 bits
+            number = (number + addend) * odd % 2**31
+            number ^= number >> 15
+        # Black and Rogaway (2002), "Ciphers with arbitrary finite domains": cycle-walking.
+        if number < LARGEST_SEED:
+            return number + 1
+
+
+@cache
+def _stretch(seed: int, model: str) -> int:
+    return entropy(seed, model, "seeds") % LARGEST_SEED
+
+
+@cache
+def _shuffle(seed: int) -> list[tuple[int, int]]:
+    keys = (entropy(seed, "shuffle", step) for step in range(4))
+    return [(key % 2**31, (key >> 31) % 2**31 | 1) for key in keys]
 
 
 def _philox_memory(bits: np.random.Philox) -> tuple[memoryview, memoryview] | None:

@@ -63,11 +63,12 @@ class Origin:
         )
 
 
-def names_a_dataset(key: Key) -> bool:
-    return key[:2] == ("data", "exclude")
+def stays_as_typed(key: Key) -> bool:
+    """The name of a dataset, or a word of a command."""
+    return key[:2] == ("data", "exclude") or key[2:4] == ("simulator", "command")
 
 
-def read_yaml(path: Path, is_word: Callable[[Key], bool] = names_a_dataset) -> tuple[Any, Origin]:
+def read_yaml(path: Path, is_word: Callable[[Key], bool] = stays_as_typed) -> tuple[Any, Origin]:
     """The values under some keys stay as typed, even where they look like numbers."""
     try:
         with path.open("rb") as file:
@@ -85,7 +86,7 @@ def read_yaml(path: Path, is_word: Callable[[Key], bool] = names_a_dataset) -> t
 
 def parse_value(text: str, source: str, under: str = "") -> Any:
     """Of the study's dotted key `under`."""
-    return _parse(text, source, lambda key: names_a_dataset((*under.split("."), *key)))[0]
+    return _parse(text, source, lambda key: stays_as_typed((*under.split("."), *key)))[0]
 
 
 def dump_yaml(document: Any) -> str:

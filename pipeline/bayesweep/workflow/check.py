@@ -36,7 +36,8 @@ def check_study(study: Definition) -> Iterator[str]:
         rehearsal = rehearsals[name] = rehearse(job_of(plan, name))
         planned = counted(model.draws * len(model.points), "dataset")
         yield f"{name}: {planned}, {rehearsal.rows:,} tried"
-        for parameter, words in words_of(model.constants, model.points).items():
+        worded = {} if model.code.program else words_of(model.constants, model.points)
+        for parameter, words in worded.items():
             for word in (each for each in words if str(each).lower() in SEEMINGLY_FALSE):
                 rehearsal.warnings.append(
                     f"{parameter} arrives as the word {word!r}, which Python takes as true. "

@@ -4,14 +4,17 @@ import faulthandler
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from bayesweep.errors import InputError, suggest
+from bayesweep.errors import InputError, RunError, suggest
 from bayesweep.execution.briefing import adaptive_job_of, job_of
+from bayesweep.simulators.faults import ProgramDied, ProgramFailed
 from bayesweep.simulators.job import ModelJob
+from bayesweep.simulators.kinds.program import Command, InR
 from bayesweep.simulators.piece import DONE
 from bayesweep.simulators.plan import Plan
 from bayesweep.simulators.sandbox.compile_lock import cache_folder
@@ -24,7 +27,9 @@ from bayesweep.store.record import ModelRecord, check_change, new_record
 from bayesweep.store.simulations import Simulations
 from bayesweep.store.trials import earlier_designs, trials_file
 from bayesweep.study.definition import Definition
+from bayesweep.study.points import TRIALS
 from bayesweep.study.rounds import values_at
+from bayesweep.study.streams import program_seed
 
 
 def replay_row(path: Path, model: str, row: int, observed: str | None = None) -> Iterator[str]:
@@ -59,7 +64,12 @@ def _prior_row(folder: RunFolder, model: str, record: ModelRecord, row: int) -> 
 
     _as_in_the_sandbox(job)
     simulation = Simulation(job)
-    with simulation.loaded():
+    with _briefly_failing(), simulation.loaded():
+        if isinstance(simulation.kind, Command):
+            design = {TRIALS: f"{TRIALS}.csv"} if job.designs else {}
+            yield f"Command\n  {simulation.kind.spelled(row, job.fixed | values | design)}"
+        elif isinstance(simulation.kind, InR):
+            yield f"After set.seed({program_seed(simulation.kind.rng(row))})"
         names, statistics = simulation.kind.statistics(simulation.raw(row))
     found = dict(zip(names, statistics.reshape(len(names), -1)[:, row - start], strict=True))
     yield "Statistics"
@@ -100,6 +110,15 @@ def _adaptive_row(
     else:
         is_same = found == track.arrays["log_likelihood"][row]
         yield "This equals the stored value." if is_same else "This differs from the stored value."
+
+
+@contextmanager
+def _briefly_failing() -> Iterator[None]:
+    """Python's traceback says nothing about a program."""
+    try:
+        yield
+    except (ProgramFailed, ProgramDied) as error:
+        raise RunError(str(error)) from None
 
 
 def _as_in_the_sandbox(job: ModelJob) -> None:

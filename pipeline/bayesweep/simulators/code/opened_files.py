@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import sys
+import sysconfig
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,6 +11,26 @@ from pathlib import Path
 OWN = "written by the simulator"
 NEW = "written since the run began: "  # before the digest; an output, unless the run knows the file
 CHANGED = "changed since it was read"
+
+SCRIPTS = (".py", ".R", ".r", ".sh", ".jl", ".m", ".pl", ".slim")  # other arguments may be outputs
+_PACKAGES = ("/site-packages/", "/dist-packages/", ".dist-info/", ".egg-info/")
+_NOT_THE_USERS = (
+    *(f"/{top}/" for top in ("proc", "sys", "dev", "etc")),
+    *(
+        f"{prefix}/{folder}/"
+        for prefix in ("", "/usr", "/usr/local", sys.prefix, sys.base_prefix)
+        for folder in ("bin", "lib", "lib64", "share")
+    ),
+    *(f"{Path.home()}/{folder}/" for folder in (".cache", ".config", ".local")),
+    *(f"{os.environ.get(name, '/dev')}/" for name in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")),
+    sysconfig.get_path("stdlib"),
+    f"{Path(__file__).parents[2]}/",
+)
+
+
+def is_installed(path: str) -> bool:
+    """Whether the file at this full path belongs to the system or to installed software."""
+    return path.startswith(_NOT_THE_USERS) or any(part in path for part in _PACKAGES)
 
 
 def digest_of(path: str | Path) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from bayesweep.simulators.code.modules import LocalModules, ModuleText
+from bayesweep.simulators.code.program import Program
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Code:
     texts: Mapping[str, ModuleText] = field(default_factory=dict)
     folders: tuple[Path, ...] = ()
     pickled: bytes = pickle.dumps(())
+    program: Program | None = None  # a simulator outside Python, which comes before the functions
 
     # True while a user's module is being imported, when starting a run would recurse for ever.
     importing: ClassVar[bool] = False
@@ -44,7 +46,7 @@ class Code:
 
     def copied_to(self, copies: Mapping[Path, Path]) -> Self:
         texts = {name: replace(text, path=copies[text.path]) for name, text in self.texts.items()}
-        return replace(self, texts=texts)
+        return replace(self, texts=texts, program=self.program and self.program.copied_to(copies))
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if not key.startswith("_")}
@@ -58,7 +60,8 @@ class Code:
         Code.importing = True
         try:
             unpickled = iter(pickle.loads(self.pickled))
-            return [_named(*each) if each else next(unpickled) for each in self.references]
+            found = [_named(*each) if each else next(unpickled) for each in self.references]
+            return [self.program, *found] if self.program else found
         finally:
             Code.importing = False
 

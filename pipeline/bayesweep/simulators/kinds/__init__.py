@@ -8,6 +8,7 @@ import numpy as np
 from bayesweep.simulators.job import ModelJob
 from bayesweep.simulators.kinds.function import OneAtATime
 from bayesweep.simulators.kinds.playing import Playing
+from bayesweep.simulators.kinds.program import Command, InR
 from bayesweep.simulators.kinds.vectorised import InBlocks
 from bayesweep.simulators.outcome import Outcome
 
@@ -35,8 +36,5 @@ class Kind(Protocol):
         """Statistics by (name, row) until the deadline, and the last call's generator."""
 
 
-KINDS: list[type[Kind]] = [
-    Playing,
-    InBlocks,
-    OneAtATime,
-]  # the first that recognises a simulator calls it
+# The first that recognises a simulator calls it.
+KINDS: list[type[Kind]] = [Command, InR, Playing, InBlocks, OneAtATime]

@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from bayesweep.simulators.environment import cpu
+from bayesweep.simulators.faults import ProgramDied, ProgramFailed
 from bayesweep.simulators.job import ModelJob
-from bayesweep.simulators.outcome import LAST_OUTPUT
+from bayesweep.simulators.outcome import end_of
 from bayesweep.simulators.piece import Piece
 from bayesweep.simulators.sandbox.compile_lock import serialise_compilation
 from bayesweep.simulators.sandbox.file_watch import FileWatch
@@ -52,6 +53,10 @@ def main() -> None:
                 with watch.active(request.began), simulation.loaded():
                     serialise_compilation(board[1:])
                     reply: object = simulation.answer(request, board)
+            except ProgramDied as death:
+                _die_like(death.code)
+            except ProgramFailed as error:
+                reply = str(error)
             except (Exception, SystemExit):
                 reply = traceback.format_exc(limit=-8)
             board[0] = BETWEEN_ROWS
@@ -61,17 +66,18 @@ def main() -> None:
             connection.send_bytes(pickle.dumps(reply, protocol=5))
 
 
-def last_output(descriptor: int = 2) -> str:
-    """The end of the file that takes the output of this process and its programs."""
-    with suppress(OSError):  # the simulator may have redirected it
-        start = max(os.fstat(descriptor).st_size - LAST_OUTPUT, 0)
-        return os.pread(descriptor, LAST_OUTPUT, start).decode(errors="replace")
-    return ""
+def _die_like(code: int) -> None:
+    faulthandler.disable()  # the fault is not in Python
+    if code < 0:
+        with suppress(OSError):  # SIGKILL has no handler to reset
+            signal.signal(-code, signal.SIG_DFL)
+        signal.raise_signal(-code)
+    os._exit(code)
 
 
 def _equipped(job: ModelJob) -> tuple[Any, FileWatch]:
     if job.is_adaptive:
         from bayesweep.simulators.trialwise.answering import Answering  # which needs pandas
 
-        return Answering(job, last_output), FileWatch(job)
-    return Simulation(job, last_output), FileWatch(job)
+        return Answering(job, end_of), FileWatch(job)
+    return Simulation(job, end_of), FileWatch(job)

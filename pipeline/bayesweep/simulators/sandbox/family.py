@@ -10,15 +10,19 @@ import psutil
 
 # It leads the family's process group, and ends it when its input closes: when the worker does,
 # however that dies. Each line that it reads lists the members that have left the group.
-_GUARDIAN = "trap '' HUP INT TERM; while read -r line; do left=$line; done; kill -9 $left 0"
+# It also removes the family's temporary files, once those that make them have been told to end.
+_GUARDIAN = (
+    "trap '' HUP INT TERM; while read -r line; do left=$line; done; "
+    'kill -9 $left; kill 0; rm -rf -- "$0"; kill -9 0'
+)
 CENSUS_SECONDS = 0.25  # a program that leaves the group is unguarded until the next census
 CENSUS_SHARE = 0.01  # of the time, at most: a census reads all the host's processes
 
 
 class Family:
-    def __init__(self) -> None:
+    def __init__(self, scratch: str) -> None:
         self._guardian = subprocess.Popen(
-            ["/bin/sh", "-c", _GUARDIAN],
+            ["/bin/sh", "-c", _GUARDIAN, scratch],
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,

@@ -4,7 +4,6 @@ import os
 import shlex
 import stat
 import sys
-import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -12,27 +11,21 @@ from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
-from bayesweep.simulators.code.opened_files import CHANGED, NEW, OWN, digest_of, name_of
+from bayesweep.simulators.code.opened_files import (
+    CHANGED,
+    NEW,
+    OWN,
+    SCRIPTS,
+    digest_of,
+    is_installed,
+    name_of,
+)
 from bayesweep.simulators.job import ModelJob
 
 MOST_NEW = 100  # a program may leave a file for every row, and each piece lists them all
-_SCRIPTS = (".py", ".R", ".r", ".sh", ".jl", ".m", ".pl", ".slim")  # other arguments may be outputs
 _WRITES = {"os.rename": 1, "os.remove": 0}  # the event's argument that names the file
 _EVENTS = {"open", "subprocess.Popen", "os.system", "ctypes.dlopen", *_WRITES}
 _SOURCE_READERS = ("tokenize", "numba.")  # for tracebacks and caches; code has its own identity
-_PACKAGES = ("/site-packages/", "/dist-packages/", ".dist-info/", ".egg-info/")
-_NOT_THE_USERS = (
-    *(f"/{top}/" for top in ("proc", "sys", "dev", "etc")),
-    *(
-        f"{prefix}/{folder}/"
-        for prefix in ("", "/usr", "/usr/local", sys.prefix, sys.base_prefix)
-        for folder in ("bin", "lib", "lib64", "share")
-    ),
-    *(f"{Path.home()}/{folder}/" for folder in (".cache", ".config", ".local")),
-    *(f"{os.environ.get(name, '/dev')}/" for name in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")),
-    sysconfig.get_path("stdlib"),
-    f"{Path(__file__).parents[2]}/",
-)
 
 
 class FileWatch:
@@ -44,6 +37,7 @@ class FileWatch:
         texts = job.code.texts.values()
         known = [*job.files.values(), *(path for t in texts for path in (t.path, t.origin))]
         known += [each for each in job.designs.values() if isinstance(each, Path)]
+        known += job.code.program.files.values() if job.code.program else ()
         self._known = {os.path.normpath(path.absolute()) for path in known}
         self._home, self._began, self._cwd = job.code.home, 0.0, Path.cwd()
         self._read: dict[str, tuple[str, str]] = {}  # by path: its name, and its digest or NEW
@@ -121,7 +115,7 @@ def _hear(event: str, arguments: tuple[Any, ...]) -> None:
 
 def _programs(words: list[str]) -> Iterator[str]:
     """The files that a command may run, also through a shell."""
-    yield from (word for place, word in enumerate(words) if not place or word.endswith(_SCRIPTS))
+    yield from (word for place, word in enumerate(words) if not place or word.endswith(SCRIPTS))
     if words[2:] and words[1] == "-c":
         yield from _programs(shlex.split(words[2]))
 
@@ -130,7 +124,7 @@ def _programs(words: list[str]) -> Iterator[str]:
 def _users(text: str, folder: str) -> str:
     """The full path, unless the file belongs to the system or to installed software."""
     path = os.path.normpath(Path(folder, text))
-    return "" if path.startswith(_NOT_THE_USERS) or any(p in path for p in _PACKAGES) else path
+    return "" if is_installed(path) else path
 
 
 def _digest(path: str) -> str:

@@ -10,9 +10,11 @@ import numpy as np
 
 from bayesweep.errors import RunError
 from bayesweep.simulators.code.opened_files import NEW
+from bayesweep.simulators.code.program import RFunction
 from bayesweep.simulators.job import ModelJob
 from bayesweep.simulators.outcome import Request
 from bayesweep.simulators.piece import DONE, Piece
+from bayesweep.simulators.sandbox.cures import cures_for
 
 # A worker spends this long on repeats, and then this share of its time.
 FIRST_SECONDS, SHARE = 0.05, 0.005
@@ -26,22 +28,6 @@ SECONDS_AT_EACH, MOST_CALLS_AT_EACH = 0.02, 500  # all the places then take half
 SURVEY_SECONDS = 2.0  # a model's first task waits for the survey
 FEWEST_PLACES = 3  # before a refusal, however slow they are: some settings may need no noise
 ROUNDING = 1e-9  # a library's sum may depend on where its array lies in memory
-
-UNREPEATABLE = (
-    "row {row} gave two values of {name!r}, so some randomness does not come from `rng`, or the "
-    "simulator keeps state between calls. Use rng.normal() for np.random.normal(), and pass "
-    "random_state=rng to SciPy. Seed any other generator, library or program in every call with "
-    "rng.integers(2**31); Numba's generator must be seeded inside a compiled function."
-)
-FIXED_SEED = (
-    "it draws from a generator with a fixed seed, and not from `rng`, so every dataset has the "
-    "same noise. Draw from `rng`, or replace the seed with rng.integers(2**31). If it is meant to "
-    "be deterministic, say so with one unused call of rng.random()."
-)
-IGNORES_RNG = (
-    "its statistics do not depend on `rng` in the rows tried. That is right only if it is "
-    "deterministic: a library or program with a seed of its own gives every dataset the same noise"
-)
 
 
 class Unsound(RunError):
@@ -60,6 +46,7 @@ class Probe:
 
     def __init__(self, job: ModelJob, simulate: Callable[[Request], list[Piece]]) -> None:
         self._job, self._simulate = job, simulate
+        self._cures = cures_for(job.code.program)
         self._credit, self._matched = FIRST_SECONDS, 0
         self._seeded: set[str] = set()  # generators that a row always leaves in the same state
 
@@ -85,15 +72,23 @@ class Probe:
             return piece
         # Another worker imports the code anew, and may get other stimuli or other state.
         # Installed code cannot be imported twice, so there one repeat shows as much as two.
-        if not again or self._job.code.texts or None in self._job.code.references:
+        code = self._job.code
+        if (
+            not again
+            or code.texts
+            or None in code.references
+            or isinstance(code.program, RFunction)
+        ):
             self._repeated(replace(request, reimported=True), piece, 1)
         is_quick = bool(again) and again[0].seconds < SECONDS_AT_EACH * calls
-        return replace(piece, caution=self._survey(request, piece, is_quick))
+        # A program may be handed its seed and ignore it, so only another seed can tell.
+        reseeds = is_quick or bool(code.program and again)
+        return replace(piece, caution=self._survey(request, piece, is_quick, reseeds))
 
     def _repeated(self, request: Request, piece: Piece, calls: int) -> list[Piece]:
         again = self._again(request, piece, calls)
         if difference := _difference(piece, again):
-            raise Unsound(UNREPEATABLE.format(**difference))
+            raise Unsound(self._cures.unrepeatable.format(**difference))
         self._matched += sum(-(-each.done // self._job.unit) for each in again)
         return again
 
@@ -107,13 +102,13 @@ class Probe:
         request = replace(request, start=start, stop=stop, names=piece.names, seconds=math.inf)
         return self._simulate(replace(request, doomed=doomed))
 
-    def _survey(self, request: Request, first: Piece, is_quick: bool) -> str:
+    def _survey(self, request: Request, first: Piece, is_quick: bool, reseeds: bool) -> str:
         """Look for a row that depends on `rng`. Returns a caution if there is none."""
         request = replace(request, names=first.names)
         deadline, tried = time.monotonic() + SURVEY_SECONDS, [first]
 
         def depends(piece: Piece) -> bool:
-            if not is_quick:
+            if not reseeds:
                 return piece.used_rng
             other = self._again(replace(request, reseeded=True), piece, MOST_CALLS_AT_EACH)
             return _difference(piece, other) is not None
@@ -125,7 +120,8 @@ class Probe:
         if depends(first):
             return ""
         for start, stop in places(self._job):
-            is_due = has_fixed_seed(tried) and len(tried) < FEWEST_PLACES
+            is_doubted = has_fixed_seed(tried) or (reseeds and not is_quick)
+            is_due = is_doubted and len(tried) < FEWEST_PLACES
             if time.monotonic() + (0 if is_quick else first.seconds) > deadline and not is_due:
                 break
             place = replace(request, start=start, stop=stop, seconds=SECONDS_AT_EACH)
@@ -133,8 +129,8 @@ class Probe:
             if any(map(depends, found)):
                 return ""
         if has_fixed_seed(tried[1:]):  # a first call may make fixed stimuli, and keep them
-            raise Unsound(FIXED_SEED)
-        return IGNORES_RNG
+            raise Unsound(self._cures.fixed_seed)
+        return self._cures.ignores_seed
 
 
 def _difference(piece: Piece, again: list[Piece]) -> dict[str, Any] | None:

@@ -8,6 +8,7 @@ import fcntl
 import mmap
 import os
 import pickle
+import shutil
 import signal
 import subprocess
 import sys
@@ -21,9 +22,11 @@ from typing import Any
 import psutil
 
 from bayesweep.errors import RunError
-from bayesweep.simulators.outcome import Request, with_output
+from bayesweep.simulators.faults import FROM_OUTSIDE, ending
+from bayesweep.simulators.outcome import Request, end_of, with_output
 from bayesweep.simulators.piece import Failure
-from bayesweep.simulators.sandbox.child import BETWEEN_ROWS, BOARD_BYTES, last_output
+from bayesweep.simulators.programs import scratch
+from bayesweep.simulators.sandbox.child import BETWEEN_ROWS, BOARD_BYTES
 from bayesweep.simulators.sandbox.family import Family
 from bayesweep.simulators.trialwise.errands import Errand
 
@@ -31,7 +34,6 @@ WATCH_SECONDS = 0.05  # how late a timeout or a surge of memory may be noticed
 LONGEST_GLANCE = 0.25  # a longer gap between two means that the watcher was suspended as well
 RELAY_BYTES = 2**20  # of output at a time, so that a flood of it takes little memory
 _ONE_THREAD = ("OMP", "MKL", "OPENBLAS", "NUMBA", "NUMEXPR")
-_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
 
 class Died(Exception):
@@ -52,7 +54,8 @@ class Sandbox:
         # Through a file, so that a failure can quote it and no program holds the user's pipe open.
         self._output, self._relayed = tempfile.TemporaryFile("a+b", buffering=0), 0  # noqa: SIM115
         fcntl.fcntl(self._output, fcntl.F_SETFL, os.O_APPEND)
-        self._family = Family()
+        self._scratch, self._last_errors = tempfile.mkdtemp(prefix="bayesweep-"), ""
+        self._family = Family(self._scratch)
         self._connection, theirs = Pipe()
         with tempfile.TemporaryFile() as board_file, theirs:
             board_file.truncate(BOARD_BYTES)
@@ -64,7 +67,7 @@ class Sandbox:
                 # -P: a file such as random.py in the working directory must not shadow anything.
                 [sys.executable, "-P", "-c", start, *map(str, files)],
                 pass_fds=files,
-                env=_environment(cache),
+                env=_environment(cache) | {scratch.VARIABLE: self._scratch},
                 stdin=subprocess.DEVNULL,
                 stdout=self._output,
                 stderr=self._output,
@@ -94,6 +97,9 @@ class Sandbox:
         self._family.kill()
         self._process.kill()  # it may have left its group
         self._process.wait()
+        with suppress(OSError), Path(self._scratch, scratch.ERRORS).open("rb") as errors:
+            self._last_errors = end_of(errors.fileno())
+        shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _relay(self) -> None:
         """To standard error, since standard output is for results."""
@@ -133,21 +139,19 @@ class Sandbox:
 
     def _failure(self, cause: str, message: str, stack: str = "") -> Failure:
         self._relay()
-        return Failure(cause, message, with_output(stack, last_output(self._output.fileno())))
+        output = self._last_errors or end_of(self._output.fileno())
+        return Failure(cause, message, with_output(stack, output))
 
     def _crashed(self, is_fresh: bool, first_row: int) -> Died:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(5)
         self.kill()
         code = self._process.returncode
-        if -code in _FROM_OUTSIDE:
+        if -code in FROM_OUTSIDE:
             name = signal.Signals(-code).name
             message = f"its process got {name} on every attempt. Running out of memory does that."
             return Died(self._board[0], self._failure(f"killed ({name})", message), 3)
-        if code < 0:
-            cause = f"{signal.strsignal(-code)} ({signal.Signals(-code).name})"
-        else:
-            cause = f"exit with status {code}"
+        cause = ending(code)
         self._crash_log.seek(0)
         stack = self._crash_log.read().decode(errors="replace")
         own_frames = stack.find(str(Path(__file__).parents[1]))

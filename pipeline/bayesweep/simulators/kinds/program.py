@@ -1,0 +1,92 @@
+"""Simulators outside Python. Each row gets a seed in place of a generator."""
+
+import shlex
+from collections.abc import Mapping, MutableSequence, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bayesweep.simulators.code.program import CommandLine, RFunction
+from bayesweep.simulators.job import ModelJob
+from bayesweep.simulators.kinds.function import OneAtATime
+from bayesweep.simulators.outcome import Outcome
+from bayesweep.simulators.programs.command import filled, run
+from bayesweep.simulators.programs.output import Table
+from bayesweep.simulators.programs.r_session import session_for
+from bayesweep.simulators.programs.r_values import from_r
+from bayesweep.simulators.programs.scratch import new_folder
+from bayesweep.simulators.stray_randomness import Generators
+from bayesweep.study.command import SEED, names_in
+from bayesweep.study.points import TRIALS
+from bayesweep.study.streams import program_seed
+
+
+class Command(OneAtATime):
+    def __init__(self, job: ModelJob, functions: Sequence[Any]) -> None:
+        command, *summary = functions
+        self._command, takes_seed = command, SEED in names_in(command.words)
+
+        def simulator(rng: np.random.Generator, /, **values: Any) -> Any:
+            if takes_seed:
+                values[SEED] = program_seed(rng)
+                _note_use(rng)
+            with ExitStack() as stack:
+                if job.designs:
+                    path = Path(stack.enter_context(new_folder()), "trials.csv")
+                    values[TRIALS].to_csv(path, index=False)
+                    values[TRIALS] = path
+                return _result(run(command, filled(command, values)), bool(summary))
+
+        super().__init__(job, [simulator, *summary])
+
+    @staticmethod
+    def recognises(simulator: Any) -> bool:
+        return isinstance(simulator, CommandLine)
+
+    def spelled(self, row: int, values: Mapping[str, Any]) -> str:
+        """The row's command, to paste into a shell."""
+        return shlex.join(filled(self._command, {**values, SEED: program_seed(self.rng(row))}))
+
+
+class InR(OneAtATime):
+    def __init__(self, job: ModelJob, functions: Sequence[Any]) -> None:
+        function, *summary = functions
+        session = self._session = session_for(function)  # it lives as long as a kind holds it
+
+        def simulator(rng: np.random.Generator, /, **values: Any) -> Any:
+            reply = session.simulate(function.name, program_seed(rng), values)
+            Generators.made += reply.set_seed
+            if reply.drew:
+                _note_use(rng)
+            return _result(from_r(reply.serialized), bool(summary))
+
+        super().__init__(job, [simulator, *summary])
+
+    @staticmethod
+    def recognises(simulator: Any) -> bool:
+        return isinstance(simulator, RFunction)
+
+    def fill(
+        self, varying: dict[str, np.ndarray], outcome: Outcome, position: MutableSequence[int]
+    ) -> tuple[np.ndarray, np.random.Generator]:
+        if outcome.request.reimported:
+            self._session.load()
+        return super().fill(varying, outcome, position)
+
+
+def _note_use(rng: np.random.Generator) -> None:
+    """The probe takes a generator that has moved as the sign that the row's randomness is used."""
+    rng.random()
+
+
+def _result(returned: Any, is_raw: bool) -> Any:
+    """A table is a DataFrame for `summary`. As statistics, a single row of it holds numbers."""
+    if not isinstance(returned, Table):
+        return returned
+    if is_raw:
+        import pandas as pd
+
+        return pd.DataFrame(returned, copy=False)
+    return {name: column[0] if len(column) == 1 else column for name, column in returned.items()}

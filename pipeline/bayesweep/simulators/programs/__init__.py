@@ -1,0 +1,1 @@
+"""Simulators outside Python: commands, and functions in R."""

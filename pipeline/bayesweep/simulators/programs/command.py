@@ -1,0 +1,142 @@
+"""Running a command for one row."""
+
+import errno
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bayesweep.simulators.code.program import CommandLine
+from bayesweep.simulators.faults import FROM_OUTSIDE, ProgramDied, ProgramFailed, ending
+from bayesweep.simulators.outcome import end_of, with_output
+from bayesweep.simulators.programs.output import Unreadable, read_output
+from bayesweep.simulators.programs.scratch import errors_file, new_folder
+from bayesweep.study.command import PLACE
+from bayesweep.study.limits import MAX_OUTPUT_BYTES
+
+_SHELLS = {"sh", "bash", "dash", "ksh", "zsh"}
+_WHY_NO_START = {
+    errno.ENOEXEC: "A script needs a first line such as #!/bin/sh, and a compiled program must be "
+    "built for this machine.",
+    errno.ENOENT: "It is missing on this machine, or what its #! line names is. Windows line "
+    "endings in a script have that effect too.",
+}
+
+
+def filled(command: CommandLine, values: Mapping[str, Any]) -> list[str]:
+    """A list in a word of its own gives a word for each value. Elsewhere, commas join them."""
+    words: list[str] = []
+    for position, word in enumerate(command.words):
+        if word in command.files:
+            words.append(str(command.files[word].absolute()))
+        elif _is_shell_code(command.words, position):
+            words.append(PLACE.sub(lambda place: _harmless(_texts(place, values)), word))
+        elif place := PLACE.fullmatch(word):
+            words += _texts(place, values)
+        else:
+            words.append(PLACE.sub(lambda place: ",".join(_texts(place, values)), word))
+    return words
+
+
+def _texts(place: re.Match[str], values: Mapping[str, Any]) -> list[str]:
+    if place["escaped"]:
+        return [place["escaped"]]
+    value = values[place["name"]]
+    if place["index"]:
+        if not isinstance(value, list | np.ndarray) or int(place["index"]) >= len(value):
+            raise ProgramFailed("no such element", f"there is no {place[0]} in {value!r:.60}")
+        value = value[int(place["index"])]
+    return _spelled(value)
+
+
+def _spelled(value: Any) -> list[str]:
+    if isinstance(value, list | np.ndarray):
+        return [text for each in value for text in _spelled(each)]
+    if value is None or isinstance(value, bool):
+        return [{None: "null", True: "true", False: "false"}[value]]
+    # A float's text is the shortest that reads back as the very same number.
+    return [str(value.absolute() if isinstance(value, Path) else value)]
+
+
+def _is_shell_code(words: tuple[str, ...], position: int) -> bool:
+    follows_c = position > 1 and re.fullmatch("-[a-z]*c[a-z]*", words[position - 1])
+    return bool(follows_c) and any(Path(each).name in _SHELLS for each in words[:position])
+
+
+def _harmless(texts: list[str]) -> str:
+    """For a shell that the command itself starts, within whose quotes no quoting is safe."""
+    if shlex.quote(text := ",".join(texts)) != text and not PLACE.fullmatch(text):
+        raise ProgramFailed(
+            "a value that a shell would interpret",
+            f"{text!r:.60} would become part of a shell's code. Pass it as an argument: "
+            """[sh, -c, './program "$1"', sh, "{name}"]""",
+        )
+    return text
+
+
+def run(command: CommandLine, words: list[str]) -> dict[str, Any]:
+    """What it prints, when it is run in an empty folder."""
+    before = _versions(command)
+    with new_folder() as folder, errors_file() as errors:
+        code, printed = _finished(words, folder, errors.fileno())
+        said = end_of(errors.fileno())
+        errors.truncate(0)
+
+    def failed(cause: str, message: str) -> ProgramFailed:
+        shown = said or printed[-1000:].decode(errors="replace")
+        return ProgramFailed(cause, message, with_output(f"$ {shlex.join(words):.2000}", shown))
+
+    name = Path(words[0]).name
+    if len(printed) > MAX_OUTPUT_BYTES:
+        raise failed(
+            "too much output", f"{name} printed past the limit of {MAX_OUTPUT_BYTES:,} bytes"
+        )
+    if -code in FROM_OUTSIDE:  # as when a batch job ends
+        os.write(2, said.encode())  # for the worker to quote
+        raise ProgramDied(name, code)
+    if code:
+        raise failed(ending(code), f"{name} failed: {ending(code)}")
+    for file, version in _versions(command).items():
+        if version != before[file]:
+            raise failed(
+                "an input was overwritten",
+                f"{file} changed while {name} ran. It lies beside the study, so it was taken for "
+                "an input. If it is an output, delete it there",
+            )
+    try:
+        return read_output(printed)
+    except Unreadable as error:
+        raise failed(
+            "unreadable output",
+            f"cannot read what {name} printed: {error}. Print one JSON object, or a table under a "
+            "header, and send all else to standard error",
+        ) from None
+
+
+def _finished(words: list[str], folder: str, errors: int) -> tuple[int, bytes]:
+    try:
+        process = subprocess.Popen(
+            words, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors
+        )
+    except OSError as error:
+        advice = _WHY_NO_START.get(error.errno or 0, "")
+        message = f"cannot start {words[0]}: {error.strerror}. {advice}".strip()
+        raise ProgramFailed("the program cannot start", message) from None
+    with process:
+        assert process.stdout
+        printed = bytearray()
+        while len(printed) <= MAX_OUTPUT_BYTES and (more := process.stdout.read(2**16)):
+            printed += more
+        if len(printed) > MAX_OUTPUT_BYTES:
+            process.kill()
+    return process.returncode, bytes(printed)
+
+
+def _versions(command: CommandLine) -> dict[str, tuple[int, int]]:
+    found = {name: path.stat() for name, path in command.files.items()}
+    return {name: (each.st_mtime_ns, each.st_size) for name, each in found.items()}

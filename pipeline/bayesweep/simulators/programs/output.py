@@ -1,0 +1,133 @@
+"""What a command prints: a JSON object, or a table under a header.
+
+A user's saved table is read by guessing its layout from its values. Here that would make a row's
+fate depend on its numbers, so the header alone decides.
+"""
+
+import csv
+import json
+import math
+import re
+from collections import Counter
+from itertools import dropwhile
+from typing import Any
+
+import numpy as np
+
+from bayesweep.wording import counted
+
+_GAPS = {"", "na", "null", "none"}  # `float` reads nan and inf in every spelling
+_TRUTHS = {"true": True, "false": False}
+_JSON_START = re.compile(r"^(?=[ \t]*\{)", re.MULTILINE)
+# JSON has no such numbers, but printf writes them. Strings are matched only to be skipped.
+_NOT_FINITE = re.compile(r'"(?:\\.|[^"\\])*"|(?i:-?\b(?:nan?|inf(?:inity)?)\b)')
+_is_local_number = re.compile(r"[-+−]?\d[\d.,'\u2019\s]*(?:[eEdD][-+−]?\d+)?").fullmatch
+
+
+class Unreadable(Exception):
+    pass
+
+
+class Table(dict[str, np.ndarray]):
+    """Columns of one length."""
+
+
+def read_output(printed: bytes) -> dict[str, Any]:
+    try:
+        text = printed.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Unreadable("it is not UTF-8 text") from None
+    if start := _JSON_START.search(text):  # below any banner
+        return _from_json(text[start.end() :])
+    return _from_table(text)
+
+
+def _from_json(text: str) -> dict[str, Any]:
+    def spelled(found: re.Match[str]) -> str:
+        word = found[0]
+        return word if word[0] == '"' else json.dumps(_number(word))
+
+    try:
+        return _arrays(json.loads(_NOT_FINITE.sub(spelled, text), object_pairs_hook=_named))
+    except json.JSONDecodeError as error:
+        near = error.doc[error.pos : error.pos + 30]
+        raise Unreadable(f"it is not one JSON object: {error.msg}, at {near!r}") from None
+
+
+def _named(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(named := dict(pairs)) < len(pairs):
+        twice = Counter(name for name, _ in pairs).most_common(1)[0][0]
+        raise Unreadable(f"it has the name {twice!r:.60} twice")
+    return named
+
+
+def _arrays(value: Any) -> Any:
+    """A list becomes an array, unless it is ragged or mixed."""
+    if isinstance(value, dict):
+        return {name: _arrays(each) for name, each in value.items()}
+    if not isinstance(value, list):
+        return math.nan if value is None else value
+    parts = list(map(_arrays, value))
+    try:
+        array = np.array(parts)
+    except ValueError:
+        return parts
+    is_alike = array.dtype.kind in "bif" or all(isinstance(each, str) for each in parts)
+    return array if is_alike else parts
+
+
+def _from_table(text: str) -> Table:
+    numbered = ((n, line) for n, line in enumerate(text.split("\n"), start=1) if line.strip())
+    lines = dict(dropwhile(lambda each: each[1].startswith("#"), numbered))
+    if not lines:
+        raise Unreadable("it is empty")
+    unquoted = re.sub(r'"[^"]*"', "", next(iter(lines.values())))
+    separator = next((each for each in "\t;," if each in unquoted), " ")
+    header, *rows = (_cells(number, line, separator) for number, line in lines.items())
+    if any(name and _number(name) is not None for name in header if name.lower() not in _GAPS):
+        raise Unreadable(f"its first line has numbers, not names: {' '.join(header):.60}")
+    for number, row in zip(list(lines)[1:], rows, strict=True):
+        if len(row) != len(header):
+            raise Unreadable(
+                f"line {number} has {counted(len(row), 'cell')}, but the header has {len(header)}: "
+                f"{' | '.join(header):.60}"
+            )
+    columns = []
+    for position, name in enumerate(header):
+        cells = [row[position] for row in rows]
+        if name:
+            columns.append((name, _column(name, cells)))
+        elif position and any(cells):  # the first may hold R's or pandas' row names
+            raise Unreadable(f"column {position + 1} has no name")
+    return Table(_named(columns))
+
+
+def _cells(number: int, line: str, separator: str) -> list[str]:
+    line = line.strip().replace("\t", " ") if separator == " " else line.rstrip("\r")
+    try:
+        (row,) = csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True)
+    except csv.Error as error:
+        raise Unreadable(f"line {number} cannot be split into cells: {error}") from None
+    return [cell.strip() for cell in row]
+
+
+def _column(name: str, cells: list[str]) -> np.ndarray:
+    for kind in (int, float):
+        try:
+            return np.array(list(map(kind, cells)), kind)
+        except (ValueError, OverflowError):
+            continue
+    values = [_TRUTHS.get(cell.lower(), _number(cell)) for cell in cells]
+    words = [cell for cell, value in zip(cells, values, strict=True) if value is None]
+    if not words:
+        return np.array(values)
+    for word in filter(_is_local_number, words):
+        raise Unreadable(f"{word!r:.60} under {name!r:.60} must be a plain number, like -1234.5")
+    return np.array([np.nan if cell in ("", "NA") else cell for cell in cells], object)
+
+
+def _number(cell: str) -> float | None:
+    try:
+        return math.nan if cell.lower() in _GAPS else float(cell)
+    except ValueError:
+        return None
