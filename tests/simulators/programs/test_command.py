@@ -42,6 +42,12 @@ def test_a_row_gets_every_bit_of_its_parameters_and_a_seed_of_its_own(model, scr
     assert piece.statistics[1].tolist() == [row_seed(0, "m", row) for row in range(30)]
 
 
+def test_a_vector_from_a_prior_gives_a_word_for_each_value(model, script):
+    shares = {"v": {"prior": "dirichlet", "alpha": [1, 1]}}
+    piece = model(script(ECHO, "{v}"), shares, draws=3).piece()
+    assert piece.statistics.tobytes() == piece.parameters.tobytes()
+
+
 @pytest.mark.parametrize("rows", [20_000, pytest.param(10**6, marks=pytest.mark.slow)])
 def test_seeds_fit_31_bits_never_repeat_and_look_random(rows):
     seeds = np.array([row_seed(1, name, row) for name in "ab" for row in range(rows // 2)])

@@ -117,14 +117,16 @@ def test_one_process_serves_a_scripts_models_and_only_a_faulty_row_fails(model, 
           deep(k)
           data.frame(x = k + lambda * n.people, process = Sys.getpid())
         }
-        other <- function(...) c(process = Sys.getpid())
+        other <- function(...) list(process = Sys.getpid(), ...)
     """
     (project.path / "m.R").write_text(text, newline="\r\n")
     first = model("m.R:f.one", K | {"lambda": 2, "n.people": 5})
     piece = first.piece()
     assert piece.status.tolist() == [DONE, FAILED, DONE]
     assert (piece.names[0], *piece.statistics[0, ::2]) == ("x", 10, 12)
-    assert {*piece.statistics[1, ::2]} == {*model("m.R:other", K).statistics()["process"]}
+    other = model("m.R:other", {"v": {"prior": "gamma", "shape": 1, "scale": 1, "size": 3}}).piece()
+    assert other.statistics[1:].tobytes() == other.parameters.tobytes()
+    assert {*piece.statistics[1, ::2]} == {*other.statistics[0]}
     (failure,) = piece.failures
     assert failure.cause == "error in R at m.R:3"
     assert failure.message == 'Error in file(con, "r"): cannot open the connection'
