@@ -31,19 +31,26 @@ def read_cells(path: Path) -> tuple[Rows, str, bool]:
     try:
         _check_size(path, "is", path.stat().st_size, MAX_FILE_BYTES)
         if path.suffix.lower() in {".xlsx", ".xlsm"}:
-            rows, separator, text = _read_workbook(path), "", ""
-        else:
-            text = _EXCEL_SEPARATOR_LINE.sub("", path.read_text(encoding="utf-8-sig"))
-            rows = _split(path, text, separator := _find_separator(text[:50_000]))
+            return _filled(path, _read_workbook(path)), "", False
+        return cells_of_text(path, path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror or error}.") from None
     except UnicodeDecodeError:
         raise InputError(
             f"{path}: is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8') or as xlsx."
         ) from None
+
+
+def cells_of_text(path: Path, text: str) -> tuple[Rows, str, bool]:
+    text = _EXCEL_SEPARATOR_LINE.sub("", text)
+    rows = _filled(path, _split(path, text, separator := _find_separator(text[:50_000])))
+    return rows, separator, text.rstrip().rpartition("\n")[2].startswith('"')
+
+
+def _filled(path: Path, rows: Rows) -> Rows:
     if not rows:
         raise InputError(f"{path}: is empty.")
-    return rows, separator, text.rstrip().rpartition("\n")[2].startswith('"')
+    return rows
 
 
 def _check_size(path: Path, verb: str, size: int, limit: int) -> None:

@@ -29,8 +29,15 @@ _is_summary_label = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?").ful
 class Column:
     """A column as its distinct cells, in order of appearance, so that each is judged once."""
 
-    def __init__(self, path: Path, name: object, cells: Sequence[str], lines: Sequence[int]):
-        self._path, self._name, self.lines = path, name, lines
+    def __init__(
+        self,
+        path: Path,
+        name: object,
+        cells: Sequence[str],
+        lines: Sequence[int],
+        unit: str = "line",
+    ):
+        self._path, self._name, self.lines, self._unit = path, name, lines, unit
         self._codes, distinct = pd.factorize(np.array(cells, dtype=object))
         self.cells: list[str] = distinct.tolist()
         self.words = [cell for cell in self.cells if not (is_number(cell) or cell in GAPS)]
@@ -51,7 +58,7 @@ class Column:
 
     def refuse(self, cell: str, problem: str) -> NoReturn:
         line = self.lines[int(np.argmax(self._codes == self.cells.index(cell)))]
-        place = f"{self._path}, line {line}: {cell[:60]!r} in column {self._name!r:.60}"
+        place = f"{self._path}, {self._unit} {line}: {cell[:60]!r} in column {self._name!r:.60}"
         raise InputError(f"{place} {problem}")
 
     def values(self, gaps: Collection[str] = MISSING) -> np.ndarray:

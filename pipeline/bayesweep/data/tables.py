@@ -1,6 +1,6 @@
 """The one reader of users' tables: find the header, and match its names."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import compress, islice, pairwise, takewhile
 from os import PathLike
 from pathlib import Path
@@ -22,6 +22,7 @@ from bayesweep.errors import InputError, suggest
 Cells = TypeVar("Cells")
 
 _ROWS_SEARCHED_FOR_HEADER = 50  # more than any title or program's preamble takes
+_FEWEST_SHUFFLED_ROWS = 30  # in fewer, a column of counts may be all different by chance
 _ROW_NAME_HEADERS = {"", "Unnamed: 0", "...1"}  # from R or pandas, and after a round trip
 
 
@@ -64,11 +65,25 @@ def read_columns(
     others: bool = True,
 ) -> tuple[dict[str, Column], pd.Index]:
     """The columns, for a caller who knows what each should hold, and the rows' line numbers."""
+    rows, separator, is_quoted = read_cells(path)
+    asked = [*required, *optional, *text]
+    if separator == "," and not is_quoted and (spaced := split_at_spaces(rows, asked)):
+        rows, separator = spaced, " "
+    return columns_in(path, rows, separator, is_quoted, required, optional, text, others)
+
+
+def columns_in(
+    path: Path,
+    rows: Rows,
+    separator: str,
+    is_quoted: bool,
+    required: Sequence[str] = (),
+    optional: Sequence[str] = (),
+    text: Sequence[str] = (),
+    others: bool = True,
+) -> tuple[dict[str, Column], pd.Index]:
     asked = list(dict.fromkeys([*required, *optional, *text]))
     wanted = set(map(_fold, asked))
-    rows, separator, is_quoted = read_cells(path)
-    if separator == "," and not is_quoted and (spaced := _split_at_spaces(rows, wanted)):
-        rows, separator = spaced, " "
     top = {line: _trim(row) for line, row in islice(rows.items(), _ROWS_SEARCHED_FOR_HEADER)}
     line = _find_header(top, wanted, bool(required))
     try:
@@ -112,6 +127,12 @@ def _counts_from_one(rows: Iterable[list[str]]) -> bool:
     return all(row[0] == str(number) for number, row in enumerate(rows, start=1))
 
 
+def _are_numbered(rows: Collection[list[str]]) -> bool:
+    """R keeps the rows' numbers when it sorts or selects them."""
+    numbers = {row[0] for row in rows if row[0].isdecimal()}
+    return _counts_from_one(rows) or len(numbers) == len(rows) >= _FEWEST_SHUFFLED_ROWS
+
+
 def _read_headless(path: Path) -> pd.DataFrame:
     rows = {line: _trim(row) for line, row in read_cells(path)[0].items()}
     lines = list(rows)
@@ -123,8 +144,9 @@ def _read_headless(path: Path) -> pd.DataFrame:
     return pd.DataFrame(values, pd.Index(lines, name="line"))
 
 
-def _split_at_spaces(rows: Rows, wanted: set[str]) -> Rows:
+def split_at_spaces(rows: Rows, asked: Sequence[str]) -> Rows:
     """Spaces also stand inside cells, so they separate only numbers, or names that are wanted."""
+    wanted = set(map(_fold, asked))
     if len(rows[max(rows)]) > 1 or _with_names(rows, rows, wanted):
         return {}
     split = {line: ",".join(row).split() for line, row in rows.items()}
@@ -132,7 +154,7 @@ def _split_at_spaces(rows: Rows, wanted: set[str]) -> Rows:
         if not _heads(split[line], split[below]):
             continue
         body = [row for n, row in split.items() if n > line]
-        if {len(row) - len(split[line]) for row in body} in ({0}, {_counts_from_one(body)}):
+        if {len(row) - len(split[line]) for row in body} in ({0}, {_are_numbered(body)}):
             are_numbers = all(is_number(cell) or cell in GAPS for row in body for cell in row)
             are_numbers &= not all(is_grouped(" ".join(row)) for row in body)
             return split if are_numbers or _with_names(split, [line], wanted) else {}
@@ -172,7 +194,7 @@ def _below(
     counted = one_more and _counts_from_one(body.values())
     # R's write.table starts each row, but not the header, with the row's name. Between commas, an
     # unquoted extra cell may as well be the rest of a decimal.
-    is_named = is_quoted or (counted and separator != ",")
+    is_named = is_quoted or (separator != "," and _are_numbered(body.values()))
     if one_more and is_named and any(row[-1] for row in body.values()):
         names = ["", *names]
     elif len(names) == 1 and separator == ",":  # it shows no semicolon, so decimals were split

@@ -43,6 +43,8 @@ class Executor(ExitStack):
     def simulate(self, batch: int | None, on_tending: Callable[[], None]) -> None:
         """All pending rows, and once more any whose chunks then prove damaged."""
         for _ in range(2):
+            if any(self._workspace.store.counts(name)[PENDING] for name in self._plan.imported):
+                self._import(on_tending)
             if calls := self.pending_calls:
                 self._dispatch(self._started(calls), batch, on_tending)
             if not self._workspace.repair(thorough=True):
@@ -71,6 +73,24 @@ class Executor(ExitStack):
         """Where the workers are batch jobs, they reduce too: a login node is no place for it."""
         return self._started(1).scheduler(self._progress.figures) if self._source.scripts else None
 
+    def _import(self, on_named: Callable[[], None]) -> None:
+        """In the driver, which alone writes the store: a worker could only pass the rows on."""
+        from bayesweep.execution.importing import imported_pieces
+
+        space, models = self._workspace, self._plan.imported
+        remove_results(space.folder)
+        space.store.name_statistics({name: each.statistics for name, each in models.items()})
+        on_named()
+        ledger = space.ledger()
+        with self._progress.showing(), self._interrupts.deferred():
+            for piece in imported_pieces(models, self.folder, space.store):
+                ledger.add(piece)
+                ledger.commit_if_due()
+                self._progress.update(ledger.counts_with_held(), "importing", 0)
+                if self._interrupts.received:
+                    break
+            ledger.commit()
+
     def _dispatch(
         self, workers: "Workers", batch: int | None, on_tending: Callable[[], None]
     ) -> None:
@@ -82,6 +102,7 @@ class Executor(ExitStack):
         jobs = {
             name: job_of(self._plan, name, record, space.store.models[name].labels, folder.path)
             for name, record in space.records.items()
+            if name in self._plan.models
         }
         pool: Pool[Any] = Pool(workers, jobs, folder.receipts)
         dispatcher = Dispatcher(jobs, space.ledger(), pool, self._progress, batch, space.recoded)

@@ -34,6 +34,7 @@ class Question:
     )  # with tracks for `observed`
     points: Mapping[str, Points] = field(default_factory=dict)  # of the models with new priors
     weights: Mapping[str, float] = field(default_factory=dict)  # of the models; 1 if not given
+    imported: Mapping[str, Sequence[str]] = field(default_factory=dict)  # with their parameters
 
     def reweighting(self, model: str) -> Reweighting | None:
         return Reweighting.of(self.priors.get(model, {}), self.new_priors.get(model, {}))
@@ -123,6 +124,11 @@ class Question:
         self._check_observed(layouts)
         for model, priors in self.new_priors.items():
             _check_model(model, [*layouts, *self.adaptive], "prior")
+            if model in self.imported:
+                raise InputError(
+                    f"prior: {model} is imported, so the prior behind its draws is unknown. "
+                    "They cannot be reweighted, but a `where` under `imported` can narrow them."
+                )
             simulated = JointPrior.of(self.priors.get(model, {})).written
             for parameter in priors:
                 if parameter not in simulated:

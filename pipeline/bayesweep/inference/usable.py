@@ -148,10 +148,13 @@ def usable_rows(
     models = {}
     for model in question.selected_models(simulations.models):
         given = set(simulations.models[model].statistics)
+        rows = _first_pending(simulations, model)
+        if model in question.imported and rows < simulations.models[model].rows:
+            rows = 0  # a table may be sorted, so its first rows are no sample of the prior
         models[model] = UsableRows(
             simulations,
             model,
-            _first_pending(simulations, model),
+            rows,
             tuple(name for name in statistics if name in given),
             question.reweighting(model),
             designs=len(simulations.models[model].labels.get(TRIALS, ())),

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bayesweep.data.observed import Observed
 from bayesweep.data.trials import Trials
@@ -25,6 +25,7 @@ class Earlier:
     # A column that is added to the table, or made the group, then does not make every design new.
     columns: Sequence[str] | None = None
     keys: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of designs, by model
+    surveys: Mapping[str, Any] = field(default_factory=dict)  # of imported tables
 
 
 class Cohort:

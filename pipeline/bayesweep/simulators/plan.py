@@ -1,5 +1,6 @@
 """A study checked against its files and code: all that a run needs to know of it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from bayesweep.data.observed import Observed, observed_from_values, read_observe
 from bayesweep.errors import suggest
 from bayesweep.simulators.cohort import Cohort, Earlier, files_matching
 from bayesweep.simulators.functions import Function, Functions
+from bayesweep.simulators.imported import plan_imports
 from bayesweep.simulators.inputs import InputFile, Inputs
 from bayesweep.simulators.model_plan import ModelPlan, points_of, read_points
 from bayesweep.simulators.programs.finding import find_command
@@ -39,7 +41,9 @@ class Plan:
         self.document: dict[str, Any] = plain(study.document)
         with study.origin.locating():
             self.summary = self._summary()
-            models = [self._model(name) for name in self.spec.models]
+            models = [
+                self._model(name) for name, spec in self.spec.models.items() if spec.simulator
+            ]
             classes = [each for each in models if each.simulator.is_trialwise]
             named = [name for each in classes for name in columns_named(each)]
             self.cohort = self._cohort(named, earlier or Earlier())
@@ -50,7 +54,8 @@ class Plan:
                 for each in models
                 if each.name not in self.trialwise or (each.task and self.summary)
             }
-            self._check_sources()
+            tables_of = self._imported_files()
+            self._check_sources(list(tables_of))
             self._check_match()
             for each in self.models.values():
                 _ = each.code  # refuses functions that cannot travel together
@@ -61,6 +66,8 @@ class Plan:
                 self._function(("report", "panels", position))
                 for position in range(len(self.spec.report.panels))
             ]
+            # Last, since it may read a large table.
+            self.imported = plan_imports(self.spec, tables_of, (earlier or Earlier()).surveys)
 
     @property
     def summarises_data(self) -> bool:
@@ -76,6 +83,10 @@ class Plan:
             return []
         gaps = (said for each in self.trialwise.values() for said in each.cautions(self.cohort))
         return [*dict.fromkeys(gaps), *self.cohort.unreadable[: MOST_UNREADABLE * self.has_designs]]
+
+    def lacking(self, observed: Sequence[Observed]) -> list[str]:
+        """Cautions about observed statistics that an imported table does not have."""
+        return [said for n, each in self.imported.items() for said in each.cautions(n, observed)]
 
     @property
     def resolutions(self) -> dict[str, float]:
@@ -104,7 +115,25 @@ class Plan:
         with under("data"):
             return self.cohort.keys_for(model.name)
 
-    def _check_sources(self) -> None:
+    def _imported_files(self) -> dict[str, InputFile]:
+        """Models often share a table, whose digest takes seconds."""
+        files: dict[str, InputFile] = {}
+        by_text: dict[tuple[str, bool], InputFile] = {}
+        for name, spec in self.spec.models.items():
+            if spec.imported:
+                key = ("models", name, "imported", "file")
+                text = spec.imported.file, self.study.origin.is_overridden(key)
+                files[name] = by_text[text] = by_text.get(text) or self._file(key)
+                self._section(key)["file"] = files[name].kept_as
+        return files
+
+    def _check_sources(self, imported: list[str]) -> None:
+        if imported and (self.spec.data or self.summary) and (self.has_designs or not self.models):
+            raise Problem(
+                f"needs simulators, but {imported[0]!r} is imported and has only statistics. "
+                "Give the real ones under `observed` instead",
+                "data" if self.spec.data else "summary",
+            )
         if self.spec.data and self.models and not self.summary:
             raise Problem("needs a `summary` function to turn it into statistics", "data")
         if self.summary and not self.models:

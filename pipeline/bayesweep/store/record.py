@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bayesweep.errors import InputError
+from bayesweep.simulators.imported import ImportedPlan
 from bayesweep.simulators.model_plan import ModelPlan
 from bayesweep.simulators.plan import Plan
 from bayesweep.study.limits import MAX_ROWS
@@ -17,6 +18,7 @@ from bayesweep.study.sampler import Segment
 from bayesweep.study.streams import STREAM_VERSION
 
 MOST_LISTED = 5  # in a refusal, which must stay short
+IMPORTED = "imported"  # in place of the identity of code
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,11 @@ def new_record(
     source = old.source if old and old.source in sources else sources[0]
     segment = Segment(0, 0, len(model.points), 0, draws)
     return ModelRecord(meaning, source, model.points, (segment,))
+
+
+def imported_record(name: str, model: ImportedPlan) -> ModelRecord:
+    meaning = {f"models.{name}.imported, {key}": value for key, value in model.meaning.items()}
+    return ModelRecord(meaning, IMPORTED, Points(), (Segment(0, 0, 1, 0, model.rows),))
 
 
 def check_change(

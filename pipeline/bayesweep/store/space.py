@@ -28,6 +28,11 @@ def check_space(
             rows -= int(store.counts(name)[DONE])
             statistics = len(store.models[name].statistics) or 1
         needed += max(rows, 0) * bytes_per_row(model, statistics)
+    for name, each in plan.imported.items():
+        done = int(store.counts(name)[DONE]) if store and name in store.models else 0
+        needed += each.stored_bytes * max(each.rows - done, 0) // each.rows
+    tables = {each.file for each in plan.imported.values()}
+    needed += sum(t.path.stat().st_size for t in tables if not (folder.path / t.kept_as).exists())
     nearest = next(each for each in (folder.path, *folder.path.parents) if each.exists())
     if needed > (free := shutil.disk_usage(nearest).free):
         raise (RunError if store else InputError)(

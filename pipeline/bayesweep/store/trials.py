@@ -52,4 +52,6 @@ def earlier_designs(folder: RunFolder) -> Earlier:
         if name in models and models[name].statistics
         if (points := read_points(folder, name)).has_designs
     }
-    return Earlier(folder.path, data_notes(folder).get("design_columns") if keys else None, keys)
+    notes = data_notes(folder)
+    columns = notes.get("design_columns") if keys else None
+    return Earlier(folder.path, columns, keys, notes.get("imported", {}))

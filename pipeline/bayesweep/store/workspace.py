@@ -30,6 +30,7 @@ from bayesweep.store.record import (
     ModelRecord,
     check_change,
     extended,
+    imported_record,
     new_record,
     with_source,
     without_rows,
@@ -65,7 +66,8 @@ class Workspace:
         wanted = {
             name: new_record(plan, model, draws[name], self.records.get(name))
             for name, model in plan.models.items()
-        }
+        } | {name: imported_record(name, model) for name, model in plan.imported.items()}
+        wanted = {name: wanted[name] for name in plan.spec.models if name in wanted}
         kept = {name: record for name, record in self.records.items() if self._has_data(name)}
         edits = self._edits(plan)
         check_change(kept, wanted, accept_code_change, self.folder.given, edits)
@@ -102,8 +104,10 @@ class Workspace:
         if plan.cohort and plan.has_designs:
             keep_trials(self.folder, plan.cohort.designs.values())
             note_data(self.folder, design_columns=plan.cohort.design_columns)
+        if surveys := {k: v for each in plan.imported.values() for k, v in each.survey.items()}:
+            note_data(self.folder, imported=surveys)
         keep_trials(self.folder, (t for m in plan.trialwise.values() for t in m.trials.values()))
-        document = _with_draws(plan, {name: record.draws for name, record in records.items()})
+        document = _with_draws(plan, {name: records[name].draws for name in plan.models})
         write_manifest(self.folder, document, observed, records, environments)
         for each in barren:  # a model that never gave a row starts afresh
             for path in each.paths():
@@ -250,19 +254,23 @@ class Workspace:
         layout = self.writer.layout if self.writer else Layout(software=software)
         # Codes are shared by all models, and only ever appended.
         labels = {n: list(v) for each in layout.models.values() for n, v in each.labels.items()}
-        words = {m: words_of(plan.models[m].constants, r.points) for m, r in self.records.items()}
+        words = {
+            m: words_of(each.constants, self.records[m].points) for m, each in plan.models.items()
+        }
         for name, values in (item for each in words.values() for item in each.items()):
             labels[name] = list(dict.fromkeys([*labels.get(name, ()), *values]))
         models = {
             name: ModelLayout(
                 rows=record.rows,
                 points=len(record.points),
-                parameters=stored_names(model.constants, model.priors, record.points),
+                parameters=stored_names(model.constants, model.priors, record.points)
+                if model
+                else plan.imported[name].parameters,
                 statistics=layout.models[name].statistics if name in kept else (),
-                labels={parameter: labels[parameter] for parameter in words[name]},
+                labels={parameter: labels[parameter] for parameter in words.get(name, ())},
             )
             for name, record in self.records.items()
-            for model in [plan.models[name]]
+            for model in [plan.models.get(name)]
         }
         dropped = {name: ModelLayout(rows=0) for name in layout.models if name not in models}
         return replace(layout, seed=plan.spec.seed).with_models(dropped | models)

@@ -17,6 +17,7 @@ def json_schema() -> str:
     parameters = schema["$defs"]["ModelSpec"]["properties"]["parameters"]
     parameters.pop("patternProperties")
     parameters["additionalProperties"] = {"$ref": "#/$defs/Parameter"}
+    schema["$defs"]["ModelSpec"]["oneOf"] = [{"required": [k]} for k in ("simulator", "imported")]
     header = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": "bayesweep study"}
     return json.dumps(header | schema | header, indent=1) + "\n"
 

@@ -136,8 +136,17 @@ class StatisticSpec(Section):
     """The precision of the observed value: the likelihood is that of a window this wide."""
 
 
+class ImportSpec(Section):
+    file: str
+    """A CSV or Parquet table with a row for each draw of the prior."""
+    where: Annotated[str, Field(min_length=1)] | None = None
+    """A comparison of columns that keeps this model's rows, such as model == 'bott'."""
+    parameters: Names = []
+    """The columns that hold parameters. The other numeric columns are statistics."""
+
+
 class ModelSpec(Section):
-    simulator: SimulatorField
+    simulator: SimulatorField | None = None
     """models.py:function, package.module:function, models.R:function, or {command: [...]}."""
     parameters: dict[Name, ParameterField] = Field(default={}, max_length=MAX_PARAMETERS)
     """For each argument of the simulator: a constant, a prior, a grid or a file."""
@@ -157,6 +166,21 @@ class ModelSpec(Section):
     """A comparison of parameters that truncates their priors, such as early < late."""
     weight: Positive = 1.0
     """How likely the model is beside the others, before the data."""
+    imported: ImportSpec | None = None
+    """Prior draws that were made elsewhere, in place of a simulator."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if self.imported is None and self.simulator is None:
+            raise Problem("is required, or `imported` in its place", "simulator")
+        for key in ("simulator", "parameters", "where", "table", "constraint", "task", "adaptive"):
+            if self.imported and getattr(self, key):
+                advice = " Put it under `imported`" * (key in ImportSpec.model_fields)
+                raise Problem(
+                    f"is not for an imported model, which has no simulator or prior.{advice}",
+                    key,
+                )
+        return self
 
 
 class ReportSpec(Section):

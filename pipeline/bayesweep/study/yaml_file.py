@@ -201,4 +201,5 @@ def _fields_at(schema: Any, key: Key) -> list[str]:
     for part in key:
         is_section = isinstance(schema, type) and issubclass(schema, BaseModel)
         schema = schema.model_fields[part].annotation if is_section else get_args(schema)[-1]
-    return list(next(iter(get_args(schema)[-1:]), schema).model_fields)  # a union's last form
+    forms = get_args(schema) or [schema]
+    return [name for form in forms for name in getattr(form, "model_fields", ())]

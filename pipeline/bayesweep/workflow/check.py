@@ -1,7 +1,7 @@
 """What `bayesweep check` finds, in words."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from textwrap import indent
 
@@ -31,6 +31,10 @@ def check_study(study: Definition) -> Iterator[str]:
     observed = observed_of(plan, simulated_form(plan))
     yield from (f"warning: {each}" for each in plan.cautions)
     yield from (f"warning: {caution}" for each in observed for caution in each.cautions)
+    yield from (f"warning: {each}" for each in plan.lacking(observed))
+    for name, table in plan.imported.items():
+        yield f"{name}: {counted(table.rows, 'dataset')} to import from {table.file.path.name}"
+        yield f"  {_statistics(table.statistics)}"
     rehearsals: dict[str, Rehearsal] = {}
     for name, model in plan.models.items():
         rehearsal = rehearsals[name] = rehearse(job_of(plan, name))
@@ -49,9 +53,8 @@ def check_study(study: Definition) -> Iterator[str]:
         f"{name}: {fault}" for name, rehearsal in rehearsals.items() for fault in rehearsal.faults
     ]
     if all(rehearsal.statistics for rehearsal in rehearsals.values()):
-        given = list(
-            dict.fromkeys(name for each in rehearsals.values() for name in each.statistics)
-        )
+        named = [e.statistics for models in (rehearsals, plan.imported) for e in models.values()]
+        given = list(dict.fromkeys(name for names in named for name in names))
         try:
             with study.origin.locating():
                 check_named_statistics(plan.spec, observed, given)
@@ -60,16 +63,24 @@ def check_study(study: Definition) -> Iterator[str]:
         yield from _estimates(plan, rehearsals, seconds)
     if faults:
         raise InputError("\n".join(faults))
-    warnings = [plan.cautions, *(each.warnings for each in rehearsals.values())]
+    warnings = [
+        plan.cautions,
+        plan.lacking(observed),
+        *(each.warnings for each in rehearsals.values()),
+    ]
     is_warned = any(warnings) or any(each.cautions for each in observed)
     verdict = "No mistakes found, but see the warnings" if is_warned else "No mistakes found"
     yield f"{verdict}. {counted(len(observed), 'observed dataset')}."
 
 
+def _statistics(names: Sequence[str]) -> str:
+    more = f" and {len(names) - SHOWN_STATISTICS:,} more" * (len(names) > SHOWN_STATISTICS)
+    return f"statistics: {', '.join(names[:SHOWN_STATISTICS])}{more}"
+
+
 def _findings(rehearsal: Rehearsal) -> Iterator[str]:
-    if names := rehearsal.statistics:
-        more = f" and {len(names) - SHOWN_STATISTICS:,} more" * (len(names) > SHOWN_STATISTICS)
-        yield f"statistics: {', '.join(names[:SHOWN_STATISTICS])}{more}"
+    if rehearsal.statistics:
+        yield _statistics(rehearsal.statistics)
     if rehearsal.seconds_per_row is not None:
         seconds = rehearsal.seconds_per_row
         yield (
@@ -81,7 +92,8 @@ def _findings(rehearsal: Rehearsal) -> Iterator[str]:
 def _estimates(plan: Plan, rehearsals: dict[str, Rehearsal], seconds: float) -> Iterator[str]:
     from dask.system import CPU_COUNT
 
-    needed = 0.0
+    needed = float(sum(each.stored_bytes for each in plan.imported.values()))
+    needed += sum(f.path.stat().st_size for f in {each.file for each in plan.imported.values()})
     for name, model in plan.models.items():
         rows, block = model.draws * len(model.points), model.simulator.block or 1
         seconds += -(-rows // block) * block * (rehearsals[name].seconds_per_row or 0)

@@ -48,6 +48,9 @@ class Preparation:
         self.observed = self.plan.observed  # `data` is summarised by `run`, as that simulates
         if options.until and (len(study.spec.models) < 2 or not (self.observed or study.spec.data)):
             raise InputError("--until needs Bayes factors, so two models and observed values")
+        if options.until and self.plan.imported:
+            name = next(iter(self.plan.imported))
+            raise InputError(f"--until needs a simulator for more draws, and {name} is imported")
         self.folder.check_usable()
         self._is_new = self.folder.record is None
         self.draws = first_draws(self.plan, self.folder, options)
@@ -138,7 +141,9 @@ class Preparation:
         )
         if options.retry_failed:
             workspace.reopen_failed()
-        own = [name for name, spec in self.plan.spec.models.items() if spec.draws]
+        own = [
+            name for name, spec in self.plan.spec.models.items() if spec.draws and spec.simulator
+        ]
         if options.draws and own and not options.until:
             self.progress.say(f"--draws leaves alone the models with their own: {', '.join(own)}.")
 

@@ -23,7 +23,7 @@ from bayesweep.simulators.trialwise.errands import Errand, drawn
 from bayesweep.store.adaptive import AdaptiveModel, read_adaptive
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.manifest import read_records
-from bayesweep.store.record import ModelRecord, check_change, new_record
+from bayesweep.store.record import IMPORTED, ModelRecord, check_change, new_record
 from bayesweep.store.simulations import Simulations
 from bayesweep.store.trials import earlier_designs, trials_file
 from bayesweep.study.definition import Definition
@@ -38,6 +38,8 @@ def replay_row(path: Path, model: str, row: int, observed: str | None = None) ->
     records, adaptive = read_records(folder), read_adaptive(folder)
     if model not in records | adaptive:
         raise InputError(f"the run has no model {model!r}. {suggest(model, records | adaptive)}")
+    if model in records and records[model].source == IMPORTED:
+        raise InputError(f"{model} is imported, so it has no simulator to make a row again")
     if observed is not None and model not in adaptive:
         raise InputError(f"--observed names adaptive rows, and {model} has none")
     if observed is not None or model not in records:

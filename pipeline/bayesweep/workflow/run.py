@@ -62,6 +62,7 @@ def carry_out(prepared: Preparation) -> "Findings":
             if form:
                 keep_form(plan, prepared.folder, form)
             cautions = [*plan.cautions, *(c for each in prepared.observed for c in each.cautions)]
+            cautions += plan.lacking(prepared.observed)
             for caution in cautions[:MOST_CAUTIONS]:
                 progress.say(f"Caution: {caution}.")
             if plan.trialwise:

@@ -50,6 +50,12 @@ class StoredRun:
         specs = self.spec.models.items()
         return {model: joint_prior(spec.parameters, spec.constraint) for model, spec in specs}
 
+    @cached_property
+    def imported(self) -> dict[str, list[str]]:
+        """The parameters of each imported model."""
+        specs = self.spec.models.items()
+        return {model: spec.imported.parameters for model, spec in specs if spec.imported}
+
     def findings(self, **asked: Any) -> "Findings":
         from bayesweep.inference.basis import Basis
         from bayesweep.inference.findings import find
@@ -108,6 +114,7 @@ class StoredRun:
             new_priors=new_priors,
             points={m: self._any_points(m) for m in new_priors if m in self.models},
             weights={model: spec.weight for model, spec in self.spec.models.items()},
+            imported=self.imported,
             models=models,
             statistics=[statistics] if isinstance(statistics, str) else statistics,
             sobol_points={
@@ -126,7 +133,8 @@ class StoredRun:
     ) -> dict[str, dict[str, Prior]]:
         """`*` stands for each compared model that draws the parameter, and is not named itself."""
         new = parse_priors(given)
-        compared = {m: p.written for m, p in self.priors.items() if not models or m in models}
+        drawn = {model: list(prior.written) for model, prior in self.priors.items()} | self.imported
+        compared = {model: own for model, own in drawn.items() if not models or model in models}
         for parameter, prior in ({} if "*" in self.priors else new.pop("*", {})).items():
             if not (having := [model for model, own in compared.items() if parameter in own]):
                 advice = suggest(parameter, {n: None for own in compared.values() for n in own})

@@ -34,7 +34,8 @@ def sensitivity_table(basis: Basis) -> pd.DataFrame:
     for comparison in basis.once(singles).values():
         for model, own in comparison.by_model.items() if len(comparison.by_model) > 1 else ():
             is_estimated = own.target and own.target.kind != "impossible"
-            if comparison.observed in early and is_estimated and question.priors.get(model):
+            is_drawn = question.priors.get(model) or question.imported.get(model)
+            if comparison.observed in early and is_estimated and is_drawn:
                 groups[model, own.design, comparison.statistic].append(comparison)
     meetings = {key: [counts.meetings[c.key][key[0]] for c in each] for key, each in groups.items()}
     asked: dict[str, dict[Design, tuple[dict, dict]]] = defaultdict(dict)
@@ -81,9 +82,9 @@ def reversals(table: pd.DataFrame) -> pd.DataFrame:
 
 def _parts_of(model: str, basis: Basis) -> list[Part]:
     priors, parts = basis.question.prior_of(model), []
-    for name, prior in priors.items():
-        if priors.is_alone(name):
-            own = _split(prior)
+    for name in basis.question.imported.get(model, priors):
+        if name in priors and priors.is_alone(name):
+            own = _split(priors[name])
         else:
             rows = basis.samples[model, EVERY_DESIGN].rows
             own = _split_draws(rows.parameters[name], rows.weights)

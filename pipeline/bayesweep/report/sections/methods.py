@@ -43,12 +43,17 @@ def context(subject: Subject) -> Context:
 def _simulation(subject: Subject) -> list[str]:
     spec, status = subject.spec, subject.status
     versions = dict.fromkeys(each["bayesweep"] for each in subject.folder.record["environments"])
-    counts = [f"{each['done']:,} from {name}" for name, each in status["models"].items()]
-    made = counted(status["done"], "row" if subject.adaptive else "dataset")
-    sentences = [
-        f"We simulated {made} ({listed(counts, 12)}) with bayesweep "
-        f"{listed(list(versions))} and seed {spec.seed}."
-    ]
+    sentences, software = [], f"bayesweep {listed(list(versions))}"
+    done = {name: each["done"] for name, each in status["models"].items()}
+    imported = {name: count for name, count in done.items() if spec.models[name].imported}
+    if simulated := {name: count for name, count in done.items() if name not in imported}:
+        made = _counts(simulated, "row" if subject.adaptive else "dataset")
+        sentences.append(f"We simulated {made} with {software} and seed {spec.seed}.")
+    if imported:
+        sentences.append(
+            f"We imported {_counts(imported, 'dataset')} into {software}. They had been simulated "
+            "elsewhere, and were taken as independent draws from each model's prior."
+        )
     kinds = [
         each for name in subject.store.models for each in spec.models[name].parameters.values()
     ]
@@ -65,6 +70,11 @@ def _simulation(subject: Subject) -> list[str]:
     if status["pending"]:
         sentences.append(f"The run was unfinished, with {counted(status['pending'], 'row')} to go.")
     return sentences
+
+
+def _counts(done: dict[str, int], noun: str) -> str:
+    each = [f"{count:,} from {name}" for name, count in done.items()]
+    return f"{counted(sum(done.values()), noun)} ({listed(each, 12)})"
 
 
 def _data(subject: Subject) -> list[str]:
@@ -132,6 +142,10 @@ def _model(subject: Subject, name: str) -> dict[str, Any]:
     settings += [f"where {spec.where}"] * bool(spec.where)
     settings += [f"truncated to {spec.constraint}"] * bool(spec.constraint)
     settings += [f"prior weight {spec.weight:g}"] * (spec.weight != 1)
+    source = record["source"]
+    if table := spec.imported:
+        settings += [*table.parameters, *[f"rows where {table.where}"] * bool(table.where)]
+        source += " " + record["meaning"][f"models.{name}.imported, file content"]
     earlier = [
         f"{counted(sum(stop - start for start, stop in each['rows']), 'row')} from {each['source']}"
         for each in record["earlier_sources"]
@@ -140,8 +154,8 @@ def _model(subject: Subject, name: str) -> dict[str, Any]:
     earlier += [f"rows from {e['source']}" for e in record["earlier_sources"] if "rows" not in e]
     return {
         "name": name,
-        "simulator": str(spec.simulator),
-        "source": record["source"],
+        "simulator": table.file if table else str(spec.simulator),
+        "source": source,
         "earlier": earlier,
         "settings": settings,
         **subject.status["models"][name],
@@ -171,6 +185,7 @@ def _command(subject: Subject) -> str:
     for name, record in subject.folder.record["models"].items():
         last = record["segments"][-1]
         draws = last["first_draw"] + last["draws"]
-        if draws != (subject.spec.models[name].draws or subject.spec.draws or 1):
+        spec = subject.spec.models[name]
+        if spec.simulator and draws != (spec.draws or subject.spec.draws or 1):
             words += ["--set", f"models.{name}.draws={draws}"]
     return shlex.join(words)
