@@ -124,7 +124,7 @@ def test_a_participants_design_arrives_as_a_file(model, project):
         ("echo said so; exit 1", "exit with status 1", "said so"),
         ("kill -SEGV $$", "Segmentation fault (SIGSEGV)", "sim 1"),
         ("echo 1 2; exit", "unreadable output", "1 2"),
-        ("exec yes", "too much output", "y\ny"),
+        ("exec yes", "too much output", "sim 1"),
         ('echo >> "$0"', "an input was overwritten", "sim 1"),
     ],
 )
@@ -135,6 +135,20 @@ def test_a_failure_is_its_rows_alone(model, script, fault, cause, shown):
     assert (piece.status.tolist(), failure.cause) == ([DONE, FAILED, DONE], cause)
     assert shown in failure.traceback
     assert "earlier" not in failure.traceback
+
+
+def test_a_process_left_behind_does_not_hang_the_row(model, script, monkeypatch):
+    monkeypatch.setattr("bayesweep.simulators.programs.waiting.GLANCE_MILLISECONDS", 10)
+    piece = model(script("echo x; while echo; do sleep 2; done &")).piece()
+    assert piece.failures[0].cause == "unfinished output"
+
+
+def test_a_program_on_the_path_is_not_copied_but_is_watched(model, script, project, monkeypatch):
+    script("echo x; echo 1", name="tools/mine")
+    monkeypatch.setenv("PATH", "tools", prepend=":")
+    found = model({"command": ["mine"]})
+    assert not found.plan.inputs.copies
+    assert list(found.in_sandbox()[0].files) == [str(project.path / "tools/mine")]
 
 
 def test_a_script_that_cannot_start_says_why(model, script, project):

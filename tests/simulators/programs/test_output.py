@@ -14,7 +14,7 @@ from bayesweep.simulators.programs.output import Unreadable, read_output
     "printed",
     [
         "n,x\n1,234.5\n7,nan\n",
-        "n x\n1 234.5\n7 -nan",
+        "n x\r1 234.5\r7 -nan",
         "  n\tx\r\n1\t234.5\r\n\r\n7\t\r\n",
         "\ufeffn;x\n1;2.345e+02\n7;NA\n",
         '# a banner\n"","n","x"\n"1",1,234.5\n"2",7,NA\n',
@@ -58,6 +58,7 @@ def test_words_truth_values_and_nesting():
         (b"Starting the run\nx,y\n1,2\n", "line 2 has 1 cell, but"),
         (b"x;y\n1,5;2\n", "'1,5' under 'x' must be a plain number"),
         (b"x\n1.0D+00\n", "must be a plain number"),
+        (b"x\n0.3\n(1.5)\n", "is no number, as others"),
         (b"x,x\n1,2\n", "'x' twice"),
         (b"x,,y\n1,2,3\n", "column 2 has no name"),
         (b'x,y\n"1,2\n', "line 2 cannot be split"),

@@ -1,8 +1,10 @@
 """Simulators outside Python. Each row gets a seed in place of a generator."""
 
 import shlex
+import shutil
 from collections.abc import Mapping, MutableSequence, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +28,9 @@ from bayesweep.study.streams import program_seed
 class Command(OneAtATime):
     def __init__(self, job: ModelJob, functions: Sequence[Any]) -> None:
         command, *summary = functions
+        if command.words[0] not in command.files and (found := shutil.which(command.words[0])):
+            # By its full path the file watch notices it, as it does any file that a simulator runs.
+            command = replace(command, words=(str(Path(found).absolute()), *command.words[1:]))
         self._command, takes_seed = command, SEED in names_in(command.words)
 
         def simulator(rng: np.random.Generator, /, **values: Any) -> Any:

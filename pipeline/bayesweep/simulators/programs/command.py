@@ -16,6 +16,7 @@ from bayesweep.simulators.faults import FROM_OUTSIDE, ProgramDied, ProgramFailed
 from bayesweep.simulators.outcome import end_of, with_output
 from bayesweep.simulators.programs.output import Unreadable, read_output
 from bayesweep.simulators.programs.scratch import errors_file, new_folder
+from bayesweep.simulators.programs.waiting import has_more
 from bayesweep.study.command import PLACE
 from bayesweep.study.limits import MAX_OUTPUT_BYTES
 
@@ -92,10 +93,6 @@ def run(command: CommandLine, words: list[str]) -> dict[str, Any]:
         return ProgramFailed(cause, message, with_output(f"$ {shlex.join(words):.2000}", shown))
 
     name = Path(words[0]).name
-    if len(printed) > MAX_OUTPUT_BYTES:
-        raise failed(
-            "too much output", f"{name} printed past the limit of {MAX_OUTPUT_BYTES:,} bytes"
-        )
     if -code in FROM_OUTSIDE:  # as when a batch job ends
         os.write(2, said.encode())  # for the worker to quote
         raise ProgramDied(name, code)
@@ -130,11 +127,21 @@ def _finished(words: list[str], folder: str, errors: int) -> tuple[int, bytes]:
     with process:
         assert process.stdout
         printed = bytearray()
-        while len(printed) <= MAX_OUTPUT_BYTES and (more := process.stdout.read(2**16)):
+        while has_more(process.stdout, process):
+            if not (more := os.read(process.stdout.fileno(), 2**16)):
+                return process.wait(), bytes(printed)
             printed += more
-        if len(printed) > MAX_OUTPUT_BYTES:
-            process.kill()
-    return process.returncode, bytes(printed)
+            if len(printed) > MAX_OUTPUT_BYTES:
+                process.kill()
+                message = f"it printed past the limit of {MAX_OUTPUT_BYTES:,} bytes"
+                raise ProgramFailed("too much output", message, f"$ {shlex.join(words):.2000}")
+    if process.returncode:
+        return process.returncode, bytes(printed)
+    raise ProgramFailed(
+        "unfinished output",
+        f"{words[0]} ended, but a process that it started still holds its output. Wait for that "
+        "process, or send its output elsewhere",
+    )
 
 
 def _versions(command: CommandLine) -> dict[str, tuple[int, int]]:

@@ -16,7 +16,7 @@ import numpy as np
 
 from bayesweep.wording import counted
 
-_GAPS = {"", "na", "null", "none"}  # `float` reads nan and inf in every spelling
+_GAPS = {"", "na", "n/a", "null", "none"}  # `float` reads nan and inf in every spelling
 _TRUTHS = {"true": True, "false": False}
 _JSON_START = re.compile(r"^(?=[ \t]*\{)", re.MULTILINE)
 # JSON has no such numbers, but printf writes them. Strings are matched only to be skipped.
@@ -34,7 +34,7 @@ class Table(dict[str, np.ndarray]):
 
 def read_output(printed: bytes) -> dict[str, Any]:
     try:
-        text = printed.decode("utf-8-sig")
+        text = printed.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError:
         raise Unreadable("it is not UTF-8 text") from None
     if start := _JSON_START.search(text):  # below any banner
@@ -103,7 +103,7 @@ def _from_table(text: str) -> Table:
 
 
 def _cells(number: int, line: str, separator: str) -> list[str]:
-    line = line.strip().replace("\t", " ") if separator == " " else line.rstrip("\r")
+    line = line.strip().replace("\t", " ") if separator == " " else line
     try:
         (row,) = csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True)
     except csv.Error as error:
@@ -123,6 +123,8 @@ def _column(name: str, cells: list[str]) -> np.ndarray:
         return np.array(values)
     for word in filter(_is_local_number, words):
         raise Unreadable(f"{word!r:.60} under {name!r:.60} must be a plain number, like -1234.5")
+    if any(type(value) is float and math.isfinite(value) for value in values):
+        raise Unreadable(f"{words[0]!r:.60} under {name!r:.60} is no number, as others there are")
     return np.array([np.nan if cell in ("", "NA") else cell for cell in cells], object)
 
 

@@ -14,6 +14,7 @@ from bayesweep.simulators.code.program import RFunction
 from bayesweep.simulators.faults import ProgramDied, ProgramFailed
 from bayesweep.simulators.programs.r_values import from_r, to_r
 from bayesweep.simulators.programs.scratch import new_folder
+from bayesweep.simulators.programs.waiting import has_more
 
 NO_R = (
     "it needs R, but Rscript is not on the PATH. Install R, as with `apt install r-base-core` or "
@@ -84,6 +85,8 @@ class RSession:
         try:
             while left:
                 left = left[self._requests.write(left) :]
+            if not has_more(self._replies, self._process):
+                raise EOFError
             length, worked, drew, set_seed = _REPLY.unpack(self._replies.read(_REPLY.size))
             if len(serialized := self._replies.read(length)) < length:
                 raise EOFError
