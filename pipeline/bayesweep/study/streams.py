@@ -5,7 +5,7 @@ import ctypes
 import hashlib
 import json
 import warnings
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -120,12 +120,12 @@ def row_seed(seed: int, model: str, row: int) -> int:
             return number + 1
 
 
-@cache
+@lru_cache
 def _stretch(seed: int, model: str) -> int:
     return entropy(seed, model, "seeds") % LARGEST_SEED
 
 
-@cache
+@lru_cache
 def _shuffle(seed: int) -> list[tuple[int, int]]:
     keys = (entropy(seed, "shuffle", step) for step in range(4))
     return [(key % 2**31, (key >> 31) % 2**31 | 1) for key in keys]
