@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=study.schema.json
 # Do 20 waiting times come from a process of one stage, or of two?
 seed: 1
-draws: 1000
+draws: 500
 
 models:
   one_stage:
