@@ -4,9 +4,12 @@ No comma is used, so a name needs no quotes in a CSV header or after `--statisti
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from math import prod
+from typing import Any
+
+from bayesweep.study.schema import StatisticSpec
 
 _ELEMENT = re.compile(r"(.+?)((?:\[\d+\])+)", re.DOTALL)
 
@@ -53,3 +56,14 @@ def array_groups(statistics: Sequence[str]) -> dict[str, list[int]]:
 
 def shape_of(array: str, elements: Sequence[str]) -> tuple[int, ...]:
     return tuple(int(index) + 1 for index in re.findall(r"\d+", elements[-1].removeprefix(array)))
+
+
+def spec_of(statistic: str, specs: Mapping[str, StatisticSpec]) -> StatisticSpec:
+    """An element of an array takes from the array whatever it does not say itself."""
+    said: dict[str, Any] = {}
+    for name in (name for name in (statistic, *arrays_around(statistic)) if name in specs):
+        said = specs[name].model_dump(exclude_none=True) | said
+    return _PLAIN.model_copy(update=said)
+
+
+_PLAIN = StatisticSpec()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from bayesweep.execution.briefing import adaptive_job_of, job_of
 from bayesweep.execution.interrupts import Interrupts
 from bayesweep.execution.progress import Progress
+from bayesweep.simulators.job import ModelJob
 from bayesweep.simulators.piece import PENDING
 from bayesweep.simulators.plan import Plan
 from bayesweep.store.manifest import remove_results
@@ -14,6 +15,7 @@ from bayesweep.store.manifest import remove_results
 if TYPE_CHECKING:
     from bayesweep.execution.cluster.choice import Source
     from bayesweep.execution.cluster.workers import Workers
+    from bayesweep.execution.joint_rounds import JointSteering
     from bayesweep.execution.rounds import Steering
     from bayesweep.store.workspace import Workspace
 
@@ -50,17 +52,22 @@ class Executor(ExitStack):
             if not self._workspace.repair(thorough=True):
                 return
 
-    def adapt(self, due: list[tuple[str, str]], steering: "Steering") -> None:
+    def adapt(self, due: list[tuple[str, str]], steering: "Steering | JointSteering") -> None:
         """Take these tracks, each a model and a key, through their rounds."""
+        from bayesweep.execution.joint_rounds import JointRounds
         from bayesweep.execution.pool import Pool
         from bayesweep.execution.rounds import TASKS_PER_TRACK, Rounds
 
         space, workers = self._workspace, self._started(TASKS_PER_TRACK * len(due))
         remove_results(space.folder)
-        jobs = {name: adaptive_job_of(self._plan, name, self.folder) for name in space.adaptive}
+        jobs = {
+            name: self._job(name) if each.goals else adaptive_job_of(self._plan, name, self.folder)
+            for name, each in space.adaptive.items()
+        }
+        rounds: Any = JointRounds if self._plan.joint_rows else Rounds
         pool: Pool[Any] = Pool(workers, jobs, space.folder.receipts)
         with self._progress.showing():
-            Rounds(pool, space, steering, self._progress, due).run(self._interrupts)
+            rounds(pool, space, steering, self._progress, due).run(self._interrupts)
 
     def call(self, function: Callable[[], Any], name: str) -> Any:
         """On one worker. All that the pending rows need are asked for, so they queue only once."""
@@ -99,18 +106,20 @@ class Executor(ExitStack):
 
         space, folder = self._workspace, self._workspace.folder
         remove_results(folder)
-        jobs = {
-            name: job_of(self._plan, name, record, space.store.models[name].labels, folder.path)
-            for name, record in space.records.items()
-            if name in self._plan.models
-        }
+        jobs = {name: self._job(name) for name in space.records if name in self._plan.models}
         pool: Pool[Any] = Pool(workers, jobs, folder.receipts)
         dispatcher = Dispatcher(jobs, space.ledger(), pool, self._progress, batch, space.recoded)
         with self._progress.showing(), pool:
             dispatcher.run(self._interrupts, on_tending)
 
+    def _job(self, name: str) -> ModelJob:
+        space = self._workspace
+        labels = space.store.models[name].labels
+        return job_of(self._plan, name, space.records[name], labels, self.folder)
+
     def _started(self, tasks: int) -> "Workers":
         if self._workers is None:
+            tasks += sum(self._plan.joint_rows.values())  # their rounds will use the same workers
             workers = self._source.workers(tasks, self._progress.say)
             with self._interrupts.deferred():
                 self._workers = self.enter_context(workers)

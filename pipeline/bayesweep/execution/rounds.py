@@ -55,12 +55,14 @@ class Rounds:
         self._models: Mapping[str, AdaptiveModel] = workspace.adaptive
         self._counts = {name: model.counts() for name, model in self._models.items()}
         self._open: dict[tuple[str, str], _Open] = {}
-        self._unvetted = {model for model, _ in self._due}
-        first = {name: next(iter(model.keys.values())) for name, model in self._models.items()}
-        self._queue = deque(
-            Errand(m, key, "vet") for m, key in first.items() if m in self._unvetted
-        )
+        self._queue = deque(self._vetting())
+        self._unvetted = {each.model for each in self._queue}
         self._mistakes: dict[str, list[str]] = {}
+
+    def _vetting(self) -> list[Errand]:
+        due = {model for model, _ in self._due}
+        first = {name: next(iter(model.keys.values())) for name, model in self._models.items()}
+        return [Errand(name, key, "vet") for name, key in first.items() if name in due]
 
     def run(self, interrupts: Interrupts) -> None:
         next_tending = 0.0
@@ -161,6 +163,19 @@ class Rounds:
     def _accept(self, errand: Errand, answer: Answer) -> None:
         state = self._open[errand.model, errand.key]
         track, head = state.track, state.track.head
+        self._take(errand, answer, track)
+        head.seconds += answer.seconds
+        head.user_seconds += answer.user_seconds
+        state.errands -= 1
+        state.unsaved += answer.seconds or SAVE_SECONDS
+        self._count(errand.model, state)
+        if not state.errands:
+            self._go_on(errand.model, errand.key)
+        elif state.unsaved >= SAVE_SECONDS * max(len(track) / 10**5, 1):  # a long one saves slowly
+            self._save(state)
+
+    def _take(self, errand: Errand, answer: Answer, track: Track) -> None:
+        head = track.head
         if errand.purpose == "describe":  # after a failure, the first round shows the cause
             head.is_exact, head.least_copies = answer.found or (False, 1)
         elif errand.purpose == "predict":
@@ -173,15 +188,6 @@ class Rounds:
             draws = drawn(model.record.meaning["seed"], errand, model.region)
             values = dict(zip(("scores", "point", "log_ratio"), draws, strict=True))
             track.record(errand.start, values | (answer.found or {}), answer.failure)
-        head.seconds += answer.seconds
-        head.user_seconds += answer.user_seconds
-        state.errands -= 1
-        state.unsaved += answer.seconds or SAVE_SECONDS
-        self._count(errand.model, state)
-        if not state.errands:
-            self._go_on(errand.model, errand.key)
-        elif state.unsaved >= SAVE_SECONDS * max(len(track) / 10**5, 1):  # a long one saves slowly
-            self._save(state)
 
     def _count(self, name: str, state: _Open) -> None:
         now = state.track.head.counts(self._models[name].rows)

@@ -3,9 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
-from bayesweep.data.elements import array_lengths, arrays_around
+from bayesweep.data.elements import array_lengths, arrays_around, spec_of
 from bayesweep.data.observed import Observed, check_given
 from bayesweep.errors import InputError, suggest
 from bayesweep.inference.reweighting import Reweighting
@@ -32,6 +31,7 @@ class Question:
     adaptive: Mapping[str, AdaptiveModel] = field(
         default_factory=dict
     )  # with tracks for `observed`
+    joint_rounds: Mapping[str, AdaptiveModel] = field(default_factory=dict)  # of other simulators
     points: Mapping[str, Points] = field(default_factory=dict)  # of the models with new priors
     weights: Mapping[str, float] = field(default_factory=dict)  # of the models; 1 if not given
     imported: Mapping[str, Sequence[str]] = field(default_factory=dict)  # with their parameters
@@ -59,11 +59,7 @@ class Question:
         return {name for each in self.adaptive.values() for name in each.responses}
 
     def spec(self, statistic: str) -> StatisticSpec:
-        """An element of an array takes from the array whatever it does not say itself."""
-        said: dict[str, Any] = {}
-        for name in (name for name in (statistic, *arrays_around(statistic)) if name in self.specs):
-            said = self.specs[name].model_dump(exclude_none=True) | said
-        return _PLAIN.model_copy(update=said)
+        return spec_of(statistic, self.specs)
 
     def selected_models(self, layouts: Mapping[str, ModelLayout]) -> list[str]:
         if self.models is None:
@@ -164,9 +160,6 @@ def label_of(statistic: str, specs: Mapping[str, StatisticSpec]) -> str:
         if (array := specs.get(name)) and array.label:
             return f"{array.label} {statistic.removeprefix(name)}"
     return statistic
-
-
-_PLAIN = StatisticSpec()
 
 
 def _statistics_of(layouts: list[ModelLayout]) -> list[str]:

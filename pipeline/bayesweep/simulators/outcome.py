@@ -14,6 +14,7 @@ import numpy as np
 
 from bayesweep.data.statistics import BadStatistics, in_order
 from bayesweep.simulators.faults import ProgramFailed
+from bayesweep.simulators.given import Given
 from bayesweep.simulators.piece import Failure
 
 LAST_OUTPUT = 2000  # characters that a failure shows of what a program wrote
@@ -34,6 +35,7 @@ class Request:
     probe: bool = False  # asks for every test of its randomness, of which these are two:
     reseeded: bool = False  # the same parameters, with other random streams
     reimported: bool = False  # by a new import of the user's modules
+    given: Given | None = None  # in an adaptive round
 
 
 class Doomed(Exception):

@@ -11,6 +11,7 @@ from bayesweep.simulators.cohort import Cohort, Earlier, files_matching
 from bayesweep.simulators.functions import Function, Functions
 from bayesweep.simulators.imported import plan_imports
 from bayesweep.simulators.inputs import InputFile, Inputs
+from bayesweep.simulators.joint_rounds import rows_in_rounds
 from bayesweep.simulators.model_plan import ModelPlan, points_of, read_points
 from bayesweep.simulators.programs.finding import find_command
 from bayesweep.simulators.programs.r_finding import RFunctions, is_in_r
@@ -57,6 +58,7 @@ class Plan:
             tables_of = self._imported_files()
             self._check_sources(list(tables_of))
             self._check_match()
+            self.joint_rows = rows_in_rounds(self.spec, self.models, bool(self.trialwise))
             for each in self.models.values():
                 _ = each.code  # refuses functions that cannot travel together
             self.observed = self._observed()
@@ -138,8 +140,6 @@ class Plan:
             raise Problem("needs a `summary` function to turn it into statistics", "data")
         if self.summary and not self.models:
             raise Problem("needs a model that can play alone: give one a `task`", "summary")
-        if self.spec.adaptive and not self.trialwise:
-            raise Problem("is only for classes under @bayesweep.trialwise", "adaptive")
         for name, model in self.models.items() if self.has_designs else ():
             if not model.points.has_designs:
                 raise Problem(
@@ -208,9 +208,8 @@ class Plan:
         """As its own keys describe it."""
         spec, key = self.spec.models[name], ("models", name)
         functions, given = [self._simulator(name)], spec.parameters
-        if not functions[0].is_trialwise:
-            for unfit in (each for each in ("task", "adaptive") if getattr(spec, each)):
-                raise Problem("is only for a class under @bayesweep.trialwise", *key, unfit)
+        if spec.task and not functions[0].is_trialwise:
+            raise Problem("is only for a class under @bayesweep.trialwise", *key, "task")
         if spec.task not in (None, "fixed"):
             functions.append(self._function((*key, "task")))
         files = {

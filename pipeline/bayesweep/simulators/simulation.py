@@ -1,5 +1,6 @@
 """Calling a simulator for a stretch of rows."""
 
+import copy
 import sys
 from collections.abc import Callable, Iterator, MutableSequence
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ import numpy as np
 
 from bayesweep.data.raw_form import RawForm
 from bayesweep.data.statistics import datasets_of
+from bayesweep.simulators.given import Given
 from bayesweep.simulators.job import ModelJob
 from bayesweep.simulators.kinds import KINDS
 from bayesweep.simulators.outcome import Outcome, Request
@@ -24,6 +26,7 @@ class Simulation:
     @contextmanager
     def loaded(self) -> Iterator[None]:
         with self.job.code.all_loaded() as functions:
+            self._functions = functions
             self.kind = next(k for k in KINDS if k.recognises(functions[0]))(self.job, functions)
             modules = [sys.modules[name] for name in self.job.code.texts if name in sys.modules]
             self._namespaces = [*map(vars, modules)]
@@ -31,7 +34,15 @@ class Simulation:
             yield
 
     def answer(self, request: Request, position: MutableSequence[int]) -> Piece | RawForm:
-        return (self.raw_form if request.form_only else self.rows)(request, position)
+        own = self.of(request.given) if request.given else self
+        return (own.raw_form if request.form_only else own.rows)(request, position)
+
+    def of(self, given: Given) -> "Simulation":
+        """While `loaded`: one whose rows are these."""
+        own = copy.copy(self)
+        own.job = given.job(self.job)
+        own.kind = type(self.kind)(own.job, self._functions)
+        return own
 
     def rows(self, request: Request, position: MutableSequence[int]) -> Piece:
         """Simulate, while `loaded`, keeping the current row in `position[0]` for a watcher."""

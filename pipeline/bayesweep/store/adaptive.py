@@ -2,19 +2,22 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from bayesweep.data.observed import Observed, with_names_of
 from bayesweep.data.trials import Trials
 from bayesweep.errors import RunError
 from bayesweep.shared_files import read_shared
 from bayesweep.simulators.code.opened_files import changed_files
 from bayesweep.simulators.designs import trials_at
+from bayesweep.simulators.given import Given
+from bayesweep.simulators.joint_rounds import check_goal, goal_of, together
 from bayesweep.simulators.plan import Plan
 from bayesweep.store.files import write_if_changed
 from bayesweep.store.folder import RunFolder
@@ -22,9 +25,12 @@ from bayesweep.store.manifest import entry_of, record_of, remove_results
 from bayesweep.store.record import ModelRecord, check_change, new_record
 from bayesweep.store.tracks import DamagedTrack, Head, Track
 from bayesweep.store.trials import trials_file
+from bayesweep.study.goal import Goal
 from bayesweep.study.joint_prior import JointPrior
+from bayesweep.study.points import Points
 from bayesweep.study.proposal import Region
 from bayesweep.study.rounds import region_of, values_at
+from bayesweep.study.streams import entropy
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,7 @@ class AdaptiveModel:
     rows: int  # for each observed dataset
     keys: dict[str, str]  # of each observed dataset's trials. Equal trials share a track
     name: str
+    goals: dict[str, Goal] = field(default_factory=dict)  # by key; none for a trialwise model
 
     def path(self, key: str) -> Path:
         return self.folder / f"{self.stamp}-{key}.npz"
@@ -50,6 +57,7 @@ class AdaptiveModel:
     def stamp(self) -> str:
         """Another grid or resolution gives other evidence, and so begins other tracks."""
         axes = {n: [a.values, a.codes.tolist()] for n, a in self.record.points.axes.items()}
+        axes = {} if self.goals else axes  # a goal's key holds the points that it meets
         return f"{_digest(self.name)}-{_digest([self.record.meaning, axes, self.resolutions])}"
 
     @property
@@ -57,7 +65,31 @@ class AdaptiveModel:
         return region_of(self.priors, self.record.points)
 
     def track(self, key: str) -> Track:
-        return Track.read(self.path(key), len(self.priors))
+        statistics = len(self.goals[key].values) if self.goals else 0
+        return Track.read(self.path(key), len(self.priors), statistics)
+
+    def points_of(self, key: str) -> Points:
+        points = self.record.points
+        return self.goals[key].points_among(points) if self.goals else points
+
+    @property
+    def unit(self) -> int:
+        """The rows that one call of an ordinary simulator makes."""
+        return self.record.meaning[f"models.{self.name}.simulator, block"] or 1
+
+    def draw_round(self, key: str, track: Track, number: int) -> Given:
+        """An ordinary simulator's round, filled up to whole calls. The track notes its draws."""
+        own, points = track.rounds[number], self.points_of(key)
+        seed = entropy(self.record.meaning["seed"], self.name, key, int(number))
+        rng, count = (
+            np.random.Generator(np.random.PCG64DXSM(seed)),
+            own.rows + -own.rows % self.unit,
+        )
+        drawn = own.proposal.draw(rng, count, region_of(self.priors, points))
+        rows = np.flatnonzero(track.round_of_rows == number)
+        for name, values in zip(("scores", "point", "log_ratio"), drawn, strict=True):
+            track.arrays[name][rows] = values[: len(rows)]
+        return Given(seed, 0, count, values_at(self.priors, points, *drawn[:2]))
 
     def trials(self, key: str) -> Trials:
         return trials_at(trials_file(self.folder.parent, key))
@@ -84,7 +116,8 @@ class AdaptiveModel:
     def parameters(self, track: Track, rows: Any) -> dict[str, np.ndarray]:
         """Those that vary, at some rows that are not pending."""
         scores, point = track.arrays["scores"][rows], track.arrays["point"][rows]
-        return self.priors.flat(values_at(self.priors, self.record.points, scores, point))
+        points = self.points_of(track.path.stem.rpartition("-")[2])
+        return self.priors.flat(values_at(self.priors, points, scores, point))
 
 
 def read_adaptive(folder: RunFolder) -> dict[str, AdaptiveModel]:
@@ -97,6 +130,7 @@ def read_adaptive(folder: RunFolder) -> dict[str, AdaptiveModel]:
                 record_of(folder, each),
                 JointPrior.from_json(each),
                 name=name,
+                goals={key: Goal(**goal) for key, goal in each.get("goals", {}).items()},
                 **{key: each[key] for key in _PLAIN},
             )
             for name, each in json.loads(read_shared(folder.adaptive_file)).items()
@@ -116,6 +150,7 @@ def write_adaptive(folder: RunFolder, models: Mapping[str, AdaptiveModel]) -> No
         name: entry_of(folder, each.record)
         | each.priors.to_json()
         | {key: getattr(each, key) for key in _PLAIN}
+        | ({"goals": {key: vars(goal) for key, goal in each.goals.items()}} if each.goals else {})
         for name, each in models.items()
     }
     content, file = json.dumps(entries, indent=1).encode(), folder.adaptive_file
@@ -129,7 +164,7 @@ def checked_adaptive(
     folder: RunFolder, plan: Plan, rows: Mapping[str, int], accept_code_change: bool
 ) -> tuple[dict[str, AdaptiveModel], list[AdaptiveModel]]:
     """The study's models, and the run's that never gave a row. Refuses before it writes."""
-    stored = read_adaptive(folder)
+    stored = {name: each for name, each in read_adaptive(folder).items() if not each.goals}
     kept = {name: each.record for name, each in stored.items() if _has_rows(each)}
     wanted = {n: new_record(plan, t.model, 0, kept.get(n)) for n, t in plan.trialwise.items()}
     is_alone = bool(plan.study.run_folder)
@@ -158,6 +193,39 @@ def checked_adaptive(
             name,
         )
     return models, [each for name, each in stored.items() if name not in kept]
+
+
+def aimed_models(
+    folder: RunFolder,
+    plan: Plan,
+    observed: Sequence[Observed],
+    records: Mapping[str, ModelRecord],
+    given: Mapping[str, Sequence[str]],
+) -> dict[str, AdaptiveModel]:
+    """The ordinary simulators that have rounds, where `given` are their statistics so far.
+
+    Their rows from the prior vouch for their code, so the rounds keep no record of their own.
+    """
+    if not plan.joint_rows:
+        return {}
+    observed = with_names_of([name for each in given.values() for name in each], observed)
+    # Until a model has given a dataset, it is taken to give all that was observed.
+    seen = list(dict.fromkeys(name for each in observed for name in each.values))
+    statistics, names = together({m: given.get(m) or seen for m in plan.models}, plan.spec.joint)
+    models = {}
+    for name in names:
+        model, rows, goals = plan.models[name], plan.joint_rows[name], {}
+        keys: dict[str, str] = {}
+        for dataset in observed:
+            if goal := goal_of(dataset, statistics, plan.spec.statistics, model.points):
+                check_goal(model, rows, dataset, goal, is_sure=all(map(given.get, plan.models)))
+                goals[keys.setdefault(dataset.name, goal.key(model.points))] = goal
+        record = replace(new_record(plan, model, 0), source=records[name].source)
+        if goals:
+            models[name] = AdaptiveModel(
+                folder.rounds, record, model.priors, {}, [], [], rows, keys, name, goals
+            )
+    return models
 
 
 def _digest(value: Any) -> str:

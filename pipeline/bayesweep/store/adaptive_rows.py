@@ -34,10 +34,18 @@ def adaptive_frames(model: AdaptiveModel) -> Iterator[pd.DataFrame]:
         status = np.where(track.arrays["status"][kept] == FAILED, "failed", "done")
         own = {name: values[kept] for name, values in _columns(track).items()}
         own = {"observed": np.full(len(kept), observed), "row": kept, **own, "status": status}
-        parameters = model.parameters(track, kept).items()
-        yield pd.DataFrame(
-            own | {"parameter_" * (n in [*own, "model"]) + n: v for n, v in parameters}
-        )
+        for kind, columns in (
+            ("parameter", model.parameters(track, kept)),
+            ("statistic", {n: v[kept] for n, v in _statistics(model, key, track).items()}),
+        ):
+            own |= {f"{kind}_" * (n in [*own, "model"]) + n: v for n, v in columns.items()}
+        yield pd.DataFrame(own)
+
+
+def _statistics(model: AdaptiveModel, key: str, track: Track) -> dict[str, np.ndarray]:
+    if not model.goals:
+        return {}
+    return dict(zip(model.goals[key].values, track.arrays["statistics"].T, strict=True))
 
 
 def write_adaptive_zarr(folder: RunFolder, models: Mapping[str, AdaptiveModel]) -> None:
@@ -56,15 +64,21 @@ def write_adaptive_zarr(folder: RunFolder, models: Mapping[str, AdaptiveModel]) 
     partial = folder.path / f".adaptive{PARTIAL}"
     shutil.rmtree(partial, ignore_errors=True)
     group = zarr.create_group(partial)
-    for name, values in {"model": list(models), "observed": observed, "name": names}.items():
+    aimed = (name for m in models.values() for goal in m.goals.values() for name in goal.values)
+    axes = {"model": list(models), "observed": observed, "name": names}
+    fills = FILLS | {"status": np.int8(ABSENT), "parameters": np.nan}
+    if statistics := list(dict.fromkeys(aimed)):
+        axes["statistic"], fills["statistics"] = statistics, np.nan
+    for name, values in axes.items():
         chunks = (len(values) or 1,)
         group.create_array(
             name, shape=(len(values),), chunks=chunks, dtype=str, dimension_names=[name]
         )[:] = np.array(values, object)
-    step = min(max(CHUNK_VALUES // rows // (len(names) or 1), 1), len(observed))
+    step = min(max(CHUNK_VALUES // rows // (len(names + statistics) or 1), 1), len(observed))
     arrays = {}
-    for name, fill in (FILLS | {"status": np.int8(ABSENT), "parameters": np.nan}).items():
-        extra = {"name": len(names)} if name == "parameters" else {}
+    for name, fill in fills.items():
+        axis = {"parameters": "name", "statistics": "statistic"}.get(name)
+        extra = {axis: len(axes[axis])} if axis else {}
         arrays[name] = group.create_array(
             name,
             shape=(len(models), len(observed), rows, *extra.values()),
@@ -78,7 +92,10 @@ def write_adaptive_zarr(folder: RunFolder, models: Mapping[str, AdaptiveModel]) 
         for start in range(0, len(observed), step):
             some = observed[start : start + step]
             held = {n: np.full((len(some), *a.shape[2:]), a.fill_value) for n, a in arrays.items()}
-            for place, track in enumerate(model.track(model.keys[each]) for each in some):
+            for place, key in enumerate(model.keys[each] for each in some):
+                track = model.track(key)
+                for name, column in _statistics(model, key, track).items():
+                    held["statistics"][place, : len(track), statistics.index(name)] = column
                 for name, column in (_columns(track) | {"status": track.arrays["status"]}).items():
                     held[name][place, : len(track)] = column
                 kept = np.flatnonzero(track.arrays["status"] != PENDING)

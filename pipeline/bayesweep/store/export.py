@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +47,9 @@ def export_rows(
     escape = inert if suffix == ".csv" else lambda text: text
     types = _column_types(simulations, whole)
     for model in adaptive.values():
-        for name, kind in next(adaptive_frames(model)).dtypes.items():
+        # Only ordinary simulators' datasets may differ in their columns.
+        tracks = islice(adaptive_frames(model), None if model.goals else 1)
+        for name, kind in (each for frame in tracks for each in frame.dtypes.items()):
             own = {"i": "int64", "f": "float64"}.get(kind.kind, "string")
             types[str(name)] = max(own, types.get(str(name), own), key=_WIDENING.index)
     tables = chain(

@@ -12,13 +12,14 @@ import numpy as np
 
 from bayesweep.errors import RunError
 from bayesweep.shared_files import read_shared
-from bayesweep.simulators.piece import DONE, FAILED, PENDING, Failure
+from bayesweep.simulators.piece import DONE, FAILED, PENDING, Failure, Piece
 from bayesweep.store.files import sync, write_atomically
 from bayesweep.study.rounds import Round, Rows
 
 _FILLS = {"status": np.int8(PENDING), "point": -1, "lost_at": -1} | dict.fromkeys(
     ("scores", "log_ratio", "log_likelihood", "noise", "log_weight"), np.nan
 )
+_FIT = "fit_"
 _FAULTS = (zipfile.BadZipFile, ValueError, KeyError, EOFError, TypeError)
 
 
@@ -41,6 +42,7 @@ class Head:
     failures: list[dict[str, Any]] = field(default_factory=list)
     seconds: float = 0.0
     user_seconds: float = 0.0  # of those, in the model's own methods
+    notes: dict[str, Any] = field(default_factory=dict)  # on an ordinary simulator's fit
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -57,22 +59,28 @@ class Head:
 
 
 class Track:
-    def __init__(self, path: Path, dimensions: int) -> None:
+    def __init__(self, path: Path, dimensions: int, statistics: int = 0) -> None:
+        """An ordinary simulator's rows have `statistics`, and end in a `fit` of the likelihood."""
+        self.fit: dict[str, np.ndarray] = {}
         self.path, self.head = path, Head()
         self.rounds: list[Round] = []
         self.predictions: list[dict[str, Any]] = []
         self.arrays = {name: np.full(0, fill) for name, fill in _FILLS.items()}
         self.arrays["scores"] = np.empty((0, dimensions))
+        if statistics:
+            self.arrays["statistics"] = np.empty((0, statistics))
 
     @classmethod
-    def read(cls, path: Path, dimensions: int) -> Self:
-        track = cls(path, dimensions)
+    def read(cls, path: Path, dimensions: int, statistics: int = 0) -> Self:
+        track = cls(path, dimensions, statistics)
         try:
             with np.load(io.BytesIO(read_shared(path))) as stored:
                 track.head = Head(**_from_json(stored["head"]))
                 track.rounds = [Round.from_json(each) for each in _from_json(stored["rounds"])]
                 track.predictions = _from_json(stored["predictions"])
-                track.arrays = {name: stored[name] for name in _FILLS}
+                track.arrays = {name: stored[name] for name in track.arrays}
+                fitted = (name for name in stored if name.startswith(_FIT))
+                track.fit = {name.removeprefix(_FIT): stored[name] for name in fitted}
         except FileNotFoundError:
             pass
         except _FAULTS:
@@ -84,7 +92,8 @@ class Track:
         texts = {"head": asdict(self.head), "rounds": rounds, "predictions": self.predictions}
         encoded = {k: np.frombuffer(json.dumps(v).encode(), np.uint8) for k, v in texts.items()}
         content = io.BytesIO()
-        np.savez(content, **encoded, **self.arrays)  # type: ignore[arg-type]
+        fit = {_FIT + name: values for name, values in self.fit.items()}
+        np.savez(content, **encoded, **self.arrays, **fit)  # type: ignore[arg-type]
         write_atomically(self.path, content.getvalue())
         sync(self.path.parent)
 
@@ -115,7 +124,7 @@ class Track:
         """To hold the rounds' rows, as far as they are wanted."""
         added = min(sum(each.rows for each in self.rounds), self.head.wanted) - len(self)
         for name, values in self.arrays.items():
-            more = np.full((added, *values.shape[1:]), _FILLS[name])
+            more = np.full((added, *values.shape[1:]), _FILLS.get(name, np.nan))
             self.arrays[name] = np.concatenate([values, more])
         self._reopen()
 
@@ -132,6 +141,21 @@ class Track:
         else:
             self.head.done += len(new)
 
+    def record_piece(self, piece: Piece, names: list[str], first: int, rows: int) -> None:
+        """Its pending rows. They are numbered within a round of so many `rows` from `first`."""
+        status = self.arrays["status"][first : first + rows]
+        new = np.flatnonzero(status[piece.start : piece.stop] == PENDING)
+        if piece.names:
+            values = piece.statistics[[piece.names.index(name) for name in names]]
+            self.arrays["statistics"][first + piece.start + new] = values.T[new]
+        status[piece.start + new] = piece.status[new]
+        self.head.done += int(np.sum(piece.status[new] == DONE))
+        for failure in piece.failures:
+            own = np.concatenate([np.arange(*each) for each in failure.rows])
+            if len(own := np.intersect1d(own, piece.start + new)):
+                self.head.failed += len(own)
+                self.note_failure(failure, len(own), first + int(own[0]))
+
     def note_failure(self, failure: Failure, count: int, row: int) -> None:
         known = next((each for each in self.head.failures if each["cause"] == failure.cause), None)
         if known is None:
@@ -141,10 +165,11 @@ class Track:
     def reopen_failed(self) -> None:
         self.arrays["status"][self.arrays["status"] == FAILED] = PENDING
         self.head.failed, self.head.failures = 0, []
+        self.head.is_given_up &= "statistics" not in self.arrays
         self._reopen()
 
     def _reopen(self) -> None:
-        self.head.is_closed, self.predictions = False, []
+        self.head.is_closed, self.predictions, self.fit = False, [], {}
         self.arrays["log_weight"][:] = np.nan
 
 

@@ -9,10 +9,16 @@ from bayesweep.data.observed import Observed
 from bayesweep.errors import InputError, RunError
 from bayesweep.simulators.code.opened_files import changed_files
 from bayesweep.simulators.environment import WORKER_CPUS, environment
-from bayesweep.simulators.piece import DONE, PENDING
+from bayesweep.simulators.piece import DONE, PENDING, Piece
 from bayesweep.simulators.plan import Plan
 from bayesweep.simulators.trialwise.errands import Answer
-from bayesweep.store.adaptive import AdaptiveModel, checked_adaptive, read_adaptive, write_adaptive
+from bayesweep.store.adaptive import (
+    AdaptiveModel,
+    aimed_models,
+    checked_adaptive,
+    read_adaptive,
+    write_adaptive,
+)
 from bayesweep.store.files import PARTIAL
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.layout import Layout, ModelLayout
@@ -72,6 +78,7 @@ class Workspace:
         edits = self._edits(plan)
         check_change(kept, wanted, accept_code_change, self.folder.given, edits)
         adaptive, barren = checked_adaptive(self.folder, plan, adaptive_rows, accept_code_change)
+        adaptive |= aimed_models(self.folder, plan, observed, wanted, self._given(kept))
         recoded = {n for n in edits if edits[n] or wanted[n].source != self.records[n].source}
         for name in (name for name in edits if self.records[name].unsound):
             is_same = name not in recoded and wanted[name].meaning == self.records[name].meaning
@@ -95,7 +102,7 @@ class Workspace:
         replaced = [kept[name].source for name in self.recoded]
         for name, old in read_adaptive(self.folder).items():
             if (
-                name in adaptive
+                name in plan.trialwise
                 and adaptive[name].record.earlier_sources != old.record.earlier_sources
             ):
                 replaced.append(old.record.source)
@@ -127,6 +134,22 @@ class Workspace:
         self.lock.check()
         study, environments = self.folder.record["study"], self.folder.record["environments"]
         write_manifest(self.folder, study, observed, self.records, environments)
+
+    def aim(self, plan: Plan, observed: Sequence[Observed]) -> None:
+        """Set the goals of ordinary simulators' rounds, once their statistics are known."""
+        self.lock.check()
+        given = self._given(plan.models)
+        is_ready = all(given.values())  # else some model's rows all failed
+        aimed = aimed_models(self.folder, plan, observed, self.records, given) if is_ready else {}
+        write_adaptive(self.folder, aimed)
+        self.adaptive = aimed
+
+    def admit_piece(self, piece: Piece) -> None:
+        """Like `admit`, for the rows of an ordinary simulator's round."""
+        provenance = Provenance(self.folder, self.records, self._say)
+        if not provenance.admits(piece):
+            raise RunError(provenance.fault or self.records[piece.model].unsound)
+        provenance.save()
 
     def admit(self, answer: Answer) -> None:
         """Note the files and the CPU behind adaptive rows. Raises RunError if a file changed."""
@@ -179,6 +202,10 @@ class Workspace:
             for name, record in self.records.items()
             if name in plan.models
         }
+
+    def _given(self, models: Collection[str]) -> dict[str, Sequence[str]]:
+        known = self.writer.models if self.writer else {}
+        return {name: known[name].statistics for name in models if name in known}
 
     def _has_data(self, model: str) -> bool:
         if self.writer is None or model not in self.writer.models:

@@ -236,7 +236,7 @@ class StudySpec(Section):
     draws: Draws | None = None
     """Datasets per grid point. A model without a grid has one point."""
     adaptive: Adaptive | None = None
-    """Rows for each trialwise model and observed dataset, drawn in rounds near its posterior."""
+    """Rows for each model and observed dataset, drawn in rounds near its posterior."""
     sampling: Literal["random", "sobol"] = "random"
     """How priors are drawn."""
     models: dict[Name, ModelSpec] = Field(min_length=1, max_length=MAX_MODELS)

@@ -40,6 +40,9 @@ def check_study(study: Definition) -> Iterator[str]:
         rehearsal = rehearsals[name] = rehearse(job_of(plan, name))
         planned = counted(model.draws * len(model.points), "dataset")
         yield f"{name}: {planned}, {rehearsal.rows:,} tried"
+        if rows := plan.joint_rows.get(name):
+            yield f"  and {counted(rows, 'adaptive row')} for each observed dataset"
+            seconds += rows * len(observed) * (rehearsal.seconds_per_row or 0)
         worded = {} if model.code.program else words_of(model.constants, model.points)
         for parameter, words in worded.items():
             for word in (each for each in words if str(each).lower() in SEEMINGLY_FALSE):

@@ -3,7 +3,7 @@
 import faulthandler
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +13,7 @@ import numpy as np
 from bayesweep.errors import InputError, RunError, suggest
 from bayesweep.execution.briefing import adaptive_job_of, job_of
 from bayesweep.simulators.faults import ProgramDied, ProgramFailed
+from bayesweep.simulators.given import Given
 from bayesweep.simulators.job import ModelJob
 from bayesweep.simulators.kinds.program import Command, InR
 from bayesweep.simulators.piece import DONE
@@ -42,6 +43,8 @@ def replay_row(path: Path, model: str, row: int, observed: str | None = None) ->
         raise InputError(f"{model} is imported, so it has no simulator to make a row again")
     if observed is not None and model not in adaptive:
         raise InputError(f"--observed names adaptive rows, and {model} has none")
+    if observed is not None and adaptive[model].goals:
+        return _round_row(folder, adaptive[model], records[model], row, observed)
     if observed is not None or model not in records:
         return _adaptive_row(folder, adaptive[model], row, observed)
     return _prior_row(folder, model, records[model], row)
@@ -50,17 +53,50 @@ def replay_row(path: Path, model: str, row: int, observed: str | None = None) ->
 def _prior_row(folder: RunFolder, model: str, record: ModelRecord, row: int) -> Iterator[str]:
     if not 0 <= row < record.rows:
         raise InputError(f"{model} has rows 0 to {record.rows - 1}, so no row {row}")
+    found = yield from _simulated(folder, model, record, row, f"Row {row} of {model}")
+    rows = Simulations.open(folder.store).read(model, row, row + 1)
+    stored = {name: values[0] for name, values in rows.statistics.items()}
+    yield _verdict(rows.status[0], stored, found)
+
+
+def _round_row(
+    folder: RunFolder, model: AdaptiveModel, record: ModelRecord, row: int, observed: str
+) -> Iterator[str]:
+    """Of an ordinary simulator's adaptive rounds."""
+    if (key := model.keys.get(observed)) is None:
+        raise InputError(f"there is no dataset {observed!r}. {suggest(observed, model.keys):.200}")
+    if not 0 <= row < len(track := model.track(key)):
+        raise InputError(f"{model.name} has {len(track):,} rows for {observed}, so no row {row}")
+    number, title = track.round_of_rows[row], f"Row {row} of {model.name} for {observed}"
+    place = row - sum(each.rows for each in track.rounds[:number])
+    given = model.draw_round(key, track, number)
+    found = yield from _simulated(folder, model.name, record, place, title, given)
+    stored = dict(zip(model.goals[key].values, track.arrays["statistics"][row], strict=True))
+    weighed = {name: value for name, value in found.items() if name in stored}
+    yield _verdict(track.arrays["status"][row], stored, weighed)
+
+
+def _simulated(
+    folder: RunFolder,
+    model: str,
+    record: ModelRecord,
+    row: int,
+    title: str,
+    given: Given | None = None,
+) -> Generator[str, None, dict[str, float]]:
+    """Returns the row's statistics."""
     plan = Plan(Definition.read(folder.path), earlier_designs(folder))
     # The code may have been edited to debug it, but the row must still mean the same.
     wanted = {name: new_record(plan, each, each.draws) for name, each in plan.models.items()}
     check_change({model: record}, wanted, True, folder.given, {})
 
     job = job_of(plan, model, record)
+    job = given.job(job) if given else job
     start = job.unit_around(row)[0]
     varying = job.sampler.settings(start, start + job.unit)[1]
     values = {name: each.tolist()[row - start] for name, each in varying.items()}
     block = f" (number {row - start} in its block of {job.block})" if job.block else ""
-    yield f"Row {row} of {model}{block}, by {plan.models[model].simulator.reference}"
+    yield f"{title}{block}, by {plan.models[model].simulator.reference}"
     for name, value in sorted({**job.sampler.constants, **job.files, **values}.items()):
         yield f"  {name} = {value}"
 
@@ -76,7 +112,7 @@ def _prior_row(folder: RunFolder, model: str, record: ModelRecord, row: int) -> 
     found = dict(zip(names, statistics.reshape(len(names), -1)[:, row - start], strict=True))
     yield "Statistics"
     yield from (f"  {name} = {value}" for name, value in found.items())
-    yield _verdict(Simulations.open(folder.store), model, row, found)
+    return found
 
 
 def _adaptive_row(
@@ -130,12 +166,10 @@ def _as_in_the_sandbox(job: ModelJob) -> None:
         sys.modules["numba"].config.reload_config()
 
 
-def _verdict(store: Simulations, model: str, row: int, found: dict[str, float]) -> str:
-    rows = store.read(model, row, row + 1)
-    if rows.status[0] != DONE:
+def _verdict(status: int, stored: dict[str, float], found: dict[str, float]) -> str:
+    if status != DONE:
         return "The store has no statistics for this row."
-    same = found.keys() == rows.statistics.keys() and all(
-        np.array_equal(rows.statistics[name], [value], equal_nan=True)
-        for name, value in found.items()
+    same = found.keys() == stored.keys() and all(
+        np.array_equal(stored[name], value, equal_nan=True) for name, value in found.items()
     )
     return "These equal the stored values." if same else "These differ from the stored values."

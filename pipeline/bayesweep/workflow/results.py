@@ -80,7 +80,7 @@ class Run:
 
         run = StoredRun(self.path)
         whole = {model: run.whole_parameters(model) for model in run.store.models}
-        return export_rows(run.store, Path(path).expanduser(), whole, run.adaptive)
+        return export_rows(run.store, Path(path).expanduser(), whole, run.tracked)
 
     def compare(
         self,

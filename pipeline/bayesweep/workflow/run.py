@@ -71,6 +71,9 @@ def carry_out(prepared: Preparation) -> "Findings":
             while not executor.pending_calls and (more := _more_draws(prepared, workspace, basis)):
                 prepared.extend(more)
                 basis = _simulated(prepared, workspace, executor)
+            if plan.joint_rows:
+                _close_in(prepared, workspace, executor)
+                basis = _simulated(prepared, workspace, executor)
             from bayesweep.inference.findings import find
 
             findings = find(basis)
@@ -96,6 +99,16 @@ def _adapt(prepared: Preparation, workspace: "Workspace", executor: Executor) ->
             if steering.is_capped
             else f"The factors of all the trials are within {ratio:g}, or beyond more rows' help."
         )
+
+
+def _close_in(prepared: Preparation, workspace: "Workspace", executor: Executor) -> None:
+    """After the rows from the prior, which test the simulators and name their statistics."""
+    from bayesweep.workflow.joint_steering import JointSteering
+
+    workspace.aim(prepared.plan, prepared.observed)
+    steering = JointSteering()
+    if due := list(steering.due(workspace.adaptive)):
+        executor.adapt(due, steering)
 
 
 def _simulated(prepared: Preparation, workspace: "Workspace", executor: Executor) -> "Basis":

@@ -27,7 +27,8 @@ class StoredRun:
         """`model` is one that the run must have."""
         self.folder = RunFolder.existing(path)
         self.store = Simulations.open(self.folder.store)
-        self.adaptive = read_adaptive(self.folder)
+        self.tracked = read_adaptive(self.folder)
+        self.adaptive = {name: each for name, each in self.tracked.items() if not each.goals}
         if model is not None and model not in self.models:
             raise InputError(f"the run has no model {model!r}. {suggest(model, self.models)}")
 
@@ -109,6 +110,7 @@ class StoredRun:
         question = Question(
             observed=datasets,
             adaptive=adaptive,
+            joint_rounds={name: each for name, each in self.tracked.items() if each.goals},
             specs=self.spec.statistics,
             priors=simulated,
             new_priors=new_priors,
@@ -123,7 +125,8 @@ class StoredRun:
                 if priors and self.spec.sampling == "sobol" and model in self.store.models
             },
         )
-        return question.with_joint(joint, self.spec.joint, self.store.models)
+        default = self.spec.joint or bool(question.joint_rounds)
+        return question.with_joint(joint, default, self.store.models)
 
     def _any_points(self, model: str) -> Points:
         return self.adaptive[model].record.points if model in self.adaptive else self.points(model)

@@ -14,6 +14,8 @@ from bayesweep.inference.reweighting import Reweighting
 from bayesweep.inference.weighted_draws import WeightedDraws
 from bayesweep.store.adaptive import AdaptiveModel
 from bayesweep.store.tracks import Track
+from bayesweep.study.joint_prior import JointPrior
+from bayesweep.study.points import Points
 from bayesweep.study.rounds import values_at
 from bayesweep.study.truncation import sample
 
@@ -98,13 +100,16 @@ def _weighed(
     kept = logs > -np.inf
     parameters = {name: values[kept] for name, values in sorted(parameters.items())}
     weights = np.exp(logs[kept] - logs.max())
-    return evidence, WeightedDraws(parameters, weights, _prior_draws(model, reweighting))
+    prior = prior_draws(model.priors, model.record.points, reweighting)
+    return evidence, WeightedDraws(parameters, weights, prior)
 
 
-def _prior_draws(model: AdaptiveModel, reweighting: Reweighting | None) -> dict[str, np.ndarray]:
+def prior_draws(
+    priors: JointPrior, points: Points, reweighting: Reweighting | None
+) -> dict[str, np.ndarray]:
     """Evenly spread over each parameter's own prior. They are no sample of the joint one."""
-    shares, points = (np.arange(PRIOR_DRAWS) + 0.5) / PRIOR_DRAWS, model.record.points
-    priors = reweighting.new if reweighting else model.priors
+    shares = (np.arange(PRIOR_DRAWS) + 0.5) / PRIOR_DRAWS
+    priors = reweighting.new if reweighting else priors
     drawn = {} if all(map(priors.is_alone, priors)) else sample(priors, points, PRIOR_DRAWS)
     grid = values_at({}, points, np.empty((0, 0)), np.arange(len(points)))
     return grid | {

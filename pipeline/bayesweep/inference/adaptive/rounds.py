@@ -68,7 +68,7 @@ def next_round(
     # A pilot's floor misleads, so noisy pilots are dropped once there is something better.
     recent = (counted if counted and not is_exact else rounds)[-FITTED_ROUNDS:]
     rows = rows[-sum(each.rows for each in recent) :]
-    logs = _pooled_log_weights(recent, rows)
+    logs = pooled_log_weights(recent, rows)
     if np.isfinite(logs).sum() < 3 * (dimensions + 1):
         # Nearly all zero: look again, with more rows and more copies.
         copies = last.copies if is_exact else _limit(math.inf, last.copies, fewest)
@@ -77,7 +77,7 @@ def next_round(
 
     softening = SOFTENING / math.sqrt(dimensions + 1)
     softened = logs - softening * np.where(np.isfinite(logs), rows.log_likelihood, 0)
-    power, weights = _temper(softened, FITTED_SHARE * smallest)
+    power, weights = temper(softened, FITTED_SHARE * smallest)
     proposal = last.proposal
     if dimensions or points > 1:
         proposal = fit_proposal(rows.scores, rows.point, weights, points)
@@ -127,7 +127,7 @@ def _narrowing(rounds: Sequence[Round], rows: Rows) -> float:
     return float(np.median(before) - np.median(last))
 
 
-def _pooled_log_weights(rounds: Sequence[Round], rows: Rows) -> np.ndarray:
+def pooled_log_weights(rounds: Sequence[Round], rows: Rows) -> np.ndarray:
     """Weights against the mixture of the rounds' proposals (Cornuet et al. 2012).
 
     Later proposals were fitted to earlier rows, which biases these: they never give evidence.
@@ -141,7 +141,7 @@ def _pooled_log_weights(rounds: Sequence[Round], rows: Rows) -> np.ndarray:
     return np.where(np.isfinite(logs), logs, -np.inf)
 
 
-def _temper(logs: np.ndarray, wanted: float) -> tuple[float, np.ndarray]:
+def temper(logs: np.ndarray, wanted: float) -> tuple[float, np.ndarray]:
     """The highest power, up to 1, of the weights that is worth `wanted` rows, and those weights.
 
     They describe a step from the proposal towards the posterior (Korba and Portier 2022).

@@ -70,7 +70,7 @@ def _with_tail(target: Target, tail: Window, value: float) -> Target:
     return replace(target, tail=tail, tail_note=note)
 
 
-def _rounding(value: float, digits: int = 3) -> float:
+def rounding_of(value: float, digits: int = 3) -> float:
     """Half a unit of the last digit typed, taking at least this many digits as significant."""
     if value == round(value):
         return 0.0
@@ -90,7 +90,7 @@ def _is_whole(value: float) -> bool:
 
 def _on_lattice(value: float, shape: Shape) -> bool:
     """Whether the value is one lattice point, as far as its digits tell."""
-    roundings = (_rounding(value, digits) for digits in (2, 3))
+    roundings = (rounding_of(value, digits) for digits in (2, 3))
     margin = shape.tolerance(value) + next((r for r in roundings if 2 * r < shape.step), 0)
     return abs(shape.nearest_step(value) - value) <= margin
 
@@ -99,7 +99,7 @@ def _atom_at(value: float, shape: Shape, near: Neighbours) -> float | None:
     """The repeated value that the observed one stands for, if any."""
     if shape.step:
         return shape.nearest_step(value) if _on_lattice(value, shape) else None
-    return near.repeated_within(_rounding(value) + shape.tolerance(value))
+    return near.repeated_within(rounding_of(value) + shape.tolerance(value))
 
 
 def _ties(value: float, shape: Shape, near: Neighbours, whole: bool) -> Window:
@@ -141,7 +141,7 @@ def _real_targets(
     windows = [_around(atom, shape.tolerance(atom)) for atom, shape, _ in hits]
     if not is_point_mass or not any(low <= value < high for low, high in windows):
         noise = max((shape.tolerance(value) for shape in shapes), default=0)
-        windows.append(_around(value, _rounding(value) or noise))  # all that rounds to it
+        windows.append(_around(value, rounding_of(value) or noise))  # all that rounds to it
     window = min(low for low, _ in windows), max(high for _, high in windows)
     counted = Target("probability", window=window, note=POINT_MASS if is_point_mass else COUNTED)
     fitted = [_density_target(value, *m, continuous) for m in zip(shapes, neighbours, strict=True)]
@@ -194,7 +194,7 @@ def _density_target(value: float, shape: Shape, near: Neighbours, continuous: bo
     if not shape.step:
         return Target("density", at=value, lumpy=near.are_separate)
     point, note = shape.nearest_step(value), ""
-    if abs(point - value) > _rounding(value) + shape.tolerance(value):
+    if abs(point - value) > rounding_of(value) + shape.tolerance(value):
         note = f"values move in steps of {shape.step:.3g}, so the observed is taken as {point:.4g}"
     elif continuous and shape.spread < WIDE * shape.step:
         note = f"only some models move in steps; each step of {shape.step:.3g} is spread evenly"

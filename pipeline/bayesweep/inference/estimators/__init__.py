@@ -5,7 +5,7 @@ from typing import Protocol
 
 from bayesweep.inference.basis import Basis
 from bayesweep.inference.comparison import Comparison, Weighs
-from bayesweep.inference.estimators import density, full, joint, tail
+from bayesweep.inference.estimators import density, full, joint_rounds, tail
 
 
 class Estimator(Protocol):
@@ -22,6 +22,6 @@ class Estimator(Protocol):
 ESTIMATORS: dict[str, Estimator] = {
     "density": density,
     "tail": tail,
-    "joint": joint,
+    "joint": joint_rounds,
     "full": full,
 }

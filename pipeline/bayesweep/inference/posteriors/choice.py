@@ -6,6 +6,7 @@ import pandas as pd
 
 from bayesweep.inference.adaptive.results import track_posterior, track_results
 from bayesweep.inference.basis import Basis
+from bayesweep.inference.chain.results import joint_posterior, joint_results
 from bayesweep.inference.posteriors.nearest import nearest_draws
 from bayesweep.inference.weighted_draws import WeightedDraws
 
@@ -23,12 +24,16 @@ class Posteriors:
     def table(self) -> pd.DataFrame:
         found = {key: list(each.summaries()) for key, each in self._nearest.items()}
         found |= {key: each.summaries for key, each in self._basis.once(track_results).items()}
+        for name, by_model in self._basis.once(joint_results).items():
+            found |= {(name, model): each.summaries for model, each in by_model.items()}
         keys = ((each.name, m) for each in self._basis.question.observed for m in self.models)
         rows = [(*key, *row) for key in keys for row in found.get(key, ())]
         return pd.DataFrame(rows, columns=COLUMNS)
 
     def of(self, observed: str, model: str) -> WeightedDraws | None:
         """None where nothing varies, or the draws cannot be trusted."""
+        if result := self._basis.once(joint_results).get(observed, {}).get(model):
+            return joint_posterior(self._basis, model, result)
         if model in self._adaptive:
             draws = track_posterior(self._basis.question, model, observed)
             return draws if draws and draws.parameters else None

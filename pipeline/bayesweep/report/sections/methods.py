@@ -136,7 +136,8 @@ def _estimation(subject: Subject) -> list[str]:
 
 def _model(subject: Subject, name: str) -> dict[str, Any]:
     spec, adaptive = subject.spec.models[name], subject.adaptive.get(name)
-    record = vars(adaptive.record) if adaptive else subject.folder.record["models"][name]
+    is_trialwise = adaptive and not adaptive.goals
+    record = vars(adaptive.record) if is_trialwise else subject.folder.record["models"][name]  # type: ignore[union-attr]
     settings = [f"{key} {_parameter(each)}" for key, each in spec.parameters.items()]
     settings += [f"points from {spec.table}"] * bool(spec.table)
     settings += [f"where {spec.where}"] * bool(spec.where)

@@ -14,6 +14,7 @@ from typing import Any
 from bayesweep.data.raw_form import RawForm
 from bayesweep.errors import RunError
 from bayesweep.simulators.job import ModelJob
+from bayesweep.simulators.joint_errands import Chore, Stretch
 from bayesweep.simulators.outcome import Request
 from bayesweep.simulators.piece import Piece
 from bayesweep.simulators.sandbox.child import BETWEEN_ROWS
@@ -72,6 +73,14 @@ class Runner:
 
     def answers(self, errand: Errand) -> list[Answer]:
         """One, unless this is closed."""
+        if isinstance(errand, Chore):
+            return [Answer(errand.model, errand.work())]
+        if isinstance(errand, Stretch):
+            given, asked = errand.given, {"names": errand.names, "began": errand.began}
+            request = Request(errand.model, given.start, given.stop, given=given, **asked)  # type: ignore[arg-type]
+            pieces = list(self._unvetted(request))
+            seconds = sum(piece.seconds for piece in pieces)
+            return [] if self._is_closed else [Answer(errand.model, pieces, seconds=seconds)]
         deaths: Counter[int] = Counter()
         while not self._is_closed:
             try:
@@ -91,6 +100,7 @@ class Runner:
 
     def _unvetted(self, request: Request) -> Iterator[Piece]:
         job, deadline = self.jobs[request.model], time.monotonic() + request.seconds
+        job = request.given.job(job) if request.given else job
         deaths: Counter[int] = Counter()
         doomed = dict(request.doomed)
         start, stop, began = request.start, request.stop, time.monotonic()

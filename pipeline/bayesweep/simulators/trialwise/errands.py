@@ -16,7 +16,7 @@ from bayesweep.study.streams import entropy
 class Errand:
     model: str
     key: str  # of the participant's trials
-    purpose: Literal["vet", "describe", "weigh", "predict", "play"]
+    purpose: Literal["vet", "describe", "weigh", "predict", "play", "simulate", "fit"]
     # To weigh: the block that begins at this row of the track, in a round that begins at another.
     # To play: the number of the simulated participant.
     round: Round | None = None

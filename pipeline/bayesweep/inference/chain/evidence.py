@@ -1,0 +1,104 @@
+"""The evidence and the posterior that a fitted likelihood gives, or why it gives none."""
+
+import math
+from collections.abc import Mapping
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp, stdtrit
+
+from bayesweep.inference.adaptive.mixture import effective_rows
+from bayesweep.inference.chain.likelihood import FEWEST_HITS, NOTHING
+from bayesweep.inference.intervals import TAIL
+from bayesweep.study.proposal import LARGEST_SCORE
+
+FEWEST_ROWS = 200  # the effective real rows under the posterior, that a number needs
+FEWEST_DRAWS = 50  # the same of the draws at which the likelihood is integrated
+WIDEST_SPREAD = 1.0  # the sd of the refits' log evidence; beyond it they also share large errors
+MOST_LIKENESS = 0.3  # of neighbours' residuals: this share of the noise is then no noise at all
+MOST_LOST = 0.5  # what failed rows may add to the evidence
+MOST_CLIPPED = 0.001  # the share of the posterior that may lie where scores are clipped
+
+
+class Doubt(Enum):
+    IMPOSSIBLE = auto()  # a fraction, where the model gives whole numbers
+    BROKEN = auto()  # in the model a statistic follows from the others, and in the data it does not
+    UNDEFINED = auto()  # hardly a row gives all the statistics
+    TOO_MANY_FAILED = auto()
+    BEYOND_PRIOR = auto()
+    UNREACHED = auto()  # no row came near an observed value
+    TOO_FEW_ROWS = auto()
+    NOISELESS = auto()  # a statistic is nearly a function of the parameters and other statistics
+    DISAGREEMENT = auto()
+
+
+class JointEvidence(NamedTuple):
+    """With a `doubt`, `value` is NaN, `low` is -inf, and `high` is a bound or infinite."""
+
+    value: float
+    low: float
+    high: float
+    rows: float  # effective, of the real ones under the posterior
+    doubt: Doubt | None = None
+    statistic: str = ""  # that the doubt is about
+
+
+def log_weights(fit: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Of the posterior, at the fit's draws."""
+    return fit["log_ratio"] + fit["likelihood"].mean(axis=0, dtype=float)
+
+
+def joint_evidence(
+    fit: Mapping[str, np.ndarray], notes: Mapping[str, Any], log_reweight: np.ndarray | float = 0.0
+) -> JointEvidence:
+    """The mean of the refits, with an interval from their spread (McCarthy 1969).
+
+    A refit has half the rows, so it strays from the fit to all of them about as far as that does
+    from the truth. `log_reweight` is the log of another prior over the one that was sampled.
+    """
+    logs, prior = log_weights(fit) + log_reweight, fit["log_ratio"] + log_reweight
+    if not np.isfinite(logs).any():
+        return JointEvidence(math.nan, -math.inf, math.inf, 0.0, Doubt.TOO_FEW_ROWS)
+    weights, count = np.exp(logs - logsumexp(logs)), len(logs)
+    draws = effective_rows(weights)
+    # The posterior's density over the real rows', averaged over the posterior (Kong 1992).
+    excess = np.log(count * weights.clip(1e-300)) - fit["log_ratio"] - fit["log_rows"]
+    rows = math.exp(-logsumexp(excess, b=weights))
+    value, spread, reach = _summary(prior + fit["likelihood"], 1 / draws - 1 / count)
+    lost = float(logsumexp(-fit["worked"].astype(float), b=weights))
+
+    def doubted(doubt: Doubt, statistic: str = "", high: float = math.inf) -> JointEvidence:
+        return JointEvidence(math.nan, -math.inf, high, rows, doubt, statistic)
+
+    rarest = min(notes["log_hits"], key=notes["log_hits"].get, default="")
+    smoothest = max(notes["likeness"], key=notes["likeness"].get, default="")
+    if lost > math.log1p(MOST_LOST):
+        return doubted(Doubt.TOO_MANY_FAILED)
+    if fit["likelihood"].max() <= NOTHING and not any(notes["log_hits"].values()):
+        return doubted(Doubt.UNDEFINED)
+    for doubt, name in (Doubt.IMPOSSIBLE, notes["impossible"]), (Doubt.BROKEN, notes["broken"]):
+        if name:
+            return doubted(doubt, name)
+    if rarest and notes["log_hits"][rarest] < math.log(FEWEST_HITS):
+        ceiling, _, above = _summary(prior + fit["ceiling"], 0.0)
+        return doubted(Doubt.UNREACHED, rarest, ceiling + above + lost)
+    if weights[(np.abs(fit["scores"]) >= LARGEST_SCORE).any(axis=1)].sum() > MOST_CLIPPED:
+        return doubted(Doubt.BEYOND_PRIOR)
+    if smoothest and notes["likeness"][smoothest] > MOST_LIKENESS:
+        return doubted(Doubt.NOISELESS, smoothest)
+    is_continuous = fit["scores"].shape[1] > 0
+    if rows < FEWEST_ROWS or (is_continuous and draws < FEWEST_DRAWS):
+        return doubted(Doubt.TOO_FEW_ROWS)
+    if spread > WIDEST_SPREAD:
+        return doubted(Doubt.DISAGREEMENT)
+    return JointEvidence(value, value - reach, value + reach + lost, rows)
+
+
+def _summary(logs: np.ndarray, variance: float) -> tuple[float, float, float]:
+    """The refits' mean log evidence, their sd, and half the interval. `variance` is added."""
+    refits, draws = logs.shape
+    each = logsumexp(logs, axis=1) - math.log(draws)
+    spread = float(each.std(ddof=1))
+    error = math.sqrt(spread**2 * (1 + 1 / refits) + max(variance, 0))
+    return float(each.mean()), spread, float(stdtrit(refits - 1, 1 - TAIL)) * error

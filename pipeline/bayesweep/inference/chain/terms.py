@@ -1,0 +1,180 @@
+"""Regressions on products of inputs, chosen step by step as in MARS (Friedman 1991)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import expit
+
+Term = tuple[int, ...]  # the inputs that are multiplied; none for the constant
+
+# What a term must take off the deviance. Chance gives that to 1 candidate in 600, and products
+# are so many that each further factor must earn more.
+PRICE, PRICE_PER_FACTOR = 10.0, 3.0
+MOST_FACTORS, ROWS_PER_TERM, MOST_TERMS = 4, 20, 60
+SHORTLIST = 16  # candidates that are judged exactly in one pass
+FARTHEST = 6.0  # sds, beyond which an input is held still, lest one row decide a product
+NEWTON_STEPS = 12
+
+
+class Inputs:
+    """Standardised inputs at the `real` rows, and at the places where a prediction is `asked`."""
+
+    def __init__(self, most: int, rows: int, places: int) -> None:
+        self._real, self._squares = np.empty((2, most, rows))
+        self.asked, self.count = np.empty((most, places)), 0
+
+    @property
+    def real(self) -> np.ndarray:
+        return self._real[: self.count]
+
+    @property
+    def squares(self) -> np.ndarray:
+        return self._squares[: self.count]
+
+    def add(self, real: np.ndarray, asked: np.ndarray | float) -> int | None:
+        """Its number, or None if it is constant. No prediction leaves the rows' range."""
+        centre, spread = real.mean(), real.std()
+        if not spread > 1e-12 * abs(centre):
+            return None
+        own = self._real[self.count] = ((real - centre) / spread).clip(-FARTHEST, FARTHEST)
+        self._squares[self.count] = own * own
+        self.asked[self.count] = np.clip((asked - centre) / spread, own.min(), own.max())
+        self.count += 1
+        return self.count - 1
+
+
+def design(terms: Sequence[Term], inputs: np.ndarray) -> np.ndarray:
+    values = np.ones((len(terms), inputs.shape[1]))
+    for row, term in zip(values, terms, strict=True):
+        for factor in term:
+            row *= inputs[factor]
+    return values
+
+
+def solved(gram: np.ndarray, right: np.ndarray) -> np.ndarray:
+    return np.linalg.solve(gram + np.diag(1e-10 * gram.diagonal() + 1e-12), right)
+
+
+class Regression:
+    """Weighted least squares, whose terms can grow. The first `kept` are never dropped."""
+
+    def __init__(self, inputs: Inputs, kept: Sequence[Term], parents: Sequence[Term] = ()) -> None:
+        self._inputs, self._parents, self._kept = inputs, parents, len(kept)
+        self.terms, self.values = list(kept), design(kept, inputs.real)
+        self.slopes = np.zeros(len(kept))
+
+    @property
+    def fitted(self) -> np.ndarray:
+        return self.slopes @ self.values
+
+    @property
+    def predicted(self) -> np.ndarray:
+        return self.slopes @ design(self.terms, self._inputs.asked)
+
+    def fit(self, response: np.ndarray, weights: np.ndarray) -> None:
+        weighted = self.values * weights
+        self.slopes = solved(weighted @ self.values.T, weighted @ response)
+
+    def select(self, response: np.ndarray, weights: np.ndarray, passes: int) -> None:
+        """For noise whose variance is in proportion to 1 / `weights`."""
+        self.fit(response, weights)
+        for _ in range(passes):
+            residuals = response - self.fitted
+            precision = weights / max(np.mean(weights * residuals**2), 1e-24)
+            if not self.grow(precision * residuals, precision, is_scaled=False):
+                return
+            self.fit(response, weights)
+
+    def grow(self, score: np.ndarray, weights: np.ndarray, is_scaled: bool = True) -> bool:
+        """Add the terms that pass a score test (Rao 1948). `weights` are the scores' variances."""
+        room = min(MOST_TERMS, len(score) // ROWS_PER_TERM) - len(self.terms)
+        if room <= 0 or not (candidates := self._shortlist(score, weights)):
+            return False
+        values = design(candidates, self._inputs.real)
+        both, old = np.concatenate([self.values, values]), len(self.terms)
+        gram, slopes = (both * weights) @ both.T, both @ score
+        overlap = solved(gram[:old, :old], gram[:old, old:])
+        rest = gram[old:, old:] - gram[old:, :old] @ overlap
+        slopes, least = slopes[old:] - slopes[:old] @ overlap, 1e-7 * gram.diagonal()[old:] + 1e-12
+        prices = PRICE + PRICE_PER_FACTOR * (np.array([len(each) for each in candidates]) - 1)
+        chosen: list[int] = []
+        unexplained = 1.0
+        while len(chosen) < room:
+            gains = np.where(rest.diagonal() > least, slopes**2 / rest.diagonal().clip(least), 0)
+            best = int(np.argmax(gains / unexplained - prices))
+            if gains[best] / unexplained < prices[best]:
+                break
+            chosen.append(best)
+            if not is_scaled:  # the noise is judged anew after each term
+                unexplained = max(unexplained - gains[best] / len(score), 1e-9)
+            along = rest[best] / rest[best, best]
+            slopes, rest = slopes - along * slopes[best], rest - np.outer(along, rest[best])
+        self.terms += [candidates[each] for each in chosen]
+        self.values = np.concatenate([self.values, values[chosen]])
+        self.slopes = np.append(self.slopes, np.zeros(len(chosen)))
+        return bool(chosen)
+
+    def prune(self, response: np.ndarray, precision: np.ndarray) -> None:
+        """Drop the terms that only stood in for ones that came later."""
+        weighted = self.values * precision
+        inverse = solved(weighted @ self.values.T, np.eye(len(self.terms)))
+        slopes, kept = inverse @ (weighted @ response), np.ones(len(self.terms), bool)
+        while len(free := np.flatnonzero(kept)[self._kept :]):
+            losses = slopes[free] ** 2 / inverse.diagonal()[free].clip(1e-300)
+            if losses.min() > PRICE / 2:
+                break
+            kept[worst := free[losses.argmin()]] = False
+            along = inverse[worst] / inverse[worst, worst]
+            slopes = slopes - along * slopes[worst]
+            inverse = inverse - np.outer(along, inverse[worst])
+        self.terms = [term for term, is_kept in zip(self.terms, kept, strict=True) if is_kept]
+        self.values, self.slopes = self.values[kept], slopes[kept]
+
+    def fit_hits(
+        self, hits: np.ndarray, offset: np.ndarray, weights: np.ndarray, passes: int
+    ) -> None:
+        """Logistic regression. A weak prior holds it to `offset` where hits are few."""
+        chances = self._newton(hits, offset, weights)
+        for _ in range(passes):
+            # A term that is chosen for one surprising hit would only fit that hit.
+            variances = (chances * (1 - chances) + np.square(hits - chances)) / 2
+            if not self.grow(weights * (hits - chances), weights * variances):
+                return
+            chances = self._newton(hits, offset, weights)
+
+    def _newton(self, hits: np.ndarray, offset: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        pull = np.append(0.1, np.ones(len(self.terms) - 1))
+
+        def judged(slopes: np.ndarray) -> tuple[float, np.ndarray]:
+            odds = offset + slopes @ self.values
+            losses = np.log1p(np.exp(-np.abs(odds))) + odds.clip(0) - hits * odds
+            return weights @ losses + pull @ slopes**2 / 2, expit(odds)
+
+        loss, chances = judged(self.slopes)
+        for _ in range(NEWTON_STEPS):
+            slope = self.values @ (weights * (hits - chances)) - pull * self.slopes
+            gram = (self.values * (weights * chances * (1 - chances))) @ self.values.T
+            step = np.linalg.solve(gram + np.diag(pull), slope)
+            if step @ slope < 0.02:
+                break
+            while (tried := judged(self.slopes + step))[0] > loss and step @ slope > 1e-6:
+                step /= 2
+            self.slopes, (loss, chances) = self.slopes + step, tried
+        return chances
+
+    def _shortlist(self, score: np.ndarray, weights: np.ndarray) -> list[Term]:
+        """Each input by itself, squared, and times each term, judged as if it were alone."""
+        inputs = self._inputs
+        known = dict.fromkeys([*self.terms, *self._parents])
+        parents = [term for term in known if len(term) < MOST_FACTORS]
+        values = design(parents, inputs.real)
+        slopes = np.vstack([(values * score) @ inputs.real.T, inputs.squares @ score])
+        spreads = (values * values * weights) @ inputs.squares.T
+        gains = slopes**2 / (np.vstack([spreads, 2 * spreads[0]]) + 1e-300)
+        found: dict[Term, None] = {}
+        for place in np.argsort(-gains, axis=None)[: 2 * SHORTLIST]:
+            row, factor = divmod(int(place), inputs.count)
+            term = tuple(sorted([*(parents[row] if row < len(parents) else [factor]), factor]))
+            if term not in self.terms and len(found) < SHORTLIST:
+                found[term] = None
+        return list(found)

@@ -1,0 +1,133 @@
+"""The evidence in several statistics together, from rounds that closed in on their values.
+
+Datasets that have no such rounds are left to `joint`, which has only the prior's draws.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from bayesweep.data.observed import Observed
+from bayesweep.inference.basis import Basis
+from bayesweep.inference.chain.evidence import Doubt
+from bayesweep.inference.chain.results import JointResult, joint_results
+from bayesweep.inference.comparison import Comparison, Likelihood
+from bayesweep.inference.estimators import joint
+from bayesweep.inference.intervals import UNKNOWN, Estimate
+from bayesweep.simulators.joint_rounds import together
+
+TITLE, WEIGHS = joint.TITLE, joint.WEIGHS
+
+METHOD = (
+    "Joint evidence came from adaptive rounds of simulations near each observed dataset. Its "
+    "likelihood was fitted as a chain of regressions, each corrected on the simulations that came "
+    "near the observed value, and integrated over the prior by importance sampling. Its interval "
+    "is from refits on random halves of the simulations."
+)
+FROM_PRIOR = "from the prior's draws alone, as no finished adaptive rounds aim at these values"
+
+_ADVICE = {
+    Doubt.IMPOSSIBLE: "{model} gives only whole numbers for {statistic}, and the observed value is "
+    "not one; check it, or give the statistic a resolution",
+    Doubt.BROKEN: "in {model}, {statistic} is fixed or follows from the other statistics, and its "
+    "observed value differs; check it, or leave it out of `joint`",
+    Doubt.UNDEFINED: "too few datasets of {model} give all these statistics",
+    Doubt.TOO_MANY_FAILED: "too many rows of {model} failed: mend it, and use --retry-failed",
+    Doubt.BEYOND_PRIOR: "the posterior of {model} lies far out in a prior's tail: widen it",
+    Doubt.UNREACHED: "too few datasets of {model} came near the observed {statistic}, given the "
+    "other statistics: it fits badly, or needs more `adaptive` rows",
+    Doubt.TOO_FEW_ROWS: "too few adaptive rows of {model} lie at its posterior: raise `adaptive`",
+    Doubt.NOISELESS: "the regressions miss how {statistic} depends on the parameters and other "
+    "statistics of {model}: raise `adaptive`, or if it has no noise, give it a resolution",
+    Doubt.DISAGREEMENT: "the refits of {model} disagree on its evidence: raise `adaptive`",
+}
+
+
+def method(comparisons: Sequence[Comparison]) -> str:
+    others = [each for each in comparisons if not each.is_log_evidence]
+    return " ".join(
+        [METHOD] * (len(others) < len(comparisons)) + [joint.method(others)] * bool(others)
+    )
+
+
+def estimate(basis: Basis) -> list[Comparison]:
+    if not basis.question.joint_rounds:
+        return joint.estimate(basis)
+    results, datasets = basis.once(joint_results), basis.question.observed
+    others = [] if all(each.name in results for each in datasets) else joint.estimate(basis)
+    found = {each.observed: replace(each, cautions=[*each.cautions, FROM_PRIOR]) for each in others}
+    given = {name: usable.statistics for name, usable in basis.models.items()}
+    statistics = together(given, basis.question.joint)[0]
+    for dataset in (each for each in datasets if each.name in results):
+        observed = [name for name in statistics if name in dataset.values]
+        found[dataset.name] = _compared(dataset, observed, results[dataset.name])
+    return [found[each.name] for each in datasets if each.name in found]
+
+
+def _compared(
+    dataset: Observed, statistics: list[str], results: Mapping[str, JointResult]
+) -> Comparison:
+    shifts, kind, clash = _common_measure(statistics, results)
+    by_model = {}
+    for model, result in results.items():
+        found, notes = result.evidence, []
+        logs = (each + shifts.get(model, 0.0) for each in found[:3])
+        estimate = Estimate.from_logs(*logs, datasets=found.rows)
+        if found.doubt:
+            notes.append(_ADVICE[found.doubt].format(model=model, statistic=found.statistic))
+        elif clash:
+            notes.append(clash)
+        caveats = (f"failed rows of {model} widen the interval",) * bool(result.failed)
+        estimate = UNKNOWN if clash or found.high == math.inf else estimate
+        by_model[model] = Likelihood(estimate, tuple(notes), draws=result.key, caveats=caveats)
+    label = ", ".join(statistics)
+    return Comparison(
+        dataset.name, label, "joint", kind, by_model, dataset.cautions, is_log_evidence=True
+    )
+
+
+def _common_measure(
+    statistics: list[str], results: Mapping[str, JointResult]
+) -> tuple[dict[str, float], str, str]:
+    """What to add to each log evidence so that they compare, their kind, and why they cannot.
+
+    A probability on a lattice becomes a density when it is spread over its step.
+    """
+    fits = {m: each.notes for m, each in results.items() if each.evidence.high < math.inf}
+    shifts, kind = dict.fromkeys(fits, 0.0), "probability"
+    for name in statistics:
+        kinds = {model: notes["kinds"][name][0] for model, notes in fits.items()}
+        units = {model: notes["kinds"][name][1] for model, notes in fits.items()}
+        weighing = [model for model, notes in fits.items() if name in notes["weighed"]]
+        is_density = "density" in kinds.values()
+        if is_density and 0 < len(weighing) < len(fits):
+            return (
+                shifts,
+                kind,
+                (
+                    f"{name} is fixed or follows from the other statistics in some models only; "
+                    "leave it out of `joint`, or give the statistics a resolution"
+                ),
+            )
+        steps = [units[model] for model in weighing if kinds[model] == "steps"]
+        is_alike = len(steps) == len(fits) > 0 and max(steps) < 1.01 * min(steps)
+        if is_density and "atom" in kinds.values():
+            return (
+                shifts,
+                kind,
+                (f"only some models give the observed {name} exactly; give it a resolution"),
+            )
+        if weighing and (is_density or is_alike):
+            kind = "density"
+            for model in (model for model in weighing if kinds[model] != "density"):
+                shifts[model] -= math.log(units[model])
+        elif any(fits[model]["kinds"][name][2] for model in weighing if kinds[model] == "steps"):
+            return (
+                shifts,
+                kind,
+                (
+                    f"the models move {name} in different steps, and the observed value is between "
+                    "two of them; give it a resolution"
+                ),
+            )
+    return shifts, kind, ""

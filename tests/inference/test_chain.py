@@ -1,0 +1,72 @@
+"""The fitted likelihood of several statistics, against evidence that is known."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from joint_rounds_cases import TUNED, Case, run
+from scipy import stats
+
+from bayesweep.inference.chain.evidence import Doubt, joint_evidence
+
+
+def found(case, rows=3000, seed=0):
+    fit, notes, observed = run(case, seed, rows)
+    return joint_evidence(fit, notes), notes, observed
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "a mean in the prior's tail",
+        "statistics that determine each other",
+        "a count, a point mass and undefined values",
+        "ten geometric counts",
+    ],
+)
+def test_the_evidence_is_the_exact_one(name):
+    evidence, _, observed = found(TUNED[name])
+    reach = evidence.high - evidence.value
+    assert reach < 1.2 and abs(evidence.value - TUNED[name].truth(observed)) < 1.5 * reach
+
+
+def test_a_statistic_that_follows_from_others_is_left_out_unless_it_contradicts_them():
+    case = TUNED["statistics that determine each other"]
+    evidence, notes, _ = found(replace(case, observed=(0.3, 1.44, 1.2, 3.0)), 1500)
+    assert notes["weighed"] == ["x0", "x1"] and not evidence.doubt
+    for observed, name in ((0.3, 1.44, 1.2, 4.0), "x3"), ((0.3, 1.44, 0.9, 3.0), "x2"):
+        assert found(replace(case, observed=observed), 1500)[0][4:] == (Doubt.BROKEN, name)
+
+
+def test_a_model_that_fits_badly_gets_a_bound_that_holds_for_heavy_tails():
+    def simulate(rng, z):
+        return np.column_stack([rng.normal(z[:, 0]), rng.standard_t(5, len(z))])
+
+    evidence = found(Case(1, simulate, None, (0.5, 15.0)))[0]
+    assert math.isnan(evidence.value) and evidence[4:] == (Doubt.UNREACHED, "x1")
+    assert stats.norm.logpdf(0.5, 0, 2**0.5) + stats.t.logpdf(15, 5) < evidence.high < -4
+
+
+def test_favoured_counts_are_not_smoothed_over():
+    def simulate(rng, _):
+        counts = rng.integers(0, 100, (len(_), 1))
+        return np.where(rng.random(counts.shape) < 0.5, counts // 10 * 10, counts)
+
+    for count, chance in (50, 0.055), (51, 0.005):
+        evidence = found(Case(0, simulate, None, (count,)), 8000)[0]
+        assert evidence.value == pytest.approx(math.log(chance), abs=0.45)
+
+
+@pytest.mark.parametrize(
+    ("simulate", "observed", "doubt"),
+    [
+        (lambda rng, z: rng.poisson(np.exp(z)), (1.5,), Doubt.IMPOSSIBLE),
+        (lambda rng, z: z * np.nan, (1.5,), Doubt.UNDEFINED),
+        (lambda rng, z: rng.normal(z, 0.1), (12.0,), Doubt.UNREACHED),
+        (lambda rng, z: np.sin(z), (0.5,), Doubt.NOISELESS),
+    ],
+)
+def test_what_cannot_be_trusted_gets_no_number(simulate, observed, doubt):
+    evidence = found(Case(1, simulate, None, observed))[0]
+    assert math.isnan(evidence.value) and evidence.doubt == doubt
