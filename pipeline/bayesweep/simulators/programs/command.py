@@ -102,8 +102,8 @@ def run(command: CommandLine, words: list[str]) -> dict[str, Any]:
         if version != before[file]:
             raise failed(
                 "an input was overwritten",
-                f"{file} changed while {name} ran. It lies beside the study, so it was taken for "
-                "an input. If it is an output, delete it there",
+                f"{file} changed while {name} ran. The command names that file, so it was taken "
+                "for an input. If it is an output, give it a name that none of your files has",
             )
     try:
         return read_output(printed)
