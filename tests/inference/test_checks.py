@@ -1,11 +1,15 @@
 """Fit, recovery and posteriors, against what theory gives."""
 
+import math
+
 import numpy as np
 import pytest
 from scipy import stats
 
 from bayesweep.data.observed import Observed
-from bayesweep.inference.comparison import UNLIKE_ALL
+from bayesweep.inference.checks.recovered import _choice
+from bayesweep.inference.comparison import UNLIKE_ALL, Comparison, Likelihood
+from bayesweep.inference.intervals import Estimate
 from bayesweep.inference.question import Question
 from bayesweep.simulators.piece import FAILED, PENDING
 from bayesweep.study.priors import parse_prior
@@ -146,3 +150,11 @@ def test_a_model_without_ordinary_values_breaks_no_check(store, fault):
     assert np.isnan(row.bayes_factor)
     assert row.high == np.inf
     assert not tables["fit"].query("model == 'a'").atypical.any()
+
+
+@pytest.mark.parametrize(("bound", "chosen"), [(-10, "a"), (-20.05, ""), (-30, "")])
+def test_recovery_takes_a_bound_only_where_it_clears_the_rivals(bound, chosen):
+    ends = {"a": (math.nan, bound, math.inf), "b": (-20, -20.1, -19.9)}
+    by_model = {model: Likelihood(Estimate.from_logs(*each)) for model, each in ends.items()}
+    found, factor = _choice(Comparison("ann", "y", "full", "probability", by_model), "a")
+    assert (found, math.isnan(factor)) == (chosen, True)

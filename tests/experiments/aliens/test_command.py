@@ -14,6 +14,7 @@ from bayesweep.experiments.aliens import twin
 from bayesweep.experiments.aliens.cautions import cautions
 from bayesweep.experiments.aliens.statistics import statistics
 from experiments.aliens.people import people
+from projects import plan_of
 
 
 @pytest.fixture
@@ -46,6 +47,31 @@ def test_a_simulated_dataset_returns_its_statistics_and_schedule(aliens, write_s
     assert observed.to_dict("records") == [wanted]
     own = pd.read_csv(tmp_path / "my data/schedule.csv")
     assert own.iloc[:, 1:].equals(pd.read_csv(schedule).iloc[:, 1:])
+
+
+def test_rewards_add_a_study_of_every_trial(aliens, write_schedule, tmp_path):
+    schedule = write_schedule(([9, 9, 9, 9], [5, 5]), ([12, 8, 8], [6]))
+    aliens(f"simulate trials.csv --schedule {schedule}")
+    trials = pd.read_csv("trials.csv")
+    trials.loc[3, ["action", "reward"]] = np.nan, 0  # as software records a missed trial
+    trials.sample(frac=1, random_state=0).to_csv("trials.csv", index=False)
+    assert "bayesweep run mine/trialwise.yaml" in aliens("analyse trials.csv --out mine")[1]
+    wanted = trials[trials["phase"].isin(["learning", "hidden"])].reset_index(drop=True)
+    wanted.loc[3, "reward"] = np.nan
+    written = pd.read_csv("mine/trialwise.csv").drop(columns="reward_noise")
+    pd.testing.assert_frame_equal(written, wanted[written.columns], check_dtype=False)
+    plan = plan_of(bayesweep.Study.load("mine/trialwise.yaml"))
+    assert list(plan.trialwise) == ["flat", "hierarchical", "bayesian"]
+
+    for name, rewards, caution in [
+        ("words", trials["reward"].astype(object).mask(trials.index == 5, "won"), "line 7 has an"),
+        ("inverted", 12 - trials["reward"], "earned no more than wrong ones"),
+        ("points", 100 * trials["reward"], "meant for those units"),
+    ]:
+        trials.assign(reward=rewards).to_csv("other.csv", index=False)
+        status, printed = aliens(f"analyse other.csv --out {name}")
+        assert (status, caution in printed) == (0, True)
+        assert (tmp_path / name / "trialwise.yaml").exists() == (name == "points")
 
 
 def test_names_stay_text_and_nothing_is_overwritten(aliens, tmp_path):

@@ -72,6 +72,9 @@ def analyse(
     files = outputs.behaviour_files(trials, tests)
     if len(followed := cautions.modelled(trials)):
         files |= outputs.study_files(followed, study)
+        if not cautions.why_not_trialwise(followed):
+            files |= outputs.trialwise_files(cautions.rewarded(followed), study)
+    outputs.refuse_existing([out / name for name in files])
     outputs.write_new({out / name: content for name, content in files.items()})
 
     print(cautions.design(trials).reset_index().to_string(index=False), _as_text(tests), sep="\n\n")
@@ -81,6 +84,9 @@ def analyse(
     if len(followed):
         command = ["bayesweep", "run", str(out / "study.yaml"), "--out", str(out / "run")]
         print(f"Next: {shlex.join(command)}")
+    if "trialwise.yaml" in files:
+        command = ["bayesweep", "run", str(out / "trialwise.yaml"), "--out", str(out / "trialwise")]
+        print(f"Or, to weigh every trial: {shlex.join(command)}")
 
 
 @app.command()

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import pandas as pd
 
 from bayesweep.experiments.aliens import task
 from bayesweep.experiments.aliens.curves import scored
+from bayesweep.experiments.aliens.schedule import PHASES
 from bayesweep.experiments.aliens.trials import NEEDED
 
 _BLOCKS = 9
 _LEAST_ACCURACY = 0.35  # the paper excluded a participant below this
+_LEAST_TOP, _MOST_TOP = 5, 20  # a best reward beyond half or twice the task's is in other units
 
 
 def design(trials: pd.DataFrame) -> pd.DataFrame:
@@ -29,6 +32,26 @@ def modelled(trials: pd.DataFrame) -> pd.DataFrame:
     """The trials of those whom a model can follow: it has to learn first."""
     learners = trials["participant"][(trials["phase"] == "learning") & trials["action"].notna()]
     return trials[trials["participant"].isin(learners)]
+
+
+def rewarded(trials: pd.DataFrame) -> pd.DataFrame:
+    """The trials that the agents follow. A missed one has no reward."""
+    rows = trials[trials["phase"].isin(PHASES)]
+    reward = rows["reward"]
+    return rows.assign(reward=reward.where(np.isfinite(reward) & rows["action"].notna()))
+
+
+def why_not_trialwise(trials: pd.DataFrame) -> str:
+    """Empty where the agents can follow these trials."""
+    rows = rewarded(trials).dropna(subset="action")
+    if len(lines := rows.index[rows["reward"].isna()]):
+        return f"line {lines.min()} has an action, but no number under `reward`"
+    # The agents know which action is correct, so other codes would make every model fit badly.
+    codes = rows[["context", "stimulus", "action"]].to_numpy(int).T
+    is_correct = codes[2] == task.CORRECT_ACTION[codes[0], codes[1]]
+    if rows["reward"][is_correct].mean() <= rows["reward"][~is_correct].mean():
+        return "correct actions earned no more than wrong ones. Check the codes and the rewards"
+    return ""
 
 
 def cautions(trials: pd.DataFrame, test_rules: str) -> Iterator[str]:
@@ -51,6 +74,14 @@ def cautions(trials: pd.DataFrame, test_rules: str) -> Iterator[str]:
             "Refresher blocks belong in the phase `refresher`."
         )
     yield from _unlike_simulations(followed, test_rules)
+    if "reward" in followed and followed["reward"].notna().any():
+        if reason := why_not_trialwise(followed):
+            yield f"No study of every trial was written: {reason}."
+        elif not _LEAST_TOP < (top := rewarded(followed)["reward"].max()) < _MOST_TOP:
+            yield (
+                f"The largest reward is {top:g}, where the task's are about 1 to 10. "
+                "The priors of `beta` and `q_init` are meant for those units."
+            )
 
 
 def _unlike_simulations(trials: pd.DataFrame, test_rules: str) -> Iterator[str]:

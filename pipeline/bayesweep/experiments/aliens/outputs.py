@@ -52,18 +52,46 @@ def study_files(trials: pd.DataFrame, name: str) -> dict[str, bytes]:
         key: spec for key, spec in study["statistics"].items() if key in observed
     }
     names = list(study["statistics"])
-    text, yaml = io.BytesIO(), YAML(typ="safe", pure=True)
-    yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.width = 100
-    yaml.dump(study, text)
     each = participant_statistics(trials)[names]
     each.insert(0, "number_in_schedule", range(1, len(each) + 1))
     return {
         "observed.csv": as_csv(pd.DataFrame([observed])[names]),
         "schedule.csv": as_csv(schedule_of(trials)),
         "participants.csv": as_csv(each.rename(index=_inert).reset_index(names="participant")),
-        "study.yaml": f"# The study `{name}`, on your own trials.\n".encode() + text.getvalue(),
+        "study.yaml": _as_yaml(study, f"The study `{name}`, on your own trials."),
     }
+
+
+def trialwise_files(trials: pd.DataFrame, name: str) -> dict[str, bytes]:
+    """The same models and priors as agents, weighed on every one of these trials."""
+    bundled, models = bundled_study(name), {}
+    for model, spec in bundled["models"].items():
+        given = spec["parameters"].items()
+        models[model] = {
+            "simulator": f"{__package__}:{model.title()}Agent",
+            "task": f"{__package__}:rewards",
+            "parameters": {k: v for k, v in given if k not in ("reward_noise", "test_rules")},
+        }
+    data = {"file": "trialwise.csv", "by": "participant"}
+    data |= {"responses": ["action"], "outcomes": ["reward"]}  # type: ignore[dict-item]
+    codes = dict.fromkeys(["block", "context", "stimulus", "action"], "Int64")
+    table = trials[["participant", "phase", *codes, "reward"]].astype(codes)
+    # The task reads this as part of the design, when an agent plays by itself.
+    noise = bundled["models"]["flat"]["parameters"]["reward_noise"]
+    table = table.assign(participant=table["participant"].map(_inert), reward_noise=noise)
+    study = {"seed": bundled["seed"], "data": data, "models": models}
+    return {
+        "trialwise.csv": as_csv(table),
+        "trialwise.yaml": _as_yaml(study, f"The models of `{name}`, weighed on every trial."),
+    }
+
+
+def _as_yaml(study: dict[str, Any], comment: str) -> bytes:
+    text, yaml = io.BytesIO(), YAML(typ="safe", pure=True)
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.width = 100
+    yaml.dump(study, text)
+    return f"# {comment}\n".encode() + text.getvalue()
 
 
 def as_csv(table: pd.DataFrame) -> bytes:

@@ -1,6 +1,7 @@
 """People's trials: read from a table, checked, and put in the form that `statistics.py` takes."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,11 @@ def read_trials(path: Path, count_from: int = 0) -> pd.DataFrame:
     count from 0, blocks from 1 in each phase, and trials from 1 in each block.
     """
     names = ["participant", "phase"]
-    table = bayesweep.read_table(path, names, optional=NUMBERS, text=names, others=False)
+    read = partial(bayesweep.read_table, path, names, optional=[*NUMBERS, "reward"], others=False)
+    try:
+        table = read(text=names)
+    except bayesweep.InputError:  # words among the rewards cost only the study that needs them
+        table = read(text=[*names, "reward"])
     try:
         table = _with_needed_columns(_in_known_phases(table))
         _check_participants(table)
@@ -65,12 +70,12 @@ def _with_needed_columns(table: pd.DataFrame) -> pd.DataFrame:
         if absent := [name for name in columns if name not in table]:
             needs = f"that phase needs a column named {absent[0]!r}"
             refuse(table, table["phase"] == phase, "phase", needs)
-    table = table.reindex(columns=["participant", "phase", *NUMBERS])
+    table = table.reindex(columns=["participant", "phase", *NUMBERS, "reward"])
     for name in NUMBERS:
         numbers = pd.to_numeric(table[name], errors="coerce").astype(float)
         refuse(table, numbers.isna() & table[name].notna(), name, "it must be a number")
         table[name] = numbers
-    return table
+    return table.assign(reward=pd.to_numeric(table["reward"], errors="coerce").astype(float))
 
 
 def _check_participants(table: pd.DataFrame) -> None:

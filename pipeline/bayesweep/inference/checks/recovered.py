@@ -18,7 +18,7 @@ Truth = tuple[str, str, Mapping[str, np.ndarray]]  # a participant, their model,
 
 @dataclass(frozen=True)
 class Recovered:
-    models: pd.DataFrame  # by participant; `chosen` is empty where some evidence is unknown
+    models: pd.DataFrame  # by participant; `chosen` is empty where bounds leave it open
     parameters: pd.DataFrame  # by participant and parameter, under the model that played
     compared: list[str]
 
@@ -51,8 +51,11 @@ def recovered_from(findings: "Findings", truths: Sequence[Truth]) -> Recovered:
 
 def _choice(comparison: Comparison, true: str) -> tuple[str, float]:
     """The model with most evidence, and the true one's log factor over its closest rival."""
-    logs = {model: each.estimate.logs[0] for model, each in comparison.by_model.items()}
-    if any(map(math.isnan, logs.values())):
-        return "", math.nan
-    rivals = [value for model, value in logs.items() if model != true]
-    return max(logs, key=logs.__getitem__), logs[true] - max(rivals, default=math.nan)
+    logs = {model: each.estimate.widened_logs for model, each in comparison.by_model.items()}
+    values = {model: value for model, (value, _, _) in logs.items()}
+    if any(map(math.isnan, values.values())):  # a bound can still clear all the others
+        best = max(logs, key=lambda model: logs[model][1])
+        is_clear = all(high < logs[best][1] for m, (_, _, high) in logs.items() if m != best)
+        return best if is_clear else "", math.nan
+    rivals = [value for model, value in values.items() if model != true]
+    return max(values, key=values.__getitem__), values[true] - max(rivals, default=math.nan)
