@@ -50,8 +50,8 @@ CASES = {
         {
             "m.awk": """
             BEGIN {
-                srand(ARGV[1])
-                printf "x,y\\n%.17g,%.17g\\n", ARGV[2] * ARGV[3] * rand(), rand()
+                srand(ARGV[1] + 0)
+                printf "x,y\\n%.17g,%.17g\\n", rand() * ARGV[2] * ARGV[3], rand()
             }
             """
         },
@@ -143,7 +143,9 @@ def undisturbed(request, tmp_path_factory, client):
     text = STUDY.format(draws=DRAWS, simulator=case.simulator, observed=case.observed)
     study = project.write("s.yaml", text + case.more)
     run = bayesweep.run(study, project.path / "run", client=client, report=False)
-    assert run.table("m").x.nunique() == ROWS
+    table = run.table("m")
+    assert table.x.nunique() == ROWS
+    assert table.get("y", table.x).nunique() == ROWS  # noise alone, so the seed is really used
     return project.path
 
 
