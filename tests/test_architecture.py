@@ -32,7 +32,7 @@ def test_the_toy_estimator_and_kind_give_the_exact_factor_in_a_report(project):
     register(kinds, "simulators.kinds.stepwise", "Stepwise", "KINDS", "Stepwise,")
 
     environment = os.environ | {"PYTHONPATH": str(package.parent)}
-    ran = project.cli("run", "coins.yaml", "--workers", 1, env=environment)
+    ran = project.cli("run", "coins.yaml", "--workers", 1, "--details", env=environment)
 
     exact = binom.pmf([11, 12, 13], 20, 0.5).sum() / (3 / 21)
     assert f" {exact:.2f} " in PAGE.read_text()

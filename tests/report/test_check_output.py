@@ -86,7 +86,7 @@ def test_the_terminal_pays_only_for_what_it_prints(misfit):
 def test_compare_writes_every_table(misfit, project):
     project.write("seen.csv", "name,x,y,z\n@one,1,1.1,0\ntwo,-1,-1,0.5\n")
     options = "--observed", "seen.csv", "--statistics", "x,z", "--joint", "--out", "out"
-    printed = project.cli("compare", misfit.path, *options).out
+    printed = project.cli("compare", misfit.path, *options, "--details").out
     assert "Jointly: x, z" in printed
     assert "atypical for 0 of 2 observed datasets" in printed
     tables = {path.stem: pd.read_csv(path) for path in (project.path / "out").iterdir()}

@@ -22,6 +22,7 @@ Request = Callable[[], tuple["Definition", Path | None, "Options"]]
 Out = Annotated[
     Path | None, Option(metavar="DIR", help="The run folder. Default: runs/ and the study's name.")
 ]
+Details = Annotated[bool, Option("--details", help="Print the full tables, with their notes.")]
 Draws = Annotated[
     str | None, Option(metavar="N", help="Datasets per grid point; with --until, the cap.")
 ]

@@ -10,6 +10,7 @@ from typer import Argument, Option
 import bayesweep
 from bayesweep.cli import options
 from bayesweep.errors import InputError
+from bayesweep.waiting import waiting
 
 
 def status(
@@ -48,14 +49,16 @@ def compare(
             help="Reweight the draws to it. MODEL may be *. Repeatable.",
         ),
     ] = None,
+    details: options.Details = False,
     checks: Annotated[
-        bool, Option("--checks", help="Also print recovery, sensitivity and posteriors.")
+        bool, Option("--checks", help="Print the details, recovery, sensitivity and posteriors.")
     ] = False,
     out: Annotated[
         Path | None, Option(metavar="FOLDER", help="Write the results and checks here as CSV.")
     ] = None,
 ) -> None:
     """Print Bayes factors for other data, models or priors. The run is not changed."""
+    from bayesweep.report.brief import brief_text
     from bayesweep.report.terminal import evidence_text
     from bayesweep.store.export import write_csv
     from bayesweep.store.files import explaining_storage_faults
@@ -78,9 +81,12 @@ def compare(
         priors=options.assignments(prior, "--prior"),
         joint=joint,
     )
-    print(evidence_text(findings, checks))
+    rest = f"The rest is in {out}." if out else "For the rest, add --details or --out FOLDER."
+    with waiting("Checking the factors"):
+        text = evidence_text(findings, checks) if details or checks else brief_text(findings, rest)
+    print(text)
     if out:
-        with explaining_storage_faults(out):
+        with waiting("Writing the results"), explaining_storage_faults(out):
             out.mkdir(parents=True, exist_ok=True)
             for name, table in tables_of(Evidence(findings)).items():
                 write_csv(out / f"{name}.csv", table)
@@ -98,7 +104,7 @@ def export(
     """Write a row for each finished dataset, as CSV or Parquet."""
     from bayesweep.store.files import explaining_storage_faults
 
-    with explaining_storage_faults(file):
+    with waiting("Exporting"), explaining_storage_faults(file):
         rows = bayesweep.open_run(folder).export(file)
     print(f"Wrote {rows:,} rows to {file}", file=sys.stderr)
 

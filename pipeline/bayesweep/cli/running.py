@@ -12,8 +12,8 @@ from bayesweep.cli import options
 
 
 @options.with_run_options
-def run(request: options.Request) -> None:
-    """Simulate what is missing, print the Bayes factors and write the report."""
+def run(request: options.Request, details: options.Details = False) -> None:
+    """Simulate what is missing, print the finding and write the report."""
     with _resumable():
         from bayesweep.workflow.preparation import Preparation
         from bayesweep.workflow.run import carry_out
@@ -21,16 +21,19 @@ def run(request: options.Request) -> None:
         findings = carry_out(prepared := Preparation(*request()))
 
     from bayesweep.cli.status_text import failures_text
+    from bayesweep.report.brief import brief_text
     from bayesweep.report.terminal import evidence_text
     from bayesweep.workflow.status import run_status
 
     folder, has_report = prepared.folder, prepared.options.report
     status = run_status(folder)
-    print(evidence_text(findings, checks=has_report))
+    written = folder.given / ("report.html" if has_report else "bayes_factors.csv")
+    rest = f"The rest is in {written}. Add --details to print it here."
+    print(evidence_text(findings, checks=has_report) if details else brief_text(findings, rest))
     if status["failures"]:
         print(failures_text(status, folder.given), file=sys.stderr)
-    written = folder.given / ("report.html" if has_report else "bayes_factors.csv")
-    print(f"Wrote {written}", file=sys.stderr)
+    if details:
+        print(f"Wrote {written}", file=sys.stderr)
     raise typer.Exit(1 if status["failed"] or status["pending"] else 0)
 
 

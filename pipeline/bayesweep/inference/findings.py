@@ -16,6 +16,7 @@ from bayesweep.inference.group import group_table
 from bayesweep.inference.overall import overall_table
 from bayesweep.inference.overview import Overview
 from bayesweep.inference.question import Question, label_of
+from bayesweep.waiting import at_step
 
 DECISIVE = 100  # on the scale of Jeffreys (1961)
 
@@ -68,11 +69,11 @@ class Findings:
 
 def find(basis: Basis) -> Findings:
     counts = basis.counts
-    comparisons = [
-        replace(each, weighs=route.WEIGHS)
-        for route in ESTIMATORS.values()
-        for each in route.estimate(basis)
-    ]
+    comparisons = []
+    for name, route in ESTIMATORS.items():
+        at_step(f"the estimator `{name}`")
+        comparisons += [replace(each, weighs=route.WEIGHS) for each in route.estimate(basis)]
+    at_step("")
     # A statistic's estimates stand together, and those of several statistics come last.
     place = {key: position for position, key in enumerate(counts.meetings)}
     last = len(place)

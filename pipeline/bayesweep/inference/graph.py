@@ -5,6 +5,9 @@ from functools import reduce
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import dask
+from dask.callbacks import Callback
+
+from bayesweep.waiting import at_step
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -37,7 +40,11 @@ def fold(
 
 def compute(graphs: Mapping[str, Any], scheduler: Scheduler) -> dict[str, Any]:
     """Never on a client that merely happens to be the default."""
-    results = dask.compute(*graphs.values(), scheduler=scheduler or "threads", optimize_graph=False)
+    with Callback(pretask=_show_share):  # which only threads call
+        results = dask.compute(
+            *graphs.values(), scheduler=scheduler or "threads", optimize_graph=False
+        )
+    at_step("")
     return dict(zip(graphs, results, strict=True))
 
 
@@ -52,6 +59,11 @@ class Opaque:
 
     def __init__(self, value: Any) -> None:
         self.value = value
+
+
+def _show_share(_key: Any, _graph: Any, state: dict[str, Any]) -> None:
+    tasks = sum(len(state[each]) for each in ("finished", "running", "ready", "waiting"))
+    at_step(f"{len(state['finished']) / tasks:.0%} through a pass over the rows")
 
 
 def _visit_all(visit: Callable, merge: Callable, job: Opaque, spans: Opaque) -> Any:

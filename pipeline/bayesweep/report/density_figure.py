@@ -1,6 +1,6 @@
 """Each model's distribution of a statistic, with the observed values marked."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from bayesweep.report.drawing import (
     line_style,
     literal,
 )
-from bayesweep.report.text import small_percent
+from bayesweep.report.text import listed, small_percent
 from bayesweep.wording import number
 
 MAX_LINES = 8  # more observed values than this are ticks along the axis
@@ -39,7 +39,8 @@ def density_figure(findings: Findings, statistics: Sequence[str]) -> Figure:
             for k, model in enumerate(models)
             if (curve := findings.curves.get((model, name)))
         }
-        _draw(axes, curves, findings.observed_values.get(name, ()))
+        observed = {d.name: d.values[name] for d in findings.question.observed if name in d.values}
+        _draw(axes, curves, observed)
         axes.set_title(literal(findings.label(name), 42))
         shown |= {models[k]: line_style(k) for k in curves}
     add_legend(figure, [Line2D([], [], **style) for style in shown.values()], list(shown))
@@ -55,7 +56,7 @@ def undefined_text(findings: Findings, statistic: str) -> str:
     return f"Undefined in {', '.join(shares)}." if shares else ""
 
 
-def _draw(axes: Axes, curves: dict[int, Curve], observed: Sequence[float]) -> None:
+def _draw(axes: Axes, curves: dict[int, Curve], observed: Mapping[str, float]) -> None:
     whole = any(curve.kind == "probability" for curve in curves.values())
     for position, curve in curves.items():
         style = line_style(position)
@@ -106,8 +107,8 @@ def _mark_point_masses(axes: Axes, curves: dict[int, Curve]) -> None:
     right.spines.right.set_visible(True)
 
 
-def _mark_observed(axes: Axes, observed: Sequence[float]) -> None:
-    values = np.unique(observed)
+def _mark_observed(axes: Axes, observed: Mapping[str, float]) -> None:
+    values = np.unique(list(observed.values()))
     if len(values) > MAX_TICKS:
         values = values[np.linspace(0, len(values) - 1, MAX_TICKS).astype(int)]
     along = axes.get_xaxis_transform()
@@ -116,9 +117,11 @@ def _mark_observed(axes: Axes, observed: Sequence[float]) -> None:
         return
     for value in values:
         axes.axvline(value, color=INK, lw=1.1)
-    if len(values) == 1:
-        low, high = axes.get_xlim()
-        side = "right" if values[0] > (low + high) / 2 else "left"
-        text, gap = f"observed {number(values[0], 6)}", (3 if side == "left" else -3, 0)
-        look = {"ha": side, "va": "top", "size": 7.5, "textcoords": "offset points"}
-        axes.annotate(text, (values[0], 1), gap, xycoords=along, **look)  # type: ignore[arg-type]
+    middle = sum(axes.get_xlim()) / 2
+    for value in values:
+        names = [name for name, own in observed.items() if own == value]
+        side, is_alone = "right" if value > middle else "left", len(observed) == 1
+        text = f"observed {number(value, 6)}" if is_alone else literal(listed(names, 2), 20, 1)
+        look = {"ha": side, "va": "top", "size": 7.5, "rotation": 0 if is_alone else 90}
+        gap = 3 if side == "left" else -3, 0
+        axes.annotate(text, (value, 1), gap, along, "offset points", **look)  # type: ignore[arg-type]

@@ -1,5 +1,7 @@
 """Sentences on the factors that serve the terminal and the page alike."""
 
+from typing import Any
+
 import pandas as pd
 
 from bayesweep.inference.comparison import Weighs
@@ -46,14 +48,14 @@ def probability_lines(findings: Findings) -> list[str]:
     several, lines = rows.observed.nunique() > 1, []
     for name in rows.observed.unique()[: MOST_NAMED + 1]:
         own = rows[rows.observed == name].sort_values("low", ascending=False, kind="stable")
-        parts = [f"{row.model} {_probability(row)}" for row in own.itertuples()]
+        parts = [f"{row.model} {probability_text(row)}" for row in own.itertuples()]
         lines.append(f"{name}: " * several + "; ".join(parts) + ".")
     if (others := rows.observed.nunique() - len(lines)) > 0:
         lines.append(f"For {others:,} more, see `run.compare().model_probabilities`.")
     return lines
 
 
-def _probability(row: pd.Series) -> str:
+def probability_text(row: Any) -> str:
     if row.low >= 0.999:
         return "> 0.999"
     if row.high < LEAST:

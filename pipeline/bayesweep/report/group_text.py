@@ -42,6 +42,13 @@ def leaders(findings: Findings) -> list[Any]:
     return list(best.sort_values("datasets", ascending=False, kind="stable").itertuples())
 
 
+def of_everyone(findings: Findings, leader: Any) -> pd.DataFrame:
+    """Every model's row of the result that `leader` leads."""
+    rows = findings.group
+    is_same = (rows.statistic == leader.statistic) & (rows.estimator == leader.estimator)
+    return rows[is_same & (rows.group == EVERYONE)]
+
+
 def headline(findings: Findings) -> str:
     row, *others = found = leaders(findings)
     among = f"Among {row.datasets:,} {noun(findings)}s"
@@ -61,8 +68,8 @@ def headline(findings: Findings) -> str:
         verdict = f"no model is clearly the most frequent. The first is {row.model}:"
     return (
         f"{among}, on {weighed(row, findings)}, {verdict} "
-        f"frequency {' '.join(_share(row, 'frequency'))}, "
-        f"protected exceedance {' '.join(_share(row, 'protected_exceedance'))}."
+        f"frequency {' '.join(share_of(row, 'frequency'))}, "
+        f"protected exceedance {' '.join(share_of(row, 'protected_exceedance'))}."
     ) + " Joint evidence is approximate." * row.approximate
 
 
@@ -74,7 +81,7 @@ def sameness(findings: Findings) -> list[str]:
     rows = [row for row in leaders(findings) if pd.notna(row.same_frequencies)]
     return [
         f"On {weighed(row, findings)}, the groups share their frequencies with probability "
-        f"{' '.join(_share(row, 'same_frequencies'))}."
+        f"{' '.join(share_of(row, 'same_frequencies'))}."
         for row in rows[:MOST_NAMED]
     ]
 
@@ -115,9 +122,9 @@ def group_table(findings: Findings, rows: pd.DataFrame, most: int) -> Table:
             continue
         for row in own.sort_values("frequency", ascending=False, kind="stable").itertuples():
             who = "all" if row.group == EVERYONE else f"{row.group}:"
-            risk = " ".join(_share(row, "omnibus_risk"))
+            risk = " ".join(share_of(row, "omnibus_risk"))
             title = f"{title_of(row, findings)} ({who} {row.datasets:,}; omnibus risk {risk})"
-            *cells, last = (_share(row, name) for name in HEADINGS)
+            *cells, last = (share_of(row, name) for name in HEADINGS)
             is_sure = row.protected_exceedance_low >= SURE
             last_cell = Cell(*last, table.footnote(row.notes), is_sure)
             table.add(title, row.model, *(Cell(*each) for each in cells), last_cell)
@@ -147,5 +154,5 @@ def participant_table(findings: Findings, row: Any, most: int, models: int | Non
     return table
 
 
-def _share(row: Any, name: str) -> tuple[str, str]:
+def share_of(row: Any, name: str) -> tuple[str, str]:
     return share(*(getattr(row, name + end) for end in ("", "_low", "_high")))

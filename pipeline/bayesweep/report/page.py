@@ -20,6 +20,7 @@ from bayesweep.report.sections import (
     sweeps,
 )
 from bayesweep.report.subject import Subject
+from bayesweep.waiting import at_step
 from bayesweep.wording import counted, number
 
 # Each has a TITLE, and `context(subject)`, which gives None where there is nothing to show.
@@ -41,11 +42,12 @@ def page(subject: Subject) -> str:
     order = list(SECTIONS)
     if not subject.observed:  # the sweep is then the result
         order.insert(order.index(densities), order.pop(order.index(sweeps)))
-    sections = [
-        {"name": module.__name__.rpartition(".")[2], "title": module.TITLE, "context": context}
-        for module in order
-        if (context := module.context(subject)) is not None
-    ]
+    sections = []
+    for module in order:
+        at_step(f"the section “{module.TITLE}”")
+        if (context := module.context(subject)) is not None:
+            name = module.__name__.rpartition(".")[2]
+            sections.append({"name": name, "title": module.TITLE, "context": context})
     environment = Environment(
         loader=PackageLoader("bayesweep.report"),
         autoescape=True,

@@ -21,6 +21,7 @@ from bayesweep.store.lock import Lock
 from bayesweep.store.space import check_space
 from bayesweep.store.trials import earlier_designs
 from bayesweep.study.definition import Definition
+from bayesweep.waiting import waiting
 from bayesweep.workflow.options import Options
 from bayesweep.workflow.until import first_draws
 
@@ -44,7 +45,8 @@ class Preparation:
         self.options = options
         self.folder = RunFolder(out or study.run_folder or Path("runs", study.name))
         study = study if options.until else study.with_draws(options.draws)
-        self.plan = Plan(study, earlier_designs(self.folder))
+        with waiting("Reading the study, its code and its data"):
+            self.plan = Plan(study, earlier_designs(self.folder))
         self.observed = self.plan.observed  # `data` is summarised by `run`, as that simulates
         if options.until and (len(study.spec.models) < 2 or not (self.observed or study.spec.data)):
             raise InputError("--until needs Bayes factors, so two models and observed values")
@@ -82,7 +84,8 @@ class Preparation:
                 lock.owner.progress = self.progress.figures
                 self.source.clear_queue(self.progress.say)
                 self._workspace = Workspace(self.folder, lock, self.progress.say)
-                self._adopt()
+                with waiting("Verifying the run folder"):
+                    self._adopt()
                 yield self._workspace
         except _Undo as undo:
             for each in path.iterdir():

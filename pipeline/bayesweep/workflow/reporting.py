@@ -22,6 +22,7 @@ from bayesweep.simulators.functions import IN_MEMORY, Function, Functions
 from bayesweep.simulators.inputs import Inputs
 from bayesweep.store.files import explaining_storage_faults, write_atomically
 from bayesweep.study.definition import Definition
+from bayesweep.waiting import waiting
 from bayesweep.wording import number
 from bayesweep.workflow.status import run_status
 from bayesweep.workflow.stored_run import StoredRun
@@ -30,6 +31,7 @@ MAX_PANEL_ROWS, MAX_PANEL_COLUMNS = 200, 40  # more is a file's job, not a page'
 MAX_VECTOR_MARKS = 5000  # a denser scatter becomes pixels, or the page would crawl
 
 
+@waiting("Writing the report")
 def write_report(
     run: StoredRun,
     public_run: Any,

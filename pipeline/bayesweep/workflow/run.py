@@ -7,6 +7,7 @@ from bayesweep.execution.executor import Executor
 from bayesweep.execution.interrupts import Interrupts
 from bayesweep.store.manifest import remove_results
 from bayesweep.study.definition import Study, definition_of
+from bayesweep.waiting import waiting
 from bayesweep.workflow import until as ladder
 from bayesweep.workflow.observing import keep_form, kept_form, observed_of, simulated_form
 from bayesweep.workflow.options import Options
@@ -50,8 +51,10 @@ def run(
 def carry_out(prepared: Preparation) -> "Findings":
     plan, source, progress = prepared.plan, prepared.source, prepared.progress
     source.check()
-    form = kept_form(plan, prepared.folder) or (None if source.is_remote else simulated_form(plan))
-    prepared.observed = observed_of(plan, form)
+    with waiting("Summarising the observed data"):
+        form = kept_form(plan, prepared.folder)
+        form = form or (None if source.is_remote else simulated_form(plan))
+        prepared.observed = observed_of(plan, form)
     with Interrupts() as interrupts, prepared.held() as workspace:
         with Executor(plan, workspace, source, progress, interrupts) as executor:
             if not form and plan.summarises_data:
@@ -76,8 +79,10 @@ def carry_out(prepared: Preparation) -> "Findings":
                 basis = _simulated(prepared, workspace, executor)
             from bayesweep.inference.findings import find
 
-            findings = find(basis)
-            findings.finish(thorough=prepared.options.report)
+            with waiting("Weighing the evidence"):
+                findings = find(basis)
+            with waiting("Checking the factors"):
+                findings.finish(thorough=prepared.options.report)
         workspace.lock.check()
         _publish(prepared, findings)
     return findings
@@ -117,9 +122,11 @@ def _simulated(prepared: Preparation, workspace: "Workspace", executor: Executor
     from bayesweep.inference.basis import Basis
 
     scheduler = executor.batch_scheduler() or prepared.options.client
-    return Basis.of(workspace.store, StoredRun(prepared.folder.given).question(), scheduler)
+    with waiting("Reading the rows"):
+        return Basis.of(workspace.store, StoredRun(prepared.folder.given).question(), scheduler)
 
 
+@waiting("Weighing the evidence so far")
 def _more_draws(prepared: Preparation, workspace: "Workspace", basis: "Basis") -> dict[str, int]:
     """What `until` asks for next, if anything."""
     from bayesweep.inference.findings import is_settled
@@ -143,6 +150,7 @@ def _more_draws(prepared: Preparation, workspace: "Workspace", basis: "Basis") -
     return {}
 
 
+@waiting("Writing the results")
 def _publish(prepared: Preparation, findings: "Findings") -> None:
     from bayesweep.inference.dataset import evidence_arrays
     from bayesweep.inference.tables import worded

@@ -16,6 +16,7 @@ from bayesweep.study.parameters import Constant, joint_prior, parse_priors
 from bayesweep.study.points import TRIALS, Points
 from bayesweep.study.priors import Prior
 from bayesweep.study.schema import StudySpec
+from bayesweep.waiting import waiting
 
 if TYPE_CHECKING:
     from bayesweep.inference.findings import Findings
@@ -57,6 +58,7 @@ class StoredRun:
         specs = self.spec.models.items()
         return {model: spec.imported.parameters for model, spec in specs if spec.imported}
 
+    @waiting("Weighing the evidence")
     def findings(self, **asked: Any) -> "Findings":
         from bayesweep.inference.basis import Basis
         from bayesweep.inference.findings import find

@@ -1,0 +1,128 @@
+"""The finding in words, for the terminal and the page alike."""
+
+from collections import Counter
+from decimal import ROUND_FLOOR
+
+import pandas as pd
+
+from bayesweep.inference.comparison import TOGETHER, Weighs
+from bayesweep.inference.findings import Findings
+from bayesweep.inference.tables import leading
+from bayesweep.inference.verdicts import Verdict, leaders, losers
+from bayesweep.report import group_text
+from bayesweep.report.factor_tables import WHOLE
+from bayesweep.report.factor_text import (
+    probability_heading,
+    probability_lines,
+)
+from bayesweep.report.text import MOST_NAMED, listed, quoted
+from bayesweep.wording import counted, from_log
+
+MOST_POINTS = 5  # of one kind; a finding is read at a glance
+
+
+Words = tuple[str, list[str]]  # a headline, and the points that support it
+
+
+def words(findings: Findings) -> Words:
+    """There must be factors."""
+    if findings.has_several_datasets:
+        return _several_datasets(findings)
+    headline, points = _words(findings, findings.factors)
+    chances = [f"{probability_heading(findings)} {line}" for line in probability_lines(findings)]
+    return headline, chances + points
+
+
+def _several_datasets(findings: Findings) -> Words:
+    headline, points = "The observed datasets share no statistic to sum over.", list[str]()
+    if len(findings.overall):
+        summed, points = _words(findings, findings.overall)
+        summed += " This sums the observed datasets, as if one model produced them all."
+        headline = group_text.headline(findings)
+        points = [*group_text.sameness(findings), summed, *points]
+    whole = leading(findings.factors, *TOGETHER)
+    groups = {WHOLE[weighs].scope: leaders(whole) for weighs in whole.weighs[:1]}
+    for verdict in leaders(leading(findings.factors, Weighs.STATISTIC)):
+        groups.setdefault(quoted(verdict.statistic, findings), []).append(verdict)
+    for label, group in list(groups.items())[:MOST_POINTS]:
+        counts = Counter(verdict.model for verdict in group if verdict.is_clear)
+        parts = [f"{_do(n, 'clearly favour')} {model}" for model, n in counts.most_common()]
+        said = listed(parts) or "none is shown to clearly favour one model"
+        points.append(f"Of {counted(len(group), 'dataset')} taken one by one on {label}, {said}.")
+    return headline, points
+
+
+def _words(findings: Findings, rows: pd.DataFrame) -> Words:
+    """What weighs most of the data leads, and the single statistics follow."""
+    whole, single = leading(rows, *TOGETHER), leading(rows, Weighs.STATISTIC)
+    if len(single) and whole.statistic.nunique() != 1:
+        return _in_words(findings, single)
+    headline = _sentence(whole, WHOLE[whole.weighs.iloc[0]].opening)
+    headline += " Joint factors are approximate." * bool(whole.approximate.any())
+    if single.empty:
+        return headline, []
+    singly, points = _in_words(findings, single)
+    return headline, [f"Taken singly: {singly}", *points]
+
+
+def _in_words(findings: Findings, rows: pd.DataFrame) -> Words:
+    """`rows` have a factor's ends, as logs, for each statistic and ordered pair of models."""
+    found, many_models = leaders(rows), rows.model.nunique() > 2
+    clear = [each for each in found if each.is_clear]
+    beaten = losers(rows) if many_models else []
+    if len(found) == 1:
+        headline = _sentence(rows, f"{quoted(found[0].statistic, findings)} gives")
+        return headline, [] if clear else _points(findings, beaten, "against")
+    points = _points(findings, clear, "model", many_models) + _points(findings, beaten, "against")
+    wins = Counter(each.model for each in clear).most_common()
+    losses = Counter(each.against for each in beaten).most_common()
+    if wins:
+        parts = [f"{_do(count, 'clearly favour')} {model}" for model, count in wins[:3]]
+        parts += [f"{_do(sum(n for _, n in wins[3:]), 'favour')} another model"] * (len(wins) > 3)
+        if rest := len(found) - len(clear):
+            parts.append(f"{_do(rest, 'single')} out no model")
+        opening = "The statistics disagree. " * (len(wins) > 1)
+        return f"{opening}Of {len(found):,} statistics, {listed(parts, 5)}.", points
+    headline = f"None of the {len(found):,} statistics is shown to clearly favour one model"
+    parts = [f"{_do(count, 'count')} against {model}" for model, count in losses[:3]]
+    parts += [f"some against {counted(len(losses[3:]), 'other model')}"] * (len(losses) > 3)
+    return headline + (f" over all others, but {listed(parts, 5)}." if parts else "."), points
+
+
+def _points(findings: Findings, found: list[Verdict], side: str, rivals: bool = True) -> list[str]:
+    """A line for each model on that side of the verdicts, its strongest evidence first."""
+    by_model: dict[str, list[str]] = {}
+    for each in sorted(found, key=lambda each: -each.log_low):
+        rival = (
+            f"over {each.against}, its closest rival" if side == "model" else f"for {each.model}"
+        )
+        size = _at_least(each) + f" {rival}" * rivals
+        text = f"{quoted(each.statistic, findings)} ({size}: {each.grade})"
+        by_model.setdefault(getattr(each, side), []).append(text)
+    lead = "For" if side == "model" else "Against"
+    ranked = sorted(by_model.items(), key=lambda item: -len(item[1]))
+    points = [f"{lead} {model}: {listed(texts, MOST_NAMED)}." for model, texts in ranked]
+    if others := [model for model, _ in ranked[MOST_POINTS:]]:
+        points[MOST_POINTS:] = [f"There is also clear evidence {lead.lower()} {listed(others)}."]
+    return points
+
+
+def _sentence(rows: pd.DataFrame, opening: str) -> str:
+    verdict = leaders(rows)[0]
+    compared = rows.model[rows.statistic == verdict.statistic].unique()
+    rivals = [model for model in compared if model != verdict.model]
+    if verdict.log_low <= 0:
+        others = "the other" if len(rivals) == 1 else "all others"
+        return f"{opening} no factor whose interval favours one model over {others}."
+    return (
+        f"{opening} {verdict.grade} evidence for {verdict.model} over {listed(rivals, 4)}, "
+        f"with a Bayes factor of {_at_least(verdict)}."
+    )
+
+
+def _do(count: int, verb: str) -> str:
+    return f"{count:,} {verb}{'s' * (count == 1)}"
+
+
+def _at_least(verdict: Verdict) -> str:
+    return f"at least {from_log(verdict.log_low, ROUND_FLOOR)}"
