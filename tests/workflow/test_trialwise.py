@@ -1,6 +1,7 @@
 """From trialwise classes and a table to each participant's evidence and posterior."""
 
 import math
+import re
 import signal
 
 import numpy as np
@@ -205,7 +206,11 @@ def test_status_export_replay_and_check(finished, project):
     row = finished.table("sticky").query("observed == 'bob'").loc[700]
     replayed = project.cli("replay", finished.path, "sticky", 700, "--observed", "bob").out
     assert repr(float(row.p))[:10] in replayed and repr(float(row.log_likelihood))[:10] in replayed
-    assert "its likelihood is exact" in project.cli("check", finished.path).out
+    checked = project.cli("check", finished.path).out
+    assert "its likelihood is exact" in checked
+    amount, unit = re.search(r"Disk: up to about ([\d.]+) (kB|MB)", checked).groups()
+    stored = sum(each.stat().st_size for each in (finished.path / "rounds").rglob("*.npz"))
+    assert stored < float(amount) * {"kB": 1e3, "MB": 1e6}[unit] < 5 * stored
 
 
 def test_more_rows_people_and_models_end_as_if_asked_at_once(run, project, finished):

@@ -52,7 +52,7 @@ def _answer(findings: Findings) -> list[list[str]]:
         rows = leading(factors, *TOGETHER, Weighs.STATISTIC)
         is_one = len(rows[["observed", "statistic"]].drop_duplicates()) == 1
         table, guide = _models(findings, rows) if is_one else _statistics(findings, rows)
-    drawn = drawn_table(table, "--details", with_notes=False)[0]
+    drawn = drawn_table(table, "--details", with_notes=False, is_tight=len(findings.group) > 0)[0]
     return [wrapped(said, most=4), drawn, wrapped(guide, most=2)]
 
 

@@ -30,7 +30,7 @@ def drawn_table(
     drawn.add_column(table.subject, overflow="fold")  # cut short, two names could look alike
     for heading in table.headings:
         if is_tight:
-            drawn.add_column(no_wrap=True)
+            drawn.add_column(no_wrap=True, justify="right", min_width=5)
             drawn.add_column(one_line(heading), overflow="fold", min_width=12)
         else:
             drawn.add_column(f"  {heading}", justify="right", no_wrap=True)

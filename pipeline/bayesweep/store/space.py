@@ -17,6 +17,11 @@ def bytes_per_row(model: ModelPlan, statistics: int) -> int:
     return 8 * (len(model.priors) + statistics)
 
 
+def bytes_per_adaptive_row(parameters: int, statistics: int = 0) -> int:
+    """Each is kept in its track and in adaptive.zarr, with six or seven other numbers."""
+    return 2 * 8 * (parameters + statistics + 6)
+
+
 def check_space(
     folder: RunFolder, plan: Plan, draws: Mapping[str, int], store: Simulations | None
 ) -> None:

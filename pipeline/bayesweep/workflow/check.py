@@ -11,7 +11,7 @@ from bayesweep.execution.briefing import job_of
 from bayesweep.simulators.plan import Plan
 from bayesweep.simulators.sandbox.rehearsal import Rehearsal, rehearse
 from bayesweep.simulators.signature import SEEMINGLY_FALSE
-from bayesweep.store.space import bytes_per_row
+from bayesweep.store.space import bytes_per_adaptive_row, bytes_per_row
 from bayesweep.study.definition import Definition
 from bayesweep.study.sampler import words_of
 from bayesweep.wording import counted, duration, size
@@ -63,7 +63,7 @@ def check_study(study: Definition) -> Iterator[str]:
                 check_named_statistics(plan.spec, observed, given)
         except InputError as error:
             faults.append(str(error))
-        yield from _estimates(plan, rehearsals, seconds)
+        yield from _estimates(plan, rehearsals, seconds, len(observed))
     if faults:
         raise InputError("\n".join(faults))
     warnings = [
@@ -92,15 +92,21 @@ def _findings(rehearsal: Rehearsal) -> Iterator[str]:
     yield from (f"warning: {each}" for each in rehearsal.warnings)
 
 
-def _estimates(plan: Plan, rehearsals: dict[str, Rehearsal], seconds: float) -> Iterator[str]:
+def _estimates(plan: Plan, rehearsals: dict[str, Rehearsal], seconds: float, datasets: int) -> Iterator[str]:
     from dask.system import CPU_COUNT
+
+    from bayesweep.workflow.steering import adaptive_rows
 
     needed = float(sum(each.stored_bytes for each in plan.imported.values()))
     needed += sum(f.path.stat().st_size for f in {each.file for each in plan.imported.values()})
     for name, model in plan.models.items():
         rows, block = model.draws * len(model.points), model.simulator.block or 1
         seconds += -(-rows // block) * block * (rehearsals[name].seconds_per_row or 0)
-        needed += rows * bytes_per_row(model, len(rehearsals[name].statistics))
+        statistics, adaptive = len(rehearsals[name].statistics), plan.joint_rows.get(name, 0)
+        needed += rows * bytes_per_row(model, statistics)
+        needed += adaptive * datasets * bytes_per_adaptive_row(len(model.priors), statistics)
+    for name, rows in adaptive_rows(plan).items():
+        needed += rows * datasets * bytes_per_adaptive_row(len(plan.trialwise[name].model.priors))
     free = shutil.disk_usage(Path.cwd()).free
     yield (
         f"Time: about {duration(seconds)} of CPU, so {duration(seconds / CPU_COUNT)} on this "
