@@ -1,152 +1,113 @@
 """Error and coverage of joint Bayes factors, in cases where the exact factor is known."""
 
 import argparse
-import math
 import tempfile
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from scipy import stats
-from scipy.special import gammaln
+from joint_cases import HELD_OUT, TUNED, Case, forgetting, psychometric, useless
 
 from bayesweep.data.observed import Observed
 from bayesweep.inference.basis import Basis
-from bayesweep.inference.findings import find
+from bayesweep.inference.findings import Findings, find
 from bayesweep.inference.question import Question
 from bayesweep.simulators.piece import DONE, Piece
 from bayesweep.store.layout import Layout, ModelLayout
 from bayesweep.store.simulations import Simulations
 from bayesweep.store.writer import Writer
 
-Simulator = Callable[[np.random.Generator, int], list[np.ndarray]]
+Rows = tuple[Mapping[str, np.ndarray], np.ndarray]  # parameters, and (statistic, row)
+PEOPLE = 27
 
 
-@dataclass(frozen=True)
-class Case:
-    model: Simulator
-    against: Simulator
-    observed: list[float]
-    exact: float  # the natural log of the factor
+def named(values: object) -> dict[str, float]:
+    return {f"s{k}": float(value) for k, value in enumerate(values)}
 
 
-def of_counts(counts: np.ndarray) -> list[np.ndarray]:
-    return [counts.sum(axis=-1), gammaln(counts + 1).sum(axis=-1)]
-
-
-def poisson_geometric(data: list[int]) -> Case:
-    """Ten counts, with rate ~ Exp(1) or p ~ U(0, 1) (Didelot et al. 2011; Robert et al. 2011)."""
-    total, factorials = map(float, of_counts(np.array(data)))
-    exact = gammaln(total + 12) - gammaln(11) - (total + 1) * math.log(11) - factorials
-    return Case(
-        lambda rng, n: of_counts(rng.poisson(rng.exponential(size=(n, 1)), (n, 10))),
-        lambda rng, n: of_counts(rng.geometric(1 - rng.random((n, 1)), (n, 10)) - 1),
-        [total, factorials],
-        exact,
-    )
-
-
-def two_variances(mean: float, squares: float) -> Case:
-    """The mean and the sum of squared deviations of ten normals with sd 1 or 2; mu ~ N(0, 1)."""
-
-    def model(variance: float) -> Simulator:
-        sd = (1 + variance / 10) ** 0.5
-        return lambda rng, n: [rng.normal(0, sd, n), variance * rng.chisquare(9, n)]
-
-    first, second = (
-        stats.norm.logpdf(mean, 0, (1 + v / 10) ** 0.5) + stats.chi2.logpdf(squares, 9, scale=v)
-        for v in (1, 4)
-    )
-    return Case(model(1), model(4), [mean, squares], first - second)
-
-
-def correlations(first: float, second: float, observed: list[float]) -> Case:
-    """Standard normals that differ in their correlation alone, so no single one tells anything."""
-    size = len(observed)
-    a, b = (stats.multivariate_normal(cov=r + (1 - r) * np.eye(size)) for r in (first, second))
-    return Case(
-        lambda rng, n: list(a.rvs(n, rng).T),
-        lambda rng, n: list(b.rvs(n, rng).T),
-        observed,
-        a.logpdf(observed) - b.logpdf(observed),
-    )
-
-
-def ceiling() -> Case:
-    """A score capped at 1, observed there, and a normal beside it."""
-
-    def model(score: float, other: float) -> Simulator:
-        return lambda rng, n: [np.minimum(rng.normal(score, 0.2, n), 1), rng.normal(other, 1, n)]
-
-    exact = stats.norm.logsf(1, 0.9, 0.2) - stats.norm.logsf(1, 0.7, 0.2)
-    return Case(model(0.9, 0), model(0.7, 1), [1, 0.2], exact + (0.8**2 - 0.2**2) / 2)
-
-
-CASES = {
-    "Poisson or geometric, even counts": poisson_geometric([0, 1, 1, 2, 1, 0, 1, 2, 1, 1]),
-    "Poisson or geometric, uneven counts": poisson_geometric([0, 0, 0, 5, 0, 1, 0, 4, 0, 0]),
-    "two variances, in a tail": two_variances(0.5, 110 / 27),
-    "two variances, unusual mean": two_variances(3, 14),
-    "two correlations, 6 statistics": correlations(0.6, 0.2, [1.0, 0.4, 1.3, 0.8, 0.2, 1.1]),
-    "at a ceiling": ceiling(),
-}
-
-
-def useless(rng: np.random.Generator, rows: int, count: int) -> list[np.ndarray]:
-    kinds = [rng.standard_normal, rng.random, rng.standard_exponential, lambda n: rng.poisson(4, n)]
-    return [kinds[k % len(kinds)](rows) for k in range(count)]
-
-
-def trial(case: Case, draws: int, extra: int, seed: int) -> np.ndarray:
-    """The logs of the factor and its interval's ends, from a real store."""
-    rng = np.random.default_rng(seed)
-    observed = [*case.observed, *(float(each[0]) for each in useless(rng, 1, extra))]
-    names = tuple(f"s{k}" for k in range(len(observed)))
+@contextmanager
+def findings(question: Question, **models: Rows) -> Iterator[Findings]:
+    """From a real store."""
+    layouts, pieces = {}, []
+    for name, (parameters, values) in models.items():
+        rows, names = values.shape[1], tuple(named(values[:, 0]))
+        layouts[name] = ModelLayout(rows, 1, tuple(parameters), names)
+        status, point = np.full(rows, DONE, np.int8), np.zeros(rows, np.int32)
+        settings = np.reshape([*parameters.values()], (-1, rows))
+        pieces.append(Piece(name, 0, status, point, settings, names, values))
     with tempfile.TemporaryDirectory() as folder:
-        path, layouts = (
-            Path(folder, "s.zarr"),
-            dict.fromkeys("ab", ModelLayout(draws, 1, (), names)),
-        )
-        writer = Writer.create(path, Layout().with_models(layouts))
-        for name, simulator in (("a", case.model), ("b", case.against)):
-            values = np.array([*simulator(rng, draws), *useless(rng, draws, extra)], float)
-            status, point = np.full(draws, DONE, np.int8), np.zeros(draws, np.int32)
-            writer.commit([Piece(name, 0, status, point, np.empty((0, draws)), names, values)])
-        question = Question([Observed("x", dict(zip(names, observed, strict=True)))], joint=True)
-        factors = find(Basis.of(Simulations.open(path), question)).factors
-    row = factors[factors.estimator == "joint"].iloc[0]
+        Writer.create(path := Path(folder, "s.zarr"), Layout().with_models(layouts)).commit(pieces)
+        yield find(Basis.of(Simulations.open(path), question))
+
+
+def logs(found: Findings) -> np.ndarray:
+    rows = found.factors.query("estimator == 'joint' and model == 'a'")
     with np.errstate(divide="ignore"):
-        return np.log([row.bayes_factor, row.low, row.high])
+        return np.log(rows[["bayes_factor", "low", "high"]].to_numpy())
 
 
-def measure(case: Case, draws: int, extra: int, seeds: int) -> list[str]:
-    value, low, high = np.transpose([trial(case, draws, extra, seed) for seed in range(seeds)])
+def trial(make: Callable, draws: int, extra: int, seed: int) -> np.ndarray:
+    """The logs of the exact factor, the estimate and its interval's ends."""
+    case: Case = make(rng := np.random.default_rng(seed))
+    observed = named([*case.observed, *(each[0] for each in useless(rng, 1, extra))])
+    a, b = (
+        ({}, np.array([*simulator(rng, draws), *useless(rng, draws, extra)], float))
+        for simulator in (case.model, case.against)
+    )
+    with findings(Question([Observed("x", observed)], joint=True), a=a, b=b) as found:
+        return np.r_[case.exact, logs(found)[0]]
+
+
+def people(make: Callable, trials: tuple[int, int], draws: int, seed: int) -> np.ndarray:
+    """As `trial`, for each of many people whose designs differ in their number of trials."""
+    rng = np.random.default_rng(seed)
+    cases = [make(rng, count) for count in rng.integers(*trials, PEOPLE)]
+    person = {"person": np.tile(np.arange(PEOPLE, dtype=float), draws)}
+    a, b = (
+        np.stack([getattr(case, side)(rng, draws) for case in cases], axis=2).astype(float)
+        for side in ("model", "against")
+    )
+    a, b = ((person, each.reshape(len(each), -1)) for each in (a, b))
+    observed = [Observed(str(k), named(c.observed), {"person": k}) for k, c in enumerate(cases)]
+    with findings(Question(observed, joint=True), a=a, b=b) as found:
+        return np.column_stack([[case.exact for case in cases], logs(found)])
+
+
+def report(label: str, results: np.ndarray) -> None:
+    exact, value, low, high = results.T
     given = ~np.isnan(value)
-    errors, widths = np.abs(value - case.exact)[given], (high - low)[given]
+    errors, widths = np.abs(value - exact)[given], (high - low)[given]
     sizes = (np.median(errors), errors.max(), np.median(widths)) if given.any() else ()
-    covered = np.count_nonzero((low <= case.exact) & (case.exact <= high))
+    covered = f"{np.count_nonzero((low <= exact) & (exact <= high))}/{len(exact)}"
     cells = [f"{each:.2f}" for each in sizes] or [""] * 3
-    return [f"{covered}/{seeds}", *cells, f"{np.count_nonzero(~given)}"]
+    print("|", " | ".join([label, covered, *cells, f"{np.count_nonzero(~given)}"]), "|", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help="a part of a case's name")
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--held-out", action="store_true", help="other cases, and other seeds")
+    parser.add_argument("--people", action="store_true", help="27 designs, each with --draws")
+    parser.add_argument("--seeds", type=int, default=8)
     parser.add_argument("--draws", type=int, default=50_000)
     parser.add_argument("--useless", type=int, nargs="+", default=[0, 6])
     options = parser.parse_args()
-    print("| Case | Exact | Useless | Covered | Median error | Worst | Width | Bounds |")
-    print("|---|" + "--:|" * 7)
-    for name, case in CASES.items():
+    seeds = 1000 * options.held_out + np.arange(options.seeds)
+    print("| Case | Useless | Covered | Median error | Worst | Width | Bounds |")
+    print("|---|" + "--:|" * 6)
+    for low, high in [(38, 43), (15, 60)] if options.people else ():
+        make = psychometric if options.held_out else forgetting
+        results = np.vstack([people(make, (low, high), options.draws, seed) for seed in seeds])
+        report(f"{make.__name__}, {low} to {high - 1} trials | 0", results)
+        exact, value = np.sum(results[~np.isnan(results[:, 1]), :2], axis=0)
+        print(f"The estimates sum to {value:.1f}, and their exact values to {exact:.1f}")
+    for name, make in ({} if options.people else HELD_OUT if options.held_out else TUNED).items():
         if not options.cases or any(part in name for part in options.cases):
             for extra in options.useless:
-                cells = measure(case, options.draws, extra, options.seeds)
-                print(
-                    f"| {name} | {case.exact:.2f} | {extra} |", " | ".join(cells), "|", flush=True
-                )
+                results = [trial(make, options.draws, extra, seed + 100 * extra) for seed in seeds]
+                report(f"{name} | {extra}", np.array(results))
     print(f"\n{time.process_time():.0f} CPU-seconds")
 
 

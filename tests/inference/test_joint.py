@@ -1,10 +1,9 @@
 """Joint factors, against exact ones and under each of the counting rules."""
 
-import importlib.util
-from pathlib import Path
-
+import joint_evidence as benchmark
 import numpy as np
 import pytest
+from joint_cases import HELD_OUT, TUNED, forgetting
 from scipy import stats
 
 from bayesweep import InputError
@@ -14,11 +13,6 @@ from bayesweep.simulators.piece import DONE, FAILED, PENDING
 from bayesweep.study.priors import parse_prior
 from bayesweep.study.schema import StatisticSpec
 from reductions import evidence_dataset, reduce_evidence, settled
-
-_path = Path(__file__).parents[2] / "benchmarks/joint_evidence.py"
-_spec = importlib.util.spec_from_file_location("joint_evidence", _path)
-benchmark = importlib.util.module_from_spec(_spec)
-_spec.loader.exec_module(benchmark)
 
 ROWS = 12_000
 AT = {"x": 0.2, "y": 0.3}
@@ -44,45 +38,49 @@ def joint(evidence, model="a", against="b"):
     return list(rows.itertuples())
 
 
-def assert_near(row, exact, within=0.45):
+def assert_near(row, exact, within=0.25):
     assert np.log(row.bayes_factor) == pytest.approx(exact, abs=within)
-    assert np.log(row.high / row.low) < 1.8
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("useless", [0, 6])
-@pytest.mark.parametrize("name", ["Poisson or geometric, even counts", "two variances, in a tail"])
-def test_a_million_draws_come_close_to_the_exact_factor(name, useless):
-    case = benchmark.CASES[name]
-    value, low, high = benchmark.trial(case, 10**6, useless, seed=100)
-    assert value == pytest.approx(case.exact, abs=0.3)
-    assert high - low < 1.2
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("useless", [0, 6])
-def test_the_interval_holds_the_factor_of_a_rare_dataset(useless):
-    case = benchmark.CASES["Poisson or geometric, uneven counts"]
-    _, low, high = benchmark.trial(case, 10**6, useless, seed=100)
-    assert low < case.exact < high < -1
+    assert np.log(row.high / row.low) < 0.9
 
 
 @pytest.mark.slow
 def test_intervals_cover_the_exact_factor():
     trials = [
-        (case.exact, *benchmark.trial(case, 20_000, 2, seed))
-        for case in benchmark.CASES.values()
-        for seed in range(100, 105)
+        benchmark.trial(make, 20_000, 2, seed)
+        for make in (TUNED | HELD_OUT).values()
+        for seed in range(100, 103)
     ]
     exact, _, low, high = np.transpose(trials)
     assert np.mean((low < exact) & (exact < high)) >= 0.85
-    assert np.median(high - low) < 1.8
+    assert np.median(high - low) < 1
 
 
-@pytest.mark.parametrize("name", ["two correlations, 6 statistics", "at a ceiling"])
-def test_few_draws_come_near_the_exact_factor(name):
-    case = benchmark.CASES[name]
-    assert benchmark.trial(case, ROWS, 0, seed=1)[0] == pytest.approx(case.exact, abs=0.45)
+@pytest.mark.slow
+def test_people_with_like_designs_get_intervals_that_hold():
+    exact, _, low, high = benchmark.people(forgetting, (38, 43), 2000, seed=100).T
+    assert np.mean((low < exact) & (exact < high)) >= 0.85
+
+
+@pytest.mark.parametrize(
+    ("name", "useless", "width"),
+    [("two correlations", 0, 0.6), ("at a ceiling", 30, 0.7), ("a prior sd of 1000", 0, 5)],
+)
+def test_few_draws_hold_the_exact_factor(name, useless, width):
+    exact, _, low, high = benchmark.trial(TUNED[name], ROWS, useless, seed=1)
+    assert low < exact < high < low + width
+
+
+def test_designs_are_pooled_only_as_far_as_they_agree(store, normals):
+    person = np.arange(ROWS) % 12
+    design = {"parameters": {"person": person}, "point": person}
+    simulations = store(a=normals(0) | design, b=normals(np.where(person, 1, -1)) | design)
+    datasets = [Observed(f"p{k}", {"x": 0.5, "y": 0.5}, {"person": k}) for k in range(12)]
+    odd, *_ = joint(evidence_in(simulations, *datasets))
+    assert odd.low < np.exp(2) < odd.high
+    pooled = joint(evidence_in(simulations, *datasets[1:]))
+    (alone,) = joint(evidence_in(simulations, datasets[1]))
+    assert np.log(pooled[0].high / pooled[0].low) < 0.8 * np.log(alone.high / alone.low)
+    assert sum(row.low < 1 < row.high for row in pooled) >= 10
 
 
 def test_three_models_give_consistent_factors_and_probabilities(store, normals):

@@ -17,9 +17,9 @@ from bayesweep.store.simulations import Simulations
 
 T = TypeVar("T")
 
-SAMPLE_ROWS = 60_000  # of one model and design; the classifier learns little from more
+SAMPLE_ROWS = 250_000  # of one model and design
 FEWEST_SAMPLE_ROWS = 200  # however many designs share SAMPLE_VALUES
-SAMPLE_VALUES = 2**22  # in all the samples together: 32 MB
+SAMPLE_VALUES = 2**23  # in all the samples together: 64 MB
 MAX_STATISTICS = 500  # that are weighed together; whitening costs the cube of this
 
 
@@ -41,6 +41,11 @@ class View:
             if grid:
                 column[:] = np.floor(column / grid[0] - grid[1] + 0.5 + 1e-6)
         return values
+
+    def restored(self, values: np.ndarray) -> np.ndarray:
+        """In the statistics' own units. They run along the last axis."""
+        width, offset = np.transpose([grid or (1, 0) for grid in self.grids])
+        return (values + offset) * width
 
     def defined(self, rows: WeightedRows) -> tuple[np.ndarray, np.ndarray]:
         """The values of the rows that have them all, and where those rows are."""

@@ -13,7 +13,7 @@ from bayesweep.inference.usable import Design
 
 ATYPICAL = 0.01  # a p-value below this; 0.05 would flag a sound model on most sets of statistics
 UNLIKE_ALL = "what was observed is atypical of every model"
-APPROXIMATE = "from a classifier, so the interval is approximate"
+APPROXIMATE = "from a regression, so the interval is approximate"
 
 
 class Weighs(IntEnum):

@@ -8,6 +8,7 @@ import numpy as np
 
 from bayesweep.data.observed import Observed
 from bayesweep.inference.basis import MAX_STATISTICS, Basis, View
+from bayesweep.inference.posteriors import posteriors
 from bayesweep.inference.samples import least
 from bayesweep.inference.scale import Scale
 from bayesweep.inference.usable import Design
@@ -44,13 +45,27 @@ def isolations(
     scale = Scale.of(values[:, reference])
     known = scale(values[:, reference])
     typical, weights = _isolation(scale(values[:, yardstick]), known), weights[yardstick]
-    observed = _isolation(scale.observed(*basis.observed(view, datasets, model)), known)
+    observed = _isolation(scale(scale.snapped(*basis.observed(view, datasets, model))), known)
     order = np.argsort(typical)
     beyond = np.append(np.cumsum(weights[order][::-1])[::-1], 0)
     # Ties, as far as rounding tells, count as being as isolated.
     shares = beyond[np.searchsorted(typical[order], observed * (1 - 1e-4) - 5e-5)]
     own = np.square(weights).sum() / weights.sum()  # the weight of one more dataset
-    return [Isolation(float((each + own) / (beyond[0] + own)), not each) for each in shares]
+    return [
+        Isolation(_with_best_fit(basis, model, view, dataset, p_value), not share)
+        for dataset, share in zip(datasets, shares, strict=True)
+        for p_value in [float((share + own) / (beyond[0] + own))]
+    ]
+
+
+def _with_best_fit(
+    basis: Basis, model: str, view: View, dataset: Observed, p_value: float
+) -> float:
+    """The lesser p-value of the two tests, allowing for there being two (Šidák 1967)."""
+    found = basis.once(posteriors).get((dataset.name, model))
+    if not (found and found.best_fit and set(found.statistics) == set(view.statistics)):
+        return p_value
+    return 1 - (1 - min(p_value, found.best_fit.p_value)) ** 2
 
 
 def _efficiency(weights: np.ndarray) -> float:

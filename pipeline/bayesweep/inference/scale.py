@@ -37,13 +37,22 @@ class Scale:
         """Positions, shaped (dataset, statistic)."""
         return ((_scores(values, self.knots) - self.centre) @ self.whitening).astype(np.float32)
 
-    def observed(self, values: np.ndarray, windows: np.ndarray) -> np.ndarray:
-        """Positions, where a value typed with few digits stands for a heavy one in its window."""
+    def scores(self, values: np.ndarray) -> np.ndarray:
+        """With their correlations left in."""
+        return _scores(values, self.knots)
+
+    def snapped(self, values: np.ndarray, windows: np.ndarray) -> np.ndarray:
+        """A value typed with few digits stands for a heavy one in its window."""
         values = values.copy()
         for column, (low, high), atoms in zip(values, windows, self.atoms, strict=True):
             for atom in atoms:
                 column[(low <= atom) & (atom < high)] = atom
-        return self(values)
+        return values
+
+    @property
+    def heaviest(self) -> np.ndarray:
+        """Each statistic's most common value; NaN where none is heavy."""
+        return np.array([atoms[-1] if len(atoms) else np.nan for atoms in self.atoms])
 
 
 def _scores(values: np.ndarray, knots: list[np.ndarray]) -> np.ndarray:
@@ -71,4 +80,4 @@ def _knots(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     # Beyond the extremes, scores go on rising, by one for each half of the central spread.
     reach = FAR / 2 * max(spread, noise.max())
     ends = np.r_[places[0] - reach, places, places[-1] + reach], np.r_[-FAR, scores, FAR]
-    return np.array(ends), at[heavy]
+    return np.array(ends), at[heavy][np.argsort((up_to - below)[heavy], kind="stable")]

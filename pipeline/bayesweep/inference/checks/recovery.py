@@ -1,6 +1,7 @@
 """Whether the statistics can tell the models apart, judged on held-out datasets."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,10 +9,15 @@ import pandas as pd
 
 from bayesweep.inference.basis import MAX_STATISTICS, Basis
 from bayesweep.inference.estimators.joint import contenders
-from bayesweep.inference.estimators.joint.classifier import Contest, classifiers
+from bayesweep.inference.polynomials import REACH
+from bayesweep.inference.scale import Scale
 from bayesweep.inference.usable import EVERY_DESIGN
 
 BINS = 10  # tenths of the predicted probability, as is usual
+FEWEST_ROWS, MOST_ROWS = 40, 25_000  # of each model: in all, and to train on
+# A small network's training, which takes at most about a second.
+BATCH, EPOCHS, FEWEST_STEPS, MOST_STEPS, PASSES = 512, 12, 100, 1500, 10
+RATE, DECAY = 0.005, 1000.0
 CALIBRATION_COLUMNS = ["model", "predicted", "actual", "datasets"]
 
 
@@ -33,23 +39,49 @@ def find_recovery(basis: Basis) -> Recovery | None:
     statistics = [s for s in statistics if any(s in each.values for each in observed)] or statistics
     if len(models) < 2 or not 0 < len(statistics) <= MAX_STATISTICS:
         return None
-    designs = tuple((m, EVERY_DESIGN) for m in models if (m, EVERY_DESIGN) in basis.samples)
-    contest = Contest(basis.view(statistics, observed[0] if observed else None), designs)
-    if len(designs) < 2 or not (classifier := classifiers(basis, [contest])[contest]):
-        return None
-    guesses, weights = [], []
-    for position, design in enumerate(designs):
-        sample = basis.samples[design]
-        rows = sample.rows[np.flatnonzero(sample.keys >= classifier.held_out[position])]
-        values, places = contest.defined(position, rows)
-        if not len(places):
+    samples = {
+        m: basis.samples[m, EVERY_DESIGN] for m in models if (m, EVERY_DESIGN) in basis.samples
+    }
+    view, seen, unseen = basis.view(statistics, observed[0] if observed else None), [], []
+    for sample in samples.values():
+        values, places = view.defined(rows := sample.rows)
+        if len(places) < FEWEST_ROWS:
             return None
-        guesses.append(classifier.committee.probabilities(classifier.inputs(values)))
-        weights.append(rows.weights[places] / rows.weights[~rows.failed].sum())
-    confusion = _confusion(contest.models, guesses, weights)
-    calibration = _calibration(contest.models, guesses, weights)
+        # Undefined datasets stay in the denominator.
+        own = rows.weights[places] / rows.weights[~rows.failed].sum()
+        split = min(len(places) // 2, MOST_ROWS)
+        for part, chosen in ((seen, slice(split)), (unseen, slice(split, 2 * split))):
+            part.append((values[:, chosen], own[chosen] * own.sum() / own[chosen].sum()))
+    if len(samples) < 2:
+        return None
+    classify, weights = _trained(seen), [own for _, own in unseen]
+    guesses = [classify(values) for values, _ in unseen]
+    confusion = _confusion(list(samples), guesses, weights)
+    calibration = _calibration(list(samples), guesses, weights)
     rate, datasets = float(np.diag(confusion).mean()), sum(map(len, weights))
     return Recovery(rate, confusion, calibration, tuple(statistics), datasets)
+
+
+def _trained(seen: list[tuple[np.ndarray, np.ndarray]]) -> Callable[[np.ndarray], np.ndarray]:
+    """From each model's values and weights, a function that gives (model, dataset) probabilities."""
+    from sklearn.neural_network import MLPClassifier
+
+    values, weights = (np.hstack(each) for each in zip(*seen, strict=True))
+    truth = np.repeat(np.arange(len(seen)), [len(own) for _, own in seen])
+    scale = Scale.of(values[:, :: len(truth) // MOST_ROWS + 1])
+    inputs, rng = scale(values).clip(-REACH, REACH), np.random.default_rng(0)
+    network = MLPClassifier(
+        (32, 32),
+        alpha=DECAY / len(truth),
+        batch_size=BATCH,
+        learning_rate_init=RATE,
+        random_state=0,
+    )
+    steps = np.clip(EPOCHS * len(truth) // BATCH, FEWEST_STEPS, MOST_STEPS)
+    for _ in range(PASSES):
+        chosen = rng.choice(len(truth), steps * BATCH // PASSES, p=weights / weights.sum())
+        network.partial_fit(inputs[chosen], truth[chosen], classes=np.arange(len(seen)))
+    return lambda values: network.predict_proba(scale(values).clip(-REACH, REACH)).T
 
 
 def _confusion(

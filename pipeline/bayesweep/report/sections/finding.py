@@ -90,7 +90,7 @@ def _caveats(subject: Subject) -> list[str]:
         caveats.append("Some factors of the trials are only bounds, or unknown. The notes say why.")
     if len(joint := proper[proper.approximate]):
         caveats.append(
-            "Joint factors come from a classifier, and their intervals are approximate."
+            "Joint factors come from a regression, and their intervals are approximate."
             + " Some are only bounds, or unknown." * bool(joint.bayes_factor.isna().any())
         )
     if proper.statistic.nunique() > 1:

@@ -1,39 +1,51 @@
-"""Bayes factors of several statistics together."""
+"""Bayes factors of several statistics together. See docs/joint.md."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesweep.data.observed import Observed
-from bayesweep.inference.basis import MAX_STATISTICS, Basis
+from bayesweep.inference.basis import MAX_STATISTICS, Basis, View
 from bayesweep.inference.comparison import APPROXIMATE, Comparison, Likelihood, Weighs
 from bayesweep.inference.counts.targets import FEW
 from bayesweep.inference.estimators import density
-from bayesweep.inference.estimators.joint.classifier import Classifier, Contest, classifiers
-from bayesweep.inference.estimators.joint.correction import corrected
-from bayesweep.inference.estimators.joint.neighbours import Count, Neighbourhoods, count_neighbours
-from bayesweep.inference.intervals import UNKNOWN, Estimate
+from bayesweep.inference.estimators.joint.pair import UNBOUNDED, Cloud, LogRatio, Pair
+from bayesweep.inference.intervals import UNKNOWN, Estimate, Totals
 from bayesweep.inference.isolation import isolations
+from bayesweep.inference.usable import Design
 
 TITLE = "Joint (approximate)"
 WEIGHS = Weighs.STATISTICS
 
 OUTSIDE = "together, the observed values lie outside every model's datasets"
 TOO_FEW = "too few datasets give all these statistics"
-MOST_CONTESTS = 500  # each trains its own networks
+FEWEST_ROWS = 20  # of each model
+FEWEST_POOLED = 5  # designs; fewer do not show how much designs differ
+# Many observed datasets share this many rows in their widest windows, which bounds the time.
+ROWS_IN_ALL, ROWS_IN_EACH = 3_000_000, 5000
+EVEN = LogRatio(0.0, 0.0, 0.0, 0.0, math.inf)  # a model against itself
 
-Entry = tuple[Observed, Comparison]
+
+class Contest(NamedTuple):
+    """Which models are to be told apart, and by what."""
+
+    view: View
+    models: tuple[str, ...]
+    # By model and statistic, the steps to spread evenly where only some models move in steps.
+    steps: tuple[tuple[float, ...], ...]
 
 
 def method(comparisons: Sequence[Comparison]) -> str:
     if not any(each.is_approximate for each in comparisons):
         return "Joint factors weigh the statistics that they list together."
     return (
-        "Joint factors came from an ensemble of neural classifiers, recalibrated on held-out "
-        "datasets near the observed one; their intervals are approximate."
+        "Joint factors came from local logistic regression on the simulated datasets nearest to "
+        "the observed one; their intervals are approximate."
     )
 
 
@@ -42,25 +54,15 @@ def estimate(basis: Basis) -> list[Comparison]:
     if not basis.question.joint:
         return []
     comparisons = []
-    entries: dict[Contest, list[Entry]] = defaultdict(list)
+    entries: dict[Contest, list[tuple[Observed, Comparison]]] = defaultdict(list)
     for dataset, statistics, models in _asked(basis):
         comparison, contest = _planned(basis, dataset, statistics, models)
         comparisons.append(comparison)
-        if contest and contest not in entries and len(entries) == MOST_CONTESTS:
-            _add_note(comparison, f"only {MOST_CONTESTS} designs or sets of statistics are weighed")
-        elif contest:
+        if contest:
             entries[contest].append((dataset, comparison))
-    wanted = []
-    for contest, classifier in classifiers(basis, entries).items():
-        if classifier:
-            wanted.append(_neighbourhoods(basis, contest, classifier, entries[contest]))
-        else:
-            for _, comparison in entries[contest]:
-                _add_note(comparison, TOO_FEW)
-    counts = count_neighbours(basis, wanted)
-    for number, around in enumerate(wanted):
-        own = [counts[model][number] for model in around.contest.models]
-        _answer(basis, around, own, entries[around.contest], len(wanted))
+    pairs = sum(len(own) * (len(contest.models) - 1) for contest, own in entries.items())
+    for contest, own in entries.items():
+        _answer(basis, contest, own, max(ROWS_IN_ALL // pairs, ROWS_IN_EACH))
     return [replace(each, is_relative=True) for each in comparisons]
 
 
@@ -102,8 +104,7 @@ def _planned(
         return comparison, None
     view = basis.view([each.statistic for each in singles], dataset)
     steps = tuple(tuple(_step(each, model, ready) for each in singles) for model in ready)
-    designs = tuple((model, by_model[model].design) for model in ready)
-    return comparison, Contest(view, designs, steps if np.any(steps) else ())
+    return comparison, Contest(view, tuple(ready), steps)
 
 
 def _inherited(singles: list[Likelihood]) -> Likelihood:
@@ -124,63 +125,128 @@ def _step(single: Comparison, model: str, models: list[str]) -> float:
     return float(f"{width(model):.6g}") if max(widths) > 1.01 * min(widths) else 0.0
 
 
-def _neighbourhoods(
-    basis: Basis, contest: Contest, classifier: Classifier, entries: list[Entry]
-) -> Neighbourhoods:
-    datasets = [dataset for dataset, _ in entries]
-    values, windows = basis.observed(contest.view, datasets, contest.models[0])
-    points = classifier.inputs(values, classifier.inputs.scale.observed(values, windows))
-    for i, name in enumerate(contest.view.statistics):
-        is_density = [
-            basis.once(density.singles)[each.name, name].kind == "density" for each in datasets
-        ]
-        windows[i, :, is_density] = np.nan
-    rows = max(basis.samples[design].seen for design in contest.designs)
-    return Neighbourhoods(contest, classifier, points, windows, floor=min(10 / rows, 0.02))
-
-
 def _answer(
-    basis: Basis, around: Neighbourhoods, counts: list[Count], entries: list[Entry], contests: int
+    basis: Basis, contest: Contest, entries: list[tuple[Observed, Comparison]], most: int
 ) -> None:
-    contest, datasets = around.contest, [dataset for dataset, _ in entries]
-    if not all(count.totals.finished_weight > 0 for count in counts):
-        for _, comparison in entries:
-            _add_note(comparison, TOO_FEW)
-        return
-    expected = np.sum([c.expected / c.totals.finished_weight for c in counts], axis=0)
-    claimed = around.probabilities(around.points)
-    opinions = around.classifier.committee.opinions(around.points).clip(math.log(around.floor))
-    doubts = opinions.std(axis=0, ddof=1)
-    fits = [isolations(basis, m, d, contest.view, datasets, contests) for m, d in contest.designs]
-    for k, (dataset, comparison) in enumerate(entries):
-        is_outside = all(fit[k].is_outside for fit in fits)
-        for m, (model, count) in enumerate(zip(contest.models, counts, strict=True)):
-            singles = [
-                basis.once(density.singles)[dataset.name, name] for name in contest.view.statistics
-            ]
-            unmet = [each.statistic for each in singles if each.by_model[model].estimate.is_bound]
-            found = count.found[:, k]
-            raw = corrected(claimed[m, k], expected[m, k], found, count.totals, doubts[m, k])
-            found_there, notes = (UNKNOWN, (OUTSIDE,)) if is_outside else _noted(model, raw, unmet)
-            comparison.by_model[model] = replace(
-                comparison.by_model[model],
-                estimate=found_there,
-                notes=notes,
-                p_value=fits[m][k].p_value,
-            )
+    by_designs = defaultdict(list)
+    for dataset, comparison in entries:
+        designs = tuple(comparison.by_model[model].design for model in contest.models)
+        by_designs[designs].append((dataset, comparison))
+    pooled = _pairs(basis, contest, list(by_designs))
+    for number, (designs, own) in enumerate(by_designs.items()):
+        alone, datasets = _pairs(basis, contest, [designs]), [dataset for dataset, _ in own]
+        fits = [
+            isolations(basis, model, design, contest.view, datasets, len(by_designs))
+            for model, design in zip(contest.models, designs, strict=True)
+        ]
+        for k, (dataset, comparison) in enumerate(own):
+            sources = [(alone, 0), *[(pooled, number)] * (len(by_designs) >= FEWEST_POOLED)]
+            found, is_pooled = _against_best(basis, contest, dataset, sources, most)
+            for m, model in enumerate(contest.models):
+                estimate, notes = _noted(basis, contest, dataset, model, found[m])
+                if all(fit[k].is_outside for fit in fits):
+                    estimate, notes = UNKNOWN, (OUTSIDE,)
+                was = comparison.by_model[model]
+                comparison.by_model[model] = replace(
+                    was,
+                    estimate=estimate,
+                    notes=notes,
+                    p_value=fits[m][k].p_value,
+                    draws=() if is_pooled else was.draws,
+                )
 
 
-def _noted(model: str, estimate: Estimate, unmet: list[str]) -> tuple[Estimate, tuple[str, ...]]:
-    """`unmet` are the statistics for which the model has only a bound even singly."""
-    notes = []
-    if unmet:  # whatever the classifier makes of it, nothing simulated bears that out
-        estimate = estimate._replace(value=math.nan, low=0.0)
+Pairs = Callable[[int, int], Pair | None]
+
+
+def _pairs(basis: Basis, contest: Contest, designs: list[tuple[Design, ...]]) -> Pairs:
+    """Of the models at two positions, with the datasets of all these designs."""
+
+    @cache
+    def pair(*positions: int) -> Pair | None:
+        clouds = [_cloud(basis, contest, m, [each[m] for each in designs]) for m in positions]
+        return Pair(clouds[0], clouds[1]) if clouds[0] and clouds[1] else None
+
+    return pair
+
+
+def _cloud(basis: Basis, contest: Contest, position: int, designs: list[Design]) -> Cloud | None:
+    """None with too few datasets, or where designs share them and so cannot be pooled."""
+    model, steps = contest.models[position], np.array(contest.steps[position])[:, None]
+    sharing = basis.models[model].sharing
+    if len(designs) > (1 if sharing else len(set(designs))):
+        return None
+    values, weights, rng = [], [], np.random.default_rng(position)
+    for design in designs:
+        if (sample := basis.samples.get((model, design))) is None:
+            return None
+        own, places = contest.view.defined(rows := sample.rows)
+        if len(places) < FEWEST_ROWS:
+            return None
+        values.append(own + steps * rng.uniform(-0.5, 0.5, own.shape) if steps.any() else own)
+        weights.append(rows.weights[places] / rows.weights[~rows.failed].sum())
+    numbers = np.repeat(np.arange(len(designs)), [len(each) for each in weights])
+    shared = sharing.get(designs[0]) or 1
+    return Cloud(np.hstack(values), np.concatenate(weights), 1.0, shared, numbers)
+
+
+def _against_best(
+    basis: Basis, contest: Contest, dataset: Observed, sources: list[tuple[Pairs, int]], most: int
+) -> tuple[list[LogRatio], bool]:
+    """Each model against the likeliest, so that factors agree; and whether designs were pooled."""
+    singles = [basis.once(density.singles)[dataset.name, s] for s in contest.view.statistics]
+    point, windows = (a[..., 0] for a in basis.observed(contest.view, [dataset], contest.models[0]))
+    windows[[each.kind == "density" for each in singles]] = np.nan
+
+    @cache
+    def between(first: int, second: int) -> tuple[LogRatio, bool]:
+        if first >= second:
+            found, is_pooled = between(second, first) if first > second else (EVEN, False)
+            return found.inverse(), is_pooled
+        own, *pooled = (
+            pair.log_ratio(point, windows, number, most) if pair else UNBOUNDED
+            for pairs, number in sources
+            for pair in [pairs(first, second)]
+        )
+        return (pooled[0], True) if pooled and _improves(pooled[0], own) else (own, False)
+
+    def promise(position: int) -> float:
+        estimates = [each.by_model[contest.models[position]].estimate for each in singles]
+        return sum(math.log(each.low + 1e-300) for each in estimates)
+
+    best, *others = sorted(range(len(contest.models)), key=promise, reverse=True)
+    for other in others:
+        best = other if between(other, best)[0].leaning > 0 else best
+    found = [between(position, best) for position in range(len(contest.models))]
+    return [ratio for ratio, _ in found], any(is_pooled for _, is_pooled in found)
+
+
+def _improves(pooled: LogRatio, own: LogRatio) -> bool:
+    is_narrower = math.isnan(own.value) or pooled.high - pooled.low < own.high - own.low
+    return is_narrower and own.low <= pooled.value <= own.high
+
+
+def _noted(
+    basis: Basis, contest: Contest, dataset: Observed, model: str, found: LogRatio
+) -> tuple[Estimate, tuple[str, ...]]:
+    if (found.low, found.high) == (-math.inf, math.inf):
+        return UNKNOWN, (TOO_FEW,)
+    value, low, high = np.exp(np.clip(found[:3], -500, [500, 500, np.inf])).tolist()
+    estimate, notes = Estimate(value, low, high, found.datasets), []
+    singles = [basis.once(density.singles)[dataset.name, s] for s in contest.view.statistics]
+    if unmet := [each.statistic for each in singles if each.by_model[model].estimate.is_bound]:
+        estimate = Estimate.at_most(high)  # nothing simulated bears the regression out
         notes.append(f"too few datasets of {model} came near the observed {unmet[0]}")
     elif estimate.is_bound:
+        estimate = Estimate.at_most(high)
         notes.append(f"too few datasets of {model} resemble the observed values")
-    elif estimate.datasets < FEW:
-        notes.append(f"rests on about {round(estimate.datasets)} datasets of {model}")
-    return estimate, (APPROXIMATE, *notes)
+    elif found.datasets < FEW:
+        notes.append(f"rests on about {round(found.datasets)} datasets of {model}")
+    rows = basis.samples[model, singles[0].by_model[model].design].rows
+    totals = Totals.of(rows.weights, rows.failed)
+    # Failed rows could all have been among the datasets that the estimate rests on.
+    rise = totals.effective / min(max(found.datasets, 1), totals.effective**0.5)
+    return estimate.allowing_failures(totals, rise), (APPROXIMATE, *notes)
 
 
 def _add_note(comparison: Comparison, note: str) -> None:

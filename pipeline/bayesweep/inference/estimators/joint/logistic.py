@@ -1,0 +1,110 @@
+"""The log odds of two models at the observed values, from the datasets in one window around them.
+
+This is local likelihood (Loader 1999, ch. 4): a logistic regression whose terms vanish there.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from bayesweep.inference.polynomials import quadratic
+
+# The precisions of normal priors on the intercept and the other terms. They keep a fit finite when
+# the models do not overlap, and are too weak to matter when they do.
+LOOSE, RIDGE = 1e-3, 0.05
+CLEAR = 3.3  # a z-score that chance gives once in a thousand tries
+
+
+@dataclass(frozen=True)
+class Logistic:
+    terms: np.ndarray  # (dataset, term)
+    coefficients: np.ndarray
+    covariance: np.ndarray
+    loss: float
+
+    @classmethod
+    def of(
+        cls, terms: np.ndarray, is_first: np.ndarray, weights: np.ndarray, start: np.ndarray
+    ) -> "Logistic":
+        from scipy.optimize import minimize
+
+        penalty = np.r_[LOOSE, np.full(terms.shape[1] - 1, RIDGE)]
+
+        def loss(beta: np.ndarray) -> tuple[float, np.ndarray]:
+            odds = terms @ beta
+            misses = np.log1p(np.exp(-np.abs(odds))) + np.maximum(odds, 0) - is_first * odds
+            slope = (weights * (expit(odds) - is_first)) @ terms
+            return weights @ misses + penalty @ beta**2 / 2, slope + penalty * beta
+
+        def curvature(beta: np.ndarray) -> np.ndarray:
+            chance = expit(terms @ beta)
+            scaled = terms * np.sqrt(weights * chance * (1 - chance))[:, None]
+            return scaled.T @ scaled + np.diag(penalty)
+
+        start = np.r_[start, np.zeros(len(penalty) - len(start))]
+        options = {"gtol": 0.1, "initial_trust_radius": 10, "maxiter": 40}
+        found = minimize(
+            loss, start, method="trust-exact", jac=True, hess=curvature, options=options
+        )
+        return cls(terms, found.x, np.linalg.inv(found.hess), found.fun)
+
+    @property
+    def odds(self) -> np.ndarray:
+        return self.terms @ self.coefficients
+
+    def lacks(self, others: np.ndarray, is_first: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Which of these other terms Rao's score test clearly asks for."""
+        chance = expit(self.odds)
+        scaled = others * (weights * chance * (1 - chance))[:, None]
+        shared = scaled.T @ self.terms
+        variance = (scaled * others).sum(axis=0) - (shared @ self.covariance * shared).sum(axis=1)
+        return ((weights * (is_first - chance)) @ others) ** 2 > CLEAR**2 * (variance + 0.1)
+
+
+@dataclass(frozen=True)
+class LocalFit:
+    value: float  # the log odds at the observed values
+    variance: float  # from chance
+    bias: float  # the square of what the terms may have missed
+    odds: np.ndarray  # of each dataset
+    influence: np.ndarray  # how far a unit of its residual moves `value`
+
+
+def local_fit(
+    scales: list[np.ndarray],
+    marks: np.ndarray,
+    is_first: np.ndarray,
+    weights: np.ndarray,
+    sharing: np.ndarray,
+) -> LocalFit:
+    """A quadratic on the scale that suits it best, then with higher terms, which show its faults.
+
+    `marks` are 0 or 1, for values that may differ from their neighbours, such as a ceiling.
+    """
+    even = np.log([(weights @ is_first + 0.5) / (weights @ ~is_first + 0.5)])
+    fits = [(Logistic.of(quadratic(z), is_first, weights, even), z) for z in scales]
+    plain, z = min(fits, key=lambda each: each[0].loss)
+    if (needed := plain.lacks(marks, is_first, weights)).any():
+        terms = np.hstack([plain.terms, marks[:, needed]])
+        plain = Logistic.of(terms, is_first, weights, plain.coefficients)
+    higher = _higher_terms(z, plain.odds - plain.coefficients[0])
+    rich = Logistic.of(np.hstack([plain.terms, higher]), is_first, weights, plain.coefficients)
+    odds, influence = rich.odds, weights * (rich.terms @ rich.covariance[0])
+    squares = np.square(influence * (is_first - expit(odds))) + 1e-300
+    dispersion = squares @ sharing / (squares @ (1 / weights))  # 1 for plain, independent rows
+    # What is still missing is taken to be as large as what the higher terms found.
+    excess = max(2 * (plain.loss - rich.loss) / max(higher.shape[1], 1) - dispersion, 0)
+    variance, bias = dispersion * rich.covariance[0, 0], excess * plain.covariance[0, 0]
+    return LocalFit(rich.coefficients[0], variance, bias, odds, influence)
+
+
+def _higher_terms(z: np.ndarray, odds: np.ndarray) -> np.ndarray:
+    """A full cubic would have too many. These bend the odds, each axis, and the radius."""
+    if not z.size:
+        return z
+    odds, z = 4 * np.tanh(odds[:, None] / 8), z.clip(-4, 4)
+    squares = z * z
+    radius = squares.sum(axis=1, keepdims=True)
+    bends = [odds**2, odds**2 * odds, odds * z, odds * radius / 4]
+    return np.hstack([*bends, squares * z / 3, squares**2 / 10, radius**2 / 10])

@@ -1,0 +1,209 @@
+"""The log ratio of two models' likelihoods at observed values, from the datasets of both."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, gammaincinv
+
+from bayesweep.inference.estimators.joint.logistic import LocalFit, local_fit
+from bayesweep.inference.estimators.joint.relevance import differ, differences
+from bayesweep.inference.intervals import TAIL, Z
+from bayesweep.inference.polynomials import quadratic, spreads, tamed, whitening
+from bayesweep.inference.scale import Scale
+
+SCALE_ROWS = 5000  # of each model
+UNUSUAL = 2.5  # at a normal score beyond this, an effect too slight to detect may still matter
+GROWTH = 2.5  # from one window to the next
+ROWS_PER_TERM, FEWEST_ROWS = 8, 300  # in the narrowest window
+MOST_WORK = 3e8  # rows times terms squared, in the widest: about a second
+FEWEST_ALIKE = 5  # datasets of each model that score like the observed one; fewer give a bound
+MOST_ERROR = 1.2  # a greater standard error gives a bound
+CHANCE = 2.0  # standard errors by which two windows may differ before that counts as bias
+
+
+class Cloud(NamedTuple):
+    """One model's datasets that have every statistic, in random order."""
+
+    values: np.ndarray  # (statistic, dataset)
+    weights: np.ndarray
+    total: float  # the weight of one design's finished rows, undefined ones included
+    sharing: int  # as in WeightedRows
+    design: np.ndarray  # a number for each dataset's
+
+
+class LogRatio(NamedTuple):
+    value: float  # NaN where there are only bounds
+    low: float
+    high: float
+    leaning: float = 0.0  # the best guess, however poor
+    datasets: float = 0.0  # of the rarer model, that score like the observed one
+
+    def inverse(self) -> "LogRatio":
+        return LogRatio(-self.value, -self.high, -self.low, -self.leaning, self.datasets)
+
+
+UNBOUNDED = LogRatio(math.nan, -math.inf, math.inf)
+
+
+class Pair:
+    def __init__(self, first: Cloud, second: Cloud) -> None:
+        both = first, second
+        values, sizes = np.hstack([c.values for c in both]), [len(c.weights) for c in both]
+        self.values, self.is_first = values.T, np.repeat([True, False], sizes)
+        self.weights = np.concatenate([c.weights / c.weights.mean() for c in both])
+        self.sharing = np.repeat([c.sharing for c in both], sizes)
+        self.design = np.concatenate([c.design for c in both])
+        self.totals = [c.total / c.weights.mean() for c in both]
+        self.heads = [c.values[:, :: len(c.weights) // SCALE_ROWS + 1] for c in both]
+        self.scale = Scale.of(np.hstack(self.heads))
+        self.scores = self.scale.scores(values)
+        self.differences = differences(self.scores, self.is_first, self.weights * self.sharing)
+        self._metrics: dict[bytes, list[tuple[Scale, np.ndarray]]] = {}
+
+    def log_ratio(self, point: np.ndarray, windows: np.ndarray, design: int, most: int) -> LogRatio:
+        """`windows` match the statistics that have probabilities, and are NaN for the others.
+
+        No fit takes more than `most` datasets.
+        """
+        point = self.scale.snapped(point[:, None], windows[:, :, None])[:, 0]
+        scores = self.scale.scores(point[:, None])[0]
+        used, distances = self._relevant(point, scores)
+        fits = list(self._fits(point, scores, windows, used, distances, most))
+        if not fits:
+            return UNBOUNDED
+        errors = [_squared_error(fit, [f for _, f in fits[:k]]) for k, (_, fit) in enumerate(fits)]
+        rows, fit = fits[int(np.argmin(errors))]
+        shift, variance = self._own_design(rows, fit, design)
+        error = math.sqrt(min(errors) + variance + self._overlooked(scores, ~used))
+        offset = math.log(self.totals[1] / self.totals[0])
+        value = fit.value + shift + offset
+        # A model's datasets that score like the observed one, or still less like that model's own.
+        beyond, first = fit.odds - fit.value, self.is_first[rows]
+        alike = min(
+            self._count(rows[first & (beyond < 1)]), self._count(rows[~first & (beyond > -1)])
+        )
+        if alike >= FEWEST_ALIKE and error <= MOST_ERROR:
+            return LogRatio(value, value - Z * error, value + Z * error, value, alike)
+        slack = abs(shift) + Z * math.sqrt(variance)
+        low, high = self._bound(rows, first, -beyond), -self._bound(rows, ~first, beyond)
+        low, high = min(low + offset, value - Z * error), max(high + offset, value + Z * error)
+        return LogRatio(math.nan, low - slack, high + slack, value)
+
+    def _relevant(self, point: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The statistics that matter, overall or nearby, and each dataset's distance in them."""
+        used = differ(self.differences) | (np.abs(scores) > UNUSUAL)
+        used[self.differences.max(axis=1).argmax()] = True
+        distances = self._distances(point, used)
+        for share in (8, 64):
+            if not used.all():
+                near = _nearest(distances, len(distances) // share)
+                found = differences(self.scores[near], self.is_first[near], self.weights[near])
+                if (differ(found) & ~used).any():
+                    used |= differ(found)
+                    distances = self._distances(point, used)
+        return used, distances
+
+    def _distances(self, point: np.ndarray, used: np.ndarray) -> np.ndarray:
+        """On each model's own scale, since one may be a speck on the other's."""
+        if (key := used.tobytes()) not in self._metrics:
+            scales = [Scale.of(head[used]) for head in self.heads]
+            self._metrics = {key: [(scale, scale(self.values.T[used])) for scale in scales]}
+        gaps = [places - scale(point[used, None]) for scale, places in self._metrics[key]]
+        return np.sum([np.einsum("ij,ij->i", gap, gap) for gap in gaps], axis=0)
+
+    def _fits(
+        self,
+        point: np.ndarray,
+        scores: np.ndarray,
+        windows: np.ndarray,
+        used: np.ndarray,
+        distances: np.ndarray,
+        most: int,
+    ) -> Iterator[tuple[np.ndarray, LocalFit]]:
+        """From the narrowest window outwards, until bias outweighs what more datasets can give."""
+        misses = (self.values < windows[:, 0]) | (self.values >= windows[:, 1])
+        is_counted = ~np.isnan(windows[:, 0])
+        if is_counted[used].all():
+            rows = np.flatnonzero(~misses[:, used].any(axis=1))
+            if 0 < self.is_first[rows].sum() < len(rows):
+                nothing = np.empty((len(rows), 0))
+                yield rows, self._fit(rows, [nothing], nothing)
+        heaviest = np.where(self.scale.heaviest == point, np.nan, self.scale.heaviest)
+        marks = np.where(is_counted, misses, self.values == heaviest)[:, used]
+        terms = quadratic(scores[None, used]).shape[1] + 3 * used.sum()
+        fewest = max(ROWS_PER_TERM * terms, FEWEST_ROWS)
+        widest = min(len(distances), max(most, fewest), MOST_WORK / terms**2)
+        if widest < ROWS_PER_TERM * terms / 2:
+            return
+        least = math.inf
+        for step in range(int(math.log(max(widest / fewest, 1), GROWTH)), -1, -1):
+            rows = _nearest(distances, int(widest / GROWTH**step))
+            first, plain = self.is_first[rows], self.values[rows][:, used]
+            if min(first.sum(), (~first).sum()) < (FEWEST_ALIKE if step else 1):
+                continue
+            spread = np.minimum(spreads(plain[first]), spreads(plain[~first]))
+            scales = [tamed(plain, point[used], spread), self.scores[rows][:, used] - scores[used]]
+            fit = self._fit(rows, [z @ whitening(z) for z in scales], marks[rows].astype(float))
+            yield rows, fit
+            least = min(least, fit.variance + fit.bias)
+            if fit.bias > least:
+                return
+
+    def _fit(self, rows: np.ndarray, scales: list[np.ndarray], marks: np.ndarray) -> LocalFit:
+        return local_fit(scales, marks, self.is_first[rows], self.weights[rows], self.sharing[rows])
+
+    def _own_design(self, rows: np.ndarray, fit: LocalFit, design: int) -> tuple[float, float]:
+        """How far this design's odds lie from the pooled ones, and the variance of that.
+
+        Designs are random effects (DerSimonian and Laird 1986). Their spread is taken on the high
+        side, and as no less than this design itself shows.
+        """
+        count = self.design.max() + 1
+        if count == 1:
+            return 0.0, 0.0
+        residuals = fit.influence * (self.is_first[rows] - expit(fit.odds))
+        gaps = count * np.bincount(self.design[rows], residuals, count)
+        noise = count * fit.variance
+        between = max(gaps.var(ddof=1) - noise, 0) + noise * math.sqrt(2 / (count - 1))
+        between = max(between, gaps[design] ** 2 - CHANCE**2 * noise)
+        trust = between / (between + noise)
+        return trust * gaps[design], trust * noise
+
+    def _overlooked(self, scores: np.ndarray, unused: np.ndarray) -> float:
+        """The variance of the effects that could hide in the statistics that were left out."""
+        if not unused.any():
+            return 0.0
+        z, seen = scores[unused], max(self.differences[unused].mean(), 1)
+        rows = [self._count(np.flatnonzero(own)) for own in (self.is_first, ~self.is_first)]
+        return seen * float(np.sum(z**2 + (z**2 - 1) ** 2 / 2)) * (1 / rows[0] + 1 / rows[1])
+
+    def _count(self, rows: np.ndarray) -> float:
+        weights = self.weights[rows]
+        return weights.sum() ** 2 / (weights**2 @ self.sharing[rows]) if len(rows) else 0.0
+
+    def _bound(self, rows: np.ndarray, is_own: np.ndarray, behind: np.ndarray) -> float:
+        """The least log odds of a model, counted among datasets that favour it no more than ours."""
+        order = np.flatnonzero(behind >= 0)[np.argsort(behind[behind >= 0], kind="stable")]
+        weights, is_own, best = self.weights[rows[order]], is_own[order], -math.inf
+        for size in 10 * 3 ** np.arange(9) if len(order) else ():
+            some, own = weights[:size], is_own[:size]
+            unit = some**2 @ self.sharing[rows[order[:size]]] / some.sum()
+            # A tail five times smaller, as the best of several counts is taken.
+            low = gammaincinv(some @ own / unit + 1e-9, TAIL / 5)
+            high = gammaincinv(some @ ~own / unit + 1, 1 - TAIL / 5)
+            best = max(best, math.log(low / high) if low else -math.inf)
+        return best
+
+
+def _nearest(distances: np.ndarray, count: int) -> np.ndarray:
+    """With all ties, which would otherwise go to the first model."""
+    place = max(count - 1, 0)
+    return np.flatnonzero(distances <= np.partition(distances, place)[place])
+
+
+def _squared_error(fit: LocalFit, narrower: list[LocalFit]) -> float:
+    """A narrower window that disagrees beyond chance shows bias (Goldenshluger and Lepski 2011)."""
+    gaps = [(fit.value - n.value) ** 2 - CHANCE**2 * (n.variance + n.bias) for n in narrower]
+    return fit.variance + max([fit.bias, *gaps])

@@ -1,0 +1,130 @@
+"""Regression adjustment: moves nearby rows' parameters to what the observed values imply.
+
+The method is that of Beaumont, Zhang and Balding (2002), with the spread adjusted too (Blum and
+François 2010). Nearness is by learned summaries (Fearnhead and Prangle 2012), which are learned
+again each time that the rows are narrowed down.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesweep.inference.polynomials import quadratic, spreads, tamed, whitening
+
+NARROWING = 3  # each step keeps one row in so many
+FEWEST_KEPT, ROWS_PER_TERM = 200, 20
+KEPT_PER_ROOT = 6  # times the square root of the rows
+CLEAR = 4.2  # a z-score that chance gives once in 40,000 tries; each statistic has many tries
+MOST_FITTED = 6000  # rows in a regression that only serves to narrow them down
+CHECKED = 200  # of the nearest rows, whose own parameters test the calibration
+MOST_STRETCH = 3.0  # of a residual, by the model of their spread
+
+
+class Adjusted(NamedTuple):
+    rows: np.ndarray  # the nearest first
+    scores: np.ndarray  # (row, parameter): draws from the posterior, with those rows' weights
+    ranks: np.ndarray  # of the nearest rows' true parameters in their own posteriors, from 0 to 1
+    is_outside: bool  # the observed values lie beyond these rows, which were moved only part way
+
+
+def adjusted(
+    values: np.ndarray, normal: np.ndarray, scores: np.ndarray, weights: np.ndarray
+) -> Adjusted:
+    """`values` and their `normal` scores are (dataset, statistic), with the observed one last.
+
+    `scores` are the rows' parameters, on a scale without bounds.
+    """
+    rows, used = np.arange(len(scores)), np.zeros(values.shape[1], bool)
+    efficiency = weights.mean() ** 2 / np.square(weights).mean()
+    wanted = max(KEPT_PER_ROOT * math.sqrt(len(rows) * efficiency), FEWEST_KEPT) / efficiency
+    while True:
+        fitted = rows[np.argsort(rows)][:MOST_FITTED]
+        used |= _informative(normal[fitted], scores[fitted])
+        fewest = max(wanted, ROWS_PER_TERM * 3 * used.sum() / efficiency)
+        terms = _terms(values[:, used], normal[:, used], rows, min(len(rows), MOST_FITTED))
+        places = np.searchsorted(rows, fitted)
+        summaries = terms @ _summaries(terms[places], scores[fitted], weights[fitted])
+        order = np.argsort(np.square(summaries[:-1] - summaries[-1]).sum(axis=1), kind="stable")
+        if len(rows) <= 1.2 * fewest:
+            break
+        rows = np.sort(rows[order[: int(max(len(rows) / NARROWING, fewest))]])
+    last = np.r_[order, -1]
+    found = _moved(terms[last], summaries[last], scores[rows[order]], weights[rows[order]])
+    return Adjusted(rows[order], *found)
+
+
+def _informative(normal: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Statistics whose mean, spread or product with another goes with a parameter or its square."""
+    z, u = _standard(normal), _with_squares(scores)
+    found = np.zeros(z.shape[1], bool)
+    for column in u.T:
+        partners = np.column_stack([np.ones(len(z)), z]) * column[:, None]
+        sums, squares = z.T @ partners, np.square(z).T @ np.square(partners)
+        found |= (sums**2 > CLEAR**2 * (squares + 1)).any(axis=1)
+    return found
+
+
+def _terms(values: np.ndarray, normal: np.ndarray, rows: np.ndarray, fitted: int) -> np.ndarray:
+    """Centred and uncorrelated, for the rows and then the observed dataset; as many as they bear."""
+    chosen, step = np.r_[rows, -1], len(rows) // MOST_FITTED + 1
+    plain, normal = values[chosen], normal[chosen]
+    plain = tamed(plain, np.median(plain[::step], axis=0), spreads(plain))
+    z = (normal - normal.mean(axis=0)) @ whitening(normal[:-1:step])
+    spare = max(fitted / ROWS_PER_TERM - 3 * z.shape[1], 0)
+    terms = np.hstack([plain, quadratic(z, 1 + int(math.sqrt(2 * spare)))[:, 1:]])
+    if terms.shape[1] > fitted / 8:
+        terms = z[:, : fitted // 8]
+    terms = terms - terms[:-1].mean(axis=0)
+    return terms @ whitening(terms[:-1:step])
+
+
+def _summaries(terms: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Canonical variates, scaled so that a unit moves the posterior by about its own width."""
+    root = np.sqrt(weights / weights.mean())[:, None]
+    targets = _with_squares(scores)
+    targets = root * (targets @ whitening(targets))
+    slopes = np.linalg.lstsq(root * terms, targets)[0]
+    residuals = targets - root * terms @ slopes
+    left, axes = np.linalg.eigh(residuals.T @ residuals / len(terms))
+    return slopes @ axes / np.sqrt(np.abs(left) + 1e-9)
+
+
+def _moved(
+    terms: np.ndarray, summaries: np.ndarray, scores: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    fitted, residuals, is_outside = _regressed(terms, scores, weights)
+    size = np.abs(residuals) + 0.3 * residuals.std(axis=0) + 1e-12  # so that no log is extreme
+    logs = _regressed(summaries @ whitening(summaries[:-1]), np.log(size), weights)[0]
+    # The floor in `size` flattens its slope by about this much.
+    stretch = np.exp(1.5 * (logs[-1] - logs[:-1])).clip(1 / MOST_STRETCH, MOST_STRETCH)
+    moved = residuals * stretch
+    order = np.argsort(moved, axis=0)
+    ranks = np.empty_like(moved)
+    shares = (np.cumsum(weights[order], axis=0) - weights[order] / 2) / weights.sum()
+    np.put_along_axis(ranks, order, shares, axis=0)
+    return fitted[-1] + moved, ranks[: min(CHECKED, len(ranks) // 3)], is_outside
+
+
+def _regressed(
+    terms: np.ndarray, targets: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Fitted values, each row's residual when it is held out, and whether the last lies outside."""
+    x = np.column_stack([np.ones(len(terms)), terms])
+    weighted = x[:-1].T * (weights / weights.mean())
+    inverse = np.linalg.inv(weighted @ x[:-1] + np.diag(np.r_[0, np.full(terms.shape[1], 1e-3)]))
+    reach = (x @ inverse * x).sum(axis=1)
+    if is_outside := reach[-1] > 1.01 * reach[:-1].max():
+        x[-1, 1:] *= math.sqrt(reach[:-1].max() / reach[-1])
+    fitted = x @ (inverse @ (weighted @ targets))
+    leverage = (reach[:-1] * weights / weights.mean()).clip(max=0.8)
+    return fitted, (targets - fitted[:-1]) / (1 - leverage[:, None]), bool(is_outside)
+
+
+def _standard(columns: np.ndarray) -> np.ndarray:
+    return (columns - columns.mean(axis=0)) / (columns.std(axis=0) + 1e-12)
+
+
+def _with_squares(scores: np.ndarray) -> np.ndarray:
+    u = _standard(scores)
+    return np.hstack([u, _standard(np.square(u.clip(-3, 3)))])
