@@ -25,7 +25,7 @@ def normal_mean(rng: np.random.Generator, draws: int, sd: float, size: int, extr
     priors = {"a": {"mu": parse_prior({"prior": "normal", "mean": 0, "sd": sd})}}
     question = Question([Observed("x", observed)], priors=priors)
     with findings(question, a=({"mu": mu}, values)) as found:
-        row = found.checks.posteriors.iloc[0]
+        row = found.checks.posteriors.table.iloc[0]
     variance = 1 / (25 + sd**-2)
     return [(row["mean"] - 25 * variance * seen.mean()) / variance**0.5, row.sd / variance**0.5]
 
@@ -56,9 +56,9 @@ def misfit(rng: np.random.Generator, draws: int, chi_squared: float, datasets: i
     parameters = dict(zip("abc", theta, strict=True))
     question = Question(observed, priors={"a": dict.fromkeys(parameters, UNIT)})
     with findings(question, a=(parameters, rng.normal(*diffusion(*theta)))) as found:
-        fit, table, fitted = found.checks.fit, found.checks.posteriors, found.checks.fitted
+        fit, table = found.checks.fit, found.checks.posteriors.table
     held = np.mean((table.low < truth.ravel()) & (truth.ravel() < table.high))
-    return fit.p_value[fit.joint].to_numpy(), held, np.mean([bool(f.warnings) for f in fitted])
+    return fit.p_value[fit.joint].to_numpy(), held, np.mean(table.note != "")
 
 
 def main() -> None:

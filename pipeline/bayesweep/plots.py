@@ -13,7 +13,14 @@ from bayesweep.report.curve_figure import curves_by_axis_figure
 from bayesweep.report.density_figure import density_figure
 from bayesweep.report.drawing import house_style, literal
 from bayesweep.report.factor_figure import drawable, factor_figure, pairs_to_draw
-from bayesweep.report.posterior_figures import MAX_POSTERIORS, posterior_figure, prediction_figure
+from bayesweep.report.posterior_figures import (
+    MAX_POSTERIORS,
+    pair_figure,
+    paired,
+    posterior_figure,
+    prediction_figure,
+)
+from bayesweep.report.predictive_figure import predictive_figure
 from bayesweep.report.sweep_figure import sweep_figure
 from bayesweep.workflow.comparing import Evidence, findings_of, observed_named
 from bayesweep.workflow.stored_run import StoredRun
@@ -23,7 +30,16 @@ if TYPE_CHECKING:
 
     from bayesweep.workflow.results import Run
 
-__all__ = ["densities", "factors", "posteriors", "predictions", "recovery", "sweep"]
+__all__ = [
+    "best_fit",
+    "densities",
+    "factors",
+    "pairs",
+    "posteriors",
+    "predictions",
+    "recovery",
+    "sweep",
+]
 
 _MAX_DENSITIES = 60  # twenty rows of three
 
@@ -77,15 +93,38 @@ def posteriors(evidence: "Evidence", observed: str | None = None) -> "Figure":
     return posterior_figure(drawn)
 
 
+def pairs(evidence: "Evidence", model: str, observed: str | None = None) -> "Figure":
+    """The posterior of each pair among a model's first six numeric parameters."""
+    found = findings_of(evidence).checks.posteriors.of_all_models(_or_first(evidence, observed))
+    if model not in (drawn := {name: each for name, each in found.items() if paired(each)}):
+        raise InputError(f"{model!r} has no posterior of two numbers. {suggest(model, drawn)}")
+    return pair_figure(model, drawn[model])
+
+
+def best_fit(evidence: "Evidence", observed: str | None = None) -> "Figure":
+    """The statistics that each model gives at its best parameters, and the observed values."""
+    findings, name = findings_of(evidence), _or_first(evidence, observed)
+    if not (predicted := findings.checks.at_best_fit(name)):
+        raise InputError(
+            "a best fit needs a continuous parameter and at least 1,000 datasets, "
+            "and is found for the first 100 observed datasets"
+        )
+    return predictive_figure(predicted, name, findings)
+
+
+def _or_first(evidence: "Evidence", observed: str | None) -> str:
+    findings = findings_of(evidence)
+    first = next((each.name for each in findings.question.observed), None)
+    return observed_named(findings, first if observed is None else observed)
+
+
 def predictions(evidence: "Evidence", observed: str | None = None) -> "Figure":
     """What trialwise models expect at each trial, over a participant's real responses.
 
     By default it is for the first one. To choose the models, give `models` to `Run.compare`.
     """
     findings = findings_of(evidence)
-    first = next((each.name for each in findings.question.observed), None)
-    name = observed_named(findings, first if observed is None else observed)
-    if not (found := predictions_for(findings.basis, name)):
+    if not (found := predictions_for(findings.basis, _or_first(evidence, observed))):
         raise InputError(
             "predictions need a trialwise model whose evidence is known, under the study's priors"
         )

@@ -54,7 +54,7 @@ def compare(
         bool, Option("--checks", help="Print the details, recovery, sensitivity and posteriors.")
     ] = False,
     out: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Write the results and checks here as CSV.")
+        Path | None, Option(metavar="FOLDER", help="Write the results, checks and draws here.")
     ] = None,
 ) -> None:
     """Print Bayes factors for other data, models or priors. The run is not changed."""
@@ -62,7 +62,7 @@ def compare(
     from bayesweep.report.terminal import evidence_text
     from bayesweep.store.export import write_csv
     from bayesweep.store.files import explaining_storage_faults
-    from bayesweep.workflow.comparing import Evidence, tables_of
+    from bayesweep.workflow.comparing import Evidence, posterior_draws, tables_of
     from bayesweep.workflow.stored_run import StoredRun
 
     run = StoredRun(folder)
@@ -90,6 +90,8 @@ def compare(
             out.mkdir(parents=True, exist_ok=True)
             for name, table in tables_of(Evidence(findings)).items():
                 write_csv(out / f"{name}.csv", table)
+            draws = posterior_draws(Evidence(findings))
+            draws.to_zarr(out / "posteriors.zarr", mode="w", zarr_format=3, consolidated=False)
 
 
 def report(folder: options.Folder) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesweep.data.observed import Observed
 from bayesweep.inference.basis import MAX_STATISTICS, Basis, View
-from bayesweep.inference.posteriors import posteriors
+from bayesweep.inference.posteriors.prior_rows import first_fitted
 from bayesweep.inference.samples import least
 from bayesweep.inference.scale import Scale
 from bayesweep.inference.usable import Design
@@ -62,7 +62,7 @@ def _with_best_fit(
     basis: Basis, model: str, view: View, dataset: Observed, p_value: float
 ) -> float:
     """The lesser p-value of the two tests, allowing for there being two (Šidák 1967)."""
-    found = basis.once(posteriors).get((dataset.name, model))
+    found = basis.once(first_fitted).get((dataset.name, model))
     if not (found and found.best_fit and set(found.statistics) == set(view.statistics)):
         return p_value
     return 1 - (1 - min(p_value, found.best_fit.p_value)) ** 2

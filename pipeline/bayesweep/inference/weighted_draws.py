@@ -1,7 +1,7 @@
 """One model's posterior for one observed dataset, by whatever route it was found."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count, takewhile
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 CHAINS = 4  # ArviZ's diagnostics expect several
+DIMENSIONS = "chain", "draw", "observed"  # a parameter of such a name gets an underscore
 
 
 def systematic(weights: np.ndarray, draws: int, offset: float) -> np.ndarray:
@@ -32,35 +33,44 @@ class WeightedDraws:
     weights: np.ndarray
     prior: Mapping[str, np.ndarray]  # values of each, to set the posterior beside
     prior_weights: np.ndarray | None = None  # None where those are equally weighted
-    is_approximate: bool = False  # only the datasets nearest to the observed one
+    is_approximate: bool = False  # from a regression on the datasets nearest to the observed one
+    # By parameter, how often 95% intervals held the true value of held-out datasets.
+    coverage: Mapping[str, float] = field(default_factory=dict)
+    cautions: tuple[str, ...] = ()
 
     @property
     def effective(self) -> float:
         return float(self.weights.sum() ** 2 / (self.weights @ self.weights))
 
     def summaries(self) -> Iterator[tuple]:
-        """Name, mean, sd, low, median, high, the prior's sd, and the effective draws.
+        """Name, mean, sd, low, median, high, the prior's sd, effective draws, coverage and note.
 
         A parameter made of words gets a row for each word, whose mean is its probability.
         """
         for name, values in self.parameters.items():
             prior = self.prior[name]
+            trust = self.effective, self.coverage.get(name, np.nan), "; ".join(self.cautions)
             if values.dtype.kind in "iuf":
                 ends = np.quantile(
                     values, [0.025, 0.5, 0.975], weights=self.weights, method="inverted_cdf"
                 )
                 spread = _moments(prior, self.prior_weights)[1]
-                yield name, *_moments(values, self.weights), *ends, spread, self.effective
+                yield name, *_moments(values, self.weights), *ends, spread, *trust
                 continue
             for word in self.words(name):
                 moments = _moments(values == word, self.weights)
                 spread = _moments(prior == word, self.prior_weights)[1]
-                yield f"{name}={word}", *moments, *[np.nan] * 3, spread, self.effective
+                yield f"{name}={word}", *moments, *[np.nan] * 3, spread, *trust
 
     def words(self, name: str) -> list[str]:
         return list(dict.fromkeys([*self.prior[name].tolist(), *self.parameters[name].tolist()]))
 
     def tree(self, draws: int) -> "xr.DataTree":
+        import xarray as xr
+
+        return xr.DataTree.from_dict({"posterior": self.dataset(draws)})
+
+    def dataset(self, draws: int) -> "xr.Dataset":
         """Equally weighted draws, as ArviZ expects them. They repeat rows, in random order."""
         import xarray as xr
 
@@ -68,12 +78,12 @@ class WeightedDraws:
         with np.errstate(divide="ignore"):
             rows = resample(np.log(self.weights), draws, np.random.default_rng(0))
         rows = rows.reshape(chains, -1)
-        posterior = xr.Dataset(
-            dict(_variables({name: each[rows] for name, each in self.parameters.items()})),
+        columns = {n + "_" * (n in DIMENSIONS): each[rows] for n, each in self.parameters.items()}
+        return xr.Dataset(
+            dict(_variables(columns)),
             {"chain": np.arange(chains), "draw": np.arange(draws // chains)},
             {"inference_library": "bayesweep", "effective_draws": self.effective},
         )
-        return xr.DataTree.from_dict({"posterior": posterior})
 
 
 def _variables(columns: Mapping[str, np.ndarray]) -> Iterator[tuple[str, tuple]]:

@@ -11,6 +11,7 @@ from bayesweep.report.text import MOST_NAMED, estimate, listed, p_value, percent
 from bayesweep.wording import counted
 
 NO_JOINT_TEST = "its statistics could not be tested together"
+MOST_CAUTIONS = 10  # of posteriors; their table has the rest
 FIT_GUIDE = (
     "p is the share of a model's datasets that are as unusual as the observed one. "
     f"Below {ATYPICAL:g} counts as atypical."
@@ -29,7 +30,26 @@ def misfits(findings: Findings) -> list[str]:
         where = f" of {listed(together, MOST_NAMED)}" * several
         warnings.append(f"No model fits the observed values{where} taken together")
     lesson = "what was observed is atypical of every model, so a factor only names the least bad."
-    return [f"{warning}: {lesson}" for warning in warnings]
+    warnings = [f"{warning}: {lesson}" for warning in warnings]
+    if warnings and (rigid := findings.checks.deterministic):
+        advice = (
+            f"The statistics of {listed(rigid, MOST_NAMED)} follow from the parameters without "
+            "noise, so real data can hardly match them. Add observation noise to the simulator."
+        )
+        return [advice] if len(rigid) == fit.model.nunique() else [*warnings, advice]
+    return warnings
+
+
+def posterior_cautions(findings: Findings) -> list[str]:
+    """Each once for a model, with the observed datasets that it concerns."""
+    table, several = findings.checks.posteriors.table, len(findings.question.observed) > 1
+    noted = table.assign(note=table.note.map(lambda note: note.split("; "))).explode("note")
+    return [
+        f"Caution for {model}"
+        + f" in {listed(list(rows.observed.unique()), MOST_NAMED)}" * several
+        + f": {note}."
+        for (model, note), rows in noted[noted.note != ""].groupby(["model", "note"], sort=False)
+    ][:MOST_CAUTIONS]
 
 
 def fit_lines(findings: Findings) -> list[str]:
@@ -101,4 +121,4 @@ def posterior_lines(findings: Findings) -> list[str]:
             for row in rows.itertuples()
         ]
         lines.append(f"{model}: {listed(parts, 12)}.")
-    return lines
+    return lines + posterior_cautions(findings)

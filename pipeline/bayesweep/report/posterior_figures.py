@@ -20,10 +20,13 @@ from bayesweep.report.drawing import (
     figure_of_panels,
     house_style,
     literal,
+    new_figure,
 )
 
 MAX_POSTERIORS = 30  # six rows of five
 MAX_BARS = 24  # finer bins show only the noise of a few hundred datasets
+PAIR_BARS = 14  # on each axis of a pair
+MAX_PAIRED = 6  # parameters, whose pairs fill 15 panels
 MAX_SERIES = 12  # panels of predictions, each as wide as the page
 NARROW = 0.1  # of the prior's range; such a posterior gets an axis of its own
 
@@ -41,8 +44,7 @@ def posterior_figure(by_model: Mapping[str, WeightedDraws], most: int | None = N
         axes.set_yticks([])
         axes.spines.left.set_visible(False)
     handles = [Patch(color=FAINT), Patch(edgecolor=COLOURS[0], facecolor="none", lw=1.4)]
-    is_approximate = all(each.is_approximate for each in by_model.values())
-    add_legend(figure, handles, ["Prior", "Nearest datasets" if is_approximate else "Posterior"])
+    add_legend(figure, handles, ["Prior", "Posterior"])
     return figure
 
 
@@ -68,6 +70,36 @@ def _histograms(axes: Axes, draws: WeightedDraws, name: str) -> None:
     ):
         total = len(each) if weights is None else weights.sum()
         axes.stairs(np.histogram(each, edges, weights=weights)[0] / total, edges, **look)  # type: ignore[arg-type]
+
+
+def paired(draws: WeightedDraws) -> list[str]:
+    """The parameters whose pairs are drawn; none unless there are two."""
+    names = [name for name, values in draws.parameters.items() if values.dtype.kind in "iuf"]
+    return names[:MAX_PAIRED] if len(names) > 1 else []
+
+
+@house_style()
+def pair_figure(model: str, draws: WeightedDraws) -> Figure:
+    names, values = paired(draws), draws.parameters
+    count = len(names) - 1
+    figure = new_figure(0.9 + 1.3 * max(count, 2), 0.7 + 1.2 * max(count, 2))
+    cells = figure.add_gridspec(count, count)
+    edges = {name: _edges(values[name], draws.weights) for name in names}
+    for row, column in zip(*np.tril_indices(count), strict=True):
+        axes, x, y = figure.add_subplot(cells[row, column]), names[column], names[row + 1]
+        shares = np.histogram2d(values[x], values[y], (edges[x], edges[y]), weights=draws.weights)
+        axes.pcolorfast(edges[x][[0, -1]], edges[y][[0, -1]], shares[0].T, cmap="Blues", vmin=0)
+        axes.locator_params(nbins=3)
+        axes.set(xlabel=literal(x, 16, 1), ylabel=literal(y, 16, 1))
+        axes.label_outer(remove_inner_ticks=True)
+    figure.suptitle(literal(model, 40, 1))
+    return figure
+
+
+def _edges(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    ends = np.quantile(values, [0.002, 0.998], weights=weights, method="inverted_cdf")
+    margin = 1e-9 * np.abs(ends).max() or 0.5  # a single value needs some width too
+    return np.linspace(ends[0] - margin, ends[1] + margin, PAIR_BARS + 1)
 
 
 @house_style()

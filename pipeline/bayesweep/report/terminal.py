@@ -101,11 +101,9 @@ def _checks(findings: Findings) -> list[list[str]]:
 
 
 def _posteriors(findings: Findings) -> list[str]:
-    table, are_near = findings.checks.posteriors.table, not findings.question.selected_adaptive
+    table = findings.checks.posteriors.table
     whose = f" for “{table.observed[0]}”" if table.observed.nunique() > 1 else ""
-    heading = (
-        f"Parameters{' of the nearest datasets' * are_near}{whose}, as medians and central 95%:"
-    )
+    heading = f"Parameters{whose}, as medians and central 95%:"
     return section(heading, check_text.posterior_lines(findings))
 
 

@@ -1,9 +1,12 @@
 """The evidence as users get it."""
 
+import warnings
 from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING
+from urllib.parse import quote
 
+import numpy as np
 import pandas as pd
 
 from bayesweep.errors import InputError, suggest
@@ -14,6 +17,8 @@ from bayesweep.inference.tables import worded
 if TYPE_CHECKING:
     import xarray as xr
 
+DRAWS = 4000
+MOST_SAVED = 100  # observed datasets whose draws are saved, at 3 MB a parameter
 MAX_DRAWS = 10**7  # of a posterior: far more than any holds, and still little memory
 
 
@@ -77,7 +82,7 @@ class Evidence:
         return self._findings.checks.posteriors.table
 
     def posterior(
-        self, model: str, observed: str | int | None = None, draws: int = 4000
+        self, model: str, observed: str | int | None = None, draws: int = DRAWS
     ) -> "xr.DataTree":
         """Equally weighted draws of a model's parameters, as ArviZ expects them.
 
@@ -95,6 +100,8 @@ class Evidence:
             notes = [n for each in own if each and each.estimate.is_bound for n in each.notes]
             why = notes[-1] if notes else "no parameter varies, or it has too few datasets"
             raise InputError(f"there is no posterior of {model} for {name!r}: {why}")
+        for caution in weighted.cautions:
+            warnings.warn(f"{model}, for {name!r}: {caution}", stacklevel=2)
         return weighted.tree(draws)
 
     def __repr__(self) -> str:
@@ -125,6 +132,23 @@ def observed_named(findings: Findings, given: str | int | None) -> str:
     if given is not None and str(given) not in names:
         raise InputError(f"observed: no dataset is named {given!r}. {suggest(given, names)}")
     return names[0] if given is None else str(given)
+
+
+def posterior_draws(evidence: Evidence) -> "xr.DataTree":
+    """A node for each model, as `posterior` gives it, with the observed datasets side by side."""
+    import xarray as xr
+
+    found, nodes = findings_of(evidence).checks.posteriors, {}
+    for model, rows in found.table.groupby("model", sort=False):
+        names = list(rows.observed.unique())[:MOST_SAVED]
+        sets = {n: each.dataset(DRAWS) for n in names if (each := found.of(n, model))}
+        together = xr.concat(sets.values(), "observed", combine_attrs="drop_conflicts")
+        together = together.assign_coords(observed=np.array(list(sets), object))
+        words = {n: v.astype(object) for n, v in together.items() if v.dtype.kind == "U"}
+        # A node's name becomes a folder's.
+        node = quote(model, safe="").replace(".", "%2E").replace("__", "%5F_")
+        nodes[f"{node}/posterior"] = together.assign(words).transpose("chain", "draw", ...)
+    return xr.DataTree.from_dict(nodes)
 
 
 def tables_of(evidence: Evidence) -> dict[str, pd.DataFrame]:

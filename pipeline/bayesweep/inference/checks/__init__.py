@@ -2,13 +2,15 @@
 
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from bayesweep.inference.basis import Basis
-from bayesweep.inference.checks.fit import fit_table
+from bayesweep.inference.checks.fit import deterministic_models, fit_table
 from bayesweep.inference.checks.recovery import Recovery, find_recovery
 from bayesweep.inference.checks.sensitivity import sensitivity_table
 from bayesweep.inference.posteriors.choice import Posteriors
+from bayesweep.inference.posteriors.prior_rows import first_fitted
 
 
 class Checks:
@@ -29,6 +31,18 @@ class Checks:
     @cached_property
     def sensitivity(self) -> pd.DataFrame:
         return sensitivity_table(self._basis)
+
+    @cached_property
+    def deterministic(self) -> list[str]:
+        return deterministic_models(self._basis)
+
+    def at_best_fit(self, observed: str) -> dict[str, dict[str, np.ndarray]]:
+        """By model and statistic, the values that the best parameters give."""
+        return {
+            model: dict(zip(each.statistics, each.best_fit.predicted.T, strict=True))
+            for (name, model), each in self._basis.once(first_fitted).items()
+            if name == observed and each.best_fit
+        }
 
     def finish(self, *, thorough: bool) -> None:
         """Make all that will be shown, and let go of the scheduler, which may close."""

@@ -3,14 +3,18 @@
 import math
 from collections import defaultdict
 
+import numpy as np
 import pandas as pd
 
 from bayesweep.inference.basis import Basis
 from bayesweep.inference.comparison import ATYPICAL
 from bayesweep.inference.estimators.density import singles
 from bayesweep.inference.isolation import isolations
+from bayesweep.inference.posteriors.prior_rows import first_fitted
+from bayesweep.inference.usable import EVERY_DESIGN, WeightedRows
 
 COLUMNS = ["observed", "statistic", "joint", "model", "below", "p_value", "atypical"]
+REPEATS = 100  # datasets that only repeat another; a simulator with noise seldom gives so many
 
 
 def fit_table(basis: Basis) -> pd.DataFrame:
@@ -34,6 +38,30 @@ def fit_table(basis: Basis) -> pd.DataFrame:
     rows.sort(key=lambda row: order[row[0]])
     table = pd.DataFrame([(*row, row[-1] < ATYPICAL) for row in rows], columns=COLUMNS)
     return table.astype({"joint": bool, "below": float, "p_value": float, "atypical": bool})
+
+
+def deterministic_models(basis: Basis) -> list[str]:
+    """Those whose statistics show no noise once their parameters are fixed."""
+    verdicts = defaultdict(list)
+    for (_, model), each in basis.once(first_fitted).items():
+        verdicts[model] += [each.best_fit.is_deterministic] if each.best_fit else []
+    return [
+        model
+        for (model, design), sample in basis.samples.items()
+        if design == EVERY_DESIGN
+        and (np.mean(verdicts[model]) > 0.5 if verdicts[model] else _only_repeats(sample.rows))
+    ]
+
+
+def _only_repeats(rows: WeightedRows) -> bool:
+    """Whether rows with equal parameters, as on a grid, always have equal statistics."""
+    done = rows[np.flatnonzero(~rows.failed)]
+    settings = [np.zeros(len(done)), *done.parameters.values()]
+    repeats, whole = (
+        pd.DataFrame(np.transpose(columns)).duplicated().sum()
+        for columns in (settings, [*settings, *done.statistics.values()])
+    )
+    return whole == repeats >= REPEATS
 
 
 def broadest(fit: pd.DataFrame) -> pd.DataFrame:

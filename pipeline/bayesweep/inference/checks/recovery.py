@@ -1,23 +1,18 @@
 """Whether the statistics can tell the models apart, judged on held-out datasets."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from bayesweep.inference.basis import MAX_STATISTICS, Basis
+from bayesweep.inference.checks.classifier import trained
 from bayesweep.inference.estimators.joint import contenders
-from bayesweep.inference.polynomials import REACH
-from bayesweep.inference.scale import Scale
 from bayesweep.inference.usable import EVERY_DESIGN
 
 BINS = 10  # tenths of the predicted probability, as is usual
 FEWEST_ROWS, MOST_ROWS = 40, 25_000  # of each model: in all, and to train on
-# A small network's training, which takes at most about a second.
-BATCH, EPOCHS, FEWEST_STEPS, MOST_STEPS, PASSES = 512, 12, 100, 1500, 10
-RATE, DECAY = 0.005, 1000.0
 CALIBRATION_COLUMNS = ["model", "predicted", "actual", "datasets"]
 
 
@@ -54,34 +49,12 @@ def find_recovery(basis: Basis) -> Recovery | None:
             part.append((values[:, chosen], own[chosen] * own.sum() / own[chosen].sum()))
     if len(samples) < 2:
         return None
-    classify, weights = _trained(seen), [own for _, own in unseen]
+    classify, weights = trained(seen), [own for _, own in unseen]
     guesses = [classify(values) for values, _ in unseen]
     confusion = _confusion(list(samples), guesses, weights)
     calibration = _calibration(list(samples), guesses, weights)
     rate, datasets = float(np.diag(confusion).mean()), sum(map(len, weights))
     return Recovery(rate, confusion, calibration, tuple(statistics), datasets)
-
-
-def _trained(seen: list[tuple[np.ndarray, np.ndarray]]) -> Callable[[np.ndarray], np.ndarray]:
-    """From each model's values and weights, a function that gives (model, dataset) probabilities."""
-    from sklearn.neural_network import MLPClassifier
-
-    values, weights = (np.hstack(each) for each in zip(*seen, strict=True))
-    truth = np.repeat(np.arange(len(seen)), [len(own) for _, own in seen])
-    scale = Scale.of(values[:, :: len(truth) // MOST_ROWS + 1])
-    inputs, rng = scale(values).clip(-REACH, REACH), np.random.default_rng(0)
-    network = MLPClassifier(
-        (32, 32),
-        alpha=DECAY / len(truth),
-        batch_size=BATCH,
-        learning_rate_init=RATE,
-        random_state=0,
-    )
-    steps = np.clip(EPOCHS * len(truth) // BATCH, FEWEST_STEPS, MOST_STEPS)
-    for _ in range(PASSES):
-        chosen = rng.choice(len(truth), steps * BATCH // PASSES, p=weights / weights.sum())
-        network.partial_fit(inputs[chosen], truth[chosen], classes=np.arange(len(seen)))
-    return lambda values: network.predict_proba(scale(values).clip(-REACH, REACH)).T
 
 
 def _confusion(

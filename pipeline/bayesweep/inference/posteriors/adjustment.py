@@ -66,7 +66,7 @@ def _informative(normal: np.ndarray, scores: np.ndarray) -> np.ndarray:
 
 
 def _terms(values: np.ndarray, normal: np.ndarray, rows: np.ndarray, fitted: int) -> np.ndarray:
-    """Centred and uncorrelated, for the rows and then the observed dataset; as many as they bear."""
+    """Centred and uncorrelated, of the rows and then the observed dataset; as many as fit."""
     chosen, step = np.r_[rows, -1], len(rows) // MOST_FITTED + 1
     plain, normal = values[chosen], normal[chosen]
     plain = tamed(plain, np.median(plain[::step], axis=0), spreads(plain))

@@ -7,12 +7,11 @@ import pandas as pd
 from bayesweep.inference.adaptive.results import track_posterior, track_results
 from bayesweep.inference.basis import Basis
 from bayesweep.inference.chain.results import joint_posterior, joint_results
-from bayesweep.inference.posteriors.nearest import nearest_draws
+from bayesweep.inference.posteriors.prior_rows import MOST_OBSERVED, first_fitted, fitted
 from bayesweep.inference.weighted_draws import WeightedDraws
 
 COLUMNS = ["observed", "model", "parameter", "mean", "sd", "low", "median", "high", "prior_sd"]
-COLUMNS += ["datasets"]
-MOST_NEAREST = 100  # observed datasets in the table; each costs a distance to every row
+COLUMNS += ["datasets", "coverage", "note"]
 
 
 class Posteriors:
@@ -22,7 +21,7 @@ class Posteriors:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        found = {key: list(each.summaries()) for key, each in self._nearest.items()}
+        found = {key: list(each.summaries()) for key, each in self._from_prior.items()}
         found |= {key: each.summaries for key, each in self._basis.once(track_results).items()}
         for name, by_model in self._basis.once(joint_results).items():
             found |= {(name, model): each.summaries for model, each in by_model.items()}
@@ -37,14 +36,16 @@ class Posteriors:
         if model in self._adaptive:
             draws = track_posterior(self._basis.question, model, observed)
             return draws if draws and draws.parameters else None
-        later = [o for o in self._basis.question.observed[MOST_NEAREST:] if o.name == observed]
-        found = nearest_draws(self._basis, [model], later) if later else self._nearest
-        return found.get((observed, model))
+        if later := [
+            o for o in self._basis.question.observed[MOST_OBSERVED:] if o.name == observed
+        ]:
+            return next((f.draws for f in fitted(self._basis, [model], later).values()), None)
+        return self._from_prior.get((observed, model))
 
     def of_all_models(self, observed: str) -> dict[str, WeightedDraws]:
         return {model: draws for model in self.models if (draws := self.of(observed, model))}
 
     @cached_property
-    def _nearest(self) -> dict[tuple[str, str], WeightedDraws]:
-        models = [model for model in self.models if model not in self._adaptive]
-        return nearest_draws(self._basis, models, self._basis.question.observed[:MOST_NEAREST])
+    def _from_prior(self) -> dict[tuple[str, str], WeightedDraws]:
+        found = self._basis.once(first_fitted)
+        return {key: each.draws for key, each in found.items() if key[1] not in self._adaptive}

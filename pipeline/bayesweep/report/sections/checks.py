@@ -12,6 +12,7 @@ from bayesweep.report.check_figures import (
     recovery_figure,
     sensitivity_figure,
 )
+from bayesweep.report.predictive_figure import predictive_figure
 from bayesweep.report.subject import Context, Picture, Subject
 from bayesweep.report.text import estimate
 from bayesweep.wording import number
@@ -31,6 +32,7 @@ def context(subject: Subject) -> Context | None:
         "several": len(subject.observed) > 1,
         "most_rows": MAX_ROWS,
         "fit": {"guide": check_text.FIT_GUIDE, "lines": fits, **_fit_table(subject)},
+        "predictive": _predictive(subject),
         "recovery": recovery
         and {
             "sentence": check_text.recovery_sentence(recovery),
@@ -40,6 +42,14 @@ def context(subject: Subject) -> Context | None:
         },
         "sensitivity": _sensitivity(subject),
     }
+
+
+def _predictive(subject: Subject) -> Context | None:
+    findings, name = subject.findings, subject.findings.question.observed[0].name
+    if not (predicted := findings.checks.at_best_fit(name)):
+        return None
+    figure = predictive_figure(predicted, name, findings)
+    return {"observed": name, "picture": Picture.of(figure, "Statistics at the best parameters")}
 
 
 def _fit_table(subject: Subject) -> Context:

@@ -2,8 +2,11 @@
 
 from bayesweep.inference.adaptive.predictions import missed_stretches, predictions_for
 from bayesweep.inference.findings import Findings
+from bayesweep.report.check_text import posterior_cautions
 from bayesweep.report.posterior_figures import (
     MAX_POSTERIORS,
+    pair_figure,
+    paired,
     participants_figure,
     posterior_figure,
     prediction_figure,
@@ -12,7 +15,7 @@ from bayesweep.report.subject import Context, Picture, Subject
 
 TITLE = "Parameters"
 MAX_ROWS = 300  # of the table; a longer one is for the CSV file
-MAX_MODELS = 6  # with a figure of all the participants, which may fill a screen
+MAX_MODELS = 6  # with a figure of all the participants or of pairs, which may fill a screen
 
 
 def context(subject: Subject) -> Context | None:
@@ -25,7 +28,7 @@ def context(subject: Subject) -> Context | None:
 def _posteriors(findings: Findings) -> Context:
     table = findings.checks.posteriors.table
     if table.empty:
-        return {"picture": None, "participants": [], "is_approximate": False}
+        return {"picture": None, "participants": [], "cautions": [], "is_approximate": False}
     drawn = findings.checks.posteriors.of_all_models(first := table.observed[0])
     weighed = table[table.model.isin(list(findings.question.selected_adaptive))]
     by_model = list(weighed.groupby("model", sort=False)) if table.observed.nunique() > 1 else []
@@ -34,6 +37,11 @@ def _posteriors(findings: Findings) -> Context:
         "is_approximate": any(each.is_approximate for each in drawn.values()),
         "picture": Picture.of(posterior_figure(drawn, MAX_POSTERIORS), "Posteriors"),
         "left_out": max(sum(len(each.parameters) for each in drawn.values()) - MAX_POSTERIORS, 0),
+        "cautions": posterior_cautions(findings),
+        "pairs": [
+            Picture.of(pair_figure(model, drawn[model]), f"Pairs of {model}'s parameters")
+            for model in [model for model in drawn if paired(drawn[model])][:MAX_MODELS]
+        ],
         "participants": [
             (model, Picture.of(participants_figure(rows), f"Parameters of {model}"))
             for model, rows in by_model[:MAX_MODELS]

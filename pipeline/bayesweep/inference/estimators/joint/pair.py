@@ -184,7 +184,7 @@ class Pair:
         return weights.sum() ** 2 / (weights**2 @ self.sharing[rows]) if len(rows) else 0.0
 
     def _bound(self, rows: np.ndarray, is_own: np.ndarray, behind: np.ndarray) -> float:
-        """The least log odds of a model, counted among datasets that favour it no more than ours."""
+        """The least log odds of a model, counted among datasets that favour it no more."""
         order = np.flatnonzero(behind >= 0)[np.argsort(behind[behind >= 0], kind="stable")]
         weights, is_own, best = self.weights[rows[order]], is_own[order], -math.inf
         for size in 10 * 3 ** np.arange(9) if len(order) else ():

@@ -1,0 +1,65 @@
+"""Names the model behind a dataset: a multinomial logistic regression on flexible terms.
+
+Beside a quadratic, the terms are hinges in random directions (Rahimi and Recht 2008).
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+
+from bayesweep.inference.estimators.joint.relevance import differ, differences
+from bayesweep.inference.polynomials import REACH, quadratic, whitening
+from bayesweep.inference.scale import Scale
+
+SCALE_ROWS = 10_000
+MOST_STATISTICS = 40  # that differ most between the models
+MOST_HINGES, ROWS_PER_HINGE = 150, 100
+RIDGE = 10.0  # the precision of a normal prior on the coefficients of uncorrelated terms
+STEPS = 150
+
+
+def trained(seen: Sequence[tuple[np.ndarray, np.ndarray]]) -> Callable[[np.ndarray], np.ndarray]:
+    """From each model's values and weights, a function giving (model, dataset) probabilities."""
+    from scipy.optimize import minimize
+
+    values, weights = (np.hstack(each) for each in zip(*seen, strict=True))
+    model = np.repeat(np.arange(len(seen)), [len(own) for _, own in seen])
+    terms_of = _terms(values, model, weights)
+    terms, truth = terms_of(values), np.eye(len(seen), dtype=np.float32)[:, model]
+    shares, ridge = (weights / weights.sum()).astype(np.float32), RIDGE / len(model)
+
+    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = log_softmax(flat.reshape(len(seen), -1).astype(np.float32) @ terms.T, axis=0)
+        slope = ((np.exp(logs.clip(-30)) - truth) * shares) @ terms
+        misses = -(logs * truth * shares).sum(dtype=float)
+        return misses + ridge * flat @ flat / 2, slope.ravel() + ridge * flat
+
+    start, options = np.zeros(len(seen) * terms.shape[1]), {"maxiter": STEPS, "ftol": 1e-6}
+    found = minimize(loss, start, method="L-BFGS-B", jac=True, options=options).x
+    return lambda values: softmax(found.reshape(len(seen), -1) @ terms_of(values).T, axis=0)
+
+
+def _terms(
+    values: np.ndarray, model: np.ndarray, weights: np.ndarray
+) -> Callable[[np.ndarray], np.ndarray]:
+    """A function from values to uncorrelated terms, of the statistics that tell anything."""
+    some = slice(None, None, len(model) // SCALE_ROWS + 1)
+    scores = Scale.of(values[:, some]).scores(values)
+    squares = np.max([differences(scores, model == m, weights) for m in np.unique(model)], axis=0)
+    count = np.clip(differ(squares).sum(), 1, MOST_STATISTICS)
+    used = np.argsort(-squares.max(axis=1), kind="stable")[:count]
+    scale, rng = Scale.of(values[used, some]), np.random.default_rng(0)
+    hinges = min(len(model) // ROWS_PER_HINGE, MOST_HINGES, 10 * count**2)
+    # Each hinge heeds a few statistics, so that some follow a single one closely.
+    directions = rng.normal(size=(count, hinges)) ** 3
+    directions /= np.linalg.norm(directions, axis=0)
+    knots = rng.normal(size=hinges)
+
+    def plain(values: np.ndarray) -> np.ndarray:
+        z = scale(values[used]).clip(-REACH, REACH)
+        return np.hstack([quadratic(z)[:, 1:], np.maximum(z @ directions - knots, 0)])
+
+    sample = plain(values[:, some])
+    centre, white = sample.mean(axis=0), whitening(sample)
+    return lambda values: np.insert((plain(values) - centre) @ white, 0, 1, 1).astype(np.float32)

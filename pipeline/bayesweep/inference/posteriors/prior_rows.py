@@ -1,0 +1,111 @@
+"""Posteriors from the prior's rows, and the fit at their best parameters. See docs/joint.md."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesweep.data.observed import Observed
+from bayesweep.inference.basis import MAX_STATISTICS, Basis, View
+from bayesweep.inference.posteriors.adjustment import Adjusted, adjusted
+from bayesweep.inference.posteriors.best_fit import BestFit, best_fit
+from bayesweep.inference.posteriors.calibration import calibration
+from bayesweep.inference.posteriors.scores import Scored, scored
+from bayesweep.inference.scale import Scale
+from bayesweep.inference.usable import Design, WeightedRows
+from bayesweep.inference.weighted_draws import WeightedDraws
+
+MOST_OBSERVED = 100  # the first so many get posteriors in the table, and a test of their best fit
+FEWEST_ROWS = 100
+SCALE_ROWS = 5000  # enough for the quantiles of a scale, or a prior's histogram
+ROWS_IN_ALL, ROWS_IN_EACH = 3_000_000, 10_000  # shared by many posteriors, which bounds the time
+MISCALIBRATED = 0.001  # a p-value; a study has many parameters, and each is tested
+OUTSIDE = "the observed values lie beyond the nearest datasets, so the posterior is unreliable"
+
+
+class Fitted(NamedTuple):
+    draws: WeightedDraws
+    best_fit: BestFit | None
+    statistics: tuple[str, ...]  # the columns of what the best fit predicts
+
+
+def first_fitted(basis: Basis) -> dict[tuple[str, str], Fitted]:
+    return fitted(basis, basis.models, basis.question.observed[:MOST_OBSERVED])
+
+
+def fitted(
+    basis: Basis, models: Iterable[str], datasets: Sequence[Observed]
+) -> dict[tuple[str, str], Fitted]:
+    """By observed dataset and model, where there are enough rows and some parameter varies."""
+    groups = defaultdict(list)
+    for model in models:
+        for dataset in datasets:
+            design, view = basis.models[model].design_of(dataset), basis.own_view(model, dataset)
+            if 0 < len(view.statistics) <= MAX_STATISTICS and (model, design) in basis.samples:
+                groups[model, design, view].append(dataset)
+    return {
+        (name, key[0]): found
+        for key, own in groups.items()
+        for name, found in _of_design(basis, *key, own)
+    }
+
+
+def _of_design(
+    basis: Basis, model: str, design: Design, view: View, datasets: list[Observed]
+) -> Iterator[tuple[str, Fitted]]:
+    question, rows = basis.question, basis.samples[model, design].rows
+    asked = min(len(question.observed), MOST_OBSERVED) * len(basis.models)
+    values, places = view.defined(rows)
+    places = places[: max(ROWS_IN_ALL // asked, ROWS_IN_EACH)]
+    varying = [name for name, each in rows.parameters.items() if each.min() < each.max()]
+    if len(places) < FEWEST_ROWS or not varying:
+        return
+    values, defined = values[:, : len(places)], rows[places]
+    labels = basis.models[model].simulations.models[model].labels
+    priors = {**question.priors.get(model, {}), **question.new_priors.get(model, {})}
+    parts = {n: scored(defined.parameters[n], priors.get(n), n in labels) for n in varying}
+    scores = np.hstack([part.scores for part in parts.values()])
+    is_continuous = any(part.restore for part in parts.values())
+    scale = Scale.of(values[:, :SCALE_ROWS])
+    normal, points = scale.scores(values), scale.snapped(*basis.observed(view, datasets, model))
+    for dataset, point, own in zip(datasets, points.T, scale.scores(points), strict=True):
+        both = np.vstack([values.T, point]), np.vstack([normal, own])
+        found = adjusted(*both, scores, defined.weights)
+        fit = best_fit(values.T, point, scores, found.scores) if is_continuous else None
+        fit = fit and fit._replace(predicted=view.restored(fit.predicted))
+        draws = _draws(found, parts, defined[found.rows], rows, labels)
+        yield dataset.name, Fitted(draws, fit, view.statistics)
+
+
+def _draws(
+    found: Adjusted,
+    parts: Mapping[str, Scored],
+    near: WeightedRows,
+    prior: WeightedRows,
+    labels: Mapping[str, Sequence[object]],
+) -> WeightedDraws:
+    draws, coverage, poor, column = {}, {}, [], 0
+    for name, part in parts.items():
+        if part.restore:
+            draws[name] = part.restore(found.scores[:, column])
+            coverage[name], p_value = calibration(found.ranks[:, column], near.weights)
+            poor += [name] * (p_value < MISCALIBRATED)
+        else:
+            draws[name] = _decoded(near.parameters[name], labels.get(name))
+        column += part.scores.shape[1]
+    cautions = [OUTSIDE] * found.is_outside
+    cautions += [f"the posterior of {', '.join(poor)} is poorly calibrated"] * bool(poor)
+    return WeightedDraws(
+        draws,
+        near.weights,
+        {name: _decoded(prior.parameters[name][:SCALE_ROWS], labels.get(name)) for name in parts},
+        prior.weights[:SCALE_ROWS],
+        is_approximate=True,
+        coverage=coverage,
+        cautions=tuple(cautions),
+    )
+
+
+def _decoded(values: np.ndarray, labels: Sequence[object] | None) -> np.ndarray:
+    return values if labels is None else np.array(list(map(str, labels)))[values.astype(int)]
