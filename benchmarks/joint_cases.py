@@ -13,6 +13,7 @@ from scipy import stats
 from scipy.special import betaln, expit, gammaln, logsumexp
 
 Simulator = Callable[[np.random.Generator, int], list[np.ndarray]]
+GRID = stats.qmc.Sobol(3, rng=0).random(2**16).T
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Case:
     against: Simulator
     observed: list[float]
     exact: float  # the natural log of the factor
+    likelihood: Callable | None = None  # of `model`, as `of_likelihoods` takes it
 
 
 def of_counts(counts: np.ndarray) -> list[np.ndarray]:
@@ -87,6 +89,12 @@ def wide_prior(sd: float, observed: list[float]) -> Case:
     )
 
 
+def log_likelihoods(model: Callable, observed: np.ndarray) -> np.ndarray:
+    """At each point of GRID."""
+    each = model(*GRID[:, :, None])
+    return (each.logpmf if hasattr(each.dist, "pmf") else each.logpdf)(observed).sum(axis=1)
+
+
 def of_likelihoods(rng: np.random.Generator, *models: Callable) -> Case:
     """Each model turns three U(0, 1) parameters into a distribution of independent statistics."""
 
@@ -94,12 +102,8 @@ def of_likelihoods(rng: np.random.Generator, *models: Callable) -> Case:
         return lambda rng, n: list(model(*rng.random((3, n, 1))).rvs(random_state=rng).T)
 
     observed = np.ravel(simulator(models[rng.integers(2)])(rng, 1))
-    grid = stats.qmc.Sobol(3, rng=0).random(2**16).T[:, :, None]
-    a, b = (
-        logsumexp((each.logpmf if hasattr(each.dist, "pmf") else each.logpdf)(observed).sum(axis=1))
-        for each in (model(*grid) for model in models)
-    )
-    return Case(*map(simulator, models), observed.tolist(), a - b)
+    a, b = (logsumexp(log_likelihoods(model, observed)) for model in models)
+    return Case(*map(simulator, models), observed.tolist(), a - b, models[0])
 
 
 def forgetting(rng: np.random.Generator, trials: int = 40) -> Case:

@@ -2,11 +2,21 @@
 
 import argparse
 import time
+from collections.abc import Callable, Iterable
 
 import numpy as np
-from joint_cases import useless
+from joint_cases import (
+    GRID,
+    forgetting,
+    growth,
+    log_likelihoods,
+    outliers,
+    psychometric,
+    useless,
+    waves,
+)
 from joint_evidence import findings, named
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from bayesweep.data.observed import Observed
 from bayesweep.inference.question import Question
@@ -39,52 +49,69 @@ def diffusion(drift: np.ndarray, bound: np.ndarray, delay: np.ndarray) -> tuple:
     return mean, np.sqrt(np.vstack([right * (1 - right), variance]) / 300)
 
 
-def misfit(rng: np.random.Generator, draws: int, chi_squared: float, datasets: int) -> tuple:
-    """p-values of datasets whose best fit has this χ², or with 0, of the model's own datasets.
-
-    Also the share of 95% intervals that held the true parameters, and of posteriors with a warning.
-    """
-    theta, truth, observed = rng.random((3, draws)), rng.random((datasets, 3, 1)), []
-    for own in truth:
+def misfitting(rng: np.random.Generator) -> np.ndarray:
+    """Statistics whose χ² under the diffusion model is 33 at the best parameters."""
+    while True:
+        own = rng.random((3, 1))
         mean, sd = (each[:, 0] for each in diffusion(*own))
-        noise = rng.normal(size=6)
-        if chi_squared:  # move at right angles to all that the parameters can do
-            slopes = [diffusion(*own + 1e-5 * step[:, None])[0][:, 0] - mean for step in np.eye(3)]
-            noise -= (along := np.linalg.qr((slopes / sd).T)[0]) @ (along.T @ noise)
-            noise *= (chi_squared / (noise @ noise)) ** 0.5
-        observed.append(Observed(str(len(observed)), named(mean + sd * noise)))
-    parameters = dict(zip("abc", theta, strict=True))
-    question = Question(observed, priors={"a": dict.fromkeys(parameters, UNIT)})
-    with findings(question, a=(parameters, rng.normal(*diffusion(*theta)))) as found:
-        fit, table = found.checks.fit, found.checks.posteriors.table
-    held = np.mean((table.low < truth.ravel()) & (truth.ravel() < table.high))
-    return fit.p_value[fit.joint].to_numpy(), held, np.mean(table.note != "")
+        slopes = [diffusion(*own + 1e-5 * step[:, None])[0][:, 0] - mean for step in np.eye(3)]
+        along, gap = np.linalg.qr((slopes / sd).T)[0], rng.normal(size=6)
+        gap -= along @ (along.T @ gap)  # at right angles to all that the parameters can do
+        values = mean + sd * gap * (33 / (gap @ gap)) ** 0.5
+        means, sds = diffusion(*GRID)
+        if np.square((values[:, None] - means) / sds).sum(axis=0).min() > 33:  # nor those far off
+            return values
+
+
+def checks_of(theta: np.ndarray, values: np.ndarray, datasets: Iterable[np.ndarray]) -> tuple:
+    """The p-values of fit, and the table of posteriors."""
+    observed = [Observed(str(k), named(each)) for k, each in enumerate(datasets)]
+    question = Question(observed, priors={"a": dict.fromkeys("abc", UNIT)})
+    with findings(question, a=(dict(zip("abc", theta, strict=True)), values)) as found:
+        return found.checks.fit.query("joint").p_value.to_numpy(), found.checks.posteriors.table
+
+
+def misfit(rng: np.random.Generator, draws: int, datasets: int) -> np.ndarray:
+    theta = rng.random((3, draws))
+    observed = [misfitting(rng) for _ in range(datasets)]
+    return checks_of(theta, rng.normal(*diffusion(*theta)), observed)[0]
+
+
+def own_datasets(rng: np.random.Generator, model: Callable, draws: int, datasets: int) -> list[str]:
+    """How posteriors compare with exact ones, and how often the true model is called atypical."""
+    theta = rng.random((3, draws + datasets))
+    values = model(*theta[:, :, None]).rvs(random_state=rng).astype(float)
+    p_values, table = checks_of(theta[:, :draws], values[:draws].T, values[draws:])
+    weights = softmax([log_likelihoods(model, each) for each in values[draws:]], axis=1)
+    mean, truth = (weights @ GRID.T).ravel(), theta[:, draws:].T.ravel()
+    sd = np.sqrt((weights @ GRID.T**2).ravel() - mean**2)
+    errors, held = np.abs(table["mean"] - mean) / sd, (table.low < truth) & (truth < table.high)
+    shares = errors < 0.5, held, table.note != "", p_values < 0.01
+    return [f"{np.median(errors):.2f}", f"{np.median(table.sd / sd):.2f}"] + [
+        f"{np.mean(each):.0%}" for each in shares
+    ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1000)
     parser.add_argument("--draws", type=int, default=50_000)
+    parser.add_argument("--datasets", type=int, default=40)
     options = parser.parse_args()
     rng, draws = np.random.default_rng(options.seed), options.draws
-    for name, case in {
-        "30 useless statistics": (3, 1, 30),
-        "a prior sd of 1000": (1e3, 3, 0),
-    }.items():
+    for name, case in ("30 useless statistics", (3, 1, 30)), ("A prior sd of 1000", (1e3, 3, 0)):
         errors, ratios = np.transpose([normal_mean(rng, draws, *case) for _ in range(8)])
         print(f"{name}: the mean erred by at most {np.abs(errors).max():.2f} sd", end=", ")
         print(f"and the sd was {ratios.min():.2f} to {ratios.max():.2f} times the exact one")
-    p_values = misfit(rng, draws, 33, 40)[0]
-    print(
-        f"χ² = 33 on 3 degrees of freedom: p < 0.01 for {np.sum(p_values < 0.01)} of 40", end=", "
-    )
-    print(f"and at most {p_values.max():.3f}")
-    p_values, held, warned = misfit(rng, draws, 0, 100)
-    print(f"The model's own datasets: p < 0.01 for {np.sum(p_values < 0.01)} of 100", end=", ")
-    print(
-        f"p < 0.1 for {np.sum(p_values < 0.1)}; {held:.0%} of 95% intervals held; {warned:.0%} warned"
-    )
-    print(f"{time.process_time():.0f} CPU-seconds")
+    p_values = misfit(rng, draws, options.datasets)
+    print(f"χ² = 33: p < 0.01 for {np.sum(p_values < 0.01)} of {len(p_values)}", end=", ")
+    print(f"and at most {p_values.max():.3f}\n")
+    print("| Model | Error | Width | Within half an sd | Held | Cautions | Atypical |")
+    print("|---|" + "--:|" * 6)
+    for make in forgetting, waves, growth, psychometric, outliers:
+        cells = own_datasets(rng, make(rng).likelihood, draws, options.datasets)
+        print("|", " | ".join([make.__name__, *cells]), "|", flush=True)
+    print(f"\n{time.process_time():.0f} CPU-seconds")
 
 
 if __name__ == "__main__":

@@ -93,9 +93,12 @@ def local_fit(
     odds, influence = rich.odds, weights * (rich.terms @ rich.covariance[0])
     squares = np.square(influence * (is_first - expit(odds))) + 1e-300
     dispersion = squares @ sharing / (squares @ (1 / weights))  # 1 for plain, independent rows
-    # What is still missing is taken to be as large as what the higher terms found.
+    variance, plain_variance = (dispersion * each.covariance[0, 0] for each in (rich, plain))
+    # What is still missing is taken to be as large as what the higher terms found, and larger the
+    # clearer that is. To it comes the distance by which they moved the value, beyond chance.
     excess = max(2 * (plain.loss - rich.loss) / max(higher.shape[1], 1) - dispersion, 0)
-    variance, bias = dispersion * rich.covariance[0, 0], excess * plain.covariance[0, 0]
+    moved = (rich.coefficients[0] - plain.coefficients[0]) ** 2 - 4 * (variance - plain_variance)
+    bias = excess * plain.covariance[0, 0] * (1 + excess / dispersion) ** 0.5 + max(moved, 0) / 2
     return LocalFit(rich.coefficients[0], variance, bias, odds, influence)
 
 

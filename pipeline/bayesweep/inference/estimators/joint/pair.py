@@ -14,13 +14,13 @@ from bayesweep.inference.polynomials import quadratic, spreads, tamed, whitening
 from bayesweep.inference.scale import Scale
 
 SCALE_ROWS = 5000  # of each model
-UNUSUAL = 2.5  # at a normal score beyond this, an effect too slight to detect may still matter
+UNUSUAL = 3.0  # at a normal score beyond this, an effect too slight to detect may still matter
 GROWTH = 2.5  # from one window to the next
 ROWS_PER_TERM, FEWEST_ROWS = 8, 300  # in the narrowest window
 MOST_WORK = 3e8  # rows times terms squared, in the widest: about a second
 FEWEST_ALIKE = 5  # datasets of each model that score like the observed one; fewer give a bound
 MOST_ERROR = 1.2  # a greater standard error gives a bound
-CHANCE = 2.0  # standard errors by which two windows may differ before that counts as bias
+CHANCE = 2.5  # standard errors by which two windows may differ before that counts as bias
 
 
 class Cloud(NamedTuple):
@@ -167,7 +167,7 @@ class Pair:
         gaps = count * np.bincount(self.design[rows], residuals, count)
         noise = count * fit.variance
         between = max(gaps.var(ddof=1) - noise, 0) + noise * math.sqrt(2 / (count - 1))
-        between = max(between, gaps[design] ** 2 - CHANCE**2 * noise)
+        between = max(between, gaps[design] ** 2 - Z**2 * noise)
         trust = between / (between + noise)
         return trust * gaps[design], trust * noise
 
@@ -205,5 +205,5 @@ def _nearest(distances: np.ndarray, count: int) -> np.ndarray:
 
 def _squared_error(fit: LocalFit, narrower: list[LocalFit]) -> float:
     """A narrower window that disagrees beyond chance shows bias (Goldenshluger and Lepski 2011)."""
-    gaps = [(fit.value - n.value) ** 2 - CHANCE**2 * (n.variance + n.bias) for n in narrower]
-    return fit.variance + max([fit.bias, *gaps])
+    gaps = [abs(fit.value - n.value) - CHANCE * math.sqrt(n.variance + n.bias) for n in narrower]
+    return fit.variance + max(fit.bias, 2 * max([0, *gaps]) ** 2)
