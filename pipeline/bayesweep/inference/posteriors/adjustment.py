@@ -16,6 +16,7 @@ NARROWING = 3  # each step keeps one row in so many
 FEWEST_KEPT, ROWS_PER_TERM = 200, 20
 KEPT_PER_ROOT = 6  # times the square root of the rows
 CLEAR = 4.2  # a z-score that chance gives once in 40,000 tries; each statistic has many tries
+MOST_PARTNERS = 20  # statistics whose products with the others are tried
 MOST_FITTED = 6000  # rows in a regression that only serves to narrow them down
 CHECKED = 200  # of the nearest rows, whose own parameters test the calibration
 MOST_STRETCH = 3.0  # of a residual, by the model of their spread
@@ -57,12 +58,18 @@ def adjusted(
 def _informative(normal: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """Statistics whose mean, spread or product with another goes with a parameter or its square."""
     z, u = _standard(normal), _with_squares(scores)
-    found = np.zeros(z.shape[1], bool)
-    for column in u.T:
-        partners = np.column_stack([np.ones(len(z)), z]) * column[:, None]
-        sums, squares = z.T @ partners, np.square(z).T @ np.square(partners)
-        found |= (sums**2 > CLEAR**2 * (squares + 1)).any(axis=1)
+    found = _goes_with(z, u) | _goes_with(_standard(z * z), u)
+    others = np.flatnonzero(~found)
+    for partner in np.argsort(~found, kind="stable")[:MOST_PARTNERS] if len(others) else ():
+        shown = _goes_with(_standard(z[:, others] * z[:, [partner]]), u)
+        found[others] |= shown
+        found[partner] |= shown.any()
     return found
+
+
+def _goes_with(columns: np.ndarray, others: np.ndarray) -> np.ndarray:
+    sums, squares = columns.T @ others, np.square(columns).T @ np.square(others)
+    return (sums**2 > CLEAR**2 * (squares + 1)).any(axis=1)
 
 
 def _terms(values: np.ndarray, normal: np.ndarray, rows: np.ndarray, fitted: int) -> np.ndarray:

@@ -12,6 +12,7 @@ import numpy as np
 from bayesweep.inference.polynomials import quadratic, spreads, tamed, whitening
 
 FEWEST_ROWS, ROWS_PER_TERM = 500, 10  # 500 allow a p-value of 0.002
+MOST_PARAMETERS = 50  # with more, no rows are near each other
 STEPS = 4  # of Gauss and Newton, each with the rows around the last
 CANDIDATES = 200  # posterior draws, among which the search starts at the most crowded
 # Without noise, a regression on the parameters leaves a small share of a statistic's variance,
@@ -34,7 +35,7 @@ def best_fit(
     """
     count = scores.shape[1]
     size = max(FEWEST_ROWS, ROWS_PER_TERM * (quadratic(scores[:1]).shape[1] + len(point)))
-    if len(scores) < 2 * size:
+    if len(scores) < 2 * size or count > MOST_PARAMETERS:
         return None
     centre, found = _most_crowded(posterior[:CANDIDATES]), []
     spread = np.atleast_2d(np.cov(posterior.T))

@@ -11,10 +11,11 @@ from bayesweep.inference.basis import MAX_STATISTICS, Basis, View
 from bayesweep.inference.posteriors.adjustment import Adjusted, adjusted
 from bayesweep.inference.posteriors.best_fit import BestFit, best_fit
 from bayesweep.inference.posteriors.calibration import calibration
-from bayesweep.inference.posteriors.scores import Scored, scored
+from bayesweep.inference.posteriors.scores import Scored, scored, within_prior
 from bayesweep.inference.scale import Scale
 from bayesweep.inference.usable import Design, WeightedRows
 from bayesweep.inference.weighted_draws import WeightedDraws
+from bayesweep.study.joint_prior import JointPrior
 
 MOST_OBSERVED = 100  # the first so many get posteriors in the table, and a test of their best fit
 FEWEST_ROWS = 100
@@ -22,6 +23,7 @@ SCALE_ROWS = 5000  # enough for the quantiles of a scale, or a prior's histogram
 ROWS_IN_ALL, ROWS_IN_EACH = 3_000_000, 10_000  # shared by many posteriors, which bounds the time
 MISCALIBRATED = 0.001  # a p-value; a study has many parameters, and each is tested
 OUTSIDE = "the observed values lie beyond the nearest datasets, so the posterior is unreliable"
+RULED_OUT = "most adjusted draws left the prior's range, so the posterior is unreliable"
 
 
 class Fitted(NamedTuple):
@@ -63,7 +65,8 @@ def _of_design(
         return
     values, defined = values[:, : len(places)], rows[places]
     labels = basis.models[model].simulations.models[model].labels
-    priors = {**question.priors.get(model, {}), **question.new_priors.get(model, {})}
+    joint = question.prior_of(model)
+    priors = {name: prior for name, prior in joint.items() if joint.is_alone(name)}
     parts = {n: scored(defined.parameters[n], priors.get(n), n in labels) for n in varying}
     scores = np.hstack([part.scores for part in parts.values()])
     is_continuous = any(part.restore for part in parts.values())
@@ -74,8 +77,8 @@ def _of_design(
         found = adjusted(*both, scores, defined.weights)
         fit = best_fit(values.T, point, scores, found.scores) if is_continuous else None
         fit = fit and fit._replace(predicted=view.restored(fit.predicted))
-        draws = _draws(found, parts, defined[found.rows], rows, labels)
-        yield dataset.name, Fitted(draws, fit, view.statistics)
+        if draws := _draws(found, parts, defined[found.rows], rows, labels, joint):
+            yield dataset.name, Fitted(draws, fit, view.statistics)
 
 
 def _draws(
@@ -84,21 +87,24 @@ def _draws(
     near: WeightedRows,
     prior: WeightedRows,
     labels: Mapping[str, Sequence[object]],
-) -> WeightedDraws:
-    draws, coverage, poor, column = {}, {}, [], 0
+    joint: JointPrior,
+) -> WeightedDraws | None:
+    draws = {name: _decoded(each, labels.get(name)) for name, each in near.parameters.items()}
+    coverage, poor, column = {}, [], 0
     for name, part in parts.items():
         if part.restore:
             draws[name] = part.restore(found.scores[:, column])
             coverage[name], p_value = calibration(found.ranks[:, column], near.weights)
             poor += [name] * (p_value < MISCALIBRATED)
-        else:
-            draws[name] = _decoded(near.parameters[name], labels.get(name))
         column += part.scores.shape[1]
-    cautions = [OUTSIDE] * found.is_outside
+    draws, is_possible = within_prior(draws, joint)
+    if not is_possible.any():
+        return None
+    cautions = [OUTSIDE] * found.is_outside + [RULED_OUT] * bool(is_possible.mean() < 0.5)
     cautions += [f"the posterior of {', '.join(poor)} is poorly calibrated"] * bool(poor)
     return WeightedDraws(
-        draws,
-        near.weights,
+        {name: draws[name][is_possible] for name in parts},
+        near.weights[is_possible],
         {name: _decoded(prior.parameters[name][:SCALE_ROWS], labels.get(name)) for name in parts},
         prior.weights[:SCALE_ROWS],
         is_approximate=True,

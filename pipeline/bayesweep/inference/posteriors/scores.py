@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from bayesweep.study.priors import Prior
+from bayesweep.study.joint_prior import JointPrior
+from bayesweep.study.priors import DIRICHLET, Prior
 
 EDGE = 1e-12  # of probability, so that scores stay finite
 FEW_VALUES = 20  # a parameter with no more keeps the values that its rows have
@@ -34,3 +35,17 @@ def scored(values: np.ndarray, prior: Prior | None, is_words: bool) -> Scored:
     return Scored(
         knots[codes, None], lambda u: distinct[np.searchsorted((knots[1:] + knots[:-1]) / 2, u)]
     )
+
+
+def within_prior(
+    draws: dict[str, np.ndarray], joint: JointPrior
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Adjusted draws with their shares summing to 1 again, and which of them the prior allows."""
+    draws, is_possible = dict(draws), np.ones(len(next(iter(draws.values()))), bool)
+    for name in (name for name, prior in joint.written.items() if prior.kind == DIRICHLET):
+        total = sum(draws[column] for column in joint.columns_of(name))
+        draws |= {column: draws[column] / total for column in joint.columns_of(name)}
+    for column in (column for column, prior in joint.items() if prior.expressions):
+        prior, is_valid = joint.given(column, draws).mended()
+        is_possible &= is_valid & (prior.log_density(draws[column]) > -np.inf)
+    return draws, is_possible & joint.meets_constraint(draws)
