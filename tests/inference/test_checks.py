@@ -2,10 +2,12 @@
 
 import math
 
+import joint_posteriors as benchmark
 import numpy as np
 import pytest
 from scipy import stats
 
+from bayesweep import InputError, plots
 from bayesweep.data.observed import Observed
 from bayesweep.inference.checks.recovered import _choice
 from bayesweep.inference.comparison import UNLIKE_ALL, Comparison, Likelihood
@@ -13,8 +15,8 @@ from bayesweep.inference.intervals import Estimate
 from bayesweep.inference.question import Question
 from bayesweep.simulators.piece import FAILED, PENDING
 from bayesweep.study.priors import parse_prior
-from bayesweep.workflow.comparing import tables_of
-from reductions import reduce_evidence
+from bayesweep.workflow.comparing import posterior_draws, tables_of
+from reductions import evidence_text, reduce_evidence
 
 
 def evidence_in(simulations, *observed, **question):
@@ -127,6 +129,66 @@ def test_the_posterior_of_a_rate_and_a_word_with_many_ties(store):
     exact = stats.beta(3, 4)
     assert tuple(table.loc["rate", ["mean", "sd"]]) == pytest.approx((3 / 7, exact.std()), abs=0.02)
     assert table["mean"][["rule=plain", "rule=boosted"]].tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("case", [(3, 1, 30), (1000, 3, 0)], ids=["useless", "wide prior"])
+def test_useless_statistics_and_wide_priors_leave_the_posterior_right(case):
+    error, width = benchmark.normal_mean(np.random.default_rng(9), 20_000, *case)
+    assert abs(error) < 0.5
+    assert width == pytest.approx(1, abs=0.15)
+
+
+def test_a_misfit_is_seen_through_a_wide_prior():
+    assert (benchmark.misfit(np.random.default_rng(10), 20_000, 4) < 0.01).all()
+
+
+def test_a_posterior_that_the_regression_cannot_follow_gets_a_caution(store):
+    rng = np.random.default_rng(11)
+    mu = rng.uniform(-1, 1, 20_000)
+    # Only the datasets nearest to 0 are precise, and the posterior's spread cannot jump like that.
+    x = rng.normal(size=len(mu))
+    y = mu + np.where(abs(x) < 0.005, 0.001, 0.3) * rng.normal(size=len(mu))
+    simulations = store(a={"x": x, "y": y, "parameters": {"mu": mu}})
+    sound = evidence_in(simulations, {"x": 1, "y": 0.2})
+    assert sound.posteriors.note.tolist() == [""]
+    assert sound.posteriors.coverage[0] == pytest.approx(0.95, abs=0.04)
+    far = evidence_in(simulations, {"x": 1, "y": 40})
+    assert "Caution for a: the observed values lie beyond" in evidence_text(far, checks=True)
+    with pytest.warns(UserWarning, match="unreliable"):
+        far.posterior("a")
+
+
+@pytest.mark.parametrize("varying", ["prior", "grid"])
+@pytest.mark.parametrize("noise", [0, 0.02])
+def test_a_simulator_without_noise_is_told_that_it_needs_some(store, varying, noise):
+    rng = np.random.default_rng(12)
+    rate = rng.uniform(0.1, 1, 4000) if varying == "prior" else np.tile([0.2, 0.5], 2000)
+    a = {f"t{t}": rng.normal(np.exp(-rate * t), noise) for t in (1, 2, 3)}
+    seen = {"t1": 0.6, "t2": 0.7, "t3": 0.2}
+    said = evidence_text(evidence_in(store(a=a | {"parameters": {"rate": rate}}), seen))
+    said = " ".join(said.split())
+    assert ("Add observation noise" in said, "No model fits" in said) == (not noise, bool(noise))
+
+
+def test_pairs_best_fits_and_saved_draws(store):
+    rng = np.random.default_rng(13)
+    first, second, rule = *rng.normal(size=(2, 5000)), np.arange(5000) % 2
+    a = {"x": rng.normal(first + second, 0.1), "y": rng.normal(first + second, 0.1)}
+    a |= {"parameters": {"first": first, "draw": second, "rule": rule}, "point": rule}
+    simulations = store(**{"../a": a | {"labels": {"rule": ["on", "off"]}}})
+    evidence = evidence_in(simulations, {"x": 1, "y": 1}, {"x": -1, "y": -1})
+    (node,) = posterior_draws(evidence).children.values()
+    assert node.name == "%2E%2E%2Fa"
+    draws = node.posterior.to_dataset()
+    assert draws.sel(observed="1", drop=True).equals(evidence.posterior("../a", 1).posterior.ds)
+    assert (draws["first"] + draws.draw_).std(["chain", "draw"]).max() < 0.1
+    (axes,) = plots.pairs(evidence, "../a").axes
+    assert {axes.get_xlabel(), axes.get_ylabel()} == {"first", "draw"}
+    heights, edges, _ = plots.best_fit(evidence, "1").axes[0].patches[0].get_data()
+    middles = (edges[1:] + edges[:-1]) / 2
+    assert (heights @ (middles + 1) ** 2) ** 0.5 == pytest.approx(0.1, abs=0.03)
+    with pytest.raises(InputError, match="has no posterior of two"):
+        plots.pairs(evidence, "b")
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """The checks as a user meets them: in the terminal, on the page, in files and in figures."""
 
+from urllib.parse import quote
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -59,6 +61,7 @@ def test_the_page_warns_in_its_finding_and_shows_each_check(misfit, text_of):
         "a classifier names the model behind",
         f"The widest swings come from {WIDE}.mean",
         "nearest to the observed one",
+        "at the parameters that suit the observed values best",
     ):
         assert said in text
 
@@ -89,12 +92,18 @@ def test_compare_writes_every_table(misfit, project):
     printed = project.cli("compare", misfit.path, *options, "--details").out
     assert "Jointly: x, z" in printed
     assert "atypical for 0 of 2 observed datasets" in printed
-    tables = {path.stem: pd.read_csv(path) for path in (project.path / "out").iterdir()}
+    tables = {path.stem: pd.read_csv(path) for path in (project.path / "out").glob("*.csv")}
     assert len(tables) == 11
     assert [name for name, table in tables.items() if table.empty] == ["log_evidence"]
     assert tables["posteriors"].observed.tolist() == ["'@one", "two"]
     assert tables["posteriors"]["mean"].tolist() == pytest.approx([1, -1], abs=0.35)
     assert tables["confusion"].share.sum() == pytest.approx(2)
+    saved = xr.open_datatree(project.path / "out/posteriors.zarr", consolidated=False)
+    draws = saved[quote(WIDE, safe="")].posterior["mean"]
+    assert draws.sizes == {"chain": 4, "draw": 1000, "observed": 2}
+    assert draws.observed.to_numpy().tolist() == ["@one", "two"]
+    means = draws.mean(["chain", "draw"]).to_numpy()
+    assert means == pytest.approx(tables["posteriors"]["mean"], abs=0.01)
 
 
 def test_figures(misfit):

@@ -20,6 +20,7 @@ T = TypeVar("T")
 SAMPLE_ROWS = 250_000  # of one model and design
 FEWEST_SAMPLE_ROWS = 200  # however many designs share SAMPLE_VALUES
 SAMPLE_VALUES = 2**23  # in all the samples together: 64 MB
+VALUES_IN_EACH = 2**21  # a regression holds several copies
 MAX_STATISTICS = 500  # that are weighed together; whitening costs the cube of this
 
 
@@ -93,6 +94,7 @@ class Basis:
         }
         columns = sum(len(each) * self._width(model) for model, each in designs.items())
         size = int(np.clip(SAMPLE_VALUES // max(columns, 1), FEWEST_SAMPLE_ROWS, SAMPLE_ROWS))
+        size = min(size, VALUES_IN_EACH // max(map(self._width, designs), default=1) + 1)
         graphs = {m: sample_graph(self.models[m], each, size) for m, each in designs.items()}
         found = self.compute(graphs)
         return {(m, design): each for m in found for design, each in found[m].items()}

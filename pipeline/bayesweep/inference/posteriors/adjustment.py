@@ -6,14 +6,17 @@ again each time that the rows are narrowed down.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from bayesweep.inference.counts.shape import HUGE
 from bayesweep.inference.polynomials import quadratic, spreads, tamed, whitening
 
 NARROWING = 3  # each step keeps one row in so many
-FEWEST_KEPT, ROWS_PER_TERM = 200, 20
+FEWEST_KEPT, MOST_KEPT = 200, 20_000
+ROWS_PER_TERM, FEWEST_PER_TERM = 20, 8
 KEPT_PER_ROOT = 6  # times the square root of the rows
 CLEAR = 4.2  # a z-score that chance gives once in 40,000 tries; each statistic has many tries
 MOST_PARTNERS = 20  # statistics whose products with the others are tried
@@ -40,19 +43,21 @@ def adjusted(
     efficiency = weights.mean() ** 2 / np.square(weights).mean()
     wanted = max(KEPT_PER_ROOT * math.sqrt(len(rows) * efficiency), FEWEST_KEPT) / efficiency
     while True:
-        fitted = rows[np.argsort(rows)][:MOST_FITTED]
+        fitted = rows[:MOST_FITTED]
         used |= _informative(normal[fitted], scores[fitted])
         fewest = max(wanted, ROWS_PER_TERM * 3 * used.sum() / efficiency)
-        terms = _terms(values[:, used], normal[:, used], rows, min(len(rows), MOST_FITTED))
-        places = np.searchsorted(rows, fitted)
-        summaries = terms @ _summaries(terms[places], scores[fitted], weights[fitted])
+        terms_of, white = _terms(values, normal, used, fitted)
+        slopes = white @ _summaries(terms_of(fitted) @ white, scores[fitted], weights[fitted])
+        blocks = np.array_split(np.r_[rows, -1], len(rows) // MOST_FITTED + 1)  # to spare memory
+        summaries = np.vstack([terms_of(block) @ slopes for block in blocks])
         order = np.argsort(np.square(summaries[:-1] - summaries[-1]).sum(axis=1), kind="stable")
         if len(rows) <= 1.2 * fewest:
             break
         rows = np.sort(rows[order[: int(max(len(rows) / NARROWING, fewest))]])
-    last = np.r_[order, -1]
-    found = _moved(terms[last], summaries[last], scores[rows[order]], weights[rows[order]])
-    return Adjusted(rows[order], *found)
+    order = order[:MOST_KEPT]
+    rows, summaries = rows[order], summaries[np.r_[order, -1]]
+    terms = terms_of(np.r_[rows, -1]) @ white
+    return Adjusted(rows, *_moved(terms, summaries, scores[rows], weights[rows]))
 
 
 def _informative(normal: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -72,18 +77,24 @@ def _goes_with(columns: np.ndarray, others: np.ndarray) -> np.ndarray:
     return (sums**2 > CLEAR**2 * (squares + 1)).any(axis=1)
 
 
-def _terms(values: np.ndarray, normal: np.ndarray, rows: np.ndarray, fitted: int) -> np.ndarray:
-    """Centred and uncorrelated, of the rows and then the observed dataset; as many as fit."""
-    chosen, step = np.r_[rows, -1], len(rows) // MOST_FITTED + 1
-    plain, normal = values[chosen], normal[chosen]
-    plain = tamed(plain, np.median(plain[::step], axis=0), spreads(plain))
-    z = (normal - normal.mean(axis=0)) @ whitening(normal[:-1:step])
-    spare = max(fitted / ROWS_PER_TERM - 3 * z.shape[1], 0)
-    terms = np.hstack([plain, quadratic(z, 1 + int(math.sqrt(2 * spare)))[:, 1:]])
-    if terms.shape[1] > fitted / 8:
-        terms = z[:, : fitted // 8]
-    terms = terms - terms[:-1].mean(axis=0)
-    return terms @ whitening(terms[:-1:step])
+def _terms(
+    values: np.ndarray, normal: np.ndarray, used: np.ndarray, fitted: np.ndarray
+) -> tuple[Callable[[np.ndarray], np.ndarray], np.ndarray]:
+    """A function from rows to as many centred terms as the fitted ones bear; and its whitening."""
+    some, scores = values[fitted][:, used], normal[fitted][:, used]
+    middle, spread = np.median(some.clip(-HUGE, HUGE), axis=0), spreads(some)
+    centre, axes = scores.mean(axis=0), whitening(scores)
+    crossed = 1 + int(math.sqrt(2 * max(len(fitted) / ROWS_PER_TERM - 3 * axes.shape[1], 0)))
+
+    def uncentred(rows: np.ndarray) -> np.ndarray:
+        z = (normal[rows][:, used] - centre) @ axes
+        if 3 * z.shape[1] > len(fitted) / FEWEST_PER_TERM:
+            return z[:, : len(fitted) // FEWEST_PER_TERM]
+        plain = tamed(values[rows][:, used], middle, spread)
+        return np.hstack([plain, quadratic(z, crossed)[:, 1:]])
+
+    mean = (terms := uncentred(fitted)).mean(axis=0)
+    return lambda rows: uncentred(rows) - mean, whitening(terms)
 
 
 def _summaries(terms: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:

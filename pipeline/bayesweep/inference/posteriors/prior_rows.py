@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -63,7 +64,7 @@ def _of_design(
     varying = [name for name, each in rows.parameters.items() if each.min() < each.max()]
     if len(places) < FEWEST_ROWS or not varying:
         return
-    values, defined = values[:, : len(places)], rows[places]
+    values, defined = values[:, : len(places)], replace(rows, statistics={})[places]
     labels = basis.models[model].simulations.models[model].labels
     joint = question.prior_of(model)
     priors = {name: prior for name, prior in joint.items() if joint.is_alone(name)}
@@ -71,11 +72,13 @@ def _of_design(
     scores = np.hstack([part.scores for part in parts.values()])
     is_continuous = any(part.restore for part in parts.values())
     scale = Scale.of(values[:, :SCALE_ROWS])
-    normal, points = scale.scores(values), scale.snapped(*basis.observed(view, datasets, model))
+    points = scale.snapped(*basis.observed(view, datasets, model))
+    values = np.vstack([values.T, points[:, 0]])  # each observed dataset takes the last row in turn
+    normal = scale.scores(values.T)
     for dataset, point, own in zip(datasets, points.T, scale.scores(points), strict=True):
-        both = np.vstack([values.T, point]), np.vstack([normal, own])
-        found = adjusted(*both, scores, defined.weights)
-        fit = best_fit(values.T, point, scores, found.scores) if is_continuous else None
+        values[-1], normal[-1] = point, own
+        found = adjusted(values, normal, scores, defined.weights)
+        fit = best_fit(values[:-1], point, scores, found.scores) if is_continuous else None
         fit = fit and fit._replace(predicted=view.restored(fit.predicted))
         if draws := _draws(found, parts, defined[found.rows], rows, labels, joint):
             yield dataset.name, Fitted(draws, fit, view.statistics)

@@ -3,7 +3,9 @@
 This is local likelihood (Loader 1999, ch. 4): a logistic regression whose terms vanish there.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from scipy.special import expit
@@ -14,6 +16,8 @@ from bayesweep.inference.polynomials import quadratic
 # the models do not overlap, and are too weak to matter when they do.
 LOOSE, RIDGE = 1e-3, 0.05
 CLEAR = 3.3  # a z-score that chance gives once in a thousand tries
+LEADING = 8  # principal axes whose products are all terms; their number grows as the square
+MOST_ADDED = 10  # optional terms of each kind
 
 
 @dataclass(frozen=True)
@@ -53,13 +57,17 @@ class Logistic:
     def odds(self) -> np.ndarray:
         return self.terms @ self.coefficients
 
-    def lacks(self, others: np.ndarray, is_first: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Which of these other terms Rao's score test clearly asks for."""
+    def tried(
+        self, others: np.ndarray, is_first: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each other term, Rao's score statistic, and the variance that it adds to the odds."""
         chance = expit(self.odds)
         scaled = others * (weights * chance * (1 - chance))[:, None]
         shared = scaled.T @ self.terms
-        variance = (scaled * others).sum(axis=0) - (shared @ self.covariance * shared).sum(axis=1)
-        return ((weights * (is_first - chance)) @ others) ** 2 > CLEAR**2 * (variance + 0.1)
+        through = shared @ self.covariance
+        information = np.einsum("ij,ij->j", scaled, others) - (through * shared).sum(axis=1) + 0.1
+        scores = (weights * (is_first - chance)) @ others
+        return scores**2 / information, through[:, 0] ** 2 / information
 
 
 @dataclass(frozen=True)
@@ -83,12 +91,18 @@ def local_fit(
     `marks` are 0 or 1, for values that may differ from their neighbours, such as a ceiling.
     """
     even = np.log([(weights @ is_first + 0.5) / (weights @ ~is_first + 0.5)])
-    fits = [(Logistic.of(quadratic(z), is_first, weights, even), z) for z in scales]
+    fits = [(Logistic.of(_plain_terms(z), is_first, weights, even), z) for z in scales]
     plain, z = min(fits, key=lambda each: each[0].loss)
-    if (needed := plain.lacks(marks, is_first, weights)).any():
-        terms = np.hstack([plain.terms, marks[:, needed]])
+    added, unasked = [], 0.0  # and the squared bias from terms too slight to be added
+    for optional in chain([marks], _optional_terms(z)):
+        scores, effects = plain.tried(optional, is_first, weights)
+        needed = np.argsort(-scores)[: min(np.sum(scores > CLEAR**2), MOST_ADDED)]
+        added.append(optional[:, needed])
+        if optional is not marks and len(rest := np.delete(scores, needed)):
+            unasked += np.delete(effects, needed).sum() * max(rest.mean() - sharing.mean(), 0)
+    if (terms := np.hstack([plain.terms, *added])).shape != plain.terms.shape:
         plain = Logistic.of(terms, is_first, weights, plain.coefficients)
-    higher = _higher_terms(z, plain.odds - plain.coefficients[0])
+    higher = _higher_terms(z[:, :LEADING], plain.odds - plain.coefficients[0])
     rich = Logistic.of(np.hstack([plain.terms, higher]), is_first, weights, plain.coefficients)
     odds, influence = rich.odds, weights * (rich.terms @ rich.covariance[0])
     squares = np.square(influence * (is_first - expit(odds))) + 1e-300
@@ -99,7 +113,26 @@ def local_fit(
     excess = max(2 * (plain.loss - rich.loss) / max(higher.shape[1], 1) - dispersion, 0)
     moved = (rich.coefficients[0] - plain.coefficients[0]) ** 2 - 4 * (variance - plain_variance)
     bias = excess * plain.covariance[0, 0] * (1 + excess / dispersion) ** 0.5 + max(moved, 0) / 2
-    return LocalFit(rich.coefficients[0], variance, bias, odds, influence)
+    return LocalFit(rich.coefficients[0], variance, bias + unasked, odds, influence)
+
+
+def term_count(statistics: int) -> int:
+    """About how many a fit has."""
+    z = np.zeros((1, statistics))
+    return _plain_terms(z).shape[1] + 3 * min(statistics, LEADING)
+
+
+def _plain_terms(z: np.ndarray) -> np.ndarray:
+    """A quadratic in the leading axes. The others get a slope each, and share one curvature."""
+    terms, rest = quadratic(z[:, :LEADING]), z[:, LEADING:]
+    return np.column_stack([terms, rest, np.square(rest).mean(axis=1)]) if rest.size else terms
+
+
+def _optional_terms(z: np.ndarray) -> Iterator[np.ndarray]:
+    """The lesser axes' squares, and their products with the first three."""
+    if (rest := z[:, LEADING:]).size:
+        for partner in rest, *z.T[:3, :, None]:
+            yield rest * partner / 2
 
 
 def _higher_terms(z: np.ndarray, odds: np.ndarray) -> np.ndarray:

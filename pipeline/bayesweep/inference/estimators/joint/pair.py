@@ -7,17 +7,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, gammaincinv
 
-from bayesweep.inference.estimators.joint.logistic import LocalFit, local_fit
+from bayesweep.inference.estimators.joint.logistic import LocalFit, local_fit, term_count
 from bayesweep.inference.estimators.joint.relevance import differ, differences
 from bayesweep.inference.intervals import TAIL, Z
-from bayesweep.inference.polynomials import quadratic, spreads, tamed, whitening
+from bayesweep.inference.polynomials import spreads, tamed, whitening
 from bayesweep.inference.scale import Scale
 
 SCALE_ROWS = 5000  # of each model
 UNUSUAL = 3.0  # at a normal score beyond this, an effect too slight to detect may still matter
 GROWTH = 2.5  # from one window to the next
 ROWS_PER_TERM, FEWEST_ROWS = 8, 300  # in the narrowest window
-MOST_WORK = 3e8  # rows times terms squared, in the widest: about a second
+MOST_WORK = 6e8  # rows times terms squared, in the widest: about a second
 FEWEST_ALIKE = 5  # datasets of each model that score like the observed one; fewer give a bound
 MOST_ERROR = 1.2  # a greater standard error gives a bound
 CHANCE = 2.5  # standard errors by which two windows may differ before that counts as bias
@@ -56,11 +56,11 @@ class Pair:
         self.sharing = np.repeat([c.sharing for c in both], sizes)
         self.design = np.concatenate([c.design for c in both])
         self.totals = [c.total / c.weights.mean() for c in both]
-        self.heads = [c.values[:, :: len(c.weights) // SCALE_ROWS + 1] for c in both]
-        self.scale = Scale.of(np.hstack(self.heads))
-        self.scores = self.scale.scores(values)
+        heads = [c.values[:, :: len(c.weights) // SCALE_ROWS + 1] for c in both]
+        self.scale = Scale.of(np.hstack(heads))
+        self.scores = self.scale.scores(values).astype(np.float32)
         self.differences = differences(self.scores, self.is_first, self.weights * self.sharing)
-        self._metrics: dict[bytes, list[tuple[Scale, np.ndarray]]] = {}
+        self.places = [(s, s.scores(values).astype(np.float32)) for s in map(Scale.of, heads)]
 
     def log_ratio(self, point: np.ndarray, windows: np.ndarray, design: int, most: int) -> LogRatio:
         """`windows` match the statistics that have probabilities, and are NaN for the others.
@@ -106,12 +106,15 @@ class Pair:
         return used, distances
 
     def _distances(self, point: np.ndarray, used: np.ndarray) -> np.ndarray:
-        """On each model's own scale, since one may be a speck on the other's."""
-        if (key := used.tobytes()) not in self._metrics:
-            scales = [Scale.of(head[used]) for head in self.heads]
-            self._metrics = {key: [(scale, scale(self.values.T[used])) for scale in scales]}
-        gaps = [places - scale(point[used, None]) for scale, places in self._metrics[key]]
-        return np.sum([np.einsum("ij,ij->i", gap, gap) for gap in gaps], axis=0)
+        """On each model's own scale, since one may be a speck on the other's.
+
+        Correlations are left in: the odds bend most along what the parameters move together.
+        """
+        distances = np.zeros(len(self.values))
+        for scale, places in self.places:
+            gaps = places[:, used] - scale.scores(point[:, None])[0, used].astype(np.float32)
+            distances += np.einsum("ij,ij->i", gaps, gaps)
+        return distances
 
     def _fits(
         self,
@@ -132,7 +135,7 @@ class Pair:
                 yield rows, self._fit(rows, [nothing], nothing)
         heaviest = np.where(self.scale.heaviest == point, np.nan, self.scale.heaviest)
         marks = np.where(is_counted, misses, self.values == heaviest)[:, used]
-        terms = quadratic(scores[None, used]).shape[1] + 3 * used.sum()
+        terms = term_count(used.sum())
         fewest = max(ROWS_PER_TERM * terms, FEWEST_ROWS)
         widest = min(len(distances), max(most, fewest), MOST_WORK / terms**2)
         if widest < ROWS_PER_TERM * terms / 2:
