@@ -144,15 +144,13 @@ def test_a_misfit_is_seen_through_a_wide_prior():
 
 def test_a_posterior_that_the_regression_cannot_follow_gets_a_caution(store):
     rng = np.random.default_rng(11)
-    mu = rng.uniform(-1, 1, 20_000)
-    # Only the datasets nearest to 0 are precise, and the posterior's spread cannot jump like that.
-    x = rng.normal(size=len(mu))
-    y = mu + np.where(abs(x) < 0.005, 0.001, 0.3) * rng.normal(size=len(mu))
-    simulations = store(a={"x": x, "y": y, "parameters": {"mu": mu}})
-    sound = evidence_in(simulations, {"x": 1, "y": 0.2})
-    assert sound.posteriors.note.tolist() == [""]
-    assert sound.posteriors.coverage[0] == pytest.approx(0.95, abs=0.04)
-    far = evidence_in(simulations, {"x": 1, "y": 40})
+    x = rng.random(20_000)
+    mu = rng.normal(3 * x + 0.2 * (x > 0.5) * np.sin(250 * x), 0.03)  # ripples, too fine to fit
+    simulations = store(a={"x": x, "parameters": {"mu": mu}})
+    table = evidence_in(simulations, {"x": 0.25}, {"x": 0.76}).posteriors
+    assert table.note.tolist() == ["", "the posterior of mu is poorly calibrated"]
+    assert table.coverage[0] == pytest.approx(0.95, abs=0.04)
+    far = evidence_in(simulations, {"x": 4})
     assert "Caution for a: the observed values lie beyond" in evidence_text(far, checks=True)
     with pytest.warns(UserWarning, match="unreliable"):
         far.posterior("a")

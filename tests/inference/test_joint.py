@@ -8,6 +8,8 @@ from scipy import stats
 
 from bayesweep import InputError
 from bayesweep.data.observed import Observed
+from bayesweep.inference import basis
+from bayesweep.inference.estimators import joint as estimator
 from bayesweep.inference.question import Question
 from bayesweep.simulators.piece import DONE, FAILED, PENDING
 from bayesweep.study.priors import parse_prior
@@ -62,11 +64,15 @@ def test_people_with_like_designs_get_intervals_that_hold():
 
 
 @pytest.mark.parametrize(
-    ("name", "useless", "width"),
-    [("two correlations", 0, 0.6), ("at a ceiling", 30, 0.7), ("a prior sd of 1000", 0, 5)],
+    ("name", "draws", "useless", "width"),
+    [
+        ("two correlations", ROWS, 0, 0.6),
+        ("at a ceiling", ROWS, 30, 0.7),
+        ("a prior sd of 1000", 50_000, 0, 3),
+    ],
 )
-def test_few_draws_hold_the_exact_factor(name, useless, width):
-    exact, _, low, high = benchmark.trial(TUNED[name], ROWS, useless, seed=1)
+def test_few_draws_hold_the_exact_factor(name, draws, useless, width):
+    exact, _, low, high = benchmark.trial(TUNED[name], draws, useless, seed=1)
     assert low < exact < high < low + width
 
 
@@ -81,6 +87,17 @@ def test_designs_are_pooled_only_as_far_as_they_agree(store, normals):
     (alone,) = joint(evidence_in(simulations, datasets[1]))
     assert np.log(pooled[0].high / pooled[0].low) < 0.8 * np.log(alone.high / alone.low)
     assert sum(row.low < 1 < row.high for row in pooled) >= 10
+
+
+def test_rows_beyond_the_sample_count_too(store, normals, monkeypatch):
+    monkeypatch.setattr(basis, "SAMPLE_ROWS", 500)
+    b = normals(1, 60_000)
+    b["y"][::2] = np.nan
+    (row,) = joint(evidence_in(store(a=normals(0, 30_000), b=b), AT))
+    assert row.low < 2 * np.exp(EXACT) < row.high
+    monkeypatch.setattr(estimator, "SMALL_PART", 0)
+    (rough,) = joint(evidence_in(store(a=normals(0, 30_000), b=b), AT))
+    assert row.high / row.low < rough.high / rough.low
 
 
 def test_three_models_give_consistent_factors_and_probabilities(store, normals):
@@ -216,6 +233,20 @@ def test_models_that_barely_overlap_give_a_bound(store, normals):
     assert found.low.tolist() == pytest.approx([1, 0], abs=0.03)
 
 
+def test_models_that_lie_far_apart_give_a_bound_for_each_of_many_datasets(store, normals):
+    simulations = store(a=normals(0), b=normals(12))
+    evidence = evidence_in(simulations, *({"x": v, "y": 0} for v in np.linspace(-1, 1, 300)))
+    assert all(row.low > 100 and row.high == np.inf for row in joint(evidence))
+
+
+def test_many_statistics_that_each_tell_a_little(store):
+    rng, names = np.random.default_rng(4), [f"s{k}" for k in range(24)]
+    a, b = ({name: rng.normal(mean, 1, ROWS) for name in names} for mean in (0, 0.2))
+    at = rng.normal(0, 1, len(names))
+    (row,) = joint(evidence_in(store(a=a, b=b), dict(zip(names, at.tolist(), strict=True))))
+    assert row.low < np.exp(np.sum(0.02 - 0.2 * at)) < row.high < 3 * row.low
+
+
 @pytest.mark.parametrize("rows", [1, 30, 100])
 def test_a_tiny_run_claims_nothing_precise(store, normals, rows):
     evidence = evidence_in(store(a=normals(0, rows), b=normals(1, rows)), AT)
@@ -239,7 +270,9 @@ def test_a_list_chooses_the_statistics_and_so_the_models(store, normals):
 
 
 def test_until_does_not_wait_for_joint_factors(store, normals):
-    evidence = evidence_in(store(a=normals(0), b=normals(1)), AT)
+    a, b = normals(0), normals(0)
+    a["y"], b["y"] = a["x"] + 0.5 * a["y"], -b["x"] + 0.5 * b["y"]
+    evidence = evidence_in(store(a=a, b=b), {"x": 0.8, "y": 0.8})
     (row,) = joint(evidence)
     assert settled(evidence, 1.2)
     assert row.high / row.bayes_factor > 1.2

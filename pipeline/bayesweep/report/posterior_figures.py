@@ -85,7 +85,7 @@ def pair_figure(model: str, draws: WeightedDraws) -> Figure:
     figure = new_figure(0.9 + 1.3 * max(count, 2), 0.7 + 1.2 * max(count, 2))
     cells = figure.add_gridspec(count, count)
     edges = {name: _edges(values[name], draws.weights) for name in names}
-    for row, column in zip(*np.tril_indices(count), strict=True):
+    for row, column in np.transpose(np.tril_indices(count)).tolist():
         axes, x, y = figure.add_subplot(cells[row, column]), names[column], names[row + 1]
         shares = np.histogram2d(values[x], values[y], (edges[x], edges[y]), weights=draws.weights)
         axes.pcolorfast(edges[x][[0, -1]], edges[y][[0, -1]], shares[0].T, cmap="Blues", vmin=0)

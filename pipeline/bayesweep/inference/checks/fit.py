@@ -42,7 +42,7 @@ def fit_table(basis: Basis) -> pd.DataFrame:
 
 def deterministic_models(basis: Basis) -> list[str]:
     """Those whose statistics show no noise once their parameters are fixed."""
-    verdicts = defaultdict(list)
+    verdicts: dict[str, list[bool]] = defaultdict(list)
     for (_, model), each in basis.once(first_fitted).items():
         verdicts[model] += [each.best_fit.is_deterministic] if each.best_fit else []
     return [

@@ -37,7 +37,8 @@ def find_recovery(basis: Basis) -> Recovery | None:
     samples = {
         m: basis.samples[m, EVERY_DESIGN] for m in models if (m, EVERY_DESIGN) in basis.samples
     }
-    view, seen, unseen = basis.view(statistics, observed[0] if observed else None), [], []
+    view = basis.view(statistics, observed[0] if observed else None)
+    seen, unseen = (list[tuple[np.ndarray, np.ndarray]]() for _ in range(2))
     for sample in samples.values():
         values, places = view.defined(rows := sample.rows)
         if len(places) < FEWEST_ROWS:

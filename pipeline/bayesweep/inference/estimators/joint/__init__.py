@@ -2,19 +2,19 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
 from bayesweep.data.observed import Observed
-from bayesweep.inference.basis import MAX_STATISTICS, Basis, View
+from bayesweep.inference.basis import MAX_STATISTICS, Basis
 from bayesweep.inference.comparison import APPROXIMATE, Comparison, Likelihood, Weighs
 from bayesweep.inference.counts.targets import FEW
 from bayesweep.inference.estimators import density
-from bayesweep.inference.estimators.joint.pair import UNBOUNDED, Cloud, LogRatio, Pair
+from bayesweep.inference.estimators.joint.clouds import Contest, sampled, within
+from bayesweep.inference.estimators.joint.pair import UNBOUNDED, LogRatio, Pair
 from bayesweep.inference.intervals import UNKNOWN, Estimate, Totals
 from bayesweep.inference.isolation import isolations
 from bayesweep.inference.usable import Design
@@ -24,20 +24,15 @@ WEIGHS = Weighs.STATISTICS
 
 OUTSIDE = "together, the observed values lie outside every model's datasets"
 TOO_FEW = "too few datasets give all these statistics"
-FEWEST_ROWS = 20  # of each model
+SMALL_PART = 0.5  # of the store; a sample of more leaves little to gain
+MOST_REFINED = 10  # factors in all, as each costs a pass over the store
 FEWEST_POOLED = 5  # designs; fewer do not show how much designs differ
 # Many observed datasets share this many rows in their widest windows, which bounds the time.
 ROWS_IN_ALL, ROWS_IN_EACH = 3_000_000, 5000
 EVEN = LogRatio(0.0, 0.0, 0.0, 0.0, math.inf)  # a model against itself
 
-
-class Contest(NamedTuple):
-    """Which models are to be told apart, and by what."""
-
-    view: View
-    models: tuple[str, ...]
-    # By model and statistic, the steps to spread evenly where only some models move in steps.
-    steps: tuple[tuple[float, ...], ...]
+Positions = tuple[int, int]  # of two models in a contest
+Point = tuple[np.ndarray, np.ndarray]  # observed values, and the windows that match them
 
 
 def method(comparisons: Sequence[Comparison]) -> str:
@@ -132,16 +127,15 @@ def _answer(
     for dataset, comparison in entries:
         designs = tuple(comparison.by_model[model].design for model in contest.models)
         by_designs[designs].append((dataset, comparison))
-    pooled = _pairs(basis, contest, list(by_designs))
+    pooled = _Source(basis, contest, [*by_designs]) if len(by_designs) >= FEWEST_POOLED else None
     for number, (designs, own) in enumerate(by_designs.items()):
-        alone, datasets = _pairs(basis, contest, [designs]), [dataset for dataset, _ in own]
+        alone, datasets = _Source(basis, contest, [designs]), [dataset for dataset, _ in own]
         fits = [
             isolations(basis, model, design, contest.view, datasets, len(by_designs))
             for model, design in zip(contest.models, designs, strict=True)
         ]
         for k, (dataset, comparison) in enumerate(own):
-            sources = [(alone, 0), *[(pooled, number)] * (len(by_designs) >= FEWEST_POOLED)]
-            found, is_pooled = _against_best(basis, contest, dataset, sources, most)
+            found, is_pooled = _against_best(dataset, alone, pooled, number, most)
             for m, model in enumerate(contest.models):
                 estimate, notes = _noted(basis, contest, dataset, model, found[m])
                 if all(fit[k].is_outside for fit in fits):
@@ -156,44 +150,45 @@ def _answer(
                 )
 
 
-Pairs = Callable[[int, int], Pair | None]
+class _Source:
+    """The datasets of some designs: for each, a design of every model in the contest."""
 
+    def __init__(self, basis: Basis, contest: Contest, designs: list[tuple[Design, ...]]) -> None:
+        self.basis, self.contest, self.designs = basis, contest, designs
+        self._pairs: dict[tuple[int, ...], Pair | None] = {}
 
-def _pairs(basis: Basis, contest: Contest, designs: list[tuple[Design, ...]]) -> Pairs:
-    """Of the models at two positions, with the datasets of all these designs."""
+    def log_ratio(self, models: Positions, at: Point, design: int, most: int) -> LogRatio:
+        if models not in self._pairs:
+            a, b = (
+                sampled(self.basis, self.contest, m, [each[m] for each in self.designs])
+                for m in models
+            )
+            self._pairs[models] = Pair(a, b) if a and b else None
+        pair = self._pairs[models]
+        return pair.log_ratio(*at, design, most) if pair else UNBOUNDED
 
-    @cache
-    def pair(*positions: int) -> Pair | None:
-        clouds = [_cloud(basis, contest, m, [each[m] for each in designs]) for m in positions]
-        return Pair(clouds[0], clouds[1]) if clouds[0] and clouds[1] else None
-
-    return pair
-
-
-def _cloud(basis: Basis, contest: Contest, position: int, designs: list[Design]) -> Cloud | None:
-    """None with too few datasets, or where designs share them and so cannot be pooled."""
-    model, steps = contest.models[position], np.array(contest.steps[position])[:, None]
-    sharing = basis.models[model].sharing
-    if len(designs) > (1 if sharing else len(set(designs))):
-        return None
-    values, weights, rng = [], [], np.random.default_rng(position)
-    for design in designs:
-        if (sample := basis.samples.get((model, design))) is None:
-            return None
-        own, places = contest.view.defined(rows := sample.rows)
-        if len(places) < FEWEST_ROWS:
-            return None
-        values.append(own + steps * rng.uniform(-0.5, 0.5, own.shape) if steps.any() else own)
-        weights.append(rows.weights[places] / rows.weights[~rows.failed].sum())
-    numbers = np.repeat(np.arange(len(designs)), [len(each) for each in weights])
-    shared = sharing.get(designs[0]) or 1
-    return Cloud(np.hstack(values), np.concatenate(weights), 1.0, shared, numbers)
+    def refined(self, models: Positions, at: Point, rough: LogRatio, most: int) -> LogRatio:
+        """Where the samples are a small part of the store, its nearest rows may say more."""
+        designs = [(m, self.designs[0][m]) for m in models]
+        samples = (self.basis.samples[self.contest.models[m], design] for m, design in designs)
+        if not (pair := self._pairs[models]):
+            return rough
+        if min(shares := [len(each) / each.seen for each in samples]) > SMALL_PART:
+            return rough
+        if not (clouds := within(self.basis, self.contest, pair.region(*at, shares), designs)):
+            return rough
+        fine = Pair(*clouds).log_ratio(*at, 0, most)
+        if math.isnan(rough.value):
+            return rough if fine is UNBOUNDED else fine
+        is_no_better = fine.high - fine.low > rough.high - rough.low
+        return rough if is_no_better and fine.low < rough.value < fine.high else fine
 
 
 def _against_best(
-    basis: Basis, contest: Contest, dataset: Observed, sources: list[tuple[Pairs, int]], most: int
+    dataset: Observed, alone: _Source, pooled: _Source | None, design: int, most: int
 ) -> tuple[list[LogRatio], bool]:
     """Each model against the likeliest, so that factors agree; and whether designs were pooled."""
+    basis, contest = alone.basis, alone.contest
     singles = [basis.once(density.singles)[dataset.name, s] for s in contest.view.statistics]
     point, windows = (a[..., 0] for a in basis.observed(contest.view, [dataset], contest.models[0]))
     windows[[each.kind == "density" for each in singles]] = np.nan
@@ -203,12 +198,11 @@ def _against_best(
         if first >= second:
             found, is_pooled = between(second, first) if first > second else (EVEN, False)
             return found.inverse(), is_pooled
-        own, *pooled = (
-            pair.log_ratio(point, windows, number, most) if pair else UNBOUNDED
-            for pairs, number in sources
-            for pair in [pairs(first, second)]
-        )
-        return (pooled[0], True) if pooled and _improves(pooled[0], own) else (own, False)
+        own = alone.log_ratio((first, second), at := (point, windows), 0, most)
+        if most >= ROWS_IN_ALL // MOST_REFINED:
+            own = alone.refined((first, second), at, own, most)
+        shared = pooled.log_ratio((first, second), at, design, most) if pooled else UNBOUNDED
+        return (shared, True) if _improves(shared, own) else (own, False)
 
     def promise(position: int) -> float:
         estimates = [each.by_model[contest.models[position]].estimate for each in singles]

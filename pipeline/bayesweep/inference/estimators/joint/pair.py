@@ -18,6 +18,7 @@ UNUSUAL = 3.0  # at a normal score beyond this, an effect too slight to detect m
 GROWTH = 2.5  # from one window to the next
 ROWS_PER_TERM, FEWEST_ROWS = 8, 300  # in the narrowest window
 MOST_WORK = 6e8  # rows times terms squared, in the widest: about a second
+NEAR_ROWS = 25_000  # at most, among which a bound is counted
 FEWEST_ALIKE = 5  # datasets of each model that score like the observed one; fewer give a bound
 MOST_ERROR = 1.2  # a greater standard error gives a bound
 CHANCE = 2.5  # standard errors by which two windows may differ before that counts as bias
@@ -27,8 +28,7 @@ class Cloud(NamedTuple):
     """One model's datasets that have every statistic, in random order."""
 
     values: np.ndarray  # (statistic, dataset)
-    weights: np.ndarray
-    total: float  # the weight of one design's finished rows, undefined ones included
+    weights: np.ndarray  # each one's share of its design's finished rows
     sharing: int  # as in WeightedRows
     design: np.ndarray  # a number for each dataset's
 
@@ -47,6 +47,19 @@ class LogRatio(NamedTuple):
 UNBOUNDED = LogRatio(math.nan, -math.inf, math.inf)
 
 
+class Region(NamedTuple):
+    """The datasets within some distance of the observed values, as `Pair` measures it."""
+
+    scales: list[Scale]
+    point: np.ndarray
+    used: np.ndarray
+    reach: float
+
+    def holds(self, values: np.ndarray) -> np.ndarray:
+        places = [(scale, scale.scores(values).astype(np.float32)) for scale in self.scales]
+        return _distances(places, self.point, self.used) <= self.reach
+
+
 class Pair:
     def __init__(self, first: Cloud, second: Cloud) -> None:
         both = first, second
@@ -55,7 +68,7 @@ class Pair:
         self.weights = np.concatenate([c.weights / c.weights.mean() for c in both])
         self.sharing = np.repeat([c.sharing for c in both], sizes)
         self.design = np.concatenate([c.design for c in both])
-        self.totals = [c.total / c.weights.mean() for c in both]
+        self.totals = [1 / c.weights.mean() for c in both]
         heads = [c.values[:, :: len(c.weights) // SCALE_ROWS + 1] for c in both]
         self.scale = Scale.of(np.hstack(heads))
         self.scores = self.scale.scores(values).astype(np.float32)
@@ -71,13 +84,19 @@ class Pair:
         scores = self.scale.scores(point[:, None])[0]
         used, distances = self._relevant(point, scores)
         fits = list(self._fits(point, scores, windows, used, distances, most))
+        offset = math.log(self.totals[1] / self.totals[0])
+        near = _nearest(distances, min(NEAR_ROWS, len(distances) // 4))
+        is_first, gaps = self.is_first[near], distances[near]
+        least, greatest = self._bound(near, is_first, gaps), -self._bound(near, ~is_first, gaps)
         if not fits:
-            return UNBOUNDED
+            if len(set(is_first.tolist())) == 2:
+                return UNBOUNDED
+            leaning = 1 if is_first[0] else -1
+            return LogRatio(math.nan, least + offset, greatest + offset, leaning)
         errors = [_squared_error(fit, [f for _, f in fits[:k]]) for k, (_, fit) in enumerate(fits)]
         rows, fit = fits[int(np.argmin(errors))]
         shift, variance = self._own_design(rows, fit, design)
         error = math.sqrt(min(errors) + variance + self._overlooked(scores, ~used))
-        offset = math.log(self.totals[1] / self.totals[0])
         value = fit.value + shift + offset
         # A model's datasets that score like the observed one, or still less like that model's own.
         beyond, first = fit.odds - fit.value, self.is_first[rows]
@@ -87,34 +106,35 @@ class Pair:
         if alike >= FEWEST_ALIKE and error <= MOST_ERROR:
             return LogRatio(value, value - Z * error, value + Z * error, value, alike)
         slack = abs(shift) + Z * math.sqrt(variance)
-        low, high = self._bound(rows, first, -beyond), -self._bound(rows, ~first, beyond)
-        low, high = min(low + offset, value - Z * error), max(high + offset, value + Z * error)
+        # Counting among the datasets that score alike trusts the fit's order. So either the fit's
+        # interval or a count among the nearest datasets must bear it out.
+        low = min(self._bound(rows, first, -beyond), max(least, fit.value - Z * error)) + offset
+        high = (
+            max(-self._bound(rows, ~first, beyond), min(greatest, fit.value + Z * error)) + offset
+        )
         return LogRatio(math.nan, low - slack, high + slack, value)
+
+    def region(self, point: np.ndarray, windows: np.ndarray, shares: list[float]) -> Region:
+        """The widest that holds no more than these shares of the two models' datasets."""
+        point = self.scale.snapped(point[:, None], windows[:, :, None])[:, 0]
+        used, distances = self._relevant(point, self.scale.scores(point[:, None])[0])
+        sides = distances[self.is_first], distances[~self.is_first]
+        reach = min(np.quantile(d, s) for d, s in zip(sides, shares, strict=True) if s < 1)
+        return Region([scale for scale, _ in self.places], point, used, float(reach))
 
     def _relevant(self, point: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The statistics that matter, overall or nearby, and each dataset's distance in them."""
         used = differ(self.differences) | (np.abs(scores) > UNUSUAL)
         used[self.differences.max(axis=1).argmax()] = True
-        distances = self._distances(point, used)
+        distances = _distances(self.places, point, used)
         for share in (8, 64):
             if not used.all():
                 near = _nearest(distances, len(distances) // share)
                 found = differences(self.scores[near], self.is_first[near], self.weights[near])
                 if (differ(found) & ~used).any():
                     used |= differ(found)
-                    distances = self._distances(point, used)
+                    distances = _distances(self.places, point, used)
         return used, distances
-
-    def _distances(self, point: np.ndarray, used: np.ndarray) -> np.ndarray:
-        """On each model's own scale, since one may be a speck on the other's.
-
-        Correlations are left in: the odds bend most along what the parameters move together.
-        """
-        distances = np.zeros(len(self.values))
-        for scale, places in self.places:
-            gaps = places[:, used] - scale.scores(point[:, None])[0, used].astype(np.float32)
-            distances += np.einsum("ij,ij->i", gaps, gaps)
-        return distances
 
     def _fits(
         self,
@@ -187,7 +207,7 @@ class Pair:
         return weights.sum() ** 2 / (weights**2 @ self.sharing[rows]) if len(rows) else 0.0
 
     def _bound(self, rows: np.ndarray, is_own: np.ndarray, behind: np.ndarray) -> float:
-        """The least log odds of a model, counted among datasets that favour it no more."""
+        """The least log odds of a model, counted among the datasets least far `behind`."""
         order = np.flatnonzero(behind >= 0)[np.argsort(behind[behind >= 0], kind="stable")]
         weights, is_own, best = self.weights[rows[order]], is_own[order], -math.inf
         for size in 10 * 3 ** np.arange(9) if len(order) else ():
@@ -198,6 +218,20 @@ class Pair:
             high = gammaincinv(some @ ~own / unit + 1, 1 - TAIL / 5)
             best = max(best, math.log(low / high) if low else -math.inf)
         return best
+
+
+def _distances(
+    places: list[tuple[Scale, np.ndarray]], point: np.ndarray, used: np.ndarray
+) -> np.ndarray:
+    """In normal scores on each model's own scale, since one may be a speck on the other's.
+
+    Correlations are left in: the odds bend most along what the parameters move together.
+    """
+    distances = np.zeros(len(places[0][1]))
+    for scale, scores in places:
+        gaps = scores[:, used] - scale.scores(point[:, None])[0, used].astype(np.float32)
+        distances += np.einsum("ij,ij->i", gaps, gaps)
+    return distances
 
 
 def _nearest(distances: np.ndarray, count: int) -> np.ndarray:

@@ -1,0 +1,87 @@
+"""The datasets that a joint factor is fitted to: a sample of each model's, or all in a region."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesweep.inference.basis import Basis, View
+from bayesweep.inference.estimators.joint.pair import Cloud, Region
+from bayesweep.inference.graph import Span, add_by_key, fold
+from bayesweep.inference.samples import Sample, least, tickets
+from bayesweep.inference.usable import Design, UsableRows, WeightedRows
+
+FEWEST_ROWS = 20  # of each model
+
+
+class Contest(NamedTuple):
+    """Which models are to be told apart, and by what."""
+
+    view: View
+    models: tuple[str, ...]
+    # By model and statistic, the steps to spread evenly where only some models move in steps.
+    steps: tuple[tuple[float, ...], ...]
+
+    def defined(self, position: int, rows: WeightedRows) -> tuple[np.ndarray, np.ndarray]:
+        """As `View.defined`, for the model at this position."""
+        values, places = self.view.defined(rows)
+        if any(self.steps[position]):
+            spread = np.random.default_rng([position, rows.row[0]]).uniform(-0.5, 0.5, values.shape)
+            values += np.array(self.steps[position])[:, None] * spread
+        return values, places
+
+
+def sampled(basis: Basis, contest: Contest, position: int, designs: list[Design]) -> Cloud | None:
+    """None with too few datasets, or where designs share them and so cannot be pooled."""
+    model = contest.models[position]
+    sharing = basis.models[model].sharing
+    if len(designs) > (1 if sharing else len(set(designs))):
+        return None
+    values, weights = [], []
+    for design in designs:
+        if (sample := basis.samples.get((model, design))) is None:
+            return None
+        own, places = contest.defined(position, rows := sample.rows)
+        if len(places) < FEWEST_ROWS:
+            return None
+        values.append(own)
+        # Undefined datasets stay in the denominator.
+        weights.append(rows.weights[places] / rows.weights[~rows.failed].sum())
+    numbers = np.repeat(np.arange(len(designs)), [len(each) for each in weights])
+    return Cloud(np.hstack(values), np.concatenate(weights), sharing.get(designs[0]) or 1, numbers)
+
+
+def within(
+    basis: Basis, contest: Contest, region: Region, designs: Sequence[tuple[int, Design]]
+) -> list[Cloud] | None:
+    """From every stored row of the models at these positions. None with too few datasets."""
+    graphs = {}
+    for position, design in designs:
+        usable = basis.models[model := contest.models[position]]
+        job = usable, contest, position, design, region, basis.samples[model, design].size
+        graphs[position] = fold(_within, add_by_key, job, usable.spans)
+    found, clouds = basis.compute(graphs), []
+    for position, design in designs:
+        if len(sample := found[position].get("sample", ())) < FEWEST_ROWS:
+            return None
+        weights = sample.rows.weights * sample.seen / len(sample) / found[position]["finished"]
+        values = np.array([*sample.rows.statistics.values()])
+        sharing = basis.models[contest.models[position]].sharing.get(design) or 1
+        clouds.append(Cloud(values, weights, sharing, np.zeros(len(sample), int)))
+    return clouds
+
+
+def _within(job: tuple[UsableRows, Contest, int, Design, Region, int], span: Span) -> dict:
+    usable, contest, position, design, region, size = job
+    found: dict[Hashable, object] = {}
+    for _, rows in usable.by_design(span, [design]):
+        values, places = contest.defined(position, rows)
+        inside = np.flatnonzero(region.holds(values))
+        keys = tickets(span)[rows.row[places[inside]] - span[0]]
+        kept = least(keys, size)
+        near = replace(rows, parameters={}, statistics={})[places[inside[kept]]]
+        near.statistics.update(zip(contest.view.statistics, values[:, inside[kept]], strict=True))
+        found["sample"] = Sample(near, keys[kept], size, len(inside))
+        found["finished"] = rows.weights[~rows.failed].sum()
+    return found
