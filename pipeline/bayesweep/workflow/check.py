@@ -92,7 +92,9 @@ def _findings(rehearsal: Rehearsal) -> Iterator[str]:
     yield from (f"warning: {each}" for each in rehearsal.warnings)
 
 
-def _estimates(plan: Plan, rehearsals: dict[str, Rehearsal], seconds: float, datasets: int) -> Iterator[str]:
+def _estimates(
+    plan: Plan, rehearsals: dict[str, Rehearsal], seconds: float, datasets: int
+) -> Iterator[str]:
     from dask.system import CPU_COUNT
 
     from bayesweep.workflow.steering import adaptive_rows
