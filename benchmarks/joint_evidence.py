@@ -88,13 +88,15 @@ def report(label: str, results: np.ndarray) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help="a part of a case's name")
-    parser.add_argument("--held-out", action="store_true", help="other cases, and other seeds")
+    parser.add_argument(
+        "--held-out", action="store_true", help="cases that played no part in tuning"
+    )
     parser.add_argument("--people", action="store_true", help="27 designs, each with --draws")
     parser.add_argument("--seeds", type=int, default=8)
     parser.add_argument("--draws", type=int, default=50_000)
     parser.add_argument("--useless", type=int, nargs="+", default=[0, 6])
     options = parser.parse_args()
-    seeds = 1000 * options.held_out + np.arange(options.seeds)
+    seeds = 1000 + np.arange(options.seeds)  # tuning used those under 1000
     print("| Case | Useless | Covered | Median error | Worst | Width | Bounds |")
     print("|---|" + "--:|" * 6)
     for low, high in [(38, 43), (15, 60)] if options.people else ():
