@@ -1,1 +1,1 @@
-"""Importance sampling in rounds that close in on one posterior. See docs/adaptive.md."""
+"""Importance sampling in rounds that close in on one posterior. See docs/methods.md."""
