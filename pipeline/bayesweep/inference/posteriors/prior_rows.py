@@ -1,9 +1,9 @@
 """Posteriors from the prior's rows, and the fit at their best parameters. See docs/joint.md."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,7 @@ FEWEST_ROWS = 100
 SCALE_ROWS = 5000  # enough for the quantiles of a scale, or a prior's histogram
 ROWS_IN_ALL, ROWS_IN_EACH = 3_000_000, 10_000  # shared by many posteriors, which bounds the time
 MISCALIBRATED = 0.001  # a p-value; a study has many parameters, and each is tested
+HALVINGS = 8  # find where a row meets the prior's edge, to within 0.4% of its way
 OUTSIDE = "the observed values lie beyond the nearest datasets, so the posterior is unreliable"
 RULED_OUT = "most adjusted draws left the prior's range, so the posterior is unreliable"
 
@@ -80,7 +81,8 @@ def _of_design(
         found = adjusted(values, normal, scores, defined.weights)
         fit = best_fit(values[:-1], point, scores, found.scores) if is_continuous else None
         fit = fit and fit._replace(predicted=view.restored(fit.predicted))
-        if draws := _draws(found, parts, defined[found.rows], rows, labels, joint):
+        near = defined[found.rows]
+        if draws := _draws(found, parts, near, rows, labels, joint):
             yield dataset.name, Fitted(draws, fit, view.statistics)
 
 
@@ -93,20 +95,30 @@ def _draws(
     joint: JointPrior,
 ) -> WeightedDraws | None:
     draws = {name: _decoded(each, labels.get(name)) for name, each in near.parameters.items()}
-    coverage, poor, column = {}, [], 0
+    coverage, poor, column, paths = {}, [], 0, {}
     for name, part in parts.items():
         if part.restore:
-            draws[name] = part.restore(found.scores[:, column])
+            paths[name] = part.restore, part.scores[found.rows, 0], found.scores[:, column]
             coverage[name], p_value = calibration(found.ranks[:, column], near.weights)
             poor += [name] * (p_value < MISCALIBRATED)
         column += part.scores.shape[1]
-    draws, is_possible = within_prior(draws, joint)
+
+    def moved(way: Any) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        own = {
+            name: restore(end + (way - 1) * (end - start))
+            for name, (restore, start, end) in paths.items()
+        }
+        return within_prior(draws | own, joint)
+
+    whole, is_possible = moved(1.0)
+    cautions = [OUTSIDE] * found.is_outside + [RULED_OUT] * bool(is_possible.mean() < 0.5)
+    if not is_possible.all():
+        whole, is_possible = moved(_turned_back(lambda way: moved(way)[1], is_possible))
     if not is_possible.any():
         return None
-    cautions = [OUTSIDE] * found.is_outside + [RULED_OUT] * bool(is_possible.mean() < 0.5)
     cautions += [f"the posterior of {', '.join(poor)} is poorly calibrated"] * bool(poor)
     return WeightedDraws(
-        {name: draws[name][is_possible] for name in parts},
+        {name: whole[name][is_possible] for name in parts},
         near.weights[is_possible],
         {name: _decoded(prior.parameters[name][:SCALE_ROWS], labels.get(name)) for name in parts},
         prior.weights[:SCALE_ROWS],
@@ -114,6 +126,17 @@ def _draws(
         coverage=coverage,
         cautions=tuple(cautions),
     )
+
+
+def _turned_back(allows: Callable[[np.ndarray], np.ndarray], is_allowed: np.ndarray) -> np.ndarray:
+    """The share of its way that each row goes, if it turns back at the edge of the prior.
+
+    Dropping the rows that cross would thin out a posterior that presses against that edge.
+    """
+    edge = is_allowed.astype(float)
+    for step in 0.5 ** np.arange(1, HALVINGS + 1):
+        edge += step * (allows(np.minimum(edge + step, 1)) & ~is_allowed)
+    return np.maximum(2 * edge - 1, 0)
 
 
 def _decoded(values: np.ndarray, labels: Sequence[object] | None) -> np.ndarray:
