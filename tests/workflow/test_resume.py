@@ -56,13 +56,28 @@ def waiting(project):
     return [int(path.name.split("-")[1]) for path in project.path.glob("waiting-*")]
 
 
-def start_until_gate(project, **options):
+def as_processes(project):
+    """A few workers are otherwise threads of the driver."""
+    project.write("local.yaml", "{scheduler: local, options: {memory_limit: 2GB}}")
+    return "--cluster", "local.yaml"
+
+
+def start_until_gate(project, *more, **options):
     """Both workers are then stuck in a simulator, with earlier rows finished."""
     project.write("gate", "")
     project.write("slowly", "." * 25)
-    driver = project.start(*RUN, **options)
+    driver = project.start(*RUN, *more, **options)
     wait_for(lambda: len(waiting(project)) == 2)
     return driver, psutil.Process(driver.pid).children(recursive=True)
+
+
+def listening(driver, family):
+    return [
+        connection.laddr
+        for process in (psutil.Process(driver.pid), *family)
+        for connection in process.net_connections()
+        if connection.status == psutil.CONN_LISTEN
+    ]
 
 
 def open_gate(project):
@@ -87,6 +102,7 @@ def resume(project, client, undisturbed):
 @pytest.mark.parametrize("victim", ["driver", "everything"])
 def test_kill_9(project, client, undisturbed, victim):
     driver, family = start_until_gate(project)
+    assert {address.ip for address in listening(driver, family)} == {"127.0.0.1"}
     (os.kill if victim == "driver" else os.killpg)(driver.pid, signal.SIGKILL)
     driver.wait()
     wait_for(lambda: all(map(is_gone, family)))
@@ -113,12 +129,17 @@ def test_receipts_keep_the_finished_rows_of_an_unfinished_task(project, client, 
     assert all(calls(project)[row] == before[row] for row in kept)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=str)
+@pytest.mark.parametrize(
+    ("number", "are_processes"),
+    [(signal.SIGINT, True), (signal.SIGINT, False), (signal.SIGTERM, False), (signal.SIGHUP, True)],
+    ids=str,
+)
 def test_a_signal_commits_stops_the_workers_and_says_how_to_resume(
-    project, client, undisturbed, number
+    project, client, undisturbed, number, are_processes
 ):
     # Afresh, since the group then holds every helper process that a user's would.
-    driver, family = start_until_gate(project, command=COMMAND)
+    more = as_processes(project) * are_processes
+    driver, family = start_until_gate(project, *more, command=COMMAND)
     os.killpg(driver.pid, number)  # a terminal signals the whole group
     errors = project.finish(driver, expect=130).err
     assert "To resume:\n  bayesweep run s.yaml --out run" in errors
@@ -129,7 +150,7 @@ def test_a_signal_commits_stops_the_workers_and_says_how_to_resume(
 
 
 def test_a_second_ctrl_c_does_not_wait_for_stuck_workers(project):
-    driver, family = start_until_gate(project)
+    driver, family = start_until_gate(project, *as_processes(project))
     workers = [psutil.Process(pid).parent() for pid in waiting(project)]
     for worker in workers:
         worker.suspend()
@@ -157,17 +178,11 @@ def answers_a_stranger(address):
 
 
 def test_a_live_run_is_private_shows_its_status_and_survives_killed_workers(project, undisturbed):
-    driver, family = start_until_gate(project)
-    listening = [
-        connection.laddr
-        for process in (psutil.Process(driver.pid), *family)
-        for connection in process.net_connections()
-        if connection.status == psutil.CONN_LISTEN
-    ]
-    assert listening
-    assert {address.ip for address in listening} == {"127.0.0.1"}
-    with ThreadPoolExecutor(len(listening)) as pool:  # silence takes seconds to establish
-        assert not any(pool.map(answers_a_stranger, listening))
+    driver, family = start_until_gate(project, *as_processes(project))
+    addresses = listening(driver, family)
+    assert {address.ip for address in addresses} == {"127.0.0.1"}
+    with ThreadPoolExecutor(len(addresses)) as pool:  # silence takes seconds to establish
+        assert not any(pool.map(answers_a_stranger, addresses))
 
     wait_for(lambda: bayesweep.open_run("run").status()["rows_per_second"])
     status = project.status("run")

@@ -1,5 +1,6 @@
 """Thin commands over the public API. Each imports what it needs when it is called."""
 
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -11,6 +12,9 @@ from bayesweep import __version__
 from bayesweep.cli import reading, running, starting
 from bayesweep.errors import InputError, RunError
 from bayesweep.simulators.sandbox.compile_lock import cache_folder
+
+# Between garbage collections. At Python's 700, they take a fifth of the time that imports do.
+YOUNG_OBJECTS = 50_000
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -49,9 +53,12 @@ def _overview(
 def main() -> None:
     # Panels and `replay` then load the kernels that workers compiled.
     os.environ["NUMBA_CACHE_DIR"] = str(cache_folder())
+    gc.set_threshold(YOUNG_OBJECTS)
     try:
         app(prog_name="bayesweep")
     except (InputError, RunError) as error:
         with suppress(OSError):
             print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        gc.freeze()  # or Python searches every library for garbage once more as it exits

@@ -120,7 +120,7 @@ class Executor(ExitStack):
     def _started(self, tasks: int) -> "Workers":
         if self._workers is None:
             tasks += sum(self._plan.joint_rows.values())  # their rounds will use the same workers
-            workers = self._source.workers(tasks, self._progress.say)
+            workers = self._source.workers(tasks, bool(self._plan.joint_rows), self._progress.say)
             with self._interrupts.deferred():
                 self._workers = self.enter_context(workers)
         return self._workers

@@ -79,6 +79,6 @@ def test_without_the_scheduler_nothing_is_written(site, monkeypatch, profile, co
 
 def test_a_local_profile_sets_the_workers_and_their_memory(tmp_path):
     (tmp_path / "mine.yaml").write_text("scheduler: local\njobs: 1\noptions: {memory_limit: 3GB}")
-    with Source(tmp_path, None, None, tmp_path / "mine.yaml").workers(10, print) as workers:
+    with Source(tmp_path, None, None, tmp_path / "mine.yaml").workers(10, False, print) as workers:
         (worker,) = workers.client.scheduler_info()["workers"].values()
     assert worker["memory_limit"] == 3e9

@@ -54,7 +54,7 @@ class Source:
             except RunError as error:
                 say(f"An earlier driver may have left jobs in the queue: {error}")
 
-    def workers(self, tasks: int, say: Callable[[str], None]) -> "Workers":
+    def workers(self, tasks: int, do_fits: bool, say: Callable[[str], None]) -> "Workers":
         from bayesweep.execution.cluster.batch import BatchWorkers
         from bayesweep.execution.cluster.local import LocalWorkers
         from bayesweep.execution.cluster.workers import Workers
@@ -64,6 +64,6 @@ class Source:
         if self.scripts:
             return BatchWorkers(self.scripts, self._count, self._folder, say)
         if self.profile is None:
-            return LocalWorkers(self._count, tasks)
+            return LocalWorkers(self._count, tasks, do_fits)
         count = self._count or (self.profile.jobs and min(self.profile.jobs, tasks))
-        return LocalWorkers(count, tasks, **self.profile.options)
+        return LocalWorkers(count, tasks, do_fits, **self.profile.options)

@@ -20,18 +20,25 @@ from bayesweep.execution.cluster.workers import DASK_CONFIG, Demand, Workers, ow
 
 LOOPBACK = "127.0.0.1"
 RESTART_SECONDS = 120  # the longest that every worker may be gone
+# A worker only passes rows on from its sandbox, so this many can be threads of the driver. That
+# spares the seconds that processes take to start. More would queue for the driver's interpreter.
+MOST_THREADS = 8
+# Dask would take the driver's memory for a worker's own. The limit is meant for the sandbox.
+_UNWATCHED = {f"distributed.worker.memory.{step}": False for step in ("target", "spill", "pause")}
 
 
 class LocalWorkers(Workers):
-    def __init__(self, count: int | None, tasks: int, **options: Any) -> None:
+    def __init__(self, count: int | None, tasks: int, do_fits: bool, **options: Any) -> None:
+        """Workers that `do_fits` of their own need a process each."""
         self._count = count or max(1, min(CPU_COUNT, tasks))
+        self._are_threads = self._count <= MOST_THREADS and not (do_fits or options)
         self._options = options
         self._last_seen = time.monotonic()
 
     def _start(self, stack: ExitStack) -> None:
         stack.enter_context(dask.config.set(DASK_CONFIG))
-        stack.enter_context(_main_hidden())
-        with _deaf_to_the_terminal():
+        stack.enter_context(dask.config.set(_UNWATCHED) if self._are_threads else _main_hidden())
+        with _deaf_to_the_terminal(self._are_threads):
             try:
                 cluster = stack.enter_context(self._cluster())
             except (RuntimeError, OSError, TimeoutError) as error:
@@ -54,7 +61,7 @@ class LocalWorkers(Workers):
         return LocalCluster(
             n_workers=self._count,
             threads_per_worker=1,
-            processes=True,
+            processes=not self._are_threads,
             host=LOOPBACK,
             security=True,  # keys held in memory: no other user of the machine can connect
             scheduler_kwargs={"dashboard": "dashboard_address" in self._options},
@@ -79,12 +86,13 @@ def _main_hidden() -> Iterator[None]:
 
 
 @contextmanager
-def _deaf_to_the_terminal() -> Iterator[None]:
+def _deaf_to_the_terminal(are_threads: bool) -> Iterator[None]:
     """Threads and processes started inside ignore Ctrl-C, so the driver can stop them in order."""
     signals = {signal.SIGINT, signal.SIGHUP}
     before = signal.pthread_sigmask(signal.SIG_BLOCK, signals)
-    resource_tracker.ensure_running()  # starting it unblocks SIGINT
-    signal.pthread_sigmask(signal.SIG_BLOCK, signals)
+    if not are_threads:
+        resource_tracker.ensure_running()  # starting it unblocks SIGINT
+        signal.pthread_sigmask(signal.SIG_BLOCK, signals)
     try:
         yield
     finally:
