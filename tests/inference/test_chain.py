@@ -48,6 +48,23 @@ def test_a_model_that_fits_badly_gets_a_bound_that_holds_for_heavy_tails():
     assert stats.norm.logpdf(0.5, 0, 2**0.5) + stats.t.logpdf(15, 5) < evidence.high < -4
 
 
+def test_a_dependence_that_no_single_statistic_shows_is_found():
+    def simulate(rng, _):
+        coins = rng.integers(0, 2, (len(_), 2))
+        return np.column_stack([coins, coins.sum(axis=1) % 2])
+
+    evidence = found(Case(0, simulate, None, (1, 0, 1)))[0]
+    assert evidence.value == pytest.approx(math.log(0.25), abs=0.15)
+
+
+def test_a_rounded_proportion_is_taken_as_the_nearest_step_and_not_as_a_gap():
+    def simulate(rng, z):
+        return rng.binomial(182, stats.norm.cdf(z)) / 182
+
+    evidence = found(Case(1, simulate, None, (0.308,)))[0]
+    assert evidence.value == pytest.approx(-math.log(183), abs=0.25)
+
+
 def test_favoured_counts_are_not_smoothed_over():
     def simulate(rng, _):
         counts = rng.integers(0, 100, (len(_), 1))

@@ -151,10 +151,10 @@ def test_status_export_and_replay(finished, project):
         assert "These equal the stored values." in said
 
 
+@pytest.mark.slow
 def test_more_rows_and_people_end_as_if_asked_at_once(run, project, finished):
     write(project, {"bob": PEOPLE["bob"]})
-    few = run({"adaptive": 100}).compare().log_evidence
-    assert few.log_evidence.isna().all() and few.note.str.contains("`adaptive`").all()
+    assert run({"adaptive": 1100}).status()["done"] == 3000
     write(project)
     run()
     xr.testing.assert_identical(rows_of("run"), rows_of(finished.path))
@@ -200,6 +200,7 @@ def test_each_participant_has_rounds_on_their_own_design(run, project):
         assert_near(row, betaln(1, trials + 1))
 
 
+@pytest.mark.slow
 def test_a_point_mass_is_not_set_against_a_density(run, project):
     write(project, {"ann": PEOPLE["ann"]})
     found = run({"adaptive": 1000, "models.far.simulator": "models.py:rounded"}).compare()
@@ -211,6 +212,7 @@ def test_a_point_mass_is_not_set_against_a_density(run, project):
     ("changes", "said"),
     [
         ({"adaptive": None, "models.far.adaptive": 1000}, "must be given for every model"),
+        ({"adaptive": 999}, "must be at least 1,000"),
         ({"observed": None}, "needs `observed` or `data`"),
         ({"observed": {"n": 5, "x": 1}}, "near is not simulated at n = 5"),
         (

@@ -14,6 +14,8 @@ from bayesweep.study.problems import Problem, is_number
 from bayesweep.study.schema import StudySpec
 from bayesweep.study.truncation import depends_on_grid
 
+FEWEST_ROWS = 1000  # with fewer, the checks on a fitted likelihood could not fail
+
 
 def rows_in_rounds(
     spec: StudySpec, models: Mapping[str, ModelPlan], has_trialwise: bool
@@ -36,6 +38,11 @@ def rows_in_rounds(
             raise Problem(f"needs a simulator for every model, and {name!r} has none", *key)
         if not (count := own[name] or spec.adaptive):
             raise Problem(f"must be given for every model, and {name!r} has none", *key)
+        if count < FEWEST_ROWS:
+            where = ("models", name, "adaptive") if own[name] else key
+            raise Problem(
+                f"must be at least {FEWEST_ROWS:,} to weigh statistics, not {count}", *where
+            )
         for drawn in (each for each in spec.match if each in models[name].priors):
             message = f"needs {drawn!r} as a grid or constant, since it is under `match`"
             raise Problem(f"{message}, but {name!r} draws it from a prior", *key)

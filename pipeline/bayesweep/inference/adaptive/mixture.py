@@ -15,6 +15,8 @@ WIDE_SHARE, WIDE_SCALE = 0.1, 1.5
 LEAST_SPREAD = 0.2
 # These keep a fit to some milliseconds. Three splits give up to 8 components.
 MOST_ROWS, SPLITS, STEPS = 800, 3, 8
+THOROUGH = 3  # times the rows and the steps
+FLAT = 2.0  # a kurtosis below this, where a normal has 3, suggests two modes
 # Added to each variance, so that rows which coincide still give a density.
 LEAST_VARIANCE = 1e-14
 
@@ -33,20 +35,28 @@ def effective_rows(weights: np.ndarray) -> float:
 
 
 def fit_proposal(
-    scores: np.ndarray, point: np.ndarray, weights: np.ndarray, points: int
+    scores: np.ndarray,
+    point: np.ndarray,
+    weights: np.ndarray,
+    points: int,
+    is_thorough: bool = False,
 ) -> Proposal:
-    """Fit 1, 2, 4 and 8 normal components, and widen the best mixture into a proposal."""
-    kept, counts = np.unique(systematic(weights, MOST_ROWS, 0.5), return_counts=True)
-    scores, weights = scores[kept], counts * effective_rows(counts) / MOST_ROWS
+    """Fit 1, 2, 4 and 8 normal components, and widen the best mixture into a proposal.
+
+    A thorough fit takes longer, and also finds modes that lie side by side across a short axis.
+    """
+    rows, steps = (THOROUGH * MOST_ROWS, THOROUGH * STEPS) if is_thorough else (MOST_ROWS, STEPS)
+    kept, counts = np.unique(systematic(weights, rows, 0.5), return_counts=True)
+    scores, weights = scores[kept], counts * effective_rows(counts) / rows
     favoured, place = np.unique(point[kept], return_inverse=True)
     whole = best = latest = _improve(scores, place, weights[None], steps=1)
     for _ in range(SPLITS if scores.shape[1] else 0):
-        latest = _improve(scores, place, _split(scores, latest), STEPS)
+        latest = _improve(scores, place, _split(scores, latest, is_thorough), steps)
         best = max(best, latest, key=lambda mixture: mixture.merit)
     # Square roots keep a small mode or point alive until its true weight is known.
     shares = np.sqrt(best.members.sum(axis=1))
     # Points with one row tell how much weight lies on points with none (Good 1953).
-    lonely = counts[np.bincount(place)[place] == 1].sum() / MOST_ROWS
+    lonely = counts[np.bincount(place)[place] == 1].sum() / rows
     spread = LEAST_SPREAD + (1 - 2 * LEAST_SPREAD) * lonely
     chances = np.sqrt(np.concatenate([best.chances, whole.chances]))
     return Proposal(
@@ -60,9 +70,15 @@ def fit_proposal(
     )
 
 
-def _split(scores: np.ndarray, mixture: _Mixture) -> np.ndarray:
-    """Halve each component across its longest axis."""
+def _split(scores: np.ndarray, mixture: _Mixture, seeks_modes: bool) -> np.ndarray:
+    """Halve each component across its longest axis, or a parameter in which it has two modes."""
     axes = np.linalg.svd(mixture.factors).U[:, :, 0]
+    for axis, members, mean in zip(axes, mixture.members, mixture.means, strict=True):
+        if seeks_modes:
+            squares = np.square(scores - mean)
+            kurtosis = members.sum() * (members @ squares**2) / ((members @ squares) ** 2 + 1e-300)
+            if kurtosis.min() < FLAT:
+                axis[:] = np.arange(len(axis)) == kurtosis.argmin()
     beyond = axes @ scores.T > np.sum(axes * mixture.means, axis=1, keepdims=True)
     return np.concatenate([mixture.members * beyond, mixture.members * ~beyond])
 

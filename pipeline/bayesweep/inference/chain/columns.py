@@ -18,7 +18,6 @@ Kind = Literal["count", "steps", "atom", "density"]
 
 JUDGED_ROWS = 3000  # the latest, which lie nearest to the observed values
 NEAREST, FEW_DISTINCT = 100, 20  # among so many nearest rows, so few values make no density
-FINE_STEPS = 30  # in the central half of the values: then a lattice is as good as continuous
 # A statistic is a function of others if a polynomial in them leaves this share of its spread, and
 # what it leaves is this alike in neighbouring rows.
 LEFT_OVER, SMOOTH = 0.05, 0.8
@@ -33,7 +32,7 @@ class Column:
     unit: float = 1.0  # the step, or the resolution
     slack: float = 0.0  # how far the observed value may have been rounded, in units of `values`
     is_possible: bool = True
-    is_between: bool = False  # the observed value lies between two steps, and takes the nearer
+    is_between: bool = False  # the observed value is not just one step, and takes the nearest
 
     @property
     def is_lattice(self) -> bool:
@@ -56,18 +55,21 @@ def column_of(name: str, values: np.ndarray, observed: float, resolution: float 
         step = step if (known[0] - round(observed)) % step == 0 else 1.0
         is_whole = abs(observed - round(observed)) <= min(NOISE * max(abs(observed), 1), 1e-3)
         return Column(name, "count", gaps / step, 0.0, step, is_possible=is_whole)
-    if shape.step and shape.spread < FINE_STEPS * shape.step:
+    if shape.step:
         steps = np.rint((values - shape.nearest_step(observed)) / shape.step)
-        is_between = abs(shape.nearest_step(observed) - observed) > min(slack, shape.step / 4)
-        return Column(name, "steps", steps, 0.0, shape.step, 0.5, is_between=is_between)
+        is_between = shape.step < 2 * slack or abs(shape.nearest_step(observed) - observed) > slack
+        slack = 0.5 + slack / shape.step
+        return Column(name, "steps", steps, 0.0, shape.step, slack, is_between=is_between)
     nearest = known[np.argsort(np.abs(known - observed), kind="stable")[:NEAREST]]
     distinct, repeats = np.unique(nearest[np.abs(nearest - observed) <= slack], return_counts=True)
     is_lumpy = len(nearest) == NEAREST and len(np.unique(nearest)) < FEW_DISTINCT
     is_atom = len(distinct) and repeats.max() >= max(MIN_REPEATS, repeats.sum() / 2)
-    if not shape.step and (is_atom or (is_lumpy and shape.discrete)):
+    if is_atom or (is_lumpy and shape.discrete):
         atom = float(distinct[repeats.argmax()]) if len(distinct) else observed
         is_same = np.abs(values - atom) <= shape.tolerance(atom)
         return Column(name, "atom", np.where(is_same, atom, values), atom, slack=slack)
+    if not shape.discrete:  # a row at some other point mass cannot match, like an undefined one
+        values = np.where(np.isin(values, shape.atoms), np.nan, values)
     return Column(name, "density", values, observed, slack=slack)
 
 

@@ -9,13 +9,16 @@ import numpy as np
 from scipy.special import logsumexp, stdtrit
 
 from bayesweep.inference.adaptive.mixture import effective_rows
-from bayesweep.inference.chain.likelihood import FEWEST_HITS, NOTHING
+from bayesweep.inference.chain.likelihood import NOTHING
 from bayesweep.inference.intervals import TAIL
 from bayesweep.study.proposal import LARGEST_SCORE
 
-FEWEST_ROWS = 200  # the effective real rows under the posterior, that a number needs
-FEWEST_DRAWS = 50  # the same of the draws at which the likelihood is integrated
+# A number needs real rows as dense as so many posterior draws, over this share of the posterior.
+FEWEST_ROWS, COVERED = 50, 0.9
+FEWEST_DRAWS = 50  # effective, of those at which the likelihood is integrated
+RAREST_HITS = 2  # rows that the emptiest window must expect, on average over the posterior
 WIDEST_SPREAD = 1.0  # the sd of the refits' log evidence; beyond it they also share large errors
+LEAST_REACH = 0.05  # of an interval, for the small errors that refits share even when they agree
 MOST_LIKENESS = 0.3  # of neighbours' residuals: this share of the noise is then no noise at all
 MOST_LOST = 0.5  # what failed rows may add to the evidence
 MOST_CLIPPED = 0.001  # the share of the posterior that may lie where scores are clipped
@@ -62,10 +65,14 @@ def joint_evidence(
         return JointEvidence(math.nan, -math.inf, math.inf, 0.0, Doubt.TOO_FEW_ROWS)
     weights, count = np.exp(logs - logsumexp(logs)), len(logs)
     draws = effective_rows(weights)
-    # The posterior's density over the real rows', averaged over the posterior (Kong 1992).
+    # The real rows' density over the posterior's: how many rows it would take to sample it so.
     excess = np.log(count * weights.clip(1e-300)) - fit["log_ratio"] - fit["log_rows"]
-    rows = math.exp(-logsumexp(excess, b=weights))
+    rows = math.exp(-np.quantile(excess, COVERED, weights=weights, method="inverted_cdf"))
     value, spread, reach = _summary(prior + fit["likelihood"], 1 / draws - 1 / count)
+    # Where the regressions are too simple, all refits are too low. Their errors at single draws
+    # then grow alike, although those average out of the evidence.
+    roughness = float(weights @ fit["likelihood"].var(axis=0, ddof=1, dtype=float))
+    reach = math.hypot(reach, roughness, LEAST_REACH)
     lost = float(logsumexp(-fit["worked"].astype(float), b=weights))
 
     def doubted(doubt: Doubt, statistic: str = "", high: float = math.inf) -> JointEvidence:
@@ -75,24 +82,25 @@ def joint_evidence(
     smoothest = max(notes["likeness"], key=notes["likeness"].get, default="")
     if lost > math.log1p(MOST_LOST):
         return doubted(Doubt.TOO_MANY_FAILED)
-    if fit["likelihood"].max() <= NOTHING and not any(notes["log_hits"].values()):
+    if fit["likelihood"].max() <= NOTHING and not notes["log_hits"]:
         return doubted(Doubt.UNDEFINED)
-    for doubt, name in (Doubt.IMPOSSIBLE, notes["impossible"]), (Doubt.BROKEN, notes["broken"]):
-        if name:
+    for doubt in Doubt.IMPOSSIBLE, Doubt.BROKEN, Doubt.NOISELESS:
+        if name := notes[doubt.name.lower()]:
             return doubted(doubt, name)
-    if rarest and notes["log_hits"][rarest] < math.log(FEWEST_HITS):
-        ceiling, _, above = _summary(prior + fit["ceiling"], 0.0)
-        return doubted(Doubt.UNREACHED, rarest, ceiling + above + lost)
-    if weights[(np.abs(fit["scores"]) >= LARGEST_SCORE).any(axis=1)].sum() > MOST_CLIPPED:
-        return doubted(Doubt.BEYOND_PRIOR)
+    found = JointEvidence(value, value - reach, value + reach + lost, rows)
     if smoothest and notes["likeness"][smoothest] > MOST_LIKENESS:
-        return doubted(Doubt.NOISELESS, smoothest)
-    is_continuous = fit["scores"].shape[1] > 0
-    if rows < FEWEST_ROWS or (is_continuous and draws < FEWEST_DRAWS):
-        return doubted(Doubt.TOO_FEW_ROWS)
-    if spread > WIDEST_SPREAD:
-        return doubted(Doubt.DISAGREEMENT)
-    return JointEvidence(value, value - reach, value + reach + lost, rows)
+        found = doubted(Doubt.NOISELESS, smoothest)
+    elif weights[(np.abs(fit["scores"]) >= LARGEST_SCORE).any(axis=1)].sum() > MOST_CLIPPED:
+        found = doubted(Doubt.BEYOND_PRIOR)
+    elif rows < FEWEST_ROWS or (fit["scores"].shape[1] and draws < FEWEST_DRAWS):
+        found = doubted(Doubt.TOO_FEW_ROWS)
+    elif weights @ fit["log_hits"] < math.log(RAREST_HITS):
+        found = doubted(Doubt.UNREACHED, rarest)
+    elif max(spread, roughness / 2) > WIDEST_SPREAD:
+        found = doubted(Doubt.DISAGREEMENT)
+    if notes["unreached"]:  # what was fitted is only a ceiling
+        return doubted(Doubt.UNREACHED, notes["unreached"][0], found.high)
+    return found
 
 
 def _summary(logs: np.ndarray, variance: float) -> tuple[float, float, float]:

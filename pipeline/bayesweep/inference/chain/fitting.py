@@ -1,6 +1,7 @@
 """From one track's rows to its next round, and at last to its fitted likelihood."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,6 +14,7 @@ from bayesweep.inference.adaptive.mixture import fit_proposal
 from bayesweep.inference.adaptive.rounds import SOFTENING, pooled_log_weights, temper
 from bayesweep.inference.chain.columns import Column, column_of, without_determined
 from bayesweep.inference.chain.likelihood import NOTHING, Chain, Known, fit_chain
+from bayesweep.inference.chain.link import FEWEST_HITS
 from bayesweep.inference.chain.regions import regions_of
 from bayesweep.study.goal import Goal
 from bayesweep.study.joint_prior import JointPrior
@@ -25,11 +27,17 @@ STEP = 250  # a round's rows are a multiple of this
 # settled when they need no lower power than the second number.
 FITTED_SHARE, SETTLED_POWER = 0.15, 0.7
 PILOT_GROWTH = 0.15  # of the rows so far, so that a search that never settles ends in few rounds
-STEERING_ROWS, STEERING_ROUNDS = 12_000, 5  # the latest, which are enough for a proposal
-REFITS = 8  # each from a random half of the rows, with the statistics in another order
+GROWTH = 0.6  # the same, once it has settled
+STEERING_ROWS, STEERING_ROUNDS = 10_000, 5  # the latest, which are enough for a proposal
+# Each refit has a random half of the rows, the statistics in another order, and windows so many
+# times as wide, so that their spread shows the errors of all three.
+WIDTHS = (1.0, 0.6, 1.6, 0.7, 1.4, 0.8, 1.25, 1.1)
+CHECKED_REFITS = 3  # for noise that is none, which shows in some orders only
 MOST_ROWS = 20_000  # of one region in one refit, which bounds time and memory
 FEWEST_PLACES, MOST_PLACES = 10_000, 40_000  # at which the fitted likelihood is integrated
+FITTED_PLACES = 300  # the effective ones that their proposal is fitted to
 NEGLIGIBLE = 0.002  # a region with a smaller share of the posterior is fitted only once
+MOST_UNREACHED = 4  # statistics that are set aside, one by one, to bound the evidence
 MOST_WORDS = 20  # of one parameter, that each get an input
 
 
@@ -87,46 +95,68 @@ def first_round(dimensions: int, points: int, statistics: int) -> Round:
 
 
 def next_round(track: Simulated) -> Round:
-    """Pilot rounds are small. Once the proposal has settled, each round doubles the rows."""
+    """Pilot rounds are small. Once the proposal has settled, they grow quickly."""
     proposal, power = _steered(track)
     is_pilot = power < SETTLED_POWER
-    rows = len(track.point) * (PILOT_GROWTH if is_pilot or track.rounds[-1].is_pilot else 1)
+    rows = len(track.point) * (PILOT_GROWTH if is_pilot or track.rounds[-1].is_pilot else GROWTH)
     return Round(max(_whole_steps(rows), track.rounds[0].rows), proposal, 1, is_pilot)
 
 
 def fitted(track: Simulated) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
     """The likelihood of each refit at fresh draws, and what may speak against trusting it."""
-    rng, rows = np.random.default_rng(0), len(track.point)
-    proposal, (columns, broken) = _steered(track)[0], track.columns
+    proposal, unreached = track.rounds[-1].proposal, list[str]()
+    while True:  # single fits first, to learn which values the rows reach, and where to draw
+        first, notes = _refitted(track, proposal, 1, unreached)
+        if proposal.dimensions or proposal.points > 1:
+            weights = temper(first["log_ratio"] + first["likelihood"][0], FITTED_PLACES)[1]
+            better = _proposal(track, first["scores"], first["point"], weights)
+        else:
+            better = proposal
+        rare = [name for name, hits in notes["log_hits"].items() if hits < math.log(FEWEST_HITS)]
+        if not rare or len(unreached) == MOST_UNREACHED:
+            return _refitted(track, better, len(WIDTHS), unreached)
+        unreached.append(min(rare, key=notes["log_hits"].get))
+
+
+def _refitted(
+    track: Simulated, proposal: Proposal, refits: int, unreached: list[str]
+) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    rng, rows, (weighed, broken) = np.random.default_rng(refits), len(track.point), track.columns
+    columns = [each for each in weighed if each.name not in unreached]
+    last = [each for name in unreached for each in weighed if each.name == name]
     varies = proposal.dimensions or proposal.points > 1
     count = min(max(2 * rows, FEWEST_PLACES), MOST_PLACES) if varies else 1
     scores, point, log_ratio = proposal.draw(rng, count, region_of(track.priors, track.points))
     every = np.concatenate([track.scores, scores]), np.concatenate([track.point, point])
     known, region = track.known(*every), track.regions(proposal, every[0], rows)
-    likelihood, ceiling = np.full((2, REFITS, rows + count), NOTHING, np.float32)
-    worked, parts = np.zeros(rows + count, np.float32), []
+    likelihood = np.full((refits, rows + count), NOTHING, np.float32)
+    (worked, rarest), parts = np.zeros((2, rows + count), np.float32), []
 
     def refit(number: int, places: np.ndarray) -> Chain:
         """The first is also asked for the real rows, and stands for any that is not made."""
         own, asked = places[places < rows], places[places >= rows] if number else places
         half = np.sort(rng.permutation(own)[: min(len(own) // 2, MOST_ROWS)])
-        order = [columns[each] for each in rng.permutation(len(columns))]
-        reach = _reach(len(half), len(columns))
-        chain = fit_chain(order, track.failed, known, half, asked, reach, 2, not number)
-        likelihood[number:, asked], ceiling[number:, asked] = chain.likelihood, chain.ceiling
+        order = [columns[each] for each in rng.permutation(len(columns))] if number else columns
+        is_checked = refits > 1 and number < CHECKED_REFITS
+        reach = _reach(len(half), len(weighed)) * WIDTHS[number]
+        chain = fit_chain(order, track.failed, known, half, asked, reach, 2, is_checked, last)
+        likelihood[number:, asked] = chain.likelihood
         return chain
 
     for places in (np.flatnonzero(region == each) for each in np.unique(region)):
         parts.append((places, chain := refit(0, places)))
         worked[places] = chain.worked
+        rarest[places] = np.min(
+            [np.full(len(places), math.log(rows)), *chain.hits.values()], axis=0
+        )
     weights = np.append(np.zeros(rows), softmax(log_ratio + likelihood[0, rows:]))
-    hits, likeness = (dict.fromkeys((each.name for each in columns), 0.0) for _ in range(2))
-    for places, chain in parts:
-        for name in chain.hits:
-            hits[name] += float(weights[places] @ chain.hits[name])
-            likeness[name] += float(weights[places].sum() * chain.likeness[name])
-        for number in range(1, REFITS if weights[places].sum() > NEGLIGIBLE else 0):
-            refit(number, places)
+    hits, likeness = defaultdict[str, float](float), defaultdict[str, float](float)
+    for places, first in parts:
+        share = float(weights[places].sum())
+        others = [refit(n, places).likeness for n in range(1, refits if share > NEGLIGIBLE else 0)]
+        for name in first.hits:
+            hits[name] += float(weights[places] @ first.hits[name])
+            likeness[name] += share * max(each.get(name, 0.0) for each in [first.likeness, *others])
     drawn = [math.log(r.rows) - r.proposal.log_ratio(*every) for r in track.rounds_so_far]
     log_rows = logsumexp(drawn, axis=0)  # the real rows' density, over the prior's
     arrays = {
@@ -135,19 +165,24 @@ def fitted(track: Simulated) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
         "log_ratio": log_ratio,
         "log_rows": log_rows[rows:],
         "likelihood": likelihood[:, rows:],
-        "ceiling": ceiling[:, rows:],
+        "log_hits": rarest[rows:],
         "worked": worked[rows:],
         "log_likelihood": likelihood[0, :rows].astype(float),
         "log_weight": likelihood[0, :rows] - log_rows[:rows],
     }
+    noiseless = [
+        name for own, chain in parts if weights[own].sum() > 0.5 for name in chain.noiseless
+    ]
     impossible = [each.name for each in track.all_columns if not each.is_possible]
     notes = {
         "kinds": {each.name: [each.kind, each.unit, each.is_between] for each in track.all_columns},
-        "weighed": [each.name for each in columns],
+        "weighed": [each.name for each in weighed],
+        "unreached": unreached,
         "impossible": impossible[0] if impossible else "",
         "broken": broken,
-        "log_hits": hits,
-        "likeness": likeness,
+        "noiseless": noiseless[0] if noiseless else "",
+        "log_hits": dict(hits),
+        "likeness": dict(likeness),
     }
     return arrays, notes
 
@@ -174,13 +209,19 @@ def _steered(track: Simulated) -> tuple[Proposal, float]:
     softened = (1 - SOFTENING / math.sqrt(last.dimensions + 1)) * judged.log_likelihood
     logs = pooled_log_weights(recent, replace(judged, log_likelihood=softened))
     power, weights = temper(logs, FITTED_SHARE * max(track.rounds[0].rows, rounds[-1].rows / 4))
-    proposal = fit_proposal(judged.scores, judged.point, weights, len(track.points))
-    return kept_within(proposal, track.priors, track.points), power
+    return _proposal(track, judged.scores, judged.point, weights), power
+
+
+def _proposal(
+    track: Simulated, scores: np.ndarray, point: np.ndarray, weights: np.ndarray
+) -> Proposal:
+    proposal = fit_proposal(scores, point, weights, len(track.points), is_thorough=True)
+    return kept_within(proposal, track.priors, track.points)
 
 
 def _reach(rows: int, statistics: int) -> float:
-    """Half a window, in sds. Every statistic adds to the variance, so few can afford less bias."""
-    return 0.35 * (max(rows, 1) / 4000) ** -0.2 * min(statistics / 10, 1) ** 0.25
+    """Half a window, in sds. Few statistics can afford narrow ones, which show finer shapes."""
+    return 0.6 * (max(rows, 1) / 4000) ** -0.2 * min(statistics / 20, 1) ** 0.4
 
 
 def _whole_steps(rows: float) -> int:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayesweep.inference.chain.columns import Column
-from bayesweep.inference.chain.link import INPUTS_PER_LINK, SCRATCH_INPUTS, fit_link, log_chance
+from bayesweep.inference.chain.columns import SMOOTH, Column
+from bayesweep.inference.chain.link import INPUTS_PER_LINK, SCRATCH_INPUTS, Link, log_chance
+from bayesweep.inference.chain.regression import FirstAnswer
 from bayesweep.inference.chain.terms import Inputs, Term
 
 FEWEST_DEFINED = 30  # rows in a region, below which its likelihood is taken as nothing
 NOTHING = -1e3  # as a log, so that weights can still be tempered
-FEWEST_HITS = 5  # a window that fewer rows would hit is beyond what the rows can bear out
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,9 @@ class Chain:
     """Logs at each place that was asked for."""
 
     likelihood: np.ndarray
-    ceiling: np.ndarray  # the likelihood, had each window the most hits that might go unseen
     worked: np.ndarray  # the chance that a row does not fail
     hits: dict[str, np.ndarray] = field(default_factory=dict)  # the rows expected in each window
+    noiseless: list[str] = field(default_factory=list)  # of the unreached, which explains that
     likeness: dict[str, float] = field(default_factory=dict)
 
 
@@ -46,34 +46,40 @@ def fit_chain(
     reach: float,
     passes: int,
     is_checked: bool = False,
+    unreached: Sequence[Column] = (),
 ) -> Chain:
-    """From these `rows`, for these `places` in `known`."""
+    """From these `rows`, for these `places` in `known`.
+
+    With statistics that are `unreached`, and not among the `columns`, the result is a ceiling.
+    """
     is_defined = ~failed[rows]
-    for column in columns:
+    for column in [*columns, *unreached]:
         is_defined &= ~np.isnan(column.values[rows])
     worked = defined = np.zeros(len(places))
     if not is_defined.all():
         inputs, linear = _inputs(known, rows, places, 0)
         defined = log_chance(inputs, linear, is_defined, passes + 2)
         worked = log_chance(inputs, linear, ~failed[rows], passes + 2)
-    rows, chain = rows[is_defined], Chain(defined.copy(), defined.copy(), worked)
+    rows, chain = rows[is_defined], Chain(defined.copy(), worked)
     if len(rows) < FEWEST_DEFINED:
-        chain.likelihood += NOTHING * bool(columns)
-        chain.ceiling += NOTHING * bool(columns)
+        chain.likelihood += NOTHING
         return chain
-    inputs, linear = _inputs(known, rows, np.concatenate([rows, places]), len(columns))
-    floor, is_astray = math.log(FEWEST_HITS / len(rows)), np.zeros(len(places), bool)
-    for column in columns:
-        link = fit_link(inputs, linear, column, rows, reach, passes, is_checked)
-        window, share = link.log_window[len(rows) :], link.log_share[len(rows) :]
-        chain.likelihood += window + share
+    inputs, linear = _inputs(
+        known, rows, np.concatenate([rows, places]), len(columns) + len(unreached)
+    )
+    distances, asked = np.zeros(len(rows)), slice(len(rows), None)
+    for column in [*columns, *unreached]:
+        first = FirstAnswer(inputs, linear, column, rows, passes)
+        link = Link(inputs, linear, first, distances, reach, passes)
+        likeness = first.likeness() if is_checked else 0.0
+        if all(column is not each for each in unreached):
+            chain.likelihood += link.log_likelihood[asked]
+            chain.hits[column.name] = link.log_window[asked] + math.log(len(rows))
+            chain.likeness[column.name] = likeness
+            continue
+        chain.noiseless += [column.name] * (likeness > SMOOTH)
         # After a value that no row came near, a regression on it says nothing.
-        least = np.where(is_astray, max(link.log_peak, floor), floor)
-        chain.ceiling += np.where(window < least, least + link.log_flat, window + share)
-        is_astray |= window < floor
-        if is_checked:
-            chain.hits[column.name] = window + math.log(len(rows))
-            chain.likeness[column.name] = link.likeness
+        chain.likelihood += link.log_ceiling()[asked] if column is unreached[0] else link.log_peak()
     return chain
 
 

@@ -10,6 +10,7 @@ Term = tuple[int, ...]  # the inputs that are multiplied; none for the constant
 # What a term must take off the deviance. Chance gives that to 1 candidate in 600, and products
 # are so many that each further factor must earn more.
 PRICE, PRICE_PER_FACTOR = 10.0, 3.0
+PAIR_PRICE, PAIR_ROWS = 25.0, 2000  # for the best of all pairs of inputs, judged on so many rows
 MOST_FACTORS, ROWS_PER_TERM, MOST_TERMS = 4, 20, 60
 SHORTLIST = 16  # candidates that are judged exactly in one pass
 FARTHEST = 6.0  # sds, beyond which an input is held still, lest one row decide a product
@@ -113,6 +114,22 @@ class Regression:
         self.values = np.concatenate([self.values, values[chosen]])
         self.slopes = np.append(self.slopes, np.zeros(len(chosen)))
         return bool(chosen)
+
+    def add_pair(self, response: np.ndarray, precision: np.ndarray) -> bool:
+        """Add the best product of two inputs, which may count though neither does alone."""
+        real, score = self._inputs.real, precision * (response - self.fitted)
+        if not len(real) or len(self.terms) >= len(score) // ROWS_PER_TERM:
+            return False
+        real, score = real[:, -PAIR_ROWS:], score[-PAIR_ROWS:]
+        weighted = real * score
+        gains = np.square(weighted @ real.T) / (np.square(weighted) @ np.square(real).T + 1e-300)
+        term = tuple(sorted(divmod(int(gains.argmax()), len(real))))
+        if gains.max() < PAIR_PRICE or term in self.terms:
+            return False
+        self.terms.append(term)
+        self.values = design(self.terms, self._inputs.real)
+        self.fit(response, precision)
+        return True
 
     def prune(self, response: np.ndarray, precision: np.ndarray) -> None:
         """Drop the terms that only stood in for ones that came later."""

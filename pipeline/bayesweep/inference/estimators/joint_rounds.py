@@ -41,6 +41,11 @@ _ADVICE = {
     "statistics of {model}: raise `adaptive`, or if it has no noise, give it a resolution",
     Doubt.DISAGREEMENT: "the refits of {model} disagree on its evidence: raise `adaptive`",
 }
+_SOME_FOLLOW = (
+    "{} is fixed or follows from the other statistics in some models only; leave it out of "
+    "`joint`, or give the statistics a resolution"
+)
+_SOME_EXACTLY = "only some models give the observed {} exactly; give it a resolution"
 
 
 def method(comparisons: Sequence[Comparison]) -> str:
@@ -96,38 +101,19 @@ def _common_measure(
     fits = {m: each.notes for m, each in results.items() if each.evidence.high < math.inf}
     shifts, kind = dict.fromkeys(fits, 0.0), "probability"
     for name in statistics:
-        kinds = {model: notes["kinds"][name][0] for model, notes in fits.items()}
-        units = {model: notes["kinds"][name][1] for model, notes in fits.items()}
-        weighing = [model for model, notes in fits.items() if name in notes["weighed"]]
-        is_density = "density" in kinds.values()
-        if is_density and 0 < len(weighing) < len(fits):
-            return (
-                shifts,
-                kind,
-                (
-                    f"{name} is fixed or follows from the other statistics in some models only; "
-                    "leave it out of `joint`, or give the statistics a resolution"
-                ),
-            )
-        steps = [units[model] for model in weighing if kinds[model] == "steps"]
-        is_alike = len(steps) == len(fits) > 0 and max(steps) < 1.01 * min(steps)
-        if is_density and "atom" in kinds.values():
-            return (
-                shifts,
-                kind,
-                (f"only some models give the observed {name} exactly; give it a resolution"),
-            )
-        if weighing and (is_density or is_alike):
+        own = {m: each["kinds"][name] for m, each in fits.items() if name in each["weighed"]}
+        if not own:
+            continue
+        kinds, units, are_between = zip(*own.values(), strict=True)
+        is_whole, is_alike = len(own) == len(fits), {*kinds} == {"steps"}
+        is_alike &= all(are_between) or max(units) < 1.01 * min(units)
+        if "density" in kinds and not is_whole:
+            return shifts, kind, _SOME_FOLLOW.format(name)
+        if "density" in kinds and "atom" in kinds:
+            return shifts, kind, _SOME_EXACTLY.format(name)
+        if "density" in kinds or (is_alike and is_whole):
             kind = "density"
-            for model in (model for model in weighing if kinds[model] != "density"):
-                shifts[model] -= math.log(units[model])
-        elif any(fits[model]["kinds"][name][2] for model in weighing if kinds[model] == "steps"):
-            return (
-                shifts,
-                kind,
-                (
-                    f"the models move {name} in different steps, and the observed value is between "
-                    "two of them; give it a resolution"
-                ),
-            )
+            shifts |= {m: shifts[m] - math.log(unit) for m, unit in zip(own, units, strict=True)}
+        elif any(are_between) and not is_alike:
+            return shifts, kind, _SOME_EXACTLY.format(name)
     return shifts, kind, ""
