@@ -33,6 +33,16 @@ def test_a_rate_with_a_varying_denominator_has_a_narrow_factor_and_a_sum(compare
     assert evidence.overall.log_bayes_factor[0] == pytest.approx(6 * np.log(2), abs=0.8)
 
 
+def test_a_rate_has_a_factor_beside_a_simple_fraction_and_where_a_handful_of_rows_disagree(compare):
+    rng = np.random.default_rng(1)
+    wins = rng.binomial(200, 0.6, (2, 5000))
+    a, b = rng.binomial(wins, rng.uniform([[0.5], [0]], 1, wins.shape)) / wins
+    a, b = a[a != 89 / 121], np.append(b[b != 89 / 121], [89 / 121] * 5)
+    beside = [k / n for n in (131, 137) for k in (n * 3 // 4 + 1, n * 3 // 4, n * 2 // 3)]
+    table = compare([89 / 121, *beside], a=a, b=b).bayes_factors.query("model == 'a'")
+    assert table.bayes_factor.notna().all() and held(table, 2) > 0.8
+
+
 def test_point_masses_far_away_leave_a_density_alone(compare):
     rng = np.random.default_rng(0)
     x = rng.normal([[0], [1]], 1, (2, 50_000))

@@ -21,6 +21,8 @@ from bayesweep.inference.intervals import TAIL, Estimate, Totals, Z
 
 LADDER = 1.35 ** np.arange(24)  # half-widths to try, in units of the narrowest
 FEWEST = 12  # datasets on one side of the narrowest window
+# A simple fraction has a gap on each side, whose weight it holds. A window must span both.
+FEWEST_LUMPY = 4 * FEWEST
 ACCEPTED, REFUTED = 0.1, 1e-4  # p-values; a refuted window rules out all wider ones
 SHARP = 0.02  # the p-value at which a peak gets a narrower window
 WIDER = (2.5, 6.0)  # a step that a window is too narrow to show appears in these multiples of it
@@ -77,7 +79,7 @@ def _fitted(
         histogram.totals,
         histogram.totals.finished_weight,
     )
-    half_widths, accepted, is_hemmed_in = _choose_windows(part, values, step)
+    half_widths, accepted, is_hemmed_in = _choose_windows(part, values, step, lumpy)
     layout = _lay_cells(part, values, half_widths, step)
     windows, unit = _count(part, layout)
     blur = (1 - (step / layout.width) ** 2) / (3 * layout.cells**2)
@@ -124,11 +126,11 @@ def _fitted(
 
 
 def _choose_windows(
-    part: Cumulative, values: np.ndarray, step: float
+    part: Cumulative, values: np.ndarray, step: float, lumpy: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The half-width to fit each value in, whether any window passed its test, and whether the
     shape refutes a wider one."""
-    half_widths = _narrowest(part, values, step)[:, None] * LADDER
+    half_widths = _narrowest(part, values, step, FEWEST_LUMPY if lumpy else FEWEST)[:, None] * LADDER
     # Once a window holds the whole range, wider ones repeat it.
     distinct = half_widths / LADDER[1] <= _whole_range(part, values)[:, None]
     around = np.broadcast_to(values[:, None], distinct.shape)[distinct]
@@ -151,11 +153,11 @@ def _whole_range(part: Cumulative, values: np.ndarray) -> np.ndarray:
     return np.maximum(values - part.edges[0], part.edges[-1] - values)
 
 
-def _narrowest(part: Cumulative, values: np.ndarray, step: float) -> np.ndarray:
+def _narrowest(part: Cumulative, values: np.ndarray, step: float, fewest: int) -> np.ndarray:
     """The least half-width worth trying: some datasets, some bins and some lattice points."""
     bin_index = np.clip(np.searchsorted(part.edges, values), 1, len(part.edges) - 1)
     two_bins = 2 * (part.edges[bin_index] - part.edges[bin_index - 1])
-    half_width = np.maximum(part.reach(values, FEWEST), two_bins)
+    half_width = np.maximum(part.reach(values, fewest), two_bins)
     if step:
         to_end = np.minimum(values - part.edges[0], part.edges[-1] - values)
         half_width = np.maximum(half_width, np.maximum(4.5 * step, 9 * step - to_end))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import bdtr, chdtrc
 
 from bayesweep.inference.counts.shape import HUGE, MIN_REPEATS
 
@@ -139,7 +139,15 @@ def repeat_alike(models: Sequence[Neighbours], window: tuple[float, float], nois
     beside = table[:, max(first - 2 * BLOCK, 0) : stop + 2 * BLOCK].sum(axis=1) - own
     own_excess, _ = _excess_chi_square(np.transpose([own, beside]))
     freedom = np.array([variance / 2 + 1, len(own) - 1])
-    return bool(chdtrc(freedom, np.maximum(np.add(freedom, [excess, own_excess]), 0)).min() > ALARM)
+    of_blocks, of_own = chdtrc(freedom, np.maximum(np.add(freedom, [excess, own_excess]), 0))
+    return bool(min(of_blocks, max(of_own, _exact_p(own, beside))) > ALARM)
+
+
+def _exact_p(own: np.ndarray, beside: np.ndarray) -> float:
+    """For a handful of rows chi-square cries wolf: it takes 0 against 5 for a rare event."""
+    total, share = int(own.sum()), (own + beside) / max((own + beside).sum(), 1)
+    tails = np.minimum(bdtr(own, total, share), bdtr(total - own, total, 1 - share))
+    return float(len(own) * tails.min())
 
 
 def _excess_chi_square(table: np.ndarray) -> tuple[float, float]:
