@@ -16,7 +16,7 @@ import bayesweep
 import trial_models
 from trial_models import Diffusion
 
-PARTICIPANTS, TRIALS, MOST_DRIFT = 10, 200, 3
+PARTICIPANTS, TRIALS, MOST_DRIFT, BIN = 4, 200, 3, 0.02
 SIMULATOR = "from trial_models import Diffusion\nclass Simulated(Diffusion): likelihood = None\n"
 
 
@@ -26,23 +26,27 @@ def participant(rng: np.random.Generator, name: int) -> pd.DataFrame:
     return pd.DataFrame({"who": name, "strength": strength, **made})
 
 
-def exact(trials: pd.DataFrame) -> float:
-    """The density, summed over a fine grid of drifts."""
-    drifts = (np.arange(3000) + 0.5) / 3000 * MOST_DRIFT
-    model = Diffusion(None, len(drifts), drifts)
-    logs = [np.log(model.likelihood(None, t.strength, t.choice, t.rt)) for t in trials.itertuples()]
-    return logsumexp(np.sum(logs, axis=0)) - np.log(len(drifts))
+def exact(trials: pd.DataFrame, is_binned: bool) -> float:
+    """The density, or its mean over each time's bin, summed over a fine grid of drifts."""
+    drifts = (np.arange(300) + 0.5) / 300 * MOST_DRIFT
+    model, total = Diffusion(None, len(drifts), drifts), 0
+    for trial in trials.itertuples():
+        in_bin = (np.round(trial.rt / BIN) + (np.arange(8) - 3.5) / 8) * BIN
+        times = in_bin if is_binned else [trial.rt]
+        late = (time for time in times if time > Diffusion.DELAY)
+        chances = sum(model.likelihood(None, trial.strength, trial.choice, time) for time in late)
+        total += np.log(chances / len(times))
+    return logsumexp(total) - np.log(len(drifts))
 
 
 def main() -> None:
     rng = np.random.default_rng(101)
     people = [participant(rng, name) for name in range(PARTICIPANTS)]
-    right = np.array([exact(each) for each in people])
     parameters = {"drift": {"prior": "uniform", "low": 0, "high": MOST_DRIFT}}
     simulators = {"density": "trial_models.py:Diffusion", "simulator": "simulated.py:Simulated"}
     study = {
         "data": {"file": "trials.csv", "by": "who", "responses": ["choice", "rt"]},
-        "statistics": {"rt": {"resolution": 0.02}},
+        "statistics": {"rt": {"resolution": BIN}},
         "models": {m: {"simulator": s, "parameters": parameters} for m, s in simulators.items()},
     }
     with tempfile.TemporaryDirectory() as name:
@@ -53,10 +57,10 @@ def main() -> None:
         (folder / "s.yaml").write_text(json.dumps(study))
         print(measure("run", "s.yaml", "--no-report", folder=folder))
         found = bayesweep.open_run(folder / "runs/s").compare().log_evidence
-    for model, rows in found.groupby("model"):
-        wanted = right[rows.observed.astype(int)]
-        errors, held = rows.log_evidence - wanted, (rows.low <= wanted) & (wanted <= rows.high)
-        print(f"{model}: errors {errors.round(2).tolist()}; {held.sum()} of {len(rows)} held")
+    found["exact"] = [
+        exact(people[int(r.observed)], r.model != "density") for r in found.itertuples()
+    ]
+    print(found[["observed", "model", "exact", "log_evidence", "low", "high"]].round(2))
 
 
 if __name__ == "__main__":

@@ -339,6 +339,13 @@ def test_failed_rows_give_no_number_and_can_be_tried_again(project, monkeypatch)
     assert found.log_evidence.item() == pytest.approx(exact("bob", "known"), abs=0.1)
 
 
+def test_bins_beside_a_density_get_a_caution(run):
+    keys = {"statistics": {"y": {"resolution": 1}}, "data.where": "person == 'cy'"}
+    mixed = run(keys)
+    assert mixed.compare().bayes_factors.note.str.contains("sticky is weighed in bins").sum() == 4
+    assert not mixed.compare(models=["known", "fair"]).bayes_factors.note.any()
+
+
 def test_recovery_finds_the_models_and_parameters_that_played(project):
     write(project, {"long": "10" * 20})
     command = "recover", "study.yaml", "--participants", 4, "--workers", 1, "--no-report"

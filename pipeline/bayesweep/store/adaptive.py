@@ -45,6 +45,7 @@ class AdaptiveModel:
     keys: dict[str, str]  # of each observed dataset's trials. Equal trials share a track
     name: str
     goals: dict[str, Goal] = field(default_factory=dict)  # by key; none for a trialwise model
+    has_likelihood: bool = False
 
     def path(self, key: str) -> Path:
         return self.folder / f"{self.stamp}-{key}.npz"
@@ -131,7 +132,7 @@ def read_adaptive(folder: RunFolder) -> dict[str, AdaptiveModel]:
                 JointPrior.from_json(each),
                 name=name,
                 goals={key: Goal(**goal) for key, goal in each.get("goals", {}).items()},
-                **{key: each[key] for key in _PLAIN},
+                **{key: each[key] for key in _PLAIN if key in each},
             )
             for name, each in json.loads(read_shared(folder.adaptive_file)).items()
         }
@@ -142,7 +143,7 @@ def read_adaptive(folder: RunFolder) -> dict[str, AdaptiveModel]:
         ) from error
 
 
-_PLAIN = ("resolutions", "responses", "columns", "rows", "keys")
+_PLAIN = ("resolutions", "responses", "columns", "rows", "keys", "has_likelihood")
 
 
 def write_adaptive(folder: RunFolder, models: Mapping[str, AdaptiveModel]) -> None:
@@ -191,6 +192,7 @@ def checked_adaptive(
             rows[name],
             {observed: trials.key for observed, trials in each.trials.items()},
             name,
+            has_likelihood=each.has_likelihood,
         )
     return models, [each for name, each in stored.items() if name not in kept]
 

@@ -130,7 +130,9 @@ def _choose_windows(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The half-width to fit each value in, whether any window passed its test, and whether the
     shape refutes a wider one."""
-    half_widths = _narrowest(part, values, step, FEWEST_LUMPY if lumpy else FEWEST)[:, None] * LADDER
+    half_widths = (
+        _narrowest(part, values, step, FEWEST_LUMPY if lumpy else FEWEST)[:, None] * LADDER
+    )
     # Once a window holds the whole range, wider ones repeat it.
     distinct = half_widths / LADDER[1] <= _whole_range(part, values)[:, None]
     around = np.broadcast_to(values[:, None], distinct.shape)[distinct]

@@ -26,6 +26,10 @@ _ADVICE = {
     Problem.TOO_MANY_FAILED: "too many rows of {model} failed: mend it, and use --retry-failed",
     Problem.BEYOND_PRIOR: "the posterior of {model} lies far out in a prior's tail: widen it",
 }
+_BINNED = (
+    "{model} is weighed in bins and a rival by its density, a difference that intervals leave out. "
+    "For a close factor, set the rival's `likelihood = None`"
+)
 
 
 def method(comparisons: Sequence[Comparison]) -> str:
@@ -39,9 +43,10 @@ def method(comparisons: Sequence[Comparison]) -> str:
 
 def estimate(basis: Basis) -> Iterator[Comparison]:
     models, results = basis.question.selected_adaptive, basis.once(track_results)
+    is_mixed = len({model.has_likelihood for model in models.values()}) > 1
     for dataset in basis.question.observed if models else ():
         by_model = {
-            name: _likelihood(model, dataset.name, results[dataset.name, name])
+            name: _likelihood(model, dataset.name, results[dataset.name, name], is_mixed)
             for name, model in models.items()
         }
         first = next(iter(models.values()))
@@ -52,13 +57,17 @@ def estimate(basis: Basis) -> Iterator[Comparison]:
         )
 
 
-def _likelihood(model: AdaptiveModel, observed: str, result: TrackResult) -> Likelihood:
+def _likelihood(
+    model: AdaptiveModel, observed: str, result: TrackResult, is_mixed: bool
+) -> Likelihood:
     found, caveats = result.evidence, []
     pending, done, failed = result.counts
     if pending:
         caveats.append(f"unfinished run: some adaptive rows of {model.name} are pending")
     if failed:
         caveats.append(f"failed rows of {model.name} widen the interval")
+    if is_mixed and model.resolutions and not model.has_likelihood:
+        caveats.append(_BINNED.format(model=model.name))
     estimate, notes = UNKNOWN, []
     if found.problem is None:
         estimate = Estimate.from_logs(*found[:3], datasets=found.effective_rows)
