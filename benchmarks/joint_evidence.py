@@ -96,7 +96,7 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=50_000)
     parser.add_argument("--useless", type=int, nargs="+", default=[0, 6])
     options = parser.parse_args()
-    seeds = 1000 + np.arange(options.seeds)  # tuning used those under 1000
+    seeds = 2000 + np.arange(options.seeds)  # tuning used those under 2000
     print("| Case | Useless | Covered | Median error | Worst | Width | Bounds |")
     print("|---|" + "--:|" * 6)
     for low, high in [(38, 43), (15, 60)] if options.people else ():

@@ -239,6 +239,15 @@ def test_models_that_lie_far_apart_give_a_bound_for_each_of_many_datasets(store,
     assert all(row.low > 100 and row.high == np.inf for row in joint(evidence))
 
 
+def test_a_statistic_that_differs_only_in_its_tail_counts_there(store, normals):
+    a, b = normals(0, 50_000), normals(0, 50_000)
+    b["x"] += 1
+    is_thinned = b["y"] > np.random.default_rng(5).logistic(2.9, 0.25, 50_000)
+    b["y"][is_thinned] = 0
+    (row,) = joint(evidence_in(store(a=a, b=b), {"x": 0.5, "y": 3.2}))
+    assert 1 < row.low < 1 + np.exp(1.2) < row.high
+
+
 def test_many_statistics_that_each_tell_a_little(store):
     rng, names = np.random.default_rng(4), [f"s{k}" for k in range(24)]
     a, b = ({name: rng.normal(mean, 1, ROWS) for name in names} for mean in (0, 0.2))

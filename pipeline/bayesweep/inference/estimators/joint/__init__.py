@@ -228,7 +228,11 @@ def _noted(
     value, low, high = np.exp(np.clip(found[:3], -500, [500, 500, np.inf])).tolist()
     estimate, notes = Estimate(value, low, high, found.datasets), []
     singles = [basis.once(density.singles)[dataset.name, s] for s in contest.view.statistics]
-    if unmet := [each.statistic for each in singles if each.by_model[model].estimate.is_bound]:
+    bounded = {
+        c.statistic: c.by_model[model] for c in singles if c.by_model[model].estimate.is_bound
+    }
+    # One statistic in a hundred looks unresolved by chance, though many datasets lie near it.
+    if unmet := [name for name, each in bounded.items() if not each.estimate.is_unresolved]:
         estimate = Estimate.at_most(high)  # nothing simulated bears the regression out
         notes.append(f"too few datasets of {model} came near the observed {unmet[0]}")
     elif estimate.is_bound:
@@ -236,6 +240,8 @@ def _noted(
         notes.append(f"too few datasets of {model} resemble the observed values")
     elif found.datasets < FEW:
         notes.append(f"rests on about {round(found.datasets)} datasets of {model}")
+    if bounded and not unmet:
+        notes.append(f"the draws of {model} do not resolve the shape of {next(iter(bounded))}")
     rows = basis.samples[model, singles[0].by_model[model].design].rows
     totals = Totals.of(rows.weights, rows.failed)
     # Failed rows could all have been among the datasets that the estimate rests on.

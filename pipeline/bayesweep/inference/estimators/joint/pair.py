@@ -14,7 +14,8 @@ from bayesweep.inference.polynomials import spreads, tamed, whitening
 from bayesweep.inference.scale import Scale
 
 SCALE_ROWS = 5000  # of each model
-UNUSUAL = 3.0  # at a normal score beyond this, an effect too slight to detect may still matter
+UNUSUAL = 2.5  # beyond this normal score, the models' tails are compared too
+TAIL_START, TAIL_CLEAR = 0.3, 3.0  # in scores short of the observed one; and a z-score
 GROWTH = 2.5  # from one window to the next
 ROWS_PER_TERM, FEWEST_ROWS = 8, 300  # in the narrowest window
 MOST_WORK = 6e8  # rows times terms squared, in the widest: about a second
@@ -124,7 +125,8 @@ class Pair:
 
     def _relevant(self, point: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The statistics that matter, overall or nearby, and each dataset's distance in them."""
-        used = differ(self.differences) | (np.abs(scores) > UNUSUAL)
+        squares, variances = self._tails(scores)
+        used = differ(self.differences) | (squares > TAIL_CLEAR**2 * variances)
         used[self.differences.max(axis=1).argmax()] = True
         distances = _distances(self.places, point, used)
         for share in (8, 64):
@@ -200,7 +202,20 @@ class Pair:
             return 0.0
         z, seen = scores[unused], max(self.differences[unused].mean(), 1)
         rows = [self._count(np.flatnonzero(own)) for own in (self.is_first, ~self.is_first)]
-        return seen * float(np.sum(z**2 + (z**2 - 1) ** 2 / 2)) * (1 / rows[0] + 1 / rows[1])
+        smooth = seen * (z**2 + (z**2 - 1) ** 2 / 2) * (1 / rows[0] + 1 / rows[1])
+        return float(
+            np.max([smooth, *(each[unused] for each in self._tails(scores))], axis=0).sum()
+        )
+
+    def _tails(self, scores: np.ndarray) -> np.ndarray:
+        """For each unusual value, the squared log ratio of the models' tails, and its variance."""
+        found = np.zeros((2, len(scores)))
+        for k in np.flatnonzero(np.abs(scores) > UNUSUAL):
+            is_far = self.scores[:, k] * np.sign(scores[k]) >= abs(scores[k]) - TAIL_START
+            tails = [(own, np.flatnonzero(own & is_far)) for own in (self.is_first, ~self.is_first)]
+            a, b = ((self.weights[rows].sum() + 0.5) / own.sum() for own, rows in tails)
+            found[:, k] = math.log(a / b) ** 2, sum(1 / (self._count(r) + 0.5) for _, r in tails)
+        return found
 
     def _count(self, rows: np.ndarray) -> float:
         weights = self.weights[rows]
@@ -243,4 +258,9 @@ def _nearest(distances: np.ndarray, count: int) -> np.ndarray:
 def _squared_error(fit: LocalFit, narrower: list[LocalFit]) -> float:
     """A narrower window that disagrees beyond chance shows bias (Goldenshluger and Lepski 2011)."""
     gaps = [abs(fit.value - n.value) - CHANCE * math.sqrt(n.variance + n.bias) for n in narrower]
-    return fit.variance + max(fit.bias, 2 * max([0, *gaps]) ** 2)
+    # The next narrower window shares this one's datasets, so the two should differ still less.
+    drift = [
+        (fit.value - last.value) ** 2 - Z**2 * abs(last.variance - fit.variance)
+        for last in narrower[-1:]
+    ]
+    return fit.variance + max(fit.bias, 2 * max([0, *gaps]) ** 2, *drift)
