@@ -1,4 +1,4 @@
-"""Posteriors from the prior's rows, and the fit at their best parameters. See docs/joint.md."""
+"""Posteriors from the prior's rows, and the fit at their best parameters. See docs/methods.md."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Bayes factors of several statistics together. See docs/joint.md."""
+"""Bayes factors of several statistics together. See docs/methods.md."""
 
 import math
 from collections import defaultdict
