@@ -135,3 +135,21 @@ def test_stored_trials_come_back_the_same(columns):
     again = Trials.from_parquet(trials.to_parquet())
     pd.testing.assert_frame_equal(again.table, table)
     assert again.key == trials.key
+
+
+def test_psychopys_headers_and_its_word_for_a_miss(cohort, project):
+    rows = (
+        "Person,arm,phase,key_resp.keys,RT (s)",
+        "1,a,x,left,1",
+        "1,a,x,None,None",
+        "1,a,x,up,2",
+        "1,a,demo,up,3",
+    )
+    project.write("trials.csv", "\n".join(rows))
+    (person,) = cohort(responses="key_resp_keys", outcomes="rt_s").participants
+    assert person.trials.table["key_resp_keys"].isna().tolist() == [False, True, False]
+    assert person.trials.table["rt_s"].sum() == 3
+    cautions = plan_of(
+        Study.load("study.yaml", {"data.responses": "key_resp_keys", "data.outcomes": []})
+    ).cautions
+    assert cautions == ["'None' under 'key_resp_keys' is taken as no response"]

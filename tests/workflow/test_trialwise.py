@@ -339,6 +339,13 @@ def test_failed_rows_give_no_number_and_can_be_tried_again(project, monkeypatch)
     assert found.log_evidence.item() == pytest.approx(exact("bob", "known"), abs=0.1)
 
 
+def test_compare_saves_every_result_without_rows_from_the_prior(finished, project):
+    project.cli("compare", finished.path, "--checks", "--out", "out")
+    saved = xr.open_datatree("out/posteriors.zarr", consolidated=False)["known"].posterior
+    assert float(saved.p.sel(observed="bob").mean()) == pytest.approx(0.5, abs=0.03)
+    assert len(pd.read_csv("out/log_evidence.csv")) == 9 and finished.compare().recovery is None
+
+
 def test_bins_beside_a_density_get_a_caution(run):
     keys = {"statistics": {"y": {"resolution": 1}}, "data.where": "person == 'cy'"}
     mixed = run(keys)

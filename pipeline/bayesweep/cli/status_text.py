@@ -67,10 +67,13 @@ def _headline(status: dict[str, Any], folder: Path) -> str:
         parts += [f"{duration(status['seconds_left'])} left"] if status["seconds_left"] else []
         parts += [status["workers"]] if status["workers"] else []
         return f"{folder}: {', '.join(parts)}"
+    resume = f"bayesweep run {shlex.quote(str(folder))}"
+    if any(Path(folder, "logs").glob("*-worker-*.sh")):  # or it would simulate on a login node
+        resume += " --cluster YOUR_PROFILE"
     words = {
         "complete": "complete",
         "failed": "finished, with failed rows",
-        "incomplete": f"not running. To resume: bayesweep run {shlex.quote(str(folder))}",
+        "incomplete": f"not running. To resume: {resume}",
         "running": "its driver's job is starting or ending",
         "queued": "its driver waits in the queue",
     }

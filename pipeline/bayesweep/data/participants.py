@@ -28,12 +28,13 @@ class Sheet:
     path: Path
     columns: Mapping[str, Column]
     lines: np.ndarray
+    cautions: Sequence[str] = ()
 
     def rows(self, kept: np.ndarray) -> "Sheet":
         if kept.all():
             return self
         columns = {name: column.rows(kept) for name, column in self.columns.items()}
-        return Sheet(self.path, columns, self.lines[kept])
+        return replace(self, columns=columns, lines=self.lines[kept])
 
     @cached_property
     def values(self) -> dict[str, np.ndarray | InputError]:
@@ -113,8 +114,9 @@ def read_participants(
     asked = [*wanted, *names_in(spec.where or ""), *names_in(spec.scored or "")]
     sheets = []
     for path in paths:
-        columns, lines = read_columns(path, labels + spec.responses + spec.outcomes, asked, labels)
-        sheets.append(Sheet(path, columns, lines.to_numpy()))
+        required = labels + spec.responses + spec.outcomes
+        columns, lines = read_columns(path, required, asked, labels, as_arguments=True)
+        sheets.append(_sheet(path, columns, lines.to_numpy(), spec.responses))
         asked = list(dict.fromkeys([*asked, *columns]))
     files = dict(zip(paths, _file_names(paths) if spec.by is None else paths, strict=True))
 
@@ -154,6 +156,18 @@ def read_participants(
     for each in (each for each in people if not each.scored.any()):
         raise Problem(f"keeps no row of {each.name!r} ({each.place(0)}). {_EXCLUDE}", "scored")
     return people
+
+
+def _sheet(
+    path: Path, columns: dict[str, Column], lines: np.ndarray, responses: Sequence[str]
+) -> Sheet:
+    """Among responses in words, a model would take a lab's word for a miss as one more answer."""
+    cautions = []
+    for name in (name for name in responses if columns[name].words):
+        if gaps := [cell for cell in columns[name].cells if cell and cell in GAPS]:
+            columns[name] = columns[name].rows(np.ones(len(lines), bool), emptied=gaps)
+            cautions += [f"{gap!r} under {name!r} is taken as no response" for gap in gaps]
+    return Sheet(path, columns, lines, cautions)
 
 
 def _file_names(paths: Sequence[Path]) -> list[str]:

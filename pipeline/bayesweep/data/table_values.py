@@ -43,8 +43,9 @@ class Column:
         self.words = [cell for cell in self.cells if not (is_number(cell) or cell in GAPS)]
         self.doubtful_marks = ""  # those that may be decimal or not, for all that the table shows
 
-    def rows(self, kept: np.ndarray) -> "Column":
-        cells, lines = np.array(self.cells, object)[self._codes[kept]], np.asarray(self.lines)[kept]
+    def rows(self, kept: np.ndarray, emptied: Collection[str] = ()) -> "Column":
+        distinct = np.array(["" if cell in emptied else cell for cell in self.cells], object)
+        cells, lines = distinct[self._codes[kept]], np.asarray(self.lines)[kept]
         column = Column(self._path, self._name, cells.tolist(), lines.tolist())
         column.doubtful_marks = self.doubtful_marks
         return column

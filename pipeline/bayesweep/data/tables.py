@@ -1,5 +1,6 @@
 """The one reader of users' tables: find the header, and match its names."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import compress, islice, pairwise, takewhile
 from os import PathLike
@@ -63,13 +64,19 @@ def read_columns(
     optional: Sequence[str] = (),
     text: Sequence[str] = (),
     others: bool = True,
+    as_arguments: bool = False,
 ) -> tuple[dict[str, Column], pd.Index]:
-    """The columns, for a caller who knows what each should hold, and the rows' line numbers."""
+    """The columns, for a caller who knows what each should hold, and the rows' line numbers.
+
+    With `as_arguments`, a name may have _ for the signs that Python allows in none.
+    """
     rows, separator, is_quoted = read_cells(path)
     asked = [*required, *optional, *text]
     if separator == "," and not is_quoted and (spaced := split_at_spaces(rows, asked)):
         rows, separator = spaced, " "
-    return columns_in(path, rows, separator, is_quoted, required, optional, text, others)
+    return columns_in(
+        path, rows, separator, is_quoted, required, optional, text, others, as_arguments
+    )
 
 
 def columns_in(
@@ -81,6 +88,7 @@ def columns_in(
     optional: Sequence[str] = (),
     text: Sequence[str] = (),
     others: bool = True,
+    as_arguments: bool = False,
 ) -> tuple[dict[str, Column], pd.Index]:
     asked = list(dict.fromkeys([*required, *optional, *text]))
     wanted = set(map(_fold, asked))
@@ -97,7 +105,7 @@ def columns_in(
             advice = f"If the header is on line {later[-1]}, delete lines 1 to {later[-1] - 1}."
             raise HeaderInDoubt(f"{error} {advice}") from None
         cells, lines = _below(path, line, rows, separator, is_quoted, asked)
-    cells = spelled_as(f"{path}, line {line}", cells, required, asked)
+    cells = spelled_as(f"{path}, line {line}", cells, required, asked, as_arguments)
     found = {name: Column(path, name, column, lines) for name, column in cells.items()}
     kept = {name: column for name, column in found.items() if others or name in asked}
     numeric = {n: column for n, column in found.items() if not column.words and n not in text}
@@ -112,6 +120,10 @@ def columns_in(
 
 def _fold(name: str) -> str:
     return "".join(name.split()).casefold()
+
+
+def as_argument(header: str) -> str:
+    return re.sub(r"\W+", "_", header).strip("_")
 
 
 def _trim(row: list[str]) -> list[str]:
@@ -243,12 +255,18 @@ def _ragged(path: Path, line: int, row: list[str], expected: str) -> InputError:
 
 
 def spelled_as(
-    place: str, found: Mapping[str, Cells], required: Sequence[str], asked: list[str]
+    place: str,
+    found: Mapping[str, Cells],
+    required: Sequence[str],
+    asked: list[str],
+    as_arguments: bool = False,
 ) -> dict[str, Cells]:
     unclaimed = {name: _fold(name) for name in found if name not in asked}
     spelling: dict[str, str] = {}
     for name in (name for name in asked if name not in found):
         near = [each for each, folded in unclaimed.items() if folded == _fold(name)]
+        if as_arguments and not near:
+            near = [each for each in unclaimed if _fold(as_argument(each)) == _fold(name)]
         if len(near) > 1:
             fault = f"both {near[0]!r} and {near[1]!r} could be column {name!r}. Rename one."
         elif near and (first := spelling.setdefault(near[0], name)) != name:

@@ -83,7 +83,9 @@ class Plan:
     def cautions(self) -> list[str]:
         if self.cohort is None:
             return []
-        gaps = (said for each in self.trialwise.values() for said in each.cautions(self.cohort))
+        sheets = (sheet for each in self.cohort.participants for sheet, _ in each.parts)
+        gaps = [said for sheet in sheets for said in sheet.cautions]
+        gaps += (said for each in self.trialwise.values() for said in each.cautions(self.cohort))
         return [*dict.fromkeys(gaps), *self.cohort.unreadable[: MOST_UNREADABLE * self.has_designs]]
 
     def lacking(self, observed: Sequence[Observed]) -> list[str]:

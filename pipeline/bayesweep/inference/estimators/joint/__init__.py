@@ -63,6 +63,8 @@ def estimate(basis: Basis) -> list[Comparison]:
 
 def contenders(basis: Basis) -> tuple[list[str], list[str]]:
     """The statistics that may be weighed together, and the models that give them all."""
+    if not basis.models:  # all are trialwise
+        return [], []
     named = {m: u.statistics for m, u in basis.models.items() if u.has_named_statistics}
     layouts = next(iter(basis.models.values())).simulations.models
     if (statistics := basis.question.joint_statistics(layouts)) is None:
