@@ -39,13 +39,19 @@ def show(name: str, found: pd.DataFrame, seconds: float, expected: Path) -> None
     print(f"{name}: mean error {errors.mean():.3f}, worst {errors.max():.2f}, {seconds:.0f} s")
 
 
-def main() -> None:
-    expected, python = Path(sys.argv[1]).absolute(), sys.argv[2]
+def ours(expected: Path, *options: str) -> None:
     with tempfile.TemporaryDirectory() as name:
         Path(name, "s.yaml").write_text(STUDY.format(expected / "trials.csv", PARTICIPANTS))
-        measure("run", "s.yaml", "--workers", 1, "--no-report", folder=Path(name))
-        seconds = os.times().children_user + os.times().children_system
-        show("bayesweep", pd.read_csv(Path(name, "runs/s/log_evidence.csv")), seconds, expected)
+        before = sum(os.times()[2:4])  # of children
+        measure("run", "s.yaml", "--workers", 1, "--no-report", *options, folder=Path(name))
+        found = pd.read_csv(Path(name, "runs/s/log_evidence.csv"))
+        show(" ".join(["bayesweep", *options]), found, sum(os.times()[2:4]) - before, expected)
+
+
+def main() -> None:
+    expected, python = Path(sys.argv[1]).absolute(), sys.argv[2]
+    ours(expected)
+    ours(expected, "--set", "adaptive=12000")
     script = Path(__file__).with_name("peers") / "with_pyvbmc.py"
     printed = subprocess.check_output([python, script, expected / "trials.csv", str(PARTICIPANTS)])
     theirs = pd.read_csv(io.BytesIO(printed))
