@@ -108,3 +108,16 @@ def test_the_first_folder_of_format_1_opens_whole_and_extends(run):
     pd.testing.assert_frame_equal(old_rows, expected, check_exact=True)
     assert len(rows) == 3 * len(expected)
     assert int(open_store("old").status.isin([1, 2]).sum()) == len(rows)
+
+
+@pytest.mark.parametrize(("name", "rows"), [("trials", 600), ("joint", 2000)])
+def test_adaptive_rows_of_format_2_open_and_extend(run, name, rows):
+    old = bayesweep.open_run(shutil.copytree(FIXTURES / "format-2" / name, "old"))
+    then, before = table("old/log_evidence.csv"), rows_of("old")
+    assert old.status()["done"] == rows + 20
+    assert old.compare().log_evidence.log_evidence[0] == pytest.approx(then.log_evidence[0])
+
+    run(bayesweep.Study.load("old", {"adaptive": rows + 50}), "old", report=False)
+    assert old.status()["done"] == rows + 70
+    drawn = "p" if name == "trials" else "mu"
+    assert set(before[drawn]) < set(rows_of("old")[drawn])
