@@ -6,7 +6,6 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 from scipy.special import gammaincinv
 
 from bayesweep.inference.adaptive.mixture import effective_rows
@@ -143,6 +142,8 @@ def _lost(rows: Rows, failed: np.ndarray, log_factors: np.ndarray, largest: floa
     if not len(which):
         return 0.0
     places = np.column_stack([rows.scores, 2 * LARGEST_SCORE * rows.point])
+    from scipy.spatial import KDTree  # slow to load, and every run imports this module
+
     _, around = KDTree(places).query(places[which], min(REGION, len(rows)))
     region, usable = which[failed[around].all(axis=1)], rows.log_likelihood < np.inf
     nearest = np.flatnonzero(usable)[KDTree(places[usable]).query(places[region])[1]]

@@ -1,1 +1,1 @@
-"""The likelihood of several statistics, as a chain of regressions. See docs/joint-rounds.md."""
+"""The likelihood of several statistics, as a chain of regressions. See docs/methods.md."""

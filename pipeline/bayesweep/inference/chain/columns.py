@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from bayesweep.inference.chain.terms import Inputs, Regression, solved
 from bayesweep.inference.counts.shape import HUGE, MIN_REPEATS, NOISE, find_shape
@@ -103,6 +102,8 @@ def without_determined(columns: Sequence[Column], rows: np.ndarray) -> tuple[lis
 def likeness_of_neighbours(places: np.ndarray, residuals: np.ndarray) -> float:
     """The correlation of a row's residual with its nearest neighbour's: 0 for mere noise."""
     places, residuals = places[-JUDGED_ROWS:], residuals[-JUDGED_ROWS:]
+    from scipy.spatial import KDTree  # slow to load, and every run imports this module
+
     pairs = KDTree(places).query(places, 2, eps=1)[1]
     other = np.where(pairs[:, 0] == np.arange(len(places)), pairs[:, 1], pairs[:, 0])
     signs = np.sign(residuals - np.median(residuals))
