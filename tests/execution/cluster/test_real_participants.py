@@ -24,6 +24,7 @@ BY_STATISTICS = """
     draws: 200
     data: {file: learning.csv, by: participant, responses: [correct], outcomes: [rt]}
     summary: models.py:summarise
+    statistics: {hits: {resolution: 30}}  # so few draws seldom match a count exactly
     models:
       guessing: {simulator: "models.py:guessing"}
       skilled:
