@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy.stats import binom
 
+from projects import COMMAND
 from test_manual import PAGES, ROOT, blocks
 
 PAGE = ROOT / "docs/architecture.md"
@@ -32,7 +33,9 @@ def test_the_toy_estimator_and_kind_give_the_exact_factor_in_a_report(project):
     register(kinds, "simulators.kinds.stepwise", "Stepwise", "KINDS", "Stepwise,")
 
     environment = os.environ | {"PYTHONPATH": str(package.parent)}
-    ran = project.cli("run", "coins.yaml", "--workers", 1, "--details", env=environment)
+    ran = project.cli(
+        "run", "coins.yaml", "--workers", 1, "--details", command=COMMAND, env=environment
+    )
 
     exact = binom.pmf([11, 12, 13], 20, 0.5).sum() / (3 / 21)
     assert f" {exact:.2f} " in PAGE.read_text()
@@ -41,7 +44,9 @@ def test_the_toy_estimator_and_kind_give_the_exact_factor_in_a_report(project):
     assert near.low < exact < near.high < 1.25 * near.low
     page = (project.path / "runs/coins/report.html").read_text()
     assert "Near matches count" in page
-    assert "Near match: heads" in page and "Near match: heads" in ran.out
+    # As the first of its equals it leads, so the other is named by its title.
+    assert "Bayes factor: heads" in page and "Bayes factor: heads" in ran.out
+    assert re.search(rf"\nheads\n +fair / bent +{near.bayes_factor:.2f} ", ran.out)
     assert len(re.findall(r"fair 0\.\d+ \[", ran.out)) == 1
 
 

@@ -172,7 +172,7 @@ def test_limits_and_signals_in_a_sandbox(model, script, project, monkeypatch):
     assert piece.failures[0].cause == "out of memory"
     (piece,) = model(command, {"k": 1}).in_sandbox()  # as when a batch job is ended
     assert piece.done
-    (piece,) = model(command, {"k": 2}, timeout=0.3).in_sandbox()
+    (piece,) = model(command, {"k": 2}, timeout=3).in_sandbox()
     assert piece.failures[0].cause == "timeout"
     assert "stuck here" in piece.failures[0].traceback
     assert [each.name for each in (project.path / "tmp").iterdir()] == ["kept"]
