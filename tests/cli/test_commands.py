@@ -21,6 +21,7 @@ def invoke(*arguments):
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
 
 
+@pytest.mark.slow
 def test_the_starter_runs_and_shows_a_bar_on_a_terminal(project):
     invoke("init")
     assert "No mistakes found" in invoke("check", "study.yaml")

@@ -41,6 +41,7 @@ def as_datasets(columns):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reweighted", [False, True])
 def test_p_values_of_a_models_own_datasets_are_uniform(store, reweighted):
     rng, level = np.random.default_rng(1), None

@@ -198,6 +198,7 @@ def test_the_factor_is_near_the_exact_one_wherever_it_is_read(estimator, name, t
         assert bound.note.startswith("lower bound only")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_the_intervals_are_as_wide_as_the_errors(estimator, tmp_path, client):
     assert CASES.get(estimator), f"give {estimator!r} a case with a known factor"

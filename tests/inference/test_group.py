@@ -112,6 +112,7 @@ def test_each_group_has_its_result_and_they_are_compared():
     assert group(logs).same_frequencies.isna().all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shared", [False, True])
 def test_intervals_hold_the_results_of_the_true_evidence(shared):
     held, widths, sd = [], [], 0.25

@@ -76,6 +76,7 @@ def test_few_draws_hold_the_exact_factor(name, draws, useless, width):
     assert low < exact < high < low + width
 
 
+@pytest.mark.slow
 def test_designs_are_pooled_only_as_far_as_they_agree(store, normals):
     person = np.arange(ROWS) % 12
     design = {"parameters": {"person": person}, "point": person}

@@ -173,6 +173,7 @@ def test_any_task_size(run, undisturbed, client):
     assert for_rounds > 0 if plan.trialwise else for_rounds == 0
 
 
+@pytest.mark.slow
 def test_an_extension(run, undisturbed):
     run(draws=5, batch=3)
     run("run", draws=DRAWS)  # from the folder's own copies
@@ -194,6 +195,7 @@ Ledger.add = add_and_die
 """
 
 
+@pytest.mark.slow
 def test_two_workers_and_a_kill(run, undisturbed, project):
     command = ["run", undisturbed / "s.yaml", "--out", "run", "--workers", 2, "--batch", 2]
     project.cli(*command, prelude=KILL_MIDWAY, expect=-signal.SIGKILL)

@@ -151,6 +151,7 @@ def test_an_unseeded_program_is_found_though_it_answers_through_a_file(project, 
         bayesweep.run(wanted, "run", client=client, report=False)
 
 
+@pytest.mark.slow
 def test_unsound_rows_never_count_and_mended_code_replaces_them(project, client):
     def run(body, out="run", draws=20, **options):
         wanted = study(project, body, draws=draws)

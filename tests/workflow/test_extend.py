@@ -81,6 +81,7 @@ def test_more_draws_and_models_equal_a_direct_run(project, run):
     assert Path("run/bayes_factors.csv").read_text() == Path("direct/bayes_factors.csv").read_text()
 
 
+@pytest.mark.slow
 def test_more_grid_points_append_rows_which_damage_cannot_change(project, run, finished):
     project.edit("s.yaml", "[greedy, soft]", "[bold, greedy, soft]")
     project.edit("s.yaml", "[1, 20, 40]", "[1, 10, 20, 40]")
@@ -186,6 +187,7 @@ def test_fewer_draws_lose_nothing(run, finished, capsys):
     assert_same_store("run", finished / "run")
 
 
+@pytest.mark.slow
 def test_a_moved_folder_resumes_alone(project, run):
     run(out="direct", draws=12)
     moved = shutil.move("run", project.path / "far away" / "re named")

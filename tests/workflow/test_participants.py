@@ -87,6 +87,7 @@ def test_each_participant_is_weighed_on_their_own_design(run):
     assert_exact(run(**{"data.scored": "level > 2"}).compare(), ANSWERS, slice(3, None))
 
 
+@pytest.mark.slow
 def test_only_new_designs_are_simulated(run, project):
     before = run().table("skilled")
     save(ANSWERS, age=30, arm="c")
@@ -102,6 +103,7 @@ def test_only_new_designs_are_simulated(run, project):
     assert "equal the stored" in project.cli("replay", "run", "skilled", 2500).out
 
 
+@pytest.mark.slow
 def test_compare_takes_other_people_and_changes_nothing(run, project):
     finished = run()
     before = snapshot(finished.path)
@@ -118,6 +120,7 @@ def test_compare_takes_other_people_and_changes_nothing(run, project):
     assert snapshot(finished.path) == before
 
 
+@pytest.mark.slow
 def test_other_data_may_lack_a_word_of_the_conditions(run):
     save(ANSWERS | {"04": [1]}, phase=["test"] * 17 + ["demo"])
     finished = run(**{"data.where": "phase != 'demo'"})
@@ -149,6 +152,7 @@ def test_without_trials_everyone_shares_the_simulations(run):
     assert_exact(finished.compare(data="trials.csv"), answers)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "message"),
     [

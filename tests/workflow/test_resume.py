@@ -111,6 +111,7 @@ def test_kill_9(project, client, undisturbed, victim):
     resume(project, client, undisturbed)
 
 
+@pytest.mark.slow
 def test_receipts_keep_the_finished_rows_of_an_unfinished_task(project, client, undisturbed):
     project.write("slowly", "." * 55)
     project.write("gate", "")
@@ -177,6 +178,7 @@ def answers_a_stranger(address):
     return False
 
 
+@pytest.mark.slow
 def test_a_live_run_is_private_shows_its_status_and_survives_killed_workers(project, undisturbed):
     driver, family = start_until_gate(project, *as_processes(project))
     addresses = listening(driver, family)
@@ -211,6 +213,7 @@ def small_disk(project):
     subprocess.run(["umount", "-l", disk], check=True)
 
 
+@pytest.mark.slow
 def test_a_full_disk_and_a_read_only_folder_damage_nothing(project, small_disk, undisturbed):
     (project.path / "run").symlink_to(small_disk)
     driver, _ = start_until_gate(project)
@@ -251,6 +254,7 @@ sys.addaudithook(kill_at)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "target", ["inputs/models.py", "run.json", "simulations.zarr", "status/c.0.0", "evidence.zarr"]
 )

@@ -114,6 +114,7 @@ def test_submit_refuses_a_bad_table_at_once(project, submission, table, message)
     assert not (project.path / "simulated").exists() and not (project.path / "run").exists()
 
 
+@pytest.mark.slow
 def test_the_advice_works_for_a_new_statistic_and_for_a_slip(project, submission, run):
     submission("rt\n0.25\n0.75\n")
     run("raw.yaml", "run")
@@ -264,6 +265,7 @@ def test_match_compares_each_participant_with_their_own_design(project, run):
     np.testing.assert_allclose(factors.bayes_factor, exact, rtol=0.1)
 
 
+@pytest.mark.slow
 def test_until_adds_draws_up_to_the_cap_and_resumes_on_its_ladder(run, capsys):
     assert run("s.yaml", "run", until=1.2, draws=600).status()["done"] == 2 * 600
     assert "cap on draws is reached" in capsys.readouterr().err
@@ -284,6 +286,7 @@ def test_match_finds_truth_values_and_words_however_they_are_spelled(project, ru
     assert table.set_index("observed").likelihood.to_dict() == {"A": 1, "B": 1}
 
 
+@pytest.mark.slow
 def test_a_sobol_draw_that_points_share_counts_once(run):
     def simulator(rng, mu, g):
         return {"x": mu + 0.1 * rng.normal()}

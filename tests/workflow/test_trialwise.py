@@ -213,6 +213,7 @@ def test_status_export_replay_and_check(finished, project):
     assert stored < float(amount) * {"kB": 1e3, "MB": 1e6}[unit] < 5 * stored
 
 
+@pytest.mark.slow
 def test_more_rows_people_and_models_end_as_if_asked_at_once(run, project, finished):
     write(project, {"bob": PEOPLE["bob"]})
     project.edit("study.yaml", "  fair:", "  # fair:")
@@ -241,6 +242,7 @@ Track.save = save_or_die
 """
 
 
+@pytest.mark.slow
 def test_a_kill_and_other_workers_give_the_same_rows(run, project, finished):
     command = "run", "study.yaml", "--out", "run", "--workers", 2
     project.cli(*command, prelude=KILL, expect=-signal.SIGKILL)
@@ -252,6 +254,7 @@ def test_a_kill_and_other_workers_give_the_same_rows(run, project, finished):
     xr.testing.assert_identical(rows_of("run"), rows_of(finished.path))
 
 
+@pytest.mark.slow
 def test_a_damaged_track_is_named_and_then_made_again(run, project):
     changes = alone("Known")
     expected = run(changes).compare().log_evidence
@@ -262,6 +265,7 @@ def test_a_damaged_track_is_named_and_then_made_again(run, project):
     pd.testing.assert_frame_equal(run(changes).compare().log_evidence, expected)
 
 
+@pytest.mark.slow
 def test_until_spends_rows_only_where_intervals_are_wide(run):
     finished = run({"adaptive": 400}, until=1.07)
     factors, models = finished.compare().bayes_factors, finished.status()["models"]
@@ -269,6 +273,7 @@ def test_until_spends_rows_only_where_intervals_are_wide(run):
     assert 3 * 400 == models["fair"]["done"] < models["known"]["done"] < models["sticky"]["done"]
 
 
+@pytest.mark.slow
 def test_too_few_rows_give_advice_and_no_number(run):
     evidence = run(alone("Sticky") | {"adaptive": 100}).compare()
     assert evidence.log_evidence.log_evidence.isna().all() and evidence.posteriors.empty
@@ -276,6 +281,7 @@ def test_too_few_rows_give_advice_and_no_number(run):
         evidence.posterior("m", "bob")
 
 
+@pytest.mark.slow
 def test_a_response_that_never_comes_is_named(run):
     changes = alone("Known", p=1.0) | {"data.exclude": ["007", "cy"]}
     (row,) = run(changes).compare().log_evidence.itertuples()
@@ -283,6 +289,7 @@ def test_a_response_that_never_comes_is_named(run):
     assert "of bob at their trial 9" in row.note and "lapse rate" in row.note
 
 
+@pytest.mark.slow
 def test_words_on_a_grid_and_whole_numbers(run):
     tenths = {"prior": "integers", "low": 6, "high": 9}
     changes = alone("Worded", bias={"grid": ["up", "down"]}, tenths=tenths)
@@ -297,6 +304,7 @@ def test_words_on_a_grid_and_whole_numbers(run):
     assert draws.tenths.dtype.kind == "i"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cls", "said"),
     [
@@ -315,6 +323,7 @@ def test_check_and_run_stop_at_a_mistake(run, project, cls, said):
     assert said in project.cli("check", "study.yaml", expect=2).err
 
 
+@pytest.mark.slow
 def test_edited_code_is_refused_also_in_a_subclass_of_a_numbered_revision(run, project):
     project.edit(
         "models.py", "@bayesweep.trialwise", "@bayesweep.revision(1)\n@bayesweep.trialwise"
@@ -325,6 +334,7 @@ def test_edited_code_is_refused_also_in_a_subclass_of_a_numbered_revision(run, p
         run(changes)
 
 
+@pytest.mark.slow
 def test_failed_rows_give_no_number_and_can_be_tried_again(project, monkeypatch):
     write(project, {"bob": PEOPLE["bob"]})
     project.edit("study.yaml", "Sticky", "Fragile")
@@ -346,6 +356,7 @@ def test_compare_saves_every_result_without_rows_from_the_prior(finished, projec
     assert len(pd.read_csv("out/log_evidence.csv")) == 9 and finished.compare().recovery is None
 
 
+@pytest.mark.slow
 def test_bins_beside_a_density_get_a_caution(run):
     keys = {"statistics": {"y": {"resolution": 1}}, "data.where": "person == 'cy'"}
     mixed = run(keys)
@@ -353,6 +364,7 @@ def test_bins_beside_a_density_get_a_caution(run):
     assert not mixed.compare(models=["known", "fair"]).bayes_factors.note.any()
 
 
+@pytest.mark.slow
 def test_recovery_finds_the_models_and_parameters_that_played(project):
     write(project, {"long": "10" * 20})
     command = "recover", "study.yaml", "--participants", 4, "--workers", 1, "--no-report"

@@ -49,6 +49,7 @@ def test_a_simulated_dataset_returns_its_statistics_and_schedule(aliens, write_s
     assert own.iloc[:, 1:].equals(pd.read_csv(schedule).iloc[:, 1:])
 
 
+@pytest.mark.slow
 def test_rewards_add_a_study_of_every_trial(aliens, write_schedule, tmp_path):
     schedule = write_schedule(([9, 9, 9, 9], [5, 5]), ([12, 8, 8], [6]))
     aliens(f"simulate trials.csv --schedule {schedule}")
