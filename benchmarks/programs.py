@@ -40,7 +40,8 @@ def cpu_seconds() -> float:
     return sum(sum(each.cpu_times()[:4]) for each in family)
 
 
-def per_row(simulator: object, rows: int) -> str:
+def seconds_per_row(simulator: object, rows: int) -> tuple[float, float]:
+    """Of CPU, and by the clock."""
     model = {"simulator": simulator, "parameters": {"mu": {"prior": "normal", "mean": 0, "sd": 1}}}
     study = bayesweep.Study(draws=WARM_UP + rows, models={"m": model})
     job = job_of(Plan(definition_of(study)), "m")
@@ -50,7 +51,7 @@ def per_row(simulator: object, rows: int) -> str:
         done = sum(piece.done for piece in runner.pieces(Request("m", WARM_UP, WARM_UP + rows)))
         passed, used = time.perf_counter() - began, cpu_seconds() - used
     assert done == rows
-    return f"{1000 * used / rows:.2f} ms of CPU and {1000 * passed / rows:.2f} ms by the clock"
+    return used / rows, passed / rows
 
 
 if __name__ == "__main__":
@@ -58,4 +59,5 @@ if __name__ == "__main__":
         Path("f.R").write_text(SCRIPT)
         subprocess.run(["cc", "-xc", "-o", "echo", "-"], input=PROGRAM, text=True, check=True)
         for name, case in CASES.items():
-            print(f"{name}: {per_row(*case)} a row", flush=True)
+            used, passed = (1000 * each for each in seconds_per_row(*case))
+            print(f"{name}: {used:.2f} ms of CPU and {passed:.2f} ms by the clock a row")

@@ -1,7 +1,7 @@
 """Simulators whose cost is known, so that what is measured is bayesweep."""
 
-import os
 import time
+from pathlib import Path
 
 import bayesweep
 
@@ -20,12 +20,15 @@ def ten_statistics(rng, mu):
     return {f"x{k}": rng.normal(mu, 1 + k) for k in range(10)}
 
 
-def busy(rng, seconds):
-    """Uses this much CPU. Time lost to other processes then counts as not busy."""
+def busy(rng, seconds, log):
+    """Uses this much CPU. Its times go to `log`, since statistics must repeat and these do not."""
     began, until = time.time(), time.process_time() + seconds
     while time.process_time() < until:
         pass
-    return {"began": began, "ended": time.time(), "process": os.getpid()}
+    row = rng.random()
+    with Path(log).open("a") as file:
+        print(row, seconds, began, time.time(), sep=",", file=file)
+    return {"row": row}
 
 
 def sleeping(rng, seconds, mu):

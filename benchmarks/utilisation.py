@@ -2,6 +2,7 @@
 
 import tempfile
 
+import pandas as pd
 from measuring import SIMULATORS
 
 import bayesweep
@@ -15,11 +16,15 @@ CASES = {
 
 def main() -> None:
     for name, (seconds, draws) in CASES.items():
-        model = {"simulator": f"{SIMULATORS}:busy", "parameters": {"seconds": seconds}}
-        study = bayesweep.Study(draws=draws, models={"busy": model})
         with tempfile.TemporaryDirectory() as folder:
-            table = bayesweep.run(study, folder, workers=2, report=False).table("busy")
-        available = 2 * (table.ended.max() - table.began.min())
+            log = f"{folder}/calls.csv"
+            parameters = {"seconds": seconds, "log": log}
+            model = {"simulator": f"{SIMULATORS}:busy", "parameters": parameters}
+            study = bayesweep.Study(draws=draws, models={"busy": model})
+            bayesweep.run(study, f"{folder}/run", workers=2, report=False)
+            calls = pd.read_csv(log, names=["row", "seconds", "began", "ended"])
+        available = 2 * (calls.ended.max() - calls.began.min())
+        table = calls.drop_duplicates("row")  # a call that only tests a row again is overhead
         inside = (table.ended - table.began).sum() / available
         print(
             f"{name}: in the simulator {inside:.1%}; its CPU {table.seconds.sum() / available:.1%}"
