@@ -1,7 +1,6 @@
 """Where a worker's time goes on the trivial simulator of throughput.py, one dataset a call."""
 
 import time
-from statistics import median
 
 from measuring import SIMULATORS
 from programs import seconds_per_row
@@ -26,7 +25,7 @@ if __name__ == "__main__":
         "With a stream for each row": lambda: in_a_loop(with_streams=True),
         "Through a worker's sandbox": lambda: seconds_per_row(f"{SIMULATORS}:mean_of_ten", ROWS)[0],
     }
-    # The stages alternate, since a shared machine's speed drifts.
+    # The stages alternate and the best round counts, since a shared machine's speed drifts.
     rounds = [{name: stage() for name, stage in stages.items()} for _ in range(ROUNDS)]
     for name in stages:
-        print(f"{name}: {1e6 * median(each[name] for each in rounds):.1f} µs of CPU a row")
+        print(f"{name}: {1e6 * min(each[name] for each in rounds):.1f} µs of CPU a row")
