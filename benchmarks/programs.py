@@ -60,4 +60,6 @@ if __name__ == "__main__":
         subprocess.run(["cc", "-xc", "-o", "echo", "-"], input=PROGRAM, text=True, check=True)
         for name, case in CASES.items():
             used, passed = (1000 * each for each in seconds_per_row(*case))
-            print(f"{name}: {used:.2f} ms of CPU and {passed:.2f} ms by the clock a row")
+            print(
+                f"{name}: {used:.2f} ms of CPU and {passed:.2f} ms by the clock a row", flush=True
+            )
