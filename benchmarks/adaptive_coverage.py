@@ -16,8 +16,8 @@ import numpy as np
 from scipy import stats
 from scipy.special import expit, logsumexp, ndtr
 
-from bayesweep.inference.adaptive.evidence import log_evidence
-from bayesweep.inference.adaptive.rounds import Round, Rows, default_rows, next_round
+from bayesweep.adaptive.trialwise.evidence import log_evidence
+from bayesweep.adaptive.trialwise.schedule import Round, Rows, default_rows, next_round
 
 FRESH = 20_000
 

@@ -21,8 +21,9 @@ def fresh(study: str, *options: str, folder: Path) -> None:
 def durability_share(folder: Path) -> None:
     """An upper bound: all time spent writing, syncing and verifying, though workers go on."""
     import bayesweep
-    from bayesweep.store.ledger import Ledger
+    from bayesweep.store.commit_buffer import CommitBuffer
     from bayesweep.store.workspace import Workspace
+    from bayesweep.workflow.session import Session
 
     spent = 0.0
 
@@ -36,8 +37,8 @@ def durability_share(folder: Path) -> None:
 
         return wrapper
 
-    Ledger.commit = timed(Ledger.commit)
-    Workspace.adopt, Workspace.repair = timed(Workspace.adopt), timed(Workspace.repair)
+    CommitBuffer.commit = timed(CommitBuffer.commit)
+    Session.reconcile, Workspace.repair = timed(Session.reconcile), timed(Workspace.repair)
     began = time.perf_counter()
     bayesweep.run("aliens", folder / "durability", report=False)
     total = time.perf_counter() - began

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bayesweep.inference.group.errors import Cohort
+from bayesweep.inference.group.errors import EvidenceMatrix
 from bayesweep.inference.group.selection import select
 from bayesweep.inference.group.simplex import posterior
 
@@ -31,13 +31,15 @@ def cases(people: int, models: int) -> dict[str, np.ndarray]:
 
 def worst_error(case: dict) -> float:
     value = np.array(case["log_evidence"], float)
-    (found,), _ = select(Cohort.of_logs(np.array([value] * 5), np.zeros(value.shape, int)), [])
+    (found,), _ = select(
+        EvidenceMatrix.of_logs(np.array([value] * 5), np.zeros(value.shape, int)), []
+    )
     return max(abs(getattr(found, name)[0] - exact).max() for name, exact in case["exact"].items())
 
 
-def seconds(cohort: Cohort, groups: list[np.ndarray]) -> float:
+def seconds(matrix: EvidenceMatrix, groups: list[np.ndarray]) -> float:
     start = time.process_time()
-    select(cohort, groups)
+    select(matrix, groups)
     return time.process_time() - start
 
 
@@ -50,9 +52,9 @@ def main() -> None:
         for name, value in cases(people, models).items():
             low, high = np.nan_to_num(value, nan=-np.inf) - MARGIN, np.nan_to_num(value) + MARGIN
             shared = np.tile(np.arange(models), (people, 1))
-            cohort = Cohort.of_logs(np.array([value, low, high, low, high]), shared)
-            times = [seconds(cohort, each) for each in ([], np.array_split(np.arange(people), 2))]
-            runs = [posterior(cohort.evidence, np.random.default_rng(seed)) for seed in range(4)]
+            matrix = EvidenceMatrix.of_logs(np.array([value, low, high, low, high]), shared)
+            times = [seconds(matrix, each) for each in ([], np.array_split(np.arange(people), 2))]
+            runs = [posterior(matrix.evidence, np.random.default_rng(seed)) for seed in range(4)]
             shares = [np.bincount(r.points.argmax(axis=0), r.weights, models) for r in runs]
             spread = np.std(shares, axis=0, ddof=1).max()
             figures = f"{times[0]:.1f} | {times[1]:.1f} | {spread:.3f}"

@@ -15,11 +15,11 @@ from random_shapes import FAMILIES, Case, Model
 from scipy import stats
 
 from bayesweep.data.observed import Observed
-from bayesweep.inference.basis import Basis
+from bayesweep.estimates.intervals import Ratio
+from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.estimators import ESTIMATORS
-from bayesweep.inference.intervals import Ratio
-from bayesweep.inference.question import Question
-from bayesweep.inference.usable import UsableRows, WeightedRows
+from bayesweep.inference.prior_rows import PriorRows, WeightedRows
+from bayesweep.inference.request import ComparisonRequest
 from bayesweep.store.layout import Layout, ModelLayout
 from bayesweep.store.simulations import Simulations
 from bayesweep.study.schema import StatisticSpec
@@ -109,7 +109,7 @@ CASES = {
 }
 
 
-class InMemory(UsableRows):
+class InMemory(PriorRows):
     """Spares each trial the writing of a store."""
 
     def read(self, span: tuple[int, int]) -> WeightedRows:
@@ -125,9 +125,11 @@ def trial(case: Case, draws: int, seed: int) -> Ratio:
         failed = np.zeros(draws, bool)
         rows = WeightedRows(np.arange(draws), model.weigh(values), failed, {}, {"x": values})
         vars(usable[name])["held"] = rows
-    question = Question([Observed("o", {"x": case.observed})], {"x": StatisticSpec(tail=case.tail)})
+    question = ComparisonRequest(
+        [Observed("o", {"x": case.observed})], {"x": StatisticSpec(tail=case.tail)}
+    )
     estimator = ESTIMATORS["tail" if case.tail else "density"]
-    (comparison,) = estimator.estimate(Basis(usable, question, "synchronous"))
+    (comparison,) = estimator.estimate(AnalysisContext(usable, question, "synchronous"))
     return comparison.ratio("a", "b")
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from joint_evidence import findings, named
 
 from bayesweep.data.observed import Observed
-from bayesweep.inference.question import Question
+from bayesweep.inference.request import ComparisonRequest
 from bayesweep.study.joint_prior import JointPrior
 from bayesweep.study.priors import parse_prior
 
@@ -69,7 +69,7 @@ def trial(edge: Edge, draws: int, seed: int, exact_draws: int = 2_000_000) -> np
     drawn = prior.at({name: rng.random(8 * draws) for name in names}, {})[0]
     kept = np.flatnonzero(np.ones(8 * draws, bool) & prior.meets_constraint(drawn))[:draws]
     drawn = {name: drawn[name][kept] for name in names}
-    question = Question([Observed("x", named(edge.observed))], priors={"m": prior})
+    question = ComparisonRequest([Observed("x", named(edge.observed))], priors={"m": prior})
     with findings(question, m=(drawn, rng.normal([*drawn.values()], edge.noise))) as found:
         ours = found.checks.posteriors.of("x", "m")
     near = {

@@ -11,10 +11,10 @@ import numpy as np
 from joint_cases import HELD_OUT, TUNED, Case, forgetting, psychometric, useless
 
 from bayesweep.data.observed import Observed
-from bayesweep.inference.basis import Basis
+from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.findings import Findings, find
-from bayesweep.inference.question import Question
-from bayesweep.simulators.piece import DONE, Piece
+from bayesweep.inference.request import ComparisonRequest
+from bayesweep.simulators.row_batch import DONE, RowBatch
 from bayesweep.store.layout import Layout, ModelLayout
 from bayesweep.store.simulations import Simulations
 from bayesweep.store.writer import Writer
@@ -28,7 +28,7 @@ def named(values: object) -> dict[str, float]:
 
 
 @contextmanager
-def findings(question: Question, **models: Rows) -> Iterator[Findings]:
+def findings(question: ComparisonRequest, **models: Rows) -> Iterator[Findings]:
     """From a real store."""
     layouts, pieces = {}, []
     for name, (parameters, values) in models.items():
@@ -36,10 +36,10 @@ def findings(question: Question, **models: Rows) -> Iterator[Findings]:
         layouts[name] = ModelLayout(rows, 1, tuple(parameters), names)
         status, point = np.full(rows, DONE, np.int8), np.zeros(rows, np.int32)
         settings = np.reshape([*parameters.values()], (-1, rows))
-        pieces.append(Piece(name, 0, status, point, settings, names, values))
+        pieces.append(RowBatch(name, 0, status, point, settings, names, values))
     with tempfile.TemporaryDirectory() as folder:
         Writer.create(path := Path(folder, "s.zarr"), Layout().with_models(layouts)).commit(pieces)
-        yield find(Basis.of(Simulations.open(path), question))
+        yield find(AnalysisContext.of(Simulations.open(path), question))
 
 
 def logs(found: Findings) -> np.ndarray:
@@ -56,7 +56,7 @@ def trial(make: Callable, draws: int, extra: int, seed: int) -> np.ndarray:
         ({}, np.array([*simulator(rng, draws), *useless(rng, draws, extra)], float))
         for simulator in (case.model, case.against)
     )
-    with findings(Question([Observed("x", observed)], joint=True), a=a, b=b) as found:
+    with findings(ComparisonRequest([Observed("x", observed)], joint=True), a=a, b=b) as found:
         return np.r_[case.exact, logs(found)[0]]
 
 
@@ -71,7 +71,7 @@ def people(make: Callable, trials: tuple[int, int], draws: int, seed: int) -> np
     )
     a, b = ((person, each.reshape(len(each), -1)) for each in (a, b))
     observed = [Observed(str(k), named(c.observed), {"person": k}) for k, c in enumerate(cases)]
-    with findings(Question(observed, joint=True), a=a, b=b) as found:
+    with findings(ComparisonRequest(observed, joint=True), a=a, b=b) as found:
         return np.column_stack([[case.exact for case in cases], logs(found)])
 
 

@@ -19,7 +19,7 @@ from joint_evidence import findings, named
 from scipy.special import expit, softmax
 
 from bayesweep.data.observed import Observed
-from bayesweep.inference.question import Question
+from bayesweep.inference.request import ComparisonRequest
 from bayesweep.study.priors import parse_prior
 
 UNIT = parse_prior({"prior": "uniform", "low": 0, "high": 1})
@@ -33,7 +33,7 @@ def normal_mean(rng: np.random.Generator, draws: int, sd: float, size: int, extr
     )
     observed = named([*seen, *(each[0] for each in useless(rng, 1, extra))])
     priors = {"a": {"mu": parse_prior({"prior": "normal", "mean": 0, "sd": sd})}}
-    question = Question([Observed("x", observed)], priors=priors)
+    question = ComparisonRequest([Observed("x", observed)], priors=priors)
     with findings(question, a=({"mu": mu}, values)) as found:
         row = found.checks.posteriors.table.iloc[0]
     variance = 1 / (25 + sd**-2)
@@ -66,7 +66,7 @@ def misfitting(rng: np.random.Generator) -> np.ndarray:
 def checks_of(theta: np.ndarray, values: np.ndarray, datasets: Iterable[np.ndarray]) -> tuple:
     """The p-values of fit, and the table of posteriors."""
     observed = [Observed(str(k), named(each)) for k, each in enumerate(datasets)]
-    question = Question(observed, priors={"a": dict.fromkeys("abc", UNIT)})
+    question = ComparisonRequest(observed, priors={"a": dict.fromkeys("abc", UNIT)})
     with findings(question, a=(dict(zip("abc", theta, strict=True)), values)) as found:
         return found.checks.fit.query("joint").p_value.to_numpy(), found.checks.posteriors.table
 

@@ -22,7 +22,7 @@ from joint_rounds_cases import HELD_OUT, TUNED, run
 from measuring import measure
 
 import bayesweep
-from bayesweep.inference.chain.evidence import joint_evidence
+from bayesweep.adaptive.surrogate_likelihood.evidence import joint_evidence
 from bayesweep.study.yaml_file import dump_yaml
 
 FRESH, HERE = 20_000, Path(__file__).absolute().parent

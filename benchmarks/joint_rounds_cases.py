@@ -8,7 +8,12 @@ import numpy as np
 from scipy import stats
 from scipy.special import betaln, gammaln, logsumexp, ndtr
 
-from bayesweep.inference.chain.fitting import Simulated, first_round, fitted, next_round
+from bayesweep.adaptive.surrogate_likelihood.fitting import (
+    Simulated,
+    first_round,
+    fit_likelihood,
+    next_round,
+)
 from bayesweep.study.goal import Goal
 from bayesweep.study.joint_prior import JointPrior
 from bayesweep.study.points import Points
@@ -42,7 +47,7 @@ def run(case: Case, seed: int, total: int) -> tuple[dict, dict, np.ndarray]:
         failed = np.zeros(len(arrays[0]), bool)
         track = Simulated(goal, JointPrior(priors), Points(), list(rounds), *arrays, failed)
         if len(failed) == total:
-            return *fitted(track), observed
+            return *fit_likelihood(track), observed
         rounds.append(next_round(track))
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 from measuring import measure
 
 import bayesweep
-from bayesweep.inference.group.errors import Cohort
+from bayesweep.inference.group.errors import EvidenceMatrix
 from bayesweep.inference.group.selection import select
 from bayesweep.store.adaptive import read_adaptive
 from bayesweep.store.folder import RunFolder
@@ -40,7 +40,7 @@ def figures(folder: Path, expected: Path) -> dict[str, str]:
     is_as_wide = (both.sd / both.sd_exact - 1).abs() < 0.2
     logs = found.pivot(index="observed", columns="model", values="log_evidence_exact")[MODELS]
     protected = evidence.group.set_index("model").protected_exceedance[MODELS]
-    heads = [h for m in read_adaptive(RunFolder(folder)).values() for _, h in m.heads()]
+    heads = [h for m in read_adaptive(RunFolder(folder)).values() for _, h in m.statuses()]
     in_methods = sum(h.user_seconds for h in heads) / sum(h.seconds for h in heads)
     return {
         "Median error": f"{errors.median():.3f}",
@@ -54,7 +54,7 @@ def figures(folder: Path, expected: Path) -> dict[str, str]:
 
 
 def exact_protected(logs: pd.DataFrame) -> np.ndarray:
-    without_error = Cohort.of_logs(np.array([logs] * 5), np.zeros(logs.shape, int))
+    without_error = EvidenceMatrix.of_logs(np.array([logs] * 5), np.zeros(logs.shape, int))
     return select(without_error, [])[0][0].protected_exceedance[0]
 
 

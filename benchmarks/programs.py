@@ -13,9 +13,9 @@ from pathlib import Path
 import psutil
 
 import bayesweep
-from bayesweep.execution.briefing import job_of
-from bayesweep.simulators.outcome import Request
-from bayesweep.simulators.plan import Plan
+from bayesweep.plan.study import Plan
+from bayesweep.plan.worker_specs import prior_spec
+from bayesweep.simulators.requests import SimulateRows
 from bayesweep.simulators.sandbox.runner import Runner, packed
 from bayesweep.study.definition import definition_of
 
@@ -44,11 +44,13 @@ def seconds_per_row(simulator: object, rows: int) -> tuple[float, float]:
     """Of CPU, and by the clock."""
     model = {"simulator": simulator, "parameters": {"mu": {"prior": "normal", "mean": 0, "sd": 1}}}
     study = bayesweep.Study(draws=WARM_UP + rows, models={"m": model})
-    job = job_of(Plan(definition_of(study)), "m")
+    job = prior_spec(Plan(definition_of(study)), "m")
     with closing(Runner(packed({"m": job}), 2**32)) as runner:
-        list(runner.pieces(Request("m", 0, WARM_UP, probe=True)))
+        list(runner.batches(SimulateRows("m", 0, WARM_UP, probe=True)))
         began, used = time.perf_counter(), cpu_seconds()
-        done = sum(piece.done for piece in runner.pieces(Request("m", WARM_UP, WARM_UP + rows)))
+        done = sum(
+            batch.done for batch in runner.batches(SimulateRows("m", WARM_UP, WARM_UP + rows))
+        )
         passed, used = time.perf_counter() - began, cpu_seconds() - used
     assert done == rows
     return used / rows, passed / rows

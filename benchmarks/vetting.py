@@ -9,8 +9,8 @@ from collections import Counter
 import numpy as np
 from model_families import FAMILIES, participant, prior_rows, variant
 
-from bayesweep.simulators.trialwise.answering import PRIOR_ROWS
-from bayesweep.simulators.trialwise.weighing import Weigher
+from bayesweep.simulators.trialwise.likelihood_estimator import LikelihoodEstimator
+from bayesweep.simulators.trialwise.request_handler import PRIOR_ROWS
 from trial_models import mistake_in, responding
 
 SIMULATIONS = 200_000
@@ -20,18 +20,20 @@ TIMES = 1.2, 0.8  # slips that multiply a likelihood. Only `respond` can show th
 def mistake(family, seed, bins=False, **changes):
     rng = np.random.default_rng(seed)
     trials, _ = participant(family, rng)
-    weigher = Weigher(variant(family, **changes), trials, {}, family.bins if bins else {})
-    return mistake_in(weigher, rng, prior_rows(family, rng, PRIOR_ROWS), PRIOR_ROWS)
+    estimator = LikelihoodEstimator(
+        variant(family, **changes), trials, {}, family.bins if bins else {}
+    )
+    return mistake_in(estimator, rng, prior_rows(family, rng, PRIOR_ROWS), PRIOR_ROWS)
 
 
 def binned_error(family, seed, **changes):
     """Return the log likelihood from `likelihood` less that from `respond`, and its error."""
     rng = np.random.default_rng(seed)
     trials, truth = participant(family, rng)
-    weigher = Weigher(variant(family, **changes), trials, {}, family.bins)
-    weigher.prepare(prior_rows(family, rng, PRIOR_ROWS), PRIOR_ROWS)
-    stated = weigher.weigh(rng, truth, 1, 1, floor=False).log_likelihood[0]
-    matcher = Weigher(responding(family), trials, {}, family.bins)
+    estimator = LikelihoodEstimator(variant(family, **changes), trials, {}, family.bins)
+    estimator.prepare(prior_rows(family, rng, PRIOR_ROWS), PRIOR_ROWS)
+    stated = estimator.weigh(rng, truth, 1, 1, floor=False).log_likelihood[0]
+    matcher = LikelihoodEstimator(responding(family), trials, {}, family.bins)
     matched = matcher.weigh(rng, truth, 1, SIMULATIONS, floor=False)
     return stated - matched.log_likelihood[0], np.sqrt(matched.noise[0] / SIMULATIONS)
 

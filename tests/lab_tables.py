@@ -45,5 +45,5 @@ def column(plan, name="choice"):
     """Each participant's values, with None for a gap."""
     return {
         each.name: [value if value == value else None for value in each.trials.table[name]]
-        for each in plan.cohort.participants
+        for each in plan.participants
     }

@@ -14,7 +14,7 @@ import psutil
 import xarray as xr
 
 from bayesweep.errors import InputError, RunError
-from bayesweep.simulators.plan import Plan
+from bayesweep.plan.study import Plan
 from bayesweep.store.folder import RunFolder
 from bayesweep.study.definition import definition_of
 from bayesweep.workflow.status import run_status

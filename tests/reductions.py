@@ -4,7 +4,7 @@ import tempfile
 
 import xarray as xr
 
-from bayesweep.inference.basis import Basis
+from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.dataset import evidence_arrays
 from bayesweep.inference.findings import find, is_settled
 from bayesweep.report import terminal
@@ -14,11 +14,11 @@ from bayesweep.workflow.comparing import Evidence, findings_of
 
 
 def reduce_evidence(store, question, scheduler=None):
-    return Evidence(find(Basis.of(store, question, scheduler)))
+    return Evidence(find(AnalysisContext.of(store, question, scheduler)))
 
 
 def settled(evidence, ratio):
-    return is_settled(findings_of(evidence).checks._basis, ratio)
+    return is_settled(findings_of(evidence).checks._context, ratio)
 
 
 def evidence_dataset(evidence):

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from bayesweep.simulators.piece import DONE, Piece
+from bayesweep.simulators.row_batch import DONE, RowBatch
 from bayesweep.store.layout import Layout, ModelLayout
 from bayesweep.store.writer import Writer
 
 
-def piece(model, start, statistics, parameters=(), status=None, point=None):
+def batch(model, start, statistics, parameters=(), status=None, point=None):
     values = np.array(list(statistics.values()), float)
     rows = values.shape[1]
-    return Piece(
+    return RowBatch(
         model,
         start,
         np.full(rows, DONE, np.int8) if status is None else np.array(status, np.int8),

@@ -8,10 +8,10 @@ import bayesweep
 from bayesweep.data.options import limiting_columns
 from bayesweep.data.trials import Trials
 from bayesweep.simulators.trialwise.agreement import check_agreement
+from bayesweep.simulators.trialwise.checks import check_trials
+from bayesweep.simulators.trialwise.likelihood_estimator import LikelihoodEstimator
 from bayesweep.simulators.trialwise.mistakes import check_copies
 from bayesweep.simulators.trialwise.observed_values import ObservedValues
-from bayesweep.simulators.trialwise.vetting import vet
-from bayesweep.simulators.trialwise.weighing import Weigher
 
 
 def trials_of(responses=("y",), outcomes=(), scored=None, weighs_absence=False, **columns):
@@ -22,21 +22,21 @@ def trials_of(responses=("y",), outcomes=(), scored=None, weighs_absence=False, 
 
 def weigh(cls, trials, rows=1, copies=100, floor=False, resolutions=None, seed=0, **parameters):
     varying = {name: np.resize(value, rows) for name, value in parameters.items()}
-    weigher = Weigher(cls, trials, {}, resolutions or {})
-    return weigher.weigh(np.random.default_rng(seed), varying, rows, copies, floor)
+    estimator = LikelihoodEstimator(cls, trials, {}, resolutions or {})
+    return estimator.weigh(np.random.default_rng(seed), varying, rows, copies, floor)
 
 
-def mistake_in(weigher, rng, varying, rows):
+def mistake_in(estimator, rng, varying, rows):
     """The message of the first check that stops this model for this participant, or nothing."""
     try:
-        weigher.prepare(varying, rows)
-        check_copies(weigher, rng, varying, rows)
-        table = weigher.trials.table
-        limiting = {name: table[name].to_numpy() for name in limiting_columns([weigher.trials])}
-        observed = ObservedValues(weigher.model, weigher.trials, limiting=limiting)
-        vet(weigher, observed, rng, varying, rows, is_thorough=True)
-        if len(weigher.model.routes) == 2:
-            check_agreement(weigher, rng, varying, rows)
+        estimator.prepare(varying, rows)
+        check_copies(estimator, rng, varying, rows)
+        table = estimator.trials.table
+        limiting = {name: table[name].to_numpy() for name in limiting_columns([estimator.trials])}
+        observed = ObservedValues(estimator.model, estimator.trials, limiting=limiting)
+        check_trials(estimator, observed, rng, varying, rows, is_thorough=True)
+        if len(estimator.model.routes) == 2:
+            check_agreement(estimator, rng, varying, rows)
     except bayesweep.InputError as mistake:
         return str(mistake)
     return ""

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from bayesweep.errors import InputError, RunError
 from bayesweep.execution.cluster.commands import NoAnswer, QueuedJob, QueueFull, Rejected
-from bayesweep.execution.cluster.roster import DRIVER_VARIABLE, Group, groups
+from bayesweep.execution.cluster.job_records import DRIVER_VARIABLE, Group, groups
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.lock import live_owner
 from bayesweep.workflow.status import run_status

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from bayesweep.data.elements import array_groups
 from bayesweep.errors import InputError, suggest
-from bayesweep.inference.adaptive.predictions import predictions_for
-from bayesweep.inference.question import label_of
+from bayesweep.inference.predictions import predictions_for
+from bayesweep.inference.request import label_of
 from bayesweep.inference.sweeps.grid import sweeps_of, varied_axes
 from bayesweep.report.check_figures import recovery_figure
 from bayesweep.report.curve_figure import curves_by_axis_figure
@@ -114,7 +114,7 @@ def best_fit(evidence: "Evidence", observed: str | None = None) -> "Figure":
 
 def _or_first(evidence: "Evidence", observed: str | None) -> str:
     findings = findings_of(evidence)
-    first = next((each.name for each in findings.question.observed), None)
+    first = next((each.name for each in findings.request.observed), None)
     return observed_named(findings, first if observed is None else observed)
 
 
@@ -124,7 +124,7 @@ def predictions(evidence: "Evidence", observed: str | None = None) -> "Figure":
     By default it is for the first one. To choose the models, give `models` to `Run.compare`.
     """
     findings = findings_of(evidence)
-    if not (found := predictions_for(findings.basis, _or_first(evidence, observed))):
+    if not (found := predictions_for(findings.context, _or_first(evidence, observed))):
         raise InputError(
             "predictions need a trialwise model whose evidence is known, under the study's priors"
         )

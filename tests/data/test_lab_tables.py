@@ -26,7 +26,7 @@ def test_a_pattern_names_participants_and_a_table_describes_them(bids):
     assert column(plan) == {"sub-01": [1, None, 1, None], "sub-02": [0, None, 0, None]}
     assert column(plan, "cue")["sub-01"] == ["r2", None, "r10", None]
     assert column(plan, "age") == {"sub-01": [31] * 4, "sub-02": [None] * 4}
-    first, second = plan.cohort.participants
+    first, second = plan.participants
     assert (first.group, second.group, first.cautions) == ("control", "patient", [])
     assert second.place(3).endswith("sub-02_task-pick_run-10_events.tsv, line 3")
     older = read(bids, **BY_PATH, people="participants.tsv", where="age > 30")
@@ -112,7 +112,7 @@ def test_several_columns_make_one_name(project):
     table = "arm,person,choice drug,1,1 none,1,0 drug,2,1"
     plan = read(project, table, by=["arm", "person"], group="arm", exclude=["drug_2"])
     assert column(plan) == {"drug_1": [1], "none_1": [0]}
-    assert [each.group for each in plan.cohort.participants] == ["drug", "none"]
+    assert [each.group for each in plan.participants] == ["drug", "none"]
     with pytest.raises(InputError, match=r"say `by: \[arm, person\]`"):
         read(project, group="arm")
     with pytest.raises(InputError, match=r"line 3: \['a', 'b_c'\] is hard to tell from"):
@@ -253,4 +253,4 @@ def test_a_session_that_broke_off_can_be_excluded(project, by):
 def test_real_tables_load_without_a_question(project, file, keys, people):
     if not (path := Path(__file__).parents[3] / "shared" / file).is_file():
         pytest.skip(f"needs {file} in ../shared")
-    assert len(read(project, file=path, by="participant", **keys).cohort.participants) == people
+    assert len(read(project, file=path, by="participant", **keys).participants) == people

@@ -28,7 +28,7 @@ def test_rows_out_of_order_are_asked_about_and_then_sorted(project, header, numb
     with pytest.raises(InputError, match=f"{message}.*`order: {header}`"):
         read(project, table(**{header: numbers}))
     plan = read(project, order=header, scored=f"{header} > 30")
-    (person,) = plan.cohort.participants
+    (person,) = plan.participants
     assert column(plan, header) == {"a": TRIALS}
     assert person.trials.scored.tolist() == [n > 30 for n in TRIALS]
     assert person.place(4).endswith(f"trials.csv, line {numbers.index(5) + 2}")

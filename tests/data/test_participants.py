@@ -36,20 +36,20 @@ STUDY = """
 
 
 @pytest.fixture
-def cohort(project):
+def participants(project):
     project.write("m.py", "def guess(rng, trials): ...\ndef summarise(data): ...")
     project.write("trials.csv", TABLE)
 
     def read(more="", **changes):
         project.write("study.yaml", STUDY + f"      {more}\n")
         overrides = {f"data.{key}": value for key, value in changes.items()}
-        return plan_of(Study.load("study.yaml", overrides)).cohort
+        return plan_of(Study.load("study.yaml", overrides)).participants
 
     return read
 
 
-def test_each_name_as_typed_is_a_participant_with_their_trials_in_order(cohort):
-    people = cohort(scored="phase == 'test'").participants
+def test_each_name_as_typed_is_a_participant_with_their_trials_in_order(participants):
+    people = participants(scored="phase == 'test'").participants
     assert [(p.name, p.group) for p in people] == [("007", "drug"), ("7", "placebo"), ("8", "drug")]
     assert people[0].trials.table.correct.tolist() == [1, 0]
     assert people[0].trials.scored.tolist() == [False, True]
@@ -57,41 +57,43 @@ def test_each_name_as_typed_is_a_participant_with_their_trials_in_order(cohort):
     assert [p.trials.table.correct.dtype.kind for p in people] == ["i", "i", "f"]
 
 
-def test_equal_designs_share_a_key(cohort):
-    designs = cohort().designs
+def test_equal_designs_share_a_key(participants):
+    designs = participants().designs
     assert designs["007"].key == designs["7"].key != designs["8"].key
     assert designs["007"].design_columns == ["phase", "level"]
 
 
 @pytest.mark.parametrize(("typed", "left"), [("[007]", "7"), ("007", "7"), ("[7]", "007")])
-def test_excluded_names_are_read_as_typed(cohort, typed, left):
-    assert [p.name for p in cohort(f"exclude: {typed}").participants] == [left, "8"]
+def test_excluded_names_are_read_as_typed(participants, typed, left):
+    assert [p.name for p in participants(f"exclude: {typed}").participants] == [left, "8"]
 
 
-def test_a_pattern_takes_files_in_the_order_of_their_numbers(cohort, project):
+def test_a_pattern_takes_files_in_the_order_of_their_numbers(participants, project):
     for session in (10, 2):
         project.write(f"lab/s{session}.csv", f"Person;Correct;level;rt\nann;TRUE;{session};0,5\n")
-    (ann,) = cohort(file="lab/*.csv", where=None, group=None).participants
+    (ann,) = participants(file="lab/*.csv", where=None, group=None).participants
     assert ann.trials.table.level.tolist() == [2, 10]
     assert ann.cautions == ["ann is in s2.csv and s10.csv, whose trials are joined"]
-    people = cohort(file=["lab/s2.csv", "lab/s1*"], by=None, where=None, group=None).participants
+    people = participants(
+        file=["lab/s2.csv", "lab/s1*"], by=None, where=None, group=None
+    ).participants
     assert [(p.name, p.cautions) for p in people] == [("s2", []), ("s10", [])]
 
 
-def test_files_may_spell_a_design_column_in_another_case(cohort, project):
+def test_files_may_spell_a_design_column_in_another_case(participants, project):
     project.write("lab/a.csv", "person,correct,rt,level\nann,1,1,2\n7,1,1,2\n8,1,1,2\n")
     project.write("lab/b.csv", "person,correct,rt,Level\nbob,0,1,2\n")
-    found = cohort(file="lab/*.csv", where=None, group=None)
+    found = participants(file="lab/*.csv", where=None, group=None)
     assert found.design_columns == ["level"] and not found.unreadable
     assert found.designs["ann"].key == found.designs["bob"].key
 
 
-def test_a_faulty_column_is_left_out_unless_it_is_needed(cohort, project):
+def test_a_faulty_column_is_left_out_unless_it_is_needed(participants, project):
     project.edit("trials.csv", "test,3", "test,x")
-    assert cohort().design_columns == ["phase"]
-    assert "line 8: 'x' in column 'level'" in cohort().unreadable[0]
+    assert participants().design_columns == ["phase"]
+    assert "line 8: 'x' in column 'level'" in participants().unreadable[0]
     with pytest.raises(InputError, match="line 8: 'x' in column 'level'"):
-        cohort(scored="level > 1")
+        participants(scored="level > 1")
 
 
 @pytest.mark.parametrize(
@@ -117,11 +119,11 @@ def test_a_faulty_column_is_left_out_unless_it_is_needed(cohort, project):
         (("3,1,0.3", "3,,"), {}, "line 7: '8' has no response"),
     ],
 )
-def test_a_mistake_names_its_place_and_cause(cohort, project, edit, changes, message):
+def test_a_mistake_names_its_place_and_cause(participants, project, edit, changes, message):
     if edit:
         project.edit("trials.csv", *edit)
     with pytest.raises(InputError, match=message):
-        cohort(**changes)
+        participants(**changes)
 
 
 CELLS = [st.booleans(), st.integers(-9, 9), st.floats(), st.sampled_from(["a", "b", np.nan])]
@@ -138,7 +140,7 @@ def test_stored_trials_come_back_the_same(columns):
     assert again.key == trials.key
 
 
-def test_psychopys_headers_and_its_word_for_a_miss(cohort, project):
+def test_psychopys_headers_and_its_word_for_a_miss(participants, project):
     rows = (
         "Person,arm,phase,key_resp.keys,RT (s)",
         "1,a,x,left,1",
@@ -147,7 +149,7 @@ def test_psychopys_headers_and_its_word_for_a_miss(cohort, project):
         "1,a,demo,up,3",
     )
     project.write("trials.csv", "\n".join(rows))
-    (person,) = cohort(responses="key_resp_keys", outcomes="rt_s").participants
+    (person,) = participants(responses="key_resp_keys", outcomes="rt_s").participants
     assert person.trials.table["key_resp_keys"].isna().tolist() == [False, True, False]
     assert person.trials.table["rt_s"].sum() == 3
     cautions = plan_of(

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from bayesweep.data.observed import Observed
-from bayesweep.inference.question import Question
-from bayesweep.simulators.piece import DONE, PENDING
+from bayesweep.inference.request import ComparisonRequest
+from bayesweep.simulators.row_batch import DONE, PENDING
 from bayesweep.store.layout import ModelLayout
 from bayesweep.store.simulations import Simulations
 from bayesweep.store.writer import runs
 from bayesweep.study.schema import StatisticSpec
 from reductions import reduce_evidence
-from stores import empty_store, piece
+from stores import batch, empty_store
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def store(tmp_path):
             named = tuple(given) if (status == DONE).any() else ()
             layouts[name] = ModelLayout(rows, points, tuple(parameters), named, labels)
             given = {key: np.where(status == DONE, given[key], np.nan) for key in given}
-            whole = piece(name, 0, given, list(parameters.values()), status, point)
+            whole = batch(name, 0, given, list(parameters.values()), status, point)
             pieces += [whole.part(slice(*run)) for run in runs(status != PENDING)]
         path = tmp_path / f"{next(numbers)}.zarr"
         empty_store(path, chunk_rows, **layouts).commit(pieces)
@@ -50,6 +50,6 @@ def compare(store):
             Observed(str(i), {"x": float(x)}) for i, x in enumerate(np.atleast_1d(observed))
         ]
         specs = {"x": StatisticSpec(tail=tail, resolution=resolution)}
-        return reduce_evidence(store(**models), Question(datasets, specs))
+        return reduce_evidence(store(**models), ComparisonRequest(datasets, specs))
 
     return reduce

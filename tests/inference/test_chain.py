@@ -8,7 +8,7 @@ import pytest
 from joint_rounds_cases import TUNED, Case, run
 from scipy import stats
 
-from bayesweep.inference.chain.evidence import Doubt, joint_evidence
+from bayesweep.adaptive.surrogate_likelihood.evidence import Doubt, joint_evidence
 
 
 def found(case, rows=3000, seed=0):

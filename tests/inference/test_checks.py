@@ -9,11 +9,11 @@ from scipy import stats
 
 from bayesweep import InputError, plots
 from bayesweep.data.observed import Observed
+from bayesweep.estimates.intervals import Estimate
 from bayesweep.inference.checks.recovered import _choice
 from bayesweep.inference.comparison import UNLIKE_ALL, Comparison, Likelihood
-from bayesweep.inference.intervals import Estimate
-from bayesweep.inference.question import Question
-from bayesweep.simulators.piece import FAILED, PENDING
+from bayesweep.inference.request import ComparisonRequest
+from bayesweep.simulators.row_batch import FAILED, PENDING
 from bayesweep.study.priors import parse_prior
 from bayesweep.workflow.comparing import posterior_draws, tables_of
 from reductions import evidence_text, reduce_evidence
@@ -21,7 +21,7 @@ from reductions import evidence_text, reduce_evidence
 
 def evidence_in(simulations, *observed, **question):
     datasets = [Observed(str(k), values) for k, values in enumerate(observed)]
-    return reduce_evidence(simulations, Question(datasets, **question))
+    return reduce_evidence(simulations, ComparisonRequest(datasets, **question))
 
 
 def awkward(rng, rows, level=None):

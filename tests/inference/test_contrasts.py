@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from bayesweep.adaptive.surrogate_likelihood.columns import column_of, without_determined
 from bayesweep.data.observed import Observed
-from bayesweep.inference.chain.columns import column_of, without_determined
-from bayesweep.inference.question import Question
+from bayesweep.inference.request import ComparisonRequest
 from reductions import reduce_evidence
 
 ROWS = 10_000
@@ -17,7 +17,7 @@ ROWS = 10_000
 
 def evidence_in(simulations, *observed):
     datasets = [Observed(str(k), each) for k, each in enumerate(observed)]
-    return reduce_evidence(simulations, Question(datasets, joint=True))
+    return reduce_evidence(simulations, ComparisonRequest(datasets, joint=True))
 
 
 def logs(evidence):

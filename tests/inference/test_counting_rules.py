@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bayesweep.inference.question import Question
-from bayesweep.simulators.piece import DONE, FAILED, PENDING
+from bayesweep.inference.request import ComparisonRequest
+from bayesweep.simulators.row_batch import DONE, FAILED, PENDING
 from bayesweep.study.schema import StatisticSpec
 from reductions import settled
 
@@ -261,4 +261,4 @@ def test_failed_rows_do_not_keep_a_decisive_bound_from_settling(compare):
 
 def test_an_element_takes_from_its_array_what_it_does_not_say():
     specs = {"v": StatisticSpec(resolution=2, tail="upper"), "v[1]": StatisticSpec(tail="lower")}
-    assert Question(specs=specs).spec("v[1]") == StatisticSpec(resolution=2, tail="lower")
+    assert ComparisonRequest(specs=specs).spec("v[1]") == StatisticSpec(resolution=2, tail="lower")

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from bayesweep.data.observed import Observed
-from bayesweep.inference.question import Question
+from bayesweep.inference.request import ComparisonRequest
 from bayesweep.study.points import Axis, Points
 from reductions import evidence_dataset, reduce_evidence
 
@@ -67,7 +67,7 @@ def test_designs_that_share_sobol_draws_share_their_errors(store):
     }
     observed = [Observed(str(k), {"x": 0.8 + k / 100}, {"n": k}) for k in range(designs)]
     points = Points({"n": Axis.of(range(designs))})
-    question = Question(observed, sobol_points=dict.fromkeys(models, points))
+    question = ComparisonRequest(observed, sobol_points=dict.fromkeys(models, points))
     assert held(reduce_evidence(store(**models), question).overall, 0) >= 0.9
 
 
@@ -75,7 +75,7 @@ def test_each_dataset_is_stored_under_the_statistics_that_it_has(store):
     x = stats.norm.ppf(np.linspace(0.001, 0.999, 2000))
     observed = [Observed("p", {"x": 0.0}), Observed("q", {"y": 0.0})]
     simulations = store(a={"x": x, "y": x}, b={"x": 2 * x, "y": 3 * x})
-    stored = evidence_dataset(reduce_evidence(simulations, Question(observed)))
+    stored = evidence_dataset(reduce_evidence(simulations, ComparisonRequest(observed)))
     factors = stored.bayes_factor.sel(model="a", against="b", estimator="density")
     exact = np.array([[2, np.nan], [np.nan, 3]])
     assert factors.values == pytest.approx(exact, rel=0.05, nan_ok=True)

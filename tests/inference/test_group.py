@@ -11,11 +11,11 @@ from scipy import stats
 from scipy.special import expit, gammaln, logsumexp
 
 from bayesweep.data.observed import Observed
-from bayesweep.inference.basis import Basis
+from bayesweep.estimates.intervals import UNKNOWN, Estimate, Z
 from bayesweep.inference.comparison import Comparison, Likelihood
+from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.group import deciders, group_table
-from bayesweep.inference.intervals import UNKNOWN, Estimate, Z
-from bayesweep.inference.question import Question
+from bayesweep.inference.request import ComparisonRequest
 
 KNOWN = json.loads((Path(__file__).parents[1] / "fixtures/group.json").read_text())
 
@@ -41,7 +41,9 @@ def comparisons(logs, margin=0.0, shared=False):
 
 def group(logs, labels=None, **errors):
     observed = [Observed(str(n), {}, group=labels[n] if labels else "") for n in range(len(logs))]
-    return group_table(comparisons(logs, **errors), Basis({}, Question(observed), "synchronous"))
+    return group_table(
+        comparisons(logs, **errors), AnalysisContext({}, ComparisonRequest(observed), "synchronous")
+    )
 
 
 def exact(logs):

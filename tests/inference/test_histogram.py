@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from bayesweep.estimates.shape import find_shape
 from bayesweep.inference.counts.histogram import count_below, cuts_for
-from bayesweep.inference.counts.shape import find_shape
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -8,10 +8,10 @@ from scipy import stats
 
 from bayesweep import InputError
 from bayesweep.data.observed import Observed
-from bayesweep.inference import basis
+from bayesweep.inference import context
 from bayesweep.inference.estimators import joint as estimator
-from bayesweep.inference.question import Question
-from bayesweep.simulators.piece import DONE, FAILED, PENDING
+from bayesweep.inference.request import ComparisonRequest
+from bayesweep.simulators.row_batch import DONE, FAILED, PENDING
 from bayesweep.study.priors import parse_prior
 from bayesweep.study.schema import StatisticSpec
 from reductions import evidence_dataset, reduce_evidence, settled
@@ -31,7 +31,7 @@ def evidence_in(simulations, *observed, **question):
     datasets = [
         o if isinstance(o, Observed) else Observed(str(k), o) for k, o in enumerate(observed)
     ]
-    return reduce_evidence(simulations, Question(datasets, **{"joint": True} | question))
+    return reduce_evidence(simulations, ComparisonRequest(datasets, **{"joint": True} | question))
 
 
 def joint(evidence, model="a", against="b"):
@@ -91,7 +91,7 @@ def test_designs_are_pooled_only_as_far_as_they_agree(store, normals):
 
 
 def test_rows_beyond_the_sample_count_too(store, normals, monkeypatch):
-    monkeypatch.setattr(basis, "SAMPLE_ROWS", 500)
+    monkeypatch.setattr(context, "SAMPLE_ROWS", 500)
     b = normals(1, 60_000)
     b["y"][::2] = np.nan
     (row,) = joint(evidence_in(store(a=normals(0, 30_000), b=b), AT))
@@ -130,7 +130,7 @@ def test_a_copy_of_a_statistic_does_not_count_twice(store, normals):
 
 def test_the_scheduler_changes_no_bit(store, normals, client):
     simulations = store(chunk_rows=256, a=normals(0, 3000), b=normals(1, 3000))
-    question = Question([Observed("0", AT)], joint=True)
+    question = ComparisonRequest([Observed("0", AT)], joint=True)
     here, there = (reduce_evidence(simulations, question, each) for each in (None, client))
     assert here.bayes_factors.equals(there.bayes_factors)
     assert here.recovery.confusion.equals(there.recovery.confusion)
@@ -276,7 +276,7 @@ def test_a_list_chooses_the_statistics_and_so_the_models(store, normals):
         (3, "must be"),
     ):
         with pytest.raises(InputError, match=message):
-            Question().with_joint(bad, False, simulations.models)
+            ComparisonRequest().with_joint(bad, False, simulations.models)
 
 
 def test_until_does_not_wait_for_joint_factors(store, normals):

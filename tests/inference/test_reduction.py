@@ -13,7 +13,7 @@ from scipy import stats
 
 from bayesweep import InputError
 from bayesweep.data.observed import Observed
-from bayesweep.inference.question import Question
+from bayesweep.inference.request import ComparisonRequest
 from bayesweep.study.priors import parse_prior
 from bayesweep.study.schema import StatisticSpec
 from reductions import evidence_dataset, reduce_evidence
@@ -36,7 +36,7 @@ def shifted(store):
 
 def asking(new=None, simulated=None):
     priors = {"free": {"mu": simulated or prior("uniform", low=-3, high=3)}}
-    return Question(HALF, priors=priors, new_priors={"free": {"mu": new}} if new else {})
+    return ComparisonRequest(HALF, priors=priors, new_priors={"free": {"mu": new}} if new else {})
 
 
 def exact_factor(low, high):
@@ -87,7 +87,7 @@ def test_sensitivity_takes_a_few_whole_values_one_by_one(store):
     simulations = store(a={"x": k == 1, "parameters": {"k": k}}, b=np.arange(3000) % 2)
     priors = {"a": {"k": prior("integers", low=0, high=2)}}
     table = reduce_evidence(
-        simulations, Question([Observed("o", {"x": 1})], {}, priors)
+        simulations, ComparisonRequest([Observed("o", {"x": 1})], {}, priors)
     ).sensitivity
     assert table.start.tolist() == table.stop.tolist() == [0, 1, 2]
     assert table.bayes_factor.fillna(0).tolist() == pytest.approx([0, 2, 0])
@@ -118,7 +118,9 @@ def test_each_observed_dataset_meets_only_its_own_design(store):
     simulations = store(chunk_rows=512, a={"x": share <= point, **design}, b=share < 5)
     people = [("ann", 10), ("bo", 20), ("cy", 10), ("bo", 15)]
     observed = [Observed(f"{who}{n}", {"x": 1}, {"who": who, "n": n}) for who, n in people]
-    table = reduce_evidence(simulations, Question(observed)).bayes_factors.query("model == 'a'")
+    table = reduce_evidence(simulations, ComparisonRequest(observed)).bayes_factors.query(
+        "model == 'a'"
+    )
     assert table.bayes_factor.tolist() == pytest.approx([0.2, 0.8, np.nan, np.nan], nan_ok=True)
     assert table.note[2:].str.contains("a has no datasets of this design").all()
 
@@ -146,8 +148,8 @@ def test_one_bound_leaves_the_other_datasets_errors_independent(store):
     a, b = {"x": np.where(draw < 500, 1, 2), **design}, {"x": draw < 250, **design}
     simulations = store(a=a, b=b)
     observed = [Observed(str(k), {"x": 1 + (k == 39)}, {"who": k}) for k in range(40)]
-    estimated = reduce_evidence(simulations, Question(observed[:39])).overall.iloc[0]
-    evidence = reduce_evidence(simulations, Question(observed))
+    estimated = reduce_evidence(simulations, ComparisonRequest(observed[:39])).overall.iloc[0]
+    evidence = reduce_evidence(simulations, ComparisonRequest(observed))
     ends = np.log(evidence.bayes_factors.query("model == 'a'").low.to_numpy())
     margin = 39**0.5 * (np.log(2) - ends[0])
     bias = 38 * (0.75 / 250) / 2  # the log of a count of 250 in 1,000 is low by half its variance
@@ -161,14 +163,17 @@ def test_one_bound_leaves_the_other_datasets_errors_independent(store):
 @pytest.mark.parametrize(
     ("question", "message"),
     [
-        (Question(models=["fre"]), "Did you mean 'free'"),
-        (Question(models=[]), "at least one"),
-        (Question(statistics=["z"]), "no compared model gives 'z'"),
-        (Question(models=["null"], statistics=["y"]), "no compared model gives 'y'"),
-        (Question([Observed("o", {"y": 1})]), "It is an array"),
-        (Question([Observed("o", {"x": np.inf})]), "finite"),
-        (Question([Observed("o", {"x": 1}, {"who": 1})]), "no model varies"),
-        (Question(new_priors={"free": {"nu": prior("exponential", scale=1)}}), "no parameter 'nu'"),
+        (ComparisonRequest(models=["fre"]), "Did you mean 'free'"),
+        (ComparisonRequest(models=[]), "at least one"),
+        (ComparisonRequest(statistics=["z"]), "no compared model gives 'z'"),
+        (ComparisonRequest(models=["null"], statistics=["y"]), "no compared model gives 'y'"),
+        (ComparisonRequest([Observed("o", {"y": 1})]), "It is an array"),
+        (ComparisonRequest([Observed("o", {"x": np.inf})]), "finite"),
+        (ComparisonRequest([Observed("o", {"x": 1}, {"who": 1})]), "no model varies"),
+        (
+            ComparisonRequest(new_priors={"free": {"nu": prior("exponential", scale=1)}}),
+            "no parameter 'nu'",
+        ),
     ],
 )
 def test_a_wrong_question_is_refused(shifted, question, message):
@@ -178,7 +183,7 @@ def test_a_wrong_question_is_refused(shifted, question, message):
 
 def test_an_array_is_selected_and_specified_by_its_name(shifted):
     observed = [Observed("o", {"x": 0.5, "y[1]": 0.0})]
-    question = Question(observed, {"y": StatisticSpec(tail="upper")}, statistics=["y"])
+    question = ComparisonRequest(observed, {"y": StatisticSpec(tail="upper")}, statistics=["y"])
     evidence = reduce_evidence(shifted, question)
     assert list(evidence.curves) == [("free", "y[0]"), ("free", "y[1]")]
     assert evidence.likelihoods.estimator.tolist() == ["density", "tail"]
@@ -189,7 +194,7 @@ def test_curves_follow_the_distributions(store):
     rng = np.random.default_rng(0)
     smooth, counts = rng.normal(size=40_000), rng.poisson(3, 40_000)
     model = {"smooth": smooth, "counts": counts, "coin": counts > 2, "capped": smooth.clip(max=1)}
-    curves = reduce_evidence(store(a=model), Question()).curves
+    curves = reduce_evidence(store(a=model), ComparisonRequest()).curves
     curve = curves["a", "smooth"]
     assert curve.y == pytest.approx(stats.norm.pdf(curve.x), abs=0.024)  # 4 standard errors
     curve = curves["a", "counts"]
@@ -204,7 +209,7 @@ def test_a_heavy_value_among_many_is_not_smoothed_away(store, top, unit):
     rng = np.random.default_rng(0)
     counts = np.where(rng.random(20_000) < 0.39, top, rng.integers(0, top, 20_000))
     counts[:1000] = top - 1  # a lesser spike in its shadow
-    evidence = reduce_evidence(store(a=counts / unit), Question())
+    evidence = reduce_evidence(store(a=counts / unit), ComparisonRequest())
     curve, exact = evidence.curves["a", "x"], [np.mean(counts == top - k) for k in (1, 0)]
     assert list(curve.point_masses) == pytest.approx([(top - 1) / unit, top / unit])
     assert list(curve.point_masses.values()) == pytest.approx(exact)
@@ -217,7 +222,7 @@ def test_a_heavy_value_among_many_is_not_smoothed_away(store, top, unit):
 def test_a_heavy_value_among_scattered_ones_is_a_point_mass(store):
     rng = np.random.default_rng(0)
     x = np.where(rng.random(20_000) < 0.3, 0.25, rng.choice(rng.random(300), 20_000))
-    curve = reduce_evidence(store(a=x), Question()).curves["a", "x"]
+    curve = reduce_evidence(store(a=x), ComparisonRequest()).curves["a", "x"]
     assert curve.point_masses == pytest.approx({0.25: np.mean(x == 0.25)})
     assert np.trapezoid(curve.y, curve.x) == pytest.approx(0.7, abs=0.03)
 
@@ -225,11 +230,13 @@ def test_a_heavy_value_among_scattered_ones_is_a_point_mass(store):
 def test_an_ordinary_peak_is_no_point_mass(store):
     rng = np.random.default_rng(0)
     model = {f"x{n}": rng.binomial(n, 0.7, 5000) / n for n in (12, 182, 2000)}
-    curves = reduce_evidence(store(a=model | {"y": rng.geometric(0.03, 5000)}), Question()).curves
+    curves = reduce_evidence(
+        store(a=model | {"y": rng.geometric(0.03, 5000)}), ComparisonRequest()
+    ).curves
     assert [curve.point_masses for curve in curves.values()] == [{}] * 4
 
 
-@pytest.mark.parametrize("question", [Question(HALF), Question()])
+@pytest.mark.parametrize("question", [ComparisonRequest(HALF), ComparisonRequest()])
 def test_the_dataset_survives_zarr(shifted, question):
     evidence = reduce_evidence(shifted, question)
     with warnings.catch_warnings(action="error"):
@@ -242,7 +249,9 @@ def test_the_dataset_survives_zarr(shifted, question):
 
 
 def test_the_notebook_table_keeps_text_as_text(shifted):
-    page = reduce_evidence(shifted, Question([Observed("<b>x</b>", {"x": 0.5})]))._repr_html_()
+    page = reduce_evidence(
+        shifted, ComparisonRequest([Observed("<b>x</b>", {"x": 0.5})])
+    )._repr_html_()
     assert "&lt;b&gt;x&lt;/b&gt;" in page and "<b>" not in page
 
 

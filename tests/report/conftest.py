@@ -7,12 +7,12 @@ import pytest
 
 import bayesweep
 from bayesweep.data.observed import Observed
-from bayesweep.inference.question import Question
-from bayesweep.simulators.piece import DONE, PENDING
+from bayesweep.inference.request import ComparisonRequest
+from bayesweep.simulators.row_batch import DONE, PENDING
 from bayesweep.store.layout import ModelLayout
 from bayesweep.store.simulations import Simulations, runs
 from reductions import reduce_evidence
-from stores import empty_store, piece
+from stores import batch, empty_store
 
 MODELS = '''
 import numpy as np
@@ -91,12 +91,12 @@ def evidence_of(tmp_path):
             status = np.asarray(given.pop("status", np.full(rows, DONE)))
             layouts[name] = ModelLayout(rows, 1, (), tuple(given), {})
             given = {key: np.where(status == DONE, values, np.nan) for key, values in given.items()}
-            whole = piece(name, 0, given, status=status)
+            whole = batch(name, 0, given, status=status)
             pieces += [whole.part(slice(*run)) for run in runs(status != PENDING)]
         path = tmp_path / f"{next(numbers)}.zarr"
         empty_store(path, 2**12, **layouts).commit(pieces)
         datasets = [Observed(f"d{k}", values) for k, values in enumerate(observed)]
-        return reduce_evidence(Simulations.open(path), Question(datasets, **question))
+        return reduce_evidence(Simulations.open(path), ComparisonRequest(datasets, **question))
 
     return reduce
 

@@ -8,7 +8,7 @@ import pytest
 
 from bayesweep import waiting
 from bayesweep.report.brief import brief_text
-from bayesweep.simulators.piece import DONE, FAILED, PENDING
+from bayesweep.simulators.row_batch import DONE, FAILED, PENDING
 from bayesweep.workflow.comparing import findings_of
 
 

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 from bayesweep.data.observed import Observed
-from bayesweep.inference.basis import Basis
+from bayesweep.estimates.intervals import Estimate
 from bayesweep.inference.comparison import Comparison, Likelihood, Weighs
+from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.estimators import ESTIMATORS
 from bayesweep.inference.findings import find
-from bayesweep.inference.intervals import Estimate
-from bayesweep.inference.question import Question
+from bayesweep.inference.request import ComparisonRequest
 from bayesweep.report import group_text
 from bayesweep.report.page import page
 from bayesweep.report.subject import Subject
@@ -47,7 +47,7 @@ def weigh(monkeypatch):
         for name in list(ESTIMATORS):
             monkeypatch.delitem(ESTIMATORS, name)
         monkeypatch.setitem(ESTIMATORS, "toy", toy)
-        return find(Basis({}, Question(observed), "synchronous"))
+        return find(AnalysisContext({}, ComparisonRequest(observed), "synchronous"))
 
     return found
 

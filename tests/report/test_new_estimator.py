@@ -6,22 +6,22 @@ from types import SimpleNamespace
 import pytest
 
 import bayesweep
+from bayesweep.estimates.intervals import Estimate
 from bayesweep.inference.comparison import Comparison, Likelihood, Weighs
 from bayesweep.inference.estimators import ESTIMATORS
-from bayesweep.inference.intervals import Estimate
 from reductions import evidence_dataset, evidence_text
 
 
 def toy(weighs):
     """Each model is seven times as likely as the one before."""
 
-    def estimate(basis):
+    def estimate(context):
         own = {
             model: Likelihood(Estimate(7.0**k, 0.99 * 7**k, 1.01 * 7**k))
-            for k, model in enumerate(basis.models)
+            for k, model in enumerate(context.models)
         }
         return [
-            Comparison(each.name, "x", "toy", "density", own) for each in basis.question.observed
+            Comparison(each.name, "x", "toy", "density", own) for each in context.request.observed
         ]
 
     return SimpleNamespace(

@@ -10,7 +10,7 @@ import xarray as xr
 import bayesweep
 from bayesweep.report.sections import finding
 from bayesweep.report.subject import Subject
-from bayesweep.simulators.piece import DONE
+from bayesweep.simulators.row_batch import DONE
 from bayesweep.workflow.comparing import findings_of
 from bayesweep.workflow.stored_run import StoredRun
 from reductions import evidence_text
@@ -69,12 +69,13 @@ def test_a_notebooks_panel_leaves_a_note_elsewhere(tmp_path, client, text_of):
 
 def test_a_run_without_finished_rows_has_a_report(tmp_path, text_of):
     from bayesweep.study.definition import definition_of
-    from bayesweep.workflow.options import Options
-    from bayesweep.workflow.preparation import Preparation
+    from bayesweep.workflow.prepare import Options, prepare
+    from bayesweep.workflow.session import open_session
 
     model = {"simulator": lambda rng, a: {"x": a}, "parameters": {"a": {"grid": [1, 2]}}}
     study = bayesweep.Study(draws=5, models={"p": model, "q": model}, observed={"x": 1})
-    with Preparation(definition_of(study), tmp_path / "run", Options()).held():
+    with open_session(prepare(definition_of(study), tmp_path / "run", Options())) as session:
+        session.reconcile(session.compare())
         text = text_of(bayesweep.open_run(tmp_path / "run").report())
     assert "Unfinished run. 20 of 20 rows remain" in text and "nothing to conclude" in text
 

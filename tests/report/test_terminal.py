@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayesweep.inference.question import label_of
+from bayesweep.inference.request import label_of
 from bayesweep.report.text import estimate
-from bayesweep.simulators.piece import DONE, FAILED, PENDING
+from bayesweep.simulators.row_batch import DONE, FAILED, PENDING
 from bayesweep.study.schema import StatisticSpec
 from bayesweep.wording import from_log, number
 from reductions import evidence_text

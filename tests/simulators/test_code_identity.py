@@ -6,8 +6,8 @@ from textwrap import dedent
 import pytest
 
 from bayesweep import Study
-from bayesweep.simulators.code.live_hash import LiveHash
-from bayesweep.store.record import new_record
+from bayesweep.plan.code.live_hash import LiveHash
+from bayesweep.plan.records import new_record
 from projects import plan_of
 
 FILES = {

@@ -120,13 +120,13 @@ CASES = {
     ),
 }
 # The test's few rows must still make several blocks.
-SMALL_BLOCKS = "import bayesweep.simulators.plan as plan; plan.PLAYED_BLOCK = 4"
+SMALL_BLOCKS = "import bayesweep.plan.study as plan; plan.PLAYED_BLOCK = 4"
 
 
 @pytest.fixture(scope="module", autouse=True)
 def small_blocks():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("bayesweep.simulators.plan.PLAYED_BLOCK", 4)
+        patch.setattr("bayesweep.plan.study.PLAYED_BLOCK", 4)
         yield
 
 
@@ -183,15 +183,15 @@ def test_an_extension(run, undisturbed):
 KILL_MIDWAY = f"""
 {SMALL_BLOCKS}
 import os, signal
-from bayesweep.store.ledger import Ledger
+from bayesweep.store.commit_buffer import CommitBuffer
 
-def add_and_die(ledger, piece, add=Ledger.add):
-    add(ledger, piece)
-    if piece.model == "m" and piece.start > {ROWS // 3}:
-        ledger.commit()
+def add_and_die(buffer, batch, add=CommitBuffer.add):
+    add(buffer, batch)
+    if batch.model == "m" and batch.start > {ROWS // 3}:
+        buffer.commit()
         os.kill(os.getpid(), signal.SIGKILL)
 
-Ledger.add = add_and_die
+CommitBuffer.add = add_and_die
 """
 
 

@@ -11,10 +11,10 @@ import pytest
 
 import bayesweep
 from bayesweep import InputError, RunError
-from bayesweep.execution.briefing import job_of
-from bayesweep.simulators.outcome import Request
+from bayesweep.plan.worker_specs import prior_spec
+from bayesweep.simulators.requests import SimulateRows
 from bayesweep.simulators.sandbox import probe
-from bayesweep.simulators.sandbox.cures import IN_PYTHON
+from bayesweep.simulators.sandbox.rng_messages import IN_PYTHON
 from bayesweep.simulators.simulation import Simulation
 from bayesweep.simulators.stray_randomness import count_new_generators
 from projects import assert_same_store, plan_of
@@ -54,18 +54,20 @@ def probed(project, monkeypatch):
     count_new_generators()
 
     def probed(body, header="", seconds=None):
-        job = job_of(plan_of(study(project, body, header)), "m")
-        kept, calls = Simulation(job), []
+        spec = prior_spec(plan_of(study(project, body, header)), "m")
+        kept, calls = Simulation(spec), []
 
         def simulate(request):
-            simulation = Simulation(pickle.loads(pickle.dumps(job))) if request.reimported else kept
+            simulation = (
+                Simulation(pickle.loads(pickle.dumps(spec))) if request.reimported else kept
+            )
             with simulation.loaded():
-                piece = simulation.rows(request, [0])
-            calls.append(len(piece.status))
-            return [replace(piece, seconds=(seconds or 1e-6) * len(piece.status))]
+                batch = simulation.rows(request, [0])
+            calls.append(len(batch.status))
+            return [replace(batch, seconds=(seconds or 1e-6) * len(batch.status))]
 
-        own = probe.Probe(job, simulate)
-        requests = [Request("m", 0, 1, probe=True), Request("m", 1, 60)]
+        own = probe.Probe(spec, simulate)
+        requests = [SimulateRows("m", 0, 1, probe=True), SimulateRows("m", 1, 60)]
         cautions = [own.vetted(each, *simulate(each)).caution for each in requests]
         return cautions[0], sum(calls) - 60
 

@@ -16,8 +16,8 @@ import psutil
 import pytest
 
 import bayesweep
-from bayesweep.execution.briefing import job_of
-from bayesweep.simulators.outcome import Request
+from bayesweep.plan.worker_specs import prior_spec
+from bayesweep.simulators.requests import SimulateRows
 from bayesweep.simulators.sandbox import process as sandbox
 from bayesweep.simulators.sandbox.compile_lock import cache_folder
 from bayesweep.simulators.sandbox.runner import Runner, packed
@@ -26,9 +26,9 @@ from projects import COMMAND, is_gone, plan_of, wait_for
 
 def first_row(simulator, memory_limit=None, **keys):
     plan = plan_of(bayesweep.Study(draws=1, models={"m": {"simulator": simulator, **keys}}))
-    with closing(Runner(packed({"m": job_of(plan, "m")}), memory_limit)) as runner:
-        (piece,) = runner.pieces(Request("m", 0, 1))
-    return piece
+    with closing(Runner(packed({"m": prior_spec(plan, "m")}), memory_limit)) as runner:
+        (batch,) = runner.batches(SimulateRows("m", 0, 1))
+    return batch
 
 
 def test_a_stopped_simulator_does_not_time_out(project):
@@ -92,8 +92,8 @@ def test_a_simulators_libraries_get_one_thread(monkeypatch, name):
 
 def test_a_program_counts_towards_the_memory_limit():
     hoard = [sys.executable, "-c", "import time; kept = b'x' * 400_000_000; time.sleep(30)"]
-    piece = first_row(lambda rng: {"x": subprocess.call(hoard)}, memory_limit=300 * 10**6)
-    assert piece.failures[0].cause == "out of memory"
+    batch = first_row(lambda rng: {"x": subprocess.call(hoard)}, memory_limit=300 * 10**6)
+    assert batch.failures[0].cause == "out of memory"
 
 
 STARTER = """

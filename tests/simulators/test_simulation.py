@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bayesweep
-from bayesweep.execution.briefing import job_of
-from bayesweep.simulators.outcome import Request
-from bayesweep.simulators.piece import DONE, FAILED
+from bayesweep.plan.worker_specs import prior_spec
+from bayesweep.simulators.requests import SimulateRows
+from bayesweep.simulators.row_batch import DONE, FAILED
 from bayesweep.simulators.simulation import Simulation
 from projects import plan_of
 
@@ -18,10 +18,10 @@ ROWS = {"grid": list(range(12))}
 def simulate(simulator, parameters=None, stretches=((0, 12),), **keys):
     model = {"simulator": simulator, "parameters": parameters or {"k": ROWS}}
     simulation = Simulation(
-        job_of(plan_of(bayesweep.Study(draws=1, models={"m": model}, **keys)), "m")
+        prior_spec(plan_of(bayesweep.Study(draws=1, models={"m": model}, **keys)), "m")
     )
     with simulation.loaded():
-        return [simulation.rows(Request("m", *each), [0]) for each in stretches]
+        return [simulation.rows(SimulateRows("m", *each), [0]) for each in stretches]
 
 
 def test_arrays_become_columns_and_a_reused_buffer_is_copied():
@@ -31,14 +31,14 @@ def test_arrays_become_columns_and_a_reused_buffer_is_copied():
         buffer[:] = k, -k
         return {"even": k % 2 == 0, "curve": buffer, "masked": np.ma.masked_equal([k], 3)}
 
-    (piece,) = simulate(simulator)
-    assert piece.names == ("even", "curve[0]", "curve[1]", "masked[0]")
-    np.testing.assert_array_equal(piece.statistics[:, 2:4].T, [[1, 2, -2, 2], [0, 3, -3, np.nan]])
+    (batch,) = simulate(simulator)
+    assert batch.names == ("even", "curve[0]", "curve[1]", "masked[0]")
+    np.testing.assert_array_equal(batch.statistics[:, 2:4].T, [[1, 2, -2, 2], [0, 3, -3, np.nan]])
 
 
 def test_statistics_are_matched_by_name_not_by_order():
-    (piece,) = simulate(lambda rng, k: {"b": 2, "a": 1} if k % 2 else {"a": 1, "b": 2})
-    assert piece.statistics.tolist() == [[1] * 12, [2] * 12]
+    (batch,) = simulate(lambda rng, k: {"b": 2, "a": 1} if k % 2 else {"a": 1, "b": 2})
+    assert batch.statistics.tolist() == [[1] * 12, [2] * 12]
 
 
 def test_parameters_arrive_as_typed():
@@ -48,8 +48,8 @@ def test_parameters_arrive_as_typed():
         return {"typed": typed, "length": len(sizes)}
 
     parameters = {"k": ROWS, "rule": {"grid": ["a"]}, "flag": True, "sizes": [1], "nothing": None}
-    (piece,) = simulate(simulator, parameters)
-    assert piece.statistics.tolist() == [[1] * 12, [2] * 12]
+    (batch,) = simulate(simulator, parameters)
+    assert batch.statistics.tolist() == [[1] * 12, [2] * 12]
 
 
 @pytest.mark.parametrize(
@@ -71,19 +71,19 @@ def test_parameters_arrive_as_typed():
     ids=lambda value: str(value)[:20],
 )
 def test_only_the_row_with_a_bad_result_fails(result, message):
-    (piece,) = simulate(lambda rng, k: result if k == 5 else {"x": k})
-    assert piece.status.tolist() == [DONE] * 5 + [FAILED] + [DONE] * 6
+    (batch,) = simulate(lambda rng, k: result if k == 5 else {"x": k})
+    assert batch.status.tolist() == [DONE] * 5 + [FAILED] + [DONE] * 6
     np.testing.assert_array_equal(
-        piece.statistics[0], np.where(np.arange(12) == 5, np.nan, range(12))
+        batch.statistics[0], np.where(np.arange(12) == 5, np.nan, range(12))
     )
-    assert message in piece.failures[0].message
+    assert message in batch.failures[0].message
 
 
 @pytest.mark.parametrize("value", [1.0, [1.0], np.ones(3), np.ones((2, 4))])
 def test_a_blocks_statistic_is_never_broadcast(value):
-    (piece,) = simulate(bayesweep.vectorized(block=4)(lambda rng, k: {"x": value}))
-    assert (piece.status == FAILED).all()
-    assert "one value for each dataset" in piece.failures[0].message
+    (batch,) = simulate(bayesweep.vectorized(block=4)(lambda rng, k: {"x": value}))
+    assert (batch.status == FAILED).all()
+    assert "one value for each dataset" in batch.failures[0].message
 
 
 def test_a_block_is_whole_and_cannot_alter_the_stored_parameters():
@@ -94,10 +94,10 @@ def test_a_block_is_whole_and_cannot_alter_the_stored_parameters():
             raise ValueError("five")
         return {"twice": k, "pair": np.c_[k, np.full(size, len(k))]}
 
-    (piece,) = simulate(simulator)
-    assert piece.parameters.tolist() == [list(range(12))]
-    assert piece.failures[0].rows == [(5, 10)]
-    assert piece.statistics[:, 11].tolist() == [22, 22, 5]
+    (batch,) = simulate(simulator)
+    assert batch.parameters.tolist() == [list(range(12))]
+    assert batch.failures[0].rows == [(5, 10)]
+    assert batch.statistics[:, 11].tolist() == [22, 22, 5]
 
 
 @pytest.mark.parametrize("block", [None, 4])
@@ -106,8 +106,8 @@ def test_summary_sees_one_dataset_at_a_time(block):
         return {"x": np.multiply.outer(k, [1, 2, 3])}
 
     simulator = bayesweep.vectorized(block=block)(raw) if block else raw
-    (piece,) = simulate(simulator, summary=lambda data: {"total": data["x"].sum()})
-    assert piece.statistics[0].tolist() == [6 * k for k in range(12)]
+    (batch,) = simulate(simulator, summary=lambda data: {"total": data["x"].sum()})
+    assert batch.statistics[0].tolist() == [6 * k for k in range(12)]
 
 
 @given(st.sets(st.integers(1, 5), max_size=3), st.booleans())

@@ -13,10 +13,12 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 import bayesweep
-from bayesweep.execution.backlog import Backlog
-from bayesweep.execution.briefing import job_of
-from bayesweep.simulators.outcome import Request
-from bayesweep.simulators.piece import DONE, PENDING
+from bayesweep.execution.pending_rows import PendingRows
+from bayesweep.plan import reconcile
+from bayesweep.plan.diff import Diff
+from bayesweep.plan.worker_specs import prior_spec
+from bayesweep.simulators.requests import SimulateRows
+from bayesweep.simulators.row_batch import DONE, PENDING
 from bayesweep.simulators.simulation import Simulation
 from bayesweep.store import workspace
 from bayesweep.store.folder import RunFolder
@@ -94,10 +96,11 @@ class RunFolderLife(RuleBasedStateMachine):
         }
         self.plan = plan_of(bayesweep.Study(draws=self.draws, models=models))
         self.workspace = None
-        tiny_chunks = mock.patch.object(workspace, "Layout", partial(Layout, chunk_rows=4))
+        tiny_chunks = mock.patch.object(reconcile, "Layout", partial(Layout, chunk_rows=4))
         with tiny_chunks, crashing_after(crash):
             opened = workspace.Workspace(RunFolder(self.folder.path), self.lock, print)
-            opened.adopt(self.plan, [], dict.fromkeys(models, self.draws), {})
+            diff = Diff.between(opened.folder, self.plan, self.plan.draws, False)
+            reconcile.adopt(opened, self.plan, diff, [], {})
             self.workspace = opened
             assert self.promised.items() <= self.done_rows().items()
 
@@ -122,24 +125,24 @@ class RunFolderLife(RuleBasedStateMachine):
     def finish_rows(self, model, skip, calls, receipt, crash):
         opened = self.workspace
         model = model if model in self.simulators else "a"
-        job = job_of(self.plan, model, opened.records[model])
-        backlog = Backlog(job, opened.store.stretches(model, PENDING), ())
-        stretches = [backlog.take(calls) for _ in range(skip + 1) if backlog.rows]
+        job = prior_spec(self.plan, model, opened.records[model])
+        pending_rows = PendingRows(job, opened.store.stretches(model, PENDING), ())
+        stretches = [pending_rows.take(calls) for _ in range(skip + 1) if pending_rows.rows]
         if not stretches:
             return
         simulation = Simulation(job)
         with simulation.loaded():
-            piece = simulation.rows(Request(model, *stretches[-1]), [0])
-        noise = piece.statistics[piece.names.index("noise")]
-        rows = {(model, piece.start + k): value for k, value in enumerate(noise)}
+            batch = simulation.rows(SimulateRows(model, *stretches[-1]), [0])
+        noise = batch.statistics[batch.names.index("noise")]
+        rows = {(model, batch.start + k): value for k, value in enumerate(noise)}
         if receipt:
-            piece = write_receipt(self.folder.receipts, job.stamp, piece)
+            batch = write_receipt(self.folder.receipts, job.stamp, batch)
             self.promised |= rows
         self.workspace = None
         with crashing_after(crash):
-            ledger = opened.ledger()
-            ledger.add(piece)
-            ledger.commit()
+            buffer = opened.commit_buffer()
+            buffer.add(batch)
+            buffer.commit()
             self.workspace = opened
             self.promised |= rows
 

@@ -9,7 +9,7 @@ import pytest
 
 import bayesweep
 from bayesweep import RunError, shared_files
-from bayesweep.execution.cluster.roster import Group, groups
+from bayesweep.execution.cluster.job_records import Group, groups
 from bayesweep.store.files import write_if_changed
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.lock import Lock

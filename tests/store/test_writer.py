@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from bayesweep.simulators.piece import ABSENT, DONE, FAILED, PENDING
+from bayesweep.simulators.row_batch import ABSENT, DONE, FAILED, PENDING
 from bayesweep.store.chunks import DamagedChunk
 from bayesweep.store.layout import ModelLayout
 from bayesweep.store.simulations import Simulations
-from stores import empty_store, piece
+from stores import batch, empty_store
 
 
 def plain_xarray(path):
@@ -25,7 +25,7 @@ def store(tmp_path):
         b=ModelLayout(3),
     )
     rows = np.arange(2.0, 19)
-    writer.commit([piece("a", 2, {"y": -rows, "x": rows}, parameters=[rows / 2])])
+    writer.commit([batch("a", 2, {"y": -rows, "x": rows}, parameters=[rows / 2])])
     return writer
 
 
@@ -45,8 +45,8 @@ def test_a_store_without_statistics_or_parameters_opens(tmp_path):
 
 
 def test_done_rows_never_change_and_failed_rows_may(store):
-    store.commit([piece("a", 0, {"x": [np.nan], "y": [np.nan]}, [[0]], status=[FAILED])])
-    store.commit([piece("a", 0, {"x": [7.0] * 4, "y": [7.0] * 4}, [[7] * 4])])
+    store.commit([batch("a", 0, {"x": [np.nan], "y": [np.nan]}, [[0]], status=[FAILED])])
+    store.commit([batch("a", 0, {"x": [7.0] * 4, "y": [7.0] * 4}, [[7] * 4])])
     assert store.read("a", 0, 4).statistics["x"].tolist() == [7, 7, 2, 3]
 
 
@@ -54,7 +54,7 @@ def test_later_models_and_columns_leave_old_rows_alone(store):
     long_name = "a name much longer than any before it"
     added = ModelLayout(30, parameters=("q", "p"), statistics=("z", "x"))
     store.lay_out(store.layout.with_models({long_name: added}))
-    store.commit([piece(long_name, 29, {"z": [1.0], "x": [2.0]}, [[3], [4]])])
+    store.commit([batch(long_name, 29, {"z": [1.0], "x": [2.0]}, [[3], [4]])])
     data = plain_xarray(store.path)
     np.testing.assert_array_equal(data.statistics.sel(model=long_name)[29], [2, np.nan, 1])
     assert data.parameters.sel(model=long_name, name=["q", "p"])[29].values.tolist() == [3, 4]
@@ -67,7 +67,7 @@ def test_wide_statistics_get_shorter_chunks_and_read_back(tmp_path):
     writer = empty_store(tmp_path / "s.zarr", 2**16, a=ModelLayout(20_000, statistics=names))
     values = np.random.default_rng(0).random((100, 9000))
     for low, high in ((4000, 9000), (0, 4000)):
-        writer.commit([piece("a", low, dict(zip(names, values[:, low:high], strict=True)))])
+        writer.commit([batch("a", low, dict(zip(names, values[:, low:high], strict=True)))])
     assert writer.spans("a")[0] == (0, 8192)
     np.testing.assert_array_equal(plain_xarray(writer.path).statistics[0, :9000].T, values)
     np.testing.assert_array_equal(writer.read("a", 0, 9000).statistics["curve[99]"], values[99])
@@ -99,7 +99,7 @@ def test_damage_is_detected_and_only_its_chunk_reopened(store, array, damage):
 def test_a_chunk_older_than_its_status_is_damage_but_an_undefined_value_is_not(store, array):
     path = store.arrays[array].path(0, 0)
     older = path.read_bytes()
-    store.commit([piece("a", 0, {"x": [np.nan], "y": [np.nan]}, [[1]])])
+    store.commit([batch("a", 0, {"x": [np.nan], "y": [np.nan]}, [[1]])])
     assert store.repair(thorough=True) == []
     path.write_bytes(older)
     with pytest.raises(DamagedChunk, match="lacks finished rows"):

@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+from bayesweep.adaptive.mixture import fit_proposal
 from bayesweep.errors import InputError
-from bayesweep.inference.adaptive.mixture import fit_proposal
-from bayesweep.inference.reweighting import Reweighting
 from bayesweep.study.parameters import joint_prior, parse_parameter
 from bayesweep.study.points import Points
+from bayesweep.study.reweighting import Reweighting
 from bayesweep.study.rounds import kept_within, region_of, values_at
 from bayesweep.study.sampler import Sampler, Segment
 from bayesweep.study.truncation import check_prior, share_kept

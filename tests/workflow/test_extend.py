@@ -136,7 +136,7 @@ def test_a_change_of_meaning_is_refused(project, run, file, old, new, message):
 
 
 def test_another_version_of_the_random_streams_is_refused(run, monkeypatch):
-    monkeypatch.setattr("bayesweep.store.record.STREAM_VERSION", 2)
+    monkeypatch.setattr("bayesweep.plan.records.STREAM_VERSION", 2)
     with pytest.raises(InputError, match="random streams: was 1, now 2"):
         run()
 

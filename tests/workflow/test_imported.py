@@ -10,7 +10,7 @@ from scipy import stats
 import bayesweep
 from bayesweep import InputError
 from bayesweep.data import imported, large_table
-from bayesweep.store import ledger
+from bayesweep.store import commit_buffer
 from bayesweep.store.writer import Writer
 from projects import Project, assert_same_store
 
@@ -95,14 +95,14 @@ def test_a_simulated_model_joins_a_folder_that_has_left_its_table_behind(home, p
 def test_an_interrupted_import_gives_no_factor_and_resumes(home, project, monkeypatch):
     commit, commits = Writer.commit, []
 
-    def dying(self, pieces):
-        commits.append(pieces)
+    def dying(self, batches):
+        commits.append(batches)
         if len(commits) == 3:
             raise KeyboardInterrupt
-        return commit(self, pieces)
+        return commit(self, batches)
 
     monkeypatch.setattr(large_table, "BLOCK_BYTES", 2**17)
-    monkeypatch.setattr(ledger, "MAX_HELD_BYTES", 1)
+    monkeypatch.setattr(commit_buffer, "MAX_HELD_BYTES", 1)
     monkeypatch.setattr(Writer, "commit", dying)
     with pytest.raises(KeyboardInterrupt):
         bayesweep.run(study(home), "run", report=False)

@@ -54,15 +54,15 @@ STUDY = """
 PEOPLE = {"ann": (4, 5.5, 5.0), "bob": (16, 0.5, 0.2)}
 KILL = """
 import os, signal
-from bayesweep.store.tracks import Track
+from bayesweep.store.adaptive_state import AdaptiveState
 
-def save_or_die(track, save=Track.save, calls=[]):
+def save_or_die(track, save=AdaptiveState.save, calls=[]):
     calls.append(1)
     if len(calls) == 19:
         os.kill(os.getpid(), signal.SIGKILL)
     save(track)
 
-Track.save = save_or_die
+AdaptiveState.save = save_or_die
 """
 
 

@@ -77,8 +77,8 @@ def test_a_folder_holds_only_what_is_used_and_runs_by_itself(lab, run):
     assert {n: t.key for n, t in again.trialwise["keen"].trials.items()} == {
         n: t.key for n, t in keys.items()
     }
-    assert [each.group for each in again.cohort.participants] == ["a", "b"]
-    assert again.cohort.participants[0].place(0).endswith("sub-01/run1.tsv, line 4")
+    assert [each.group for each in again.participants] == ["a", "b"]
+    assert again.participants[0].place(0).endswith("sub-01/run1.tsv, line 4")
     moved = run("moved", "moved")
     assert log_factors(moved.compare()) == pytest.approx(KEEN)
     assert snapshot(Path("moved/inputs")) == inputs

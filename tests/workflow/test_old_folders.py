@@ -151,10 +151,10 @@ def test_rows_whose_meaning_has_changed_are_made_again_and_the_others_kept(run, 
 def test_an_old_joint_fit_is_made_again_from_the_same_rows(run):
     old = bayesweep.open_run(shutil.copytree(FIXTURES / "format-2" / "joint", "old"))
     (model,) = read_adaptive(RunFolder("old")).values()
-    track = model.track(key := model.distinct_keys[0])
-    track.head.notes["stale"] = True
+    track = model.state(key := model.distinct_keys[0])
+    track.status.diagnostics["stale"] = True
     track.save()
     run("old", report=False)
-    again = model.track(key)
-    assert "stale" not in again.head.notes and old.status()["state"] == "complete"
+    again = model.state(key)
+    assert "stale" not in again.status.diagnostics and old.status()["state"] == "complete"
     assert (again.arrays["statistics"] == track.arrays["statistics"]).all()

@@ -150,7 +150,7 @@ def test_what_is_derived_is_made_again(run):
     run("trials", {"models.coin.task": "fixed"})
     xr.testing.assert_identical(xr.open_zarr("run/adaptive.zarr").load(), expected)
     coin = read_adaptive(RunFolder("run"))["coin"]
-    assert "played" in coin.track(coin.keys["bob"]).predictions[0]
+    assert "played" in coin.state(coin.keys["bob"]).predictions[0]
 
 
 @pytest.mark.slow

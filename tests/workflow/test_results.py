@@ -10,7 +10,7 @@ import bayesweep
 from bayesweep.store.by_point import moments_by_point
 from bayesweep.store.layout import ModelLayout
 from projects import Project, open_store, snapshot
-from stores import empty_store, piece
+from stores import batch, empty_store
 
 MODELS = """
 import os
@@ -96,7 +96,7 @@ def test_moments_merge_across_chunks_without_losing_digits(tmp_path):
     values = 1e9 + np.random.default_rng(0).normal(size=60)
     values[7] = np.nan
     store = empty_store(tmp_path / "s", m=ModelLayout(60, points=3, statistics=("x",)))
-    store.commit([piece("m", 0, {"x": values}, point=np.arange(60) % 3)])
+    store.commit([batch("m", 0, {"x": values}, point=np.arange(60) % 3)])
     moments = moments_by_point(store, "m", ["x"])
     assert moments.count.tolist() == [[20, 19, 20]]
     np.testing.assert_allclose(moments.sd[0], np.nanstd(values.reshape(20, 3), 0, ddof=1), 1e-6)

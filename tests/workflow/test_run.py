@@ -15,8 +15,7 @@ from scipy import stats
 import bayesweep
 from bayesweep import InputError, Study
 from bayesweep.study.definition import Definition
-from bayesweep.workflow.options import Options
-from bayesweep.workflow.preparation import Preparation
+from bayesweep.workflow.prepare import Options, prepare
 from bayesweep.workflow.submit import Submission
 from projects import assert_same_store, wait_for
 
@@ -85,22 +84,21 @@ def submission(project):
 
     def of(table):
         project.write("p.csv", table)
-        driver = Preparation(Definition.read("raw.yaml"), "run", Options(cluster="slurm", until=2))
-        Submission(driver)
-        return driver
+        driver = prepare(Definition.read("raw.yaml"), "run", Options(cluster="slurm", until=2))
+        return Submission(driver)
 
     return of
 
 
 @pytest.mark.parametrize("table", ["RT\n0.25\n0.75\n", "A,A\n1,1\nk,rt\n1,0.25\n2,0.75\n"])
 def test_submit_leaves_all_simulating_to_the_drivers_job(project, submission, run, table):
-    with submission(table).held():
+    with submission(table).adopted():
         assert not (project.path / "simulated").exists()
     assert run("run").observed["mean"].to_dict() == {"p": 0.5}
     assert (project.path / "simulated").exists()
     # While a further job waits, the run keeps its observed values, but never stale ones.
     for text, means in ((table, [0.5]), ("rt\n1\n2\n", [1.5])):
-        with submission(text).held():
+        with submission(text).adopted():
             assert bayesweep.open_run("run").observed.to_numpy().ravel().tolist() == means
 
 
@@ -132,7 +130,7 @@ def test_the_advice_works_for_a_new_statistic_and_for_a_slip(project, submission
 
 
 def test_more_draws_are_not_advised_at_the_limit_of_rows(run, monkeypatch, capsys):
-    monkeypatch.setattr("bayesweep.workflow.until.MAX_ROWS", 300)
+    monkeypatch.setattr("bayesweep.plan.until.MAX_ROWS", 300)
     run("s.yaml", "run", until=1.01)
     assert "is reached. No run holds more." in capsys.readouterr().err
 

@@ -230,15 +230,15 @@ def test_more_rows_people_and_models_end_as_if_asked_at_once(run, project, finis
 
 KILL = """
 import os, signal
-from bayesweep.store.tracks import Track
+from bayesweep.store.adaptive_state import AdaptiveState
 
-def save_or_die(track, save=Track.save, calls=[]):
+def save_or_die(track, save=AdaptiveState.save, calls=[]):
     calls.append(1)
     if len(calls) == 17:
         os.kill(os.getpid(), signal.SIGKILL)
     save(track)
 
-Track.save = save_or_die
+AdaptiveState.save = save_or_die
 """
 
 

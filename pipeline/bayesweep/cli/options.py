@@ -12,7 +12,7 @@ from bayesweep.errors import InputError
 
 if TYPE_CHECKING:
     from bayesweep.study.definition import Definition
-    from bayesweep.workflow.options import Options
+    from bayesweep.workflow.prepare import Options
 
 StudyName = Annotated[
     str, Argument(metavar="STUDY", help="A study file, a bundled study or a run folder.")
@@ -63,7 +63,7 @@ def _request(
 ) -> tuple["Definition", Path | None, "Options"]:
     given: dict[str, Any] = dict(locals(), draws=count(draws, "--draws"), report=not no_report)
     from bayesweep.study.definition import Definition
-    from bayesweep.workflow.options import Options
+    from bayesweep.workflow.prepare import Options
 
     definition = Definition.read(study, assignments(settings, "--set"))
     names = given.keys() & inspect.signature(Options).parameters

@@ -15,10 +15,10 @@ from bayesweep.cli import options
 def run(request: options.Request, details: options.Details = False) -> None:
     """Simulate what is missing, print the finding and write the report."""
     with _resumable():
-        from bayesweep.workflow.preparation import Preparation
+        from bayesweep.workflow.prepare import prepare
         from bayesweep.workflow.run import carry_out
 
-        findings = carry_out(prepared := Preparation(*request()))
+        findings = carry_out(prepared := prepare(*request()))
 
     from bayesweep.cli.status_text import failures_text
     from bayesweep.report.brief import brief_text
@@ -45,10 +45,10 @@ def submit(
     ] = False,
 ) -> None:
     """Like run, but the driver is a batch job too, so you can log out."""
-    from bayesweep.workflow.preparation import Preparation
+    from bayesweep.workflow.prepare import prepare
     from bayesweep.workflow.submit import Submission
 
-    submission = Submission(prepared := Preparation(*request()))
+    submission = Submission(prepared := prepare(*request()))
     if dry_run:
         print(f"# ---- The driver's job\n{submission.driver_script}")
         print(f"# ---- Each worker's job\n{submission.worker_script}", end="")

@@ -8,15 +8,15 @@ import numpy as np
 from bayesweep.data.imported import imported_rows
 from bayesweep.data.large_table import Batch
 from bayesweep.errors import RunError
+from bayesweep.plan.imported import ImportedPlan
 from bayesweep.simulators.code.opened_files import digest_of
-from bayesweep.simulators.imported import ImportedPlan
-from bayesweep.simulators.piece import DONE, PENDING, Piece
+from bayesweep.simulators.row_batch import DONE, PENDING, RowBatch
 from bayesweep.store.simulations import Simulations
 
 
-def imported_pieces(
+def imported_batches(
     models: Mapping[str, ImportedPlan], folder: Path, store: Simulations
-) -> Iterator[Piece]:
+) -> Iterator[RowBatch]:
     """Text has no index, so a resumed import reads past the stored rows."""
     pending = {name: store.stretches(name, PENDING) for name in models}
     for file in dict.fromkeys(each.file for name, each in models.items() if pending[name]):
@@ -27,7 +27,7 @@ def imported_pieces(
         statistics = {name: each.statistics for name, each in own.items()}
         for name, start, batch in imported_rows(path, specs, statistics):
             if any(low < start + len(batch) and start < high for low, high in pending[name]):
-                yield Piece(
+                yield RowBatch(
                     name,
                     start,
                     np.full(len(batch), DONE, np.int8),

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesweep.simulators.piece import DONE, FAILED, PENDING
+from bayesweep.simulators.row_batch import DONE, FAILED, PENDING
 from bayesweep.wording import duration, rate
 
 RATE_WINDOW = 60  # of the latest changes in the count

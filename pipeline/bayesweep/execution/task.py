@@ -3,56 +3,60 @@
 import socket
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from distributed import WorkerPlugin, get_worker
 
 from bayesweep.errors import RunError
-from bayesweep.simulators.job import ModelJob
-from bayesweep.simulators.outcome import Request
-from bayesweep.simulators.piece import Piece
+from bayesweep.simulators.requests import FitRequest, Reply, Request, SimulateRows
+from bayesweep.simulators.row_batch import RowBatch
 from bayesweep.simulators.sandbox.runner import Runner, packed
-from bayesweep.simulators.trialwise.errands import Answer, Errand
+from bayesweep.simulators.worker_spec import WorkerSpec
+from bayesweep.store.folder import RunFolder
 from bayesweep.store.receipts import write_receipt
 
-# A piece gets a receipt if it took this long in all, or for each call of the simulator.
+# A batch gets a receipt if it took this long in all, or for each call of the simulator.
 # An ordinary task is shorter, and cheaper to repeat after a death than to sync every time.
 RECEIPT_SECONDS, RECEIPT_SECONDS_PER_CALL = 1.5, 0.2
 
 
-class Crew(WorkerPlugin):
-    """A sweep's jobs on one worker. Dask also hands it to workers that join later."""
+class RunnerPlugin(WorkerPlugin):
+    """Gives each worker the models' specs. Dask also hands it to workers that join later."""
 
-    def __init__(self, name: str, jobs: Mapping[str, ModelJob], receipts: Path) -> None:
-        self.name, self._packed_jobs, self._receipts = name, packed(jobs), receipts
+    def __init__(self, name: str, specs: Mapping[str, WorkerSpec], folder: RunFolder) -> None:
+        self.name, self._packed_specs = name, packed(specs)
+        self._lock, self._receipts = folder.lock, folder.receipts
 
     def setup(self, worker: Any) -> None:
-        self._runner = Runner(self._packed_jobs, worker.memory_manager.memory_limit)
+        """Make the worker's runner, which starts a sandbox when it is first needed."""
+        self._runner = Runner(self._packed_specs, worker.memory_manager.memory_limit)
 
     def teardown(self, worker: Any) -> None:
+        """End the worker's sandboxes."""
         self._runner.close()
 
-    def simulate(self, request: Request | Errand) -> list[Piece] | list[Answer]:
-        if not self._receipts.is_dir():
+    def run(self, request: Request) -> list[RowBatch] | Reply | None:
+        """Return the first rows of a `SimulateRows`, or the reply to a `FitRequest`."""
+        if not self._lock.is_dir():
             raise RunError(
-                f"a worker on {socket.gethostname()} cannot see {self._receipts.parent}. "
+                f"a worker on {socket.gethostname()} cannot see {self._lock.parent}. "
                 "The run folder must stay in place, on a file system that the workers share."
             )
-        if isinstance(request, Errand):
-            return self._runner.answers(request)
-        return [self._with_receipt(piece) for piece in self._runner.pieces(request)]
+        if isinstance(request, FitRequest):
+            return self._runner.reply(request)
+        assert isinstance(request, SimulateRows)
+        return [self._with_receipt(batch) for batch in self._runner.batches(request)] or None
 
-    def _with_receipt(self, piece: Piece) -> Piece:
-        job = self._runner.jobs[piece.model]
-        calls = -(-len(piece.status) // job.unit)
-        if piece.seconds >= min(RECEIPT_SECONDS, calls * RECEIPT_SECONDS_PER_CALL):
+    def _with_receipt(self, batch: RowBatch) -> RowBatch:
+        spec = self._runner.specs[batch.model]
+        calls = -(-len(batch.status) // spec.unit)
+        if batch.seconds >= min(RECEIPT_SECONDS, calls * RECEIPT_SECONDS_PER_CALL):
             with suppress(OSError):  # the driver meets the same full disk, and reports it
-                return write_receipt(self._receipts, job.stamp, piece)
-        return piece
+                return write_receipt(self._receipts, spec.stamp, batch)
+        return batch
 
 
-def simulate(crew: str, request: Any) -> list[Piece] | list[Answer]:
-    """The request's first rows. None at all if the worker is closing."""
-    found = get_worker().plugins.get(crew)
-    return found.simulate(request) if isinstance(found, Crew) else []
+def run_request(plugin: str, request: Request) -> list[RowBatch] | Reply | None:
+    """Run the request on this worker. Return nothing if the worker is shutting down."""
+    found = get_worker().plugins.get(plugin)
+    return found.run(request) if isinstance(found, RunnerPlugin) else None

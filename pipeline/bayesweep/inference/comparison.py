@@ -7,9 +7,9 @@ from enum import IntEnum
 from itertools import permutations
 from typing import NamedTuple
 
+from bayesweep.estimates.intervals import UNKNOWN, Estimate, Ratio, ratio
 from bayesweep.inference.counts.targets import Target
-from bayesweep.inference.intervals import UNKNOWN, Estimate, Ratio, ratio
-from bayesweep.inference.usable import Design
+from bayesweep.inference.prior_rows import Design
 
 ATYPICAL = 0.01  # a p-value below this; 0.05 would flag a sound model on most sets of statistics
 UNLIKE_ALL = "what was observed is atypical of every model"

@@ -15,7 +15,7 @@ def evidence_arrays(findings: Findings) -> tuple[xr.Dataset, dict[str, Sparse]]:
     """Curves by (model, statistic), and likelihoods and factors by their tables' labels."""
     likelihoods, factors = findings.likelihoods, findings.factors
     effective = {model: each.effective for model, each in findings.overviews.items()}
-    models = list({**effective, **findings.question.selected_adaptive})
+    models = list({**effective, **findings.request.selected_trialwise})
     named = [*(name for _, name in findings.curves), *likelihoods.statistic, *factors.statistic]
     labels = {
         "model": models,

@@ -7,15 +7,15 @@ from functools import cached_property
 import pandas as pd
 
 from bayesweep.inference import tables
-from bayesweep.inference.basis import Basis
 from bayesweep.inference.checks import Checks
 from bayesweep.inference.comparison import Comparison, Weighs
+from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.counts.curves import Curve, curve_of
 from bayesweep.inference.estimators import ESTIMATORS
 from bayesweep.inference.group import group_table
 from bayesweep.inference.overall import overall_table
 from bayesweep.inference.overview import Overview
-from bayesweep.inference.question import Question, label_of
+from bayesweep.inference.request import ComparisonRequest, label_of
 from bayesweep.waiting import at_step
 
 DECISIVE = 100  # on the scale of Jeffreys (1961)
@@ -23,9 +23,9 @@ DECISIVE = 100  # on the scale of Jeffreys (1961)
 
 @dataclass(frozen=True)
 class Findings:
-    """Tables have `notes` as tuples, which `tables.worded` joins for a reader."""
+    """Tables have `notes` as tuples, which `tables.join_notes` joins for a reader."""
 
-    question: Question
+    request: ComparisonRequest
     comparisons: Sequence[Comparison]
     factors: pd.DataFrame
     likelihoods: pd.DataFrame
@@ -35,11 +35,11 @@ class Findings:
     curves: dict[tuple[str, str], Curve]  # by model and statistic
     overviews: dict[str, Overview]  # by model
     checks: Checks
-    basis: Basis
+    context: AnalysisContext
 
     @cached_property
     def group(self) -> pd.DataFrame:
-        return group_table(self.comparisons, self.basis)
+        return group_table(self.comparisons, self.context)
 
     def series(self, statistic: str, estimator: str) -> list[Comparison]:
         """Of every observed dataset that has the statistic."""
@@ -51,13 +51,13 @@ class Findings:
         self.checks.finish(thorough=thorough)
 
     def label(self, statistic: str) -> str:
-        return label_of(statistic, self.question.specs)
+        return label_of(statistic, self.request.specs)
 
     @cached_property
     def observed_values(self) -> dict[str, list[float]]:
         """By statistic."""
         values: dict[str, list[float]] = {}
-        for dataset in self.question.observed:
+        for dataset in self.request.observed:
             for name, value in dataset.values.items():
                 values.setdefault(name, []).append(value)
         return values
@@ -67,12 +67,12 @@ class Findings:
         return len({each.observed for each in self.comparisons}) > 1
 
 
-def find(basis: Basis) -> Findings:
-    counts = basis.counts
+def find(context: AnalysisContext) -> Findings:
+    counts = context.counts
     comparisons = []
     for name, route in ESTIMATORS.items():
         at_step(f"the estimator `{name}`")
-        comparisons += [replace(each, weighs=route.WEIGHS) for each in route.estimate(basis)]
+        comparisons += [replace(each, weighs=route.WEIGHS) for each in route.estimate(context)]
     at_step("")
     # A statistic's estimates stand together, and those of several statistics come last.
     place = {key: position for position, key in enumerate(counts.meetings)}
@@ -84,21 +84,21 @@ def find(basis: Basis) -> Findings:
         for model, histogram in by_model.items()
     }
     return Findings(
-        basis.question,
+        context.request,
         comparisons,
         tables.factor_table(comparisons),
         tables.likelihood_table(comparisons),
         tables.log_evidence_table(comparisons),
         overall_table(comparisons),
-        tables.probability_table(comparisons, basis.question.weight_of),
+        tables.probability_table(comparisons, context.request.weight_of),
         curves,
-        {m: Overview.of(usable, counts.histograms_of(m)) for m, usable in basis.models.items()},
-        Checks(basis),
-        basis,
+        {m: Overview.of(usable, counts.histograms_of(m)) for m, usable in context.models.items()},
+        Checks(context),
+        context,
     )
 
 
-def is_settled(basis: Basis, ratio: float) -> bool:
+def is_settled(context: AnalysisContext, ratio: float) -> bool:
     """Whether each factor's interval is within `ratio` either way, or is a decisive bound.
 
     What more draws cannot mend is left aside: a constant statistic, an impossible observed value,
@@ -106,7 +106,7 @@ def is_settled(basis: Basis, ratio: float) -> bool:
     more than one statistic, whose interval the draws alone do not decide.
     """
     routes = (route for route in ESTIMATORS.values() if route.WEIGHS >= Weighs.STATISTIC)
-    comparisons = [each for route in routes for each in route.estimate(basis)]
+    comparisons = [each for route in routes for each in route.estimate(context)]
     return bool(comparisons) and all(
         factor.final or factor.ratio.imprecision <= ratio or factor.ratio.strength >= DECISIVE
         for comparison in comparisons

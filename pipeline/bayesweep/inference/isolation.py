@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesweep.adaptive.surrogate_likelihood.contrasts import Contrasts
 from bayesweep.data.observed import Observed
-from bayesweep.inference.basis import MAX_STATISTICS, Basis, View
-from bayesweep.inference.chain.contrasts import Contrasts
+from bayesweep.estimates.scale import Scale
+from bayesweep.inference.context import MAX_STATISTICS, AnalysisContext, View
 from bayesweep.inference.posteriors.prior_rows import first_fitted
+from bayesweep.inference.prior_rows import Design
 from bayesweep.inference.samples import least
-from bayesweep.inference.scale import Scale
-from bayesweep.inference.usable import Design
 
 REFERENCE, YARDSTICK = 3000, 2000  # datasets, at most: the cost is their product
 FEW_GROUPS = 4  # with more designs or views than these, each gets fewer datasets
@@ -26,7 +26,12 @@ class Isolation(NamedTuple):
 
 
 def isolations(
-    basis: Basis, model: str, design: Design, view: View, datasets: Sequence[Observed], groups: int
+    context: AnalysisContext,
+    model: str,
+    design: Design,
+    view: View,
+    datasets: Sequence[Observed],
+    groups: int,
 ) -> list[Isolation]:
     """How many of the model's datasets are as isolated as each observed one.
 
@@ -34,7 +39,7 @@ def isolations(
     measured just as the observed ones are, which makes the p-value exact (a conformal one:
     Vovk, Gammerman and Shafer 2005).
     """
-    sample = basis.samples.get((model, design))
+    sample = context.samples.get((model, design))
     if sample is None or len(view.statistics) > MAX_STATISTICS:
         return [Isolation()] * len(datasets)
     values, places = view.defined(sample.rows)
@@ -43,7 +48,7 @@ def isolations(
     weights, shrink = sample.rows.weights[places], 1 if groups <= FEW_GROUPS else 3
     reference = _likely(np.arange(0, len(places), 2), weights, REFERENCE // shrink)
     yardstick = np.arange(1, len(places), 2)[: int(YARDSTICK / shrink / _efficiency(weights))]
-    points = Scale.of(values[:, reference]).snapped(*basis.observed(view, datasets, model))
+    points = Scale.of(values[:, reference]).snapped(*context.observed(view, datasets, model))
     # The yardstick's datasets stay out of the fit, so that the p-value is still exact.
     contrasts = Contrasts.of(values[:, reference])
     values, points = contrasts(values), np.transpose([contrasts.observed(p)[0] for p in points.T])
@@ -57,17 +62,17 @@ def isolations(
     shares = beyond[np.searchsorted(typical[order], observed * (1 - 1e-4) - 5e-5)]
     own = np.square(weights).sum() / weights.sum()  # the weight of one more dataset
     return [
-        Isolation(_with_best_fit(basis, model, view, dataset, p_value), not share)
+        Isolation(_with_best_fit(context, model, view, dataset, p_value), not share)
         for dataset, share in zip(datasets, shares, strict=True)
         for p_value in [float((share + own) / (beyond[0] + own))]
     ]
 
 
 def _with_best_fit(
-    basis: Basis, model: str, view: View, dataset: Observed, p_value: float
+    context: AnalysisContext, model: str, view: View, dataset: Observed, p_value: float
 ) -> float:
     """The lesser p-value of the two tests, allowing for there being two (Šidák 1967)."""
-    found = basis.once(first_fitted).get((dataset.name, model))
+    found = context.once(first_fitted).get((dataset.name, model))
     if not (found and found.best_fit and set(found.statistics) == set(view.statistics)):
         return p_value
     return 1 - (1 - min(p_value, found.best_fit.p_value)) ** 2

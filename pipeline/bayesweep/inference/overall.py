@@ -7,8 +7,8 @@ from itertools import permutations
 
 import pandas as pd
 
+from bayesweep.estimates.intervals import Z, log
 from bayesweep.inference.comparison import APPROXIMATE, Comparison, Weighs, estimates_to_divide
-from bayesweep.inference.intervals import Z, log
 from bayesweep.inference.tables import LOGS, table_of
 
 NUMBERS = ["log_bayes_factor", "low", "high"]

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesweep.estimates.intervals import Totals
 from bayesweep.inference.counts.histogram import Histogram
-from bayesweep.inference.intervals import Totals
-from bayesweep.inference.usable import UsableRows
+from bayesweep.inference.prior_rows import PriorRows
 
 
 class Extent(NamedTuple):
@@ -22,12 +22,12 @@ class Extent(NamedTuple):
 
 @dataclass(frozen=True)
 class Overview:
-    usable: UsableRows
+    usable: PriorRows
     totals: Totals
     extents: dict[str, Extent]  # by statistic; none if no row counts
 
     @classmethod
-    def of(cls, usable: UsableRows, histograms: dict[str, Histogram]) -> "Overview":
+    def of(cls, usable: PriorRows, histograms: dict[str, Histogram]) -> "Overview":
         totals = next((each.totals for each in histograms.values()), Totals())
         return cls(usable, totals, {name: _extent(each) for name, each in histograms.items()})
 

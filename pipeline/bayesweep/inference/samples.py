@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayesweep.inference.graph import Span, add_by_key, fold
-from bayesweep.inference.usable import Design, UsableRows, WeightedRows
+from bayesweep.inference.prior_rows import Design, PriorRows, WeightedRows
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,12 @@ def tickets(span: Span) -> np.ndarray:
     return np.random.default_rng([0x5A3B1E, span[0]]).random(span[1] - span[0])
 
 
-def sample_graph(usable: UsableRows, designs: Collection[Design], size: int) -> Any:
+def sample_graph(usable: PriorRows, designs: Collection[Design], size: int) -> Any:
     """Gives a simple random Sample, keyed by `tickets`, of each of the designs that has rows."""
     return fold(_sample, add_by_key, (usable, dict.fromkeys(designs), size), usable.spans)
 
 
-def _sample(job: tuple[UsableRows, Collection[Design], int], span: Span) -> dict[Hashable, Sample]:
+def _sample(job: tuple[PriorRows, Collection[Design], int], span: Span) -> dict[Hashable, Sample]:
     usable, designs, size = job
     drawn = tickets(span)
     samples: dict[Hashable, Sample] = {}

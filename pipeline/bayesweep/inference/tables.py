@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 
 import pandas as pd
 
+from bayesweep.estimates.intervals import exp
 from bayesweep.inference.comparison import Comparison, Weighs
-from bayesweep.inference.intervals import exp
 
 KEYS = ["observed", "statistic", "estimator", "model"]
 LOGS = ["log_value", "log_low", "log_high"]
@@ -76,7 +76,7 @@ def leading(table: pd.DataFrame, *among: Weighs) -> pd.DataFrame:
     return rows[rows.estimator.isin(rows.nsmallest(1, "weighs").estimator)]
 
 
-def worded(table: pd.DataFrame) -> pd.DataFrame:
+def join_notes(table: pd.DataFrame) -> pd.DataFrame:
     """The table as users get it, with its notes in one column of text."""
     table = table.drop(columns=[*LOGS, *_ROUTE, "left_out"], errors="ignore")
     if "notes" not in table:

@@ -30,7 +30,7 @@ def brief_text(findings: Findings, rest: str) -> str:
     if others := len(warnings[MOST_CAUTIONS:]):
         rest = f"There {'is' if others == 1 else 'are'} {counted(others, 'more caution')}. {rest}"
     after = _joined([after, wrapped(rest, most=3)])
-    lines = _joined([wrapped(findings.question.description, most=2), *_answer(findings)])
+    lines = _joined([wrapped(findings.request.description, most=2), *_answer(findings)])
     room = MOST_LINES - len(after) - 1
     if len(lines) > room:
         lines[room - 1 :] = ["..."]
@@ -73,7 +73,7 @@ def _models(findings: Findings, rows: pd.DataFrame) -> tuple[Table, str]:
     for row in rivals.head(MOST_ROWS - 1).itertuples():
         factor = Cell(*estimate(row.bayes_factor, row.low, row.high))
         table.add("", _short(row.against), chances[row.against], factor)
-    is_even = len({findings.question.weight_of(model) for model in chances}) == 1
+    is_even = len({findings.request.weight_of(model) for model in chances}) == 1
     start = "equal odds" if is_even else "the models' weights"
     return (
         table,

@@ -42,7 +42,7 @@ def misfits(findings: Findings) -> list[str]:
 
 def posterior_cautions(findings: Findings) -> list[str]:
     """Each once for a model, with the observed datasets that it concerns."""
-    table, several = findings.checks.posteriors.table, len(findings.question.observed) > 1
+    table, several = findings.checks.posteriors.table, len(findings.request.observed) > 1
     noted = table.assign(note=table.note.map(lambda note: note.split("; "))).explode("note")
     return [
         f"Caution for {model}"

@@ -39,7 +39,7 @@ def density_figure(findings: Findings, statistics: Sequence[str]) -> Figure:
             for k, model in enumerate(models)
             if (curve := findings.curves.get((model, name)))
         }
-        observed = {d.name: d.values[name] for d in findings.question.observed if name in d.values}
+        observed = {d.name: d.values[name] for d in findings.request.observed if name in d.values}
         _draw(axes, curves, observed)
         axes.set_title(literal(findings.label(name), 42))
         shown |= {models[k]: line_style(k) for k in curves}

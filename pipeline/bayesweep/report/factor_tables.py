@@ -70,8 +70,8 @@ def cautions(findings: Findings) -> list[str]:
 
     And for all of an observed dataset's.
     """
-    observed = findings.question.observed
-    found = dict.fromkeys(findings.question.cautions)
+    observed = findings.request.observed
+    found = dict.fromkeys(findings.request.cautions)
     found |= dict.fromkeys(caution for dataset in observed for caution in dataset.cautions)
     found |= dict.fromkeys(
         caveat

@@ -4,9 +4,9 @@ from typing import Any
 
 import pandas as pd
 
+from bayesweep.estimates.intervals import LEAST
 from bayesweep.inference.comparison import Weighs
 from bayesweep.inference.findings import Findings
-from bayesweep.inference.intervals import LEAST
 from bayesweep.inference.tables import leading
 from bayesweep.inference.verdicts import opposed
 from bayesweep.report.text import MOST_NAMED, estimate, listed, quoted
@@ -33,7 +33,7 @@ def probability_heading(findings: Findings) -> str:
 
 
 def prior_odds(findings: Findings) -> str:
-    weights = {m: findings.question.weight_of(m) for m in findings.probabilities.model.unique()}
+    weights = {m: findings.request.weight_of(m) for m in findings.probabilities.model.unique()}
     if len(set(weights.values())) < 2:
         return "if the models were equally likely before"
     each = [f"{number(weight, 6)} for {model}" for model, weight in weights.items()]

@@ -30,7 +30,7 @@ GUIDE = (
 
 def noun(findings: Findings) -> str:
     """What the observed datasets are known to be."""
-    are_people = any(each.group or TRIALS in each.design for each in findings.question.observed)
+    are_people = any(each.group or TRIALS in each.design for each in findings.request.observed)
     are_people |= any(each.weighs == Weighs.TRIALS for each in findings.comparisons)
     return "participant" if are_people else "observed dataset"
 
@@ -164,9 +164,7 @@ def group_table(findings: Findings, rows: pd.DataFrame, most: int) -> Table:
 
 def by_participant(findings: Findings, row: Any) -> pd.DataFrame:
     """Those least in favour of the row's model come first, and so does that model."""
-    shares = individually(
-        findings.series(row.statistic, row.estimator), findings.question.weight_of
-    )
+    shares = individually(findings.series(row.statistic, row.estimator), findings.request.weight_of)
     models = sorted(shares, key=lambda model: (model != row.model, -shares[model].sum()))
     return shares.sort_values(row.model, kind="stable")[models]
 

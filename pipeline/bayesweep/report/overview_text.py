@@ -5,7 +5,7 @@ import math
 from bayesweep.data.elements import array_groups
 from bayesweep.inference.findings import Findings
 from bayesweep.inference.overview import Extent, Overview
-from bayesweep.inference.usable import UsableRows
+from bayesweep.inference.prior_rows import PriorRows
 from bayesweep.report.text import small_percent
 from bayesweep.wording import counted, number
 
@@ -32,7 +32,7 @@ def _rows(overview: Overview) -> str:
     return f"{said}."
 
 
-def _why_none(usable: UsableRows) -> str:
+def _why_none(usable: PriorRows) -> str:
     if usable.obstacle:
         return f"{usable.obstacle}."
     if not usable.has_named_statistics:

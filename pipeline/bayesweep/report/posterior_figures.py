@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from bayesweep.inference.weighted_draws import WeightedDraws
+from bayesweep.estimates.weighted_draws import WeightedDraws
 from bayesweep.report.drawing import (
     COLOURS,
     FAINT,

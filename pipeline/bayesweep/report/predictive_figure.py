@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from bayesweep.inference.counts.shape import HUGE
+from bayesweep.estimates.shape import HUGE
 from bayesweep.inference.findings import Findings
 from bayesweep.report.drawing import (
     INK,
@@ -26,7 +26,7 @@ Predicted = Mapping[str, Mapping[str, np.ndarray]]  # by model and statistic
 
 @house_style()
 def predictive_figure(predicted: Predicted, observed: str, findings: Findings) -> Figure:
-    values = next(each.values for each in findings.question.observed if each.name == observed)
+    values = next(each.values for each in findings.request.observed if each.name == observed)
     names = [name for name in values if any(name in own for own in predicted.values())]
     figure, panels = figure_of_panels(len(names[:MAX_STATISTICS]), 5, (1.9, 1.4), (0, 0.1))
     figure.set_figwidth(max(figure.get_figwidth(), 3.2))  # for the legend

@@ -57,7 +57,7 @@ class Subject:
 
     @property
     def observed(self) -> Sequence[Observed]:
-        return self.findings.question.observed
+        return self.findings.request.observed
 
     @cached_property
     def adaptive(self) -> dict[str, AdaptiveModel]:

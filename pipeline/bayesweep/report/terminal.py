@@ -23,7 +23,7 @@ def evidence_text(findings: Findings, checks: bool = False) -> str:
 
     `checks` adds those that take longer: recovery, sensitivity and posteriors.
     """
-    is_many = len(findings.question.observed) > FEW_DATASETS
+    is_many = len(findings.request.observed) > FEW_DATASETS
     warnings = cautions(findings)
     if is_many and len(warnings) > FEW_DATASETS:
         warnings[FEW_DATASETS:] = ["there are more such notes in bayes_factors.csv"]
@@ -45,9 +45,9 @@ def evidence_text(findings: Findings, checks: bool = False) -> str:
     if fits := check_text.fit_lines(findings):
         blocks.append(section(f"Fit: {check_text.FIT_GUIDE}", fits))
         blocks += _checks(findings) if checks else []
-    if checks and (fits or findings.question.selected_adaptive):
+    if checks and (fits or findings.request.selected_trialwise):
         blocks.append(_posteriors(findings))
-    blocks.insert(0, wrapped(findings.question.description))
+    blocks.insert(0, wrapped(findings.request.description))
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
@@ -109,7 +109,7 @@ def _posteriors(findings: Findings) -> list[str]:
 
 
 def overview(findings: Findings) -> list[list[str]]:
-    is_observed = bool(findings.question.observed)
+    is_observed = bool(findings.request.observed)
     reason = "no dataset gives an observed statistic" if is_observed else "nothing was observed"
     models = [section(*each) or wrapped(each[0]) for each in overview_lines(findings)]
     advice = f"No Bayes factors, as {reason}. `bayesweep export` writes every dataset to a table."

@@ -10,7 +10,7 @@ import numpy as np
 from bayesweep.data.statistics import BadStatistics, datasets_of
 from bayesweep.data.trials import Trials, plain
 from bayesweep.errors import suggest
-from bayesweep.simulators.job import ModelJob
+from bayesweep.simulators.worker_spec import WorkerSpec
 from bayesweep.study.points import TRIALS
 
 if TYPE_CHECKING:
@@ -76,31 +76,31 @@ class Responses(dict[str, Any]):
 
 
 def on_designs(
-    job: ModelJob, simulator: Call, summary: Call | None = None
+    spec: WorkerSpec, simulator: Call, summary: Call | None = None
 ) -> tuple[Call, Call | None]:
     """The two functions, for a job whose rows may name a design."""
-    if not job.designs:
+    if not spec.designs:
         return simulator, summary
     assert summary is not None
 
     def one(rng: np.random.Generator, /, **varying: Any) -> Responses:
-        design = _design(job.designs[varying.pop(TRIALS)])
+        design = _design(spec.designs[varying.pop(TRIALS)])
         return Responses(design, simulator(rng, trials=design.table.copy(), **varying))
 
     def many(rng: np.random.Generator, design: Design, varying: dict[str, Any], rows: int) -> Any:
-        size = {"size": rows} if job.takes_size else {}
+        size = {"size": rows} if spec.takes_size else {}
         return simulator(rng, trials=design.table.copy(), **varying, **size)
 
-    return in_blocks(job, many) if job.block else one, lambda given: summary(given.frame())
+    return in_blocks(spec, many) if spec.block else one, lambda given: summary(given.frame())
 
 
-def in_blocks(job: ModelJob, simulate: Call) -> Call:
+def in_blocks(spec: WorkerSpec, simulate: Call) -> Call:
     """A block holds several designs, and `simulate` makes the datasets of each."""
 
     def block(rng: np.random.Generator, /, **varying: np.ndarray) -> list[Responses]:
         keys, made = varying.pop(TRIALS), {}
         for key in dict.fromkeys(keys.tolist()):
-            design, rows = _design(job.designs[key]), np.flatnonzero(keys == key)
+            design, rows = _design(spec.designs[key]), np.flatnonzero(keys == key)
             raw = simulate(rng, design, {n: each[rows] for n, each in varying.items()}, len(rows))
             for row, each in zip(rows.tolist(), datasets_of(raw, len(rows)), strict=True):
                 made[row] = Responses(design, each)

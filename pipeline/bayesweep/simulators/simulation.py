@@ -11,47 +11,47 @@ import numpy as np
 
 from bayesweep.data.raw_form import RawForm
 from bayesweep.data.statistics import datasets_of
-from bayesweep.simulators.given import Given
-from bayesweep.simulators.job import ModelJob
+from bayesweep.simulators.failures import Outcome
 from bayesweep.simulators.kinds import KINDS
-from bayesweep.simulators.outcome import Outcome, Request
-from bayesweep.simulators.piece import DONE, FAILED, Piece
+from bayesweep.simulators.requests import RoundRows, SimulateRows
+from bayesweep.simulators.row_batch import DONE, FAILED, RowBatch
 from bayesweep.simulators.stray_randomness import Generators, position_of
+from bayesweep.simulators.worker_spec import WorkerSpec
 
 
 class Simulation:
-    def __init__(self, job: ModelJob, last_output: Callable[[], str] = str) -> None:
-        self.job, self._last_output = job, last_output
+    def __init__(self, spec: WorkerSpec, last_output: Callable[[], str] = str) -> None:
+        self.spec, self._last_output = spec, last_output
 
     @contextmanager
     def loaded(self) -> Iterator[None]:
-        with self.job.code.all_loaded() as functions:
+        with self.spec.code.all_loaded() as functions:
             self._functions = functions
-            self.kind = next(k for k in KINDS if k.recognises(functions[0]))(self.job, functions)
-            modules = [sys.modules[name] for name in self.job.code.texts if name in sys.modules]
+            self.kind = next(k for k in KINDS if k.recognises(functions[0]))(self.spec, functions)
+            modules = [sys.modules[name] for name in self.spec.code.texts if name in sys.modules]
             self._namespaces = [*map(vars, modules)]
             self._namespaces += [getattr(each, "__globals__", {}) for each in functions]
             yield
 
-    def answer(self, request: Request, position: MutableSequence[int]) -> Piece | RawForm:
-        own = self.of(request.given) if request.given else self
+    def reply(self, request: SimulateRows, position: MutableSequence[int]) -> RowBatch | RawForm:
+        own = self.of(request.round_rows) if request.round_rows else self
         return (own.raw_form if request.form_only else own.rows)(request, position)
 
-    def of(self, given: Given) -> "Simulation":
+    def of(self, rows: RoundRows) -> "Simulation":
         """While `loaded`: one whose rows are these."""
         own = copy.copy(self)
-        own.job = given.job(self.job)
-        own.kind = type(self.kind)(own.job, self._functions)
+        own.spec = rows.applied_to(self.spec)
+        own.kind = type(self.kind)(own.spec, self._functions)
         return own
 
-    def rows(self, request: Request, position: MutableSequence[int]) -> Piece:
+    def rows(self, request: SimulateRows, position: MutableSequence[int]) -> RowBatch:
         """Simulate, while `loaded`, keeping the current row in `position[0]` for a watcher."""
-        began, job = perf_counter(), self.job
+        began, spec = perf_counter(), self.spec
         start, count = request.start, request.stop - request.start
-        point, varying = job.sampler.settings(start, start + -(-count // job.unit) * job.unit)
-        parameters = job.sampler.stored(point, varying)  # before a simulator can alter them
+        point, varying = spec.sampler.settings(start, start + -(-count // spec.unit) * spec.unit)
+        parameters = spec.sampler.stored(point, varying)  # before a simulator can alter them
         outcome = Outcome(request, began + request.seconds, self._last_output)
-        passed = {name: values for name, values in varying.items() if name in job.passed}
+        passed = {name: values for name, values in varying.items() if name in spec.passed}
         generators, Generators.made = Generators(self._namespaces), 0
         statistics, rng = self.kind.fill(passed, outcome, position)
         made_generator, reached = Generators.made > 0, position_of(rng)
@@ -60,7 +60,7 @@ class Simulation:
         for failure in outcome.failures.values():
             for low, high in failure.rows:
                 status[low - start : high - start] = FAILED
-        return Piece(
+        return RowBatch(
             request.model,
             start,
             status,
@@ -77,13 +77,13 @@ class Simulation:
 
     def raw(self, row: int) -> Any:
         """What the simulator returns for this row, or for its block. Errors propagate."""
-        job = self.job
-        start = job.unit_around(row)[0]
-        varying = job.sampler.settings(start, start + job.unit)[1]
-        passed = {name: values for name, values in varying.items() if name in job.passed}
+        spec = self.spec
+        start = spec.unit_around(row)[0]
+        varying = spec.sampler.settings(start, start + spec.unit)[1]
+        passed = {name: values for name, values in varying.items() if name in spec.passed}
         return self.kind.raw(start, passed)
 
-    def raw_form(self, request: Request, position: MutableSequence[int]) -> RawForm:
+    def raw_form(self, request: SimulateRows, position: MutableSequence[int]) -> RawForm:
         position[0] = request.start
-        raw, block = self.raw(request.start), self.job.block
+        raw, block = self.raw(request.start), self.spec.block
         return RawForm.of(datasets_of(raw, block)[0] if block else raw)

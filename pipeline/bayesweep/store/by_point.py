@@ -8,7 +8,7 @@ import xarray as xr
 
 from bayesweep.data.elements import array_groups, shape_of
 from bayesweep.errors import InputError
-from bayesweep.simulators.piece import DONE
+from bayesweep.simulators.row_batch import DONE
 from bayesweep.store.simulations import Simulations
 from bayesweep.study.points import Points
 

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from bayesweep.errors import InputError
-from bayesweep.store.adaptive import AdaptiveModel
+from bayesweep.store.adaptive import AdaptiveModel, JointModel
 from bayesweep.store.adaptive_rows import adaptive_frames
 from bayesweep.store.files import PARTIAL, write_atomically
 from bayesweep.store.frames import column_names, frames
@@ -48,8 +48,8 @@ def export_rows(
     types = _column_types(simulations, whole)
     for model in adaptive.values():
         # Only ordinary simulators' datasets may differ in their columns.
-        tracks = islice(adaptive_frames(model), None if model.goals else 1)
-        for name, kind in (each for frame in tracks for each in frame.dtypes.items()):
+        fits = islice(adaptive_frames(model), None if isinstance(model, JointModel) else 1)
+        for name, kind in (each for frame in fits for each in frame.dtypes.items()):
             own = {"i": "int64", "f": "float64"}.get(kind.kind, "string")
             types[str(name)] = max(own, types.get(str(name), own), key=_WIDENING.index)
     tables = chain(

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from bayesweep.simulators.piece import FAILED, Failure, Piece
+from bayesweep.simulators.row_batch import FAILED, Failure, RowBatch
 from bayesweep.store.adaptive import AdaptiveModel
+from bayesweep.store.adaptive_state import AdaptiveStatus
 from bayesweep.store.simulations import Simulations
-from bayesweep.store.tracks import Head
 
 EXAMPLES = 3  # of each cause's rows: enough to see what their parameters share
 
@@ -27,12 +27,12 @@ class FailureGroup:
     examples: list[dict[str, Any]]  # each a row and its parameters
 
 
-def log_failures(log: Path, pieces: Iterable[Piece]) -> None:
+def log_failures(log: Path, batches: Iterable[RowBatch]) -> None:
     merged: dict[tuple[str, str], Failure] = {}
-    for piece in pieces:
-        for each in piece.failures:
+    for batch in batches:
+        for each in batch.failures:
             first = Failure(each.cause, each.message, each.traceback)
-            merged.setdefault((piece.model, each.cause), first).rows.extend(each.rows)
+            merged.setdefault((batch.model, each.cause), first).rows.extend(each.rows)
     if not merged:
         return
     lines = [json.dumps({"model": model, **asdict(each)}) for (model, _), each in merged.items()]
@@ -70,11 +70,11 @@ def failure_groups(log: Path, simulations: Simulations, model: str) -> list[Fail
 
 
 def adaptive_failure_groups(
-    model: AdaptiveModel, heads: Iterable[tuple[str, Head]]
+    model: AdaptiveModel, statuses: Iterable[tuple[str, AdaptiveStatus]]
 ) -> list[FailureGroup]:
     groups: dict[str, FailureGroup] = {}
-    for observed, head in heads:
-        for each in head.failures:
+    for observed, status in statuses:
+        for each in status.failures:
             first = FailureGroup(
                 model.name, each["cause"], each["message"], each["traceback"], 0, []
             )

@@ -10,6 +10,8 @@ from bayesweep.errors import InputError, RunError
 from bayesweep.shared_files import read_shared
 from bayesweep.store.layout import check_format
 
+STAGED = ".staged"  # holds copies of the inputs, only while a driver runs
+
 
 class RunFolder:
     def __init__(self, path: str | PathLike[str]) -> None:
@@ -34,6 +36,7 @@ class RunFolder:
         self.log_evidence = self.path / "log_evidence.csv"
         self.report = self.path / "report.html"
         self.set_aside = self.path / "set-aside"
+        self.staged = self.path / STAGED
         tables = self.bayes_factors, self.group, self.log_evidence
         self.results = (self.report, *tables, self.evidence, self.adaptive)
 

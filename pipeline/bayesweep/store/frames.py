@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 import numpy as np
 import pandas as pd
 
-from bayesweep.simulators.piece import DONE, FAILED
+from bayesweep.simulators.row_batch import DONE, FAILED
 from bayesweep.store.simulations import Simulations
 
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from bayesweep.errors import InputError, RunError
 from bayesweep.shared_files import read_shared
-from bayesweep.simulators.piece import PENDING
+from bayesweep.simulators.row_batch import PENDING
 from bayesweep.store.chunks import ChunkedArray
 
 FORMAT_VERSION = 3  # earlier formats read as they stand. See migration.py for running them

@@ -16,8 +16,8 @@ from bayesweep.errors import RunError
 from bayesweep.simulators.code.opened_files import SCRIPTS
 from bayesweep.store.files import PARTIAL, discard, sync, write_if_changed
 from bayesweep.store.folder import RunFolder
+from bayesweep.store.identity import ModelRecord
 from bayesweep.store.layout import FORMAT_VERSION
-from bayesweep.store.record import ModelRecord
 from bayesweep.study.definition import INPUTS
 from bayesweep.study.points import Points
 from bayesweep.study.sampler import Segment
@@ -121,12 +121,6 @@ def keep_earlier_code(folder: RunFolder, sources: list[str]) -> None:
             is_code = path.suffix in SCRIPTS or _is_program(path)
             if is_code and not (copy := target / path.relative_to(inputs)).exists():
                 write_if_changed(copy, path.read_bytes())
-
-
-def stamp_of(model: str, record: ModelRecord) -> str:
-    """Equal only where a row's number stands for the same dataset."""
-    parts = [model, record.meaning, record.source, record.segments]
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def entry_of(folder: RunFolder, record: ModelRecord) -> dict[str, Any]:

@@ -6,10 +6,10 @@ from dataclasses import replace
 from bayesweep.data.observed import Observed
 from bayesweep.simulators.code.opened_files import CHANGED, NEW, OWN
 from bayesweep.simulators.environment import WORKER_CPUS
-from bayesweep.simulators.piece import Piece
+from bayesweep.simulators.row_batch import RowBatch
 from bayesweep.store.folder import RunFolder
+from bayesweep.store.identity import ModelRecord
 from bayesweep.store.manifest import write_manifest
-from bayesweep.store.record import ModelRecord
 
 
 class Provenance:
@@ -21,17 +21,17 @@ class Provenance:
         self._is_saved = True
         self.fault = ""  # why the run must stop
 
-    def admits(self, piece: Piece) -> bool:
-        record = self.records[piece.model]
+    def admits(self, batch: RowBatch) -> bool:
+        record = self.records[batch.model]
         if record.unsound:
             return False
-        news, fault = new_files(record, piece.model, piece.files)
+        news, fault = new_files(record, batch.model, batch.files)
         if fault:
             self.fault = fault
             return False
         if news:
-            self.revise(piece.model, replace(record, files=record.files | news))
-        self.note_cpu(piece.cpu)
+            self.revise(batch.model, replace(record, files=record.files | news))
+        self.note_cpu(batch.cpu)
         return True
 
     def revise(self, model: str, record: ModelRecord) -> None:

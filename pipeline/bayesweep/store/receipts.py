@@ -9,24 +9,24 @@ from pathlib import Path
 
 import numpy as np
 
-from bayesweep.simulators.piece import Failure, Piece
+from bayesweep.simulators.row_batch import Failure, RowBatch
 from bayesweep.store.files import write_atomically
 
 _ARRAYS = ("status", "point", "parameters", "statistics")
 
 
-def write_receipt(folder: Path, stamp: str, piece: Piece) -> Piece:
+def write_receipt(folder: Path, stamp: str, batch: RowBatch) -> RowBatch:
     """`stamp` identifies the model, its code and what its rows mean."""
-    fields = {key: value for key, value in asdict(piece).items() if key not in _ARRAYS}
-    arrays = {key: getattr(piece, key) for key in _ARRAYS}
+    fields = {key: value for key, value in asdict(batch).items() if key not in _ARRAYS}
+    arrays = {key: getattr(batch, key) for key in _ARRAYS}
     content = io.BytesIO()
     np.savez(content, fields=np.frombuffer(json.dumps(fields).encode(), np.uint8), **arrays)
-    name = f"{stamp}-{piece.start}-{piece.stop}.npz"
+    name = f"{stamp}-{batch.start}-{batch.stop}.npz"
     write_atomically(folder / name, content.getvalue())
-    return replace(piece, receipt=name)
+    return replace(batch, receipt=name)
 
 
-def read_receipts(folder: Path, stamp: str) -> Iterator[Piece]:
+def read_receipts(folder: Path, stamp: str) -> Iterator[RowBatch]:
     for path in sorted(folder.glob(f"{stamp}-*.npz")):
         try:
             with np.load(io.BytesIO(path.read_bytes())) as stored:
@@ -36,4 +36,4 @@ def read_receipts(folder: Path, stamp: str) -> Iterator[Piece]:
             continue  # its checksum failed, so its rows are simulated again
         failures = tuple(Failure(**each) for each in fields["failures"])
         changes = {"names": tuple(fields["names"]), "failures": failures, "receipt": path.name}
-        yield Piece(**fields | changes)
+        yield RowBatch(**fields | changes)

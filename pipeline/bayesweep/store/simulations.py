@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from bayesweep.simulators.piece import ABSENT, DONE, FAILED, PENDING
+from bayesweep.simulators.row_batch import ABSENT, DONE, FAILED, PENDING
 from bayesweep.store.chunks import DamagedChunk
 from bayesweep.store.layout import Layout, ModelLayout
 

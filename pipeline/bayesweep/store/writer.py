@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bayesweep.simulators.piece import ABSENT, DONE, FAILED, PENDING, Piece
+from bayesweep.simulators.row_batch import ABSENT, DONE, FAILED, PENDING, RowBatch
 from bayesweep.store.chunks import WRITTEN_NAN, DamagedChunk
 from bayesweep.store.files import PARTIAL, sync
 from bayesweep.store.layout import Layout, ModelLayout
@@ -45,16 +45,16 @@ class Writer(Simulations):
         models = {m: replace(self.models[m], statistics=tuple(s)) for m, s in statistics.items()}
         self._switch_to(self.layout.with_models(models))
 
-    def commit(self, pieces: Iterable[Piece]) -> dict[str, np.ndarray]:
+    def commit(self, batches: Iterable[RowBatch]) -> dict[str, np.ndarray]:
         """Store these rows, apart from any that are done already: those never change.
 
         Returns the change in each model's count of rows by status.
         """
-        by_chunk: dict[tuple[str, int], list[Piece]] = defaultdict(list)
+        by_chunk: dict[tuple[str, int], list[RowBatch]] = defaultdict(list)
         status_array = self.arrays["status"]
-        for piece in pieces:
-            for chunk, _, among in status_array.overlaps(piece.start, piece.stop):
-                by_chunk[piece.model, chunk].append(piece.part(among))
+        for batch in batches:
+            for chunk, _, among in status_array.overlaps(batch.start, batch.stop):
+                by_chunk[batch.model, chunk].append(batch.part(among))
         statuses = {key: self._write_values(*key, parts) for key, parts in by_chunk.items()}
         for name in VALUE_ARRAYS:
             sync(self.arrays[name].folder)
@@ -126,7 +126,7 @@ class Writer(Simulations):
                 self.columns(model, name, start + first, span)
 
     def _write_values(
-        self, model: str, chunk: int, pieces: list[Piece]
+        self, model: str, chunk: int, batches: list[RowBatch]
     ) -> tuple[np.ndarray, np.ndarray]:
         """Write all but the status of one chunk's new rows. Returns the status before and after."""
         start = chunk * self.layout.chunk_rows
@@ -134,9 +134,9 @@ class Writer(Simulations):
         is_open = (before == PENDING) | (before == FAILED)
         after = before.copy()
         kept = []
-        for piece in pieces:
-            for low, high in runs(is_open[piece.start - start : piece.stop - start]):
-                part = piece.part(slice(low, high))
+        for batch in batches:
+            for low, high in runs(is_open[batch.start - start : batch.stop - start]):
+                part = batch.part(slice(low, high))
                 after[part.start - start : part.stop - start] = part.status
                 is_open[part.start - start : part.stop - start] = part.status != DONE
                 kept.append(part)
@@ -145,14 +145,14 @@ class Writer(Simulations):
         return before, after
 
     def _write_array(
-        self, name: str, model: str, start: int, held: np.ndarray, pieces: list[Piece]
+        self, name: str, model: str, start: int, held: np.ndarray, batches: list[RowBatch]
     ) -> None:
         array, index = self.arrays[name], self.layout.index(model)
         bands = array.bands(self.columns_of(model, name))
         updates = defaultdict(list)
-        for piece in pieces:
-            values = _values_of(piece, name, self.models[model])
-            for chunk, inside, among in array.overlaps(piece.start, piece.stop):
+        for batch in batches:
+            values = _values_of(batch, name, self.models[model])
+            for chunk, inside, among in array.overlaps(batch.start, batch.stop):
                 if len(values):
                     updates[chunk].append((inside, values[:, among]))
         for chunk, parts in updates.items():
@@ -166,16 +166,16 @@ class Writer(Simulations):
                 array.write(stored, index, chunk, band)
 
 
-def _values_of(piece: Piece, array: str, layout: ModelLayout) -> np.ndarray:
+def _values_of(batch: RowBatch, array: str, layout: ModelLayout) -> np.ndarray:
     """Shaped (columns, rows), with the columns in the layout's order."""
     if array == "point":
-        return piece.point[np.newaxis]
+        return batch.point[np.newaxis]
     if array == "parameters":
-        return piece.parameters
-    values = piece.statistics
-    if piece.names and piece.names != layout.statistics:
-        place = {name: position for position, name in enumerate(piece.names)}
+        return batch.parameters
+    values = batch.statistics
+    if batch.names and batch.names != layout.statistics:
+        place = {name: position for position, name in enumerate(batch.names)}
         values = values[[place[name] for name in layout.statistics]]
     if (undefined := np.isnan(values)).any():
-        return np.where(undefined, np.where(piece.status == DONE, WRITTEN_NAN, np.nan), values)
+        return np.where(undefined, np.where(batch.status == DONE, WRITTEN_NAN, np.nan), values)
     return values

@@ -1,7 +1,4 @@
-"""Adaptive rounds, and from a row's number in one to its parameters.
-
-A track is the rounds of one model for one observed dataset.
-"""
+"""Adaptive rounds, and from a row's number in one to its parameters."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,12 +10,13 @@ from bayesweep.study.joint_prior import JointPrior, Values
 from bayesweep.study.points import Points
 from bayesweep.study.priors import Prior
 from bayesweep.study.proposal import Proposal, Region
-from bayesweep.study.truncation import allowed, share_kept
+from bayesweep.study.truncation import allowed, sample, share_kept
 
 # Rows that are simulated together. Changing these changes every adaptive row: see STREAM_VERSION.
 BLOCK_COPIES = 2**16  # about half a second of a simple model, which hides the cost of a task
 FEWER_COPIES = 4  # times fewer run the second filter, which shows the first one's bias
 MOST_BLOCK_ROWS = 1000  # a failure takes its whole block with it
+PRIOR_DRAWS = 2000  # quantiles of a prior, for its sd and its histogram
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class Round:
 
 @dataclass(frozen=True)
 class Rows:
-    """The finished rows of one track, in order."""
+    """The finished rows of one fit, in order."""
 
     scores: np.ndarray
     point: np.ndarray
@@ -82,6 +80,16 @@ def values_at(
     if not np.all(joint.meets_constraint(values)):
         raise ValueError("These scores were drawn without regard to the model's constraint.")
     return joint.grouped(values)
+
+
+def prior_draws(priors: JointPrior, points: Points) -> dict[str, np.ndarray]:
+    """Return values evenly spread over each parameter's own prior, and no sample of the joint."""
+    shares = (np.arange(PRIOR_DRAWS) + 0.5) / PRIOR_DRAWS
+    drawn = {} if all(map(priors.is_alone, priors)) else sample(priors, points, PRIOR_DRAWS)
+    grid = values_at({}, points, np.empty((0, 0)), np.arange(len(points)))
+    return grid | {
+        n: p.quantile(shares) if priors.is_alone(n) else drawn[n] for n, p in priors.items()
+    }
 
 
 def region_of(priors: Mapping[str, Prior], points: Points) -> Region | None:

@@ -1,33 +1,43 @@
 """What `bayesweep check` finds, in words."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from textwrap import indent
 
+import numpy as np
+
+from bayesweep.adaptive.trialwise.schedule import FEWEST_COPIES, MOST_COPIES, planned_rows
 from bayesweep.data.observed import check_named_statistics
 from bayesweep.errors import InputError
-from bayesweep.execution.briefing import job_of
-from bayesweep.simulators.plan import Plan
-from bayesweep.simulators.sandbox.rehearsal import Rehearsal, rehearse
-from bayesweep.simulators.signature import SEEMINGLY_FALSE
-from bayesweep.store.space import bytes_per_adaptive_row, bytes_per_row
+from bayesweep.plan.code.signature import SEEMINGLY_FALSE
+from bayesweep.plan.model_checks import check_models, explained
+from bayesweep.plan.space import bytes_per_adaptive_row, bytes_per_row
+from bayesweep.plan.study import Plan
+from bayesweep.plan.worker_specs import prior_spec, trialwise_spec
+from bayesweep.simulators.requests import EstimateLikelihood, Reply, TrialRequest
+from bayesweep.simulators.sandbox.dry_run import DryRun, dry_run
+from bayesweep.simulators.sandbox.runner import Runner, packed
 from bayesweep.study.definition import Definition
+from bayesweep.study.proposal import Proposal
+from bayesweep.study.rounds import Round
 from bayesweep.study.sampler import words_of
+from bayesweep.waiting import at_step, waiting
 from bayesweep.wording import counted, duration, size
 from bayesweep.workflow.observing import observed_of, simulated_form
 
 SHOWN_STATISTICS = 12  # about a line or two
+TIMED_COPIES = 200  # with a block's rows, enough that the time follows the copies
 
 
 def check_study(study: Definition) -> Iterator[str]:
-    """Lines as they become known. Ends with an InputError if anything must be mended."""
+    """Yield lines as they become known. End with an InputError if anything must be mended."""
     plan = Plan(study)
     seconds = 0.0
     if plan.trialwise:  # first, since a model's mistakes would also spoil its example dataset
-        from bayesweep.workflow.check_trialwise import check_trialwise
-
-        seconds = yield from check_trialwise(plan)
+        seconds = yield from _check_trialwise(plan)
     observed = observed_of(plan, simulated_form(plan))
     yield from (f"warning: {each}" for each in plan.cautions)
     yield from (f"warning: {caution}" for each in observed for caution in each.cautions)
@@ -35,79 +45,109 @@ def check_study(study: Definition) -> Iterator[str]:
     for name, table in plan.imported.items():
         yield f"{name}: {counted(table.rows, 'dataset')} to import from {table.file.path.name}"
         yield f"  {_statistics(table.statistics)}"
-    rehearsals: dict[str, Rehearsal] = {}
+    dry_runs: dict[str, DryRun] = {}
     for name, model in plan.models.items():
-        rehearsal = rehearsals[name] = rehearse(job_of(plan, name))
+        tried = dry_runs[name] = dry_run(prior_spec(plan, name))
         planned = counted(model.draws * len(model.points), "dataset")
-        yield f"{name}: {planned}, {rehearsal.rows:,} tried"
+        yield f"{name}: {planned}, {tried.rows:,} tried"
         if rows := plan.joint_rows.get(name):
             yield f"  and {counted(rows, 'adaptive row')} for each observed dataset"
-            seconds += rows * len(observed) * (rehearsal.seconds_per_row or 0)
+            seconds += rows * len(observed) * (tried.seconds_per_row or 0)
         worded = {} if model.code.program else words_of(model.constants, model.points)
         for parameter, words in worded.items():
             for word in (each for each in words if str(each).lower() in SEEMINGLY_FALSE):
-                rehearsal.warnings.append(
+                tried.warnings.append(
                     f"{parameter} arrives as the word {word!r}, which Python takes as true. "
                     "For a truth value write false, and for nothing, null"
                 )
-        yield from (indent(line, "  ") for line in _findings(rehearsal))
+        yield from (indent(line, "  ") for line in _findings(tried))
 
-    faults = [
-        f"{name}: {fault}" for name, rehearsal in rehearsals.items() for fault in rehearsal.faults
-    ]
-    if all(rehearsal.statistics for rehearsal in rehearsals.values()):
-        named = [e.statistics for models in (rehearsals, plan.imported) for e in models.values()]
+    faults = [f"{name}: {fault}" for name, tried in dry_runs.items() for fault in tried.faults]
+    if all(tried.statistics for tried in dry_runs.values()):
+        named = [e.statistics for models in (dry_runs, plan.imported) for e in models.values()]
         given = list(dict.fromkeys(name for names in named for name in names))
         try:
             with study.origin.locating():
                 check_named_statistics(plan.spec, observed, given)
         except InputError as error:
             faults.append(str(error))
-        yield from _estimates(plan, rehearsals, seconds, len(observed))
+        yield from _estimates(plan, dry_runs, seconds, len(observed))
     if faults:
         raise InputError("\n".join(faults))
     warnings = [
         plan.cautions,
         plan.lacking(observed),
-        *(each.warnings for each in rehearsals.values()),
+        *(each.warnings for each in dry_runs.values()),
     ]
     is_warned = any(warnings) or any(each.cautions for each in observed)
     verdict = "No mistakes found, but see the warnings" if is_warned else "No mistakes found"
     yield f"{verdict}. {counted(len(observed), 'observed dataset')}."
 
 
+def replies_from(runner: Runner, requests: Sequence[TrialRequest]) -> list[Reply]:
+    """Return the replies to some requests, from a sandbox on this machine."""
+    found: list[Reply] = []
+    for request in requests:
+        at_step(f"{len(found):,} of {len(requests):,}")
+        found += filter(None, [runner.reply(request)])
+    return found
+
+
+def _check_trialwise(plan: Plan) -> Generator[str, None, float]:
+    """Check the trialwise models, yielding lines on them. Return their rounds' likely seconds."""
+    specs = {name: trialwise_spec(plan, name) for name in plan.trialwise}
+    seconds = 0.0
+    with closing(Runner(packed(specs), None)) as runner:
+        with waiting("Checking the models against the trials"):
+            findings = check_models(plan, partial(replies_from, runner))
+        for name, rows in planned_rows(plan).items():
+            model, keys = plan.trialwise[name].model, list(specs[name].designs)
+            yield f"{name}: {counted(rows, 'adaptive row')} for each of {len(keys):,} datasets"
+            is_exact, least = findings[name, keys[0]].is_exact, findings[name, keys[0]].least_copies
+            prior = Proposal.prior(len(model.priors), len(model.points))
+            first = Round(rows, prior, least if is_exact else max(TIMED_COPIES, least), True)
+            (timed,) = replies_from(runner, [block := EstimateLikelihood(name, keys[0], first, 0)])
+            if timed.failure:
+                raise InputError(f"{name}: {explained(plan, block, timed)}")
+            # The copies follow the noise near the posterior, for which the best rows stand in.
+            noise = timed.found["noise"][np.argsort(timed.found["log_likelihood"])[-10:]]
+            limits = max(least, FEWEST_COPIES), MOST_COPIES
+            copies = least if is_exact else int(np.clip(np.median(noise), *limits))
+            yield "  its likelihood is exact" if is_exact else f"  about {copies:,} copies a row"
+            seconds += timed.seconds / block.rows * copies / first.copies * rows * len(keys)
+    return seconds
+
+
 def _statistics(names: Sequence[str]) -> str:
-    more = f" and {len(names) - SHOWN_STATISTICS:,} more" * (len(names) > SHOWN_STATISTICS)
+    more = f" and {len(names) - SHOWN_STATISTICS:,} more" if names[SHOWN_STATISTICS:] else ""
     return f"statistics: {', '.join(names[:SHOWN_STATISTICS])}{more}"
 
 
-def _findings(rehearsal: Rehearsal) -> Iterator[str]:
-    if rehearsal.statistics:
-        yield _statistics(rehearsal.statistics)
-    if rehearsal.seconds_per_row is not None:
-        seconds = rehearsal.seconds_per_row
+def _findings(tried: DryRun) -> Iterator[str]:
+    if tried.statistics:
+        yield _statistics(tried.statistics)
+    if tried.seconds_per_row is not None:
+        seconds = tried.seconds_per_row
         yield (
             f"{seconds:.3g} s a dataset" if seconds >= 0.1 else f"{seconds * 1000:.2g} ms a dataset"
         )
-    yield from (f"warning: {each}" for each in rehearsal.warnings)
+    yield from (f"warning: {each}" for each in tried.warnings)
 
 
 def _estimates(
-    plan: Plan, rehearsals: dict[str, Rehearsal], seconds: float, datasets: int
+    plan: Plan, dry_runs: dict[str, DryRun], seconds: float, datasets: int
 ) -> Iterator[str]:
     from dask.system import CPU_COUNT
-
-    from bayesweep.workflow.steering import adaptive_rows
 
     needed = float(sum(each.stored_bytes for each in plan.imported.values()))
     needed += sum(f.path.stat().st_size for f in {each.file for each in plan.imported.values()})
     for name, model in plan.models.items():
         rows, block = model.draws * len(model.points), model.simulator.block or 1
-        seconds += -(-rows // block) * block * (rehearsals[name].seconds_per_row or 0)
-        statistics, adaptive = len(rehearsals[name].statistics), plan.joint_rows.get(name, 0)
+        seconds += -(-rows // block) * block * (dry_runs[name].seconds_per_row or 0)
+        statistics, adaptive = len(dry_runs[name].statistics), plan.joint_rows.get(name, 0)
         needed += rows * bytes_per_row(model, statistics)
         needed += adaptive * datasets * bytes_per_adaptive_row(len(model.priors), statistics)
-    for name, rows in adaptive_rows(plan).items():
+    for name, rows in planned_rows(plan).items():
         needed += rows * datasets * bytes_per_adaptive_row(len(plan.trialwise[name].model.priors))
     free = shutil.disk_usage(Path.cwd()).free
     yield (

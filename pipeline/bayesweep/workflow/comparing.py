@@ -11,7 +11,7 @@ import pandas as pd
 from bayesweep.errors import InputError, suggest
 from bayesweep.inference.checks.recovery import CALIBRATION_COLUMNS, Recovery
 from bayesweep.inference.findings import Findings
-from bayesweep.inference.tables import worded
+from bayesweep.inference.tables import join_notes
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -33,32 +33,32 @@ class Evidence:
         self._findings = findings
         self.curves = findings.curves
         self.effective_draws = {m: each.effective for m, each in findings.overviews.items()}
-        self.model_probabilities = worded(findings.probabilities)
+        self.model_probabilities = join_notes(findings.probabilities)
 
     @cached_property
     def bayes_factors(self) -> pd.DataFrame:
         """A row for each ordered pair of models. A bound has NaN for its `bayes_factor`."""
-        return worded(self._findings.factors)
+        return join_notes(self._findings.factors)
 
     @cached_property
     def likelihoods(self) -> pd.DataFrame:
         """Each model's density or probability of each observed value."""
-        return worded(self._findings.likelihoods)
+        return join_notes(self._findings.likelihoods)
 
     @cached_property
     def overall(self) -> pd.DataFrame:
         """Log factors summed over the observed datasets; empty unless there are several."""
-        return worded(self._findings.overall)
+        return join_notes(self._findings.overall)
 
     @cached_property
     def log_evidence(self) -> pd.DataFrame:
         """The natural log of each model's evidence, where an estimator finds it by itself."""
-        return worded(self._findings.log_evidence)
+        return join_notes(self._findings.log_evidence)
 
     @cached_property
     def group(self) -> pd.DataFrame:
         """How frequent each model is among the observed datasets; empty without several."""
-        return worded(self._findings.group)
+        return join_notes(self._findings.group)
 
     @property
     def sensitivity(self) -> pd.DataFrame:
@@ -123,7 +123,7 @@ def findings_of(evidence: Evidence) -> Findings:
 
 
 def observed_named(findings: Findings, given: str | int | None) -> str:
-    names = [each.name for each in findings.question.observed]
+    names = [each.name for each in findings.request.observed]
     if given is None and len(names) != 1:
         many = f"name one of the {len(names):,} datasets" if names else "nothing was observed"
         raise InputError(f"observed: {many}")

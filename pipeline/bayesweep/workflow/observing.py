@@ -13,26 +13,38 @@ import numpy as np
 from bayesweep.data.observed import Observed
 from bayesweep.data.raw_form import RawForm
 from bayesweep.errors import InputError
-from bayesweep.execution.briefing import job_of
-from bayesweep.simulators.plan import Plan
+from bayesweep.plan.records import new_record
+from bayesweep.plan.study import Plan
+from bayesweep.plan.worker_specs import prior_spec
 from bayesweep.simulators.sandbox.runner import packed, raw_form
 from bayesweep.store.folder import RunFolder
-from bayesweep.store.manifest import stamp_of
-from bayesweep.store.record import new_record
 from bayesweep.store.trials import data_notes, note_data
 from bayesweep.study.problems import under
+from bayesweep.waiting import waiting
 
 if TYPE_CHECKING:
-    from bayesweep.execution.executor import Executor
+    from bayesweep.workflow.session import Session
 
 EXAMPLE_ATTEMPTS = 6  # a simulator that fails half of the time then gives one 98 times in 100
 SILENT_SECONDS = 10.0  # a longer wait for the example is explained
 
 
-def observed_of(plan: Plan, form: RawForm | None) -> list[Observed]:
-    """`summary` must get real data in the `form` of simulated data.
+def observe(session: "Session") -> tuple[list[Observed], RawForm | None]:
+    """Return a run's observed datasets, and the form in which `summary` got any raw data."""
+    plan = session.plan
+    form = kept_form(plan, session.folder)
+    if not form and session.run.source.is_remote:  # a simulator may run nowhere but on its workers
+        _check_data(plan)  # before anyone waits in a queue
+        form = simulated_form(plan, session)
+    with waiting("Summarising the observed data"):
+        form = form or simulated_form(plan)
+        return observed_of(plan, form), form
 
-    It matters: `std` divides by n for an array and by n - 1 for a DataFrame's column. While the
+
+def observed_of(plan: Plan, form: RawForm | None) -> list[Observed]:
+    """Return the observed datasets. `summary` gets raw data in the `form` of simulated data.
+
+    That matters: `std` divides by n for an array and by n - 1 for a DataFrame's column. While the
     form is unknown, the data are only checked.
     """
     if not plan.summarises_data:
@@ -44,27 +56,34 @@ def observed_of(plan: Plan, form: RawForm | None) -> list[Observed]:
 
     assert plan.summary is not None
     with plan.summary.code.loaded() as summary, plan.study.origin.locating():
-        if plan.cohort is None:
+        if plan.participants is None:
             return list(from_files(plan.data, summary, form, plan.spec.match))
         on_designs = plan.has_designs
-        return list(from_participants(plan.cohort, summary, form, plan.spec.match, on_designs))
+        return list(
+            from_participants(plan.participants, summary, form, plan.spec.match, on_designs)
+        )
 
 
 def kept_form(plan: Plan, folder: RunFolder) -> RawForm | None:
+    """Return the form of simulated data that the folder has recorded, if it still holds."""
     notes = data_notes(folder) if plan.summarises_data else {}
     is_current = "form" in notes and notes["form_of"] == _stamp(plan)
     return RawForm.from_json(notes["form"]) if is_current else None
 
 
 def keep_form(plan: Plan, folder: RunFolder, form: RawForm) -> None:
+    """Record the form of simulated data, so that other data can be summarised without a run."""
     note_data(folder, form=form.to_json(), form_of=_stamp(plan))
 
 
 def _stamp(plan: Plan) -> str:
-    """Of all that decides the form."""
+    """Return a digest of all that decides the form."""
     model = next(iter(plan.models.values()))
-    roles = plan.cohort and [plan.cohort.spec.responses, plan.cohort.spec.outcomes]
-    return f"{stamp_of(model.name, new_record(plan, model, 1))} {roles}"
+    roles = plan.participants and [
+        plan.participants.spec.responses,
+        plan.participants.spec.outcomes,
+    ]
+    return f"{new_record(plan, model, 1).rows_id(model.name)} {roles}"
 
 
 def _check_data(plan: Plan) -> None:
@@ -101,29 +120,33 @@ class _Asked(dict[str, Any]):
         return self[name]
 
 
-def simulated_form(plan: Plan, executor: "Executor | None" = None) -> RawForm | None:
-    """With an `executor` its workers make the example, since a simulator may run nowhere else."""
+def simulated_form(plan: Plan, session: "Session | None" = None) -> RawForm | None:
+    """Return the form of a simulated dataset, made here or by the `session`'s workers."""
     if not plan.summarises_data:
         return None
     notice = Timer(SILENT_SECONDS, sys.stderr.write, ["Simulating a dataset to see its form.\n"])
     notice.start()
     try:
-        return _example(plan, executor)
+        return _example(plan, session)
     finally:
         notice.cancel()
 
 
-def _example(plan: Plan, executor: "Executor | None") -> RawForm:
-    """A failed row is the run's to report, so each attempt has another model, point and seed."""
+def _example(plan: Plan, session: "Session | None") -> RawForm:
+    """Simulate one dataset. After a failure, which the run will report, try another model."""
     models, errors = list(plan.models.values()), []
+    calls = sum(-(-m.draws * len(m.points) // (m.simulator.block or 1)) for m in models)
     for attempt in range(EXAMPLE_ATTEMPTS):
         model, seed = models[attempt % len(models)], plan.spec.seed + attempt
         point = np.arange(len(model.points)) == attempt * len(model.points) // EXAMPLE_ATTEMPTS
         record = new_record(plan, replace(model, points=model.points.selected(point)), 1)
-        job = job_of(plan, model.name, record, folder=executor.folder if executor else None)
-        job = replace(job, seed=seed, sampler=replace(job.sampler, seed=seed))
-        ask = partial(raw_form, packed({model.name: job}))
-        found = executor.call(ask, "the example dataset") if executor else ask()
+        spec = prior_spec(plan, model.name, record)
+        if session:
+            staged = prior_spec(plan, model.name, record, folder=session.staged)
+            spec = replace(staged, designs=spec.designs)
+        spec = replace(spec, seed=seed, sampler=replace(spec.sampler, seed=seed))
+        ask = partial(raw_form, packed({model.name: spec}))
+        found = session.executor.call(ask, "the example dataset", calls) if session else ask()
         if isinstance(found, RawForm):
             return found
         errors.append(f"{model.name!r} failed: {found}")

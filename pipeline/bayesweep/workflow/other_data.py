@@ -13,12 +13,13 @@ from bayesweep.data.people import Unlisted
 from bayesweep.data.raw_form import RawForm
 from bayesweep.data.summarising import Summary
 from bayesweep.errors import InputError
-from bayesweep.simulators.cohort import Cohort, Earlier
-from bayesweep.simulators.functions import Functions
-from bayesweep.simulators.inputs import Inputs
-from bayesweep.store.adaptive import AdaptiveModel
+from bayesweep.plan.code.functions import Functions
+from bayesweep.plan.inputs import Inputs
+from bayesweep.plan.participants import Earlier, Participants
+from bayesweep.plan.run_inputs import earlier_designs
+from bayesweep.store.adaptive import TrialwiseModel
 from bayesweep.store.folder import RunFolder
-from bayesweep.store.trials import data_notes, earlier_designs
+from bayesweep.store.trials import data_notes
 from bayesweep.study.definition import Definition
 from bayesweep.study.problems import under
 from bayesweep.study.schema import DataSpec, StudySpec
@@ -29,10 +30,10 @@ def other_datasets(
     folder: RunFolder,
     spec: StudySpec,
     designs: Collection[str],
-    adaptive: Mapping[str, AdaptiveModel],
+    adaptive: Mapping[str, TrialwiseModel],
     data: Any,
     exclude: Any,
-) -> tuple[list[Observed], dict[str, AdaptiveModel]]:
+) -> tuple[list[Observed], dict[str, TrialwiseModel]]:
     """`data` is a table, a pattern or several, to be read as the study reads its own."""
     given = [data] if isinstance(data, str | PathLike) else data
     if not isinstance(given, list | tuple) or not given:
@@ -54,35 +55,35 @@ def other_datasets(
     columns = path_columns(named_ends(texts) or ends)
     sources = Sources(files, people, is_other=True, path_columns=columns)
     with under("data"):
-        cohort = _cohort(reading, sources, spec.match + named, earlier_designs(folder))
-        tracked = {name: _with_tracks_of(cohort, model) for name, model in adaptive.items()}
-    untracked = [
-        n for m in tracked.values() for n, key in m.keys.items() if not m.path(key).exists()
-    ]
+        participants = _participants(reading, sources, spec.match + named, earlier_designs(folder))
+        fitted = {name: _with_fits_of(participants, model) for name, model in adaptive.items()}
+    unfitted = [n for m in fitted.values() for n, key in m.keys.items() if not m.path(key).exists()]
     if spec.summary is None:
-        _refuse(untracked, "adaptive rows for the trials of")
-        return cohort.unsummarised, tracked
+        _refuse(unfitted, "adaptive rows for the trials of")
+        return participants.unsummarised, fitted
     if designs:
-        new = [name for name, own in cohort.designs.items() if own.key not in designs]
+        new = [name for name, own in participants.designs.items() if own.key not in designs]
         _refuse(new, "simulations on the design, with its missing responses, of")
     with _summary(folder, spec) as (summary, form):
-        found = list(from_participants(cohort, summary, form, spec.match, bool(designs)))
-    return found, {} if untracked else tracked
+        found = list(from_participants(participants, summary, form, spec.match, bool(designs)))
+    return found, {} if unfitted else fitted
 
 
-def _cohort(spec: DataSpec, sources: Sources, named: list[str], earlier: Earlier) -> Cohort:
+def _participants(
+    spec: DataSpec, sources: Sources, named: list[str], earlier: Earlier
+) -> Participants:
     """Newcomers are not in the run's table of people, so their own tables must say all."""
     try:
-        return Cohort(spec, sources, named, earlier)
+        return Participants(spec, sources, named, earlier)
     except Unlisted:
         sources = replace(sources, people=None)
     with suppress(InputError):
-        return Cohort(spec, sources, named, earlier)
-    return Cohort(spec.model_copy(update={"group": None}), sources, named, earlier)
+        return Participants(spec, sources, named, earlier)
+    return Participants(spec.model_copy(update={"group": None}), sources, named, earlier)
 
 
-def _with_tracks_of(cohort: Cohort, model: AdaptiveModel) -> AdaptiveModel:
-    keys = {each.name: each.trials_for(model.columns).key for each in cohort.participants}
+def _with_fits_of(participants: Participants, model: TrialwiseModel) -> TrialwiseModel:
+    keys = {each.name: each.trials_for(model.columns).key for each in participants}
     return replace(model, keys=keys)
 
 

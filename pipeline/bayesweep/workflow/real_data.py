@@ -22,7 +22,7 @@ from bayesweep.data.summarising import (
     undefined,
 )
 from bayesweep.data.tables import spelled_as
-from bayesweep.simulators.cohort import Cohort
+from bayesweep.plan.participants import Participants
 from bayesweep.simulators.designs import Design, Responses
 from bayesweep.study.points import TRIALS
 from bayesweep.study.problems import under
@@ -50,9 +50,13 @@ def from_files(
 
 
 def from_participants(
-    cohort: Cohort, summary: Summary, form: RawForm, match: Sequence[str], on_designs: bool
+    participants: Participants,
+    summary: Summary,
+    form: RawForm,
+    match: Sequence[str],
+    on_designs: bool,
 ) -> Iterator[Observed]:
-    spec = cohort.spec
+    spec = participants.spec
 
     @cache
     def in_form(sheet: Sheet) -> tuple[pd.DataFrame, dict[str, Unreadable]]:
@@ -62,7 +66,7 @@ def from_participants(
             wanted |= columns.keys() - {*spec.by, spec.group}
         return typed({n: c for n, c in columns.items() if n in wanted}, sheet.lines, form, match)
 
-    for each in cohort.participants:
+    for each in participants:
         source = f"{each.name!r} in {each.parts[0][0].path.name}"
         with under("data"):
             faults = {n: f for sheet, _ in each.parts for n, f in in_form(sheet)[1].items()}
@@ -75,12 +79,12 @@ def from_participants(
             elif faults:
                 raise next(iter(faults.values())).fault
             else:
-                found = _on_design(cohort, each, source, table, summary, form, match)
+                found = _on_design(participants, each, source, table, summary, form, match)
         yield replace(found, cautions=each.cautions + found.cautions, group=each.group)
 
 
 def _on_design(
-    cohort: Cohort,
+    participants: Participants,
     participant: Participant,
     source: str,
     table: pd.DataFrame,
@@ -88,7 +92,7 @@ def _on_design(
     form: RawForm,
     match: Sequence[str],
 ) -> Observed:
-    blinded = cohort.designs[participant.name]
+    blinded = participants.designs[participant.name]
     data = Responses(Design(blinded), {name: table[name].to_numpy() for name in form.named}).frame()
     values = statistics_of(source, data, summary, data)
     design = matched(table, match) | {TRIALS: blinded.key}

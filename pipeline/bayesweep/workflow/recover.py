@@ -12,21 +12,20 @@ import pandas as pd
 
 from bayesweep.data.tables import as_argument
 from bayesweep.errors import InputError
-from bayesweep.execution.briefing import adaptive_job_of
 from bayesweep.inference.checks.recovered import Recovered, recovered_from
+from bayesweep.plan.model_checks import check_classes, explained
+from bayesweep.plan.study import Plan
+from bayesweep.plan.worker_specs import trialwise_spec
 from bayesweep.report.recovery_figure import recovered_figure
-from bayesweep.simulators.plan import Plan
+from bayesweep.simulators.requests import PlaySession
 from bayesweep.simulators.sandbox.runner import Runner, packed
-from bayesweep.simulators.suitability import explained, vet_classes
-from bayesweep.simulators.trialwise.errands import Errand
 from bayesweep.store.export import write_csv
 from bayesweep.store.files import explaining_storage_faults, write_if_changed
 from bayesweep.store.folder import RunFolder
 from bayesweep.study.definition import Definition
 from bayesweep.study.limits import MAX_OBSERVED
-from bayesweep.workflow.check_trialwise import answered_by
-from bayesweep.workflow.options import Options
-from bayesweep.workflow.preparation import Preparation
+from bayesweep.workflow.check import replies_from
+from bayesweep.workflow.prepare import Options, prepare
 from bayesweep.workflow.run import carry_out
 
 # Columns of the simulated table, named so that a real one is unlikely to have them.
@@ -38,7 +37,7 @@ RESULTS = "model_recovery.csv", "parameter_recovery.csv", "recovery.svg"
 def recover(
     study: Definition, out: Path | None, options: Options, participants: int
 ) -> tuple[Recovered, RunFolder]:
-    """`out` gets the simulated table, the results, and an ordinary run folder named run."""
+    """Run a recovery. `out` gets the simulated table, the results, and a run folder named run."""
     out = (out or Path("runs", f"{study.name}-recovery")).expanduser()
     if out.exists() and not (out / TABLE).is_file() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out} holds something other than a recovery: use another --out")
@@ -52,7 +51,7 @@ def recover(
             (out / name).unlink(missing_ok=True)
         write_if_changed(out / TABLE, pd.concat(tables).to_csv(index=False).encode())
     try:
-        prepared = Preparation(_on_simulated(study, out / TABLE, tables[0]), out / "run", options)
+        prepared = prepare(_on_simulated(study, out / TABLE, tables[0]), out / "run", options)
         recovered = recovered_from(carry_out(prepared), truths)
     except InputError:
         for path, content in before.items():
@@ -66,7 +65,7 @@ def recover(
 
 
 def _trials_alone(study: Definition) -> Definition:
-    """Without statistics, and the models that give nothing else."""
+    """Return the study without its statistics, and without the models that give nothing else."""
     trialwise = Plan(study).trialwise
     if not any(each.model.task for each in trialwise.values()):
         raise InputError("recovery needs a trialwise model that can play alone: give one a `task`")
@@ -78,22 +77,22 @@ def _trials_alone(study: Definition) -> Definition:
 
 
 def _played(plan: Plan, count: int) -> Iterator[tuple[tuple[str, str, Any], pd.DataFrame]]:
-    """Each simulated participant's name, model and parameters, and their trials."""
-    assert plan.cohort is not None
+    """Yield each simulated participant's name, model and parameters, and their trials."""
+    assert plan.participants is not None
     columns = [name for each in plan.trialwise.values() for name in each.columns]
     players = {name: each for name, each in plan.trialwise.items() if each.model.task}
-    jobs = {name: adaptive_job_of(plan, name) for name in plan.trialwise}
-    with closing(Runner(packed(jobs), None)) as runner:
-        vet_classes(plan, partial(answered_by, runner))
+    specs = {name: trialwise_spec(plan, name) for name in plan.trialwise}
+    with closing(Runner(packed(specs), None)) as runner:
+        check_classes(plan, partial(replies_from, runner))
         for model, player in players.items():
-            for number, real in zip(range(1, count + 1), cycle(plan.cohort.participants)):
+            for number, real in zip(range(1, count + 1), cycle(plan.participants)):
                 key = player.trials[real.name].key
-                (answer,) = runner.answers(errand := Errand(model, key, "play", start=number))
-                if answer.failure:
+                (reply,) = replies_from(runner, [request := PlaySession(model, key, start=number)])
+                if reply.failure:
                     raise InputError(
-                        f"{model} could not play alone. {explained(plan, errand, answer)}"
+                        f"{model} could not play alone. {explained(plan, request, reply)}"
                     )
-                (truth, played), name = answer.found, f"{model} {number}"
+                (truth, played), name = reply.found, f"{model} {number}"
                 own = {NAME: name, MODEL: model, SCORED: real.scored.astype(int)}
                 own |= {column: values[0] for column, values in played.items()}
                 yield (name, model, truth), real.trials_for(columns).table.assign(**own)

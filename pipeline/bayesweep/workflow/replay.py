@@ -10,24 +10,25 @@ from pathlib import Path
 
 import numpy as np
 
+from bayesweep.adaptive.methods import METHODS
 from bayesweep.errors import InputError, RunError, suggest
-from bayesweep.execution.briefing import adaptive_job_of, job_of
+from bayesweep.plan.diff import Diff
+from bayesweep.plan.run_inputs import earlier_designs
+from bayesweep.plan.study import Plan
+from bayesweep.plan.worker_specs import prior_spec, trialwise_spec
 from bayesweep.simulators.faults import ProgramDied, ProgramFailed
-from bayesweep.simulators.given import Given
-from bayesweep.simulators.job import ModelJob
 from bayesweep.simulators.kinds.program import Command, InR
-from bayesweep.simulators.piece import DONE
-from bayesweep.simulators.plan import Plan
+from bayesweep.simulators.requests import EstimateLikelihood, RoundRows, SimulateRound
+from bayesweep.simulators.row_batch import DONE
 from bayesweep.simulators.sandbox.compile_lock import cache_folder
 from bayesweep.simulators.simulation import Simulation
-from bayesweep.simulators.trialwise.errands import Errand, drawn
+from bayesweep.simulators.worker_spec import WorkerSpec
 from bayesweep.store.adaptive import AdaptiveModel, read_adaptive
-from bayesweep.store.changes import Changes
 from bayesweep.store.folder import RunFolder
+from bayesweep.store.identity import IMPORTED, ModelRecord
 from bayesweep.store.manifest import read_records
-from bayesweep.store.record import IMPORTED, ModelRecord
 from bayesweep.store.simulations import Simulations
-from bayesweep.store.trials import earlier_designs, trials_file
+from bayesweep.store.trials import trials_file
 from bayesweep.study.definition import Definition
 from bayesweep.study.points import TRIALS
 from bayesweep.study.rounds import values_at
@@ -35,7 +36,7 @@ from bayesweep.study.streams import program_seed
 
 
 def replay_row(path: Path, model: str, row: int, observed: str | None = None) -> Iterator[str]:
-    """Lines as they become known. What the simulator raises is left for a debugger to catch."""
+    """Yield lines about a row that is made again. What the model raises is left to a debugger."""
     folder = RunFolder.existing(path)
     records, adaptive = read_records(folder), read_adaptive(folder)
     if model not in records | adaptive:
@@ -44,8 +45,6 @@ def replay_row(path: Path, model: str, row: int, observed: str | None = None) ->
         raise InputError(f"{model} is imported, so it has no simulator to make a row again")
     if observed is not None and model not in adaptive:
         raise InputError(f"--observed names adaptive rows, and {model} has none")
-    if observed is not None and adaptive[model].goals:
-        return _round_row(folder, adaptive[model], records[model], row, observed)
     if observed is not None or model not in records:
         return _adaptive_row(folder, adaptive[model], row, observed)
     return _prior_row(folder, model, records[model], row)
@@ -60,21 +59,33 @@ def _prior_row(folder: RunFolder, model: str, record: ModelRecord, row: int) -> 
     yield _verdict(rows.status[0], stored, found)
 
 
-def _round_row(
-    folder: RunFolder, model: AdaptiveModel, record: ModelRecord, row: int, observed: str
+def _adaptive_row(
+    folder: RunFolder, model: AdaptiveModel, row: int, observed: str | None
 ) -> Iterator[str]:
-    """Of an ordinary simulator's adaptive rounds."""
+    """Make a row of a fit again: by default, of the fit to the first observed dataset."""
+    observed = next(iter(model.keys)) if observed is None else observed
     if (key := model.keys.get(observed)) is None:
         raise InputError(f"there is no dataset {observed!r}. {suggest(observed, model.keys):.200}")
-    if not 0 <= row < len(track := model.track(key)):
-        raise InputError(f"{model.name} has {len(track):,} rows for {observed}, so no row {row}")
-    number, title = track.round_of_rows[row], f"Row {row} of {model.name} for {observed}"
-    place = row - sum(each.rows for each in track.rounds[:number])
-    given = model.draw_round(key, track, number)
-    found = yield from _simulated(folder, model.name, record, place, title, given)
-    stored = dict(zip(model.goals[key].values, track.arrays["statistics"][row], strict=True))
-    weighed = {name: value for name, value in found.items() if name in stored}
-    yield _verdict(track.arrays["status"][row], stored, weighed)
+    if not 0 <= row < len(state := model.state(key)):
+        raise InputError(f"{model.name} has {len(state):,} rows for {observed}, so no row {row}")
+    request, place = METHODS[type(model)].replay(model, key, state, row)
+    title = f"Row {row} of {model.name} for {observed}"
+    stored = {name: values[row] for name, values in state.arrays.items()}
+    if isinstance(request, SimulateRound):
+        record, names = read_records(folder)[model.name], model.statistics(key)
+        found = yield from _simulated(folder, model.name, record, place, title, request.rows)
+        weighed = {name: value for name, value in found.items() if name in names}
+        statistics = dict(zip(names, stored["statistics"], strict=True))
+        yield _verdict(stored["status"], statistics, weighed)
+        return
+    assert isinstance(request, EstimateLikelihood)
+    value = yield from _log_likelihood(folder, model, request, place, title)
+    if stored["status"] != DONE:
+        yield "The store has no likelihood for this row."
+    elif value == stored["log_likelihood"]:
+        yield "This equals the stored value."
+    else:
+        yield "This differs from the stored value."
 
 
 def _simulated(
@@ -83,28 +94,26 @@ def _simulated(
     record: ModelRecord,
     row: int,
     title: str,
-    given: Given | None = None,
+    rows: RoundRows | None = None,
 ) -> Generator[str, None, dict[str, float]]:
-    """Returns the row's statistics."""
-    plan = Plan(Definition.read(folder.path), earlier_designs(folder))
-    _check_same(folder, plan)
-
-    job = job_of(plan, model, record)
-    job = given.job(job) if given else job
-    start = job.unit_around(row)[0]
-    varying = job.sampler.settings(start, start + job.unit)[1]
+    """Simulate a row, yielding lines about it. Return its statistics."""
+    plan = _plan_of(folder)
+    spec = prior_spec(plan, model, record)
+    spec = rows.applied_to(spec) if rows else spec
+    start = spec.unit_around(row)[0]
+    varying = spec.sampler.settings(start, start + spec.unit)[1]
     values = {name: each.tolist()[row - start] for name, each in varying.items()}
-    block = f" (number {row - start} in its block of {job.block})" if job.block else ""
+    block = f" (number {row - start} in its block of {spec.block})" if spec.block else ""
     yield f"{title}{block}, by {plan.models[model].simulator.reference}"
-    for name, value in sorted({**job.sampler.constants, **job.files, **values}.items()):
+    for name, value in sorted({**spec.sampler.constants, **spec.files, **values}.items()):
         yield f"  {name} = {value}"
 
-    _as_in_the_sandbox(job)
-    simulation = Simulation(job)
+    _as_in_the_sandbox(spec)
+    simulation = Simulation(spec)
     with _briefly_failing(), simulation.loaded():
         if isinstance(simulation.kind, Command):
-            design = {TRIALS: f"{TRIALS}.csv"} if job.designs else {}
-            yield f"Command\n  {simulation.kind.spelled(row, job.fixed | values | design)}"
+            design = {TRIALS: f"{TRIALS}.csv"} if spec.designs else {}
+            yield f"Command\n  {simulation.kind.spelled(row, spec.fixed | values | design)}"
         elif isinstance(simulation.kind, InR):
             yield f"After set.seed({program_seed(simulation.kind.rng(row))})"
         names, statistics = simulation.kind.statistics(simulation.raw(row))
@@ -114,58 +123,46 @@ def _simulated(
     return found
 
 
-def _adaptive_row(
-    folder: RunFolder, model: AdaptiveModel, row: int, observed: str | None
-) -> Iterator[str]:
-    """By default, of the first observed dataset."""
-    from bayesweep.simulators.trialwise.answering import Answering
+def _log_likelihood(
+    folder: RunFolder, model: AdaptiveModel, block: EstimateLikelihood, place: int, title: str
+) -> Generator[str, None, float]:
+    """Find the likelihood of a block's row, yielding lines about it. Return its log."""
+    from bayesweep.simulators.trialwise.request_handler import RequestHandler
 
-    observed = next(iter(model.keys)) if observed is None else observed
-    if (key := model.keys.get(observed)) is None:
-        raise InputError(f"there is no dataset {observed!r}. {suggest(observed, model.keys):.200}")
-    track = model.track(key)
-    errands = (Errand(model.name, key, "weigh", r, at, first) for r, first, at in track.blocks())
-    if not (errand := next((e for e in errands if 0 <= row - e.start < e.rows), None)):
-        raise InputError(f"{model.name} has {len(track):,} rows for {observed}, so no row {row}")
-    plan = Plan(Definition.read(folder.path), earlier_designs(folder))
-    _check_same(folder, plan)
-
-    job = replace(adaptive_job_of(plan, model.name), designs={key: trials_file(folder.path, key)})
-    place, (scores, point, _) = row - errand.start, drawn(job.seed, errand, model.region)
+    designs = {block.key: trials_file(folder.path, block.key)}
+    spec = replace(trialwise_spec(_plan_of(folder), model.name), designs=designs)
+    scores, point, _ = block.draw(spec.seed, model.region(block.key))
     values = values_at(model.priors, model.record.points, scores, point)
-    yield f"Row {row} of {model.name} for {observed} (number {place} in its block of {errand.rows})"
-    for name, value in sorted((job.fixed | {n: v[place] for n, v in values.items()}).items()):
+    yield f"{title} (number {place} in its block of {block.rows})"
+    for name, value in sorted((spec.fixed | {n: v[place] for n, v in values.items()}).items()):
         yield f"  {name} = {value}"
-    _as_in_the_sandbox(job)
-    answering = Answering(job)
-    with answering.loaded():
-        found = answering.attempt(errand).log_likelihood[place]
+    _as_in_the_sandbox(spec)
+    handler = RequestHandler(spec)
+    with handler.loaded():
+        found = handler.attempt(block).log_likelihood[place]
     yield f"log likelihood = {found}"
-    if row >= len(track) or track.arrays["status"][row] != DONE:
-        yield "The store has no likelihood for this row."
-    else:
-        is_same = found == track.arrays["log_likelihood"][row]
-        yield "This equals the stored value." if is_same else "This differs from the stored value."
+    return found
 
 
-def _check_same(folder: RunFolder, plan: Plan) -> None:
-    """The code may have been edited to debug it, but a row must still mean the same."""
-    if changes := Changes.between(folder, plan, accept_code_change=True):
-        raise changes.refusal()
+def _plan_of(folder: RunFolder) -> Plan:
+    """Return the run's plan. Its code may have been edited, but a row must still mean the same."""
+    plan = Plan(Definition.read(folder.path), earlier_designs(folder))
+    Diff.between(folder, plan, plan.draws, accept_code_change=True).check()
+    return plan
 
 
 @contextmanager
 def _briefly_failing() -> Iterator[None]:
-    """Python's traceback says nothing about a program."""
+    """Report a program's failure without Python's traceback, which says nothing about it."""
     try:
         yield
     except (ProgramFailed, ProgramDied) as error:
         raise RunError(str(error)) from None
 
 
-def _as_in_the_sandbox(job: ModelJob) -> None:
+def _as_in_the_sandbox(spec: WorkerSpec) -> None:
     faulthandler.enable(2)  # standard error, whatever has replaced `sys.stderr`
-    os.environ["NUMBA_CACHE_DIR"] = str(cache_folder([job.code]))
+    os.environ["NUMBA_CACHE_DIR"] = str(cache_folder([spec.code]))
     if "numba" in sys.modules:
         sys.modules["numba"].config.reload_config()
 

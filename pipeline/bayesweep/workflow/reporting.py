@@ -14,12 +14,12 @@ from matplotlib.collections import Collection
 from matplotlib.figure import Figure
 
 from bayesweep.inference.findings import Findings
+from bayesweep.plan.code.functions import IN_MEMORY, Function, Functions
+from bayesweep.plan.inputs import Inputs
 from bayesweep.report.page import page
 from bayesweep.report.subject import Panel, Picture, Subject
 from bayesweep.report.text import printable
 from bayesweep.simulators.code.portable import Code
-from bayesweep.simulators.functions import IN_MEMORY, Function, Functions
-from bayesweep.simulators.inputs import Inputs
 from bayesweep.store.files import explaining_storage_faults, write_atomically
 from bayesweep.study.definition import Definition
 from bayesweep.waiting import waiting

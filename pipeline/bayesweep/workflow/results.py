@@ -62,7 +62,7 @@ class Run:
 
         run = StoredRun(self.path, model)
         if model not in run.store.models:
-            return pd.concat(adaptive_frames(run.adaptive[model])).set_index("row")
+            return pd.concat(adaptive_frames(run.trialwise[model])).set_index("row")
         return pd.concat(frames(run.store, model, run.whole_parameters(model)))
 
     def grid(self, model: str, summary: Literal["mean", "sd", "count"] = "mean") -> "xr.Dataset":
@@ -80,7 +80,7 @@ class Run:
 
         run = StoredRun(self.path)
         whole = {model: run.whole_parameters(model) for model in run.store.models}
-        return export_rows(run.store, Path(path).expanduser(), whole, run.tracked)
+        return export_rows(run.store, Path(path).expanduser(), whole, run.adaptive)
 
     def compare(
         self,

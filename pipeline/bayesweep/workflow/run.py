@@ -1,24 +1,20 @@
-"""A run from start to finish: adopt the study, simulate what is missing, reduce and report."""
+"""A run from start to finish. To follow a row from study to report, begin at `carry_out`."""
 
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from bayesweep.execution.executor import Executor
-from bayesweep.execution.interrupts import Interrupts
 from bayesweep.store.manifest import remove_results
 from bayesweep.study.definition import Study, definition_of
 from bayesweep.waiting import waiting
-from bayesweep.workflow import until as ladder
-from bayesweep.workflow.observing import keep_form, kept_form, observed_of, simulated_form
-from bayesweep.workflow.options import Options
-from bayesweep.workflow.preparation import Preparation
+from bayesweep.workflow.observing import keep_form, observe
+from bayesweep.workflow.prepare import Options, PreparedRun, prepare
 from bayesweep.workflow.results import Run
+from bayesweep.workflow.session import Session, open_session
+from bayesweep.workflow.stages import analysis_context, stages_of
 from bayesweep.workflow.stored_run import StoredRun
 
 if TYPE_CHECKING:  # simulating does not wait for SciPy
-    from bayesweep.inference.basis import Basis
     from bayesweep.inference.findings import Findings
-    from bayesweep.store.workspace import Workspace
 
 MOST_CAUTIONS = 5  # said before simulating; the table of factors has them all
 
@@ -44,129 +40,69 @@ def run(
     raise nothing: they are reported, and `Run.status` lists them.
     """
     options = Options(**{k: v for k, v in locals().items() if k not in ("study", "out")})
-    prepared = Preparation(definition_of(study), out, options)
+    prepared = prepare(definition_of(study), out, options)
     carry_out(prepared)
     return Run(prepared.folder.given)
 
 
-def carry_out(prepared: Preparation) -> "Findings":
-    plan, source, progress = prepared.plan, prepared.source, prepared.progress
-    source.check()
-    with waiting("Summarising the observed data"):
-        form = kept_form(plan, prepared.folder)
-        form = form or (None if source.is_remote else simulated_form(plan))
-        prepared.observed = observed_of(plan, form)
-    with Interrupts() as interrupts, prepared.held() as workspace:
-        with Executor(plan, workspace, source, progress, interrupts) as executor:
-            if not form and plan.summarises_data:
-                with prepared.undoing():
-                    prepared.observed = observed_of(plan, form := simulated_form(plan, executor))
-                workspace.keep_observed(prepared.observed)
-                prepared.check_names()
-            if form:
-                keep_form(plan, prepared.folder, form)
-            cautions = plan.logged_cautions
-            cautions += (c for each in prepared.observed for c in each.cautions)
-            cautions += plan.lacking(prepared.observed)
-            for caution in cautions[:MOST_CAUTIONS]:
-                progress.say(f"Caution: {caution}.")
-            if plan.trialwise:
-                _adapt(prepared, workspace, executor)
-            basis = _simulated(prepared, workspace, executor)
-            while not executor.pending_calls and (more := _more_draws(prepared, workspace, basis)):
-                prepared.extend(more)
-                basis = _simulated(prepared, workspace, executor)
-            if plan.joint_rows:
-                _close_in(prepared, workspace, executor)
-                basis = _simulated(prepared, workspace, executor)
-            from bayesweep.inference.findings import find
+def carry_out(prepared: PreparedRun) -> "Findings":
+    """Check the study against its folder, add the missing rows, and publish what they say."""
+    prepared.source.check()
+    with open_session(prepared) as session:
+        with session.executor:
+            diff, stages = session.compare(), stages_of(session)
+            session.observed, form = observe(session)
+            session.check_adoptable(diff)
+            _say_cautions(session)
+            for stage in stages:
+                stage.check(diff)
 
-            with waiting("Weighing the evidence"):
-                findings = find(basis)
-            with waiting("Checking the factors"):
-                findings.finish(thorough=prepared.options.report)
-        workspace.lock.check()
-        _publish(prepared, findings)
+            session.reconcile(diff)  # until here, the folder is as it was
+            if form:
+                keep_form(session.plan, session.folder, form)
+            for stage in stages:
+                stage.run()
+            findings = _analyse(session)
+        _publish(session, findings)
     return findings
 
 
-def _adapt(prepared: Preparation, workspace: "Workspace", executor: Executor) -> None:
-    """Before any rows from the prior, since it begins by looking for mistakes in the models."""
-    from bayesweep.workflow.steering import Steering
-
-    prepared.check_names()
-    steering = Steering(prepared.options)
-    if due := list(steering.due(workspace.adaptive)):
-        with prepared.undoing():
-            executor.weigh_trials(due, steering)
-    if ratio := prepared.options.until:
-        prepared.progress.say(
-            f"Some factors of all the trials are not yet within {ratio:g}, and the cap on rows is "
-            "reached. Raise it with --draws."
-            if steering.is_capped
-            else f"The factors of all the trials are within {ratio:g}, or beyond more rows' help."
-        )
+def _say_cautions(session: Session) -> None:
+    plan, observed = session.plan, session.observed
+    own = (caution for each in observed for caution in each.cautions)
+    for caution in [*plan.logged_cautions, *own, *plan.lacking(observed)][:MOST_CAUTIONS]:
+        session.say(f"Caution: {caution}.")
 
 
-def _close_in(prepared: Preparation, workspace: "Workspace", executor: Executor) -> None:
-    """After the rows from the prior, which test the simulators and name their statistics."""
-    from bayesweep.workflow.joint_steering import JointSteering
+def _analyse(session: Session) -> "Findings":
+    """Weigh the evidence and check it, while the workers are still there to help."""
+    from bayesweep.inference.findings import find
 
-    workspace.aim(prepared.plan, prepared.observed)
-    steering = JointSteering()
-    if due := list(steering.due(workspace.adaptive)):
-        executor.close_in(due, steering)
-
-
-def _simulated(prepared: Preparation, workspace: "Workspace", executor: Executor) -> "Basis":
-    executor.simulate(prepared.options.batch, prepared.check_first_results)
-    prepared.check_names()
-    from bayesweep.inference.basis import Basis
-
-    scheduler = executor.batch_scheduler() or prepared.options.client
-    with waiting("Reading the rows"):
-        return Basis.of(workspace.store, StoredRun(prepared.folder.given).question(), scheduler)
-
-
-@waiting("Weighing the evidence so far")
-def _more_draws(prepared: Preparation, workspace: "Workspace", basis: "Basis") -> dict[str, int]:
-    """What `until` asks for next, if anything."""
-    from bayesweep.inference.findings import is_settled
-
-    plan, ratio, say = prepared.plan, prepared.options.until, prepared.progress.say
-    if not ratio or len(plan.models) < 2:
-        return {}
-    if is_settled(basis, ratio):
-        say(
-            f"Each statistic's factors are within {ratio:g}, decisive, "
-            "or beyond the help of more draws."
-        )
-        return {}
-    more = ladder.capped(plan, {m: 2 * n for m, n in prepared.draws.items()}, prepared.options)
-    if any(more[name] > workspace.records[name].draws for name in more):
-        say(f"Some factors are still too wide: going on to {max(more.values()):,} draws.")
-        return more
-    has_room = any(more[name] < ladder.most_draws(plan, name) for name in more)
-    advice = "Raise it with --draws." if has_room else "No run holds more."
-    say(f"Some factors are not yet within {ratio:g}, and the cap on draws is reached. {advice}")
-    return {}
+    context = analysis_context(session)
+    with waiting("Weighing the evidence"):
+        findings = find(context)
+    with waiting("Checking the factors"):
+        findings.finish(thorough=session.options.report)
+    return findings
 
 
 @waiting("Writing the results")
-def _publish(prepared: Preparation, findings: "Findings") -> None:
+def _publish(session: Session, findings: "Findings") -> None:
+    """Write the tables, the Zarr stores of results, and the report."""
     from bayesweep.inference.dataset import evidence_arrays
-    from bayesweep.inference.tables import worded
+    from bayesweep.inference.tables import join_notes
     from bayesweep.store.adaptive import read_adaptive
     from bayesweep.store.adaptive_rows import write_adaptive_zarr
     from bayesweep.store.outputs import write_results
 
-    folder = prepared.folder
+    folder = session.folder
+    session.workspace.lock.check()
     if not folder.bayes_factors.exists():  # any report is of the run when unfinished
         remove_results(folder)
-    tables = {"bayes_factors": worded(findings.factors)}
+    tables = {"bayes_factors": join_notes(findings.factors)}
     for path, table in (folder.group, findings.group), (folder.log_evidence, findings.log_evidence):
         if len(table):
-            tables[path.stem] = worded(table)
+            tables[path.stem] = join_notes(table)
         else:
             path.unlink(missing_ok=True)
     write_results(folder, tables, *evidence_arrays(findings))
@@ -175,8 +111,8 @@ def _publish(prepared: Preparation, findings: "Findings") -> None:
     finished = Run(folder.given)
     status = finished.status()
     if status["failed"] or status["pending"]:
-        prepared.progress.say(f"Rows failed: {status['failed']:,}. Pending: {status['pending']:,}.")
-    if prepared.options.report:
+        session.say(f"Rows failed: {status['failed']:,}. Pending: {status['pending']:,}.")
+    if session.options.report:
         from bayesweep.workflow.reporting import write_report
 
-        write_report(StoredRun(folder.given), finished, findings, prepared.plan.panels)
+        write_report(StoredRun(folder.given), finished, findings, session.plan.panels)

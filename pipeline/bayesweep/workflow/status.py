@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesweep.execution.cluster.roster import job_status
+from bayesweep.execution.cluster.job_records import job_status
 from bayesweep.store.adaptive import read_adaptive
 from bayesweep.store.failures import adaptive_failure_groups, failure_groups
 from bayesweep.store.folder import RunFolder
@@ -23,14 +23,14 @@ def run_status(folder: RunFolder) -> dict[str, Any]:
         if failed:
             failures += failure_groups(folder.failures, simulations, model)
     for name, adaptive in read_adaptive(folder).items():
-        heads = list(adaptive.heads())
-        counts = sum(head.counts(adaptive.rows) for _, head in heads)
+        statuses = list(adaptive.statuses())
+        counts = sum(status.counts(adaptive.rows) for _, status in statuses)
         own = models.setdefault(name, {"done": 0, "failed": 0, "pending": 0})
         for key, count in zip(
             ("pending", "done", "failed"), np.ravel(counts).tolist(), strict=True
         ):
             own[key] += count
-        failures += adaptive_failure_groups(adaptive, heads)
+        failures += adaptive_failure_groups(adaptive, statuses)
     totals = {
         key: sum(each[key] for each in models.values()) for key in ("done", "failed", "pending")
     }

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from bayesweep.data.observed import Observed, observed_from, with_names_of, without
 from bayesweep.errors import InputError, suggest
-from bayesweep.store.adaptive import AdaptiveModel, read_adaptive
+from bayesweep.store.adaptive import JointModel, TrialwiseModel, read_adaptive
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.manifest import read_points
 from bayesweep.store.simulations import Simulations
@@ -20,7 +20,7 @@ from bayesweep.waiting import waiting
 
 if TYPE_CHECKING:
     from bayesweep.inference.findings import Findings
-    from bayesweep.inference.question import Question
+    from bayesweep.inference.request import ComparisonRequest
 
 
 class StoredRun:
@@ -28,14 +28,14 @@ class StoredRun:
         """`model` is one that the run must have."""
         self.folder = RunFolder.existing(path)
         self.store = Simulations.open(self.folder.store)
-        self.tracked = read_adaptive(self.folder)
-        self.adaptive = {name: each for name, each in self.tracked.items() if not each.goals}
+        self.adaptive = read_adaptive(self.folder)
+        self.trialwise = TrialwiseModel.among(self.adaptive)
         if model is not None and model not in self.models:
             raise InputError(f"the run has no model {model!r}. {suggest(model, self.models)}")
 
     @property
     def models(self) -> list[str]:
-        return list({**self.store.models, **self.adaptive})
+        return list({**self.store.models, **self.trialwise})
 
     def points(self, model: str) -> Points:
         """Of its rows from the prior."""
@@ -60,10 +60,10 @@ class StoredRun:
 
     @waiting("Weighing the evidence")
     def findings(self, **asked: Any) -> "Findings":
-        from bayesweep.inference.basis import Basis
+        from bayesweep.inference.context import AnalysisContext
         from bayesweep.inference.findings import find
 
-        return find(Basis.of(self.store, self.question(**asked)))
+        return find(AnalysisContext.of(self.store, self.request(**asked)))
 
     def observed(self, given: Any = None) -> list[Observed]:
         if given is None:
@@ -94,7 +94,7 @@ class StoredRun:
                 "trials with --data, or a column `trials` like that of `run.observed`."
             ) from None
 
-    def question(
+    def request(
         self,
         observed: Any = None,
         models: Sequence[str] | None = None,
@@ -103,16 +103,16 @@ class StoredRun:
         joint: bool | Sequence[str] | None = None,
         data: Any = None,
         exclude: Any = (),
-    ) -> "Question":
-        from bayesweep.inference.question import Question
+    ) -> "ComparisonRequest":
+        from bayesweep.inference.request import ComparisonRequest
 
         models = [models] if isinstance(models, str) else models
         simulated, new_priors = self.priors, self._new_priors(priors or {}, models)
         datasets, adaptive = self._asked(observed, data, exclude)
-        question = Question(
+        request = ComparisonRequest(
             observed=datasets,
-            adaptive=adaptive,
-            joint_rounds={name: each for name, each in self.tracked.items() if each.goals},
+            trialwise=adaptive,
+            joint_rounds=JointModel.among(self.adaptive),
             specs=self.spec.statistics,
             priors=simulated,
             new_priors=new_priors,
@@ -129,21 +129,21 @@ class StoredRun:
                 if priors and self.spec.sampling == "sobol" and model in self.store.models
             },
         )
-        default = self.spec.joint or bool(question.joint_rounds)
-        return question.with_joint(joint, default, self.store.models)
+        default = self.spec.joint or bool(request.joint_rounds)
+        return request.with_joint(joint, default, self.store.models)
 
     def _cautions(self, models: Sequence[str]) -> Iterator[str]:
         """Say which models' results rest on unfinished rounds, or on more than one code."""
-        joint = (each for name, each in self.tracked.items() if each.goals and name in models)
+        joint = (each for name, each in JointModel.among(self.adaptive).items() if name in models)
         if unfinished := [
             each.name
             for each in joint
-            if any(head.counts(each.rows)[0] or not head.is_closed for _, head in each.heads())
+            if not all(status.has_ended(each.rows) for _, status in each.statuses())
         ]:
             yield f"unfinished run: the adaptive rounds of {', '.join(unfinished)} have not ended"
         records = self.folder.record["models"].items()
         sources = [(name, each["earlier_sources"]) for name, each in records]
-        sources += [(name, each.record.earlier_sources) for name, each in self.adaptive.items()]
+        sources += [(name, each.record.earlier_sources) for name, each in self.trialwise.items()]
         recoded = [n for n, own in sources if n in models and any(e.get("rows", True) for e in own)]
         if recoded:
             yield (
@@ -152,7 +152,9 @@ class StoredRun:
             )
 
     def _any_points(self, model: str) -> Points:
-        return self.adaptive[model].record.points if model in self.adaptive else self.points(model)
+        return (
+            self.trialwise[model].record.points if model in self.trialwise else self.points(model)
+        )
 
     def _new_priors(
         self, given: Mapping[str, Any], models: Sequence[str] | None
@@ -173,21 +175,21 @@ class StoredRun:
 
     def _asked(
         self, observed: Any, data: Any, exclude: Any
-    ) -> tuple[list[Observed], dict[str, AdaptiveModel]]:
-        """The datasets, and the models that have tracks for their trials."""
+    ) -> tuple[list[Observed], dict[str, TrialwiseModel]]:
+        """The datasets, and the models that have fits to their trials."""
         if observed is not None and data is not None:
             raise InputError("give either observed statistics or raw data, not both")
         if observed is not None and not self.store.models:
             raise InputError("this run's models weigh trials, and give no statistics to compare")
         if data is None:
             datasets = without(exclude, self.observed(observed))
-            # A driver that is adopting new participants may not yet have listed their tracks.
-            has_tracks = all(o.name in m.keys for m in self.adaptive.values() for o in datasets)
-            return datasets, self.adaptive if observed is None and has_tracks else {}
+            # A driver that is adopting new participants may not yet have listed their fits.
+            has_fits = all(o.name in m.keys for m in self.trialwise.values() for o in datasets)
+            return datasets, self.trialwise if observed is None and has_fits else {}
         from bayesweep.workflow.other_data import other_datasets
 
         found, adaptive = other_datasets(
-            self.folder, self.spec, self.design_keys, self.adaptive, data, exclude
+            self.folder, self.spec, self.design_keys, self.trialwise, data, exclude
         )
         return with_names_of(self.store.layout.statistics, found), adaptive
 

@@ -3,26 +3,29 @@
 import os
 import signal
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bayesweep.errors import InputError, RunError
 from bayesweep.execution.cluster.commands import Rejected
-from bayesweep.execution.cluster.roster import Role, groups
+from bayesweep.execution.cluster.job_records import Role, groups
 from bayesweep.store.files import explaining_storage_faults
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.lock import live_owner
 
 if TYPE_CHECKING:
-    from bayesweep.workflow.preparation import Preparation
+    from bayesweep.workflow.prepare import PreparedRun
 
 STOP_SECONDS = 90  # for a driver to commit and stop
 
 
 class Submission:
-    def __init__(self, prepared: "Preparation") -> None:
+    """A prepared run, with the scripts of the jobs that will carry it out."""
+
+    def __init__(self, prepared: "PreparedRun") -> None:
         if prepared.source.scripts is None:
             raise InputError(
                 "submit needs --cluster with a SLURM or PBS profile. To simulate on this machine, "
@@ -31,21 +34,33 @@ class Submission:
         from bayesweep.workflow import observing  # `cancel` should not wait for it
 
         form = observing.kept_form(prepared.plan, prepared.folder)
-        prepared.observed = observing.observed_of(prepared.plan, form)
+        self._observed = observing.observed_of(prepared.plan, form)
         self._prepared, self._scripts = prepared, prepared.source.scripts
         self.group = self._scripts.new_group(prepared.folder.path, "driver")
         self.driver_script = self._scripts.driver(self.group, self._arguments())
 
     @property
     def worker_script(self) -> str:
+        """The script that each worker's job will run."""
         return self._scripts.worker(self._scripts.new_group(self.group.folder, "worker"))
+
+    @contextmanager
+    def adopted(self) -> Iterator[None]:
+        """Hold the folder, with the study adopted. Checks that need workers are left to the job."""
+        from bayesweep.workflow.session import open_session
+
+        with open_session(self._prepared) as session:
+            session.observed, diff = self._observed, session.compare()
+            session.check_adoptable(diff)
+            session.reconcile(diff)
+            yield
 
     def submit(self) -> str:
         """Prepare the folder, and return the id of the job that will resume it."""
         prepared, profile = self._prepared, self._scripts.profile.origin.path
         assert profile is not None
         prepared.source.check([self.driver_script])
-        with prepared.held():
+        with self.adopted():
             self.group.save()
             # The chain keeps its profile, whatever becomes of the user's file.
             self.group.file("yaml").write_bytes(profile.read_bytes())
@@ -56,7 +71,7 @@ class Submission:
                 raise
 
     def _arguments(self) -> list[str]:
-        """What `prepared` settles is left out: --set, and the options on old rows."""
+        """Return the driver's options, without those that the folder has already adopted."""
         options, spec = self._prepared.options, self._prepared.plan.spec
         arguments = ["--cluster", str(self.group.file("yaml"))]
         for name in ("workers", "batch", "until", *(["draws"] if options.until else [])):

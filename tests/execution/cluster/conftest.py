@@ -12,8 +12,8 @@ from types import SimpleNamespace
 import pytest
 
 from bayesweep import driver_job
-from bayesweep.execution.cluster import fleet, roster, slurm
-from bayesweep.execution.cluster.roster import groups
+from bayesweep.execution.cluster import job_records, slurm, worker_jobs
+from bayesweep.execution.cluster.job_records import groups
 from projects import COMMAND, Project, assert_same_store, wait_for
 
 MODELS = """
@@ -131,7 +131,7 @@ class Queue:
 @pytest.fixture
 def clock(monkeypatch):
     made = Clock()
-    for module in (fleet, roster, driver_job):
+    for module in (worker_jobs, job_records, driver_job):
         monkeypatch.setattr(module, "time", made)
     return made
 

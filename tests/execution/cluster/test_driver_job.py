@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from bayesweep import RunError, driver_job
-from bayesweep.execution.cluster.roster import Group, groups, job_status
+from bayesweep.execution.cluster.job_records import Group, groups, job_status
 from bayesweep.store.folder import RunFolder
 
 FULL = "sbatch: error: AssocMaxSubmitJobLimit"

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from bayesweep import RunError
-from bayesweep.execution.cluster.fleet import Fleet
-from bayesweep.execution.cluster.roster import Group
+from bayesweep.execution.cluster.job_records import Group
+from bayesweep.execution.cluster.worker_jobs import WorkerJobs
 from bayesweep.execution.cluster.workers import Demand
 
 FULL = "sbatch: error: QOSMaxSubmitJobPerUserLimit"
@@ -27,7 +27,7 @@ def watch(tmp_path, queue, clock):
             clock.sleep(5)
 
     run.said, run.group = [], group
-    run.fleet = Fleet(group, scripts, "tls://driver", 3, run.said.append)
+    run.fleet = WorkerJobs(group, scripts, "tls://driver", 3, run.said.append)
     return run
 
 

@@ -7,9 +7,9 @@ import sys
 import pytest
 
 import bayesweep
-from bayesweep.execution.cluster import pbs, roster, slurm
+from bayesweep.execution.cluster import job_records, pbs, slurm
 from bayesweep.execution.cluster.commands import NoAnswer, QueuedJob, QueueFull, Rejected
-from bayesweep.execution.cluster.roster import Group
+from bayesweep.execution.cluster.job_records import Group
 
 # Laid out as qstat(1B) of OpenPBS describes: long values go on after a tab.
 QSTAT = """Job Id: 41.server.example
@@ -157,12 +157,12 @@ def test_jobs_sent_to_another_cluster_are_followed_there(commands, site, monkeyp
     assert [job.id for job in group.jobs()] == ["7;far"]  # as if it had not been confirmed
     group.submit("#!/bin/sh")
     monkeypatch.delenv("SBATCH_CLUSTERS")  # as in a later login
-    assert roster.groups(site.path)[0].end() == ["7;far"]
+    assert job_records.groups(site.path)[0].end() == ["7;far"]
 
 
 def test_the_queue_is_read_for_the_user_who_submitted(queue, tmp_path):
     Group(tmp_path, "slurm", "driver", "ours", user=4321).save()
-    roster.job_status(tmp_path)
+    job_records.job_status(tmp_path)
     assert "--user=4321" in queue.calls[-1]
 
 
@@ -190,5 +190,5 @@ def test_status_outlasts_a_hung_controller_and_imports_no_dask(site, client, mon
     answer = subprocess.run(command, env=site.environment, capture_output=True, text=True)
     group.forget()
     assert "squeue did not answer" in answer.stdout
-    assert "bayesweep.execution.cluster.roster" in answer.stderr
+    assert "bayesweep.execution.cluster.job_records" in answer.stderr
     assert "distributed" not in answer.stderr

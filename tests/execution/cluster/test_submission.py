@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from bayesweep.execution.cluster.fleet import FROZEN_SECONDS
+from bayesweep.execution.cluster.worker_jobs import FROZEN_SECONDS
 from projects import wait_for
 
 pytestmark = pytest.mark.scheduler

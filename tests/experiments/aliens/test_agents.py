@@ -11,8 +11,8 @@ from bayesweep.experiments import aliens
 from bayesweep.experiments.aliens import task, twin
 from bayesweep.experiments.aliens.kernels import copies
 from bayesweep.experiments.aliens.schedule import BUNDLED_SCHEDULE, number_trials
+from bayesweep.simulators.trialwise.likelihood_estimator import LikelihoodEstimator
 from bayesweep.simulators.trialwise.playing import play
-from bayesweep.simulators.trialwise.weighing import Weigher
 from trial_models import assert_unbiased, mistake_in, responding, trials_of, weigh
 
 AGENTS = {
@@ -108,7 +108,7 @@ def test_an_agent_plays_as_the_simulator_does(model, study, parameters_at, tmp_p
 def test_no_agent_has_a_mistake(model):
     rng = np.random.default_rng(0)
     varying = {name: value * rng.random(4) for name, value in point(model).items()}
-    weigher = Weigher(AGENTS[model], as_trials(SHORT), {}, {}, aliens.rewards)
+    weigher = LikelihoodEstimator(AGENTS[model], as_trials(SHORT), {}, {}, aliens.rewards)
     assert not mistake_in(weigher, rng, varying, 4)
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from bayesweep.experiments.learning import models
-from bayesweep.simulators.trialwise.weighing import Weigher
+from bayesweep.simulators.trialwise.likelihood_estimator import LikelihoodEstimator
 from bayesweep.study.bundled import CONF
 from trial_models import assert_unbiased, mistake_in, trials_of, weigh
 
@@ -50,4 +50,6 @@ def test_each_model_gives_its_likelihood(name, prefix):
 def test_no_model_has_a_mistake(name):
     rng = np.random.default_rng(0)
     varying = {parameter: rng.random(8) for parameter in POINTS[name]}
-    assert not mistake_in(Weigher(getattr(models, name), TRIALS, {}, {}), rng, varying, 8)
+    assert not mistake_in(
+        LikelihoodEstimator(getattr(models, name), TRIALS, {}, {}), rng, varying, 8
+    )

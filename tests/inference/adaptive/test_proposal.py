@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from adaptive_coverage import CASES, grid, run
 
-from bayesweep.inference.adaptive.rounds import Round
+from bayesweep.adaptive.trialwise.schedule import Round
 from bayesweep.study.proposal import Proposal
 
 

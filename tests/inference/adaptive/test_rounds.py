@@ -6,9 +6,9 @@ from adaptive_coverage import CASES, FRESH, Case, grid, log_normal, normals, run
 from scipy import stats
 from scipy.special import logsumexp
 
-from bayesweep.inference.adaptive.evidence import Problem, log_evidence, log_weights
-from bayesweep.inference.adaptive.rounds import MOST_COPIES, Round, Rows, next_round
-from bayesweep.inference.weighted_draws import resample
+from bayesweep.adaptive.trialwise.evidence import Problem, log_evidence, log_weights
+from bayesweep.adaptive.trialwise.schedule import MOST_COPIES, Round, Rows, next_round
+from bayesweep.estimates.weighted_draws import resample
 from bayesweep.study.proposal import Proposal
 
 PEAK = normals((1, [1.0], [0.2]))

@@ -3,8 +3,8 @@ from contextlib import closing
 import pytest
 
 import bayesweep
-from bayesweep.execution.briefing import job_of
-from bayesweep.simulators.outcome import Request
+from bayesweep.plan.worker_specs import prior_spec
+from bayesweep.simulators.requests import SimulateRows
 from bayesweep.simulators.sandbox.runner import Runner, packed
 from bayesweep.simulators.simulation import Simulation
 from projects import plan_of
@@ -16,25 +16,25 @@ class Model:
     def __init__(self, simulator, parameters=None, draws=1, timeout=None, **keys):
         model = {"simulator": simulator, "parameters": parameters or {}, "timeout": timeout}
         self.plan = plan_of(bayesweep.Study(draws=draws, models={"m": model}, **keys))
-        self.job = job_of(self.plan, "m")
-        self.simulation = Simulation(self.job)
+        self.spec = prior_spec(self.plan, "m")
+        self.simulation = Simulation(self.spec)
 
     @property
     def identity(self):
         return self.plan.models["m"].simulator.identities[0]
 
-    def piece(self):
+    def batch(self):
         with self.simulation.loaded():
-            return self.simulation.rows(Request("m", 0, self.job.sampler.rows), [0])
+            return self.simulation.rows(SimulateRows("m", 0, self.spec.sampler.rows), [0])
 
     def statistics(self):
-        piece = self.piece()
-        assert not piece.failures, piece.failures[0]
-        return dict(zip(piece.names, piece.statistics.tolist(), strict=True))
+        batch = self.batch()
+        assert not batch.failures, batch.failures[0]
+        return dict(zip(batch.names, batch.statistics.tolist(), strict=True))
 
     def in_sandbox(self, memory=None, probe=False):
-        with closing(Runner(packed({"m": self.job}), memory)) as runner:
-            return list(runner.pieces(Request("m", 0, self.job.sampler.rows, probe=probe)))
+        with closing(Runner(packed({"m": self.spec}), memory)) as runner:
+            return list(runner.batches(SimulateRows("m", 0, self.spec.sampler.rows, probe=probe)))
 
 
 @pytest.fixture

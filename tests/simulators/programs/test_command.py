@@ -13,10 +13,10 @@ from scipy import stats
 
 import bayesweep
 from bayesweep import InputError, RunError
-from bayesweep.execution.briefing import job_of
-from bayesweep.simulators.piece import DONE, FAILED
-from bayesweep.simulators.sandbox.family import Family
+from bayesweep.plan.worker_specs import prior_spec
+from bayesweep.simulators.row_batch import DONE, FAILED
 from bayesweep.simulators.sandbox.probe import Unsound
+from bayesweep.simulators.sandbox.process_tree import ProcessTree
 from bayesweep.simulators.simulation import Simulation
 from bayesweep.study.streams import LARGEST_SEED, row_seed
 from bayesweep.workflow.replay import replay_row
@@ -37,15 +37,15 @@ def script(project):
 
 def test_a_row_gets_every_bit_of_its_parameters_and_a_seed_of_its_own(model, script):
     prior = {"x": {"prior": "loguniform", "low": 1e-20, "high": 1e20}}
-    piece = model(script(ECHO, "{x}", "{seed}"), prior, draws=30).piece()
-    assert piece.statistics[0].tobytes() == piece.parameters.tobytes()
-    assert piece.statistics[1].tolist() == [row_seed(0, "m", row) for row in range(30)]
+    batch = model(script(ECHO, "{x}", "{seed}"), prior, draws=30).batch()
+    assert batch.statistics[0].tobytes() == batch.parameters.tobytes()
+    assert batch.statistics[1].tolist() == [row_seed(0, "m", row) for row in range(30)]
 
 
 def test_a_vector_from_a_prior_gives_a_word_for_each_value(model, script):
     shares = {"v": {"prior": "dirichlet", "alpha": [1, 1]}}
-    piece = model(script(ECHO, "{v}"), shares, draws=3).piece()
-    assert piece.statistics.tobytes() == piece.parameters.tobytes()
+    batch = model(script(ECHO, "{v}"), shares, draws=3).batch()
+    assert batch.statistics.tobytes() == batch.parameters.tobytes()
 
 
 @pytest.mark.parametrize("rows", [20_000, pytest.param(10**6, marks=pytest.mark.slow)])
@@ -78,7 +78,7 @@ def test_words_arrive_as_typed_and_no_shell_sees_them(project, script):
               f: {file: some words.txt}
         """,
     )
-    simulation = Simulation(job_of(plan_of("s.yaml"), "m"))
+    simulation = Simulation(prior_spec(plan_of("s.yaml"), "m"))
     with simulation.loaded():
         simulation.raw(0)
     assert (project.path / "seen").read_text().splitlines() == [
@@ -89,9 +89,9 @@ def test_words_arrive_as_typed_and_no_shell_sees_them(project, script):
 
 def test_a_shell_that_the_command_starts_gets_only_plain_values_in_its_code(model):
     command = {"command": ["sh", "-c", "echo x; echo {k}"]}
-    piece = model(command, {"k": {"grid": ["-1e-05", "1; echo 2"]}}).piece()
-    assert (piece.status.tolist(), piece.statistics[0, 0]) == ([DONE, FAILED], -1e-5)
-    assert "Pass it as an argument" in piece.failures[0].message
+    batch = model(command, {"k": {"grid": ["-1e-05", "1; echo 2"]}}).batch()
+    assert (batch.status.tolist(), batch.statistics[0, 0]) == ([DONE, FAILED], -1e-5)
+    assert "Pass it as an argument" in batch.failures[0].message
 
 
 def test_each_row_has_an_empty_folder_that_is_then_removed(model, script, project):
@@ -130,17 +130,17 @@ def test_a_participants_design_arrives_as_a_file(model, project):
 )
 def test_a_failure_is_its_rows_alone(model, script, fault, cause, shown):
     body = f'[ $1 = 0 ] && echo earlier >&2; [ $1 = 1 ] && {{ {fault}; }}; echo x; echo "$1"'
-    piece = model(script(body, "{k}"), K).piece()
-    (failure,) = piece.failures
-    assert (piece.status.tolist(), failure.cause) == ([DONE, FAILED, DONE], cause)
+    batch = model(script(body, "{k}"), K).batch()
+    (failure,) = batch.failures
+    assert (batch.status.tolist(), failure.cause) == ([DONE, FAILED, DONE], cause)
     assert shown in failure.traceback
     assert "earlier" not in failure.traceback
 
 
 def test_a_process_left_behind_does_not_hang_the_row(model, script, monkeypatch):
     monkeypatch.setattr("bayesweep.simulators.programs.waiting.GLANCE_MILLISECONDS", 10)
-    piece = model(script("echo x; while echo; do sleep 2; done &")).piece()
-    assert piece.failures[0].cause == "unfinished output"
+    batch = model(script("echo x; while echo; do sleep 2; done &")).batch()
+    assert batch.failures[0].cause == "unfinished output"
 
 
 def test_a_program_on_the_path_is_not_copied_but_is_watched(model, script, project, monkeypatch):
@@ -154,7 +154,7 @@ def test_a_program_on_the_path_is_not_copied_but_is_watched(model, script, proje
 def test_a_script_that_cannot_start_says_why(model, script, project):
     command = script("echo x; echo 1")
     project.edit("sim", "sh\n", "sh\r\n")
-    assert "Windows line endings" in model(command).piece().failures[0].message
+    assert "Windows line endings" in model(command).batch().failures[0].message
 
 
 @pytest.mark.slow
@@ -168,19 +168,19 @@ def test_limits_and_signals_in_a_sandbox(model, script, project, monkeypatch):
         2) echo stuck here >&2; sleep 99;;
         esac; echo x; echo 1"""
     command = script(body, "{k}")
-    (piece,) = model(command, {"k": 0}).in_sandbox(memory=200e6)
-    assert piece.failures[0].cause == "out of memory"
-    (piece,) = model(command, {"k": 1}).in_sandbox()  # as when a batch job is ended
-    assert piece.done
-    (piece,) = model(command, {"k": 2}, timeout=3).in_sandbox()
-    assert piece.failures[0].cause == "timeout"
-    assert "stuck here" in piece.failures[0].traceback
+    (batch,) = model(command, {"k": 0}).in_sandbox(memory=200e6)
+    assert batch.failures[0].cause == "out of memory"
+    (batch,) = model(command, {"k": 1}).in_sandbox()  # as when a batch job is ended
+    assert batch.done
+    (batch,) = model(command, {"k": 2}, timeout=3).in_sandbox()
+    assert batch.failures[0].cause == "timeout"
+    assert "stuck here" in batch.failures[0].traceback
     assert [each.name for each in (project.path / "tmp").iterdir()] == ["kept"]
 
 
 def test_temporary_files_go_also_when_the_worker_dies(project):
     folder = project.write("scratch/row/file", "").parents[1]
-    family = Family(str(folder))
+    family = ProcessTree(str(folder))
     family._guardian.stdin.close()  # as the worker's death does
     wait_for(lambda: not folder.exists())
     family.kill()

@@ -12,10 +12,10 @@ import bayesweep
 from bayesweep import InputError
 from bayesweep.data.statistics import BadStatistics, flatten
 from bayesweep.simulators.faults import ProgramFailed
-from bayesweep.simulators.piece import DONE, FAILED
 from bayesweep.simulators.programs.r_session import RSession
 from bayesweep.simulators.programs.r_values import from_r
 from bayesweep.simulators.programs.results import as_raw_data, as_statistics
+from bayesweep.simulators.row_batch import DONE, FAILED
 from bayesweep.simulators.sandbox.probe import Unsound
 from bayesweep.workflow.replay import replay_row
 
@@ -171,13 +171,13 @@ def test_one_process_serves_a_scripts_models_and_only_a_faulty_row_fails(model, 
     """
     (project.path / "m.R").write_text(text, newline="\r\n")
     first = model("m.R:f.one", K | {"lambda": 2, "n.people": 5})
-    piece = first.piece()
-    assert piece.status.tolist() == [DONE, FAILED, DONE]
-    assert (piece.names[0], *piece.statistics[0, ::2]) == ("x", 10, 12)
-    other = model("m.R:other", {"v": {"prior": "gamma", "shape": 1, "scale": 1, "size": 3}}).piece()
+    batch = first.batch()
+    assert batch.status.tolist() == [DONE, FAILED, DONE]
+    assert (batch.names[0], *batch.statistics[0, ::2]) == ("x", 10, 12)
+    other = model("m.R:other", {"v": {"prior": "gamma", "shape": 1, "scale": 1, "size": 3}}).batch()
     assert other.statistics[1:].tobytes() == other.parameters.tobytes()
-    assert {*piece.statistics[1, ::2]} == {*other.statistics[0]}
-    (failure,) = piece.failures
+    assert {*batch.statistics[1, ::2]} == {*other.statistics[0]}
+    (failure,) = batch.failures
     assert failure.cause == "error in R at m.R:3"
     assert failure.message == 'Error in file(con, "r"): cannot open the connection'
     assert "m.R:6: deep(k)" in failure.traceback
@@ -234,9 +234,7 @@ def test_only_a_simulator_may_be_in_r_and_a_python_module_may_be_named_r(model, 
 
 
 def test_what_counts_as_a_change_of_code(model, project, monkeypatch):
-    monkeypatch.setattr(
-        "bayesweep.simulators.programs.r_finding._functions_in", lambda *_: {"f": {}}
-    )
+    monkeypatch.setattr("bayesweep.plan.code.r_functions._functions_in", lambda *_: {"f": {}})
     project.write("m.R", 'source("R/more.R")\nf <- function() c(x = a\n- b, y = "#1")')
     project.write("R/more.R", 'rates <- read.csv("rates.csv") # not "unused.csv"')
     project.write("rates.csv", "1"), project.write("unused.csv", "1")
@@ -285,13 +283,13 @@ def test_a_crash_a_hang_or_a_surge_of_memory_fails_one_row(model, project):
           c(x = k)
         }""",
     )
-    (piece,) = model("m.R:f", {"k": 0}).in_sandbox(memory=300e6)
-    assert piece.failures[0].cause == "out of memory"
-    pieces = model("m.R:f", {"k": {"grid": [1, 2, 3]}}, timeout=2).in_sandbox()
-    failures = [failure for piece in pieces for failure in piece.failures]
+    (batch,) = model("m.R:f", {"k": 0}).in_sandbox(memory=300e6)
+    assert batch.failures[0].cause == "out of memory"
+    batches = model("m.R:f", {"k": {"grid": [1, 2, 3]}}, timeout=2).in_sandbox()
+    failures = [failure for batch in batches for failure in batch.failures]
     assert [each.cause for each in failures] == ["exit with status 5", "timeout"]
     assert "last words" in failures[0].traceback
-    assert pieces[-1].done == 1
+    assert batches[-1].done == 1
 
 
 @needs_r

@@ -6,8 +6,8 @@ from model_families import FAMILIES, participant, prior_rows, variant
 from scipy.special import ndtr
 from vetting import binned_error, mistake
 
+from bayesweep.simulators.trialwise.likelihood_estimator import LikelihoodEstimator
 from bayesweep.simulators.trialwise.quadrature import integrate
-from bayesweep.simulators.trialwise.weighing import Weigher
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # of the unguarded formulas
 
@@ -46,11 +46,14 @@ def test_one_trials_ceiling_does_not_end_the_bin_of_another():
 def test_a_ceiling_and_its_bin_are_exact():
     rng = np.random.default_rng(4)
     trials, _ = participant(family := FAMILIES["ExactCeiling"], rng, 200)
-    weigher, rows = Weigher(variant(family), trials, {}, family.bins), prior_rows(family, rng, 64)
+    estimator, rows = (
+        LikelihoodEstimator(variant(family), trials, {}, family.bins),
+        prior_rows(family, rng, 64),
+    )
     centres = np.rint(trials.table.y.to_numpy()[:, None] * 10) / 10
     high = np.where(centres == 1, 1, ndtr((centres + 0.05 - rows["mean"]) / rows["sd"]))
     low = np.where(centres == 0, 0, ndtr((centres - 0.05 - rows["mean"]) / rows["sd"]))
-    found = weigher.weigh(rng, rows, 64, 1, floor=False)
+    found = estimator.weigh(rng, rows, 64, 1, floor=False)
     exact = np.log((high - low) / 0.1).sum(axis=0)
     fitting = exact > exact.max() - 50
     assert found.is_exact and found.log_likelihood[fitting] == pytest.approx(

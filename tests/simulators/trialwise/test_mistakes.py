@@ -5,7 +5,7 @@ import pytest
 import bayesweep
 from bayesweep.simulators.declarations import is_trialwise
 from bayesweep.simulators.trialwise.interface import ModelMistake, check_class
-from bayesweep.simulators.trialwise.weighing import Weigher
+from bayesweep.simulators.trialwise.likelihood_estimator import LikelihoodEstimator
 from bayesweep.study.problems import Problem
 from trial_models import (
     MOODS,
@@ -29,8 +29,8 @@ def changed(cls, **methods):
 def mistakes(cls, trials=TRIALS, resolutions=None, task=None, seed=0):
     rng = np.random.default_rng(seed)
     name = "stay" if issubclass(cls, Markov) else "p" if issubclass(cls, Coin) else "drift"
-    weigher = Weigher(cls, trials, {}, resolutions or {}, task)
-    return mistake_in(weigher, rng, {name: rng.uniform(0.6, 0.95, 64)}, 64)
+    estimator = LikelihoodEstimator(cls, trials, {}, resolutions or {}, task)
+    return mistake_in(estimator, rng, {name: rng.uniform(0.6, 0.95, 64)}, 64)
 
 
 def test_only_a_class_can_be_trialwise():

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from bayesweep.simulators.trialwise import predicting
+from bayesweep.simulators.trialwise.likelihood_estimator import LikelihoodEstimator
 from bayesweep.simulators.trialwise.playing import play
-from bayesweep.simulators.trialwise.weighing import Weigher
 from trial_models import MOODS, Coin, Markov, markov_chances, trials_of
 
 
@@ -41,9 +41,9 @@ class Speaker(Coin):
 
 
 def predictions(cls, ys, **varying):
-    weigher = Weigher(cls, trials_of(y=ys), {}, {})
+    estimator = LikelihoodEstimator(cls, trials_of(y=ys), {}, {})
     return predicting.predictions(
-        weigher, np.random.default_rng(0), {k: np.resize(v, 60) for k, v in varying.items()}, 60
+        estimator, np.random.default_rng(0), {k: np.resize(v, 60) for k, v in varying.items()}, 60
     )
 
 

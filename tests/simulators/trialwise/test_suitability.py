@@ -8,9 +8,9 @@ import pytest
 
 import bayesweep
 from bayesweep import InputError
-from bayesweep.execution.briefing import adaptive_job_of
-from bayesweep.simulators.suitability import vet_study
-from bayesweep.simulators.trialwise.answering import Answering
+from bayesweep.plan.model_checks import check_models
+from bayesweep.plan.worker_specs import trialwise_spec
+from bayesweep.simulators.trialwise.request_handler import RequestHandler
 from projects import plan_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -225,8 +225,8 @@ def without_paths(text):
 
 
 @pytest.fixture
-def vet(project):
-    def vet(*classes, task=None, statistics=None, data=None, **columns):
+def check_trials(project):
+    def check_trials(*classes, task=None, statistics=None, data=None, **columns):
         project.write("models.py", MODELS)
         table = {"who": np.repeat(["ann", "bob", "cy"], 30), "trial": np.tile(range(1, 31), 3)}
         pd.DataFrame(table | columns).to_csv("t.csv", index=False)
@@ -237,67 +237,69 @@ def vet(project):
         models = {name: model | {"simulator": f"models.py:{name}"} for name in classes}
         try:
             plan = plan_of(bayesweep.Study(models=models, data=keys, statistics=statistics or {}))
-            workers = {name: Answering(adaptive_job_of(plan, name)) for name in classes}
+            workers = {name: RequestHandler(trialwise_spec(plan, name)) for name in classes}
 
             def answer(errand):
                 with workers[errand.model].loaded():
                     return workers[errand.model].answer(errand, [0])
 
-            vet_study(plan, lambda errands: [answer(each) for each in errands])
+            check_models(plan, lambda errands: [answer(each) for each in errands])
         except InputError as refusal:
             return without_paths(str(refusal))
         return without_paths(" ".join(plan.cautions))
 
-    return vet
+    return check_trials
 
 
 @pytest.mark.parametrize("cls", ["Simulated", "Stated", "Both"])
-def test_a_code_for_a_timeout_is_found_in_any_participant(vet, cls):
+def test_a_code_for_a_timeout_is_found_in_any_participant(check_trials, cls):
     ys = changed(COINS, 70, -1)
-    said = vet(cls, y=ys)
+    said = check_trials(cls, y=ys)
     assert "participant 'cy', line 72: 'y' is -1" in said and "`missing`" in said
-    assert "line 72: 'y' is -1" in vet(cls, y=ys, data={"scored": "trial > 20"})
-    assert vet(cls, y=ys, data={"missing": [-1], "no_response": "skip"}) == ""
+    assert "line 72: 'y' is -1" in check_trials(cls, y=ys, data={"scored": "trial > 20"})
+    assert check_trials(cls, y=ys, data={"missing": [-1], "no_response": "skip"}) == ""
 
 
 @pytest.mark.parametrize("cls", ["Simulated", "Stated", "Both", "Indexed"])
-def test_one_participant_in_other_codes(vet, cls):
+def test_one_participant_in_other_codes(check_trials, cls):
     ys = [*COINS[:60], *COINS[60:] + 1]
-    said = vet(cls, y=ys)
+    said = check_trials(cls, y=ys)
     assert f"participant 'cy', line {ys.index(2) + 2}" in said
     assert re.search(r"'y' is 2|has 0, 1, 2", said)
 
 
-def test_a_choice_that_was_not_on_offer(vet):
+def test_a_choice_that_was_not_on_offer(check_trials):
     left, right = np.random.default_rng(1).permuted(np.tile([1, 2, 3, 4], (90, 1)), axis=1)[:, :2].T
     ys = np.where(COINS, left, right)
-    assert vet("Offered", y=ys, left=left, right=right) == ""
+    assert check_trials("Offered", y=ys, left=left, right=right) == ""
     other = min({1, 2, 3, 4} - {left[50], right[50]})
-    assert "'bob', line 52" in vet("Offered", y=changed(ys, 50, other), left=left, right=right)
+    assert "'bob', line 52" in check_trials(
+        "Offered", y=changed(ys, 50, other), left=left, right=right
+    )
 
 
-def test_options_that_a_model_takes_for_granted(vet):
+def test_options_that_a_model_takes_for_granted(check_trials):
     ys = np.array([["A", "B"], ["C", "D"]])[REWARDS, COINS]
-    assert vet("Paired", y=ys, pair=REWARDS) == ""
+    assert check_trials("Paired", y=ys, pair=REWARDS) == ""
 
 
 @pytest.mark.parametrize("cls", ["NegativeLog", "OfOne", "NoDenominator"])
-def test_what_is_no_probability_is_refused(vet, cls):
-    assert "over y = 0, 1, where a likelihood totals 1" in vet(cls, y=COINS)
+def test_what_is_no_probability_is_refused(check_trials, cls):
+    assert "over y = 0, 1, where a likelihood totals 1" in check_trials(cls, y=COINS)
 
 
-def test_a_slip_in_a_condition_that_only_the_last_participant_meets(vet):
-    said = vet("WrongWhenHard", y=COINS, hard=changed([0] * 90, 80, 1))
+def test_a_slip_in_a_condition_that_only_the_last_participant_meets(check_trials):
+    said = check_trials("WrongWhenHard", y=COINS, hard=changed([0] * 90, 80, 1))
     assert "'cy', line 82" in said and "totals 1.05 " in said
 
 
-def test_a_slip_is_seen_where_no_two_trials_are_alike(vet):
-    assert "totals" in vet("OfOneForWords", y=COINS, word=[f"w{n}" for n in range(90)])
-    assert "'bob', line 47" in vet("WrongOnce", y=COINS, contrast=changed(TIMES, 45, 0.5))
+def test_a_slip_is_seen_where_no_two_trials_are_alike(check_trials):
+    assert "totals" in check_trials("OfOneForWords", y=COINS, word=[f"w{n}" for n in range(90)])
+    assert "'bob', line 47" in check_trials("WrongOnce", y=COINS, contrast=changed(TIMES, 45, 0.5))
 
 
-def test_a_lost_jacobian(vet):
-    assert "Jacobian" in vet("NoJacobian", y=(1000 * TIMES).round())
+def test_a_lost_jacobian(check_trials):
+    assert "Jacobian" in check_trials("NoJacobian", y=(1000 * TIMES).round())
 
 
 @pytest.mark.parametrize(
@@ -308,89 +310,101 @@ def test_a_lost_jacobian(vet):
         ("Milliseconds", [1000, 1000, 1], "'cy', line 62"),
     ],
 )
-def test_other_units(vet, cls, factors, place):
-    said = vet(cls, y=TIMES * np.repeat(factors, 30))
+def test_other_units(check_trials, cls, factors, place):
+    said = check_trials(cls, y=TIMES * np.repeat(factors, 30))
     assert place in said and "no model comes anywhere near" in said and "units" in said
 
 
-def test_data_that_only_a_search_or_another_model_comes_near_pass(vet):
-    assert vet("Vague", y=TIMES + 1234) == ""
-    assert vet("Seconds", "Milliseconds", y=TIMES) == ""
+def test_data_that_only_a_search_or_another_model_comes_near_pass(check_trials):
+    assert check_trials("Vague", y=TIMES + 1234) == ""
+    assert check_trials("Seconds", "Milliseconds", y=TIMES) == ""
 
 
-def test_an_outlier_is_data_but_a_code_is_not(vet):
-    assert vet("Normal", y=changed(TIMES, 40, 61.3)) == ""
-    assert "line 42: 'y' is 9999" in vet("Normal", y=changed(TIMES, 40, 9999))
-    assert "line 42: 'y' is 5" in vet("Normal", y=changed(changed(TIMES, 40, 5), 50, 5))
-    assert "line 42" in (said := vet("Seconds", y=changed(TIMES, 40, -1))) and "`missing`" in said
+def test_an_outlier_is_data_but_a_code_is_not(check_trials):
+    assert check_trials("Normal", y=changed(TIMES, 40, 61.3)) == ""
+    assert "line 42: 'y' is 9999" in check_trials("Normal", y=changed(TIMES, 40, 9999))
+    assert "line 42: 'y' is 5" in check_trials("Normal", y=changed(changed(TIMES, 40, 5), 50, 5))
+    assert (
+        "line 42" in (said := check_trials("Seconds", y=changed(TIMES, 40, -1)))
+        and "`missing`" in said
+    )
 
 
-def test_a_code_is_no_outlier_for_a_model_with_heavy_tails(vet):
-    assert "line 42: 'y' is 999, which looks like" in vet("Heavy", y=changed(TIMES, 40, 999))
-    assert "line 42: 'y' is 0, which" in vet("Heavy", "Positive", y=changed(TIMES, 40, 0))
-    assert vet("Heavy", y=changed(TIMES, 40, 831.4)) == ""
-    said = vet("Careful", y=COINS, reward=changed(REWARDS, 40, -999))
+def test_a_code_is_no_outlier_for_a_model_with_heavy_tails(check_trials):
+    assert "line 42: 'y' is 999, which looks like" in check_trials(
+        "Heavy", y=changed(TIMES, 40, 999)
+    )
+    assert "line 42: 'y' is 0, which" in check_trials("Heavy", "Positive", y=changed(TIMES, 40, 0))
+    assert check_trials("Heavy", y=changed(TIMES, 40, 831.4)) == ""
+    said = check_trials("Careful", y=COINS, reward=changed(REWARDS, 40, -999))
     assert "line 42: 'reward' is -999" in said and "missing: {reward: [-999]}" in said
 
 
-def test_a_point_mass_that_no_bin_can_hold(vet):
-    said = vet("Believing", y=TIMES, statistics={"y": {"resolution": 0.1}})
+def test_a_point_mass_that_no_bin_can_hold(check_trials):
+    said = check_trials("Believing", y=TIMES, statistics={"y": {"resolution": 0.1}})
     assert "a point mass at self.p" in said
 
 
-def test_learning_under_another_name(vet):
-    assert "Updating.update is never called" in vet("Updating", y=COINS, reward=REWARDS)
+def test_learning_under_another_name(check_trials):
+    assert "Updating.update is never called" in check_trials("Updating", y=COINS, reward=REWARDS)
 
 
-def test_a_probability_beside_a_density_needs_a_resolution(vet):
+def test_a_probability_beside_a_density_needs_a_resolution(check_trials):
     ys = np.minimum(TIMES, 1).round(2)
-    said = vet("Censored", "Normal", y=ys)
+    said = check_trials("Censored", "Normal", y=ys)
     assert "where 'y' is 1, Censored gives a probability and Normal a density" in said
     assert "resolution: 0.01" in said
-    assert vet("Censored", "Normal", y=ys, statistics={"y": {"resolution": 0.01}}) == ""
+    assert check_trials("Censored", "Normal", y=ys, statistics={"y": {"resolution": 0.01}}) == ""
 
 
-def test_a_few_unanswered_trials_are_counted_and_many_are_asked_about(vet):
+def test_a_few_unanswered_trials_are_counted_and_many_are_asked_about(check_trials):
     ys = changed(COINS, 35, np.nan)
-    assert "1 of 90 trials has no response (first: participant 'bob', line 37)" in vet("Both", y=ys)
+    assert "1 of 90 trials has no response (first: participant 'bob', line 37)" in check_trials(
+        "Both", y=ys
+    )
     many = np.where(np.arange(90) % 9 == 0, np.nan, COINS)
-    assert "`no_response: skip`" in (said := vet("Both", y=many)) and "`no_response: weigh`" in said
-    assert vet("Both", y=many, data={"no_response": "skip"}) == ""
+    assert (
+        "`no_response: skip`" in (said := check_trials("Both", y=many))
+        and "`no_response: weigh`" in said
+    )
+    assert check_trials("Both", y=many, data={"no_response": "skip"}) == ""
 
 
 @pytest.mark.parametrize("cls", ["Deadline", "SimulatedDeadline"])
-def test_a_model_that_can_give_no_response_makes_one_gap_a_question(vet, cls):
+def test_a_model_that_can_give_no_response_makes_one_gap_a_question(check_trials, cls):
     ys = np.linspace(0.005, 0.995, 90) if cls == "Deadline" else np.arange(90) % 10
-    assert vet(cls, y=ys) == ""
-    said = vet(cls, y=changed(ys, 35, np.nan))
+    assert check_trials(cls, y=ys) == ""
+    said = check_trials(cls, y=changed(ys, 35, np.nan))
     assert "'bob', line 37" in said and f"{cls} can give none too" in said
-    assert vet(cls, y=changed(ys, 35, np.nan), data={"no_response": "weigh"}) == ""
+    assert check_trials(cls, y=changed(ys, 35, np.nan), data={"no_response": "weigh"}) == ""
 
 
 @pytest.mark.parametrize(
     ("cls", "cause"),
     [("Stated", "takes NaN for a response"), ("Simulated", "no model can give no")],
 )
-def test_weighing_absence_needs_a_model_that_allows_for_it(vet, cls, cause):
-    said = vet(cls, y=changed(COINS, 35, np.nan), data={"no_response": "weigh"})
+def test_weighing_absence_needs_a_model_that_allows_for_it(check_trials, cls, cause):
+    said = check_trials(cls, y=changed(COINS, 35, np.nan), data={"no_response": "weigh"})
     assert "'bob', line 37" in said and cause in said
 
 
 @pytest.mark.parametrize("cls", ["Learner", "StatedLearner", "Forgetful"])
 @pytest.mark.parametrize("row", [60, 75, 88])
-def test_an_empty_outcome_that_spoils_the_model(vet, cls, row):
-    said = vet(cls, y=COINS, reward=changed(REWARDS, row, np.nan))
+def test_an_empty_outcome_that_spoils_the_model(check_trials, cls, row):
+    said = check_trials(cls, y=COINS, reward=changed(REWARDS, row, np.nan))
     assert f"'cy', line {row + 2}: 'reward' is empty" in said
 
 
-def test_gaps_that_the_model_deals_with_pass(vet):
-    assert vet("Careful", y=COINS, reward=changed(REWARDS, 75, np.nan)) == ""
-    assert vet("Uncued", y=COINS, cue=changed(TIMES, 75, np.nan)) == ""
-    assert "line 77: 'cue' is empty" in vet("Cued", y=COINS, cue=changed(TIMES, 75, np.nan))
+def test_gaps_that_the_model_deals_with_pass(check_trials):
+    assert check_trials("Careful", y=COINS, reward=changed(REWARDS, 75, np.nan)) == ""
+    assert check_trials("Uncued", y=COINS, cue=changed(TIMES, 75, np.nan)) == ""
+    assert "line 77: 'cue' is empty" in check_trials(
+        "Cued", y=COINS, cue=changed(TIMES, 75, np.nan)
+    )
 
 
-def test_an_exception_says_who_where_and_what_was_empty(vet):
-    said = vet("Whole", y=COINS, reward=changed(REWARDS, 75, np.nan))
+def test_an_exception_says_who_where_and_what_was_empty(check_trials):
+    said = check_trials("Whole", y=COINS, reward=changed(REWARDS, 75, np.nan))
     assert "participant 'cy', line 77" in said and "ValueError" in said
     assert "In `learn`, at trial 16, where 'reward' is empty" in said
 
@@ -405,16 +419,18 @@ def test_an_exception_says_who_where_and_what_was_empty(vet):
         ("Pooled", "depends on the other copies"),
     ],
 )
-def test_state_that_is_not_a_copys_own(vet, cls, cause):
-    assert cause in vet(cls, y=COINS, reward=REWARDS)
+def test_state_that_is_not_a_copys_own(check_trials, cls, cause):
+    assert cause in check_trials(cls, y=COINS, reward=REWARDS)
 
 
-def test_a_harmless_cache_and_draws_of_varying_length_pass(vet):
-    assert vet("HarmlessCache", "Counts", y=COINS, reward=REWARDS) == ""
+def test_a_harmless_cache_and_draws_of_varying_length_pass(check_trials):
+    assert check_trials("HarmlessCache", "Counts", y=COINS, reward=REWARDS) == ""
 
 
-def test_a_task_must_pay_in_the_tables_codes(vet):
-    said = vet("Learner", task="plus_minus", y=COINS, reward=REWARDS)
+def test_a_task_must_pay_in_the_tables_codes(check_trials):
+    said = check_trials("Learner", task="plus_minus", y=COINS, reward=REWARDS)
     assert f"line {REWARDS.argmin() + 2}: 'reward' is 0" in said and "gives it as -1, 1" in said
-    assert vet("Learner", task="one_zero", y=COINS, reward=REWARDS) == ""
-    assert "line 77" in vet("Learner", task="one_zero", y=COINS, reward=changed(REWARDS, 75, -99))
+    assert check_trials("Learner", task="one_zero", y=COINS, reward=REWARDS) == ""
+    assert "line 77" in check_trials(
+        "Learner", task="one_zero", y=COINS, reward=changed(REWARDS, 75, -99)
+    )

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 import bayesweep
-from bayesweep.simulators.trialwise import resampling, weighing
+from bayesweep.simulators.trialwise import resampling
 from bayesweep.simulators.trialwise.interface import ModelMistake, likelihood_of
-from bayesweep.simulators.trialwise.weighing import Weigher
+from bayesweep.simulators.trialwise.likelihood_estimator import LikelihoodEstimator
 from trial_models import (
     MOODS,
     Coin,
@@ -51,7 +51,7 @@ def test_a_hidden_state_is_summed_out_without_bias(way, copies):
 
 @BOTH_WAYS
 def test_rows_keep_their_own_parameters_when_split(way, monkeypatch):
-    monkeypatch.setattr(weighing, "SIDE_BY_SIDE", 30_000)
+    monkeypatch.setattr(likelihood_estimator, "SIDE_BY_SIDE", 30_000)
     stays = [0.3, 0.9, 0.5, 0.7, 0.95]
     found = weigh(way(Markov), trials_of(y=MOODS), 5, 15_000, stay=stays)
     exact = [np.log(markov_chances(MOODS, stay)).sum() for stay in stays]
@@ -70,9 +70,9 @@ def test_noise_tells_the_variance(cls, parameters):
 @BOTH_WAYS
 def test_a_result_does_not_depend_on_earlier_calls(way):
     def last(*earlier):
-        weigher = Weigher(way(Markov), trials_of(y=MOODS), {}, {})
+        estimator = LikelihoodEstimator(way(Markov), trials_of(y=MOODS), {}, {})
         for stay in (*earlier, 0.8):
-            found = weigher.weigh(
+            found = estimator.weigh(
                 np.random.default_rng(1), {"stay": np.full(3, stay)}, 3, 50, False
             )
         return found.log_likelihood.tolist()
@@ -129,7 +129,7 @@ def test_independent_trials_share_their_simulations():
             return {"y": rng.random(self.size) < dose}
 
     trials = trials_of(y=[1, 0, 1, 0, 1, 0, 1], dose=[0.7, 0.2] * 3 + [0.2], unused=range(7))
-    assert Weigher(Dose, trials, {}, {}).least_copies == 4
+    assert LikelihoodEstimator(Dose, trials, {}, {}).least_copies == 4
     assert_unbiased(weigh(Dose, trials, 8000, 4), np.log(0.7**3 * 0.8**3 * 0.2))
     assert calls.count(32_000) == 2
     with pytest.raises(ValueError, match="at least 4"):
@@ -192,7 +192,9 @@ def test_methods_receive_what_they_name():
     trials = trials_of(
         outcomes=["reward"], y=[np.nan, 1], side=["l", "r"], lit=[True, False], reward=[0, 2.5]
     )
-    Weigher(Watcher, trials, {"p": 0.5, "gain": 3}, {}).weigh(np.random.default_rng(), {}, 2, 1, 0)
+    LikelihoodEstimator(Watcher, trials, {"p": 0.5, "gain": 3}, {}).weigh(
+        np.random.default_rng(), {}, 2, 1, 0
+    )
     assert seen == [("l", 1, 3), ("r", 0, 3), ([1, 1], "i", [2.5, 2.5], 7)]
     assert type(seen[0][1]) is int
 
@@ -355,6 +357,6 @@ def test_each_object_has_its_own_constants():
         def learn(self, rng):
             self.start.reverse()
 
-    weigher = Weigher(Editing, trials_of(y=[1, 1, 1]), {"start": [0.2, 0.8]}, {})
-    found = [weigher.weigh(np.random.default_rng(), {}, 1, 1, False) for _ in range(2)]
+    estimator = LikelihoodEstimator(Editing, trials_of(y=[1, 1, 1]), {"start": [0.2, 0.8]}, {})
+    found = [estimator.weigh(np.random.default_rng(), {}, 1, 1, False) for _ in range(2)]
     assert [each.log_likelihood[0] for each in found] == pytest.approx([np.log(0.128)] * 2)

@@ -20,8 +20,8 @@ import psutil
 from distributed import KilledWorker, Scheduler, Security, SpecCluster, Status
 
 from bayesweep.errors import RunError
-from bayesweep.execution.cluster.fleet import Fleet
 from bayesweep.execution.cluster.scripts import Scripts
+from bayesweep.execution.cluster.worker_jobs import WorkerJobs
 from bayesweep.execution.cluster.workers import DASK_CONFIG, Demand, Workers, own_client
 from bayesweep.wording import counted
 
@@ -87,7 +87,7 @@ class BatchWorkers(Workers):
         self._cluster = self._start_scheduler(stack)
         self.client = stack.enter_context(own_client(self._cluster))
         address = self._cluster.scheduler.contact_address or self._cluster.scheduler_address
-        self._fleet = Fleet(self._group, self._scripts, address, self._most, self._say)
+        self._fleet = WorkerJobs(self._group, self._scripts, address, self._most, self._say)
         watcher = threading.Thread(target=self._watch, daemon=True)
         watcher.start()
         stack.callback(watcher.join)

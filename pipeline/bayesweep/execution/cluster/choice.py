@@ -8,8 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from bayesweep.errors import InputError, RunError
 from bayesweep.execution.cluster.commands import Rejected
+from bayesweep.execution.cluster.job_records import (
+    DRIVER_VARIABLE,
+    SCHEDULERS,
+    check_no_driver,
+    groups,
+)
 from bayesweep.execution.cluster.profile import Profile
-from bayesweep.execution.cluster.roster import DRIVER_VARIABLE, SCHEDULERS, check_no_driver, groups
 
 if TYPE_CHECKING:
     from bayesweep.execution.cluster.workers import Workers

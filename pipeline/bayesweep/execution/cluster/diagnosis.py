@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from bayesweep.execution.cluster.roster import log_tail
+from bayesweep.execution.cluster.job_records import log_tail
 
 _CAUSES = {
     r"not a valid network interface|doesn't have an IPv4": (

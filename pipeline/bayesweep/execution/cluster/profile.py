@@ -9,7 +9,7 @@ from dask.utils import parse_bytes
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator
 
 from bayesweep.errors import InputError, suggest
-from bayesweep.execution.cluster.roster import SCHEDULERS
+from bayesweep.execution.cluster.job_records import SCHEDULERS
 from bayesweep.study.bundled import find
 from bayesweep.study.problems import Problem, whole
 from bayesweep.study.yaml_file import Origin, read_yaml, validated

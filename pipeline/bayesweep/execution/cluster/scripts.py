@@ -17,8 +17,8 @@ from dask.utils import parse_bytes
 from distributed import Security
 
 from bayesweep.errors import InputError
+from bayesweep.execution.cluster.job_records import DRIVER_VARIABLE, SCHEDULERS, Group, Role
 from bayesweep.execution.cluster.profile import Profile
-from bayesweep.execution.cluster.roster import DRIVER_VARIABLE, SCHEDULERS, Group, Role
 from bayesweep.study.problems import Problem, under
 
 MIN_WORKER_BYTES = 200 * 10**6  # Python and Dask alone need this much

@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.special import log_softmax, softmax
 
-from bayesweep.inference.chain.contrasts import Contrasts
+from bayesweep.adaptive.surrogate_likelihood.contrasts import Contrasts
+from bayesweep.estimates.polynomials import REACH, quadratic, whitening
+from bayesweep.estimates.scale import Scale
 from bayesweep.inference.estimators.joint.relevance import differ, differences
-from bayesweep.inference.polynomials import REACH, quadratic, whitening
-from bayesweep.inference.scale import Scale
 
 SCALE_ROWS = 10_000
 MOST_STATISTICS = 40  # that differ most between the models

@@ -6,48 +6,48 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from bayesweep.inference.basis import Basis
 from bayesweep.inference.comparison import ATYPICAL
+from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.estimators.density import singles
 from bayesweep.inference.isolation import isolations
 from bayesweep.inference.posteriors.prior_rows import first_fitted
-from bayesweep.inference.usable import EVERY_DESIGN, WeightedRows
+from bayesweep.inference.prior_rows import EVERY_DESIGN, WeightedRows
 
 COLUMNS = ["observed", "statistic", "joint", "model", "below", "p_value", "atypical"]
 REPEATS = 100  # datasets that only repeat another; a simulator with noise seldom gives so many
 
 
-def fit_table(basis: Basis) -> pd.DataFrame:
+def fit_table(context: AnalysisContext) -> pd.DataFrame:
     rows = [
         (c.observed, c.statistic, False, model, each.below, each.p_value)
-        for c in basis.once(singles).values()
+        for c in context.once(singles).values()
         for model, each in c.by_model.items()
     ]
-    for model, usable in basis.models.items():
+    for model, usable in context.models.items():
         groups = defaultdict(list)
-        for dataset in basis.question.observed:
-            if len((view := basis.own_view(model, dataset)).statistics) > 1:
+        for dataset in context.request.observed:
+            if len((view := context.own_view(model, dataset)).statistics) > 1:
                 groups[usable.design_of(dataset), view].append(dataset)
         for (design, view), datasets in groups.items():
-            fits = isolations(basis, model, design, view, datasets, len(groups))
+            fits = isolations(context, model, design, view, datasets, len(groups))
             rows += [
                 (dataset.name, view.label, True, model, math.nan, fit.p_value)
                 for dataset, fit in zip(datasets, fits, strict=True)
             ]
-    order = {dataset.name: k for k, dataset in enumerate(basis.question.observed)}
+    order = {dataset.name: k for k, dataset in enumerate(context.request.observed)}
     rows.sort(key=lambda row: order[row[0]])
     table = pd.DataFrame([(*row, row[-1] < ATYPICAL) for row in rows], columns=COLUMNS)
     return table.astype({"joint": bool, "below": float, "p_value": float, "atypical": bool})
 
 
-def deterministic_models(basis: Basis) -> list[str]:
+def deterministic_models(context: AnalysisContext) -> list[str]:
     """Those whose statistics show no noise once their parameters are fixed."""
     verdicts: dict[str, list[bool]] = defaultdict(list)
-    for (_, model), each in basis.once(first_fitted).items():
+    for (_, model), each in context.once(first_fitted).items():
         verdicts[model] += [each.best_fit.is_deterministic] if each.best_fit else []
     return [
         model
-        for (model, design), sample in basis.samples.items()
+        for (model, design), sample in context.samples.items()
         if design == EVERY_DESIGN
         and (np.mean(verdicts[model]) > 0.5 if verdicts[model] else _only_repeats(sample.rows))
     ]

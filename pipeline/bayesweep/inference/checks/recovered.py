@@ -45,7 +45,7 @@ def recovered_from(findings: "Findings", truths: Sequence[Truth]) -> Recovered:
         pd.DataFrame(true, columns=[*keys, "true"]).merge(
             posteriors[[*keys, "mean", "sd", "low", "high"]], "left", keys
         ),
-        list(findings.question.adaptive),
+        list(findings.request.trialwise),
     )
 
 

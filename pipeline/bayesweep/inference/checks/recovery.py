@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesweep.inference.basis import MAX_STATISTICS, Basis
 from bayesweep.inference.checks.classifier import trained
+from bayesweep.inference.context import MAX_STATISTICS, AnalysisContext
 from bayesweep.inference.estimators.joint import contenders
-from bayesweep.inference.usable import EVERY_DESIGN
+from bayesweep.inference.prior_rows import EVERY_DESIGN
 
 BINS = 10  # tenths of the predicted probability, as is usual
 FEWEST_ROWS, MOST_ROWS = 40, 25_000  # of each model: in all, and to train on
@@ -27,17 +27,17 @@ class Recovery:
     datasets: int  # held out
 
 
-def find_recovery(basis: Basis) -> Recovery | None:
+def find_recovery(context: AnalysisContext) -> Recovery | None:
     """On the joint statistics that were observed, or all if none was. Designs are pooled."""
-    statistics, models = contenders(basis)
-    observed = basis.question.observed
+    statistics, models = contenders(context)
+    observed = context.request.observed
     statistics = [s for s in statistics if any(s in each.values for each in observed)] or statistics
     if len(models) < 2 or not 0 < len(statistics) <= MAX_STATISTICS:
         return None
     samples = {
-        m: basis.samples[m, EVERY_DESIGN] for m in models if (m, EVERY_DESIGN) in basis.samples
+        m: context.samples[m, EVERY_DESIGN] for m in models if (m, EVERY_DESIGN) in context.samples
     }
-    view = basis.view(statistics, observed[0] if observed else None)
+    view = context.view(statistics, observed[0] if observed else None)
     seen, unseen = (list[tuple[np.ndarray, np.ndarray]]() for _ in range(2))
     for sample in samples.values():
         values, places = view.defined(rows := sample.rows)

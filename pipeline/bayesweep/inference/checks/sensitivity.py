@@ -7,15 +7,15 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from bayesweep.inference.basis import Basis
+from bayesweep.estimates.intervals import ratio
 from bayesweep.inference.comparison import Comparison
+from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.counts.histogram import Histogram, cuts_for
 from bayesweep.inference.counts.likelihoods import likelihoods
 from bayesweep.inference.counts.passes import Cuts, Tally, nearby_in
 from bayesweep.inference.estimators.density import singles
 from bayesweep.inference.graph import Span, add_by_key, fold
-from bayesweep.inference.intervals import ratio
-from bayesweep.inference.usable import EVERY_DESIGN, Design, UsableRows
+from bayesweep.inference.prior_rows import EVERY_DESIGN, Design, PriorRows
 from bayesweep.study.priors import Prior
 
 PARTS = 5  # of equal prior probability; more would leave each too few rows
@@ -27,14 +27,14 @@ Part = tuple[str, float, float, float]  # a parameter; its least, median and gre
 Asked = Mapping[Design, tuple[Cuts, Cuts]]  # where to cut each statistic, and its observed values
 
 
-def sensitivity_table(basis: Basis) -> pd.DataFrame:
-    question, counts = basis.question, basis.counts
-    early = {dataset.name for dataset in question.observed[:MOST_OBSERVED]}
+def sensitivity_table(context: AnalysisContext) -> pd.DataFrame:
+    request, counts = context.request, context.counts
+    early = {dataset.name for dataset in request.observed[:MOST_OBSERVED]}
     groups: dict[tuple[str, Design, str], list[Comparison]] = defaultdict(list)
-    for comparison in basis.once(singles).values():
+    for comparison in context.once(singles).values():
         for model, own in comparison.by_model.items() if len(comparison.by_model) > 1 else ():
             is_estimated = own.target and own.target.kind != "impossible"
-            is_drawn = question.priors.get(model) or question.imported.get(model)
+            is_drawn = request.priors.get(model) or request.imported.get(model)
             if comparison.observed in early and is_estimated and is_drawn:
                 groups[model, own.design, comparison.statistic].append(comparison)
     meetings = {key: [counts.meetings[c.key][key[0]] for c in each] for key, each in groups.items()}
@@ -43,9 +43,11 @@ def sensitivity_table(basis: Basis) -> pd.DataFrame:
         cuts, values = asked[model].setdefault(design, ({}, {}))
         cuts[name] = cuts_for(met[0].histogram.shape, [x for m in met for x in m.target.limits])
         values[name] = np.unique([each.neighbours.observed for each in met])
-    parts = {model: _parts_of(model, basis) for model in asked}
-    jobs = {model: (basis.models[model], asked[model], parts[model]) for model in asked}
-    found = basis.compute({m: fold(_count, _merged, job, job[0].spans) for m, job in jobs.items()})
+    parts = {model: _parts_of(model, context) for model in asked}
+    jobs = {model: (context.models[model], asked[model], parts[model]) for model in asked}
+    found = context.compute(
+        {m: fold(_count, _merged, job, job[0].spans) for m, job in jobs.items()}
+    )
 
     rows: list[tuple] = []
     for (model, design, name), group in groups.items():
@@ -80,13 +82,13 @@ def reversals(table: pd.DataFrame) -> pd.DataFrame:
     return both.iloc[(both.high_against / both.low_for).argsort(kind="stable")]
 
 
-def _parts_of(model: str, basis: Basis) -> list[Part]:
-    priors, parts = basis.question.prior_of(model), []
-    for name in basis.question.imported.get(model, priors):
+def _parts_of(model: str, context: AnalysisContext) -> list[Part]:
+    priors, parts = context.request.prior_of(model), []
+    for name in context.request.imported.get(model, priors):
         if name in priors and priors.is_alone(name):
             own = _split(priors[name])
         else:
-            rows = basis.samples[model, EVERY_DESIGN].rows
+            rows = context.samples[model, EVERY_DESIGN].rows
             own = _split_draws(rows.parameters[name], rows.weights)
         parts += [(name, *part) for part in own]
     return parts
@@ -124,7 +126,7 @@ def _split(prior: Prior) -> list[tuple[float, float, float]]:
     return parts
 
 
-def _count(job: tuple[UsableRows, Asked, list[Part]], span: Span) -> tuple[dict, dict]:
+def _count(job: tuple[PriorRows, Asked, list[Part]], span: Span) -> tuple[dict, dict]:
     usable, asked, parts = job
     tallies, nearby = {}, {}
     for design, rows in usable.by_design(span, asked):

@@ -12,8 +12,8 @@ from bayesweep.inference.counts.nearby import Neighbours
 from bayesweep.inference.counts.passes import survey_graph, tally_graph
 from bayesweep.inference.counts.targets import Target, choose_targets
 from bayesweep.inference.graph import Scheduler, compute
-from bayesweep.inference.question import Question
-from bayesweep.inference.usable import EVERY_DESIGN, Design, UsableRows
+from bayesweep.inference.prior_rows import EVERY_DESIGN, Design, PriorRows
+from bayesweep.inference.request import ComparisonRequest
 
 
 class Meeting(NamedTuple):
@@ -41,10 +41,12 @@ class Counts:
         return min(filter(None, spreads), default=0.0)
 
 
-def count(models: Mapping[str, UsableRows], question: Question, scheduler: Scheduler) -> Counts:
+def count(
+    models: Mapping[str, PriorRows], request: ComparisonRequest, scheduler: Scheduler
+) -> Counts:
     statistics = list(dict.fromkeys(name for each in models.values() for name in each.statistics))
     ready = {m: each for m, each in models.items() if each.statistics and not each.obstacle}
-    graphs = {m: survey_graph(each, _observed_values(each, question)) for m, each in ready.items()}
+    graphs = {m: survey_graph(each, _observed_values(each, request)) for m, each in ready.items()}
     whole, shapes, nearby = dict.fromkeys(statistics, True), {}, {}
     for model, surveys in compute(graphs, scheduler).items():
         for design, survey in surveys.items():
@@ -56,10 +58,10 @@ def count(models: Mapping[str, UsableRows], question: Question, scheduler: Sched
 
     planned = {}
     limits: dict[tuple, list[float]] = defaultdict(list)
-    for dataset in question.observed:
+    for dataset in request.observed:
         designs = {model: usable.design_of(dataset) for model, usable in ready.items()}
         for name in (each for each in statistics if each in dataset.values):
-            value, spec = dataset.values[name], question.spec(name)
+            value, spec = dataset.values[name], request.spec(name)
             keys = [key for m, design in designs.items() if (key := (m, design, name)) in shapes]
             own = [shapes[key] for key in keys]
             near = [nearby[key].around(value, shapes[key].spread) for key in keys]
@@ -90,10 +92,12 @@ def count(models: Mapping[str, UsableRows], question: Question, scheduler: Sched
     return Counts(meetings, pooled, whole)
 
 
-def _observed_values(usable: UsableRows, question: Question) -> dict[Design, dict[str, np.ndarray]]:
+def _observed_values(
+    usable: PriorRows, request: ComparisonRequest
+) -> dict[Design, dict[str, np.ndarray]]:
     found: dict[Design, dict[str, list[float]]] = {EVERY_DESIGN: {}}
     given = set(usable.statistics)
-    for dataset in question.observed:
+    for dataset in request.observed:
         own = found.setdefault(usable.design_of(dataset), {})
         for name in given.intersection(dataset.values):
             own.setdefault(name, []).append(dataset.values[name])

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesweep.inference.counts.shape import Shape
-from bayesweep.inference.intervals import Totals
+from bayesweep.estimates.intervals import Totals
+from bayesweep.estimates.shape import Shape
 
 
 def count_below(values: np.ndarray, weights: np.ndarray | None, cuts: np.ndarray) -> np.ndarray:

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from bayesweep.estimates.intervals import UNKNOWN, Estimate, probability
 from bayesweep.inference.counts.histogram import Histogram
 from bayesweep.inference.counts.local_density import densities
 from bayesweep.inference.counts.nearby import Neighbours
 from bayesweep.inference.counts.targets import Target, Window
-from bayesweep.inference.intervals import UNKNOWN, Estimate, probability
 
 
 def likelihoods(

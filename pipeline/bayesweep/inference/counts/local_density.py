@@ -12,12 +12,12 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy.special import gammaincinv
 
+from bayesweep.estimates.intervals import TAIL, Estimate, Totals, Z
 from bayesweep.inference.counts import local_fit
 from bayesweep.inference.counts.histogram import Cumulative, Histogram
 from bayesweep.inference.counts.local_fit import CELLS, Windows
 from bayesweep.inference.counts.nearby import Neighbours
 from bayesweep.inference.counts.plain_counts import held_to_counts
-from bayesweep.inference.intervals import TAIL, Estimate, Totals, Z
 
 LADDER = 1.35 ** np.arange(24)  # half-widths to try, in units of the narrowest
 FEWEST = 12  # datasets on one side of the narrowest window

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import bdtr, chdtrc
 
-from bayesweep.inference.counts.shape import HUGE, MIN_REPEATS
+from bayesweep.estimates.shape import HUGE, MIN_REPEATS
 
 KEPT = 256  # distinct values on each side: enough to see that a twentieth of answers are heaped
 NEAREST = 32  # of those, the ones that say whether values repeat at the observed one

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from bayesweep.estimates.intervals import Totals
+from bayesweep.estimates.shape import Shape, find_shape
 from bayesweep.inference.counts.histogram import count_below
 from bayesweep.inference.counts.nearby import Nearby
-from bayesweep.inference.counts.shape import Shape, find_shape
 from bayesweep.inference.graph import Span, add_by_key, fold
-from bayesweep.inference.intervals import Totals
-from bayesweep.inference.usable import Design, UsableRows, WeightedRows
+from bayesweep.inference.prior_rows import Design, PriorRows, WeightedRows
 
 PILOT_ROWS = 2**15
 PILOT_VALUES = 2**21  # models with many statistics get a shorter pilot
@@ -77,17 +77,17 @@ def nearby_in(rows: WeightedRows, observed: Cuts) -> dict[str, Nearby]:
     }
 
 
-def survey_graph(usable: UsableRows, observed: Mapping[Design, Cuts]) -> Any:
+def survey_graph(usable: PriorRows, observed: Mapping[Design, Cuts]) -> Any:
     """Gives a Survey for each of the designs that has rows."""
     return fold(_survey, add_by_key, (usable, observed), usable.spans)
 
 
-def tally_graph(usable: UsableRows, cuts: Mapping[Design, Cuts]) -> Any:
+def tally_graph(usable: PriorRows, cuts: Mapping[Design, Cuts]) -> Any:
     """Gives a Tally for each design."""
     return fold(_tally, add_by_key, (usable, cuts), usable.spans)
 
 
-def _survey(job: tuple[UsableRows, Mapping[Design, Cuts]], span: Span) -> dict[Hashable, Survey]:
+def _survey(job: tuple[PriorRows, Mapping[Design, Cuts]], span: Span) -> dict[Hashable, Survey]:
     usable, designs = job
     width = len(usable.simulations.models[usable.model].statistics)
     share = min(PILOT_ROWS, max(PILOT_VALUES // width, 1024)) / usable.rows
@@ -101,7 +101,7 @@ def _survey(job: tuple[UsableRows, Mapping[Design, Cuts]], span: Span) -> dict[H
     return surveys
 
 
-def _tally(job: tuple[UsableRows, Mapping[Design, Cuts]], span: Span) -> dict[Hashable, Tally]:
+def _tally(job: tuple[PriorRows, Mapping[Design, Cuts]], span: Span) -> dict[Hashable, Tally]:
     usable, cuts = job
     return {d: Tally.of(rows, cuts[d]) for d, rows in usable.by_design(span, cuts)}
 

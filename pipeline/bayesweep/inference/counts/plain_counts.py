@@ -5,9 +5,9 @@ import math
 import numpy as np
 from scipy.special import gammaincinv, xlogy
 
+from bayesweep.estimates.intervals import TAIL, Estimate
+from bayesweep.estimates.shape import MIN_REPEATS
 from bayesweep.inference.counts.nearby import KEPT, Neighbours
-from bayesweep.inference.counts.shape import MIN_REPEATS
-from bayesweep.inference.intervals import TAIL, Estimate
 
 SIZES = 2 ** np.arange(2, int(math.log2(KEPT)) + 1)  # distinct values in each count
 DISAGREES = 10.0  # in deviance; a sound fit meets it in one of its counts about once in 100

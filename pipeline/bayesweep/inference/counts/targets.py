@@ -3,11 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from typing import Literal
 
+from bayesweep.estimates.shape import Shape, rounding_of
 from bayesweep.inference.counts.nearby import Neighbours, repeat_alike
-from bayesweep.inference.counts.shape import Shape
 
 Window = tuple[float, float]  # from the first up to, but not including, the second
 WIDE = 200  # whole numbers that spread further than this borrow strength from their neighbours
@@ -68,16 +67,6 @@ def _with_tail(target: Target, tail: Window, value: float) -> Target:
     if (at := target.at) is not None and (at < tail[0] or at >= tail[1]):
         note = f"{value:g} lies between two steps, and the tail leaves out the nearer, {at:.4g}"
     return replace(target, tail=tail, tail_note=note)
-
-
-def rounding_of(value: float, digits: int = 3) -> float:
-    """Half a unit of the last digit typed, taking at least this many digits as significant."""
-    if value == round(value):
-        return 0.0
-    typed = Decimal(repr(float(value)))
-    return 0.5 * 10.0 ** min(
-        int(typed.as_tuple().exponent), max(typed.adjusted() + 1 - digits, -3), -1
-    )
 
 
 def _around(value: float, margin: float) -> Window:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Protocol
 
-from bayesweep.inference.basis import Basis
 from bayesweep.inference.comparison import Comparison, Weighs
+from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.estimators import density, full, joint_rounds, tail
 
 
@@ -15,7 +15,7 @@ class Estimator(Protocol):
     def method(self, comparisons: Sequence[Comparison]) -> str:
         """How it came by these, for the report's methods."""
 
-    def estimate(self, basis: Basis) -> Iterable[Comparison]:
+    def estimate(self, context: AnalysisContext) -> Iterable[Comparison]:
         """Each model's evidence, for the observed datasets that this estimator applies to."""
 
 

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from bayesweep.inference.basis import Basis
+from bayesweep.estimates.intervals import Estimate
 from bayesweep.inference.comparison import Comparison, Likelihood, Weighs
+from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.counts.counting import Meeting
 from bayesweep.inference.counts.likelihoods import is_overruled, likelihoods
 from bayesweep.inference.estimators.single import compared, described
-from bayesweep.inference.intervals import Estimate
 
 TITLE = "Bayes factor"
 WEIGHS = Weighs.STATISTIC
@@ -30,14 +30,14 @@ def method(comparisons: Sequence[Comparison]) -> str:
     ) + " ".join(how for kind, how in _HOW.items() if kind in kinds)
 
 
-def estimate(basis: Basis) -> Iterator[Comparison]:
-    yield from basis.once(singles).values()
+def estimate(context: AnalysisContext) -> Iterator[Comparison]:
+    yield from context.once(singles).values()
 
 
-def singles(basis: Basis) -> dict[tuple[str, str], Comparison]:
+def singles(context: AnalysisContext) -> dict[tuple[str, str], Comparison]:
     """By observed dataset and statistic."""
-    fits, found = _fits(basis), {}
-    for dataset, statistic, meetings in basis.meetings():
+    fits, found = _fits(context), {}
+    for dataset, statistic, meetings in context.meetings():
         estimates = {m: fits.get((dataset.name, statistic, m)) for m in meetings}
         if any(
             e and is_overruled(meetings[m].target, meetings[m].neighbours, e)
@@ -45,33 +45,35 @@ def singles(basis: Basis) -> dict[tuple[str, str], Comparison]:
         ):
             meetings = {m: _counted(each) for m, each in meetings.items()}
             estimates = {
-                m: e and _estimates(basis, statistic, [meetings[m]])[0]
+                m: e and _estimates(context, statistic, [meetings[m]])[0]
                 for m, e in estimates.items()
             }
-        own = {m: _likelihood(basis, m, meetings[m], each) for m, each in estimates.items()}
+        own = {m: _likelihood(context, m, meetings[m], each) for m, each in estimates.items()}
         is_density = any(each.target.kind == "density" for each in meetings.values())
         kind = "density" if is_density else "probability"
-        found[dataset.name, statistic] = compared(basis, dataset, statistic, "density", kind, own)
+        found[dataset.name, statistic] = compared(context, dataset, statistic, "density", kind, own)
     return found
 
 
-def _fits(basis: Basis) -> dict[tuple[str, str, str], Estimate]:
+def _fits(context: AnalysisContext) -> dict[tuple[str, str, str], Estimate]:
     """All the values that meet the same rows are fitted at once, which is several times faster."""
     batches: dict[tuple, dict[str, Meeting]] = defaultdict(dict)
-    for dataset, statistic, meetings in basis.meetings():
+    for dataset, statistic, meetings in context.meetings():
         for model, meeting in meetings.items():
             if meeting.histogram.totals.has_datasets:
                 batches[statistic, model, meeting.design][dataset.name] = meeting
     return {
         (name, statistic, model): found
         for (statistic, model, _), batch in batches.items()
-        for name, found in zip(batch, _estimates(basis, statistic, [*batch.values()]), strict=True)
+        for name, found in zip(
+            batch, _estimates(context, statistic, [*batch.values()]), strict=True
+        )
     }
 
 
-def _estimates(basis: Basis, statistic: str, batch: list[Meeting]) -> list[Estimate]:
+def _estimates(context: AnalysisContext, statistic: str, batch: list[Meeting]) -> list[Estimate]:
     targets, neighbours = [each.target for each in batch], [each.neighbours for each in batch]
-    width = basis.counts.narrowest_spread(statistic)
+    width = context.counts.narrowest_spread(statistic)
     return likelihoods(batch[0].histogram, targets, neighbours, width)
 
 
@@ -80,10 +82,12 @@ def _counted(meeting: Meeting) -> Meeting:
     return meeting._replace(target=replace(target.fallback or target, ties=target.ties))
 
 
-def _likelihood(basis: Basis, model: str, meeting: Meeting, found: Estimate | None) -> Likelihood:
+def _likelihood(
+    context: AnalysisContext, model: str, meeting: Meeting, found: Estimate | None
+) -> Likelihood:
     target, histogram = meeting.target, meeting.histogram
     if target.kind == "impossible":
-        return described(basis, model, meeting, None, target.note)
+        return described(context, model, meeting, None, target.note)
     values, shares = histogram.point_masses
     is_left_out = target.kind == "density" and not target.lumpy
     heavy = ""
@@ -97,4 +101,4 @@ def _likelihood(basis: Basis, model: str, meeting: Meeting, found: Estimate | No
         why_bound = f"too few of {model}'s {datasets} came near the observed value"
     else:
         why_bound = f"{model} never reached the observed value in {datasets}"
-    return described(basis, model, meeting, found, target.note, why_bound, heavy)
+    return described(context, model, meeting, found, target.note, why_bound, heavy)

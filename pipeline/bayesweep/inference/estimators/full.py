@@ -5,11 +5,12 @@ This is importance sampling squared (Tran, Scharth, Pitt and Kohn 2013, arXiv:13
 
 from collections.abc import Iterator, Sequence
 
-from bayesweep.inference.adaptive.evidence import Problem
-from bayesweep.inference.adaptive.results import TrackResult, track_results
-from bayesweep.inference.basis import Basis
+from bayesweep.adaptive.protocol import FitResult
+from bayesweep.adaptive.trialwise.evidence import Problem
+from bayesweep.estimates.intervals import UNKNOWN, ZERO, Estimate
+from bayesweep.inference.adaptive_fits import trialwise_fits
 from bayesweep.inference.comparison import Comparison, Likelihood, Weighs
-from bayesweep.inference.intervals import UNKNOWN, ZERO, Estimate
+from bayesweep.inference.context import AnalysisContext
 from bayesweep.store.adaptive import AdaptiveModel
 
 TITLE = "Factor of all trials"
@@ -44,11 +45,11 @@ def method(comparisons: Sequence[Comparison]) -> str:
     )
 
 
-def estimate(basis: Basis) -> Iterator[Comparison]:
-    models, results = basis.question.selected_adaptive, basis.once(track_results)
-    for dataset in basis.question.observed if models else ():
+def estimate(context: AnalysisContext) -> Iterator[Comparison]:
+    models, results = context.request.selected_trialwise, context.once(trialwise_fits)
+    for dataset in context.request.observed if models else ():
         by_model = {
-            name: _likelihood(model, dataset.name, results[dataset.name, name])
+            name: _likelihood(model, dataset.name, results[dataset.name][name].result)
             for name, model in models.items()
         }
         first = next(iter(models.values()))
@@ -59,14 +60,14 @@ def estimate(basis: Basis) -> Iterator[Comparison]:
         )
 
 
-def _likelihood(model: AdaptiveModel, observed: str, result: TrackResult) -> Likelihood:
+def _likelihood(model: AdaptiveModel, observed: str, result: FitResult) -> Likelihood:
     found, caveats = result.evidence, []
-    pending, done, failed = result.counts
+    pending, done, failed = result.status.counts(model.rows)
     if pending:
         caveats.append(f"unfinished run: some adaptive rows of {model.name} are pending")
     if failed:
         caveats.append(f"failed rows of {model.name} widen the interval")
-    if done and not result.is_vetted:
+    if done and result.status.checked_code is None:
         caveats.append("an earlier release weighed these trials: run again to have them checked")
     estimate, notes = UNKNOWN, []
     if found.problem is None:

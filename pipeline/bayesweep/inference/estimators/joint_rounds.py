@@ -7,14 +7,15 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from bayesweep.adaptive.protocol import FitResult
+from bayesweep.adaptive.surrogate_likelihood.evidence import Doubt
 from bayesweep.data.observed import Observed
-from bayesweep.inference.basis import Basis
-from bayesweep.inference.chain.evidence import Doubt
-from bayesweep.inference.chain.results import JointResult, joint_results
+from bayesweep.estimates.intervals import UNKNOWN, Estimate
+from bayesweep.inference.adaptive_fits import joint_fits
 from bayesweep.inference.comparison import Comparison, Likelihood
+from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.estimators import joint
-from bayesweep.inference.intervals import UNKNOWN, Estimate
-from bayesweep.simulators.joint_rounds import together
+from bayesweep.plan.joint_rounds import together
 
 TITLE, WEIGHS = joint.TITLE, joint.WEIGHS
 
@@ -55,22 +56,23 @@ def method(comparisons: Sequence[Comparison]) -> str:
     )
 
 
-def estimate(basis: Basis) -> list[Comparison]:
-    if not basis.question.joint_rounds:
-        return joint.estimate(basis)
-    results, datasets = basis.once(joint_results), basis.question.observed
-    others = [] if all(each.name in results for each in datasets) else joint.estimate(basis)
+def estimate(context: AnalysisContext) -> list[Comparison]:
+    if not context.request.joint_rounds:
+        return joint.estimate(context)
+    results, datasets = context.once(joint_fits), context.request.observed
+    others = [] if all(each.name in results for each in datasets) else joint.estimate(context)
     found = {each.observed: replace(each, cautions=[*each.cautions, FROM_PRIOR]) for each in others}
-    given = {name: usable.statistics for name, usable in basis.models.items()}
-    statistics = together(given, basis.question.joint)[0]
+    given = {name: usable.statistics for name, usable in context.models.items()}
+    statistics = together(given, context.request.joint)[0]
     for dataset in (each for each in datasets if each.name in results):
         observed = [name for name in statistics if name in dataset.values]
-        found[dataset.name] = _compared(dataset, observed, results[dataset.name])
+        fits = {model: fit.result for model, fit in results[dataset.name].items()}
+        found[dataset.name] = _compared(dataset, observed, fits)
     return [found[each.name] for each in datasets if each.name in found]
 
 
 def _compared(
-    dataset: Observed, statistics: list[str], results: Mapping[str, JointResult]
+    dataset: Observed, statistics: list[str], results: Mapping[str, FitResult]
 ) -> Comparison:
     shifts, kind, clash = _common_measure(statistics, results)
     by_model = {}
@@ -82,7 +84,7 @@ def _compared(
             notes.append(_ADVICE[found.doubt].format(model=model, statistic=found.statistic))
         elif clash:
             notes.append(clash)
-        caveats = (f"failed rows of {model} widen the interval",) * bool(result.failed)
+        caveats = (f"failed rows of {model} widen the interval",) * bool(result.status.failed)
         estimate = UNKNOWN if clash or found.high == math.inf else estimate
         by_model[model] = Likelihood(estimate, tuple(notes), draws=result.key, caveats=caveats)
     label = ", ".join(statistics)
@@ -92,13 +94,15 @@ def _compared(
 
 
 def _common_measure(
-    statistics: list[str], results: Mapping[str, JointResult]
+    statistics: list[str], results: Mapping[str, FitResult]
 ) -> tuple[dict[str, float], str, str]:
     """What to add to each log evidence so that they compare, their kind, and why they cannot.
 
     A probability on a lattice becomes a density when it is spread over its step.
     """
-    fits = {m: each.notes for m, each in results.items() if each.evidence.high < math.inf}
+    fits = {
+        m: each.status.diagnostics for m, each in results.items() if each.evidence.high < math.inf
+    }
     shifts, kind = dict.fromkeys(fits, 0.0), "probability"
     for name in statistics:
         own = {m: each["kinds"][name] for m, each in fits.items() if name in each["weighed"]}

@@ -4,17 +4,17 @@ import math
 from dataclasses import replace
 
 from bayesweep.data.observed import Observed
-from bayesweep.inference.basis import Basis
+from bayesweep.estimates.intervals import Estimate, Totals
 from bayesweep.inference.comparison import Comparison, Likelihood
+from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.counts.counting import Meeting
 from bayesweep.inference.counts.targets import FEW
-from bayesweep.inference.intervals import Estimate, Totals
-from bayesweep.inference.usable import Design, UsableRows
+from bayesweep.inference.prior_rows import Design, PriorRows
 from bayesweep.wording import counted
 
 
 def compared(
-    basis: Basis,
+    context: AnalysisContext,
     dataset: Observed,
     statistic: str,
     estimator: str,
@@ -23,15 +23,15 @@ def compared(
 ) -> Comparison:
     """With the models that may give the statistic, though they have no rows to show for it."""
     by_model = {
-        model: found.get(model) or _without_rows(basis, usable, usable.design_of(dataset))
-        for model, usable in basis.models.items()
+        model: found.get(model) or _without_rows(context, usable, usable.design_of(dataset))
+        for model, usable in context.models.items()
         if statistic in usable.statistics or not usable.has_named_statistics
     }
     return Comparison(dataset.name, statistic, estimator, kind, by_model, dataset.cautions)
 
 
 def described(
-    basis: Basis,
+    context: AnalysisContext,
     model: str,
     meeting: Meeting,
     estimate: Estimate | None,
@@ -40,7 +40,7 @@ def described(
     remark: str = "",
 ) -> Likelihood:
     """An `estimate` of None is one that no further draws would give."""
-    usable, histogram, totals = basis.models[model], meeting.histogram, meeting.histogram.totals
+    usable, histogram, totals = context.models[model], meeting.histogram, meeting.histogram.totals
     known = Likelihood(
         design=meeting.design,
         draws=usable.draws_of(meeting.design),
@@ -69,21 +69,21 @@ def described(
     return replace(known, estimate=estimate, notes=tuple(filter(None, notes)))
 
 
-def _without_rows(basis: Basis, usable: UsableRows, design: Design) -> Likelihood:
+def _without_rows(context: AnalysisContext, usable: PriorRows, design: Design) -> Likelihood:
     model, final = usable.model, False
     if usable.obstacle:
         note = usable.obstacle
     elif not usable.has_named_statistics:
         note, final = f"every row of {model} failed", True
-    elif not basis.counts.histograms_of(model):
+    elif not context.counts.histograms_of(model):
         note = f"no draw of {model} lies within its new prior"
     else:
         note = f"{model} has no datasets of this design"
-        final = not any(name in basis.question.priors.get(model, {}) for name, _ in design)
+        final = not any(name in context.request.priors.get(model, {}) for name, _ in design)
     return Likelihood(notes=(note,), final=final, caveats=_caveats(usable, design))
 
 
-def _caveats(usable: UsableRows, design: Design, totals: Totals | None = None) -> tuple[str, ...]:
+def _caveats(usable: PriorRows, design: Design, totals: Totals | None = None) -> tuple[str, ...]:
     """What a reader should know about everything that comes from these rows."""
     model, notes = usable.model, []
     if usable.rows < usable.planned_rows:

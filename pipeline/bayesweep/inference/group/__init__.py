@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from bayesweep.inference.basis import Basis
 from bayesweep.inference.comparison import APPROXIMATE, Comparison
+from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.graph import Opaque
-from bayesweep.inference.group.errors import Cohort
+from bayesweep.inference.group.errors import EvidenceMatrix
 from bayesweep.inference.group.selection import Selection, select
 from bayesweep.inference.overall import MOST_CAVEATS, across_datasets
 from bayesweep.inference.tables import table_of
@@ -23,8 +23,8 @@ ENDS = [f"{name}_{end}" for name in RESULTS for end in ("low", "high")]
 NAMES = ["group", "statistic", "estimator", "model"]
 
 
-def group_table(comparisons: Iterable[Comparison], basis: Basis) -> pd.DataFrame:
-    label_of = {dataset.name: dataset.group for dataset in basis.question.observed}
+def group_table(comparisons: Iterable[Comparison], context: AnalysisContext) -> pd.DataFrame:
+    label_of = {dataset.name: dataset.group for dataset in context.request.observed}
     series = [each for each in across_datasets(comparisons) if len(each[0].by_model) > 1]
     labels = [np.array([label_of[each.observed] for each in own], object) for own in series]
     groups = [
@@ -39,9 +39,10 @@ def group_table(comparisons: Iterable[Comparison], basis: Basis) -> pd.DataFrame
             groups.append({})
             left_out.append(names)
     jobs = (
-        Opaque((Cohort.of(own), [*each.values()])) for own, each in zip(series, groups, strict=True)
+        Opaque((EvidenceMatrix.of(own), [*each.values()]))
+        for own, each in zip(series, groups, strict=True)
     )
-    found = basis.compute({k: dask.delayed(_select)(job) for k, job in enumerate(jobs)})
+    found = context.compute({k: dask.delayed(_select)(job) for k, job in enumerate(jobs)})
     rows = [
         row for k, own in enumerate(series) for row in _rows(own, groups[k], left_out[k], *found[k])
     ]
@@ -55,8 +56,8 @@ def _unmatched(series: list[Comparison]) -> tuple[str, ...]:
 
     Such evidence has no upper limit, so it leaves every interval open while the model is included.
     """
-    cohort = Cohort.of(series)
-    wins = ((cohort.evidence == 0) & ~cohort.is_bound).sum(axis=0)
+    matrix = EvidenceMatrix.of(series)
+    wins = ((matrix.evidence == 0) & ~matrix.is_bound).sum(axis=0)
     return tuple(
         model
         for model, won in zip(series[0].by_model, wins, strict=True)
@@ -106,13 +107,13 @@ def _notes(series: list[Comparison]) -> tuple[str, ...]:
 def individually(series: list[Comparison], weight_of: Callable[[str], float]) -> pd.DataFrame:
     """Each dataset's probabilities of the models, with its bounds placed as in the group result."""
     names, models = [each.observed for each in series], list(series[0].by_model)
-    logs = Cohort.of(series).evidence + np.log([weight_of(model) for model in models])
+    logs = EvidenceMatrix.of(series).evidence + np.log([weight_of(model) for model in models])
     return pd.DataFrame(softmax(logs, axis=1), names, models)
 
 
 def deciders(series: list[Comparison]) -> list[str]:
     """The datasets without any one of which the sum would put another model first."""
-    evidence = Cohort.of(series).evidence
+    evidence = EvidenceMatrix.of(series).evidence
     total = evidence.sum(axis=0)
     second, first = np.sort(total)[-2:]
     if first - second < np.log(CLEAR):  # the sum then decides nothing

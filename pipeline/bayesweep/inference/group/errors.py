@@ -13,7 +13,7 @@ IMPOSSIBLE = -1e9  # stands for the log of zero, and leaves a sum its precision
 
 
 @dataclass(frozen=True)
-class Cohort:
+class EvidenceMatrix:
     """Natural logs, shaped (participant, model). Errors have a first axis: down, then up."""
 
     evidence: np.ndarray  # each participant's best is 0
@@ -23,7 +23,7 @@ class Cohort:
     is_bound: np.ndarray
 
     @classmethod
-    def of(cls, comparisons: Sequence[Comparison]) -> "Cohort":
+    def of(cls, comparisons: Sequence[Comparison]) -> "EvidenceMatrix":
         cells = [[c.by_model[model] for model in comparisons[0].by_model] for c in comparisons]
         logs = [
             [(*each.estimate.logs, *each.estimate.widened_logs[1:]) for each in row]
@@ -39,7 +39,7 @@ class Cohort:
     @classmethod
     def of_logs(
         cls, logs: np.ndarray, draws: np.ndarray, is_unmatched: np.ndarray | bool = False
-    ) -> "Cohort":
+    ) -> "EvidenceMatrix":
         """From the values, their intervals' ends, and the ends that allow for failed rows.
 
         A bound stands at half its height, or at the rivals' mean evidence if that is less: what is
@@ -61,9 +61,9 @@ class Cohort:
         chance = np.where(is_bound, 0, ends[:2])
         return cls(centre - best, chance, ends[2:] - chance, draws, is_bound)
 
-    def __getitem__(self, chosen: np.ndarray) -> "Cohort":
+    def __getitem__(self, chosen: np.ndarray) -> "EvidenceMatrix":
         chance, unknown = self.chance[:, chosen], self.unknown[:, chosen]
-        return Cohort(
+        return EvidenceMatrix(
             self.evidence[chosen], chance, unknown, self.draws[chosen], self.is_bound[chosen]
         )
 

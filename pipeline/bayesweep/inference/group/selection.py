@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from bayesweep.inference.group.errors import Cohort
-from bayesweep.inference.group.simplex import Density, Particles, posterior
-from bayesweep.inference.intervals import TAIL, Z
+from bayesweep.estimates.intervals import TAIL, Z
+from bayesweep.inference.group.errors import EvidenceMatrix
+from bayesweep.inference.group.simplex import Density, FrequencySample, posterior
 
 PARTICLES = 1024  # of a rerun; their own error, of up to 0.03, is added to its end of an interval
 LARGE = 500  # participants, beyond which a rerun makes do with half as many particles
@@ -28,15 +28,15 @@ class Selection(NamedTuple):
     omnibus_risk: np.ndarray
 
 
-def select(cohort: Cohort, groups: list[np.ndarray]) -> tuple[list[Selection], np.ndarray]:
+def select(matrix: EvidenceMatrix, groups: list[np.ndarray]) -> tuple[list[Selection], np.ndarray]:
     """For everyone and then each group; and the probability that the groups share frequencies.
 
     Groups list their participants, and there are none, or else they hold everyone once.
     """
     rng = np.random.default_rng(0)
-    cohorts = [cohort, *(cohort[each] for each in groups)]
+    cohorts = [matrix, *(matrix[each] for each in groups)]
     posteriors = [posterior(each.evidence, rng) for each in cohorts]
-    size = PARTICLES // 2 if len(cohort.evidence) > LARGE else PARTICLES
+    size = PARTICLES // 2 if len(matrix.evidence) > LARGE else PARTICLES
     starts = [each.resampled(rng, size) for each in posteriors]
     extremes = [list(_extremes(*each)) for each in zip(cohorts, starts, strict=True)]
     moved = [
@@ -46,9 +46,11 @@ def select(cohort: Cohort, groups: list[np.ndarray]) -> tuple[list[Selection], n
     selections = list(map(_selection, posteriors, moved))
     if len(groups) < 2:
         return selections, np.full(3, np.nan)
-    members = [np.arange(len(cohort.evidence)), *groups]
+    members = [np.arange(len(matrix.evidence)), *groups]
 
-    def rerun(evidence: np.ndarray, everyone: Particles | None = None) -> list[Particles]:
+    def rerun(
+        evidence: np.ndarray, everyone: FrequencySample | None = None
+    ) -> list[FrequencySample]:
         parts = zip(starts[1:], groups, strict=True)
         return [
             everyone or starts[0].towards(Density.given(evidence), rng),
@@ -57,12 +59,12 @@ def select(cohort: Cohort, groups: list[np.ndarray]) -> tuple[list[Selection], n
 
     reruns = [
         *map(rerun, extremes[0], moved[0]),
-        *map(rerun, _extremes_of_sameness(cohort, members, starts)),
+        *map(rerun, _extremes_of_sameness(matrix, members, starts)),
     ]
     return selections, _same([posteriors, *reruns])
 
 
-def _selection(found: Particles, others: list[Particles]) -> Selection:
+def _selection(found: FrequencySample, others: list[FrequencySample]) -> Selection:
     models = len(found.points)
     exceedance = _exceedance(found)
     reruns = np.array([_exceedance(each) for each in (found, *others)]).clip(0, 1)
@@ -84,9 +86,9 @@ def _selection(found: Particles, others: list[Particles]) -> Selection:
     )
 
 
-def _extremes(cohort: Cohort, start: Particles) -> Iterator[np.ndarray]:
+def _extremes(matrix: EvidenceMatrix, start: FrequencySample) -> Iterator[np.ndarray]:
     """The evidence at its best and worst for each model, and for the risk."""
-    if not (cohort.chance.any() or cohort.unknown.any()):
+    if not (matrix.chance.any() or matrix.unknown.any()):
         return
     points, models = start.points, len(start.points)
     # Halfway between a frequency and its lead over the rest, so that one rerun serves both.
@@ -94,35 +96,35 @@ def _extremes(cohort: Cohort, start: Particles) -> Iterator[np.ndarray]:
     contrasts = np.zeros((models + 1, points.shape[1] + 1))
     contrasts[:-1, :-1] = leads - leads.mean(axis=1, keepdims=True)
     contrasts[-1] = np.append(-start.weights, 1)
-    effects = cohort.effects(np.c_[points, np.full(models, 1 / models)], contrasts)
-    best = np.array([cohort.worst(each) for each in effects[:-1]])
-    yield from (*best, *(cohort.worst(-each) for each in effects[:-1]))
-    yield from _across(cohort, effects[-1])
-    if len(bounded := np.flatnonzero(cohort.is_bound.any(axis=1))):  # which may even things out
-        shared_out = cohort.worst(effects[-1])
+    effects = matrix.effects(np.c_[points, np.full(models, 1 / models)], contrasts)
+    best = np.array([matrix.worst(each) for each in effects[:-1]])
+    yield from (*best, *(matrix.worst(-each) for each in effects[:-1]))
+    yield from _across(matrix, effects[-1])
+    if len(bounded := np.flatnonzero(matrix.is_bound.any(axis=1))):  # which may even things out
+        shared_out = matrix.worst(effects[-1])
         shared_out[bounded] = best[np.arange(len(bounded)) % models, bounded]
         yield shared_out
 
 
 def _extremes_of_sameness(
-    cohort: Cohort, members: list[np.ndarray], starts: list[Particles]
+    matrix: EvidenceMatrix, members: list[np.ndarray], starts: list[FrequencySample]
 ) -> Iterator[np.ndarray]:
-    effects = cohort.effects(starts[0].points, starts[0].weights[None])[0]
+    effects = matrix.effects(starts[0].points, starts[0].weights[None])[0]
     for rows, start in zip(members[1:], starts[1:], strict=True):
-        effects[:, :, rows] -= cohort[rows].effects(start.points, start.weights[None])[0]
-    return _across(cohort, effects)
+        effects[:, :, rows] -= matrix[rows].effects(start.points, start.weights[None])[0]
+    return _across(matrix, effects)
 
 
-def _across(cohort: Cohort, effects: np.ndarray) -> Iterator[np.ndarray]:
+def _across(matrix: EvidenceMatrix, effects: np.ndarray) -> Iterator[np.ndarray]:
     """From one extreme of a result to the other. Participants with a bound cross one by one."""
-    lowest, highest = cohort.worst(-effects), cohort.worst(effects)
-    has_bound = cohort.is_bound.any(axis=1)
+    lowest, highest = matrix.worst(-effects), matrix.worst(effects)
+    has_bound = matrix.is_bound.any(axis=1)
     turn = has_bound.cumsum() / max(has_bound.sum(), 1)
     for share in np.linspace(0, 1, PARTS + 1):
         yield lowest + np.where(has_bound, turn <= share, share)[:, None] * (highest - lowest)
 
 
-def _same(reruns: list[list[Particles]]) -> np.ndarray:
+def _same(reruns: list[list[FrequencySample]]) -> np.ndarray:
     """All together against the product of the groups, at even odds (Rigoux et al. 2014)."""
     odds = np.array(
         [everyone.log_marginal - sum(g.log_marginal for g in rest) for everyone, *rest in reruns]
@@ -131,11 +133,11 @@ def _same(reruns: list[list[Particles]]) -> np.ndarray:
     return expit(_interval(odds[0], odds - noise, odds + noise))
 
 
-def _exceedance(found: Particles) -> np.ndarray:
+def _exceedance(found: FrequencySample) -> np.ndarray:
     return np.bincount(found.points.argmax(axis=0), found.weights, len(found.points))
 
 
-def _credible(found: Particles) -> np.ndarray:
+def _credible(found: FrequencySample) -> np.ndarray:
     order = found.points.argsort(axis=1)
     running = found.weights[order].cumsum(axis=1)
     models = np.arange(len(order))
@@ -143,7 +145,7 @@ def _credible(found: Particles) -> np.ndarray:
     return found.points[models, order[models, places]]
 
 
-def _log_odds_of_equal(found: Particles) -> float:
+def _log_odds_of_equal(found: FrequencySample) -> float:
     """That all frequencies are equal, against the uniform prior."""
     equal = np.full((len(found.points), 1), 1 / len(found.points))
     prior = Density.given(found.density.rows[:0]).constant

@@ -90,7 +90,7 @@ class Proposal:
 
 
 @dataclass(frozen=True)
-class Particles:
+class FrequencySample:
     """A weighted sample of a density."""
 
     density: Density
@@ -100,22 +100,22 @@ class Particles:
     log_variance: float = 0.0  # of that, were the particles independent
 
     @classmethod
-    def even(cls, density: Density, points: np.ndarray) -> "Particles":
+    def even(cls, density: Density, points: np.ndarray) -> "FrequencySample":
         return cls(density, points, np.full(points.shape[1], 1 / points.shape[1]))
 
     @property
     def effective(self) -> float:
         return 1 / np.square(self.weights).sum()
 
-    def resampled(self, rng: np.random.Generator, size: int) -> "Particles":
+    def resampled(self, rng: np.random.Generator, size: int) -> "FrequencySample":
         """Systematically, to equal weights."""
         places = np.searchsorted(
             self.weights.cumsum()[:-1], (np.arange(size) + rng.random()) / size
         )
         points, weights = self.points[:, places], np.full(size, 1 / size)
-        return Particles(self.density, points, weights, self.log_marginal, self.log_variance)
+        return FrequencySample(self.density, points, weights, self.log_marginal, self.log_variance)
 
-    def towards(self, target: Density, rng: np.random.Generator) -> "Particles":
+    def towards(self, target: Density, rng: np.random.Generator) -> "FrequencySample":
         """From equal weights. A target that is near needs only new weights."""
         points, size, heat = self.points, len(self.weights), 0.0
         marginal, variance = self.log_marginal, self.log_variance
@@ -128,7 +128,7 @@ class Particles:
                 step *= 0.75
             marginal += step * gain.max() + math.log(weights.mean())
             variance += (1 / kept - 1) / size
-            found = Particles(target, points, weights / weights.sum(), marginal, variance)
+            found = FrequencySample(target, points, weights / weights.sum(), marginal, variance)
             if step == 1 - heat:
                 return found
             heat += step
@@ -137,13 +137,13 @@ class Particles:
             )
 
 
-def posterior(evidence: np.ndarray, rng: np.random.Generator) -> Particles:
+def posterior(evidence: np.ndarray, rng: np.random.Generator) -> FrequencySample:
     """A pilot from the prior shapes the proposal from which the many particles start."""
     prior, target = Density.given(evidence[:0]), Density.given(evidence)
-    start = Particles.even(prior, rng.dirichlet(np.ones(evidence.shape[1]), PILOT).T)
+    start = FrequencySample.even(prior, rng.dirichlet(np.ones(evidence.shape[1]), PILOT).T)
     proposal = Proposal(start.towards(target, rng).resampled(rng, PILOT).points)
     size = int(np.clip(CELLS // len(evidence), FEWEST_PARTICLES, MOST_PARTICLES))
-    return Particles.even(proposal.density, proposal.draw(rng, size)).towards(target, rng)
+    return FrequencySample.even(proposal.density, proposal.draw(rng, size)).towards(target, rng)
 
 
 def _between(first: Density, second: Density, heat: float) -> Density:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesweep.inference.counts.shape import HUGE
-from bayesweep.inference.polynomials import quadratic, spreads, tamed, whitening
+from bayesweep.estimates.polynomials import compress_outliers, quadratic, spreads, whitening
+from bayesweep.estimates.shape import HUGE
 from bayesweep.inference.posteriors.truncation import Allows, moved_within
 
 NARROWING = 3  # each step keeps one row in so many
@@ -100,7 +100,7 @@ def _terms(
         z = (normal[rows][:, used] - centre) @ axes
         if 3 * z.shape[1] > len(fitted) / FEWEST_PER_TERM:
             return z[:, : len(fitted) // FEWEST_PER_TERM]
-        plain = tamed(values[rows][:, used], middle, spread)
+        plain = compress_outliers(values[rows][:, used], middle, spread)
         return np.hstack([plain, quadratic(z, crossed)[:, 1:]])
 
     mean = (terms := uncentred(fitted)).mean(axis=0)

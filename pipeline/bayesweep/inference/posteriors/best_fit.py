@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesweep.inference.polynomials import quadratic, spreads, tamed, whitening
+from bayesweep.estimates.polynomials import compress_outliers, quadratic, spreads, whitening
 
 FEWEST_ROWS, ROWS_PER_TERM = 500, 10  # 500 allow a p-value of 0.002
 MOST_PARAMETERS = 50  # with more, no rows are near each other
@@ -47,7 +47,7 @@ def best_fit(
         rows = wider[np.argsort(distances[wider])[:size]]
         units = spreads(values[rows])
         origin = np.median(values[rows].clip(-1e300, 1e300), axis=0)
-        z, offsets = tamed(values[rows], origin, units), scores[rows] - centre
+        z, offsets = compress_outliers(values[rows], origin, units), scores[rows] - centre
         slopes, residuals = _regressed(offsets, z)
         # A statistic that others determine, or a constant, is left to the test of isolation.
         white = whitening(z)
@@ -56,7 +56,9 @@ def best_fit(
             np.linalg.cholesky(noise.T @ noise / size + 1e-9 * np.eye(len(white.T)))
         )
         noise, slope = noise @ within.T, slope @ within.T
-        gap = (tamed(point, origin, units) - slopes[0]) @ white @ within.T + centre @ slope
+        gap = (
+            compress_outliers(point, origin, units) - slopes[0]
+        ) @ white @ within.T + centre @ slope
         gain = np.linalg.solve(slope @ slope.T + np.eye(count), slope).T
         left = np.eye(len(gap)) - gain @ slope  # what no change of parameters accounts for
         typical = np.square((noise + luck @ slope) @ left).sum(axis=1)
@@ -70,7 +72,7 @@ def best_fit(
         if p_value > 0.1 and np.linalg.norm(step @ metric) < 1:
             break
         centre = centre + step
-    coarse = _regressed(scores[wider] - centre, tamed(values[wider], origin, units))[1]
+    coarse = _regressed(scores[wider] - centre, compress_outliers(values[wider], origin, units))[1]
     fine, coarse = (np.median(np.square(each), axis=0) for each in (residuals, coarse))
     is_smooth = (fine < ROUNDING) | (fine < NOISELESS) & (fine < SHRINKAGE * coarse)
     # The first steps may be far from the best fit, so the kindest verdict stands.

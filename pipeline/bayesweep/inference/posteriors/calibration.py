@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import chdtrc, eval_legendre
 
-from bayesweep.inference.intervals import TAIL
+from bayesweep.estimates.intervals import TAIL
 
 
 def calibration(ranks: np.ndarray, weights: np.ndarray) -> tuple[float, float]:

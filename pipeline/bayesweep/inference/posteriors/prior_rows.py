@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesweep.adaptive.surrogate_likelihood.contrasts import Contrasts
 from bayesweep.data.observed import Observed
-from bayesweep.inference.basis import MAX_STATISTICS, Basis, View
-from bayesweep.inference.chain.contrasts import Contrasts
+from bayesweep.estimates.scale import Scale
+from bayesweep.estimates.weighted_draws import WeightedDraws
+from bayesweep.inference.context import MAX_STATISTICS, AnalysisContext, View
 from bayesweep.inference.posteriors.adjustment import Adjusted, Edge, adjusted, informative
 from bayesweep.inference.posteriors.best_fit import BestFit, best_fit
 from bayesweep.inference.posteriors.calibration import calibration
 from bayesweep.inference.posteriors.scores import Scored, scored, within_prior
-from bayesweep.inference.scale import Scale
-from bayesweep.inference.usable import Design, WeightedRows
-from bayesweep.inference.weighted_draws import WeightedDraws
+from bayesweep.inference.prior_rows import Design, WeightedRows
 from bayesweep.study.joint_prior import JointPrior
 
 MOST_OBSERVED = 100  # the first so many get posteriors in the table, and a test of their best fit
@@ -33,40 +33,43 @@ class Fitted(NamedTuple):
     statistics: tuple[str, ...]  # the columns of what the best fit predicts
 
 
-def first_fitted(basis: Basis) -> dict[tuple[str, str], Fitted]:
-    return fitted(basis, basis.models, basis.question.observed[:MOST_OBSERVED])
+def first_fitted(context: AnalysisContext) -> dict[tuple[str, str], Fitted]:
+    return fitted(context, context.models, context.request.observed[:MOST_OBSERVED])
 
 
 def fitted(
-    basis: Basis, models: Iterable[str], datasets: Sequence[Observed]
+    context: AnalysisContext, models: Iterable[str], datasets: Sequence[Observed]
 ) -> dict[tuple[str, str], Fitted]:
     """By observed dataset and model, where there are enough rows and some parameter varies."""
     groups = defaultdict(list)
     for model in models:
         for dataset in datasets:
-            design, view = basis.models[model].design_of(dataset), basis.own_view(model, dataset)
-            if 0 < len(view.statistics) <= MAX_STATISTICS and (model, design) in basis.samples:
+            design, view = (
+                context.models[model].design_of(dataset),
+                context.own_view(model, dataset),
+            )
+            if 0 < len(view.statistics) <= MAX_STATISTICS and (model, design) in context.samples:
                 groups[model, design, view].append(dataset)
     return {
         (name, key[0]): found
         for key, own in groups.items()
-        for name, found in _of_design(basis, *key, own)
+        for name, found in _of_design(context, *key, own)
     }
 
 
 def _of_design(
-    basis: Basis, model: str, design: Design, view: View, datasets: list[Observed]
+    context: AnalysisContext, model: str, design: Design, view: View, datasets: list[Observed]
 ) -> Iterator[tuple[str, Fitted]]:
-    question, rows = basis.question, basis.samples[model, design].rows
-    asked = min(len(question.observed), MOST_OBSERVED) * len(basis.models)
+    request, rows = context.request, context.samples[model, design].rows
+    asked = min(len(request.observed), MOST_OBSERVED) * len(context.models)
     values, places = view.defined(rows)
     places = places[: max(ROWS_IN_ALL // asked, ROWS_IN_EACH)]
     varying = [name for name, each in rows.parameters.items() if each.min() < each.max()]
     if len(places) < FEWEST_ROWS or not varying:
         return
     values, defined = values[:, : len(places)], replace(rows, statistics={})[places]
-    labels = basis.models[model].simulations.models[model].labels
-    joint = question.prior_of(model)
+    labels = context.models[model].simulations.models[model].labels
+    joint = request.prior_of(model)
     priors = {name: prior for name, prior in joint.items() if prior.is_fixed}
     parts = {
         n: scored(defined.parameters[n], priors.get(n), n in labels, n in joint.constrained)
@@ -76,7 +79,7 @@ def _of_design(
     is_continuous = any(part.restore for part in parts.values())
     edge = _edge(parts, defined, labels, joint)
     scale = Scale.of(values[:, :SCALE_ROWS])
-    points = scale.snapped(*basis.observed(view, datasets, model))
+    points = scale.snapped(*context.observed(view, datasets, model))
     originals, observed = values.T, points.T
     values, points = _with_contrasts(values, points, scores)
     scale = Scale.of(values[:, :SCALE_ROWS])

@@ -45,7 +45,7 @@ def context(subject: Subject) -> Context | None:
 
 
 def _predictive(subject: Subject) -> Context | None:
-    findings, name = subject.findings, subject.findings.question.observed[0].name
+    findings, name = subject.findings, subject.findings.request.observed[0].name
     if not (predicted := findings.checks.at_best_fit(name)):
         return None
     figure = predictive_figure(predicted, name, findings)

@@ -23,7 +23,7 @@ TITLE = "Finding"
 def context(subject: Subject) -> Context:
     findings = subject.findings
     headline, points = words(findings) if len(findings.factors) else (_without_factors(subject), [])
-    said = [*findings.question.cautions, *(c for each in subject.observed for c in each.cautions)]
+    said = [*findings.request.cautions, *(c for each in subject.observed for c in each.cautions)]
     doubts = [f"{caution}." for caution in said]
     return {
         "headline": headline,

@@ -8,9 +8,10 @@ from typing import Any
 from bayesweep.inference.comparison import Weighs
 from bayesweep.inference.estimators import ESTIMATORS
 from bayesweep.inference.sweeps.grid import varied_axes
+from bayesweep.plan.code.functions import IN_MEMORY
 from bayesweep.report.subject import Context, Subject
 from bayesweep.report.text import listed, quoted
-from bayesweep.simulators.functions import IN_MEMORY
+from bayesweep.store.adaptive import TrialwiseModel
 from bayesweep.store.manifest import read_points
 from bayesweep.study.parameters import Constant, File, Grid, Parameter
 from bayesweep.study.schema import DataSpec
@@ -136,7 +137,7 @@ def _estimation(subject: Subject) -> list[str]:
 
 def _model(subject: Subject, name: str) -> dict[str, Any]:
     spec, adaptive = subject.spec.models[name], subject.adaptive.get(name)
-    is_trialwise = adaptive and not adaptive.goals
+    is_trialwise = isinstance(adaptive, TrialwiseModel)
     record = vars(adaptive.record) if is_trialwise else subject.folder.record["models"][name]  # type: ignore[union-attr]
     settings = [f"{key} {_parameter(each)}" for key, each in spec.parameters.items()]
     settings += [f"points from {spec.table}"] * bool(spec.table)

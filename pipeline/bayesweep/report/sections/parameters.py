@@ -1,7 +1,7 @@
 """The parameters that fit, and what trialwise models then predict."""
 
-from bayesweep.inference.adaptive.predictions import missed_stretches, predictions_for
 from bayesweep.inference.findings import Findings
+from bayesweep.inference.predictions import missed_stretches, predictions_for
 from bayesweep.report.check_text import posterior_cautions
 from bayesweep.report.posterior_figures import (
     MAX_POSTERIORS,
@@ -31,7 +31,7 @@ def _posteriors(findings: Findings) -> Context:
         cautions = posterior_cautions(findings)
         return {"picture": None, "participants": [], "cautions": cautions, "is_approximate": False}
     drawn = findings.checks.posteriors.of_all_models(first := table.observed.iloc[0])
-    weighed = table[table.model.isin(list(findings.question.selected_adaptive))]
+    weighed = table[table.model.isin(list(findings.request.selected_trialwise))]
     by_model = list(weighed.groupby("model", sort=False)) if table.observed.nunique() > 1 else []
     return {
         "observed": first,
@@ -52,11 +52,11 @@ def _posteriors(findings: Findings) -> Context:
 
 
 def _predictions(findings: Findings) -> Context:
-    for dataset in findings.question.observed:
-        if found := predictions_for(findings.basis, dataset.name):
+    for dataset in findings.request.observed:
+        if found := predictions_for(findings.context, dataset.name):
             return {
                 "predicted": dataset.name,
                 "predictions": Picture.of(prediction_figure(*found), "Predictions by trial"),
-                "played": missed_stretches(findings.basis),
+                "played": missed_stretches(findings.context),
             }
     return {"predictions": None}

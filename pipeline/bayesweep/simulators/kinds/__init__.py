@@ -5,18 +5,18 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from bayesweep.simulators.job import ModelJob
+from bayesweep.simulators.failures import Outcome
 from bayesweep.simulators.kinds.function import OneAtATime
 from bayesweep.simulators.kinds.playing import Playing
 from bayesweep.simulators.kinds.program import Command, InR
 from bayesweep.simulators.kinds.vectorised import InBlocks
-from bayesweep.simulators.outcome import Outcome
+from bayesweep.simulators.worker_spec import WorkerSpec
 
 
 class Kind(Protocol):
     """Lives in the sandbox. `varying` has a value of each parameter for each row."""
 
-    def __init__(self, job: ModelJob, functions: Sequence[Callable[..., Any]]) -> None:
+    def __init__(self, spec: WorkerSpec, functions: Sequence[Callable[..., Any]]) -> None:
         """`functions` are the simulator, and then the summary if there is one."""
 
     @staticmethod

@@ -10,8 +10,8 @@ import numpy as np
 
 from bayesweep.data.statistics import flatten
 from bayesweep.simulators.designs import on_designs
-from bayesweep.simulators.job import ModelJob
-from bayesweep.simulators.outcome import Doomed, Outcome
+from bayesweep.simulators.failures import Doomed, Outcome
+from bayesweep.simulators.worker_spec import WorkerSpec
 from bayesweep.study.streams import RowStreams
 
 _PLAIN_NUMBERS = {float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_}
@@ -19,9 +19,9 @@ _KEYWORD_BATCH = 256  # rows whose arguments are made at once, which bounds thei
 
 
 class OneAtATime:
-    def __init__(self, job: ModelJob, functions: Sequence[Callable[..., Any]]) -> None:
-        self._simulator, self._summary = on_designs(job, job.bound(functions[0]), *functions[1:])
-        self._streams = [RowStreams(job.seed + other, job.sampler.model) for other in (0, 1)]
+    def __init__(self, spec: WorkerSpec, functions: Sequence[Callable[..., Any]]) -> None:
+        self._simulator, self._summary = on_designs(spec, spec.bound(functions[0]), *functions[1:])
+        self._streams = [RowStreams(spec.seed + other, spec.sampler.model) for other in (0, 1)]
 
     @staticmethod
     def recognises(simulator: Any) -> bool:

@@ -7,21 +7,21 @@ import numpy as np
 
 from bayesweep.simulators.declarations import is_trialwise
 from bayesweep.simulators.designs import Design, in_blocks
-from bayesweep.simulators.job import ModelJob
 from bayesweep.simulators.kinds.vectorised import InBlocks
+from bayesweep.simulators.worker_spec import WorkerSpec
 
 
 class Playing(InBlocks):
-    def __init__(self, job: ModelJob, functions: Sequence[Callable[..., Any]]) -> None:
+    def __init__(self, spec: WorkerSpec, functions: Sequence[Callable[..., Any]]) -> None:
         from bayesweep.simulators.trialwise.playing import play  # other kinds need none of it
 
         cls: Any = functions[0]
-        task = job.task_among(functions)
+        task = spec.task_among(functions)
 
         def played(rng: np.random.Generator, design: Design, varying: Any, rows: int) -> Any:
-            return play(cls, task, design.trials, job.fixed, rng, varying, rows)
+            return play(cls, task, design.trials, spec.fixed, rng, varying, rows)
 
-        self._job, self._simulator = job, in_blocks(job, played)
+        self._spec, self._simulator = spec, in_blocks(spec, played)
         self._summary = lambda responses: functions[1](responses.frame())
 
     @staticmethod

@@ -11,22 +11,22 @@ from typing import Any
 import numpy as np
 
 from bayesweep.simulators.code.program import CommandLine, RFunction
-from bayesweep.simulators.job import ModelJob
+from bayesweep.simulators.failures import Outcome
 from bayesweep.simulators.kinds.function import OneAtATime
-from bayesweep.simulators.outcome import Outcome
 from bayesweep.simulators.programs.command import filled, run
 from bayesweep.simulators.programs.r_session import session_for
 from bayesweep.simulators.programs.r_values import from_r
 from bayesweep.simulators.programs.results import as_raw_data, as_statistics
 from bayesweep.simulators.programs.scratch import new_folder
 from bayesweep.simulators.stray_randomness import Generators
+from bayesweep.simulators.worker_spec import WorkerSpec
 from bayesweep.study.command import SEED, names_in
 from bayesweep.study.points import TRIALS
 from bayesweep.study.streams import program_seed
 
 
 class Command(OneAtATime):
-    def __init__(self, job: ModelJob, functions: Sequence[Any]) -> None:
+    def __init__(self, spec: WorkerSpec, functions: Sequence[Any]) -> None:
         command, *summary = functions
         if command.words[0] not in command.files and (found := shutil.which(command.words[0])):
             # By its full path the file watch notices it, as it does any file that a simulator runs.
@@ -38,13 +38,13 @@ class Command(OneAtATime):
                 values[SEED] = program_seed(rng)
                 _note_use(rng)
             with ExitStack() as stack:
-                if job.designs:
+                if spec.designs:
                     path = Path(stack.enter_context(new_folder()), "trials.csv")
                     values[TRIALS].to_csv(path, index=False)
                     values[TRIALS] = path
-                return _result(run(command, filled(command, values)), job, bool(summary))
+                return _result(run(command, filled(command, values)), spec, bool(summary))
 
-        super().__init__(job, [simulator, *summary])
+        super().__init__(spec, [simulator, *summary])
 
     @staticmethod
     def recognises(simulator: Any) -> bool:
@@ -56,7 +56,7 @@ class Command(OneAtATime):
 
 
 class InR(OneAtATime):
-    def __init__(self, job: ModelJob, functions: Sequence[Any]) -> None:
+    def __init__(self, spec: WorkerSpec, functions: Sequence[Any]) -> None:
         function, *summary = functions
         session = self._session = session_for(function)  # it lives as long as a kind holds it
 
@@ -65,9 +65,9 @@ class InR(OneAtATime):
             Generators.made += reply.set_seed
             if reply.drew:
                 _note_use(rng)
-            return _result(from_r(reply.serialized), job, bool(summary))
+            return _result(from_r(reply.serialized), spec, bool(summary))
 
-        super().__init__(job, [simulator, *summary])
+        super().__init__(spec, [simulator, *summary])
 
     @staticmethod
     def recognises(simulator: Any) -> bool:
@@ -86,5 +86,5 @@ def _note_use(rng: np.random.Generator) -> None:
     rng.random()
 
 
-def _result(returned: Any, job: ModelJob, is_raw: bool) -> Any:
-    return as_raw_data(returned, bool(job.designs)) if is_raw else as_statistics(returned)
+def _result(returned: Any, spec: WorkerSpec, is_raw: bool) -> Any:
+    return as_raw_data(returned, bool(spec.designs)) if is_raw else as_statistics(returned)

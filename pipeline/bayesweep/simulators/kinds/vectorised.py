@@ -9,16 +9,16 @@ import numpy as np
 from bayesweep.data.statistics import datasets_of, flatten, in_order
 from bayesweep.simulators.declarations import block_of
 from bayesweep.simulators.designs import on_designs
-from bayesweep.simulators.job import ModelJob
-from bayesweep.simulators.outcome import Doomed, Outcome
+from bayesweep.simulators.failures import Doomed, Outcome
 from bayesweep.simulators.stray_randomness import Generators
+from bayesweep.simulators.worker_spec import WorkerSpec
 from bayesweep.study.streams import block_generator
 
 
 class InBlocks:
-    def __init__(self, job: ModelJob, functions: Sequence[Callable[..., Any]]) -> None:
-        self._job = job
-        self._simulator, self._summary = on_designs(job, job.bound(functions[0]), *functions[1:])
+    def __init__(self, spec: WorkerSpec, functions: Sequence[Callable[..., Any]]) -> None:
+        self._spec = spec
+        self._simulator, self._summary = on_designs(spec, spec.bound(functions[0]), *functions[1:])
 
     @staticmethod
     def recognises(simulator: Any) -> bool:
@@ -26,7 +26,7 @@ class InBlocks:
 
     def rng(self, start: int, reseeded: bool = False) -> np.random.Generator:
         made = Generators.made  # ours must not count as one that the simulator made
-        rng = block_generator(self._job.seed + reseeded, self._job.sampler.model, start)
+        rng = block_generator(self._spec.seed + reseeded, self._spec.sampler.model, start)
         Generators.made = made
         return rng
 
@@ -35,14 +35,14 @@ class InBlocks:
 
     def statistics(self, raw: Any) -> tuple[tuple[str, ...], np.ndarray]:
         if self._summary is None:
-            return flatten(raw, self._job.unit)
-        flat = [flatten(self._summary(dataset)) for dataset in datasets_of(raw, self._job.unit)]
+            return flatten(raw, self._spec.unit)
+        flat = [flatten(self._summary(dataset)) for dataset in datasets_of(raw, self._spec.unit)]
         return flat[0][0], np.stack([in_order(flat[0][0], *each) for each in flat], axis=1)
 
     def fill(
         self, varying: dict[str, np.ndarray], outcome: Outcome, position: MutableSequence[int]
     ) -> tuple[np.ndarray, np.random.Generator]:
-        request, block = outcome.request, self._job.unit
+        request, block = outcome.request, self._spec.unit
         made: list[np.ndarray | None] = []
         for start in range(request.start, request.stop, block):
             position[0] = start

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from bayesweep.simulators.code.program import CommandLine
+from bayesweep.simulators.failures import end_of, with_output
 from bayesweep.simulators.faults import FROM_OUTSIDE, ProgramDied, ProgramFailed, ending
-from bayesweep.simulators.outcome import end_of, with_output
 from bayesweep.simulators.programs.output import Unreadable, read_output
 from bayesweep.simulators.programs.scratch import errors_file, new_folder
 from bayesweep.simulators.programs.waiting import has_more

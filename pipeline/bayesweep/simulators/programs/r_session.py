@@ -26,7 +26,7 @@ _REPLY = struct.Struct(">4i")  # the value's length, and then the three truth va
 _sessions: weakref.WeakValueDictionary[tuple[str, str], "RSession"] = weakref.WeakValueDictionary()
 
 
-class Reply(NamedTuple):
+class RReply(NamedTuple):
     serialized: bytes
     drew: bool  # from the seed that it was given
     set_seed: bool
@@ -76,10 +76,10 @@ class RSession:
         found = from_r(self._ask("describe").serialized)
         return {name: dict(arguments) for name, arguments in dict(found).items()}
 
-    def simulate(self, name: str, seed: int, values: Mapping[str, Any]) -> Reply:
+    def simulate(self, name: str, seed: int, values: Mapping[str, Any]) -> RReply:
         return self._ask("simulate", name=name, seed=seed, values=values)
 
-    def _ask(self, action: str, **arguments: Any) -> Reply:
+    def _ask(self, action: str, **arguments: Any) -> RReply:
         request = to_r({"action": action, "arguments": arguments})
         left = memoryview(len(request).to_bytes(4) + request)
         try:
@@ -94,7 +94,7 @@ class RSession:
             raise ProgramDied("R", self._process.wait()) from None
         if not worked:
             raise _failure(**from_r(serialized))
-        return Reply(serialized, bool(drew), bool(set_seed))
+        return RReply(serialized, bool(drew), bool(set_seed))
 
 
 def _failure(message: str, call: str, places: Any, lines: Any, warning: str) -> ProgramFailed:

@@ -14,15 +14,15 @@ from pathlib import Path
 from typing import Any
 
 from bayesweep.simulators.environment import cpu
+from bayesweep.simulators.failures import end_of
 from bayesweep.simulators.faults import ProgramDied, ProgramFailed
-from bayesweep.simulators.job import ModelJob
-from bayesweep.simulators.outcome import end_of
-from bayesweep.simulators.piece import Piece
+from bayesweep.simulators.requests import Reply
+from bayesweep.simulators.row_batch import RowBatch
 from bayesweep.simulators.sandbox.compile_lock import serialise_compilation
 from bayesweep.simulators.sandbox.file_watch import FileWatch
 from bayesweep.simulators.simulation import Simulation
 from bayesweep.simulators.stray_randomness import count_new_generators
-from bayesweep.simulators.trialwise.errands import Answer
+from bayesweep.simulators.worker_spec import WorkerSpec
 
 # The board is memory shared with the worker: the current row, then whether Numba is compiling.
 BOARD_BYTES = 16
@@ -41,18 +41,18 @@ def main() -> None:
     board = memoryview(mmap.mmap(board_file, BOARD_BYTES)).cast("q")
     connection = Connection(channel)
     with suppress(EOFError, ConnectionError):
-        path, jobs = connection.recv()
+        path, specs = connection.recv()
         sys.path += [folder for folder in path if folder not in sys.path]
-        models = {name: _equipped(job) for name, job in pickle.loads(jobs).items()}
+        models = {name: _equipped(spec) for name, spec in pickle.loads(specs).items()}
         while True:
             request = connection.recv()
             simulation, watch = models[request.model]
             if getattr(request, "reimported", False):
-                simulation, watch = _equipped(pickle.loads(jobs)[request.model])
+                simulation, watch = _equipped(pickle.loads(specs)[request.model])
             try:
                 with watch.active(request.began), simulation.loaded():
                     serialise_compilation(board[1:])
-                    reply: object = simulation.answer(request, board)
+                    reply: object = simulation.reply(request, board)
             except ProgramDied as death:
                 _die_like(death.code)
             except ProgramFailed as error:
@@ -60,7 +60,7 @@ def main() -> None:
             except (Exception, SystemExit):
                 reply = traceback.format_exc(limit=-8)
             board[0] = BETWEEN_ROWS
-            if isinstance(reply, Piece | Answer):
+            if isinstance(reply, RowBatch | Reply):
                 reply = replace(reply, cpu=cpu(), files=watch.files())
             sys.stdout.flush()
             connection.send_bytes(pickle.dumps(reply, protocol=5))
@@ -75,9 +75,11 @@ def _die_like(code: int) -> None:
     os._exit(code)
 
 
-def _equipped(job: ModelJob) -> tuple[Any, FileWatch]:
-    if job.is_adaptive:
-        from bayesweep.simulators.trialwise.answering import Answering  # which needs pandas
+def _equipped(spec: WorkerSpec) -> tuple[Any, FileWatch]:
+    if spec.is_trialwise:
+        from bayesweep.simulators.trialwise.request_handler import (
+            RequestHandler,  # which needs pandas
+        )
 
-        return Answering(job, end_of), FileWatch(job)
-    return Simulation(job, end_of), FileWatch(job)
+        return RequestHandler(spec, end_of), FileWatch(spec)
+    return Simulation(spec, end_of), FileWatch(spec)

@@ -22,7 +22,7 @@ from bayesweep.simulators.code.opened_files import (
     is_installed,
     name_of,
 )
-from bayesweep.simulators.job import ModelJob
+from bayesweep.simulators.worker_spec import WorkerSpec
 
 MOST_NEW = 100  # a program may leave a file for every row, and each piece lists them all
 _LONGEST_SCRIPT = 2**20
@@ -36,13 +36,13 @@ class FileWatch:
 
     listening: ClassVar["FileWatch | None"] = None
 
-    def __init__(self, job: ModelJob) -> None:
-        texts = job.code.texts.values()
-        known = [*job.files.values(), *(path for t in texts for path in (t.path, t.origin))]
-        known += [each for each in job.designs.values() if isinstance(each, Path)]
-        known += job.code.program.files.values() if job.code.program else ()
+    def __init__(self, spec: WorkerSpec) -> None:
+        texts = spec.code.texts.values()
+        known = [*spec.files.values(), *(path for t in texts for path in (t.path, t.origin))]
+        known += [each for each in spec.designs.values() if isinstance(each, Path)]
+        known += spec.code.program.files.values() if spec.code.program else ()
         self._known = {os.path.normpath(path.absolute()) for path in known}
-        self._home, self._began, self._cwd = job.code.home, 0.0, Path.cwd()
+        self._home, self._began, self._cwd = spec.code.home, 0.0, Path.cwd()
         self._read: dict[str, tuple[str, str]] = {}  # by path: its name, and its digest or NEW
         self._writable: set[str] = set()
         self._started: set[str] = set()

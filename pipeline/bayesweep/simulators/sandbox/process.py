@@ -22,13 +22,13 @@ from typing import Any
 import psutil
 
 from bayesweep.errors import RunError
+from bayesweep.simulators.failures import end_of, with_output
 from bayesweep.simulators.faults import FROM_OUTSIDE, ending
-from bayesweep.simulators.outcome import Request, end_of, with_output
-from bayesweep.simulators.piece import Failure
 from bayesweep.simulators.programs import scratch
+from bayesweep.simulators.requests import SimulateRows, TrialRequest
+from bayesweep.simulators.row_batch import Failure
 from bayesweep.simulators.sandbox.child import BETWEEN_ROWS, BOARD_BYTES
-from bayesweep.simulators.sandbox.family import Family
-from bayesweep.simulators.trialwise.errands import Errand
+from bayesweep.simulators.sandbox.process_tree import ProcessTree
 
 WATCH_SECONDS = 0.05  # how late a timeout or a surge of memory may be noticed
 LONGEST_GLANCE = 0.25  # a longer gap between two means that the watcher was suspended as well
@@ -46,16 +46,16 @@ class Died(Exception):
 
 class Sandbox:
     def __init__(
-        self, search_path: list[str], jobs: bytes, memory_limit: int | None, cache: Path
+        self, search_path: list[str], specs: bytes, memory_limit: int | None, cache: Path
     ) -> None:
         self._memory_limit = memory_limit
-        self._greeting: object = (search_path, jobs)
+        self._greeting: object = (search_path, specs)
         self._crash_log = tempfile.TemporaryFile()  # noqa: SIM115
         # Through a file, so that a failure can quote it and no program holds the user's pipe open.
         self._output, self._relayed = tempfile.TemporaryFile("a+b", buffering=0), 0  # noqa: SIM115
         fcntl.fcntl(self._output, fcntl.F_SETFL, os.O_APPEND)
         self._scratch, self._last_errors = tempfile.mkdtemp(prefix="bayesweep-"), ""
-        self._family = Family(self._scratch)
+        self._tree = ProcessTree(self._scratch)
         self._connection, theirs = Pipe()
         with tempfile.TemporaryFile() as board_file, theirs:
             board_file.truncate(BOARD_BYTES)
@@ -71,11 +71,11 @@ class Sandbox:
                 stdin=subprocess.DEVNULL,
                 stdout=self._output,
                 stderr=self._output,
-                process_group=self._family.group,
+                process_group=self._tree.group,
             )
         self._head = psutil.Process(self._process.pid)
 
-    def simulate(self, request: Request | Errand, timeout: float | None) -> Any:
+    def simulate(self, request: SimulateRows | TrialRequest, timeout: float | None) -> Any:
         is_fresh = self._greeting is not None
         try:
             if is_fresh:
@@ -86,7 +86,7 @@ class Sandbox:
             reply = pickle.loads(self._connection.recv_bytes())
         except (EOFError, OSError):
             raise self._crashed(is_fresh, request.start) from None
-        self._family.watch(self._head, is_resting=True)
+        self._tree.watch(self._head, is_resting=True)
         self._relay()
         self._relayed = self._output.truncate(0)
         if isinstance(reply, str):
@@ -94,7 +94,7 @@ class Sandbox:
         return reply
 
     def kill(self) -> None:
-        self._family.kill()
+        self._tree.kill()
         self._process.kill()  # it may have left its group
         self._process.wait()
         with suppress(OSError), Path(self._scratch, scratch.ERRORS).open("rb") as errors:
@@ -117,7 +117,7 @@ class Sandbox:
             if self._process.poll() is not None:  # a process that it forked holds the pipe open
                 raise EOFError
             self._relay()
-            self._family.watch(self._head)
+            self._tree.watch(self._head)
             before, now = now, time.monotonic()
             if self._board[0] != row or self._board[1] or row == BETWEEN_ROWS:
                 row, spent = self._board[0], 0.0
@@ -127,7 +127,7 @@ class Sandbox:
                 self.kill()
                 message = f"ran past its timeout of {timeout:g} s"
                 raise Died(row, self._failure("timeout", message), 1)
-            if self._memory_limit and self._family.exceeds(self._head, self._memory_limit):
+            if self._memory_limit and self._tree.exceeds(self._head, self._memory_limit):
                 self.kill()
                 message = f"used more memory than a worker's {self._memory_limit / 1e6:,.0f} MB"
                 raise self._died(self._failure("out of memory", message), is_fresh, first_row)

@@ -10,12 +10,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesweep.simulators.trialwise.copies import Copies, Model, Route, Varying, chosen
 from bayesweep.simulators.trialwise.filtering import Filter
 from bayesweep.simulators.trialwise.interface import ModelMistake
+from bayesweep.simulators.trialwise.likelihood_estimator import SIDE_BY_SIDE, LikelihoodEstimator
 from bayesweep.simulators.trialwise.likelihoods import Likelihoods, Stated
-from bayesweep.simulators.trialwise.script import EDGE, are_whole, shown
-from bayesweep.simulators.trialwise.weighing import SIDE_BY_SIDE, Weigher
+from bayesweep.simulators.trialwise.particles import Model, Particles, Route, Varying, chosen
+from bayesweep.simulators.trialwise.trial_sequence import EDGE, are_whole, shown
 
 _ROUTES: tuple[Route, Route] = ("respond", "likelihood")
 _CANDIDATES, _ROWS = 32, 2  # the rows that fit best are tested, since they give the most matches
@@ -31,13 +31,15 @@ _SECONDS, _FEWEST_TRIALS = 0.1, 4  # for each pilot. A slow model is tested on i
 
 
 def check_agreement(
-    weigher: Weigher, rng: np.random.Generator, varying: Varying, rows: int
+    estimator: LikelihoodEstimator, rng: np.random.Generator, varying: Varying, rows: int
 ) -> None:
     """Raise ModelMistake if the two ways differ. The rows should be draws from the prior."""
     candidates = min(rows, _CANDIDATES)
-    fits = weigher.weigh(rng, chosen(varying, slice(candidates)), candidates, _REPEATS, floor=True)
+    fits = estimator.weigh(
+        rng, chosen(varying, slice(candidates)), candidates, _REPEATS, floor=True
+    )
     best = np.argsort(-fits.log_likelihood)[:_ROWS]
-    test = _Test(weigher, rng, chosen(varying, best), len(best))
+    test = _Test(estimator, rng, chosen(varying, best), len(best))
     said, stated = test.pilot()
     if not test.usable.any():
         return
@@ -55,7 +57,7 @@ def check_agreement(
             return
     trial, row = np.unravel_index(np.argmax(contrast * (said - stated)), contrast.shape)
     at = ", ".join(f"{name} = {shown(each[row])}" for name, each in test.varying.items())
-    method = f"`{weigher.model.likelihood}`"
+    method = f"`{estimator.model.likelihood}`"
     raise ModelMistake(
         f"`respond` and {method} describe different models. At trial {trial + 1}"
         f"{at and ', with '}{at}, `respond` gives the real response a chance of "
@@ -67,48 +69,50 @@ def check_agreement(
 
 class _Test:
     def __init__(
-        self, weigher: Weigher, rng: np.random.Generator, varying: Varying, rows: int
+        self, estimator: LikelihoodEstimator, rng: np.random.Generator, varying: Varying, rows: int
     ) -> None:
         self.model, self.rng, self.varying, self.rows = (
-            _matchable(weigher.model),
+            _matchable(estimator.model),
             rng,
             varying,
             rows,
         )
-        self.script = script = self.model.script
-        self.layouts = {route: weigher.layout(route, varying, rows) for route in _ROUTES}
-        self.slack = _BINNED_SLACK if script.widths else _SLACK
-        self.usable = np.repeat(script.answered[:, None], rows, axis=1)
-        self.end = script.length
-        self.measures = weigher.measures
-        self.whole = set(script.responses) - script.words
+        self.sequence = sequence = self.model.sequence
+        self.layouts = {route: estimator.layout(route, varying, rows) for route in _ROUTES}
+        self.slack = _BINNED_SLACK if sequence.widths else _SLACK
+        self.usable = np.repeat(sequence.answered[:, None], rows, axis=1)
+        self.end = sequence.length
+        self.measures = estimator.measures
+        self.whole = set(sequence.responses) - sequence.words
 
     def pilot(self) -> tuple[np.ndarray, np.ndarray]:
         """Each route's chances by trial and row. It also settles which of them are tested."""
-        script, running = self.script, self._filter("respond", _PILOTS, _COPIES)
+        sequence, running = self.sequence, self._filter("respond", _PILOTS, _COPIES)
         deadline = self.model.user_seconds + _SECONDS
         for trial, simulated in running.steps(self.end):
             if trial >= _FEWEST_TRIALS and self.model.user_seconds > deadline:
                 self.end = trial
                 break
-            for name in (name for name in script.given[trial] if name in script.limits):
+            for name in (name for name in sequence.given[trial] if name in sequence.limits):
                 # What a formula does where the model cannot respond is no fault.
-                values, real = simulated[name].reshape(self.rows, -1), script.cells[name][trial]
+                values, real = simulated[name].reshape(self.rows, -1), sequence.cells[name][trial]
                 low, high = (
                     np.fmin.reduce(values, axis=1).max(),
                     np.fmax.reduce(values, axis=1).min(),
                 )
-                script.limits[name][trial] = np.fmin(low, real), np.fmax(high, real)
+                sequence.limits[name][trial] = np.fmin(low, real), np.fmax(high, real)
             self.whole = {name for name in self.whole if are_whole(simulated[name])}
-            for name in script.given[trial]:
-                if name not in self.whole | script.words and not self._is_smooth(name, simulated):
+            for name in sequence.given[trial]:
+                if name not in self.whole | sequence.words and not self._is_smooth(name, simulated):
                     self.usable[trial] = False
         said = self._by_row(running.chances.shares).mean(axis=2)
         stated = self.chances("likelihood", _PILOTS, _COPIES).mean(axis=2)
         self.usable[self.end :] = False
         is_lost = ~(stated > 0)
         if any(layout.is_hidden for layout in self.layouts.values()):
-            is_lost |= (said * _COPIES < _FEWEST_MATCHES) | ~self.usable & script.answered[:, None]
+            is_lost |= (said * _COPIES < _FEWEST_MATCHES) | ~self.usable & sequence.answered[
+                :, None
+            ]
         self.usable[1:] &= ~np.logical_or.accumulate(is_lost)[:-1]
         self.end = int(np.flatnonzero(self.usable.any(axis=1)).max(initial=0)) + 1
         return said, stated
@@ -127,38 +131,38 @@ class _Test:
 
     def _filter(self, route: Route, repeats: int, count: int) -> Filter:
         varying = chosen(self.varying, np.arange(self.rows).repeat(repeats))
-        copies = Copies(self.model, self.rng, varying, self.rows * repeats, count)
+        copies = Particles(self.model, self.rng, varying, self.rows * repeats, count)
         running = Filter(copies, route, lambda: self.layouts[route], strict=False)
         running.likelihoods = _InBins(copies, self.measures)
         return running
 
     def _is_smooth(self, name: str, simulated: dict[str, np.ndarray]) -> bool:
         """Values that repeat have probabilities, unless a resolution says how to weigh them."""
-        if name not in self.script.limits:
-            return name in self.script.widths
+        if name not in self.sequence.limits:
+            return name in self.sequence.widths
         values = simulated[name][np.isfinite(simulated[name])]
         return len(np.unique(values)) > (1 - _SLACK) * len(values)
 
 
 def _matchable(model: Model) -> Model:
     """Return the model with bins for each continuous response that has no resolution."""
-    script = copy(model.script)
-    unbinned = {name: script.real(name) for name in script.fractional - script.widths.keys()}
-    script.limits = {name: np.zeros((script.length, 2)) for name in unbinned}
+    sequence = copy(model.sequence)
+    unbinned = {name: sequence.real(name) for name in sequence.fractional - sequence.widths.keys()}
+    sequence.limits = {name: np.zeros((sequence.length, 2)) for name in unbinned}
     widths = {name: float(np.std(real) or 1.0) / _BINS_PER_SD for name, real in unbinned.items()}
-    script.widths = widths | script.widths
-    return replace(model, script=script)
+    sequence.widths = widths | sequence.widths
+    return replace(model, sequence=sequence)
 
 
 class _InBins(Likelihoods):
     """Each copy is asked about a random point of such a bin, to average over it."""
 
     def at(self, trial: int, instead: Varying | None = None) -> Stated:
-        copies, script, points, volume = self.copies, self.copies.script, {}, 1.0
-        for name in (name for name in script.given[trial] if name in script.limits):
-            middle = script.binned(name, script.cells[name][trial])
-            ends = (middle + np.array([-EDGE, 1 - EDGE])) * script.widths[name]
-            low, high = ends.clip(*script.limits[name][trial])
+        copies, sequence, points, volume = self.copies, self.copies.sequence, {}, 1.0
+        for name in (name for name in sequence.given[trial] if name in sequence.limits):
+            middle = sequence.binned(name, sequence.cells[name][trial])
+            ends = (middle + np.array([-EDGE, 1 - EDGE])) * sequence.widths[name]
+            low, high = ends.clip(*sequence.limits[name][trial])
             points[name] = copies.rng.uniform(low, high, copies.size)
             volume *= high - low
         with np.errstate(all="ignore"):

@@ -7,11 +7,16 @@ from typing import Any
 import numpy as np
 
 from bayesweep.data.options import MOST_CODES
-from bayesweep.simulators.trialwise.copies import Copies, Model, Varying
 from bayesweep.simulators.trialwise.interface import ModelMistake, code_of
 from bayesweep.simulators.trialwise.nearness import FAR, IMPOSSIBLE, is_usual_code
 from bayesweep.simulators.trialwise.observed_values import ObservedValues, as_code
-from bayesweep.simulators.trialwise.script import Script, are_missing, for_each_copy, shown
+from bayesweep.simulators.trialwise.particles import Model, Particles, Varying
+from bayesweep.simulators.trialwise.trial_sequence import (
+    TrialSequence,
+    are_missing,
+    for_each_copy,
+    shown,
+)
 
 _SIMULATIONS, _MOST_COPIES = 20_000, 40  # of all rows and trials together, and of one row
 _FOREIGN_SHARE = 0.1
@@ -24,30 +29,30 @@ class Responses:
     """What `respond` gives on each answered trial, with parameters from the prior."""
 
     def __init__(self, model: Model, rng: np.random.Generator, varying: Varying, rows: int) -> None:
-        self.script = script = model.script
-        named = [script.cells[n] for n in model.methods["respond"] if n in script.cells]
+        self.sequence = sequence = model.sequence
+        named = [sequence.cells[n] for n in model.methods["respond"] if n in sequence.cells]
         # Independent trials with the same design are one call, since each may be slow.
         calls = {
             trial: trial if model.has_memory else repr([cells[trial] for cells in named])
-            for trial in np.flatnonzero(script.answered).tolist()
+            for trial in np.flatnonzero(sequence.answered).tolist()
         }
         count = np.clip(_SIMULATIONS // (rows * len({*calls.values()})), 1, _MOST_COPIES)
-        copies, made = Copies(model, rng, varying, rows, int(count)), {}
-        for trial in range(script.length):
+        copies, made = Particles(model, rng, varying, rows, int(count)), {}
+        for trial in range(sequence.length):
             copies.see(trial)
             if trial in calls and calls[trial] not in made:
                 made[calls[trial]] = {n: each.copy() for n, each in copies.respond(trial).items()}
             copies.learn(trial)
         self.by_trial = {trial: made[call] for trial, call in calls.items()}
-        self.pooled = {n: np.concatenate([m[n] for m in made.values()]) for n in script.responses}
-        self.can_be_absent = bool(script.are_silent(self.pooled).any())
+        self.pooled = {n: np.concatenate([m[n] for m in made.values()]) for n in sequence.responses}
+        self.can_be_absent = bool(sequence.are_silent(self.pooled).any())
 
     def check_codes(self, observed: ObservedValues) -> None:
         """Raise ModelMistake if the model and the whole table differ in their codes or units."""
         for name, values in self.pooled.items():
             simulated, real = values[~are_missing(values)], observed.seen(name)
             if len(simulated) and len(real):
-                has_bins = name in self.script.widths  # in which different values are the same
+                has_bins = name in self.sequence.widths  # in which different values are the same
                 if found := _disagreement(simulated, real, has_bins):
                     raise ModelMistake(
                         f"`respond` gives {name!r} as {found[0]}, but the table has {found[1]}. "
@@ -57,29 +62,31 @@ class Responses:
 
     def unmatched(self) -> list[int]:
         """Return the trials whose real codes no copy gave."""
-        if self.script.fractional - self.script.widths.keys():
+        if self.sequence.fractional - self.sequence.widths.keys():
             return []
-        return [t for t, each in self.by_trial.items() if not self.script.matches(each, t).any()]
+        return [t for t, each in self.by_trial.items() if not self.sequence.matches(each, t).any()]
 
     def point_masses(self) -> frozenset[tuple[str, float]]:
         """Return the real amounts that the model gave exactly."""
-        names = self.pooled.keys() - self.script.words
-        found = {name: np.intersect1d(self.pooled[name], self.script.real(name)) for name in names}
+        names = self.pooled.keys() - self.sequence.words
+        found = {
+            name: np.intersect1d(self.pooled[name], self.sequence.real(name)) for name in names
+        }
         return frozenset((name, each) for name in found for each in found[name].tolist())
 
     def distances(self) -> np.ndarray:
         """Return how far each real response is from all that the model gave on any trial."""
-        script = self.script
-        found = np.zeros(script.length, np.int8)
+        sequence = self.sequence
+        found = np.zeros(sequence.length, np.int8)
         for name, values in self.pooled.items():
-            trials = [t for t, given in enumerate(script.given) if name in given]
-            real = np.array(script.real(name), object if name in script.words else float)
+            trials = [t for t, given in enumerate(sequence.given) if name in given]
+            real = np.array(sequence.real(name), object if name in sequence.words else float)
             if len(simulated := values[~are_missing(values)]) and trials:
                 simulated = simulated.astype(real.dtype)
-                own = _distances(script.binned(name, simulated), script.binned(name, real))
+                own = _distances(sequence.binned(name, simulated), sequence.binned(name, real))
                 found[trials] = np.maximum(found[trials], own)
-        if script.weighs_absence and not self.can_be_absent:
-            found[[not given for given in script.given]] = IMPOSSIBLE
+        if sequence.weighs_absence and not self.can_be_absent:
+            found[[not given for given in sequence.given]] = IMPOSSIBLE
         return found
 
 
@@ -93,11 +100,11 @@ def is_apart(value: float, values: list[Any]) -> bool:
 
 def check_inputs(model: Model, observed: ObservedValues) -> None:
     """Raise ModelMistake at a code such as -999 in the design or an outcome, unless it is known."""
-    script = model.script
+    sequence = model.sequence
     known = {each for code in code_of(model.cls) for each in code.co_consts}
     named = {name for names in model.methods.values() for name in names}
-    for name in sorted(named & script.cells.keys() - {*script.responses}):
-        ends = [each for each in script.real(name) if not isinstance(each, str)]
+    for name in sorted(named & sequence.cells.keys() - {*sequence.responses}):
+        ends = [each for each in sequence.real(name) if not isinstance(each, str)]
         for value in {min(ends), max(ends)} - known if ends else ():
             # A payoff of 99 may be just that.
             is_code = is_usual_code(shown(value)) and (value < 0 or value >= 999)
@@ -106,21 +113,23 @@ def check_inputs(model: Model, observed: ObservedValues) -> None:
                     f"{name!r} is {value}, far from all its other values, and the model takes that "
                     f"for a number. If it stands for an empty cell, say so with missing: "
                     f"{{{name}: [{value}]}}",
-                    script.cells[name].index(value),
+                    sequence.cells[name].index(value),
                 )
 
 
-def check_outcomes(script: Script, task: Callable[..., Any], rng: np.random.Generator) -> None:
+def check_outcomes(
+    sequence: TrialSequence, task: Callable[..., Any], rng: np.random.Generator
+) -> None:
     """Raise ModelMistake if a task answers the real responses in other codes than the table's."""
-    trials = [trial for trial, given in enumerate(script.given) if given == script.responses]
-    if not trials or not any(name in script.cells for name in script.set_by_task):
+    trials = [trial for trial, given in enumerate(sequence.given) if given == sequence.responses]
+    if not trials or not any(name in sequence.cells for name in sequence.set_by_task):
         return
     size, made = max(_SIMULATIONS // len(trials), _MOST_COPIES), {}
     for trial in trials:
-        real = {n: for_each_copy(script.cells[n][trial], size) for n in script.responses}
-        made[trial] = script.consequences(task, rng, trial, real)
-    for name in (name for name in script.set_by_task if name in script.cells):
-        cells = script.cells[name]
+        real = {n: for_each_copy(sequence.cells[n][trial], size) for n in sequence.responses}
+        made[trial] = sequence.consequences(task, rng, trial, real)
+    for name in (name for name in sequence.set_by_task if name in sequence.cells):
+        cells = sequence.cells[name]
         own = [trial for trial in trials if name in made[trial] and cells[trial] == cells[trial]]
         values = np.concatenate([made[trial][name] for trial in own] or [np.empty(0)])
         if not len(simulated := values[~are_missing(values)]):
@@ -132,7 +141,8 @@ def check_outcomes(script: Script, task: Callable[..., Any], rng: np.random.Gene
         if distances.max() == IMPOSSIBLE or distances.min() == FAR:
             trial = own[int(distances.argmax())]
             raise ModelMistake(
-                f"{script.described([name], trial)} at trial {trial + 1}, but the task gives it as "
+                f"{sequence.described([name], trial)} at trial {trial + 1}, but the task gives "
+                "it as "
                 f"{_listed(simulated)}. Use the same codes and units in the table and the task, "
                 "or list a code for an empty cell under `missing`",
                 trial,

@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesweep.simulators.stray_randomness import position_of
-from bayesweep.simulators.trialwise.copies import Copies, Model, Route, Varying
 from bayesweep.simulators.trialwise.likelihoods import Likelihoods
 from bayesweep.simulators.trialwise.measure import Measures
+from bayesweep.simulators.trialwise.particles import Model, Particles, Route, Varying
 from bayesweep.simulators.trialwise.state import Layout
 
 
@@ -49,7 +49,7 @@ class Chances(NamedTuple):
 class Filter:
     def __init__(
         self,
-        copies: Copies,
+        copies: Particles,
         route: Route,
         layout: Callable[[], Layout],
         measures: Measures | None = None,
@@ -62,7 +62,7 @@ class Filter:
         self.copies, self._route, self._layout, self._strict = copies, route, layout, strict
         self.resampler = Resampler(copies.rng, copies.rows, copies.copies)
         self.likelihoods = Likelihoods(copies, measures)
-        self.chances = Chances.blank(copies.script.length, copies.rows)
+        self.chances = Chances.blank(copies.sequence.length, copies.rows)
 
     def run(self, end: int) -> Chances:
         trial = 0
@@ -73,17 +73,17 @@ class Filter:
 
     def steps(self, end: int) -> Iterator[tuple[int, dict[str, np.ndarray]]]:
         """Pause before each answered trial is weighed, with the copies' responses if they match."""
-        copies, script, resampler = self.copies, self.copies.script, self.resampler
+        copies, sequence, resampler = self.copies, self.copies.sequence, self.resampler
         shares, noise, log_scale, _ = self.chances
         for trial in range(end):
             copies.see(trial)
-            if script.answered[trial]:
+            if sequence.answered[trial]:
                 if self._route == "respond":
                     simulated = copies.respond(trial)
                     if self._strict:
-                        script.check_matchable(simulated)
+                        sequence.check_matchable(simulated)
                     yield trial, simulated
-                    resampler.after_matching(script.matches(simulated, trial), shares[trial])
+                    resampler.after_matching(sequence.matches(simulated, trial), shares[trial])
                 else:
                     yield trial, {}
                     chances, log_scale[trial] = self.likelihoods.at(trial)
@@ -95,7 +95,7 @@ class Filter:
         if self._route == "respond":
             noise[:] = 1 / np.maximum(shares, 0.5 / copies.copies) - 1
             if not self._layout().is_hidden:
-                noise[~script.scored] = 0
+                noise[~sequence.scored] = 0
 
 
 def exactly(
@@ -108,12 +108,15 @@ def exactly(
 ) -> Chances | None:
     """From one copy of each row. None as soon as the model is seen to draw a random number."""
     start, trial = position_of(rng), 0
-    copies, chances = Copies(model, rng, varying, rows, 1), Chances.blank(model.script.length, rows)
+    copies, chances = (
+        Particles(model, rng, varying, rows, 1),
+        Chances.blank(model.sequence.length, rows),
+    )
     likelihoods = Likelihoods(copies, measures, is_exact=True)
     with chances.noting_underflow(lambda: trial):
         for trial in range(end):
             copies.see(trial)
-            if model.script.answered[trial]:
+            if model.sequence.answered[trial]:
                 chances.shares[trial], log_scale = likelihoods.at(trial)
                 if model.is_in_logs:
                     chances.log_scale[trial] = log_scale

@@ -13,11 +13,11 @@ import numpy as np
 
 from bayesweep.data.options import MOST_CODES
 from bayesweep.simulators.trialwise.contents import Path, contents, spelled
-from bayesweep.simulators.trialwise.copies import Copies, Model, Varying, chosen
+from bayesweep.simulators.trialwise.dry_run import ROWS, Outputs, PriorSessions, first_difference
 from bayesweep.simulators.trialwise.integration import Alternatives, Calling
 from bayesweep.simulators.trialwise.interface import ModelMistake, code_of
-from bayesweep.simulators.trialwise.rehearsal import ROWS, Outputs, Rehearsal, first_difference
-from bayesweep.simulators.trialwise.script import are_missing, is_missing
+from bayesweep.simulators.trialwise.particles import Model, Particles, Varying, chosen
+from bayesweep.simulators.trialwise.trial_sequence import are_missing, is_missing
 
 _LASTING = 5  # whole trials. A NaN that is gone by then may have been kept only to be tested for
 _IS_TEST = re.compile(r"is_?(nan?|null|finite)|not(na|null)|nan\w+").fullmatch
@@ -26,12 +26,12 @@ _CURE = "Fill the cell or drop the row; or test for it with np.isnan, and skip w
 
 def check_gaps(model: Model, varying: Varying, rows: int) -> None:
     """Raise ModelMistake at an empty cell that spoils the model's state or its responses."""
-    script, varying = model.script, chosen(varying, np.arange(ROWS) % rows)
-    gaps = {name: trials for name in script.cells if (trials := _passed_empty(model, name))}
-    is_partial = any(0 < len(given) < len(script.responses) for given in script.given)
+    sequence, varying = model.sequence, chosen(varying, np.arange(ROWS) % rows)
+    gaps = {name: trials for name in sequence.cells if (trials := _passed_empty(model, name))}
+    is_partial = any(0 < len(given) < len(sequence.responses) for given in sequence.given)
     if not gaps and not is_partial:
         return
-    rehearsal = Rehearsal(model, model.route, varying, ROWS)
+    rehearsal = PriorSessions(model, model.route, varying, ROWS)
     outputs: Outputs = {}
     counts: dict[int, dict[Path, int]] = {}
     with np.errstate(all="ignore"):
@@ -41,22 +41,22 @@ def check_gaps(model: Model, varying: Varying, rows: int) -> None:
                 _check_partial(copies, trial)
         _check_state(model, gaps, counts)
         for name, trials in gaps.items():
-            if not any(isinstance(cell, str) for cell in script.cells[name]):
+            if not any(isinstance(cell, str) for cell in sequence.cells[name]):
                 _check_outputs(rehearsal, name, trials, outputs)
 
 
 def _passed_empty(model: Model, name: str) -> list[int]:
     """Return the trials at which a method gets NaN for a column, but for the response weighed."""
-    script = model.script
-    runs = {"see": [True] * script.length, "learn": model.learns}
-    if name not in script.responses:
-        runs[model.likelihood or "respond"] = script.answered.tolist()
+    sequence = model.sequence
+    runs = {"see": [True] * sequence.length, "learn": model.learns}
+    if name not in sequence.responses:
+        runs[model.likelihood or "respond"] = sequence.answered.tolist()
     callers = [runs[method] for method in runs if name in model.methods.get(method, ())]
-    cells = enumerate(script.cells[name]) if callers else ()
+    cells = enumerate(sequence.cells[name]) if callers else ()
     return [t for t, cell in cells if is_missing(cell) and any(each[t] for each in callers)]
 
 
-def _nan_counts(copies: Copies) -> dict[Path, int]:
+def _nan_counts(copies: Particles) -> dict[Path, int]:
     return {
         path: int(np.isnan(each).sum())
         for path, each in contents(copies.object)
@@ -87,11 +87,13 @@ def _check_state(
                 )
 
 
-def _check_outputs(rehearsal: Rehearsal, name: str, trials: list[int], outputs: Outputs) -> None:
+def _check_outputs(
+    rehearsal: PriorSessions, name: str, trials: list[int], outputs: Outputs
+) -> None:
     """An empty cell must not make the outputs NaN, nor act as an endlessly large or small value."""
     model, is_tested = rehearsal.model, _tests_for_nan(rehearsal.model.cls)
     spoiled = _first_nan(outputs, trials[0]) if model.likelihood or not is_tested else None
-    if spoiled is not None and (real := model.script.real(name)):
+    if spoiled is not None and (real := model.sequence.real(name)):
         filled = _filled(rehearsal, name, trials, real[0])
         if spoiled in filled and _first_nan({spoiled: filled[spoiled]}, 0) is None:
             raise _mistake(name, trials, spoiled, f"`{model.likelihood or 'respond'}` gives NaN")
@@ -116,16 +118,16 @@ def _first_nan(outputs: Outputs, start: int) -> int | None:
     return None
 
 
-def _filled(rehearsal: Rehearsal, name: str, trials: list[int], value: float) -> Outputs:
+def _filled(rehearsal: PriorSessions, name: str, trials: list[int], value: float) -> Outputs:
     """Return the outputs with a value in the gaps, as far as the model can take that."""
-    other, script, found = copy(rehearsal), copy(rehearsal.model.script), {}
-    if name in script.responses:
+    other, sequence, found = copy(rehearsal), copy(rehearsal.model.sequence), {}
+    if name in sequence.responses:
         size = other.rows * other.count
         other.learned_instead = {trial: {name: np.full(size, value)} for trial in trials}
     else:
-        cells = [value if is_missing(each) else each for each in script.cells[name]]
-        script.cells = script.cells | {name: cells}
-        other.model = replace(other.model, script=script)
+        cells = [value if is_missing(each) else each for each in sequence.cells[name]]
+        sequence.cells = sequence.cells | {name: cells}
+        other.model = replace(other.model, sequence=sequence)
         other.model.learns = rehearsal.model.learns
     with suppress(Exception):
         for trial, _, outputs in other.steps([0]):
@@ -138,13 +140,13 @@ def _tests_for_nan(cls: type) -> bool:
     return any(_IS_TEST(name) for code in code_of(cls) for name in code.co_names)
 
 
-def _check_partial(copies: Copies, trial: int) -> None:
+def _check_partial(copies: Particles, trial: int) -> None:
     """A part of a response is at least as likely as any whole that it could be part of."""
-    script = copies.script
-    if not script.given[trial]:
+    sequence = copies.sequence
+    if not sequence.given[trial]:
         return
-    for name in {*script.responses} - {*script.given[trial], *script.fractional}:
-        codes, asked = set(script.real(name)), Alternatives(copies, trial, Calling())
+    for name in {*sequence.responses} - {*sequence.given[trial], *sequence.fractional}:
+        codes, asked = set(sequence.real(name)), Alternatives(copies, trial, Calling())
         if len(codes) <= MOST_CODES:
             part = asked.stated({})
             part = np.exp(part) if copies.model.is_in_logs else part

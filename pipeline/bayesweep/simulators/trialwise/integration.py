@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from bayesweep.simulators.trialwise.contents import contents
-from bayesweep.simulators.trialwise.copies import Copies
+from bayesweep.simulators.trialwise.particles import Particles
 from bayesweep.simulators.trialwise.quadrature import integrate
-from bayesweep.simulators.trialwise.script import for_each_copy
+from bayesweep.simulators.trialwise.trial_sequence import for_each_copy
 
 MOST_POINTS = 64  # of a lattice that are summed one by one. More are integrated as a staircase
 # By how many responses are integrated over at once, since their nodes multiply.
@@ -82,7 +82,7 @@ class Span:
 class Alternatives:
     """The likelihood of any response at one trial. Asking does not move the copies on."""
 
-    def __init__(self, copies: Copies, trial: int, calling: Calling) -> None:
+    def __init__(self, copies: Particles, trial: int, calling: Calling) -> None:
         self.copies, self.trial, self.calling = copies, trial, calling
         self.log_scale: np.ndarray | float = 0.0  # chances are in units of its exponential
         self.has_refused = False  # the model raised an error for some response
@@ -165,7 +165,7 @@ class Alternatives:
     def held(self) -> list[float]:
         """The numbers that all copies hold or are shown. A point mass may move with one of them."""
         copies = self.copies
-        found = [copies.script.cells[name][self.trial] for name in copies.script.design]
+        found = [copies.sequence.cells[name][self.trial] for name in copies.sequence.design]
         for _, each in contents(copies.object):
             if isinstance(each, np.ndarray) and each.dtype.kind in "if" and each.size:
                 rows = each if each.shape[:1] == (copies.size,) else each.reshape(1, -1)

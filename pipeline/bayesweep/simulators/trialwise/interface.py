@@ -218,7 +218,7 @@ def _check_arguments(
 
 
 def _written_in_return(task: Callable[..., Any]) -> list[str]:
-    """The columns that a task's source shows it to set. `Script` calls it to find any others."""
+    """Return the columns that a task's source shows it to set. Calling it may show others."""
     try:
         tree = ast.parse(textwrap.dedent(inspect.getsource(task)))
     except (OSError, TypeError, SyntaxError):

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesweep.simulators.trialwise.copies import Copies, Varying
 from bayesweep.simulators.trialwise.integration import Alternatives, Span
 from bayesweep.simulators.trialwise.measure import Measures
-from bayesweep.simulators.trialwise.script import EDGE, is_missing
+from bayesweep.simulators.trialwise.particles import Particles, Varying
+from bayesweep.simulators.trialwise.trial_sequence import EDGE, is_missing
 
 _TOLERANCE = (
     1e-3  # of a bin's chance, by an estimate that is far too high where the curve is smooth
@@ -24,9 +24,11 @@ class Stated(NamedTuple):
 class Likelihoods:
     """With a `resolution`, the chance is that of the real response's bin."""
 
-    def __init__(self, copies: Copies, measures: Measures | None, is_exact: bool = False) -> None:
+    def __init__(
+        self, copies: Particles, measures: Measures | None, is_exact: bool = False
+    ) -> None:
         """`measures` are needed for bins. Unless the model `is_exact`, nothing is remembered."""
-        self.copies, self._script, self._measures = copies, copies.script, measures
+        self.copies, self._script, self._measures = copies, copies.sequence, measures
         self._so_far = np.zeros(copies.rows)
         remembers = is_exact and not copies.model.has_memory
         self._known: dict[Any, Stated] | None = {} if remembers else None
@@ -51,17 +53,17 @@ class Likelihoods:
         return [n for n in self._script.given[trial] if n in known and (trial, n) not in fillers]
 
     def _key(self, trial: int) -> tuple[Any, ...]:
-        script, model = self._script, self.copies.model
-        named = (name for name in model.methods[str(model.likelihood)] if name in script.cells)
-        cells = ((name, script.cells[name][trial]) for name in named)
-        return tuple(None if is_missing(c) else script.binned(name, c) for name, c in cells)
+        sequence, model = self._script, self.copies.model
+        named = (name for name in model.methods[str(model.likelihood)] if name in sequence.cells)
+        cells = ((name, sequence.cells[name][trial]) for name in named)
+        return tuple(None if is_missing(c) else sequence.binned(name, c) for name, c in cells)
 
     def _of_bin(self, trial: int, instead: Varying) -> Stated:
         assert self._measures is not None
-        copies, script, spans = self.copies, self._script, []
+        copies, sequence, spans = self.copies, self._script, []
         for name in self._binned(trial):
-            middle = script.binned(name, script.cells[name][trial])
-            ends = (middle + np.array([[-EDGE], [1 - EDGE]])) * script.widths[name]
+            middle = sequence.binned(name, sequence.cells[name][trial])
+            ends = (middle + np.array([[-EDGE], [1 - EDGE]])) * sequence.widths[name]
             spans.append(Span(name, self._measures.by_response[name], ends))
         asked = Alternatives(copies, trial, self._measures.calling)
         if copies.model.is_in_logs:

@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 
 from bayesweep.simulators.trialwise.contents import contents, fingerprint, spelled
-from bayesweep.simulators.trialwise.copies import Copies, Model, Varying
 from bayesweep.simulators.trialwise.integration import (
     MOST_POINTS,
     Alternatives,
@@ -25,7 +24,8 @@ from bayesweep.simulators.trialwise.integration import (
 )
 from bayesweep.simulators.trialwise.interface import ModelMistake
 from bayesweep.simulators.trialwise.observed_values import ObservedValues
-from bayesweep.simulators.trialwise.script import are_whole
+from bayesweep.simulators.trialwise.particles import Model, Particles, Varying
+from bayesweep.simulators.trialwise.trial_sequence import are_whole
 
 # By how many responses are integrated over at once, the panels of each.
 PANELS = (16, 6, 3, 2, 1, 1)
@@ -58,17 +58,17 @@ def find_measures(model: Model, observed: ObservedValues, varying: Varying, rows
 
 class _Search:
     def __init__(self, model: Model, observed: ObservedValues, varying: Varying, rows: int) -> None:
-        self.model, self.script, self.observed = model, model.script, observed
+        self.model, self.sequence, self.observed = model, model.sequence, observed
         self.varying, self.rows, self.calling = varying, rows, Calling()
-        self.is_curved = dict.fromkeys(self.script.responses, False)  # between whole numbers
+        self.is_curved = dict.fromkeys(self.sequence.responses, False)  # between whole numbers
         self.fillers: set[tuple[int, str]] = set()
-        self.found = {name: self._guess(name) for name in self.script.responses}
+        self.found = {name: self._guess(name) for name in self.sequence.responses}
 
     def measures(self) -> Measures:
-        script = self.script
-        names = [n for n in script.responses if script.real(n) and n not in script.words]
+        sequence = self.sequence
+        names = [n for n in sequence.responses if sequence.real(n) and n not in sequence.words]
         if self._sums_to_one():
-            names = [name for name in names if name in script.widths]
+            names = [name for name in names if name in sequence.widths]
         if names:
             ends = self._survey(names)
             for name in names if len(self.amounts("")) <= 2 else ():
@@ -78,21 +78,23 @@ class _Search:
     @property
     def filling(self) -> set[tuple[str, Any]]:
         """The responses and values of the fillers."""
-        return {(name, self.script.cells[name][trial]) for trial, name in self.fillers}
+        return {(name, self.sequence.cells[name][trial]) for trial, name in self.fillers}
 
     def _guess(self, name: str) -> Measure:
         values = tuple(self.observed.distinct(name))
         if not values or isinstance(values[0], str):
             return Measure(True, values=values)
-        scale = max(values[-1] - values[0], self.script.widths.get(name, 0)) or abs(values[0]) or 1
+        scale = (
+            max(values[-1] - values[0], self.sequence.widths.get(name, 0)) or abs(values[0]) or 1
+        )
         return Measure(self.observed.are_codes(name), values=values, scale=scale)
 
-    def _walk(self) -> Iterator[tuple[int, Copies]]:
+    def _walk(self) -> Iterator[tuple[int, Particles]]:
         """Pause before each response, with one copy of each row."""
-        copies = Copies(self.model, np.random.default_rng(0), self.varying, self.rows, 1)
-        for trial in range(self.script.length):
+        copies = Particles(self.model, np.random.default_rng(0), self.varying, self.rows, 1)
+        for trial in range(self.sequence.length):
             copies.see(trial)
-            if self.script.answered[trial]:
+            if self.sequence.answered[trial]:
                 yield trial, copies
                 with np.errstate(all="ignore"):
                     copies.likelihood(trial)
@@ -103,37 +105,37 @@ class _Search:
         if not all(each.is_discrete for each in self.found.values()):
             return False
         trial, copies = next(self._walk())
-        asked, names = Alternatives(copies, trial, self.calling), self.script.responses
+        asked, names = Alternatives(copies, trial, self.calling), self.sequence.responses
         total = sum(asked.chance(codes) for codes, _ in self.observed.options(trial, names))
         return bool(np.median(np.abs(total - 1)) < 1e-9)
 
     def _survey(self, names: list[str]) -> dict[str, list[Alternatives]]:
         """Find the point masses, and return the trials of each response's least and greatest."""
-        script = self.script
+        sequence = self.sequence
         extremes = {
-            n: [script.cells[n].index(f(script.real(n))) for f in (min, max)] for n in names
+            n: [sequence.cells[n].index(f(sequence.real(n))) for f in (min, max)] for n in names
         }
         kept = dict.fromkeys(trial for each in extremes.values() for trial in each)
         atoms: dict[str, dict[float, int]] = {name: {} for name in names}
         self.calling = Calling(True, True)
         for count, (trial, copies) in enumerate(self._walk()):
-            is_tested = count % -(-script.length // _CALLS_TESTED) == 0 or trial in kept
+            is_tested = count % -(-sequence.length // _CALLS_TESTED) == 0 or trial in kept
             if is_tested:
                 self._test_calls(copies, trial, names)
             asked = Alternatives(copies.twin(), trial, self.calling)
-            for name in (name for name in names if name in script.given[trial]):
+            for name in (name for name in names if name in sequence.given[trial]):
                 if self._is_filler(asked, name):
                     self.fillers.add((trial, name))
                     continue
                 if not self.is_curved[name]:
-                    value = script.cells[name][trial]
+                    value = sequence.cells[name][trial]
                     near, far = (asked.chance({name: value + by}) for by in (0.1, 0.2))
                     self.is_curved[name] = bool((near != far).any())
                 for place in self._places(asked, name, is_tested):
                     side = asked.censored_side({name: place}, name, self.found[name])
                     if side is not None:
                         atoms[name][place] = side
-                if is_tested and name in script.widths and self.calling.is_elementwise:
+                if is_tested and name in sequence.widths and self.calling.is_elementwise:
                     self._check_own_atoms(asked, name)
             if trial in kept:
                 kept[trial] = Alternatives(copies.twin(), trial, self.calling)
@@ -145,10 +147,10 @@ class _Search:
 
     def _places(self, asked: Alternatives, name: str, is_thorough: bool) -> set[float]:
         """Return where a point mass would matter at a trial: at its response, or in its bin."""
-        script, value = self.script, self.script.cells[name][asked.trial]
+        sequence, value = self.sequence, self.sequence.cells[name][asked.trial]
         places, values = {value}, self.found[name].values
-        if width := script.widths.get(name, 0):
-            places.add(round(script.binned(name, value) * width, 10))
+        if width := sequence.widths.get(name, 0):
+            places.add(round(sequence.binned(name, value) * width, 10))
         low, high = (values[0], values[-1]) if is_thorough else (value, value)
         held = asked.held if width or is_thorough else ()
         return places | {each for each in held if low - width <= each <= high + width}
@@ -168,19 +170,19 @@ class _Search:
 
     def _is_filler(self, asked: Alternatives, name: str) -> bool:
         """Return whether the model ignores a value that always comes with the trial's codes."""
-        script, columns, trial = self.script, self.observed.columns, asked.trial
-        codes = [n for n in script.given[trial] if n != name and self.observed.are_codes(n)]
+        sequence, columns, trial = self.sequence, self.observed.columns, asked.trial
+        codes = [n for n in sequence.given[trial] if n != name and self.observed.are_codes(n)]
         if not codes:
             return False
-        is_alike = np.all([columns[each] == script.cells[each][trial] for each in codes], axis=0)
-        values, value = columns[name][is_alike], script.cells[name][trial]
+        is_alike = np.all([columns[each] == sequence.cells[each][trial] for each in codes], axis=0)
+        values, value = columns[name][is_alike], sequence.cells[name][trial]
         if (values != value).any() or (len(values) < 2 and value > 0):
             return False
         moved = (asked.chance({name: value + by * self.found[name].scale}) for by in (0.37, 1e4))
         return all((each == asked.chance({})).all() for each in moved)
 
-    def _test_calls(self, copies: Copies, trial: int, names: list[str]) -> None:
-        names = [name for name in names if name in self.script.given[trial]]
+    def _test_calls(self, copies: Particles, trial: int, names: list[str]) -> None:
+        names = [name for name in names if name in self.sequence.given[trial]]
         least, most = ({name: self.found[name].values[end] for name in names} for end in (0, -1))
         once, twice = (Alternatives(copies.twin(), trial, Calling(True)) for _ in range(2))
         first, second = twice.chance(least), once.chance(most)
@@ -206,7 +208,7 @@ class _Search:
             (one, low, _), (other, _, high) = (
                 self._ends(name, measure, e) for e in (least, greatest)
             )
-            has_bins = name in self.script.widths
+            has_bins = name in self.sequence.widths
             return max(one, other), replace(measure, low=low, high=high) if has_bins else measure
 
         is_whole = isinstance(guess.values[0], int)
@@ -237,7 +239,7 @@ class _Search:
     def _lattices(self, name: str, simulated: np.ndarray | None) -> list[Measure]:
         """Return the ways to read the likelihood as probabilities."""
         guess = replace(self.found[name], is_discrete=True, atoms={})
-        width = self.script.widths.get(name, 0.0)
+        width = self.sequence.widths.get(name, 0.0)
         values, is_whole = list(guess.values), isinstance(guess.values[0], int)
         beside = [[], [values[0] + width], [values[0] + is_whole]]
         beside += [] if simulated is None else [simulated.tolist()]
@@ -258,7 +260,7 @@ class _Search:
         if not len(fitting):
             return math.inf, -math.inf, math.inf
         total = _Total(self, name, measure, asked, fitting)
-        step = measure.step or self.script.widths.get(name, 0)
+        step = measure.step or self.sequence.widths.get(name, 0)
         for count in (0, _RUNGS) if step and total.spans else (0,):
             (lows, below), (highs, above) = (total.beyond(side, step, count) for side in (-1, 1))
             totals = total.within + below[:, None] + above[None]
@@ -302,8 +304,8 @@ class _Total:
             else:
                 self.spans.append((codes, others, edges[name]))
         ends = [each[end, 0] for *_, each in self.spans for end in (0, -1)] or [0.0]
-        if (width := search.script.widths.get(name)) and not measure.is_discrete:
-            ends += [round(search.script.binned(name, each) * width, 10) for each in ends]
+        if (width := search.sequence.widths.get(name)) and not measure.is_discrete:
+            ends += [round(search.sequence.binned(name, each) * width, 10) for each in ends]
         self.ends = {-1: float(min(ends)), 1: float(max(ends))}
         for codes, others, own in self.spans:
             own[0], own[-1] = self.ends.values()

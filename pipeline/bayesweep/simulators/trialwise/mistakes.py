@@ -3,41 +3,45 @@
 import numpy as np
 
 from bayesweep.simulators.trialwise.contents import Path, contents, spelled
-from bayesweep.simulators.trialwise.copies import Copies, Route, Varying, chosen
-from bayesweep.simulators.trialwise.interface import ModelMistake
-from bayesweep.simulators.trialwise.rehearsal import (
+from bayesweep.simulators.trialwise.dry_run import (
     COPIES,
     ROWS,
     USE_RNG,
     Outputs,
-    Rehearsal,
+    PriorSessions,
     are_same,
     first_difference,
 )
-from bayesweep.simulators.trialwise.script import are_missing
-from bayesweep.simulators.trialwise.weighing import Weigher
+from bayesweep.simulators.trialwise.interface import ModelMistake
+from bayesweep.simulators.trialwise.likelihood_estimator import LikelihoodEstimator
+from bayesweep.simulators.trialwise.particles import Particles, Route, Varying, chosen
+from bayesweep.simulators.trialwise.trial_sequence import are_missing
 
 _APART, _PERIOD = 2, 5  # of every few trials, those in which two objects are left to drift apart
 _MANY_COPIES = 512
 _STANDARD_ERRORS = 6.0  # which an alarm must pass twice
 
 
-def check_copies(weigher: Weigher, rng: np.random.Generator, varying: Varying, rows: int) -> None:
+def check_copies(
+    estimator: LikelihoodEstimator, rng: np.random.Generator, varying: Varying, rows: int
+) -> None:
     """Raise ModelMistake unless each copy has its own state and random numbers.
 
     The rows should be draws from the prior. Any error in the model's own code propagates.
     """
-    for route in weigher.model.routes:
+    for route in estimator.model.routes:
         with np.errstate(all="ignore"):
-            _Check(weigher, route, int(rng.integers(2**62)), varying, rows).check()
+            _Check(estimator, route, int(rng.integers(2**62)), varying, rows).check()
 
 
 class _Check:
-    def __init__(self, weigher: Weigher, route: Route, seed: int, varying: Varying, rows: int):
-        self.model, self.route, self.seed = weigher.model, route, seed
+    def __init__(
+        self, estimator: LikelihoodEstimator, route: Route, seed: int, varying: Varying, rows: int
+    ):
+        self.model, self.route, self.seed = estimator.model, route, seed
         self.varying = chosen(varying, np.arange(ROWS) % rows)
-        self.rehearsal = Rehearsal(self.model, route, self.varying, ROWS)
-        self.layout = weigher.layout(route, varying, rows)
+        self.rehearsal = PriorSessions(self.model, route, self.varying, ROWS)
+        self.layout = estimator.layout(route, varying, rows)
         self.states: dict[int, dict[Path, np.ndarray]] = {}
 
     def check(self) -> None:
@@ -138,14 +142,14 @@ class _Check:
                 "the first copy's value for all"
             )
 
-    def _make_others_alike(self, copies: Copies) -> None:
+    def _make_others_alike(self, copies: Particles) -> None:
         for array in self.layout.state(copies).values():
             if array.flags.writeable:
                 array[COPIES:] = array[0]
 
     def _differing(self, mixed: Varying, alone: Varying, seed: int) -> set[int]:
         """Return the trials by which the first row's outputs differ by more than chance."""
-        many = Rehearsal(self.model, self.route, mixed, ROWS, _MANY_COPIES)
+        many = PriorSessions(self.model, self.route, mixed, ROWS, _MANY_COPIES)
         many.end = self.rehearsal.end
         ones, others = many.run(seed), many.run(seed + 1, alone)
         found = set()

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from bayesweep.simulators.trialwise.copies import Copies, Varying
 from bayesweep.simulators.trialwise.filtering import Chances
+from bayesweep.simulators.trialwise.likelihood_estimator import LikelihoodEstimator
 from bayesweep.simulators.trialwise.likelihoods import Likelihoods
 from bayesweep.simulators.trialwise.observed_values import ObservedValues
-from bayesweep.simulators.trialwise.script import Script, shown
-from bayesweep.simulators.trialwise.weighing import Weigher
+from bayesweep.simulators.trialwise.particles import Particles, Varying
+from bayesweep.simulators.trialwise.trial_sequence import TrialSequence, shown
 
 NEAR, UNLIKELY, FAR, IMPOSSIBLE = range(4)
 # For UNLIKELY and FAR, the log of the best likelihood over that of a guess within the data's range.
@@ -25,39 +25,39 @@ _WIDEST_SCORE, _POPULATION, _GENERATIONS = 5.0, 256, 100
 Draw = Callable[[np.ndarray, np.ndarray], tuple[Varying, np.ndarray]]
 
 
-def unreached(script: Script, distances: np.ndarray) -> list[int]:
+def unreached(sequence: TrialSequence, distances: np.ndarray) -> list[int]:
     """Return the trials that are so far from the models that no factor would mean much.
 
     One outlier is data. A share of all trials is another unit, and an outlier that repeats a code.
     """
-    scored = np.flatnonzero(script.scored)
+    scored = np.flatnonzero(sequence.scored)
     for least, share in (IMPOSSIBLE, 0), (UNLIKELY, 0.5), (FAR, 0.1):
         trials = scored[distances[scored] >= least]
         if len(trials) > max(share * len(scored), least != IMPOSSIBLE and len(scored) > 1):
             return trials.tolist()
     far = scored[distances[scored] >= FAR].tolist()
-    for name in script.responses:
-        cells = script.cells[name]
+    for name in sequence.responses:
+        cells = sequence.cells[name]
         for value in dict.fromkeys(cells[trial] for trial in far):
             same = [trial for trial in scored.tolist() if cells[trial] == value]
             if same and {*same} <= {*far} and (len(same) > 1 or is_usual_code(shown(value))):
                 return same
     # An unscored response may be one that no model gives, but a code would still be learned from.
-    unscored = np.flatnonzero(script.answered & ~script.scored & (distances >= FAR)).tolist()
-    cells_of = {t: [script.cells[name][t] for name in script.given[t]] for t in unscored}
+    unscored = np.flatnonzero(sequence.answered & ~sequence.scored & (distances >= FAR)).tolist()
+    cells_of = {t: [sequence.cells[name][t] for name in sequence.given[t]] for t in unscored}
     return [trial for trial in unscored if any(map(is_usual_code, map(shown, cells_of[trial])))]
 
 
 class Nearness:
     """Keeps the best that any row has done on each trial."""
 
-    def __init__(self, weigher: Weigher, observed: ObservedValues) -> None:
-        self.weigher, script = weigher, weigher.script
-        ranges = {name: _range_of(script, observed, name) for name in script.responses}
-        self._log_ranges = np.log([np.prod([ranges[n] for n in given]) for given in script.given])
+    def __init__(self, estimator: LikelihoodEstimator, observed: ObservedValues) -> None:
+        self.estimator, sequence = estimator, estimator.sequence
+        ranges = {name: _range_of(sequence, observed, name) for name in sequence.responses}
+        self._log_ranges = np.log([np.prod([ranges[n] for n in given]) for given in sequence.given])
         # A probability is near if it is large, however small the table's units are.
-        self._log_ranges -= np.log([script.volume(trial) for trial in range(script.length)])
-        self._best = np.full(script.length, np.nan)
+        self._log_ranges -= np.log([sequence.volume(trial) for trial in range(sequence.length)])
+        self._best = np.full(sequence.length, np.nan)
 
     def add(self, chances: Chances, is_mass: Any = False) -> np.ndarray:
         """Take in some rows, and return their logs. `is_mass` marks trials with a probability."""
@@ -82,19 +82,19 @@ class Nearness:
         """
         from scipy.optimize import differential_evolution
 
-        script = self.weigher.script
+        sequence = self.estimator.sequence
 
         def cost(points: np.ndarray) -> np.ndarray:
             varying, is_allowed = draw(points[1:].T, points[0])
             found = np.full(len(is_allowed), np.inf)
             if rows := int(is_allowed.sum()):
-                logs = self.add(unresampled(self.weigher, rng, varying, rows))[trials]
+                logs = self.add(unresampled(self.estimator, rng, varying, rows))[trials]
                 logs = np.nan_to_num(logs.clip(max=0), nan=_UNDERFLOW, neginf=2 * _UNDERFLOW)
                 found[is_allowed] = np.log1p(-logs).mean(axis=0)
             return found
 
         def is_reached(intermediate_result: object) -> bool:
-            return not {*trials} & {*unreached(script, self.distances)}
+            return not {*trials} & {*unreached(sequence, self.distances)}
 
         spread = (
             rng.normal(0, 1, (8, _POPULATION, dimensions)) * np.linspace(1, 3, 8)[:, None, None]
@@ -122,19 +122,26 @@ class Nearness:
 
 
 def unresampled(
-    weigher: Weigher,
+    estimator: LikelihoodEstimator,
     rng: np.random.Generator,
     varying: Varying,
     rows: int,
-    before_response: Callable[[Copies, int, Chances], None] | None = None,
+    before_response: Callable[[Particles, int, Chances], None] | None = None,
 ) -> Chances:
     """Take one copy of each row through all the trials, and return what its `likelihood` gave."""
-    copies, script, trial = Copies(weigher.model, rng, varying, rows, 1), weigher.script, 0
-    chances, likelihoods = Chances.blank(script.length, rows), Likelihoods(copies, weigher.measures)
+    copies, sequence, trial = (
+        Particles(estimator.model, rng, varying, rows, 1),
+        estimator.sequence,
+        0,
+    )
+    chances, likelihoods = (
+        Chances.blank(sequence.length, rows),
+        Likelihoods(copies, estimator.measures),
+    )
     with np.errstate(all="ignore"), chances.noting_underflow(lambda: trial):
-        for trial in range(script.length):
+        for trial in range(sequence.length):
             copies.see(trial)
-            if script.answered[trial]:
+            if sequence.answered[trial]:
                 if before_response:
                     before_response(copies, trial, chances)
                 chances.shares[trial], chances.log_scale[trial] = likelihoods.at(trial)
@@ -142,13 +149,13 @@ def unresampled(
     return chances
 
 
-def _range_of(script: Script, observed: ObservedValues, name: str) -> float:
+def _range_of(sequence: TrialSequence, observed: ObservedValues, name: str) -> float:
     """Return how widely a participant's responses spread, or how many codes there are."""
-    own, table = script.real(name), observed.distinct(name)
-    if not own or name in script.words:
+    own, table = sequence.real(name), observed.distinct(name)
+    if not own or name in sequence.words:
         return max(len(table), 1)
     low, middle, high = np.quantile(own, [0.1, 0.5, 0.9])
-    spread = max(high - low, abs(middle) / 10, script.widths.get(name, script.is_whole(name)))
+    spread = max(high - low, abs(middle) / 10, sequence.widths.get(name, sequence.is_whole(name)))
     if len(own) < _FEWEST_FOR_RANGE or not spread:
         spread = max(spread, table[-1] - table[0])
     return float(spread) or 1.0

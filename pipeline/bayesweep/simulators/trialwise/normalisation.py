@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from bayesweep.simulators.trialwise.copies import Copies
 from bayesweep.simulators.trialwise.integration import MOST_POINTS, Alternatives, Measure, Span
 from bayesweep.simulators.trialwise.interface import ModelMistake
 from bayesweep.simulators.trialwise.measure import PANELS, TAIL, Measures, edges_of
 from bayesweep.simulators.trialwise.observed_values import ObservedValues, Option, as_code
-from bayesweep.simulators.trialwise.script import are_missing, is_missing, shown
+from bayesweep.simulators.trialwise.particles import Particles
+from bayesweep.simulators.trialwise.trial_sequence import are_missing, is_missing, shown
 
 EXCESS = 0.005  # allows for chances that are kept away from zero, and for a series cut short
 _SHORTFALL = 0.05  # a simulator that moves in small steps of time only comes close to its density
@@ -31,7 +31,7 @@ class Total:
     """A likelihood's total at one trial, for each copy."""
 
     def __init__(
-        self, copies: Copies, trial: int, observed: ObservedValues, measures: Measures
+        self, copies: Particles, trial: int, observed: ObservedValues, measures: Measures
     ) -> None:
         self.copies, self.trial, self.observed = copies, trial, observed
         self.method = f"`{copies.model.likelihood}`"

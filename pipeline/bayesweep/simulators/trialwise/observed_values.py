@@ -7,8 +7,8 @@ import numpy as np
 
 from bayesweep.data.options import LEAST_OFFERED, MOST_CODES, columns_of
 from bayesweep.data.trials import Trials
-from bayesweep.simulators.trialwise.copies import Model
-from bayesweep.simulators.trialwise.script import are_missing, are_whole, is_missing
+from bayesweep.simulators.trialwise.particles import Model
+from bayesweep.simulators.trialwise.trial_sequence import are_missing, are_whole, is_missing
 
 Columns = Mapping[str, np.ndarray]
 # One way to respond: the values of the coded responses, and the values seen of each other one.
@@ -28,8 +28,8 @@ class ObservedValues:
         limiting: Columns | None = None,
     ) -> None:
         """`limiting` are the participant's values of the table's `limiting_columns`."""
-        script, own = model.script, columns_of(trials) | {**(limiting or {})}
-        self.responses, self._weighs_absence = script.responses, script.weighs_absence
+        sequence, own = model.sequence, columns_of(trials) | {**(limiting or {})}
+        self.responses, self._weighs_absence = sequence.responses, sequence.weighs_absence
         self.columns = {
             name: np.concatenate([each, others[name]]) if others else each
             for name, each in own.items()
@@ -39,7 +39,7 @@ class ObservedValues:
         self._limiting = [*(limiting or ())]
         named = {name for names in model.methods.values() for name in names}
         remembered = [n for n in self.responses if model.has_memory and not self.are_codes(n)]
-        self._design = [name for name in script.design if name in named] + self._limiting
+        self._design = [name for name in sequence.design if name in named] + self._limiting
         self._design += [f"{name} before" for name in remembered]
         self._is_ordered = {name: self._orders(name) for name in self._design}
         if all(len(self.distinct(name)) <= _FEW_CODES for name in self.responses):

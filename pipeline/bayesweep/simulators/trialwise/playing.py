@@ -6,9 +6,14 @@ from typing import Any
 import numpy as np
 
 from bayesweep.data.trials import Trials
-from bayesweep.simulators.trialwise.copies import Copies, Model, Varying
 from bayesweep.simulators.trialwise.interface import Task, check_class
-from bayesweep.simulators.trialwise.script import Script, are_whole, for_each_copy, is_missing
+from bayesweep.simulators.trialwise.particles import Model, Particles, Varying
+from bayesweep.simulators.trialwise.trial_sequence import (
+    TrialSequence,
+    are_whole,
+    for_each_copy,
+    is_missing,
+)
 from bayesweep.study.problems import Problem
 
 
@@ -28,37 +33,39 @@ def play(
     """
     if task is None:
         raise Problem("is needed for a model to play by itself", "task")
-    script = Script(trials, task=task)
-    check_class(cls, [*constants, *varying], script.design, script.responses, script.outcomes, task)
-    copies = Copies(Model(cls, script, constants), rng, varying, rows, 1)
+    sequence = TrialSequence(trials, task=task)
+    check_class(
+        cls, [*constants, *varying], sequence.design, sequence.responses, sequence.outcomes, task
+    )
+    copies = Particles(Model(cls, sequence, constants), rng, varying, rows, 1)
     played: dict[str, dict[int, np.ndarray]] = {
-        name: {} for name in (*script.responses, *script.set_by_task)
+        name: {} for name in (*sequence.responses, *sequence.set_by_task)
     }
-    for trial in range(script.length):
+    for trial in range(sequence.length):
         copies.see(trial)
-        if not script.answered[trial]:
-            for name in (name for name in script.set_by_task if name in script.cells):
-                if not is_missing(script.cells[name][trial]):  # it came without any response
-                    played[name][trial] = script.column(name, trial, rows)
+        if not sequence.answered[trial]:
+            for name in (name for name in sequence.set_by_task if name in sequence.cells):
+                if not is_missing(sequence.cells[name][trial]):  # it came without any response
+                    played[name][trial] = sequence.column(name, trial, rows)
             copies.learn(trial)
             continue
         own = {
-            name: _as_in_table(values, name not in script.fractional)
+            name: _as_in_table(values, name not in sequence.fractional)
             for name, values in copies.respond(trial).items()
         }
         if callable(task):
-            for name, values in script.consequences(task, rng, trial, own).items():
-                own[name] = _as_in_table(values, script.is_whole(name))
-        for name in script.responses:
-            if name not in script.given[trial] and not script.weighs_absence:
+            for name, values in sequence.consequences(task, rng, trial, own).items():
+                own[name] = _as_in_table(values, sequence.is_whole(name))
+        for name in sequence.responses:
+            if name not in sequence.given[trial] and not sequence.weighs_absence:
                 own[name] = for_each_copy(np.nan, rows)
-        for name in script.set_by_task:
+        for name in sequence.set_by_task:
             if name not in own:
                 own[name] = for_each_copy(np.nan, rows)
         for name, values in own.items():
             played.setdefault(name, {})[trial] = values.copy()
         copies.learn(trial, own)
-    return {name: _stacked(each, rows, script.length) for name, each in played.items()}
+    return {name: _stacked(each, rows, sequence.length) for name, each in played.items()}
 
 
 def _as_in_table(values: np.ndarray, is_whole: bool) -> np.ndarray:

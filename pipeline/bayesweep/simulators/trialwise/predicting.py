@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesweep.simulators.trialwise.copies import Copies, Varying, chosen
 from bayesweep.simulators.trialwise.filtering import Filter
+from bayesweep.simulators.trialwise.likelihood_estimator import LikelihoodEstimator
+from bayesweep.simulators.trialwise.particles import Particles, Varying, chosen
 from bayesweep.simulators.trialwise.playing import play
-from bayesweep.simulators.trialwise.script import are_missing
-from bayesweep.simulators.trialwise.weighing import Weigher
+from bayesweep.simulators.trialwise.trial_sequence import are_missing
 
 FEWEST_COPIES = 200  # puts a share within 0.04 even from one row
 _DRAWS, _FEWEST_DRAWS = 20, 4  # each runs many copies, so a few give a smooth mean
@@ -20,15 +20,19 @@ STRETCHES = 12  # of trials, over which a model that plays alone is set beside t
 
 
 def predicted_series(
-    weigher: Weigher, rng: np.random.Generator, varying: Varying, rows: int, copies: int
+    estimator: LikelihoodEstimator,
+    rng: np.random.Generator,
+    varying: Varying,
+    rows: int,
+    copies: int,
 ) -> list[dict[str, Any]]:
     """Return a series for each response, or each word of one, from draws of the posterior."""
     copies = max(copies, FEWEST_COPIES)
     few = min(rows, int(np.clip(_MOST_COPIES // copies, _FEWEST_DRAWS, _DRAWS)))
-    predicted = predictions(weigher, rng, chosen(varying, slice(few)), few, copies)
-    model, trials, played = weigher.model, weigher.trials, {}
-    if weigher.task:
-        played = play(model.cls, weigher.task, trials, model.constants, rng, varying, rows)
+    predicted = predictions(estimator, rng, chosen(varying, slice(few)), few, copies)
+    model, trials, played = estimator.model, estimator.trials, {}
+    if estimator.task:
+        played = play(model.cls, estimator.task, trials, model.constants, rng, varying, rows)
     series = []
     for name, found in predicted.items():
         for word, means in found.items() if isinstance(found, dict) else [(None, found)]:
@@ -43,7 +47,7 @@ def predicted_series(
 
 
 def predictions(
-    weigher: Weigher,
+    estimator: LikelihoodEstimator,
     rng: np.random.Generator,
     varying: Varying,
     rows: int,
@@ -55,11 +59,11 @@ def predictions(
     A model without `respond` gives only "likelihood": the chance, or density, of the real
     response. A trial without a response has NaN.
     """
-    weigher.prepare(varying, rows)
-    length = weigher.script.length
+    estimator.prepare(varying, rows)
+    length = estimator.sequence.length
     sums: dict[tuple[str, Any], np.ndarray] = {}
     counts: dict[str, np.ndarray] = {}
-    for name, trial, values, weights in _expected(weigher, rng, varying, rows, copies):
+    for name, trial, values, weights in _expected(estimator, rng, varying, rows, copies):
         given = ~are_missing(values)
         values, weights = values[given], weights[given]
         totals: dict[Any, Any]
@@ -79,27 +83,31 @@ def predictions(
 
 
 def _expected(
-    weigher: Weigher, rng: np.random.Generator, varying: Varying, rows: int, count: int
+    estimator: LikelihoodEstimator,
+    rng: np.random.Generator,
+    varying: Varying,
+    rows: int,
+    count: int,
 ) -> Iterator[tuple[str, int, np.ndarray, np.ndarray]]:
     """Yield a quantity, a trial, and the copies' values with their weights.
 
     The copies follow the real trials just as they do for the evidence.
     """
-    model, script = weigher.model, weigher.script
-    layout = partial(weigher.layout, model.route, varying, rows)  # only if they are resampled
+    model, sequence = estimator.model, estimator.sequence
+    layout = partial(estimator.layout, model.route, varying, rows)  # only if they are resampled
     held = 0 if model.likelihood else layout().bytes_per_copy
-    for some, own in weigher.split(varying, rows, count, held):
-        copies = Copies(model, rng, some, own, count)
-        running = Filter(copies, model.route, layout, weigher.measures)
-        for trial, simulated in running.steps(script.length):
+    for some, own in estimator.split(varying, rows, count, held):
+        copies = Particles(model, rng, some, own, count)
+        running = Filter(copies, model.route, layout, estimator.measures)
+        for trial, simulated in running.steps(sequence.length):
             if not simulated and "respond" in model.methods:
                 simulated = copies.twin().respond(trial)
             for name, values in simulated.items():
                 yield name, trial, values, running.resampler.weights
         if "respond" not in model.methods:
             chances = np.exp(running.chances.logs)
-            for trial in np.flatnonzero(script.answered).tolist():
-                yield "likelihood", trial, chances[trial] / script.volume(trial), np.ones(own)
+            for trial in np.flatnonzero(sequence.answered).tolist():
+                yield "likelihood", trial, chances[trial] / sequence.volume(trial), np.ones(own)
 
 
 def _ranges(real: pd.Series, played: np.ndarray) -> list[list[float]]:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from bayesweep.simulators.trialwise.contents import fingerprint
-from bayesweep.simulators.trialwise.copies import Model, Varying, chosen
+from bayesweep.simulators.trialwise.dry_run import ROWS, USE_RNG, PriorSessions, first_difference
 from bayesweep.simulators.trialwise.interface import ModelMistake
-from bayesweep.simulators.trialwise.rehearsal import ROWS, USE_RNG, Rehearsal, first_difference
+from bayesweep.simulators.trialwise.particles import Model, Varying, chosen
 
 
 def check_shared_state(
@@ -27,11 +27,11 @@ def check_shared_state(
     order, and then backwards after it is `reimported`. A cache that changes no result passes.
     """
     own, other = (chosen(varying, np.arange(at, at + ROWS) % rows) for at in (0, ROWS))
-    first, before = Rehearsal(model, model.route, own, ROWS), _outside_objects(model.cls)
+    first, before = PriorSessions(model, model.route, own, ROWS), _outside_objects(model.cls)
     with np.errstate(all="ignore"), ExitStack() as stack:
         first.run(1, other, is_brief=True)
         used = [(first, first.run(0))]
-        for rehearsal in (Rehearsal(each, each.route, own, ROWS) for each in others):
+        for rehearsal in (PriorSessions(each, each.route, own, ROWS) for each in others):
             with suppress(Exception):  # their own vetting will say what and where
                 used.append((rehearsal, rehearsal.run(0, is_brief=True)))
         after, cls = _outside_objects(model.cls), model.cls

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from bayesweep.simulators.trialwise.copies import Copies, Model
 from bayesweep.simulators.trialwise.filtering import Chances
-from bayesweep.simulators.trialwise.script import Script, is_missing
+from bayesweep.simulators.trialwise.particles import Model, Particles
+from bayesweep.simulators.trialwise.trial_sequence import TrialSequence, is_missing
 
 
 @dataclass(frozen=True)
@@ -27,22 +27,24 @@ class Condition:
 
 
 def conditions_of(model: Model) -> list[Condition]:
-    script = model.script
-    named = [script.cells[name] for name in model.methods["respond"] if name in script.cells]
+    sequence = model.sequence
+    named = [sequence.cells[name] for name in model.methods["respond"] if name in sequence.cells]
     groups: dict[Any, list[int]] = {}
-    for trial in np.flatnonzero(script.scored).tolist():
+    for trial in np.flatnonzero(sequence.scored).tolist():
         shown = tuple(None if is_missing(cells[trial]) else cells[trial] for cells in named)
         # A partial response overlaps whole ones, and the estimate needs disjoint responses.
-        groups.setdefault((shown, script.given[trial]), []).append(trial)
-    return [_condition(script, trials) for trials in groups.values()]
+        groups.setdefault((shown, sequence.given[trial]), []).append(trial)
+    return [_condition(sequence, trials) for trials in groups.values()]
 
 
-def _condition(script: Script, trials: list[int]) -> Condition:
+def _condition(sequence: TrialSequence, trials: list[int]) -> Condition:
     places: dict[Any, int] = {}
     counts: Counter[int] = Counter()
     examples, response, earlier = [], [], []
     for trial in trials:
-        real = tuple(script.binned(name, script.cells[name][trial]) for name in script.given[trial])
+        real = tuple(
+            sequence.binned(name, sequence.cells[name][trial]) for name in sequence.given[trial]
+        )
         if real not in places:
             places[real] = len(places)
             examples.append(trial)
@@ -52,13 +54,13 @@ def _condition(script: Script, trials: list[int]) -> Condition:
     return Condition(np.array(trials), examples, np.array(response), np.array(earlier))
 
 
-def shared(copies: Copies, conditions: list[Condition]) -> Chances:
-    script, total = copies.script, copies.copies
-    chances = Chances.blank(script.length, copies.rows)
+def shared(copies: Particles, conditions: list[Condition]) -> Chances:
+    sequence, total = copies.sequence, copies.copies
+    chances = Chances.blank(sequence.length, copies.rows)
     for condition in conditions:
         simulated = copies.respond(condition.examples[0])
-        script.check_matchable(simulated)
-        matched = _counts(script, simulated, condition, copies.rows)[condition.response]
+        sequence.check_matchable(simulated)
+        matched = _counts(sequence, simulated, condition, copies.rows)[condition.response]
         count = len(condition.trials)
         left = np.maximum(matched - condition.earlier[:, None], 0)
         chances.shares[condition.trials] = left / (total - np.arange(count))[:, None]
@@ -69,14 +71,16 @@ def shared(copies: Copies, conditions: list[Condition]) -> Chances:
 
 
 def _counts(
-    script: Script, simulated: dict[str, np.ndarray], condition: Condition, rows: int
+    sequence: TrialSequence, simulated: dict[str, np.ndarray], condition: Condition, rows: int
 ) -> np.ndarray:
     """Of the simulations, by distinct real response and row."""
-    if not (names := script.given[condition.examples[0]]):
-        return script.are_silent(simulated).reshape(1, rows, -1).sum(axis=2)
-    binned = {name: script.binned(name, simulated[name]).reshape(rows, -1) for name in names}
+    if not (names := sequence.given[condition.examples[0]]):
+        return sequence.are_silent(simulated).reshape(1, rows, -1).sum(axis=2)
+    binned = {name: sequence.binned(name, simulated[name]).reshape(rows, -1) for name in names}
     counts = []
     for trial in condition.examples:
-        same = [binned[name] == script.binned(name, script.cells[name][trial]) for name in names]
+        same = [
+            binned[name] == sequence.binned(name, sequence.cells[name][trial]) for name in names
+        ]
         counts.append(np.logical_and.reduce(same).sum(axis=1))
     return np.array(counts)

@@ -15,8 +15,8 @@ from bayesweep.simulators.trialwise.contents import (
     is_foreign_array,
     spelled,
 )
-from bayesweep.simulators.trialwise.copies import Copies, Model, Route, Varying, chosen
 from bayesweep.simulators.trialwise.interface import ModelMistake
+from bayesweep.simulators.trialwise.particles import Model, Particles, Route, Varying, chosen
 
 # Primes, so that no other length is a multiple of both, and long enough that random values do not
 # fall in order.
@@ -32,7 +32,7 @@ class Layout:
     bytes_per_copy: int
     is_hidden: bool  # whether copies with equal parameters come to differ
 
-    def state(self, copies: Copies) -> dict[Path, np.ndarray]:
+    def state(self, copies: Particles) -> dict[Path, np.ndarray]:
         """Looked for anew at each trial, since a model may replace its arrays and add others."""
         return {
             path: each
@@ -89,13 +89,13 @@ def _sketches(
 ) -> Iterator[dict[Path, _Sketch]]:
     """What the object holds at each moment when it would be resampled."""
     cycled = chosen(varying, np.arange(size) % period)
-    copies = Copies(model, np.random.default_rng(size), cycled, size, 1)
-    script = model.script
-    trials = np.flatnonzero(script.answered)[:_TRIALS_WITHOUT_MEMORY].tolist()
+    copies = Particles(model, np.random.default_rng(size), cycled, size, 1)
+    sequence = model.sequence
+    trials = np.flatnonzero(sequence.answered)[:_TRIALS_WITHOUT_MEMORY].tolist()
     at_first = None if model.has_memory else fingerprint(copies.object)
-    for trial in range(script.length) if model.has_memory else trials:
+    for trial in range(sequence.length) if model.has_memory else trials:
         copies.see(trial)
-        if script.answered[trial]:
+        if sequence.answered[trial]:
             getattr(copies, route)(trial)
             yield {
                 path: sketch

@@ -9,15 +9,15 @@ from functools import cache
 import numpy as np
 
 from bayesweep.data.observed import Observed
-from bayesweep.inference.basis import MAX_STATISTICS, Basis
+from bayesweep.estimates.intervals import UNKNOWN, Estimate, Totals
 from bayesweep.inference.comparison import APPROXIMATE, Comparison, Likelihood, Weighs
+from bayesweep.inference.context import MAX_STATISTICS, AnalysisContext
 from bayesweep.inference.counts.targets import FEW
 from bayesweep.inference.estimators import density
 from bayesweep.inference.estimators.joint.clouds import Contest, sampled, within
 from bayesweep.inference.estimators.joint.pair import UNBOUNDED, LogRatio, Pair
-from bayesweep.inference.intervals import UNKNOWN, Estimate, Totals
 from bayesweep.inference.isolation import isolations
-from bayesweep.inference.usable import Design
+from bayesweep.inference.prior_rows import Design
 
 TITLE = "Joint (approximate)"
 WEIGHS = Weighs.STATISTICS
@@ -44,50 +44,50 @@ def method(comparisons: Sequence[Comparison]) -> str:
     )
 
 
-def estimate(basis: Basis) -> list[Comparison]:
+def estimate(context: AnalysisContext) -> list[Comparison]:
     """Their likelihoods are relative: each comparison's share an unknown factor."""
-    if not basis.question.joint:
+    if not context.request.joint:
         return []
     comparisons = []
     entries: dict[Contest, list[tuple[Observed, Comparison]]] = defaultdict(list)
-    for dataset, statistics, models in _asked(basis):
-        comparison, contest = _planned(basis, dataset, statistics, models)
+    for dataset, statistics, models in _asked(context):
+        comparison, contest = _planned(context, dataset, statistics, models)
         comparisons.append(comparison)
         if contest:
             entries[contest].append((dataset, comparison))
     pairs = sum(len(own) * (len(contest.models) - 1) for contest, own in entries.items())
     for contest, own in entries.items():
-        _answer(basis, contest, own, max(ROWS_IN_ALL // pairs, ROWS_IN_EACH))
+        _answer(context, contest, own, max(ROWS_IN_ALL // pairs, ROWS_IN_EACH))
     return [replace(each, is_relative=True) for each in comparisons]
 
 
-def contenders(basis: Basis) -> tuple[list[str], list[str]]:
+def contenders(context: AnalysisContext) -> tuple[list[str], list[str]]:
     """The statistics that may be weighed together, and the models that give them all."""
-    if not basis.models:  # all are trialwise
+    if not context.models:  # all are trialwise
         return [], []
-    named = {m: u.statistics for m, u in basis.models.items() if u.has_named_statistics}
-    layouts = next(iter(basis.models.values())).simulations.models
-    if (statistics := basis.question.joint_statistics(layouts)) is None:
+    named = {m: u.statistics for m, u in context.models.items() if u.has_named_statistics}
+    layouts = next(iter(context.models.values())).simulations.models
+    if (statistics := context.request.joint_statistics(layouts)) is None:
         giving = [set(given) for given in named.values() if given]
         offered = dict.fromkeys(name for given in named.values() for name in given)
         statistics = [name for name in offered if all(name in given for given in giving)]
     wanted = set(statistics)
-    return statistics, [m for m in basis.models if m not in named or wanted <= set(named[m])]
+    return statistics, [m for m in context.models if m not in named or wanted <= set(named[m])]
 
 
-def _asked(basis: Basis) -> Iterator[tuple[Observed, list[str], list[str]]]:
-    statistics, models = contenders(basis)
-    for dataset in basis.question.observed if len(models) > 1 else ():
+def _asked(context: AnalysisContext) -> Iterator[tuple[Observed, list[str], list[str]]]:
+    statistics, models = contenders(context)
+    for dataset in context.request.observed if len(models) > 1 else ():
         if observed := [name for name in statistics if name in dataset.values]:
             yield dataset, observed, models
 
 
 def _planned(
-    basis: Basis, dataset: Observed, statistics: list[str], models: list[str]
+    context: AnalysisContext, dataset: Observed, statistics: list[str], models: list[str]
 ) -> tuple[Comparison, Contest | None]:
     """The comparison as far as single statistics settle it, and the contest for the rest."""
     label = ", ".join(statistics)
-    singles = [basis.once(density.singles)[dataset.name, name] for name in statistics]
+    singles = [context.once(density.singles)[dataset.name, name] for name in statistics]
     singles = [each for each in singles if not each.is_constant_as_observed] or singles[:1]
     if len(singles) == 1:
         by_model = {model: singles[0].by_model[model] for model in models}
@@ -99,7 +99,7 @@ def _planned(
         _add_note(comparison, f"at most {MAX_STATISTICS} statistics can be weighed together")
     if len(ready) < 2 or len(singles) > MAX_STATISTICS:
         return comparison, None
-    view = basis.view([each.statistic for each in singles], dataset)
+    view = context.view([each.statistic for each in singles], dataset)
     steps = tuple(tuple(_step(each, model, ready) for each in singles) for model in ready)
     return comparison, Contest(view, tuple(ready), steps)
 
@@ -123,24 +123,27 @@ def _step(single: Comparison, model: str, models: list[str]) -> float:
 
 
 def _answer(
-    basis: Basis, contest: Contest, entries: list[tuple[Observed, Comparison]], most: int
+    context: AnalysisContext,
+    contest: Contest,
+    entries: list[tuple[Observed, Comparison]],
+    most: int,
 ) -> None:
     by_designs = defaultdict(list)
     for dataset, comparison in entries:
         designs = tuple(comparison.by_model[model].design for model in contest.models)
         by_designs[designs].append((dataset, comparison))
-    pooled = _Source(basis, contest, [*by_designs]) if len(by_designs) >= FEWEST_POOLED else None
+    pooled = _Source(context, contest, [*by_designs]) if len(by_designs) >= FEWEST_POOLED else None
     for number, (designs, own) in enumerate(by_designs.items()):
-        alone, datasets = _Source(basis, contest, [designs]), [dataset for dataset, _ in own]
+        alone, datasets = _Source(context, contest, [designs]), [dataset for dataset, _ in own]
         fits = [
-            isolations(basis, model, design, contest.view, datasets, len(by_designs))
+            isolations(context, model, design, contest.view, datasets, len(by_designs))
             for model, design in zip(contest.models, designs, strict=True)
         ]
         for k, (dataset, comparison) in enumerate(own):
             found, is_pooled = _against_best(dataset, alone, pooled, number, most)
             is_outside = sum(each.is_outside for each in found) == len(found) - 1
             for m, model in enumerate(contest.models):
-                estimate, notes = _noted(basis, contest, dataset, model, found[m])
+                estimate, notes = _noted(context, contest, dataset, model, found[m])
                 if all(fit[k].is_outside for fit in fits) or is_outside:
                     estimate, notes = UNKNOWN, (OUTSIDE,)
                 was = comparison.by_model[model]
@@ -156,14 +159,16 @@ def _answer(
 class _Source:
     """The datasets of some designs: for each, a design of every model in the contest."""
 
-    def __init__(self, basis: Basis, contest: Contest, designs: list[tuple[Design, ...]]) -> None:
-        self.basis, self.contest, self.designs = basis, contest, designs
+    def __init__(
+        self, context: AnalysisContext, contest: Contest, designs: list[tuple[Design, ...]]
+    ) -> None:
+        self.context, self.contest, self.designs = context, contest, designs
         self._pairs: dict[tuple[int, ...], Pair | None] = {}
 
     def log_ratio(self, models: Positions, at: Point, design: int, most: int) -> LogRatio:
         if models not in self._pairs:
             a, b = (
-                sampled(self.basis, self.contest, m, [each[m] for each in self.designs])
+                sampled(self.context, self.contest, m, [each[m] for each in self.designs])
                 for m in models
             )
             self._pairs[models] = Pair(a, b) if a and b else None
@@ -173,12 +178,12 @@ class _Source:
     def refined(self, models: Positions, at: Point, rough: LogRatio, most: int) -> LogRatio:
         """Where the samples are a small part of the store, its nearest rows may say more."""
         designs = [(m, self.designs[0][m]) for m in models]
-        samples = (self.basis.samples[self.contest.models[m], design] for m, design in designs)
+        samples = (self.context.samples[self.contest.models[m], design] for m, design in designs)
         if not (pair := self._pairs[models]):
             return rough
         if min(shares := [len(each) / each.seen for each in samples]) > SMALL_PART:
             return rough
-        if not (clouds := within(self.basis, self.contest, pair.region(*at, shares), designs)):
+        if not (clouds := within(self.context, self.contest, pair.region(*at, shares), designs)):
             return rough
         fine = Pair(*clouds).closer(at[0]).log_ratio(*at, 0, most)
         if math.isnan(rough.value):
@@ -191,9 +196,11 @@ def _against_best(
     dataset: Observed, alone: _Source, pooled: _Source | None, design: int, most: int
 ) -> tuple[list[LogRatio], bool]:
     """Each model against the likeliest, so that factors agree; and whether designs were pooled."""
-    basis, contest = alone.basis, alone.contest
-    singles = [basis.once(density.singles)[dataset.name, s] for s in contest.view.statistics]
-    point, windows = (a[..., 0] for a in basis.observed(contest.view, [dataset], contest.models[0]))
+    context, contest = alone.context, alone.contest
+    singles = [context.once(density.singles)[dataset.name, s] for s in contest.view.statistics]
+    point, windows = (
+        a[..., 0] for a in context.observed(contest.view, [dataset], contest.models[0])
+    )
     windows[[each.kind == "density" for each in singles]] = np.nan
 
     @cache
@@ -224,13 +231,13 @@ def _improves(pooled: LogRatio, own: LogRatio) -> bool:
 
 
 def _noted(
-    basis: Basis, contest: Contest, dataset: Observed, model: str, found: LogRatio
+    context: AnalysisContext, contest: Contest, dataset: Observed, model: str, found: LogRatio
 ) -> tuple[Estimate, tuple[str, ...]]:
     if (found.low, found.high) == (-math.inf, math.inf):
         return UNKNOWN, (OUTSIDE if found.is_outside else TOO_FEW,)
     value, low, high = np.exp(np.clip(found[:3], -500, [500, 500, np.inf])).tolist()
     estimate, notes = Estimate(value, low, high, found.datasets), []
-    singles = [basis.once(density.singles)[dataset.name, s] for s in contest.view.statistics]
+    singles = [context.once(density.singles)[dataset.name, s] for s in contest.view.statistics]
     bounded = {
         c.statistic: c.by_model[model] for c in singles if c.by_model[model].estimate.is_bound
     }
@@ -245,7 +252,7 @@ def _noted(
         notes.append(f"rests on about {round(found.datasets)} datasets of {model}")
     if bounded and not unmet:
         notes.append(f"the draws of {model} do not resolve the shape of {next(iter(bounded))}")
-    rows = basis.samples[model, singles[0].by_model[model].design].rows
+    rows = context.samples[model, singles[0].by_model[model].design].rows
     totals = Totals.of(rows.weights, rows.failed)
     # Failed rows could all have been among the datasets that the estimate rests on.
     rise = totals.effective / min(max(found.datasets, 1), totals.effective**0.5)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesweep.inference.basis import Basis, View
+from bayesweep.inference.context import AnalysisContext, View
 from bayesweep.inference.estimators.joint.pair import Cloud, Region
 from bayesweep.inference.graph import Span, add_by_key, fold
+from bayesweep.inference.prior_rows import Design, PriorRows, WeightedRows
 from bayesweep.inference.samples import Sample, least, tickets
-from bayesweep.inference.usable import Design, UsableRows, WeightedRows
 
 FEWEST_ROWS = 20  # of each model
 
@@ -32,15 +32,17 @@ class Contest(NamedTuple):
         return values, places
 
 
-def sampled(basis: Basis, contest: Contest, position: int, designs: list[Design]) -> Cloud | None:
+def sampled(
+    context: AnalysisContext, contest: Contest, position: int, designs: list[Design]
+) -> Cloud | None:
     """None with too few datasets, or where designs share them and so cannot be pooled."""
     model = contest.models[position]
-    sharing = basis.models[model].sharing
+    sharing = context.models[model].sharing
     if len(designs) > (1 if sharing else len(set(designs))):
         return None
     values, weights = [], []
     for design in designs:
-        if (sample := basis.samples.get((model, design))) is None:
+        if (sample := context.samples.get((model, design))) is None:
             return None
         own, places = contest.defined(position, rows := sample.rows)
         if len(places) < FEWEST_ROWS:
@@ -53,26 +55,29 @@ def sampled(basis: Basis, contest: Contest, position: int, designs: list[Design]
 
 
 def within(
-    basis: Basis, contest: Contest, region: Region, designs: Sequence[tuple[int, Design]]
+    context: AnalysisContext,
+    contest: Contest,
+    region: Region,
+    designs: Sequence[tuple[int, Design]],
 ) -> list[Cloud] | None:
     """From every stored row of the models at these positions. None with too few datasets."""
     graphs = {}
     for position, design in designs:
-        usable = basis.models[model := contest.models[position]]
-        job = usable, contest, position, design, region, basis.samples[model, design].size
+        usable = context.models[model := contest.models[position]]
+        job = usable, contest, position, design, region, context.samples[model, design].size
         graphs[position] = fold(_within, add_by_key, job, usable.spans)
-    found, clouds = basis.compute(graphs), []
+    found, clouds = context.compute(graphs), []
     for position, design in designs:
         if len(sample := found[position].get("sample", ())) < FEWEST_ROWS:
             return None
         weights = sample.rows.weights * sample.seen / len(sample) / found[position]["finished"]
         values = np.array([*sample.rows.statistics.values()])
-        sharing = basis.models[contest.models[position]].sharing.get(design) or 1
+        sharing = context.models[contest.models[position]].sharing.get(design) or 1
         clouds.append(Cloud(values, weights, sharing, np.zeros(len(sample), int)))
     return clouds
 
 
-def _within(job: tuple[UsableRows, Contest, int, Design, Region, int], span: Span) -> dict:
+def _within(job: tuple[PriorRows, Contest, int, Design, Region, int], span: Span) -> dict:
     usable, contest, position, design, region, size = job
     found: dict[Hashable, object] = {}
     for _, rows in usable.by_design(span, [design]):

@@ -10,7 +10,7 @@ from itertools import chain
 import numpy as np
 from scipy.special import expit
 
-from bayesweep.inference.polynomials import quadratic
+from bayesweep.estimates.polynomials import quadratic
 
 # The precisions of normal priors on the intercept and the other terms. They keep a fit finite when
 # the models do not overlap, and are too weak to matter when they do.

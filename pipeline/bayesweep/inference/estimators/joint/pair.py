@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, gammaincinv
 
-from bayesweep.inference.chain.contrasts import Contrasts
+from bayesweep.adaptive.surrogate_likelihood.contrasts import Contrasts
+from bayesweep.estimates.intervals import TAIL, Z
+from bayesweep.estimates.polynomials import compress_outliers, spreads, whitening
+from bayesweep.estimates.scale import Scale
 from bayesweep.inference.estimators.joint.logistic import LocalFit, local_fit, term_count
 from bayesweep.inference.estimators.joint.relevance import differ, differences
-from bayesweep.inference.intervals import TAIL, Z
-from bayesweep.inference.polynomials import spreads, tamed, whitening
-from bayesweep.inference.scale import Scale
 
 SCALE_ROWS = 5000  # of each model
 UNUSUAL = 2.5  # beyond this normal score, the models' tails are compared too
@@ -218,7 +218,10 @@ class Pair:
             if min(first.sum(), (~first).sum()) < (FEWEST_ALIKE if step else 1):
                 continue
             spread = np.minimum(spreads(plain[first]), spreads(plain[~first]))
-            scales = [tamed(plain, point[used], spread), self.scores[rows][:, used] - scores[used]]
+            scales = [
+                compress_outliers(plain, point[used], spread),
+                self.scores[rows][:, used] - scores[used],
+            ]
             if self.contrasts.found:  # whatever scale suits the others, contrasts suit their own
                 is_contrast = np.isin(np.flatnonzero(used), self.contrasts.replaced)
                 scales.append(np.where(is_contrast, *scales))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayesweep.inference.scale import RIDGE
+from bayesweep.estimates.scale import RIDGE
 
 CLEAR = 3.7  # a z-score that chance gives once in 5,000 tries; each statistic has many tries
 FEWEST = 20  # datasets of each model, below which a z-score means little

@@ -1,0 +1,148 @@
+"""Takes adaptive fits through their rounds, by any method. Fits do not wait for each other."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayesweep.adaptive.protocol import Method
+from bayesweep.execution.executor import Executor
+from bayesweep.simulators.requests import FitRequest, Reply
+from bayesweep.store.adaptive import AdaptiveModel
+from bayesweep.store.adaptive_state import AdaptiveState, AdaptiveStatus, DamagedState
+
+if TYPE_CHECKING:
+    from bayesweep.execution.pool import Pool
+
+SAVE_SECONDS = 2.0  # of a fit's work, which is the most that a driver's death can lose of it
+SAVED_ROWS = 10**5  # a longer fit takes longer to save, and is saved that much more rarely
+# A fit's first rounds are one task each, and its last ones many. This only sizes the cluster.
+TASKS_PER_FIT = 4
+
+
+@dataclass
+class _OpenFit:
+    state: AdaptiveState
+    counted: np.ndarray  # its share of the model's counts
+    awaited: int = 0  # replies
+    unsaved: float = 0.0  # seconds of work
+
+
+class Driver:
+    """Hands out the requests of a run's adaptive fits, and stores what comes back."""
+
+    def __init__(self, method: Method[Any], executor: Executor) -> None:
+        self._method, self._executor, self._workspace = method, executor, executor.workspace
+        due = [
+            (place, name, key)
+            for name, model in self._workspace.adaptive.items()
+            for place, key in enumerate(model.distinct_keys)
+            if not model.is_whole(key) or method.is_due(model, key)
+        ]
+        # Dataset by dataset, so that an unfinished run has whole comparisons.
+        self._due = deque((name, key) for _, name, key in sorted(due, key=lambda each: each[0]))
+        self._open: dict[tuple[str, str], _OpenFit] = {}
+        self._queue: deque[FitRequest] = deque()
+
+    @property
+    def tasks(self) -> int:
+        """About how many tasks could run at once. It is zero when no fit has work left."""
+        return TASKS_PER_FIT * (len(self._due) + len(self._open))
+
+    def run(self, pool: "Pool[FitRequest]") -> None:
+        """Go on until every fit has ended, or a signal comes."""
+        self._pool, executor = pool, self._executor
+        self._counts = {name: model.counts() for name, model in self._workspace.adaptive.items()}
+        with executor.adding_rows():
+            try:
+                pool.serve(
+                    self._requests(), self._accept, self._tend, self._name_of, executor.interrupts
+                )
+            finally:
+                for fit in (each for each in self._open.values() if each.unsaved):
+                    self._save(fit)
+            self._show_progress()
+
+    def _requests(self) -> Iterator[FitRequest | None]:
+        """Yield the open fits' requests, and open another fit only when they have none."""
+        while self._due or self._open:
+            if self._due and not self._queue:
+                self._begin(*self._due.popleft())
+            else:
+                yield self._queue.popleft() if self._queue else None
+
+    def _begin(self, name: str, key: str) -> None:
+        model = self._workspace.adaptive[name]
+        counted = model.status(key).counts(model.rows)
+        try:
+            state = model.state(key)
+        except DamagedState as damage:
+            self._workspace.say(f"{damage.args[0]} is damaged. Its rows will be simulated again.")
+            state = _begun_again(model, key)
+        state.status.wanted = max(state.status.wanted, model.rows)
+        self._open[name, key] = _OpenFit(state, counted)
+        self._advance(name, key)
+
+    def _advance(self, name: str, key: str) -> None:
+        """Queue this fit's next tasks, once all earlier ones have returned."""
+        fit = self._open[name, key]
+        requests = self._method.next_tasks(self._workspace.adaptive[name], key, fit.state)
+        self._save(fit)  # so a round's proposal is stored before its first row
+        self._count(name, fit)
+        fit.awaited = len(requests)
+        self._queue += requests
+        if not requests:
+            del self._open[name, key]
+
+    def _accept(self, request: FitRequest, reply: Reply) -> None:
+        self._workspace.admit_reply(reply)
+        fit = self._open[request.model, request.key]
+        self._method.accept(self._workspace.adaptive[request.model], fit.state, request, reply)
+        fit.state.status.seconds += reply.seconds
+        fit.state.status.user_seconds += reply.user_seconds
+        fit.awaited -= 1
+        fit.unsaved += reply.seconds or SAVE_SECONDS
+        self._count(request.model, fit)
+        if not fit.awaited:
+            self._advance(request.model, request.key)
+        elif fit.unsaved >= SAVE_SECONDS * max(len(fit.state) / SAVED_ROWS, 1):
+            self._save(fit)
+
+    def _count(self, name: str, fit: _OpenFit) -> None:
+        now = fit.state.status.counts(self._workspace.adaptive[name].rows)
+        self._counts[name] += now - fit.counted
+        fit.counted = now
+
+    def _save(self, fit: _OpenFit) -> None:
+        self._workspace.lock.check()
+        fit.state.save()
+        fit.unsaved = 0.0
+
+    def _tend(self) -> None:
+        from bayesweep.execution.cluster.workers import Demand
+
+        running = self._pool.running
+        tasks = max(len(running) + len(self._queue), self.tasks)
+        finished = sum(int(counts[1:].sum()) for counts in self._counts.values())
+        self._pool.tend(Demand(tasks, finished, self._name_of(running[0]) if running else ""))
+        self._show_progress()
+
+    def _show_progress(self) -> None:
+        pool = self._pool
+        self._executor.progress.update(self._counts, pool.workers.describe(), pool.threads)
+
+    def _name_of(self, request: FitRequest) -> str:
+        return self._workspace.adaptive[request.model].name_of(request.key)
+
+
+def _begun_again(model: AdaptiveModel, key: str) -> AdaptiveState:
+    """Return an empty fit in place of a damaged one. What the checks found may have survived."""
+    old = model.status(key)
+    model.path(key).unlink()
+    state = model.state(key)
+    state.status = AdaptiveStatus(
+        is_exact=old.is_exact, least_copies=old.least_copies, checked_code=old.checked_code
+    )
+    return state

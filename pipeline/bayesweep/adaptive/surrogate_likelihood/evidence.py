@@ -1,0 +1,120 @@
+"""The evidence and the posterior that a fitted likelihood gives, or why it gives none."""
+
+import math
+from collections.abc import Mapping
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp, stdtrit
+
+from bayesweep.adaptive.mixture import effective_rows
+from bayesweep.adaptive.surrogate_likelihood.likelihood import NOTHING
+from bayesweep.estimates.intervals import TAIL
+from bayesweep.study.proposal import LARGEST_SCORE
+
+# A number needs real rows as dense as so many posterior draws, over this share of the posterior.
+FEWEST_ROWS, COVERED = 50, 0.9
+FEWEST_DRAWS = 50  # effective, of those at which the likelihood is integrated
+RAREST_HITS = 2  # rows that the emptiest window must expect, on average over the posterior
+WIDEST_SPREAD = 1.0  # the sd of the refits' log evidence; beyond it they also share large errors
+LEAST_REACH = 0.05  # of an interval, for the small errors that refits share even when they agree
+MOST_LIKENESS = 0.3  # of neighbours' residuals: this share of the noise is then no noise at all
+MOST_LOST = 0.5  # what failed rows may add to the evidence
+MOST_CLIPPED = 0.001  # the share of the posterior that may lie where scores are clipped
+
+
+class Doubt(Enum):
+    IMPOSSIBLE = auto()  # a fraction, where the model gives whole numbers
+    BROKEN = auto()  # in the model a statistic follows from the others, and in the data it does not
+    UNDEFINED = auto()  # hardly a row gives all the statistics
+    TOO_MANY_FAILED = auto()
+    BEYOND_PRIOR = auto()
+    UNREACHED = auto()  # no row came near an observed value
+    TOO_FEW_ROWS = auto()
+    NOISELESS = auto()  # a statistic is nearly a function of the parameters and other statistics
+    DISAGREEMENT = auto()
+
+
+# By the key under which a fit's file names the statistic that is to blame.
+_STORED_DOUBTS = {
+    "impossible": Doubt.IMPOSSIBLE,
+    "broken": Doubt.BROKEN,
+    "noiseless": Doubt.NOISELESS,
+}
+
+
+class JointEvidence(NamedTuple):
+    """With a `doubt`, `value` is NaN, `low` is -inf, and `high` is a bound or infinite."""
+
+    value: float
+    low: float
+    high: float
+    rows: float  # effective, of the real ones under the posterior
+    doubt: Doubt | None = None
+    statistic: str = ""  # that the doubt is about
+
+
+def log_weights(fit: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Of the posterior, at the fit's draws."""
+    return fit["log_ratio"] + fit["likelihood"].mean(axis=0, dtype=float)
+
+
+def joint_evidence(
+    fit: Mapping[str, np.ndarray], notes: Mapping[str, Any], log_reweight: np.ndarray | float = 0.0
+) -> JointEvidence:
+    """The mean of the refits, with an interval from their spread (McCarthy 1969).
+
+    A refit has half the rows, so it strays from the fit to all of them about as far as that does
+    from the truth. `log_reweight` is the log of another prior over the one that was sampled.
+    """
+    logs, prior = log_weights(fit) + log_reweight, fit["log_ratio"] + log_reweight
+    if not np.isfinite(logs).any():
+        return JointEvidence(math.nan, -math.inf, math.inf, 0.0, Doubt.TOO_FEW_ROWS)
+    weights, count = np.exp(logs - logsumexp(logs)), len(logs)
+    draws = effective_rows(weights)
+    # The real rows' density over the posterior's: how many rows it would take to sample it so.
+    excess = np.log(count * weights.clip(1e-300)) - fit["log_ratio"] - fit["log_rows"]
+    rows = math.exp(-np.quantile(excess, COVERED, weights=weights, method="inverted_cdf"))
+    value, spread, reach = _summary(prior + fit["likelihood"], 1 / draws - 1 / count)
+    # Where the regressions are too simple, all refits are too low. Their errors at single draws
+    # then grow alike, although those average out of the evidence.
+    roughness = float(weights @ fit["likelihood"].var(axis=0, ddof=1, dtype=float))
+    reach = math.hypot(reach, roughness, LEAST_REACH)
+    lost = float(logsumexp(-fit["worked"].astype(float), b=weights))
+
+    def doubted(doubt: Doubt, statistic: str = "", high: float = math.inf) -> JointEvidence:
+        return JointEvidence(math.nan, -math.inf, high, rows, doubt, statistic)
+
+    rarest = min(notes["log_hits"], key=notes["log_hits"].get, default="")
+    smoothest = max(notes["likeness"], key=notes["likeness"].get, default="")
+    if lost > math.log1p(MOST_LOST):
+        return doubted(Doubt.TOO_MANY_FAILED)
+    if fit["likelihood"].max() <= NOTHING and not notes["log_hits"]:
+        return doubted(Doubt.UNDEFINED)
+    for key, doubt in _STORED_DOUBTS.items():
+        if name := notes[key]:
+            return doubted(doubt, name)
+    found = JointEvidence(value, value - reach, value + reach + lost, rows)
+    if smoothest and notes["likeness"][smoothest] > MOST_LIKENESS:
+        found = doubted(Doubt.NOISELESS, smoothest)
+    elif weights[(np.abs(fit["scores"]) >= LARGEST_SCORE).any(axis=1)].sum() > MOST_CLIPPED:
+        found = doubted(Doubt.BEYOND_PRIOR)
+    elif rows < FEWEST_ROWS or (fit["scores"].shape[1] and draws < FEWEST_DRAWS):
+        found = doubted(Doubt.TOO_FEW_ROWS)
+    elif weights @ fit["log_hits"] < math.log(RAREST_HITS):
+        found = doubted(Doubt.UNREACHED, rarest)
+    elif max(spread, roughness / 2) > WIDEST_SPREAD:
+        found = doubted(Doubt.DISAGREEMENT)
+    if notes["unreached"]:  # what was fitted is only a ceiling
+        return doubted(Doubt.UNREACHED, notes["unreached"][0], found.high)
+    return found
+
+
+def _summary(logs: np.ndarray, variance: float) -> tuple[float, float, float]:
+    """The refits' mean log evidence, their sd, and half the interval. `variance` is added."""
+    refits, draws = logs.shape
+    each = logsumexp(logs, axis=1) - math.log(draws)
+    spread = float(each.std(ddof=1))
+    error = math.sqrt(spread**2 * (1 + 1 / refits) + max(variance, 0))
+    return float(each.mean()), spread, float(stdtrit(refits - 1, 1 - TAIL)) * error

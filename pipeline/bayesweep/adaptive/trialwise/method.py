@@ -1,0 +1,213 @@
+"""The rounds of a trialwise model, whose rows are likelihoods."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayesweep.adaptive.protocol import FitResult
+from bayesweep.adaptive.trialwise.evidence import LogEvidence, Problem, log_evidence, log_weights
+from bayesweep.adaptive.trialwise.schedule import FEWEST_FITTED, MOST_COPIES, next_round
+from bayesweep.estimates.weighted_draws import WeightedDraws, resample
+from bayesweep.plan.until import Until
+from bayesweep.simulators.requests import EstimateLikelihood, Predict, Reply, TrialRequest
+from bayesweep.simulators.row_batch import DONE, FAILED, PENDING
+from bayesweep.store.adaptive import TrialwiseModel
+from bayesweep.store.adaptive_state import AdaptiveState
+from bayesweep.study.limits import MAX_ADAPTIVE
+from bayesweep.study.reweighting import Reweighting
+from bayesweep.study.rounds import Rows, kept_within, prior_draws
+
+if TYPE_CHECKING:
+    from bayesweep.simulators.trialwise.checks import CheckFindings
+
+PLAYED_DRAWS = 200  # from a posterior: enough for the central 95% of what the model does alone
+_CURABLE = (Problem.PILOT, Problem.HEAVY_TAIL, Problem.DISAGREEMENT, Problem.BIASED)  # by more rows
+
+
+class TrialwiseRounds:
+    """Draws each round from a proposal fitted to the rows so far, and ends with predictions."""
+
+    def __init__(
+        self,
+        findings: Mapping[tuple[str, str], "CheckFindings"],
+        until: Until | None,
+        explain: Callable[[TrialRequest, Reply], str],
+        say: Callable[[str], None],
+    ) -> None:
+        """`findings` are from this run's checks, by model and key. `explain` words a failure."""
+        self._findings, self._until, self._explain, self._say = findings, until, explain, say
+        self._has_remade = False
+        self.is_capped = False  # some fit is still too wide for `until`
+
+    def is_due(self, model: TrialwiseModel, key: str) -> bool:
+        """Return whether a fit is unfinished, was made by other code, or is too wide."""
+        status = model.status(key)
+        if not status.has_ended(model.rows) or status.checked_code != model.code_id:
+            return True
+        return bool(self._until) and self._next_total(model, model.state(key)) > status.wanted
+
+    def next_tasks(
+        self, model: TrialwiseModel, key: str, state: AdaptiveState
+    ) -> Sequence[TrialRequest]:
+        """Return the pending blocks, or those of a new round, or at last the predictions."""
+        status = state.status
+        if status.checked_code is None and status.done:  # an earlier release made its rows
+            return [*_blocks(model, key, state, DONE)][-1:]
+        if not state.rounds and (found := self._findings.get((model.name, key))):
+            status.is_exact, status.least_copies = found.is_exact, found.least_copies
+        if status.checked_code != model.code_id:
+            status.checked_code = model.code_id
+            state.reopen()
+        if PENDING in state.arrays["status"] or self._add_rows(model, state):
+            return [*_blocks(model, key, state, PENDING)]
+        if not status.is_finished:
+            rows = state.rows
+            state.arrays["log_weight"][:] = weights = log_weights(state.rounds, rows)
+            if not log_evidence(state.rounds, rows).problem:
+                drawn = resample(weights, PLAYED_DRAWS, np.random.default_rng(0))
+                copies = state.rounds[-1].copies
+                return [Predict(model.name, key, rows.scores[drawn], rows.point[drawn], copies)]
+        status.is_finished = True
+        return []
+
+    def accept(
+        self, model: TrialwiseModel, state: AdaptiveState, request: TrialRequest, reply: Reply
+    ) -> None:
+        """Store a block's likelihoods, or the predictions."""
+        failure = reply.failure and replace(reply.failure, traceback=self._explain(request, reply))
+        if not isinstance(request, EstimateLikelihood):
+            state.predictions, state.status.is_finished = reply.found or [], True
+            if failure:
+                self._say(f"No predictions for {model.name_of(request.key)}:\n{failure.traceback}")
+        elif state.status.checked_code is None:
+            self._keep_or_clear(model, state, request, reply)
+        else:
+            draws = request.draw(model.record.meaning["seed"], model.region(request.key))
+            values = dict(zip(("scores", "point", "log_ratio"), draws, strict=True))
+            state.record(request.start, values | (reply.found or {}), failure)
+
+    @staticmethod
+    def result(model: TrialwiseModel, key: str, reweighting: Reweighting | None) -> FitResult:
+        """Return the mean of the rows' weights as the evidence, and the rows as the posterior."""
+        state = model.state(key)
+        series = [] if reweighting else state.predictions  # they are of the study's own priors
+        stretches = (stretch for each in series for stretch in each.get("played", ()))
+        is_missed = [not low <= real <= high for *_, real, low, high in stretches]
+        return FitResult(
+            key,
+            state.status,
+            *_evidence_and_posterior(model, key, state, reweighting),
+            int(state.arrays["lost_at"].max(initial=-1)),
+            is_missed if series else None,
+        )
+
+    @staticmethod
+    def replay(
+        model: TrialwiseModel, key: str, state: AdaptiveState, row: int
+    ) -> tuple[EstimateLikelihood, int]:
+        """Return the request for the row's block, and the row's place in it."""
+        block = next(each for each in _blocks(model, key, state) if row < each.start + each.rows)
+        return block, row - block.start
+
+    def _add_rows(self, model: TrialwiseModel, state: AdaptiveState) -> bool:
+        """Give a fit without pending rows some more. Return False if it is to have none."""
+        status = state.status
+        if state.rounds:
+            latest = state.round_of_rows == len(state.rounds) - 1
+            if (state.arrays["status"][latest] == FAILED).all():
+                return False
+            is_lost = (state.arrays["lost_at"][latest] >= 0).all()
+            status.is_given_up = bool(is_lost and state.rounds[-1].copies >= MOST_COPIES)
+        if len(state) >= status.wanted:
+            status.wanted = self._next_total(model, state)
+        if status.is_given_up or len(state) >= status.wanted:
+            return False
+        if len(state) == sum(each.rows for each in state.rounds):
+            space = len(model.priors), len(model.record.points)
+            is_exact, least = bool(status.is_exact), status.least_copies
+            new = next_round(*space, state.rounds, _guiding_rows(state), is_exact, least)
+            proposal = kept_within(new.proposal, model.priors, model.record.points)
+            state.rounds.append(replace(new, proposal=proposal))
+        state.grow()
+        return True
+
+    def _next_total(self, model: TrialwiseModel, state: AdaptiveState) -> int:
+        """Return the rows to have. With `until` they double while a factor could be too wide."""
+        total = state.status.wanted
+        if not self._until or state.status.is_given_up or state.status.failed:
+            return total
+        found = log_evidence(state.rounds, state.rows)
+        reach = max(found.value - found.low, found.high - found.value)
+        if found.problem not in _CURABLE and not reach > math.log(self._until.ratio) / math.sqrt(2):
+            return total
+        most = self._until.most(model.rows, MAX_ADAPTIVE)
+        self.is_capped |= total >= most
+        return max(min(2 * total, most), total)
+
+    def _keep_or_clear(
+        self, model: TrialwiseModel, state: AdaptiveState, block: EstimateLikelihood, reply: Reply
+    ) -> None:
+        """Keep an earlier release's rows if the block that was repeated came out the same."""
+        if not (reply.found and state.holds(block.start, reply.found)):
+            state.clear()
+            if not self._has_remade:
+                self._say(
+                    f"This release weighs {model.name_of(block.key)} differently from the one that "
+                    "made its rows. Such rows are made again."
+                )
+            self._has_remade = True
+        state.status.checked_code = ""  # its rows are now this release's, but not its predictions
+
+
+def _blocks(
+    model: TrialwiseModel, key: str, state: AdaptiveState, status: int | None = None
+) -> Iterator[EstimateLikelihood]:
+    """Yield a request for each block, or for each that has a row with this status."""
+    for own, round_start, start in state.blocks():
+        block = EstimateLikelihood(model.name, key, own, round_start, start=start)
+        if status is None or status in state.arrays["status"][start : start + block.rows]:
+            yield block
+
+
+def _guiding_rows(state: AdaptiveState) -> Rows:
+    """Return the rows to fit a proposal to. A pilot's floor guides only until some rows need none.
+
+    A row that fits all other trials well would otherwise outweigh those that can give every trial.
+    """
+    rows, is_lost = state.rows, state.arrays["lost_at"] >= 0
+    if not state.status.is_exact or np.sum(~is_lost) < FEWEST_FITTED * (rows.scores.shape[1] + 1):
+        return rows
+    return replace(rows, log_likelihood=np.where(is_lost, -np.inf, rows.log_likelihood))
+
+
+def _evidence_and_posterior(
+    model: TrialwiseModel, key: str, state: AdaptiveState, reweighting: Reweighting | None
+) -> tuple[LogEvidence, WeightedDraws | None]:
+    rows = state.rows
+    if state.status.is_given_up or not len(rows):
+        problem = Problem.ALL_ZERO if len(rows) else Problem.PILOT
+        return LogEvidence(math.nan, -math.inf, math.inf, 0.0, problem), None
+    parameters, reweight = model.parameters(key, state, slice(len(rows))), np.zeros(len(rows))
+    if reweighting:
+        reweight = reweighting.log_ratio(parameters) + reweighting.log_scale
+    evidence = log_evidence(state.rounds, rows, reweight)
+    if evidence.problem is Problem.ALL_ZERO and _is_ruled_out(model, state):
+        return evidence._replace(problem=Problem.IMPOSSIBLE), None
+    if evidence.problem:
+        return evidence, None
+    logs = log_weights(state.rounds, rows) + reweight
+    kept = logs > -np.inf
+    parameters = {name: values[kept] for name, values in sorted(parameters.items())}
+    prior = prior_draws(reweighting.new if reweighting else model.priors, model.record.points)
+    return evidence, WeightedDraws(parameters, np.exp(logs[kept] - logs.max()), prior)
+
+
+def _is_ruled_out(model: TrialwiseModel, state: AdaptiveState) -> bool:
+    """Return whether an exact likelihood was zero at every grid point, with no prior to search."""
+    lost = np.unique(state.arrays["point"][state.arrays["lost_at"] >= 0])
+    # A zero that was never checked may be an underflow.
+    is_exact = state.status.is_exact and state.status.checked_code
+    return bool(is_exact) and not model.priors and len(lost) == len(model.record.points)

@@ -1,0 +1,223 @@
+"""The rows of a model that count, and the weight of each. Every kind of evidence starts here."""
+
+import operator
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from bayesweep.data.observed import Observed
+from bayesweep.inference.graph import Scheduler, Span, compute, fold
+from bayesweep.inference.request import ComparisonRequest
+from bayesweep.simulators.row_batch import DONE, PENDING
+from bayesweep.store.simulations import Simulations
+from bayesweep.study.points import TRIALS, Points
+from bayesweep.study.reweighting import Reweighting
+
+Design = tuple[tuple[str, float], ...]  # stored values of the `match` parameters, by name
+EVERY_DESIGN: Design = ()
+SPAN_ROWS_PER_DESIGN = 1024  # with fewer, a design's overhead outweighs its rows
+MAX_SPAN_VALUES = 2**23  # 64 MB
+
+
+@dataclass(frozen=True)
+class WeightedRows:
+    """Rows of positive weight. Weights are relative: divide by their sum over all the spans."""
+
+    row: np.ndarray  # each one's number in the store
+    weights: np.ndarray
+    failed: np.ndarray  # such a row has parameters, and NaN for every statistic
+    parameters: dict[str, np.ndarray]
+    statistics: dict[str, np.ndarray]
+    # This many rows share each draw of the priors. They may all err alike, so they count as one.
+    sharing: int = 1
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    def __getitem__(self, chosen: np.ndarray) -> "WeightedRows":
+        return WeightedRows(
+            self.row[chosen],
+            self.weights[chosen],
+            self.failed[chosen],
+            {name: values[chosen] for name, values in self.parameters.items()},
+            {name: values[chosen] for name, values in self.statistics.items()},
+            self.sharing,
+        )
+
+    def grouped(self, designs: Collection[Design]) -> Iterator[tuple[Design, "WeightedRows"]]:
+        if EVERY_DESIGN in designs and len(self):
+            yield EVERY_DESIGN, self
+        for names in dict.fromkeys(tuple(dict(design)) for design in designs if design):
+            columns = np.stack([self.parameters[name] for name in names])
+            wanted = np.flatnonzero(np.isin(columns[0], [d[0][1] for d in designs if d]))
+            order = wanted[np.lexsort(columns[:, wanted])]
+            changes = np.flatnonzero(np.diff(columns[:, order]).any(axis=0)) + 1
+            for rows in np.split(order, changes) if len(order) else ():
+                design = tuple(zip(names, columns[:, rows[0]].tolist(), strict=True))
+                if design in designs:
+                    yield design, self[rows]
+
+
+@dataclass(frozen=True)
+class PriorRows:
+    """A model's rows before its first pending one. They stay the same while a live run goes on."""
+
+    simulations: Simulations
+    model: str
+    rows: int
+    statistics: tuple[str, ...]  # those selected that the model gives
+    reweighted: Reweighting | None = None
+    point_weights: np.ndarray | None = None  # None when every point has as many rows
+    missing_points: int = 0
+    designs: int = 1  # of participants
+    # Where several points share each Sobol draw: how many of them have each observed design.
+    sharing: Mapping[Design, int] = field(default_factory=dict)
+
+    @property
+    def spans(self) -> list[Span]:
+        """Each design costs time in each span, so spans grow with the designs, within memory."""
+        layout, chunk = self.simulations.models[self.model], self.simulations.span_rows
+        most = MAX_SPAN_VALUES // (len(layout.statistics) + len(layout.parameters) + 1)
+        step = chunk * max(min(self.designs * SPAN_ROWS_PER_DESIGN, most) // chunk, 1)
+        return [(start, min(start + step, self.rows)) for start in range(0, self.rows, step)]
+
+    @property
+    def planned_rows(self) -> int:
+        return self.simulations.models[self.model].rows
+
+    @property
+    def has_named_statistics(self) -> bool:
+        """Until a model has given a dataset, it may yet give any statistic."""
+        return bool(self.simulations.models[self.model].statistics)
+
+    @property
+    def obstacle(self) -> str:
+        """Why the model can have no likelihood yet; empty if it can."""
+        if not self.rows:
+            return f"{self.model} has no usable datasets yet"
+        if self.missing_points:
+            points = self.simulations.models[self.model].points
+            return (
+                f"{self.model} has no usable dataset yet at {self.missing_points:,} "
+                f"of its {points:,} points"
+            )
+        return ""
+
+    def design_of(self, observed: Observed) -> Design:
+        """A `match` parameter that the model lacks does not narrow its rows."""
+        layout = self.simulations.models[self.model]
+        return tuple(
+            (name, _stored(value, layout.labels.get(name)))
+            for name, value in sorted(observed.design.items())
+            if name in layout.parameters
+        )
+
+    def draws_of(self, design: Design) -> Design:
+        """Designs have draws of their own, unless the model's points all share Sobol's."""
+        return EVERY_DESIGN if self.sharing else design
+
+    def by_design(
+        self, span: Span, designs: Collection[Design]
+    ) -> Iterator[tuple[Design, WeightedRows]]:
+        """The span's rows of each of these designs that has any."""
+        for design, rows in self.read(span).grouped(designs):
+            yield design, replace(rows, sharing=self.sharing.get(design) or 1)
+
+    def read(self, span: Span) -> WeightedRows:
+        rows = self.simulations.read(self.model, *span)
+        weights = np.ones(len(rows.status))
+        if self.point_weights is not None:
+            weights = self.point_weights[rows.point]
+        if self.reweighted:
+            weights = weights * np.exp(self.reweighted.log_ratio(rows.parameters))
+        statistics = {name: rows.statistics[name] for name in self.statistics}
+        failed = rows.status != DONE
+        weighted = WeightedRows(np.arange(*span), weights, failed, rows.parameters, statistics)
+        return weighted if weights.min() > 0 else weighted[np.flatnonzero(weights > 0)]
+
+
+def prior_rows_of(
+    simulations: Simulations, request: ComparisonRequest, scheduler: Scheduler = None
+) -> dict[str, PriorRows]:
+    """For each selected model. Refuses a question that the run cannot answer."""
+    request.check(simulations.models)
+    statistics = request.selected_statistics(simulations.models)
+    models = {}
+    for model in request.selected_models(simulations.models):
+        given = set(simulations.models[model].statistics)
+        rows = _first_pending(simulations, model)
+        if model in request.imported and rows < simulations.models[model].rows:
+            rows = 0  # a table may be sorted, so its first rows are no sample of the prior
+        models[model] = PriorRows(
+            simulations,
+            model,
+            rows,
+            tuple(name for name in statistics if name in given),
+            request.reweighting(model),
+            designs=len(simulations.models[model].labels.get(TRIALS, ())),
+        )
+        if len(points := request.sobol_points.get(model, Points())) > 1:
+            designs = {EVERY_DESIGN, *map(models[model].design_of, request.observed)}
+            sharing = _points_by_design(points, simulations.models[model].labels, designs)
+            models[model] = replace(models[model], sharing=sharing)
+    graphs = {
+        model: fold(_count_points, operator.add, usable, usable.spans)
+        for model, usable in models.items()
+        if usable.rows and simulations.models[model].points > 1
+    }
+    for model, counts in compute(graphs, scheduler).items():
+        weights = None if counts.min() == counts.max() else counts.max() / np.maximum(counts, 1)
+        missing = int(np.count_nonzero(counts == 0))
+        models[model] = replace(models[model], point_weights=weights, missing_points=missing)
+    return models
+
+
+def _points_by_design(
+    points: Points, labels: Mapping[str, Any], designs: Collection[Design]
+) -> dict[Design, int]:
+    names = sorted({name for design in designs for name, _ in design} & points.axes.keys())
+    if not names:
+        return dict.fromkeys(designs, len(points))
+    columns = []
+    for name in names:
+        axis = points.axes[name]
+        code = {label: place for place, label in enumerate(labels.get(name, ()))}
+        columns.append(np.array([code.get(v, v) for v in axis.values], float)[axis.codes].tolist())
+    counts = Counter(zip(*columns, strict=True))
+    return {
+        design: counts[tuple(dict(design)[name] for name in names)] if design else len(points)
+        for design in designs
+    }
+
+
+def _first_pending(simulations: Simulations, model: str) -> int:
+    for start, stop in simulations.spans(model):
+        pending = simulations.status(model, start, stop) == PENDING
+        if pending.any():
+            return start + int(pending.argmax())
+    return simulations.models[model].rows
+
+
+def _count_points(usable: PriorRows, span: Span) -> np.ndarray:
+    simulations, model = usable.simulations, usable.model
+    point = simulations.columns(model, "point", span[0], simulations.status(model, *span))[0]
+    return np.bincount(point[point >= 0], minlength=simulations.models[model].points)
+
+
+def _stored(value: Any, labels: Any) -> float:
+    """The number that the store holds for a parameter's value; inf for one it cannot hold."""
+    if labels is not None:
+        if isinstance(value, str) and value in labels:  # the usual case, and far the fastest
+            return float(labels.index(value))
+        for spelled in (lambda each: each, str, lambda each: str(each).casefold()):
+            found = [code for code, label in enumerate(labels) if spelled(label) == spelled(value)]
+            if found:
+                return float(found[0]) if len(found) == 1 else np.inf
+        return np.inf
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return np.inf

@@ -1,0 +1,1 @@
+"""Finds the functions and programs that a study names, and gives each an identity."""

@@ -1,0 +1,216 @@
+"""Compares a study with its run folder, and gives each model's fate. It changes no file."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from typing import Self
+
+from bayesweep.errors import InputError
+from bayesweep.plan.model import ModelPlan
+from bayesweep.plan.records import imported_record, new_record
+from bayesweep.plan.study import Plan
+from bayesweep.simulators.code.opened_files import changed_files
+from bayesweep.simulators.row_batch import DONE
+from bayesweep.store.adaptive import AdaptiveModel, JointModel, TrialwiseModel, read_adaptive
+from bayesweep.store.adaptive_state import AdaptiveStatus
+from bayesweep.store.folder import RunFolder
+from bayesweep.store.identity import ModelRecord, extended
+from bayesweep.store.manifest import read_records
+from bayesweep.store.simulations import Simulations
+from bayesweep.wording import counted, duration
+
+MOST_LISTED = 5  # in a refusal, which must stay short
+
+
+class Fate(Enum):
+    """What becomes of a model's stored rows."""
+
+    NEW = auto()  # it has none, so it may change freely
+    KEPT = auto()  # they are the study's, and may be added to
+    ACCEPTED = auto()  # the code has changed, but --accept-code-change keeps them
+    OUTDATED = auto()  # they are another model's: the run is refused, or --redo sets them aside
+
+
+@dataclass(frozen=True)
+class ModelDiff:
+    """One model's stored record beside the one that the study gives it."""
+
+    fate: Fate
+    old: ModelRecord | None  # None if the folder lacks the model
+    new: ModelRecord | None  # None if the study lacks it
+    redefined: list[str] = field(default_factory=list)  # what differs, other than code
+    recoded: list[str] = field(default_factory=list)  # what differs in code, or the files it read
+
+    @property
+    def keeps_rows(self) -> bool:
+        """Whether it has rows that the run goes on from."""
+        return self.fate in (Fate.KEPT, Fate.ACCEPTED)
+
+
+@dataclass(frozen=True)
+class Diff:
+    """Each model's fate, by name. A trialwise model that plays alone has one in each dict."""
+
+    folder: RunFolder
+    prior: dict[str, ModelDiff]  # of its rows from the prior, and with them any joint rounds
+    trialwise: dict[str, ModelDiff]  # of its fits to the participants' trials
+    accepts_code: bool
+
+    @classmethod
+    def between(
+        cls, folder: RunFolder, plan: Plan, draws: Mapping[str, int], accept_code_change: bool
+    ) -> Self:
+        """Compare the folder with a study whose models are to have so many `draws`."""
+
+        def compared(
+            name: str, old: ModelRecord | None, has_rows: bool, model: ModelPlan | None, count: int
+        ) -> ModelDiff:
+            new, edits = None, []
+            if model:
+                new = new_record(plan, model, count, old)
+                is_alone = bool(plan.study.run_folder)
+                edits = changed_files(old.files, model.code.home, is_alone) if old else []
+            elif count and name in plan.imported:
+                new = imported_record(name, plan.imported[name])
+            return _model_diff(name, old, new, edits, has_rows, accept_code_change)
+
+        records, with_rows = read_records(folder), _with_prior_rows(folder)
+        names = [name for name in plan.spec.models if name in plan.models or name in plan.imported]
+        prior = {
+            n: compared(n, records.get(n), n in with_rows, plan.models.get(n), draws.get(n, 1))
+            for n in dict.fromkeys([*names, *with_rows])
+        }
+        stored = TrialwiseModel.among(read_adaptive(folder))
+        fitted = {name: each.record for name, each in stored.items() if each.has_rows}
+        classes = {name: each.model for name, each in plan.trialwise.items()}
+        trialwise = {
+            n: compared(n, fitted.get(n), n in fitted, classes.get(n), 0) for n in classes | fitted
+        }
+        return cls(folder, prior, trialwise, accept_code_change)
+
+    @property
+    def outdated(self) -> list[str]:
+        """The models that have rows which do not belong to the study."""
+        return list(dict.fromkeys(name for name, _ in self._outdated()))
+
+    def check(self, redo: bool = False) -> None:
+        """Raise InputError if the study cannot go on in this folder."""
+        if self.outdated and not redo:
+            raise self._refusal()
+        for name, each in self.prior.items():
+            if each.keeps_rows and each.old and each.new:  # this checks the limit on rows
+                points = each.old.points.extended_to(each.new.points)[0]
+                extended(each.old, points, each.new.draws, each.old.rows)
+            is_same = not (each.redefined or each.recoded or self.accepts_code)
+            if each.old and each.old.unsound and is_same:
+                raise InputError(
+                    f"{name} is as it was when this was found: {each.old.unsound}\n"
+                    "If you have mended it outside its Python code, pass --accept-code-change."
+                )
+
+    def outdated_fits(self) -> list[AdaptiveModel]:
+        """Return the stored adaptive models whose fits do not belong to the study."""
+        return [
+            model
+            for name, model in read_adaptive(self.folder).items()
+            for own in [self.prior if isinstance(model, JointModel) else self.trialwise]
+            if name in own and own[name].fate is Fate.OUTDATED
+        ]
+
+    def describe_outdated(self) -> str:
+        """Say how many rows are outdated, and what they cost as far as that was recorded."""
+        store, names = Simulations.open(self.folder.store), self.outdated
+        prior = (name for name, each in self.prior.items() if each.fate is Fate.OUTDATED)
+        rows = sum(int(store.counts(name)[DONE]) for name in prior)
+        fits = [AdaptiveStatus.read(p) for model in self.outdated_fits() for p in model.paths()]
+        listed = ", ".join(names[:MOST_LISTED]) + (", ..." if names[MOST_LISTED:] else "")
+        said = f"the {counted(rows + sum(each.done for each in fits), 'row')} of {listed}"
+        if seconds := sum(each.seconds for each in fits):
+            said += f" (which took {'over ' if rows else ''}{duration(seconds)} of CPU)"
+        return said
+
+    def _outdated(self) -> Iterator[tuple[str, ModelDiff]]:
+        every = (*self.prior.items(), *self.trialwise.items())
+        return ((name, each) for name, each in every if each.fate is Fate.OUTDATED)
+
+    def _refusal(self) -> InputError:
+        models = [each for _, each in self._outdated()]
+        lines = [
+            line
+            for each in models
+            for line in each.redefined + ([] if self.accepts_code else each.recoded)
+        ]
+        advice = (
+            f"Pass --redo to set aside {self.describe_outdated()}, and simulate afresh what the "
+            "study still has. All other rows are kept.\nOr undo the change, or use another --out."
+        )
+        if not any(each.redefined for each in models):
+            advice += (
+                " If the edit changes no result, or only mends a crash, pass --accept-code-change."
+            )
+        listed = "".join(f"  {line}\n" for line in dict.fromkeys(lines))
+        return InputError(
+            f"the rows in {self.folder.given} belong to a different study:\n{listed}{advice}"
+        )
+
+
+def _model_diff(
+    name: str,
+    old: ModelRecord | None,
+    new: ModelRecord | None,
+    edits: list[str],
+    has_rows: bool,
+    accepts_code: bool,
+) -> ModelDiff:
+    """Decide a model's fate. `edits` are the changes to the files that its old code read."""
+    if new is None:
+        gone = f"models.{name}: is in the run, but not in the study"
+        return ModelDiff(Fate.OUTDATED, old, new, [gone])
+    if old is None:
+        return ModelDiff(Fate.NEW, old, new)
+    recoded = [f"models.{name}: {each}" for each in edits[:MOST_LISTED]]
+    if old.source != new.source:
+        recoded.insert(0, f"models.{name}.simulator: its code was {old.source}, now {new.source}")
+    found = ModelDiff(Fate.NEW, old, new, _differences(old, new), recoded)
+    if not has_rows:
+        return found
+    if redefined := found.redefined or _lost_points(name, old, new):
+        return replace(found, fate=Fate.OUTDATED, redefined=redefined)
+    if recoded or old.unsound:
+        return replace(found, fate=Fate.OUTDATED if recoded and not accepts_code else Fate.ACCEPTED)
+    return replace(found, fate=Fate.KEPT)
+
+
+def _with_prior_rows(folder: RunFolder) -> list[str]:
+    """Return the models that have finished rows from the prior, in the store or in receipts."""
+    models = Simulations.open(folder.store).models if folder.store.is_dir() else {}
+
+    def has_rows(name: str, record: ModelRecord) -> bool:
+        if record.unsound:
+            return any(each["rows"] for each in record.earlier_sources)
+        receipts = folder.receipts.glob(f"{record.rows_id(name)}-*")
+        return bool(models[name].statistics) or any(receipts)
+
+    return [n for n, record in read_records(folder).items() if n in models and has_rows(n, record)]
+
+
+def _differences(old: ModelRecord, new: ModelRecord) -> list[str]:
+    """Return the changes, other than of code, that would make the old rows mean something else."""
+
+    def shown(meaning: Mapping[str, object], key: str) -> str:
+        return json.dumps(meaning[key]) if key in meaning else "not given"
+
+    absent = object()
+    return [
+        f"{key}: was {shown(old.meaning, key)}, now {shown(new.meaning, key)}"
+        for key in old.meaning | new.meaning
+        if old.meaning.get(key, absent) != new.meaning.get(key, absent)
+    ]
+
+
+def _lost_points(model: str, old: ModelRecord, new: ModelRecord) -> list[str]:
+    if not len(lost := old.points.extended_to(new.points)[1]):
+        return []
+    example = old.points.describe(lost[0])
+    return [f"models.{model}: {len(lost):,} of its grid points are gone, such as {example}"]

@@ -1,0 +1,77 @@
+"""A model whose rows come from a table, in place of a simulator."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from bayesweep.data.observed import Observed, listed
+from bayesweep.errors import suggest
+from bayesweep.plan.inputs import InputFile
+from bayesweep.study.problems import Problem
+from bayesweep.study.schema import ImportSpec, StudySpec
+
+
+@dataclass(frozen=True)
+class ImportedPlan:
+    file: InputFile
+    spec: ImportSpec
+    rows: int
+    statistics: Sequence[str]
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        """In the store's order."""
+        return tuple(sorted(set(self.spec.parameters)))
+
+    @property
+    def stored_bytes(self) -> int:
+        return 8 * self.rows * (len(self.parameters) + len(self.statistics))
+
+    @property
+    def meaning(self) -> dict[str, Any]:
+        return _meaning(self.file, self.spec)
+
+    @property
+    def survey(self) -> dict[str, Any]:
+        """For the run to keep, so that it need not read the table to resume."""
+        return {json.dumps(self.meaning): [self.rows, self.statistics]}
+
+    def cautions(self, name: str, observed: Sequence[Observed]) -> Iterator[str]:
+        """Such a model would quietly be missing from the statistic's factors."""
+        own = {each.casefold() for each in self.statistics}
+        wanted = dict.fromkeys(key for each in observed for key in each.values)
+        if lacking := [key for key in wanted if key.casefold() not in own]:
+            yield (
+                f"the rows of {name} in {self.file.path.name} have no statistic {listed(lacking)}, "
+                f"and are weighed only on the others. {suggest(lacking[0], self.statistics):.200}"
+            ).rstrip(".")
+
+
+def plan_imports(
+    study: StudySpec, files: Mapping[str, InputFile], surveyed: Mapping[str, Any]
+) -> dict[str, ImportedPlan]:
+    """`surveyed` is what an earlier run found. Models that share a table share a pass over it."""
+    specs = {name: each.imported for name, each in study.models.items() if each.imported}
+    found = {name: surveyed.get(json.dumps(_meaning(files[name], specs[name]))) for name in specs}
+    for name, spec in specs.items():
+        for position, matched in enumerate(study.match):
+            if matched not in spec.parameters:
+                message = (
+                    f"the imported model {name!r} must list {matched!r} among its `parameters`"
+                )
+                raise Problem(message, "match", position)
+        if found[name] is None:
+            from bayesweep.data.imported import survey  # only now are Arrow and pandas needed
+
+            alike = {n: s for n, s in specs.items() if files[n] == files[name] and not found[n]}
+            found |= survey(files[name].path, alike)
+    return {name: ImportedPlan(files[name], specs[name], *found[name] or ()) for name in specs}
+
+
+def _meaning(file: InputFile, spec: ImportSpec) -> dict[str, Any]:
+    return {
+        "file content": file.digest,
+        "where": spec.where and " ".join(spec.where.split()),
+        "parameters": sorted(set(spec.parameters)),
+    }

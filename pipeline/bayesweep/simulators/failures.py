@@ -1,0 +1,93 @@
+"""Turns what a simulator raises into the failures of its rows."""
+
+import os
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from subprocess import CalledProcessError, TimeoutExpired
+
+import numpy as np
+
+from bayesweep.data.statistics import BadStatistics, in_order
+from bayesweep.simulators.faults import ProgramFailed
+from bayesweep.simulators.requests import SimulateRows
+from bayesweep.simulators.row_batch import Failure
+
+LAST_OUTPUT = 2000  # characters that a failure shows of what a program wrote
+_HERE = str(Path(__file__).parent)
+
+
+class Doomed(Exception):
+    pass
+
+
+class Outcome:
+    """The statistics' names and the failures, as a request's rows reveal them."""
+
+    def __init__(
+        self, request: SimulateRows, deadline: float, last_output: Callable[[], str]
+    ) -> None:
+        self._last_output = last_output
+        self.request, self.deadline, self.names = request, deadline, request.names
+        self.failures: dict[str, Failure] = {}
+
+    def ordered(self, names: tuple[str, ...], values: np.ndarray) -> np.ndarray:
+        self.names = self.names or names
+        return in_order(self.names, names, values)
+
+    def fail(self, start: int, stop: int, error: BaseException) -> None:
+        if isinstance(error, Doomed):
+            known = error.args[0]
+            failure = Failure(known.cause, known.message, known.traceback)
+        elif isinstance(error, ProgramFailed):
+            failure = Failure(error.cause, error.message, error.detail)
+        elif isinstance(error, BadStatistics):
+            failure = Failure(error.cause, str(error))
+        else:
+            failure = Failure(_cause_of(error), "")
+        if failure.cause not in self.failures and not failure.message:  # formatting is slow
+            failure = failure_of(error, self._last_output)
+        self.failures.setdefault(failure.cause, failure).add(start, stop)
+
+
+def failure_of(error: BaseException, last_output: Callable[[], str]) -> Failure:
+    message = traceback.format_exception_only(error)[0].strip()[:2000]
+    stack = with_output(_users_traceback(error), _captured(error) or last_output())
+    return Failure(_cause_of(error), message, stack)
+
+
+def with_output(stack: str, output: str) -> str:
+    output = output[-LAST_OUTPUT:].strip()
+    return f"{stack.rstrip()}\nThe last output was:\n{output}\n".lstrip() if output else stack
+
+
+def end_of(descriptor: int = 2) -> str:
+    """Of the file that takes some output: by default, that of this process and its programs."""
+    with suppress(OSError):  # the simulator may have redirected it
+        start = max(os.fstat(descriptor).st_size - LAST_OUTPUT, 0)
+        return os.pread(descriptor, LAST_OUTPUT, start).decode(errors="replace")
+    return ""
+
+
+def _captured(error: BaseException | None) -> str:
+    """What a failed program wrote, where `subprocess` kept that, also behind another error."""
+    while error is not None:
+        if isinstance(error, CalledProcessError | TimeoutExpired):
+            text = error.stderr or error.output or ""
+            return text.decode(errors="replace") if isinstance(text, bytes) else text
+        error = error.__context__
+    return ""
+
+
+def _cause_of(error: BaseException) -> str:
+    """The kind and the place. Messages often hold values, and would make a group of each row."""
+    *_, (frame, line) = traceback.walk_tb(error.__traceback__)
+    return f"{type(error).__name__} at {Path(frame.f_code.co_filename).name}:{line}"
+
+
+def _users_traceback(error: BaseException) -> str:
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename.startswith(_HERE):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames, limit=-30))[-20_000:]

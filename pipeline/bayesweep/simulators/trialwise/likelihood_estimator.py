@@ -1,0 +1,214 @@
+"""The likelihood of one participant's trials under one model, for many rows of parameters."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bayesweep.data.trials import Trials
+from bayesweep.simulators.stray_randomness import position_of
+from bayesweep.simulators.trialwise.filtering import Chances, Filter, exactly
+from bayesweep.simulators.trialwise.interface import ModelMistake, Task, check_class
+from bayesweep.simulators.trialwise.measure import Measures, find_measures
+from bayesweep.simulators.trialwise.observed_values import ObservedValues
+from bayesweep.simulators.trialwise.particles import Model, Particles, Route, Varying, chosen
+from bayesweep.simulators.trialwise.sharing import conditions_of, shared
+from bayesweep.simulators.trialwise.state import Layout, probe
+from bayesweep.simulators.trialwise.trial_sequence import TrialSequence
+from bayesweep.study.rounds import FEWER_COPIES
+
+# Copies in one object: enough to hide the cost of a call, and few enough to stay in the cache.
+SIDE_BY_SIDE = 2**15
+_STATE_BYTES = 2**25  # of one object, unless a single row needs more
+_CHANCES = 2**20  # trials × rows that are held at once
+UNDERFLOW = 1e-290  # a chance this small has neighbours that a float cannot hold
+
+# What stands for a zero in a pilot round. No match counts as half a match. An exact zero must stay
+# below every other value, while an estimated one may only be bad luck.
+_HALF_A_MATCH, _EXACT_FLOOR, _ESTIMATED_FLOOR = 0.5, 1e-300, 1e-6
+
+
+@dataclass(frozen=True)
+class LikelihoodEstimates:
+    columns: dict[str, np.ndarray]  # by row, as `Rows` describes them, and `lost_at`
+    user_seconds: float  # in the model's methods, for all rows together
+    is_exact: bool
+
+    @property
+    def log_likelihood(self) -> np.ndarray:
+        return self.columns["log_likelihood"]
+
+    @property
+    def noise(self) -> np.ndarray:
+        return self.columns["noise"]
+
+    @property
+    def lost_at(self) -> np.ndarray:
+        """By row, the first scored trial whose chance was zero, or -1."""
+        return self.columns["lost_at"]
+
+
+class LikelihoodEstimator:
+    def __init__(
+        self,
+        cls: type,
+        trials: Trials,
+        constants: Mapping[str, Any],
+        resolutions: Mapping[str, float],
+        task: Task = None,
+    ) -> None:
+        self.sequence = sequence = TrialSequence(trials, resolutions, task)
+        self.model, self.trials, self.task = Model(cls, sequence, constants), trials, task
+        if words := sorted(sequence.words & sequence.widths.keys()):
+            raise ModelMistake(f"{words[0]!r} holds words, so it cannot have a `resolution`")
+        is_shared = self.model.route == "respond" and not self.model.has_memory
+        self._conditions = conditions_of(self.model) if is_shared else []
+        self.least_copies = max((len(each.trials) for each in self._conditions), default=1)
+        self.measures: Measures | None = None  # of the responses in bins, after `prepare`
+        self._end = int(np.flatnonzero(sequence.scored).max(initial=-1)) + 1
+        self._volumes = np.array([sequence.volume(trial) for trial in range(sequence.length)])
+        self._layouts: dict[Route, Layout] = {}
+        self._is_prepared = False
+
+    def check_signatures(self, varying: Varying) -> None:
+        """Repeat the static checks, now that it is known what the task really sets."""
+        sequence, parameters = self.sequence, [*self.model.constants, *varying]
+        outcomes = [name for name in sequence.outcomes if name in sequence.cells]
+        check_class(
+            self.model.cls, parameters, sequence.design, sequence.responses, outcomes, self.task
+        )
+
+    def prepare(self, varying: Varying, rows: int) -> None:
+        """Learn, once, how the model is to be weighed. The rows should be draws from the prior."""
+        if self._is_prepared:
+            return
+        self.check_signatures(varying)
+        if self.model.likelihood and (sequence := self.sequence).widths:
+            # From this participant's values alone, so that their rows depend on no one else.
+            observed = ObservedValues(self.model, self.trials)
+            found = find_measures(self.model, observed, varying, rows)
+            self.measures = replace(
+                found, by_response={n: found.by_response[n] for n in sequence.widths}
+            )
+        self._is_prepared = True
+
+    def weigh(
+        self, rng: np.random.Generator, varying: Varying, rows: int, copies: int, floor: bool
+    ) -> LikelihoodEstimates:
+        """With `floor`, a zero becomes a small chance. That is biased, and serves only pilots."""
+        self.prepare(varying, rows)
+        before = self.model.user_seconds
+        parts = self._exactly(rng, varying, rows, floor)
+        is_exact = parts is not None
+        if parts is None:
+            if copies < self.least_copies:
+                raise ValueError(f"needs at least {self.least_copies} copies, not {copies}")
+            by_matching = self.model.route == "respond"
+            least = _HALF_A_MATCH / copies if by_matching else _ESTIMATED_FLOOR
+            layout, parts = self.layout(self.model.route, varying, rows), []
+            # Unscored trials that tell of a hidden state make the estimate a ratio.
+            is_biased = (self.sequence.answered & ~self.sequence.scored)[: self._end].any()
+            is_biased &= layout.is_hidden or not by_matching
+            for some, count in self.split(varying, rows, copies, layout.bytes_per_copy):
+                estimate = partial(self._estimated, rng, some, count, layout)
+                parts.append(self.summed(estimate(copies), least * floor))
+                if is_biased:
+                    fewer = self.summed(estimate(-(-copies // FEWER_COPIES), False), least * floor)
+                    parts[-1]["log_with_fewer"] = fewer["log_likelihood"]
+        columns = {name: np.concatenate([each[name] for each in parts]) for name in parts[0]}
+        return LikelihoodEstimates(columns, self.model.user_seconds - before, is_exact)
+
+    def layout(self, route: Route, varying: Varying, rows: int) -> Layout:
+        if route not in self._layouts:
+            self._layouts[route] = probe(self.model, route, varying, rows)
+        return self._layouts[route]
+
+    def split(
+        self, varying: Varying, rows: int, copies: int, bytes_per_copy: int
+    ) -> Iterator[tuple[Varying, int]]:
+        """Yield the rows in parts that one object can hold."""
+        size = min(SIDE_BY_SIDE, _STATE_BYTES >> bytes_per_copy.bit_length())
+        most = max(min(size // copies, _CHANCES // max(self.sequence.length, 1)), 1)
+        for some in np.array_split(np.arange(rows), -(-rows // most)):
+            yield chosen(varying, some), len(some)
+
+    def summed(self, chances: Chances, floor: float) -> dict[str, np.ndarray]:
+        """Return the rows' columns, or raise ModelMistake at a value that is no chance."""
+        shares, scored = chances.shares, self.sequence.scored
+        is_zero = shares == 0
+        # After an impossible response the state may be anything, so what follows is no mistake.
+        is_wrong = ~((shares >= 0) & (shares < np.inf))
+        if is_wrong.any():
+            excused = np.logical_or.accumulate(is_zero & scored[:, None])
+            for trial, row in np.argwhere(is_wrong & ~excused)[:1].tolist():
+                raise ModelMistake(self._not_a_chance(trial, shares[trial, row]), trial)
+            is_zero |= is_wrong
+        lost = is_zero & scored[:, None]
+        scale = chances.log_scale[scored].sum(axis=0) if self.model.is_in_logs else 0.0
+        scale -= np.log(self._volumes[scored]).sum()
+        with np.errstate(divide="ignore"):
+            logs = np.log(np.where(is_zero, floor, shares)[scored]).sum(axis=0) + scale
+        columns = {
+            "log_likelihood": logs,
+            "noise": np.maximum(chances.noise.sum(axis=0), 0),
+            "lost_at": np.where(lost.any(axis=0), lost.argmax(axis=0), -1),
+            "log_ceiling": np.full(len(logs), np.nan),
+        }
+        if self.model.likelihood == "likelihood" and (shares[scored] < UNDERFLOW).any():
+            is_tiny = (shares < UNDERFLOW) & (~is_zero | chances.underflows[:, None])
+            with np.errstate(divide="ignore"):
+                most = np.log(np.where(is_tiny, UNDERFLOW, np.where(is_zero, 0, shares))[scored])
+            ceiling = most.sum(axis=0) + scale
+            columns["log_ceiling"] = np.where(is_tiny[scored].any(axis=0), ceiling, np.nan)
+        return columns
+
+    def _exactly(
+        self, rng: np.random.Generator, varying: Varying, rows: int, floor: bool
+    ) -> list[dict[str, np.ndarray]] | None:
+        """Tried at every call, since whether a model draws may depend on its parameters."""
+        if self.model.route != "likelihood":
+            return None
+        parts = []
+        for some, count in self.split(varying, rows, 1, 0):
+            chances = exactly(self.model, self.measures, rng, some, count, self._end)
+            if chances is None:
+                return None
+            parts.append(self.summed(chances, _EXACT_FLOOR * floor))
+        return parts
+
+    def _estimated(
+        self,
+        rng: np.random.Generator,
+        varying: Varying,
+        rows: int,
+        layout: Layout,
+        count: int,
+        may_share: bool = True,
+    ) -> Chances:
+        start = position_of(rng)
+        copies = Particles(self.model, rng, varying, rows, count)
+        # What the constructor draws lasts through all the trials, and ties them together.
+        if self._conditions and may_share and position_of(rng) == start:
+            return shared(copies, self._conditions)
+        return Filter(copies, self.model.route, lambda: layout, self.measures).run(self._end)
+
+    def _not_a_chance(self, trial: int, value: float) -> str:
+        sequence, method = self.sequence, str(self.model.likelihood)
+        missing = [name for name in sequence.responses if name not in sequence.given[trial]]
+        if value < 0:
+            cure = "Return the probability itself, or name the method `log_likelihood`"
+        elif not sequence.given[trial]:
+            cure = "Under `no_response: weigh`, return the chance of no response for NaN"
+        elif missing:
+            cure = "Return the chance of the rest of the response"
+        else:
+            cure = (
+                "If that is the table's code for no response, list it under `missing`. If not, "
+                "look for an overflow or a division by zero"
+            )
+        named = sequence.described(
+            (n for n in self.model.methods[method] if n in sequence.cells), trial
+        )
+        return f"`{method}` gives {value:.3g} at trial {trial + 1}, where {named}. {cure}"

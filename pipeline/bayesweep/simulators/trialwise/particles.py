@@ -1,0 +1,158 @@
+"""One object of a user's class, called by the rules."""
+
+from collections.abc import Mapping
+from copy import copy, deepcopy
+from dataclasses import dataclass, field
+from functools import cached_property
+from time import perf_counter
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from bayesweep.simulators.trialwise import interface
+from bayesweep.simulators.trialwise.contents import duplicate
+from bayesweep.simulators.trialwise.interface import ModelMistake
+from bayesweep.simulators.trialwise.trial_sequence import TrialSequence, is_missing
+
+Route = Literal["respond", "likelihood"]
+Varying = Mapping[str, np.ndarray]
+
+
+@dataclass
+class Model:
+    """A class, set before one participant's trials."""
+
+    cls: type
+    sequence: TrialSequence
+    constants: Mapping[str, Any]
+    user_seconds: float = field(default=0.0, init=False)  # in its methods so far
+
+    @cached_property
+    def methods(self) -> dict[str, list[str]]:
+        """Those that it has, with the names that each wants."""
+        return {each: interface.named_by(self.cls, each) for each in interface.methods_of(self.cls)}
+
+    @cached_property
+    def has_constructor(self) -> bool:
+        return bool(interface.arguments_of(self.cls, "__init__"))
+
+    @cached_property
+    def likelihood(self) -> str | None:
+        """The name of the method that states it."""
+        return interface.likelihood_of(self.cls)
+
+    @property
+    def is_in_logs(self) -> bool:
+        return self.likelihood == "log_likelihood"
+
+    @property
+    def route(self) -> Route:
+        return "likelihood" if self.likelihood else "respond"
+
+    @property
+    def routes(self) -> list[Route]:
+        """The ways in which it could be weighed."""
+        has: dict[Route, bool] = {"respond": "respond" in self.methods}
+        has["likelihood"] = bool(self.likelihood)
+        return [route for route in has if has[route]]
+
+    @property
+    def has_memory(self) -> bool:
+        return "see" in self.methods or "learn" in self.methods
+
+    @cached_property
+    def learns(self) -> list[bool]:
+        """By trial, whether `learn` runs. Without a response, it needs something to learn from."""
+        sequence, named = self.sequence, self.methods.get("learn", [])
+        if any(name in sequence.responses for name in named):
+            return sequence.answered.tolist()
+        outcomes = [sequence.cells[name] for name in sequence.outcomes if name in named]
+        return [
+            is_answered or not outcomes or not all(is_missing(cells[trial]) for cells in outcomes)
+            for trial, is_answered in enumerate(sequence.answered.tolist())
+        ]
+
+
+def chosen(varying: Varying, rows: Any) -> dict[str, np.ndarray]:
+    return {name: np.asarray(values)[rows] for name, values in varying.items()}
+
+
+class Particles:
+    """`copies` of each row, with those of one row next to each other."""
+
+    def __init__(
+        self, model: Model, rng: np.random.Generator, varying: Varying, rows: int, copies: int
+    ) -> None:
+        self.model, self.sequence, self.rng = model, model.sequence, rng
+        self.rows, self.copies, self.size = rows, copies, rows * copies
+        self._varying = varying
+        self._constants = deepcopy(dict(model.constants))  # a model may change a list in place
+        names = interface.constructor_takes(model.cls, [*model.constants, *varying])
+        named = {name: self.size if name == "size" else self._parameter(name) for name in names}
+        began = perf_counter()
+        self.object = model.cls(rng, **named) if model.has_constructor else model.cls()
+        model.user_seconds += perf_counter() - began
+
+    def see(self, trial: int) -> None:
+        self._call("see", trial, {})
+
+    def respond(self, trial: int) -> dict[str, np.ndarray]:
+        return self.sequence.checked_responses(self._call("respond", trial, {}), self.size)
+
+    def likelihood(self, trial: int, instead: Varying | None = None) -> np.ndarray:
+        """Return what the model states for each copy: logs, if its method is `log_likelihood`."""
+        method = self.model.likelihood or "likelihood"
+        returned = np.asarray(self._call(method, trial, instead or {}))
+        if returned.dtype.kind not in "biuf" or returned.shape not in ((), (self.size,)):
+            found = f"the shape {returned.shape}" if returned.ndim else repr(returned.item())
+            what = "log probability" if self.model.is_in_logs else "probability"
+            raise ModelMistake(
+                f"`{method}` must return each copy's {what} of the real response, as "
+                f"numbers in the shape ({self.size},), not {found:.80}",
+                trial,
+            )
+        if not returned.ndim:
+            return np.full(self.size, returned, float)
+        return np.require(returned, float, ["C", "W"])
+
+    def learn(self, trial: int, instead: Varying | None = None) -> None:
+        if self.model.learns[trial]:
+            self._call("learn", trial, instead or {})
+
+    def parameters(self, copy: int) -> dict[str, Any]:
+        """Return one copy's values of the single parameters that vary."""
+        own = {name: values[copy // self.copies] for name, values in self._varying.items()}
+        return {name: value for name, value in own.items() if not np.ndim(value)}
+
+    def twin(self) -> Self:
+        """Return copies in the same state, which can be called without changing these."""
+        twin = copy(self)
+        twin.object, twin._constants = duplicate((self.object, self._constants), self.size)  # noqa: SLF001
+        return twin
+
+    def _parameter(self, name: str) -> Any:
+        if name in self._varying:
+            return np.repeat(self._varying[name], self.copies, axis=0)
+        return self._constants[name]
+
+    def _call(self, method: str, trial: int, instead: Varying) -> Any:
+        if method not in self.model.methods:
+            return None
+        named = {}
+        for name in self.model.methods[method]:
+            if name in instead:
+                named[name] = instead[name]
+            elif name in self.sequence.cells:
+                named[name] = self.sequence.column(name, trial, self.size)
+            elif name in self._varying or name in self._constants:
+                named[name] = self._parameter(name)
+        began = perf_counter()
+        try:
+            return getattr(self.object, method)(self.rng, **named)
+        except Exception as error:
+            self.sequence.locate(
+                error, f"`{method}`", (n for n in named if n not in instead), trial
+            )
+            raise
+        finally:
+            self.model.user_seconds += perf_counter() - began

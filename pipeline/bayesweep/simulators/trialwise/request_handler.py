@@ -1,0 +1,165 @@
+"""Runs the requests of a trialwise model, inside the sandbox."""
+
+import pickle
+from collections.abc import Callable, Iterator, MutableSequence
+from contextlib import contextmanager
+from functools import cached_property, lru_cache
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from bayesweep.simulators.designs import trials_at
+from bayesweep.simulators.failures import failure_of
+from bayesweep.simulators.requests import (
+    CheckClass,
+    CheckTrials,
+    CheckTrialsThoroughly,
+    EstimateLikelihood,
+    PlaySession,
+    Predict,
+    Reply,
+    SearchPrior,
+    TrialRequest,
+)
+from bayesweep.simulators.row_batch import Failure
+from bayesweep.simulators.trialwise.agreement import check_agreement
+from bayesweep.simulators.trialwise.checks import check_trials
+from bayesweep.simulators.trialwise.interface import ModelMistake, Task, trial_of
+from bayesweep.simulators.trialwise.likelihood_estimator import LikelihoodEstimator
+from bayesweep.simulators.trialwise.mistakes import check_copies
+from bayesweep.simulators.trialwise.nearness import NEAR, Nearness
+from bayesweep.simulators.trialwise.observed_values import ObservedValues
+from bayesweep.simulators.trialwise.particles import Varying, chosen
+from bayesweep.simulators.trialwise.playing import play
+from bayesweep.simulators.trialwise.predicting import predicted_series
+from bayesweep.simulators.trialwise.shared_state import check_shared_state
+from bayesweep.simulators.worker_spec import WorkerSpec
+from bayesweep.study.joint_prior import JointPrior
+from bayesweep.study.proposal import Proposal
+from bayesweep.study.rounds import region_of, values_at
+from bayesweep.study.streams import entropy
+
+PRIOR_ROWS = 512  # from which to learn how a model behaves
+PLAYED_ROWS = 50  # of which the first plays. Another number would give other participants
+KEPT_ESTIMATORS = 64  # more than the participants that a worker has in hand at once
+
+
+class RequestHandler:
+    def __init__(self, spec: WorkerSpec, last_output: Callable[[], str] = str) -> None:
+        self.spec, self._last_output = spec, last_output
+        self._estimator = lru_cache(KEPT_ESTIMATORS)(self._new_estimator)
+
+    @contextmanager
+    def loaded(self) -> Iterator[None]:
+        with self.spec.code.all_loaded() as functions:
+            self._cls: Any = functions[0]
+            self._task: Task = self.spec.task_among(functions)
+            yield
+
+    def reply(self, request: TrialRequest, position: MutableSequence[int]) -> Reply:
+        """Run a request, and turn whatever the model raises into a failure."""
+        began, position[0], model = perf_counter(), request.start, request.model
+        try:
+            found = self.attempt(request)
+        except ModelMistake as mistake:
+            failure = Failure("a mistake in the model", str(mistake))
+            return Reply(model, None, failure, trial=trial_of(mistake), cells=mistake.cells)
+        except (Exception, SystemExit) as error:
+            return Reply(model, None, failure_of(error, self._last_output), trial=trial_of(error))
+        if isinstance(request, EstimateLikelihood):
+            return Reply(model, found.columns, None, perf_counter() - began, found.user_seconds)
+        return Reply(model, found, None, perf_counter() - began)
+
+    def attempt(self, request: TrialRequest) -> Any:
+        """Run a request, and let errors propagate."""
+        spec, rng = self.spec, request.rng(self.spec.seed, "copies")
+        estimator, prior = self._estimator(request.key), self._prior_rows
+        if isinstance(request, CheckClass):
+            return self._check_class(estimator, rng, request.others)
+        estimator.prepare(prior, PRIOR_ROWS)
+        match request:
+            case EstimateLikelihood(round=own):
+                varying = self._values(*request.draw(spec.seed, self._region)[:2])
+                return estimator.weigh(rng, varying, request.rows, own.copies, own.is_pilot)
+            case CheckTrials(limiting=limiting):
+                is_thorough = isinstance(request, CheckTrialsThoroughly)
+                model, trials = estimator.model, estimator.trials
+                observed = ObservedValues(model, trials, spec.table_sample, limiting)
+                findings = check_trials(estimator, observed, rng, prior, PRIOR_ROWS, is_thorough)
+                if is_thorough and len(model.routes) == 2:
+                    check_agreement(estimator, rng, prior, PRIOR_ROWS)
+                return findings
+            case SearchPrior(trials=wanted):
+                return self._search(estimator, rng, wanted)
+            case PlaySession():
+                truth = chosen(self._drawn_from_prior(rng, PLAYED_ROWS), slice(1))
+                played = play(self._cls, self._task, estimator.trials, spec.fixed, rng, truth, 1)
+                return JointPrior.of(spec.sampler.priors).flat(truth), played
+            case Predict(scores=scores, point=point, copies=copies):
+                varying = self._values(scores, point)
+                return predicted_series(estimator, rng, varying, len(point), copies)
+        raise TypeError(f"A trialwise model cannot run {type(request).__name__}.")
+
+    def _new_estimator(self, key: str) -> LikelihoodEstimator:
+        spec = self.spec
+        trials = trials_at(spec.designs[key])
+        return LikelihoodEstimator(self._cls, trials, spec.fixed, spec.resolutions, self._task)
+
+    @cached_property
+    def _region(self) -> Any:
+        return region_of(self.spec.sampler.priors, self.spec.sampler.points)
+
+    @cached_property
+    def _prior_rows(self) -> Varying:
+        """The same for every request, so that no result depends on which came first."""
+        seed = entropy(self.spec.seed, self.spec.sampler.model, "prior rows")
+        return self._drawn_from_prior(np.random.default_rng(seed), PRIOR_ROWS)
+
+    def _drawn_from_prior(self, rng: np.random.Generator, rows: int) -> Varying:
+        prior = Proposal.prior(len(self.spec.sampler.priors), len(self.spec.sampler.points))
+        return self._values(*prior.draw(rng, rows, self._region)[:2])
+
+    def _values(self, scores: np.ndarray, point: np.ndarray) -> Varying:
+        return values_at(self.spec.sampler.priors, self.spec.sampler.points, scores, point)
+
+    def _check_class(
+        self, estimator: LikelihoodEstimator, rng: np.random.Generator, keys: tuple[str, ...]
+    ) -> None:
+        """Look for the mistakes that do not depend on the table's values."""
+        estimator.check_signatures(self._prior_rows)
+        named = {name for names in estimator.model.methods.values() for name in names}
+        unset = named & {*estimator.sequence.outcomes} - {*estimator.sequence.set_by_task}
+        for name in sorted(unset if self._task else ()):
+            raise ModelMistake(  # playing alone, it would learn from what followed real responses
+                f"`learn` names the outcome {name!r}, which the task does not set. Return it from "
+                "the task or, if no response changes it, take it out of `outcomes`"
+            )
+        reimported = pickle.loads(pickle.dumps(self.spec.code)).loaded
+        check_shared_state(
+            estimator.model, self._models(keys), reimported, self._prior_rows, PRIOR_ROWS
+        )
+        check_copies(estimator, rng, self._prior_rows, PRIOR_ROWS)
+
+    def _models(self, keys: tuple[str, ...]) -> Iterator[Any]:
+        for key in keys:
+            try:
+                yield self._estimator(key).model
+            except Exception:  # their own checks will say what and where
+                continue
+
+    def _search(
+        self, estimator: LikelihoodEstimator, rng: np.random.Generator, trials: list[int]
+    ) -> np.ndarray:
+        """Return each trial's distance from the model, after a search for parameters."""
+        points = len(self.spec.sampler.points)
+
+        def draw(scores: np.ndarray, shares: np.ndarray) -> tuple[Varying, np.ndarray]:
+            point = np.minimum((shares * points).astype(int), points - 1)
+            kept = self._region(scores, point) if self._region else np.ones(len(point), bool)
+            return self._values(scores[kept], point[kept]), kept
+
+        observed = ObservedValues(estimator.model, estimator.trials, self.spec.table_sample)
+        nearness = Nearness(estimator, observed)
+        has_ended = nearness.search(rng, draw, len(self.spec.sampler.priors), trials)
+        return nearness.distances if has_ended else np.full_like(nearness.distances, NEAR)

@@ -1,0 +1,64 @@
+"""All that a worker needs to simulate a model's rows."""
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from bayesweep.data.trials import Trials
+from bayesweep.simulators.code.portable import Code
+from bayesweep.study.sampler import Sampler, segment_at
+
+
+@dataclass(frozen=True)
+class WorkerSpec:
+    sampler: Sampler
+    seed: int  # of the simulator's own streams
+    code: Code  # the simulator, and then the summary if there is one
+    files: Mapping[str, Path]
+    passed: frozenset[str]
+    takes_size: bool
+    block: int | None
+    timeout: float | None
+    stamp: str
+    designs: Mapping[str, Trials | Path] = field(default_factory=dict)  # by key
+    # Of a trialwise model: "fixed", or the name of a function, which then comes last in `code`.
+    task: str = ""
+    resolutions: Mapping[str, float] = field(default_factory=dict)
+    table_sample: Mapping[str, Any] | None = None  # by column, of all participants' trials
+    is_trialwise: bool = False  # it is asked for likelihoods, and not for datasets
+
+    @property
+    def fixed(self) -> dict[str, Any]:
+        return {
+            n: v for n, v in {**self.sampler.constants, **self.files}.items() if n in self.passed
+        }
+
+    def task_among(self, functions: Sequence[Callable[..., Any]]) -> Any:
+        return (self.task or None) if self.task in ("", "fixed") else functions[-1]
+
+    @property
+    def unit(self) -> int:
+        """The rows that one call of the simulator makes."""
+        return self.block or 1
+
+    def bound(self, simulator: Callable[..., Any]) -> Callable[..., Any]:
+        """With the arguments that are the same for every row."""
+        fixed = self.fixed
+        if self.takes_size:
+            fixed["size"] = self.block
+        if any(isinstance(value, list) for value in fixed.values()):
+            # A list that one call altered would make the next depend on the task's size.
+            return lambda rng, /, **varying: simulator(rng, **copy.deepcopy(fixed) | varying)
+        return partial(simulator, **fixed) if fixed else simulator
+
+    def segment_end(self, row: int) -> int:
+        return segment_at(self.sampler.segments, row).stop
+
+    def unit_around(self, row: int) -> tuple[int, int]:
+        """The stored rows that are simulated together with this one."""
+        segment = segment_at(self.sampler.segments, row)
+        start = row - (row - segment.start) % self.unit
+        return start, min(start + self.unit, segment.stop)

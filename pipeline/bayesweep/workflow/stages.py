@@ -1,0 +1,176 @@
+"""The stages of a run. Each does whatever of its work the folder lacks, and so also resumes it."""
+
+from collections.abc import Mapping
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Protocol
+
+from bayesweep.plan.adaptive_models import joint_models, unchecked_participants
+from bayesweep.plan.diff import Diff
+from bayesweep.plan.until import draws_limit
+from bayesweep.plan.worker_specs import trialwise_spec
+from bayesweep.waiting import waiting
+from bayesweep.workflow.session import Session
+from bayesweep.workflow.stored_run import StoredRun
+
+if TYPE_CHECKING:  # simulating does not wait for SciPy, nor a finished run for Dask's scheduler
+    from bayesweep.execution.pool import Pool
+    from bayesweep.inference.context import AnalysisContext
+
+
+class Stage(Protocol):
+    """A part of a run that adds rows to its folder."""
+
+    def check(self, diff: Diff) -> None:
+        """Raise InputError at faults that only workers can find. The folder is not yet changed."""
+
+    def run(self) -> None:
+        """Add the missing rows, and with `--until` go on until they are enough."""
+
+
+def stages_of(session: Session) -> list[Stage]:
+    """Return the study's stages, in order."""
+    stages: list[Stage] = [TrialwiseStage(session)] if session.plan.trialwise else []
+    stages.append(PriorStage(session))
+    return [*stages, JointStage(session)] if session.plan.joint_rows else stages
+
+
+@waiting("Reading the rows")
+def analysis_context(session: Session) -> "AnalysisContext":
+    """Return the stored rows as they now stand, with the study's own question about them."""
+    from bayesweep.inference.context import AnalysisContext
+
+    scheduler = session.executor.batch_scheduler() or session.options.client
+    request = StoredRun(session.folder.given).request()
+    return AnalysisContext.of(session.workspace.store, request, scheduler)
+
+
+class TrialwiseStage:
+    """Fits each trialwise model to each participant's trials."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, self._tasks = session, 0
+        self._findings: Mapping[tuple[str, str], Any] = {}
+
+    def check(self, diff: Diff) -> None:
+        """Check the models on each participant who is new to them, or to their present code."""
+        from bayesweep.adaptive.driver import TASKS_PER_FIT
+        from bayesweep.plan.model_checks import check_models
+
+        session = self._session
+        if names := unchecked_participants(diff, session.trialwise_models(diff)):
+            self._tasks = TASKS_PER_FIT * len(names) * len(session.plan.trialwise)
+            ask = partial(session.executor.replies, self._pool, self._tasks)
+            with waiting("Checking the models against the trials"):
+                self._findings = check_models(session.plan, ask, names)
+
+    def run(self) -> None:
+        """Take every unfinished fit through its rounds."""
+        from bayesweep.adaptive.driver import Driver
+        from bayesweep.adaptive.trialwise.method import TrialwiseRounds
+        from bayesweep.plan.model_checks import explained
+
+        session, until = self._session, self._session.run.until
+        method = TrialwiseRounds(
+            self._findings, until, partial(explained, session.plan), session.say
+        )
+        driver = Driver(method, session.executor)
+        self._tasks = self._tasks or driver.tasks
+        if driver.tasks:
+            driver.run(self._pool)
+        if self._tasks:
+            self._pool.close()
+        if until and method.is_capped:
+            session.say(
+                f"Some factors of all the trials are not yet within {until.ratio:g}, and the cap "
+                "on rows is reached. Raise it with --draws."
+            )
+        elif until:
+            session.say(
+                f"The factors of all the trials are within {until.ratio:g}, or beyond more rows' "
+                "help."
+            )
+
+    @cached_property
+    def _pool(self) -> "Pool[Any]":
+        """The workers of both the checks and the rounds, which so load each model only once."""
+        plan, executor = self._session.plan, self._session.executor
+        specs = {name: trialwise_spec(plan, name, self._session.staged) for name in plan.trialwise}
+        return executor.enter_context(executor.pool(specs, self._tasks))
+
+
+class PriorStage:
+    """Simulates each model at draws from its prior and at its grid's points, or imports it."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def check(self, diff: Diff) -> None:
+        """Check nothing. A simulator is tested along with its first rows."""
+
+    def run(self) -> None:
+        """Simulate the pending rows, and with `--until` double them while a factor is too wide."""
+        session = self._session
+        while True:
+            session.executor.simulate(session.options.batch, session.check_statistics)
+            session.check_statistics(session.workspace.statistics)
+            if session.executor.pending_calls or not (draws := self._more_draws()):
+                return
+            session.draws = draws
+            session.reconcile(session.compare())
+
+    def _more_draws(self) -> dict[str, int]:
+        """Return the draws that `--until` asks for next, if any, and say why."""
+        session, until, plan = self._session, self._session.run.until, self._session.plan
+        if not until or len(plan.models) < 2:
+            return {}
+        from bayesweep.inference.findings import is_settled
+
+        with waiting("Weighing the evidence so far"):
+            is_precise = is_settled(analysis_context(session), until.ratio)
+        if is_precise:
+            session.say(
+                f"Each statistic's factors are within {until.ratio:g}, decisive, "
+                "or beyond the help of more draws."
+            )
+            return {}
+        more = until.capped_draws(plan, {name: 2 * n for name, n in session.draws.items()})
+        if any(more[name] > session.workspace.records[name].draws for name in more):
+            session.say(
+                f"Some factors are still too wide: going on to {max(more.values()):,} draws."
+            )
+            return more
+        has_room = any(more[name] < draws_limit(plan, name) for name in more)
+        session.say(
+            f"Some factors are not yet within {until.ratio:g}, and the cap on draws is reached. "
+            + ("Raise it with --draws." if has_room else "No run holds more.")
+        )
+        return {}
+
+
+class JointStage:
+    """Fits each ordinary simulator to each observed dataset's statistics, taken together."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def check(self, diff: Diff) -> None:
+        """Check nothing. The rows from the prior test the simulators, and name their statistics."""
+
+    def run(self) -> None:
+        """Aim the fits at the statistics that all models give, and take them through rounds."""
+        from bayesweep.adaptive.driver import Driver
+        from bayesweep.adaptive.surrogate_likelihood.method import JointRounds
+
+        session, workspace, executor = (
+            self._session,
+            self._session.workspace,
+            self._session.executor,
+        )
+        given = {name: workspace.statistics[name] for name in session.plan.models}
+        is_ready = all(given.values())  # else some model's rows all failed
+        models = joint_models(session.folder, session.plan, session.observed, given)
+        workspace.list_adaptive({**models} if is_ready else {})
+        driver = Driver(JointRounds(workspace, lambda: pool.threads), executor)
+        if driver.tasks:
+            with executor.pool(executor.prior_specs(), driver.tasks) as pool:
+                driver.run(pool)
