@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import bayesweep
-from bayesweep.simulators.trialwise import resampling
+from bayesweep.simulators.trialwise import likelihood_estimator, resampling
 from bayesweep.simulators.trialwise.interface import ModelMistake, likelihood_of
 from bayesweep.simulators.trialwise.likelihood_estimator import LikelihoodEstimator
 from trial_models import (
