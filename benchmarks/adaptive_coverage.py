@@ -192,14 +192,14 @@ def measure(name: str, seeds: range, times: float) -> str:
         rounds_used.append(len(rounds))
         costs.append(np.repeat([r.copies for r in rounds], [r.rows for r in rounds])[:total].sum())
         seconds.append(spent)
-    given = [each for each in found if each.problem is None]
-    errors = [abs(each.value - case.truth) for each in given] or [math.nan]
-    held = sum(each.low <= case.truth <= each.high for each in given)
-    problems = sorted({each.problem.name for each in found if each.problem})
+    given = [each for each in found if each.reason is None]
+    errors = [abs(each.log_value - case.truth) for each in given] or [math.nan]
+    held = sum(each.log_low <= case.truth <= each.log_high for each in given)
+    reasons = sorted({each.reason.code.name for each in found if each.reason})
     return (
         f"| {name} | {total:,} | {np.mean(rounds_used):.0f} | {np.mean(costs) / total:,.0f} "
         f"| {np.median(errors):.3f} | {max(errors):.2f} | {held} of {len(given)} "
-        f"| {len(found) - len(given)} {' '.join(problems)} | {1000 * np.mean(seconds):.0f} |"
+        f"| {len(found) - len(given)} {' '.join(reasons)} | {1000 * np.mean(seconds):.0f} |"
     )
 
 

@@ -38,7 +38,7 @@ def coverage(options: argparse.Namespace) -> None:
         found = []
         for seed in range(FRESH, FRESH + options.seeds):
             fit, notes, observed = run(case, seed, options.rows)
-            found.append(np.array(joint_evidence(fit, notes)[:3]) - case.truth(observed))
+            found.append(np.array(joint_evidence(fit, notes).logs) - case.truth(observed))
         error, low, high = np.transpose(found)
         numbers, held = ~np.isnan(error), (low <= 0) & (high >= 0)
         bounds = ~numbers & np.isfinite(high)

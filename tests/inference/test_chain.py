@@ -8,7 +8,8 @@ import pytest
 from joint_rounds_cases import TUNED, Case, run
 from scipy import stats
 
-from bayesweep.adaptive.surrogate_likelihood.evidence import Doubt, joint_evidence
+from bayesweep.adaptive.surrogate_likelihood.evidence import joint_evidence
+from bayesweep.estimates.notes import Code, Note
 
 
 def found(case, rows=3000, seed=0):
@@ -27,16 +28,17 @@ def found(case, rows=3000, seed=0):
 )
 def test_the_evidence_is_the_exact_one(name):
     evidence, _, observed = found(TUNED[name])
-    reach = evidence.high - evidence.value
-    assert reach < 1.2 and abs(evidence.value - TUNED[name].truth(observed)) < 1.5 * reach
+    reach = evidence.log_high - evidence.log_value
+    assert reach < 1.2 and abs(evidence.log_value - TUNED[name].truth(observed)) < 1.5 * reach
 
 
 def test_a_statistic_that_follows_from_others_is_left_out_unless_it_contradicts_them():
     case = TUNED["statistics that determine each other"]
     evidence, notes, _ = found(replace(case, observed=(0.3, 1.44, 1.2, 3.0)), 1500)
-    assert notes["weighed"] == ["x0", "x1"] and not evidence.doubt
+    assert notes["weighed"] == ["x0", "x1"] and not evidence.reason
     for observed, name in ((0.3, 1.44, 1.2, 4.0), "x3"), ((0.3, 1.44, 0.9, 3.0), "x2"):
-        assert found(replace(case, observed=observed), 1500)[0][4:] == (Doubt.BROKEN, name)
+        reason = found(replace(case, observed=observed), 1500)[0].reason
+        assert reason == Note.reason(Code.CONTRADICTED, statistic=name)
 
 
 def test_a_model_that_fits_badly_gets_a_bound_that_holds_for_heavy_tails():
@@ -44,8 +46,8 @@ def test_a_model_that_fits_badly_gets_a_bound_that_holds_for_heavy_tails():
         return np.column_stack([rng.normal(z[:, 0]), rng.standard_t(5, len(z))])
 
     evidence = found(Case(1, simulate, None, (0.5, 15.0)))[0]
-    assert math.isnan(evidence.value) and evidence[4:] == (Doubt.UNREACHED, "x1")
-    assert stats.norm.logpdf(0.5, 0, 2**0.5) + stats.t.logpdf(15, 5) < evidence.high < -4
+    assert evidence.is_bound and evidence.reason == Note.reason(Code.UNREACHED, statistic="x1")
+    assert stats.norm.logpdf(0.5, 0, 2**0.5) + stats.t.logpdf(15, 5) < evidence.log_high < -4
 
 
 def test_a_dependence_that_no_single_statistic_shows_is_found():
@@ -54,7 +56,7 @@ def test_a_dependence_that_no_single_statistic_shows_is_found():
         return np.column_stack([coins, coins.sum(axis=1) % 2])
 
     evidence = found(Case(0, simulate, None, (1, 0, 1)))[0]
-    assert evidence.value == pytest.approx(math.log(0.25), abs=0.15)
+    assert evidence.log_value == pytest.approx(math.log(0.25), abs=0.15)
 
 
 def test_a_rounded_proportion_is_taken_as_the_nearest_step_and_not_as_a_gap():
@@ -62,7 +64,7 @@ def test_a_rounded_proportion_is_taken_as_the_nearest_step_and_not_as_a_gap():
         return rng.binomial(182, stats.norm.cdf(z)) / 182
 
     evidence = found(Case(1, simulate, None, (0.308,)))[0]
-    assert evidence.value == pytest.approx(-math.log(183), abs=0.25)
+    assert evidence.log_value == pytest.approx(-math.log(183), abs=0.25)
 
 
 def test_favoured_counts_are_not_smoothed_over():
@@ -72,18 +74,18 @@ def test_favoured_counts_are_not_smoothed_over():
 
     for count, chance in (50, 0.055), (51, 0.005):
         evidence = found(Case(0, simulate, None, (count,)), 8000)[0]
-        assert evidence.value == pytest.approx(math.log(chance), abs=0.45)
+        assert evidence.log_value == pytest.approx(math.log(chance), abs=0.45)
 
 
 @pytest.mark.parametrize(
-    ("simulate", "observed", "doubt"),
+    ("simulate", "observed", "code"),
     [
-        (lambda rng, z: rng.poisson(np.exp(z)), (1.5,), Doubt.IMPOSSIBLE),
-        (lambda rng, z: z * np.nan, (1.5,), Doubt.UNDEFINED),
-        (lambda rng, z: rng.normal(z, 0.1), (12.0,), Doubt.UNREACHED),
-        (lambda rng, z: np.sin(z), (0.5,), Doubt.NOISELESS),
+        (lambda rng, z: rng.poisson(np.exp(z)), (1.5,), Code.NOT_WHOLE),
+        (lambda rng, z: z * np.nan, (1.5,), Code.UNDEFINED),
+        (lambda rng, z: rng.normal(z, 0.1), (12.0,), Code.UNREACHED),
+        (lambda rng, z: np.sin(z), (0.5,), Code.NOISELESS),
     ],
 )
-def test_what_cannot_be_trusted_gets_no_number(simulate, observed, doubt):
+def test_what_cannot_be_trusted_gets_no_number(simulate, observed, code):
     evidence = found(Case(1, simulate, None, observed))[0]
-    assert math.isnan(evidence.value) and evidence.doubt == doubt
+    assert math.isnan(evidence.log_value) and evidence.has_reason(code)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayesweep.estimates.weighted_draws import systematic
+from bayesweep.estimates.weights import Weights
 from bayesweep.study.proposal import Proposal, squared_distances
 
 # Left on the prior, so that no weight exceeds 10 times its likelihood (Hesterberg 1995).
@@ -29,11 +29,6 @@ class _Mixture(NamedTuple):
     merit: float
 
 
-def effective_rows(weights: np.ndarray) -> float:
-    """How many equally weighted rows these are worth (Kish 1965)."""
-    return float(weights.sum() ** 2 / np.square(weights).sum()) if weights.any() else 0.0
-
-
 def fit_proposal(
     scores: np.ndarray,
     point: np.ndarray,
@@ -46,8 +41,8 @@ def fit_proposal(
     A thorough fit takes longer, and also finds modes that lie side by side across a short axis.
     """
     rows, steps = (THOROUGH * MOST_ROWS, THOROUGH * STEPS) if is_thorough else (MOST_ROWS, STEPS)
-    kept, counts = np.unique(systematic(weights, rows, 0.5), return_counts=True)
-    scores, weights = scores[kept], counts * effective_rows(counts) / rows
+    kept, counts = np.unique(Weights(weights).systematic(rows, 0.5), return_counts=True)
+    scores, weights = scores[kept], counts * Weights(counts).effective / rows
     favoured, place = np.unique(point[kept], return_inverse=True)
     whole = best = latest = _improve(scores, place, weights[None], steps=1)
     for _ in range(SPLITS if scores.shape[1] else 0):

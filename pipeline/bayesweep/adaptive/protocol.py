@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
+from bayesweep.estimates.intervals import Estimate
 from bayesweep.estimates.weighted_draws import WeightedDraws
 from bayesweep.simulators.requests import FitRequest, Reply
 from bayesweep.store.adaptive import AdaptiveModel
@@ -19,9 +20,8 @@ class FitResult:
 
     key: str
     status: AdaptiveStatus
-    evidence: Any
+    evidence: Estimate
     posterior: WeightedDraws | None  # None where the fit cannot be trusted
-    lost_at: int = -1  # the latest trial at which a row lost all its copies
     # By stretch of trials, whether the real mean lies outside what the model plays. It is None
     # for a fit without predictions.
     is_missed: list[bool] | None = None

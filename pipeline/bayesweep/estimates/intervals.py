@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import betaincinv
 
+from bayesweep.estimates.notes import Code, Note
+from bayesweep.estimates.weights import effective_size
+
 TAIL = 0.025  # on each side of a 95% interval
 LEAST, GREATEST = 1e-250, 1e250  # a ratio beyond these is given as a bound
 Z = 1.959963984540054  # the normal quantile that leaves TAIL
@@ -45,7 +48,7 @@ class Totals:
     @property
     def effective(self) -> float:
         """Kish's effective sample size."""
-        return self.weight**2 / self.squares if self.squares else 0.0
+        return effective_size(self.weight, self.squares) if self.squares else 0.0
 
     @property
     def has_datasets(self) -> bool:
@@ -65,17 +68,22 @@ class Totals:
 
 
 class Estimate(NamedTuple):
-    """A likelihood among the finished rows. `value` is NaN where there is only an upper bound."""
+    """A likelihood or a ratio of two with its 95% interval, or bounds and the reason for them.
+
+    `value` is NaN where there are only bounds. It and its ends are in units of exp(`log_scale`),
+    so that a counted share stays exact and a long session's evidence does not underflow. Read
+    `logs`, or `log_value`, `log_low` and `log_high`, wherever that unit may not be 1.
+    """
 
     value: float
     low: float
     high: float
-    datasets: float = 0.0  # how many it rests on
+    datasets: float = 0.0  # how many it rests on, or effective rows
     floor: float = 1.0  # failed rows could shrink `low` by this factor
     ceiling: float = 1.0  # or stretch `high` by this one
     is_unresolved: bool = False  # plain counts near the value disagree with a smooth fit
-    log_scale: float = 0.0  # the first three are in units of exp(log_scale)
-    is_unmatched: bool = False  # every row gave zero, which may be the truth or bad luck
+    log_scale: float = 0.0
+    reason: Note | None = None  # why there is no number
 
     @classmethod
     def from_logs(cls, value: float, low: float, high: float, **rest: Any) -> "Estimate":
@@ -83,6 +91,13 @@ class Estimate(NamedTuple):
         scale = next(filter(math.isfinite, (value, high, low, 0.0)))
         ends = exp(value - scale), exp(low - scale), exp(high - scale)
         return cls(*ends)._replace(log_scale=scale, **rest)
+
+    @classmethod
+    def refused(
+        cls, reason: Note, log_low: float = -math.inf, log_high: float = math.inf, **rest: Any
+    ) -> "Estimate":
+        """Return no number, but the reason and any bounds that hold all the same."""
+        return cls.from_logs(math.nan, log_low, log_high, reason=reason, **rest)
 
     @classmethod
     def at_most(cls, high: float) -> "Estimate":
@@ -107,9 +122,28 @@ class Estimate(NamedTuple):
         return value, low, high
 
     @property
+    def log_value(self) -> float:
+        """The natural log of the value."""
+        return self.logs[0]
+
+    @property
+    def log_low(self) -> float:
+        """The natural log of the lower end."""
+        return self.logs[1]
+
+    @property
+    def log_high(self) -> float:
+        """The natural log of the upper end."""
+        return self.logs[2]
+
+    @property
     def widened_logs(self) -> Logs:
         value, low, high = self.logs
         return value, low + log(self.floor), high + log(self.ceiling)
+
+    def has_reason(self, *codes: Code) -> bool:
+        """Return whether there is no number for one of these reasons."""
+        return self.reason is not None and self.reason.code in codes
 
     def scaled(self, factor: float) -> "Estimate":
         value, low, high = (each * factor for each in self[:3])

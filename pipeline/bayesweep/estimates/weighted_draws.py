@@ -7,24 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayesweep.estimates.weights import Weights
+
 if TYPE_CHECKING:
     import xarray as xr
 
 CHAINS = 4  # ArviZ's diagnostics expect several
 DIMENSIONS = "chain", "draw", "observed"  # a parameter of such a name gets an underscore
-
-
-def systematic(weights: np.ndarray, draws: int, offset: float) -> np.ndarray:
-    """Indices at even steps through the summed weights, with `offset` in [0, 1)."""
-    summed = np.cumsum(weights)
-    return np.searchsorted(summed, (np.arange(draws) + 1 - offset) / draws * summed[-1])
-
-
-def resample(log_weights: np.ndarray, draws: int, rng: np.random.Generator) -> np.ndarray:
-    """The rows of equally weighted posterior draws, in random order."""
-    if not np.isfinite(log_weights).any():
-        raise ValueError("No row has any weight, so there is no posterior to draw from.")
-    return rng.permutation(systematic(np.exp(log_weights - log_weights.max()), draws, rng.random()))
 
 
 @dataclass(frozen=True)
@@ -40,7 +29,7 @@ class WeightedDraws:
 
     @property
     def effective(self) -> float:
-        return float(self.weights.sum() ** 2 / (self.weights @ self.weights))
+        return Weights(self.weights).effective
 
     def summaries(self) -> Iterator[tuple]:
         """Name, mean, sd, low, median, high, the prior's sd, effective draws, coverage and note.
@@ -78,9 +67,7 @@ class WeightedDraws:
         import xarray as xr
 
         chains = next(each for each in (CHAINS, 2, 1) if draws % each == 0)
-        with np.errstate(divide="ignore"):
-            rows = resample(np.log(self.weights), draws, np.random.default_rng(0))
-        rows = rows.reshape(chains, -1)
+        rows = Weights(self.weights).resample(draws, np.random.default_rng(0)).reshape(chains, -1)
         columns = {n + "_" * (n in DIMENSIONS): each[rows] for n, each in self.parameters.items()}
         return xr.Dataset(
             dict(_variables(columns)),

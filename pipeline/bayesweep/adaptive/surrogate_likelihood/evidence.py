@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Mapping
-from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp, stdtrit
 
-from bayesweep.adaptive.mixture import effective_rows
 from bayesweep.adaptive.surrogate_likelihood.likelihood import NOTHING
-from bayesweep.estimates.intervals import TAIL
+from bayesweep.estimates.intervals import TAIL, Estimate
+from bayesweep.estimates.notes import Code, Note
+from bayesweep.estimates.weights import Weights
 from bayesweep.study.proposal import LARGEST_SCORE
 
 # A number needs real rows as dense as so many posterior draws, over this share of the posterior.
@@ -24,55 +24,34 @@ MOST_LOST = 0.5  # what failed rows may add to the evidence
 MOST_CLIPPED = 0.001  # the share of the posterior that may lie where scores are clipped
 
 
-class Doubt(Enum):
-    IMPOSSIBLE = auto()  # a fraction, where the model gives whole numbers
-    BROKEN = auto()  # in the model a statistic follows from the others, and in the data it does not
-    UNDEFINED = auto()  # hardly a row gives all the statistics
-    TOO_MANY_FAILED = auto()
-    BEYOND_PRIOR = auto()
-    UNREACHED = auto()  # no row came near an observed value
-    TOO_FEW_ROWS = auto()
-    NOISELESS = auto()  # a statistic is nearly a function of the parameters and other statistics
-    DISAGREEMENT = auto()
-
-
 # By the key under which a fit's file names the statistic that is to blame.
-_STORED_DOUBTS = {
-    "impossible": Doubt.IMPOSSIBLE,
-    "broken": Doubt.BROKEN,
-    "noiseless": Doubt.NOISELESS,
+_STORED_REASONS = {
+    "impossible": Code.NOT_WHOLE,
+    "broken": Code.CONTRADICTED,
+    "noiseless": Code.NOISELESS,
 }
 
 
-class JointEvidence(NamedTuple):
-    """With a `doubt`, `value` is NaN, `low` is -inf, and `high` is a bound or infinite."""
-
-    value: float
-    low: float
-    high: float
-    rows: float  # effective, of the real ones under the posterior
-    doubt: Doubt | None = None
-    statistic: str = ""  # that the doubt is about
-
-
 def log_weights(fit: Mapping[str, np.ndarray]) -> np.ndarray:
-    """Of the posterior, at the fit's draws."""
+    """Return the posterior's log weight at each of the fit's draws."""
     return fit["log_ratio"] + fit["likelihood"].mean(axis=0, dtype=float)
 
 
 def joint_evidence(
-    fit: Mapping[str, np.ndarray], notes: Mapping[str, Any], log_reweight: np.ndarray | float = 0.0
-) -> JointEvidence:
-    """The mean of the refits, with an interval from their spread (McCarthy 1969).
+    fit: Mapping[str, np.ndarray],
+    diagnostics: Mapping[str, Any],
+    log_reweight: np.ndarray | float = 0.0,
+) -> Estimate:
+    """Return the mean of the refits, with an interval from their spread (McCarthy 1969).
 
     A refit has half the rows, so it strays from the fit to all of them about as far as that does
     from the truth. `log_reweight` is the log of another prior over the one that was sampled.
     """
     logs, prior = log_weights(fit) + log_reweight, fit["log_ratio"] + log_reweight
     if not np.isfinite(logs).any():
-        return JointEvidence(math.nan, -math.inf, math.inf, 0.0, Doubt.TOO_FEW_ROWS)
+        return Estimate.refused(Note.reason(Code.TOO_FEW_ROWS))
     weights, count = np.exp(logs - logsumexp(logs)), len(logs)
-    draws = effective_rows(weights)
+    draws = Weights(weights).effective
     # The real rows' density over the posterior's: how many rows it would take to sample it so.
     excess = np.log(count * weights.clip(1e-300)) - fit["log_ratio"] - fit["log_rows"]
     rows = math.exp(-np.quantile(excess, COVERED, weights=weights, method="inverted_cdf"))
@@ -83,36 +62,36 @@ def joint_evidence(
     reach = math.hypot(reach, roughness, LEAST_REACH)
     lost = float(logsumexp(-fit["worked"].astype(float), b=weights))
 
-    def doubted(doubt: Doubt, statistic: str = "", high: float = math.inf) -> JointEvidence:
-        return JointEvidence(math.nan, -math.inf, high, rows, doubt, statistic)
+    def refused(code: Code, log_high: float = math.inf, **values: str) -> Estimate:
+        return Estimate.refused(Note.reason(code, **values), log_high=log_high, datasets=rows)
 
-    rarest = min(notes["log_hits"], key=notes["log_hits"].get, default="")
-    smoothest = max(notes["likeness"], key=notes["likeness"].get, default="")
+    rarest = min(diagnostics["log_hits"], key=diagnostics["log_hits"].get, default="")
+    smoothest = max(diagnostics["likeness"], key=diagnostics["likeness"].get, default="")
     if lost > math.log1p(MOST_LOST):
-        return doubted(Doubt.TOO_MANY_FAILED)
-    if fit["likelihood"].max() <= NOTHING and not notes["log_hits"]:
-        return doubted(Doubt.UNDEFINED)
-    for key, doubt in _STORED_DOUBTS.items():
-        if name := notes[key]:
-            return doubted(doubt, name)
-    found = JointEvidence(value, value - reach, value + reach + lost, rows)
-    if smoothest and notes["likeness"][smoothest] > MOST_LIKENESS:
-        found = doubted(Doubt.NOISELESS, smoothest)
+        return refused(Code.TOO_MANY_FAILED)
+    if fit["likelihood"].max() <= NOTHING and not diagnostics["log_hits"]:
+        return refused(Code.UNDEFINED)
+    for key, code in _STORED_REASONS.items():
+        if name := diagnostics[key]:
+            return refused(code, statistic=name)
+    found = Estimate.from_logs(value, value - reach, value + reach + lost, datasets=rows)
+    if smoothest and diagnostics["likeness"][smoothest] > MOST_LIKENESS:
+        found = refused(Code.NOISELESS, statistic=smoothest)
     elif weights[(np.abs(fit["scores"]) >= LARGEST_SCORE).any(axis=1)].sum() > MOST_CLIPPED:
-        found = doubted(Doubt.BEYOND_PRIOR)
+        found = refused(Code.BEYOND_PRIOR)
     elif rows < FEWEST_ROWS or (fit["scores"].shape[1] and draws < FEWEST_DRAWS):
-        found = doubted(Doubt.TOO_FEW_ROWS)
+        found = refused(Code.TOO_FEW_ROWS)
     elif weights @ fit["log_hits"] < math.log(RAREST_HITS):
-        found = doubted(Doubt.UNREACHED, rarest)
+        found = refused(Code.UNREACHED, statistic=rarest)
     elif max(spread, roughness / 2) > WIDEST_SPREAD:
-        found = doubted(Doubt.DISAGREEMENT)
-    if notes["unreached"]:  # what was fitted is only a ceiling
-        return doubted(Doubt.UNREACHED, notes["unreached"][0], found.high)
+        found = refused(Code.REFITS_DISAGREE)
+    if diagnostics["unreached"]:  # what was fitted is only a ceiling
+        return refused(Code.UNREACHED, found.log_high, statistic=diagnostics["unreached"][0])
     return found
 
 
 def _summary(logs: np.ndarray, variance: float) -> tuple[float, float, float]:
-    """The refits' mean log evidence, their sd, and half the interval. `variance` is added."""
+    """Return the refits' mean log evidence, their sd, and half the interval, with `variance`."""
     refits, draws = logs.shape
     each = logsumexp(logs, axis=1) - math.log(draws)
     spread = float(each.std(ddof=1))

@@ -15,7 +15,8 @@ from bayesweep.adaptive.surrogate_likelihood.columns import Column, column_of, w
 from bayesweep.adaptive.surrogate_likelihood.likelihood import NOTHING, Chain, Known, fit_chain
 from bayesweep.adaptive.surrogate_likelihood.link import FEWEST_HITS
 from bayesweep.adaptive.surrogate_likelihood.regions import regions_of
-from bayesweep.adaptive.trialwise.schedule import SOFTENING, pooled_log_weights, temper
+from bayesweep.adaptive.trialwise.schedule import SOFTENING, pooled_log_weights
+from bayesweep.estimates.weights import temper
 from bayesweep.study.goal import Goal
 from bayesweep.study.joint_prior import JointPrior
 from bayesweep.study.points import Points

@@ -14,6 +14,7 @@ from bayesweep.adaptive.surrogate_likelihood.fitting import (
     next_round,
 )
 from bayesweep.estimates.weighted_draws import WeightedDraws
+from bayesweep.estimates.weights import Weights
 from bayesweep.simulators.requests import (
     FitLikelihood,
     FitProposal,
@@ -92,9 +93,8 @@ class JointRounds:
         reweight = reweighting.log_ratio(values) + reweighting.log_scale if reweighting else 0.0
         evidence, posterior = joint_evidence(fit, state.status.diagnostics, reweight), None
         free = sorted(values.keys() - model.goals[key].design.keys())
-        if free and not evidence.doubt:
-            logs = log_weights(fit) + reweight
-            weights = np.exp(logs - logs.max())
+        if free and not evidence.reason:
+            weights = Weights.from_logs(log_weights(fit) + reweight).values
             kept = weights > 0
             prior = prior_draws(reweighting.new if reweighting else priors, points)
             posterior = WeightedDraws({n: values[n][kept] for n in free}, weights[kept], prior)

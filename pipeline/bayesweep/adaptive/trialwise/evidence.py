@@ -2,13 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from enum import Enum, auto
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaincinv
 
-from bayesweep.adaptive.mixture import effective_rows
 from bayesweep.adaptive.trialwise.schedule import (
     BLOCK,
     MOST_COPIES,
@@ -17,6 +14,9 @@ from bayesweep.adaptive.trialwise.schedule import (
     filter_bias,
     mean_noise,
 )
+from bayesweep.estimates.intervals import Estimate
+from bayesweep.estimates.notes import Code, Note
+from bayesweep.estimates.weights import Weights
 from bayesweep.study.proposal import LARGEST_SCORE
 
 # The chance that each end of an interval is wrong, and the same where rounds check each other.
@@ -39,29 +39,6 @@ MOST_UNDERFLOWING = 0.01
 BIAS_MARGIN, MOST_BIAS = 1.5, 0.5
 
 
-class Problem(Enum):
-    PILOT = auto()  # no row counts yet
-    HEAVY_TAIL = auto()  # a few rows hold the weight
-    DISAGREEMENT = auto()  # rounds give different evidence
-    TOO_NOISY = auto()  # a heavy tail, with as many copies as are allowed
-    ALL_ZERO = auto()  # no row gave the responses, though one that was not tried might
-    IMPOSSIBLE = auto()  # every row that the model has gives them an exact chance of zero
-    TOO_MANY_FAILED = auto()
-    BEYOND_PRIOR = auto()  # the posterior lies further into a prior's tail than rows can go
-    UNDERFLOW = auto()  # `likelihood` rounds to zero where the posterior may lie
-    BIASED = auto()  # unscored trials tell so much of a hidden state that the copies are too few
-
-
-class LogEvidence(NamedTuple):
-    """With a `problem`, `value` is NaN, `high` is infinite, and `low` is a bound or -inf."""
-
-    value: float
-    low: float
-    high: float
-    effective_rows: float
-    problem: Problem | None
-
-
 def log_weights(rounds: Sequence[Round], rows: Rows) -> np.ndarray:
     """Each row's weight, scaled to sum to the evidence. More rows change all of them."""
     logs = _log_shares(rounds, len(rows)) + rows.log_ratio + rows.log_likelihood
@@ -70,8 +47,8 @@ def log_weights(rounds: Sequence[Round], rows: Rows) -> np.ndarray:
 
 def log_evidence(
     rounds: Sequence[Round], rows: Rows, log_reweight: np.ndarray | None = None
-) -> LogEvidence:
-    """The mean weight (Tran et al. 2013), with a 95% interval.
+) -> Estimate:
+    """Return the mean weight (Tran et al. 2013), or else a reason and at most a lower bound.
 
     `log_reweight` is each row's log of another prior over the one that was sampled.
     """
@@ -81,30 +58,31 @@ def log_evidence(
     failed = ~(rows.log_likelihood < np.inf) & (reweight > -np.inf)
     is_failing = failed[judged].sum() > MOST_FAILED * len(logs[judged])
     if not np.isfinite(logs).any():
-        problem = Problem.PILOT
+        code = Code.PILOT
         if is_failing:
-            problem = Problem.TOO_MANY_FAILED
+            code = Code.TOO_MANY_FAILED
         elif np.isfinite(rows.log_ceiling).any():
-            problem = Problem.UNDERFLOW
+            code = Code.UNDERFLOW
         elif len(rows) and not np.isfinite(rows.log_likelihood[judged]).any():
-            problem = Problem.ALL_ZERO
+            code = Code.ALL_ZERO
         elif spans:
-            problem = Problem.HEAVY_TAIL
-        return LogEvidence(math.nan, -math.inf, math.inf, 0.0, problem)
+            code = Code.HEAVY_TAIL
+        return Estimate.refused(Note.reason(code))
 
-    weights = np.exp(logs - logs.max())
+    weights = Weights.from_logs(logs).values
     value = float(logs.max() + math.log(weights.sum()))
     weights /= weights.sum()
-    effective, shape = effective_rows(weights), _pareto_shape(weights)
+    effective, shape = Weights(weights).effective, _pareto_shape(weights)
     log_shares = _log_shares(rounds, len(rows))
     factors = log_shares + rows.log_ratio + reweight - value
     if _underflowing(rows, factors) > MOST_UNDERFLOWING:
-        return LogEvidence(math.nan, value + math.log(TAIL), math.inf, effective, Problem.UNDERFLOW)
+        return Estimate.refused(Note.reason(Code.UNDERFLOW), value + math.log(TAIL))
     bias = abs(filter_bias(rows, factors)[0])
     if bias > MOST_BIAS:
-        return LogEvidence(math.nan, -math.inf, math.inf, effective, Problem.BIASED)
+        return Estimate.refused(Note.reason(Code.BIASED))
     if not rounds[0].is_pilot and rows.scores.size == 0:
-        return LogEvidence(value, value, value, effective, None)  # exact, and nothing to integrate
+        # It is exact, and there is nothing to integrate.
+        return Estimate.from_logs(value, value, value, datasets=effective)
 
     copies = np.repeat([each.copies for each in rounds], [each.rows for each in rounds])
     variance = mean_noise(rows.noise / copies[: len(rows)], weights)
@@ -116,21 +94,21 @@ def log_evidence(
     alike = [each for each in spans if not bias or 2 * copies[each.start] > copies[len(rows) - 1]]
     lost = math.inf if is_failing else _lost(rows, failed, factors, weights.max())
     if lost > MOST_LOST:
-        problem = Problem.TOO_MANY_FAILED
+        code = Code.TOO_MANY_FAILED
     elif weights[(np.abs(rows.scores) >= LARGEST_SCORE).any(axis=1)].sum() > MOST_CLIPPED:
-        problem = Problem.BEYOND_PRIOR
+        code = Code.BEYOND_PRIOR
     elif expected < (AMPLE_EFFECTIVE if shape > HEAVY_SHAPE else FEWEST_EFFECTIVE):
         is_capped = copies[len(rows) - 1] >= MOST_COPIES and variance > 1
-        problem = Problem.TOO_NOISY if is_capped else Problem.HEAVY_TAIL
+        code = Code.TOO_NOISY if is_capped else Code.HEAVY_TAIL
     elif _disagree([weights[span] / np.exp(log_shares[span]).sum() for span in alike], unseen):
-        problem = Problem.DISAGREEMENT
+        code = Code.ROUNDS_DISAGREE
     else:
         low, high = _interval([weights[span] for span in spans], unseen, TAIL)
         low, high = math.log(low) - BIAS_MARGIN * bias, math.log(high + lost) + BIAS_MARGIN * bias
-        return LogEvidence(value, value + low, value + high, effective, None)
+        return Estimate.from_logs(value, value + low, value + high, datasets=effective)
     # Markov's inequality holds for any unbiased estimate, however heavy its tail.
-    bound = -math.inf if problem is Problem.BEYOND_PRIOR else value + math.log(TAIL)
-    return LogEvidence(math.nan, bound, math.inf, effective, problem)
+    bound = -math.inf if code is Code.BEYOND_PRIOR else value + math.log(TAIL)
+    return Estimate.refused(Note.reason(code), bound)
 
 
 def _counted_spans(rounds: Sequence[Round], finished: int) -> list[slice]:
@@ -205,6 +183,6 @@ def _interval(by_round: list[np.ndarray], unseen: float, tail: float) -> tuple[f
 
 def _disagree(by_round: list[np.ndarray], unseen: float) -> bool:
     """Whether two rounds' own intervals lie apart. A few rows cannot judge their own error."""
-    able = [weights for weights in by_round if effective_rows(weights) >= FEWEST_EFFECTIVE]
+    able = [weights for weights in by_round if Weights(weights).effective >= FEWEST_EFFECTIVE]
     limits = [_interval([weights], unseen, CHECKING_TAIL) for weights in able]
     return any(low > high for low, _ in limits for _, high in limits)

@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayesweep.adaptive.protocol import FitResult
-from bayesweep.adaptive.trialwise.evidence import LogEvidence, Problem, log_evidence, log_weights
+from bayesweep.adaptive.trialwise.evidence import log_evidence, log_weights
 from bayesweep.adaptive.trialwise.schedule import FEWEST_FITTED, MOST_COPIES, next_round
-from bayesweep.estimates.weighted_draws import WeightedDraws, resample
+from bayesweep.estimates.intervals import ZERO, Estimate
+from bayesweep.estimates.notes import Code, Note
+from bayesweep.estimates.weighted_draws import WeightedDraws
+from bayesweep.estimates.weights import Weights
 from bayesweep.plan.until import Until
 from bayesweep.simulators.requests import EstimateLikelihood, Predict, Reply, TrialRequest
 from bayesweep.simulators.row_batch import DONE, FAILED, PENDING
@@ -24,7 +27,7 @@ if TYPE_CHECKING:
     from bayesweep.simulators.trialwise.checks import CheckFindings
 
 PLAYED_DRAWS = 200  # from a posterior: enough for the central 95% of what the model does alone
-_CURABLE = (Problem.PILOT, Problem.HEAVY_TAIL, Problem.DISAGREEMENT, Problem.BIASED)  # by more rows
+_CURABLE = (Code.PILOT, Code.HEAVY_TAIL, Code.ROUNDS_DISAGREE, Code.BIASED)  # by more rows
 
 
 class TrialwiseRounds:
@@ -66,8 +69,8 @@ class TrialwiseRounds:
         if not status.is_finished:
             rows = state.rows
             state.arrays["log_weight"][:] = weights = log_weights(state.rounds, rows)
-            if not log_evidence(state.rounds, rows).problem:
-                drawn = resample(weights, PLAYED_DRAWS, np.random.default_rng(0))
+            if not log_evidence(state.rounds, rows).reason:
+                drawn = Weights.from_logs(weights).resample(PLAYED_DRAWS, np.random.default_rng(0))
                 copies = state.rounds[-1].copies
                 return [Predict(model.name, key, rows.scores[drawn], rows.point[drawn], copies)]
         status.is_finished = True
@@ -96,13 +99,12 @@ class TrialwiseRounds:
         series = [] if reweighting else state.predictions  # they are of the study's own priors
         stretches = (stretch for each in series for stretch in each.get("played", ()))
         is_missed = [not low <= real <= high for *_, real, low, high in stretches]
-        return FitResult(
-            key,
-            state.status,
-            *_evidence_and_posterior(model, key, state, reweighting),
-            int(state.arrays["lost_at"].max(initial=-1)),
-            is_missed if series else None,
-        )
+        evidence, posterior = _evidence_and_posterior(model, key, state, reweighting)
+        if evidence.reason and evidence.has_reason(Code.ALL_ZERO, Code.IMPOSSIBLE):
+            # The latest trial at which a row lost all its copies, counted from 1.
+            trial = int(state.arrays["lost_at"].max(initial=-1)) + 1
+            evidence = evidence._replace(reason=evidence.reason.with_values(trial=trial))
+        return FitResult(key, state.status, evidence, posterior, is_missed if series else None)
 
     @staticmethod
     def replay(
@@ -140,8 +142,9 @@ class TrialwiseRounds:
         if not self._until or state.status.is_given_up or state.status.failed:
             return total
         found = log_evidence(state.rounds, state.rows)
-        reach = max(found.value - found.low, found.high - found.value)
-        if found.problem not in _CURABLE and not reach > math.log(self._until.ratio) / math.sqrt(2):
+        reach = max(found.log_value - found.log_low, found.log_high - found.log_value)
+        is_too_wide = reach > math.log(self._until.ratio) / math.sqrt(2)
+        if not (is_too_wide or found.has_reason(*_CURABLE)):
             return total
         most = self._until.most(model.rows, MAX_ADAPTIVE)
         self.is_capped |= total >= most
@@ -185,24 +188,23 @@ def _guiding_rows(state: AdaptiveState) -> Rows:
 
 def _evidence_and_posterior(
     model: TrialwiseModel, key: str, state: AdaptiveState, reweighting: Reweighting | None
-) -> tuple[LogEvidence, WeightedDraws | None]:
+) -> tuple[Estimate, WeightedDraws | None]:
     rows = state.rows
     if state.status.is_given_up or not len(rows):
-        problem = Problem.ALL_ZERO if len(rows) else Problem.PILOT
-        return LogEvidence(math.nan, -math.inf, math.inf, 0.0, problem), None
+        return Estimate.refused(Note.reason(Code.ALL_ZERO if len(rows) else Code.PILOT)), None
     parameters, reweight = model.parameters(key, state, slice(len(rows))), np.zeros(len(rows))
     if reweighting:
         reweight = reweighting.log_ratio(parameters) + reweighting.log_scale
     evidence = log_evidence(state.rounds, rows, reweight)
-    if evidence.problem is Problem.ALL_ZERO and _is_ruled_out(model, state):
-        return evidence._replace(problem=Problem.IMPOSSIBLE), None
-    if evidence.problem:
+    if evidence.has_reason(Code.ALL_ZERO) and _is_ruled_out(model, state):
+        return ZERO._replace(reason=Note.reason(Code.IMPOSSIBLE)), None
+    if evidence.reason:
         return evidence, None
     logs = log_weights(state.rounds, rows) + reweight
     kept = logs > -np.inf
     parameters = {name: values[kept] for name, values in sorted(parameters.items())}
     prior = prior_draws(reweighting.new if reweighting else model.priors, model.record.points)
-    return evidence, WeightedDraws(parameters, np.exp(logs[kept] - logs.max()), prior)
+    return evidence, WeightedDraws(parameters, Weights.from_logs(logs[kept]).values, prior)
 
 
 def _is_ruled_out(model: TrialwiseModel, state: AdaptiveState) -> bool:

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesweep.adaptive.mixture import effective_rows, fit_proposal
+from bayesweep.adaptive.mixture import fit_proposal
+from bayesweep.estimates.weights import Weights, temper
 from bayesweep.plan.study import Plan
 from bayesweep.study.proposal import Proposal
 from bayesweep.study.rounds import FEWER_COPIES, Round, Rows
@@ -107,7 +108,8 @@ def next_round(
         size = smallest + 2 * sum(each.rows for each in counted)
         wanted = noise / COUNTED_VARIANCE
     if counted:
-        is_stuck = effective_rows(np.exp(logs - logs.max())[-last.rows :]) < POOR_SHARE * last.rows
+        latest_weights = Weights(Weights.from_logs(logs).values[-last.rows :])
+        is_stuck = latest_weights.effective < POOR_SHARE * last.rows
     else:
         is_stuck = is_pilot and _narrowing(recent, rows) < LEAST_NARROWING
     wanted = max(wanted, last.copies * (3 if is_stuck else 1))
@@ -176,22 +178,3 @@ def pooled_log_weights(rounds: Sequence[Round], rows: Rows) -> np.ndarray:
     # Zero, except for a row whose scores were clipped.
     logs += rows.log_ratio - ratios[own, np.arange(len(rows))]
     return np.where(np.isfinite(logs), logs, -np.inf)
-
-
-def temper(logs: np.ndarray, wanted: float) -> tuple[float, np.ndarray]:
-    """The highest power, up to 1, of the weights that is worth `wanted` rows, and those weights.
-
-    They describe a step from the proposal towards the posterior (Korba and Portier 2022).
-    """
-    logs = logs - logs.max()
-    wanted = min(wanted, np.isfinite(logs).sum() / 2)
-    low, high = -30.0, 0.0
-    if effective_rows(np.exp(logs)) >= wanted:
-        low = high
-    while high - low > 0.02:
-        middle = (low + high) / 2
-        if effective_rows(np.exp(math.exp(middle) * logs)) >= wanted:
-            low = middle
-        else:
-            high = middle
-    return math.exp(low), np.exp(math.exp(low) * logs)

@@ -6,8 +6,8 @@ This is importance sampling squared (Tran, Scharth, Pitt and Kohn 2013, arXiv:13
 from collections.abc import Iterator, Sequence
 
 from bayesweep.adaptive.protocol import FitResult
-from bayesweep.adaptive.trialwise.evidence import Problem
-from bayesweep.estimates.intervals import UNKNOWN, ZERO, Estimate
+from bayesweep.estimates.intervals import UNKNOWN
+from bayesweep.estimates.notes import Code
 from bayesweep.inference.adaptive_fits import trialwise_fits
 from bayesweep.inference.comparison import Comparison, Likelihood, Weighs
 from bayesweep.inference.context import AnalysisContext
@@ -17,23 +17,22 @@ TITLE = "Factor of all trials"
 WEIGHS = Weighs.TRIALS
 
 _ADVICE = {
-    Problem.PILOT: "the rounds of {model} have not yet reached its posterior: raise `adaptive`",
-    Problem.HEAVY_TAIL: "a few rows of {model} hold most of its weight: raise `adaptive`",
-    Problem.DISAGREEMENT: "the rounds of {model} disagree on its evidence: raise `adaptive`",
-    Problem.TOO_NOISY: "the simulated likelihood of {model} is too noisy: give it a `likelihood`, "
+    Code.PILOT: "the rounds of {model} have not yet reached its posterior: raise `adaptive`",
+    Code.HEAVY_TAIL: "a few rows of {model} hold most of its weight: raise `adaptive`",
+    Code.ROUNDS_DISAGREE: "the rounds of {model} disagree on its evidence: raise `adaptive`",
+    Code.TOO_NOISY: "the simulated likelihood of {model} is too noisy: give it a `likelihood`, "
     "a lapse rate or a coarser `resolution`",
-    Problem.ALL_ZERO: "{model} never gave the response of {observed} at their trial {trial}: give "
+    Code.ALL_ZERO: "{model} never gave the response of {observed} at their trial {trial}: give "
     "the model a lapse rate, so that every response has some chance",
-    Problem.IMPOSSIBLE: "{model} cannot give the responses of {observed} up to their trial "
+    Code.IMPOSSIBLE: "{model} cannot give the responses of {observed} up to their trial "
     "{trial}, so its evidence is exactly zero",
-    Problem.TOO_MANY_FAILED: "too many rows of {model} failed: mend it, and use --retry-failed",
-    Problem.BEYOND_PRIOR: "the posterior of {model} lies far out in a prior's tail: widen it",
-    Problem.UNDERFLOW: "the `likelihood` of {model} underflows to zero on a trial of {observed}: "
+    Code.TOO_MANY_FAILED: "too many rows of {model} failed: mend it, and use --retry-failed",
+    Code.BEYOND_PRIOR: "the posterior of {model} lies far out in a prior's tail: widen it",
+    Code.UNDERFLOW: "the `likelihood` of {model} underflows to zero on a trial of {observed}: "
     "return its log from a method `log_likelihood`",
-    Problem.BIASED: "the unscored trials tell more of the hidden state of {model} than its copies "
+    Code.BIASED: "the unscored trials tell more of the hidden state of {model} than its copies "
     "can follow: raise `adaptive`, or make a lasting trait a parameter",
 }
-_WITHOUT_A_MATCH = {Problem.IMPOSSIBLE: ZERO, Problem.ALL_ZERO: UNKNOWN._replace(is_unmatched=True)}
 
 
 def method(comparisons: Sequence[Comparison]) -> str:
@@ -69,12 +68,8 @@ def _likelihood(model: AdaptiveModel, observed: str, result: FitResult) -> Likel
         caveats.append(f"failed rows of {model.name} widen the interval")
     if done and result.status.checked_code is None:
         caveats.append("an earlier release weighed these trials: run again to have them checked")
-    estimate, notes = UNKNOWN, []
-    if found.problem is None:
-        estimate = Estimate.from_logs(*found[:3], datasets=found.effective_rows)
-    elif done or failed:
-        estimate = Estimate.from_logs(*found[:3])  # at most a lower bound
-        estimate = _WITHOUT_A_MATCH.get(found.problem, estimate)
-        advice = _ADVICE[found.problem]
-        notes.append(advice.format(model=model.name, observed=observed, trial=result.lost_at + 1))
+    estimate, notes = found if done or failed else UNKNOWN, []
+    if reason := estimate.reason:
+        advice = _ADVICE[reason.code]
+        notes.append(advice.format(model=model.name, observed=observed, **reason.values))
     return Likelihood(estimate, tuple(notes), draws=model.keys[observed], caveats=tuple(caveats))

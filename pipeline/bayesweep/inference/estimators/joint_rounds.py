@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from bayesweep.adaptive.protocol import FitResult
-from bayesweep.adaptive.surrogate_likelihood.evidence import Doubt
 from bayesweep.data.observed import Observed
-from bayesweep.estimates.intervals import UNKNOWN, Estimate
+from bayesweep.estimates.intervals import UNKNOWN
+from bayesweep.estimates.notes import Code
 from bayesweep.inference.adaptive_fits import joint_fits
 from bayesweep.inference.comparison import Comparison, Likelihood
 from bayesweep.inference.context import AnalysisContext
@@ -28,19 +28,19 @@ METHOD = (
 FROM_PRIOR = "from the prior's draws alone, as no finished adaptive rounds aim at these values"
 
 _ADVICE = {
-    Doubt.IMPOSSIBLE: "{model} gives only whole numbers for {statistic}, and the observed value is "
+    Code.NOT_WHOLE: "{model} gives only whole numbers for {statistic}, and the observed value is "
     "not one; check it, or give the statistic a resolution",
-    Doubt.BROKEN: "in {model}, {statistic} is fixed or follows from the other statistics, and its "
-    "observed value differs; check it, or leave it out of `joint`",
-    Doubt.UNDEFINED: "too few datasets of {model} give all these statistics",
-    Doubt.TOO_MANY_FAILED: "too many rows of {model} failed: mend it, and use --retry-failed",
-    Doubt.BEYOND_PRIOR: "the posterior of {model} lies far out in a prior's tail: widen it",
-    Doubt.UNREACHED: "too few datasets of {model} came near the observed {statistic}, given the "
+    Code.CONTRADICTED: "in {model}, {statistic} is fixed or follows from the other statistics, "
+    "and its observed value differs; check it, or leave it out of `joint`",
+    Code.UNDEFINED: "too few datasets of {model} give all these statistics",
+    Code.TOO_MANY_FAILED: "too many rows of {model} failed: mend it, and use --retry-failed",
+    Code.BEYOND_PRIOR: "the posterior of {model} lies far out in a prior's tail: widen it",
+    Code.UNREACHED: "too few datasets of {model} came near the observed {statistic}, given the "
     "other statistics: it fits badly, or needs more `adaptive` rows",
-    Doubt.TOO_FEW_ROWS: "too few adaptive rows of {model} lie at its posterior: raise `adaptive`",
-    Doubt.NOISELESS: "the regressions miss how {statistic} depends on the parameters and other "
+    Code.TOO_FEW_ROWS: "too few adaptive rows of {model} lie at its posterior: raise `adaptive`",
+    Code.NOISELESS: "the regressions miss how {statistic} depends on the parameters and other "
     "statistics of {model}: raise `adaptive`, or if it has no noise, give it a resolution",
-    Doubt.DISAGREEMENT: "the refits of {model} disagree on its evidence: raise `adaptive`",
+    Code.REFITS_DISAGREE: "the refits of {model} disagree on its evidence: raise `adaptive`",
 }
 _SOME_FOLLOW = (
     "{} is fixed or follows from the other statistics in some models only; leave it out of "
@@ -78,10 +78,9 @@ def _compared(
     by_model = {}
     for model, result in results.items():
         found, notes = result.evidence, []
-        logs = (each + shifts.get(model, 0.0) for each in found[:3])
-        estimate = Estimate.from_logs(*logs, datasets=found.rows)
-        if found.doubt:
-            notes.append(_ADVICE[found.doubt].format(model=model, statistic=found.statistic))
+        estimate = found._replace(log_scale=found.log_scale + shifts.get(model, 0.0))
+        if found.reason:
+            notes.append(_ADVICE[found.reason.code].format(model=model, **found.reason.values))
         elif clash:
             notes.append(clash)
         caveats = (f"failed rows of {model} widen the interval",) * bool(result.status.failed)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from bayesweep.estimates.notes import Code
 from bayesweep.inference.comparison import APPROXIMATE, Comparison
 from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.graph import Opaque
@@ -61,7 +62,7 @@ def _unmatched(series: list[Comparison]) -> tuple[str, ...]:
     return tuple(
         model
         for model, won in zip(series[0].by_model, wins, strict=True)
-        if sum(each.by_model[model].estimate.is_unmatched for each in series) > won
+        if sum(each.by_model[model].estimate.has_reason(Code.ALL_ZERO) for each in series) > won
     )
 
 

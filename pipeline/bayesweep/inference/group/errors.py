@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from bayesweep.estimates.notes import Code
 from bayesweep.inference.comparison import Comparison
 
 FAR = 30.0  # in logs; a model this far behind or ahead is ruled out or certain
@@ -33,7 +34,7 @@ class EvidenceMatrix:
         return cls.of_logs(
             np.moveaxis(np.array(logs), 2, 0),
             keys.factorize()[0].reshape(len(cells), -1),
-            np.array([[each.estimate.is_unmatched for each in row] for row in cells]),
+            np.array([[each.estimate.has_reason(Code.ALL_ZERO) for each in row] for row in cells]),
         )
 
     @classmethod
