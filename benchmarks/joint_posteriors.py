@@ -86,7 +86,7 @@ def own_datasets(rng: np.random.Generator, model: Callable, draws: int, datasets
     mean, truth = (weights @ GRID.T).ravel(), theta[:, draws:].T.ravel()
     sd = np.sqrt((weights @ GRID.T**2).ravel() - mean**2)
     errors, held = np.abs(table["mean"] - mean) / sd, (table.low < truth) & (truth < table.high)
-    shares = errors < 0.5, held, table.note != "", p_values < 0.01
+    shares = errors < 0.5, held, table.notes.map(bool), p_values < 0.01
     return [f"{np.median(errors):.2f}", f"{np.median(table.sd / sd):.2f}"] + [
         f"{np.mean(each):.0%}" for each in shares
     ]

@@ -11,7 +11,7 @@ from bayesweep import InputError, plots
 from bayesweep.data.observed import Observed
 from bayesweep.estimates.intervals import Estimate
 from bayesweep.inference.checks.recovered import _choice
-from bayesweep.inference.comparison import UNLIKE_ALL, Comparison, Likelihood
+from bayesweep.inference.comparison import Comparison, Likelihood
 from bayesweep.inference.request import ComparisonRequest
 from bayesweep.simulators.row_batch import FAILED, PENDING
 from bayesweep.study.priors import parse_prior
@@ -74,7 +74,7 @@ def test_a_factor_says_when_no_model_fits(compare):
     factors = compare(
         [3.0, 1.0], tail="upper", a=rng.normal(0, 1, 20_000), b=rng.normal(6, 1, 20_000)
     ).bayes_factors
-    assert factors.note.str.contains(UNLIKE_ALL).tolist() == [True] * 4 + [False] * 4
+    assert factors.note.str.contains("atypical of every model").tolist() == [True] * 4 + [False] * 4
     assert factors.bayes_factor[:4].notna().all()
 
 

@@ -12,6 +12,7 @@ from scipy.special import expit, gammaln, logsumexp
 
 from bayesweep.data.observed import Observed
 from bayesweep.estimates.intervals import UNKNOWN, Estimate, Z
+from bayesweep.estimates.notes import Code, Note
 from bayesweep.inference.comparison import Comparison, Likelihood
 from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.group import deciders, group_table
@@ -147,7 +148,7 @@ def test_participants_without_an_estimate_widen_the_result_to_hold_whatever_they
     assert holds(row, "exceedance", first) and holds(row, "omnibus_risk", risk)
     assert row.frequency_high - row.frequency_low > sure.frequency_high - sure.frequency_low
     assert row.datasets == 14 and 0 < row.frequency < 1
-    assert row.notes == (f"only a bound, or no estimate, for {1 + seed} of the datasets",)
+    assert row.notes == (Note.remark(Code.SOME_EVIDENCE_BOUNDED, count=1 + seed),)
 
 
 def test_the_outlier_alone_decides_the_sum():

@@ -51,6 +51,11 @@ class Totals:
         return effective_size(self.weight, self.squares) if self.squares else 0.0
 
     @property
+    def datasets(self) -> int:
+        """The number of rows that did not fail."""
+        return self.rows - self.failed_rows
+
+    @property
     def has_datasets(self) -> bool:
         return self.failed_rows < self.rows
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayesweep.estimates.notes import Note
 from bayesweep.estimates.weights import Weights
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ class WeightedDraws:
     is_approximate: bool = False  # from a regression on the datasets nearest to the observed one
     # By parameter, how often 95% intervals held the true value of held-out datasets.
     coverage: Mapping[str, float] = field(default_factory=dict)
-    faults: tuple[str, ...] = ()  # why the draws cannot be trusted, and so give no numbers
+    reasons: tuple[Note, ...] = ()  # why the draws cannot be trusted, and so give no numbers
 
     @property
     def effective(self) -> float:
@@ -38,8 +39,8 @@ class WeightedDraws:
         """
         for name, values in self.parameters.items():
             prior = self.prior[name]
-            trust = self.effective, self.coverage.get(name, np.nan), "; ".join(self.faults)
-            if self.faults:
+            trust = self.effective, self.coverage.get(name, np.nan), self.reasons
+            if self.reasons:
                 yield name, *[np.nan] * 6, *trust
                 continue
             if values.dtype.kind in "iuf":

@@ -1,19 +1,18 @@
 """One observed value under every model: its likelihoods, and the factors between them."""
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import permutations
 from typing import NamedTuple
 
 from bayesweep.estimates.intervals import UNKNOWN, Estimate, Ratio, ratio
+from bayesweep.estimates.notes import Code, Note, Severity, collect
 from bayesweep.inference.counts.targets import Target
 from bayesweep.inference.prior_rows import Design
 
 ATYPICAL = 0.01  # a p-value below this; 0.05 would flag a sound model on most sets of statistics
-UNLIKE_ALL = "what was observed is atypical of every model"
-APPROXIMATE = "from a regression, so the interval is approximate"
 
 
 class Weighs(IntEnum):
@@ -33,22 +32,39 @@ class Likelihood:
     """One model's evidence for one observed dataset. All but `estimate` may be left out."""
 
     estimate: Estimate = UNKNOWN
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()  # the estimate's reason is added to these
     design: Design = ()
     draws: Hashable = ()  # a model's likelihoods with the same value here share their errors
     final: bool = False  # more draws would not give it an estimate
     constant: float | None = None  # the one value that the model gives
-    caveats: tuple[str, ...] = ()  # the notes that hold for every statistic
     target: Target | None = None  # None where the model has no datasets to offer
     below: float = math.nan  # the share of the model's datasets below the observed value
     p_value: float = math.nan  # the share as far out
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "notes", collect([*self.notes, self.estimate.reason]))
+
+    @property
+    def reasons(self) -> tuple[Note, ...]:
+        """The notes that say why there is no number."""
+        return tuple(note for note in self.notes if note.severity is Severity.REASON)
+
+    @property
+    def caveats(self) -> tuple[Note, ...]:
+        """The notes that hold for every statistic."""
+        return tuple(note for note in self.notes if note.severity is Severity.CAVEAT)
+
+    @property
+    def is_approximate(self) -> bool:
+        """Whether it comes from a classifier, whose interval is only approximate."""
+        return any(note.code is Code.APPROXIMATE for note in self.notes)
 
 
 class Factor(NamedTuple):
     model: str
     against: str
     ratio: Ratio
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
     final: bool  # more draws would change nothing
 
 
@@ -59,7 +75,7 @@ class Comparison:
     estimator: str
     kind: str  # probability or density
     by_model: dict[str, Likelihood]
-    cautions: Sequence[str] = ()  # the observed dataset's
+    notes: tuple[Note, ...] = ()  # for every model, such as the observed dataset's cautions
     is_relative: bool = False  # the likelihoods share an unknown factor
     is_log_evidence: bool = False  # they are absolute, and are given as logs
     weighs: Weighs = Weighs.STATISTIC  # `find` sets it, from the estimator
@@ -70,7 +86,7 @@ class Comparison:
 
     @property
     def is_approximate(self) -> bool:
-        return any(APPROXIMATE in each.notes for each in self.by_model.values())
+        return any(each.is_approximate for each in self.by_model.values())
 
     @property
     def fits_no_model(self) -> bool:
@@ -86,16 +102,14 @@ class Comparison:
         return ratio(*estimates_to_divide(self.by_model[model], self.by_model[against]))
 
     def factors(self) -> Iterator[Factor]:
-        shared = [*self.cautions, *[UNLIKE_ALL] * self.fits_no_model]
+        shared = [*self.notes, Note.remark(Code.UNLIKE_ALL)] if self.fits_no_model else self.notes
         for (model, top), (against, bottom) in permutations(self.by_model.items(), 2):
-            notes = [*top.notes, *bottom.notes, *top.caveats, *bottom.caveats, *shared]
+            notes = [*collect([*top.notes, *bottom.notes]), *shared]
             if _same_constant(top, bottom):
-                notes.insert(
-                    0, f"the constant {top.constant:g} under both models gives no evidence"
-                )
+                notes.insert(0, Note.remark(Code.SAME_CONSTANT, value=top.constant))
             found = self.ratio(model, against)
             if math.isnan(found.value) and not (notes and math.isnan(found.logs[0])):
-                notes.insert(0, "the ratio is too extreme to write")
+                notes.insert(0, Note.reason(Code.TOO_EXTREME))
             both_constant = top.constant is not None and bottom.constant is not None
             hopeless = both_constant and top.estimate.is_bound == bottom.estimate.is_bound
             final = top.final or bottom.final or hopeless

@@ -23,7 +23,7 @@ DECISIVE = 100  # on the scale of Jeffreys (1961)
 
 @dataclass(frozen=True)
 class Findings:
-    """Tables have `notes` as tuples, which `tables.join_notes` joins for a reader."""
+    """Tables have `notes` as tuples, which `report.notes.join_notes` words for a reader."""
 
     request: ComparisonRequest
     comparisons: Sequence[Comparison]

@@ -8,13 +8,14 @@ from itertools import permutations
 import pandas as pd
 
 from bayesweep.estimates.intervals import Z, log
-from bayesweep.inference.comparison import APPROXIMATE, Comparison, Weighs, estimates_to_divide
+from bayesweep.estimates.notes import Code, Note, collect
+from bayesweep.inference.comparison import Comparison, Likelihood, Weighs, estimates_to_divide
 from bayesweep.inference.tables import LOGS, table_of
 
 NUMBERS = ["log_bayes_factor", "low", "high"]
 REST = ["datasets", "favour_model", "favour_against", "notes", "estimator"]
 MOST_CAVEATS = 6  # each design has its own count of failed rows, and a few make the point
-ASSUMPTION = "assumes that one model produced all the observed datasets, independently"
+ASSUMPTION = Note.remark(Code.ONE_MODEL_ASSUMED)
 
 
 def across_datasets(comparisons: Iterable[Comparison]) -> list[list[Comparison]]:
@@ -39,6 +40,14 @@ def overall_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
     return table
 
 
+def inherited_notes(likelihoods: list[Likelihood]) -> list[Note]:
+    """Return the notes of these likelihoods that also hold for a result made from them all."""
+    caveats = collect(note for each in likelihoods for note in each.caveats)[:MOST_CAVEATS]
+    if any(each.is_approximate for each in likelihoods):
+        return [Note.remark(Code.APPROXIMATE), *caveats]
+    return [*caveats]
+
+
 def _summed(group: list[Comparison], model: str, against: str) -> tuple:
     ratios = [each.ratio(model, against).logs for each in group]
     favour_model = sum(value > 0 or low > 0 for value, low, _ in ratios)
@@ -55,20 +64,17 @@ def _summed(group: list[Comparison], model: str, against: str) -> tuple:
         if math.isnan(low) or math.isnan(high):  # both products may be zero
             low, high = -math.inf, math.inf
         notes += _why_no_sum(group, model, against)
-    sides = [each.by_model[name] for each in group for name in (model, against)]
-    if any(APPROXIMATE in side.notes for side in sides):
-        notes.append(APPROXIMATE)
-    notes += list(dict.fromkeys(note for side in sides for note in side.caveats))[:MOST_CAVEATS]
+    notes += inherited_notes([each.by_model[name] for each in group for name in (model, against)])
     return total, low, high, len(group), favour_model, favour_against, tuple(notes)
 
 
-def _why_no_sum(group: list[Comparison], model: str, against: str) -> Iterator[str]:
+def _why_no_sum(group: list[Comparison], model: str, against: str) -> Iterator[Note]:
     pairs = [(each.by_model[model].estimate, each.by_model[against].estimate) for each in group]
     for name, estimates in zip((model, against), zip(*pairs, strict=True), strict=True):
         if zeros := sum(each.is_zero for each in estimates):
-            yield f"{name} cannot give {zeros:,} of them"
+            yield Note.reason(Code.SOME_IMPOSSIBLE, model=name, count=zeros)
     if bounds := sum(top.is_bound or bottom.is_bound for top, bottom in pairs):
-        yield f"only a bound, or no factor, for {bounds:,} of them"
+        yield Note.reason(Code.SOME_FACTORS_BOUNDED, count=bounds)
 
 
 def _margin(group: list[Comparison], lower: str, higher: str) -> float:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayesweep.data.observed import Observed
+from bayesweep.estimates.notes import Code, Note
 from bayesweep.inference.graph import Scheduler, Span, compute, fold
 from bayesweep.inference.request import ComparisonRequest
 from bayesweep.simulators.row_batch import DONE, PENDING
@@ -94,17 +95,16 @@ class PriorRows:
         return bool(self.simulations.models[self.model].statistics)
 
     @property
-    def obstacle(self) -> str:
-        """Why the model can have no likelihood yet; empty if it can."""
+    def obstacle(self) -> Note | None:
+        """The reason why the model can have no likelihood yet, if there is one."""
         if not self.rows:
-            return f"{self.model} has no usable datasets yet"
-        if self.missing_points:
+            return Note.reason(Code.NO_ROWS, model=self.model)
+        if missing := self.missing_points:
             points = self.simulations.models[self.model].points
-            return (
-                f"{self.model} has no usable dataset yet at {self.missing_points:,} "
-                f"of its {points:,} points"
+            return Note.reason(
+                Code.MISSING_POINTS, model=self.model, missing=missing, points=points
             )
-        return ""
+        return None
 
     def design_of(self, observed: Observed) -> Design:
         """A `match` parameter that the model lacks does not narrow its rows."""

@@ -10,7 +10,8 @@ from bayesweep.inference.comparison import Comparison, Weighs
 
 KEYS = ["observed", "statistic", "estimator", "model"]
 LOGS = ["log_value", "log_low", "log_high"]
-_ROUTE = ["weighs", "approximate"]  # like LOGS, these serve the report and are in no file
+_ESTIMATOR = ["weighs", "approximate"]
+INTERNAL = [*LOGS, *_ESTIMATOR, "left_out"]  # columns that serve the report, and are in no file
 NEGLIGIBLE = 0.02  # rivals that have only a bound count as nothing, if it is this small a share
 
 
@@ -32,7 +33,7 @@ def likelihood_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
         for each in comparisons
         if not (each.is_relative or each.is_log_evidence)
         for model, own in each.by_model.items()
-        for found, notes in [(own.estimate, own.notes + own.caveats)]
+        for found, notes in [(own.estimate, own.notes)]
     ]
     return table_of(rows, [*KEYS, "kind"], ["likelihood", "low", "high", "datasets"], ["notes"])
 
@@ -43,7 +44,7 @@ def log_evidence_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
         for each in comparisons
         if each.is_log_evidence
         for model, own in each.by_model.items()
-        for notes in [(*own.notes, *own.caveats, *each.cautions)]
+        for notes in [own.notes + each.notes]
     ]
     return table_of(rows, KEYS, ["log_evidence", "low", "high"], ["notes"])
 
@@ -66,7 +67,7 @@ def table_of(
 ) -> pd.DataFrame:
     """Each row comes with the comparison that says by what route it was found."""
     cells = [(*row, each.weighs, each.is_approximate) for each, row in rows]
-    table = pd.DataFrame(cells, columns=[*names, *numbers, *rest, *_ROUTE])
+    table = pd.DataFrame(cells, columns=[*names, *numbers, *rest, *_ESTIMATOR])
     return table.astype(dict.fromkeys(numbers, float) | {"weighs": int, "approximate": bool})
 
 
@@ -74,27 +75,6 @@ def leading(table: pd.DataFrame, *among: Weighs) -> pd.DataFrame:
     """The rows of one estimator: of those `among`, the first that weighs most of the data."""
     rows = table[table.weighs.isin(among or list(Weighs))]
     return rows[rows.estimator.isin(rows.nsmallest(1, "weighs").estimator)]
-
-
-def join_notes(table: pd.DataFrame) -> pd.DataFrame:
-    """The table as users get it, with its notes in one column of text."""
-    table = table.drop(columns=[*LOGS, *_ROUTE, "left_out"], errors="ignore")
-    if "notes" not in table:
-        return table
-    notes = ["; ".join(each) for each in table.notes]
-    if "bayes_factor" in table:
-        ends = zip(table.bayes_factor, table.low, table.high, notes, strict=True)
-        notes = [_kind_of_bound(value, low, high) + note for value, low, high, note in ends]
-    table = table.rename(columns={"notes": "note"})
-    return table.assign(note=pd.Series(notes, table.index, str))
-
-
-def _kind_of_bound(value: float, low: float, high: float) -> str:
-    if not math.isnan(value):
-        return ""
-    return (
-        "lower bound only: " if low else "upper bound only: " if high < math.inf else "no factor: "
-    )
 
 
 def _probability(

@@ -5,14 +5,16 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from bayesweep.estimates.notes import Code
 from bayesweep.inference.checks.fit import broadest
-from bayesweep.inference.comparison import APPROXIMATE, ATYPICAL, TOGETHER, Weighs
+from bayesweep.inference.comparison import ATYPICAL, TOGETHER, Weighs
 from bayesweep.inference.findings import DECISIVE, Findings
 from bayesweep.inference.tables import leading
 from bayesweep.inference.verdicts import CLEAR, comparable, leaders
 from bayesweep.report import check_text, factor_text, finding_text, group_text
 from bayesweep.report.columns import drawn_table, one_line, wrapped
 from bayesweep.report.factor_tables import Cell, Table, cautions, is_open, likelihood_table
+from bayesweep.report.notes import word_all
 from bayesweep.report.terminal import overview
 from bayesweep.report.text import estimate
 from bayesweep.wording import counted
@@ -146,8 +148,8 @@ def _on_best(findings: Findings, rows: pd.DataFrame, best: str) -> Iterator[str]
     # A bound that already decides needs no cure.
     unsure = rows[(rows.model == best) & rows.bayes_factor.isna() & (rows.low < DECISIVE)]
     for row in unsure.head(1).itertuples():
-        notes = [note for note in row.notes if note != APPROXIMATE]
-        yield f"There is no number for {best} over {row.against}: {'; '.join(notes)}."
+        notes = word_all(note for note in row.notes if note.code is not Code.APPROXIMATE)
+        yield f"There is no number for {best} over {row.against}: {notes}."
 
 
 def _short(name: str, most: int = LONGEST_NAME) -> str:

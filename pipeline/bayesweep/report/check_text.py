@@ -2,11 +2,13 @@
 
 import pandas as pd
 
+from bayesweep.estimates.notes import Note
 from bayesweep.inference.checks.fit import broadest, unlike_all, unlike_all_together
 from bayesweep.inference.checks.recovery import Recovery
 from bayesweep.inference.checks.sensitivity import reversals
 from bayesweep.inference.comparison import ATYPICAL
 from bayesweep.inference.findings import Findings
+from bayesweep.report.notes import word
 from bayesweep.report.text import MOST_NAMED, estimate, listed, p_value, percent, quoted
 from bayesweep.wording import counted
 
@@ -42,13 +44,15 @@ def misfits(findings: Findings) -> list[str]:
 
 def posterior_cautions(findings: Findings) -> list[str]:
     """Each once for a model, with the observed datasets that it concerns."""
-    table, several = findings.checks.posteriors.table, len(findings.request.observed) > 1
-    noted = table.assign(note=table.note.map(lambda note: note.split("; "))).explode("note")
+    concerned: dict[tuple[str, Note], dict[str, None]] = {}
+    for row in findings.checks.posteriors.table.itertuples():
+        for note in row.notes:
+            concerned.setdefault((row.model, note), {})[row.observed] = None
+    several = len(findings.request.observed) > 1
     return [
-        f"Caution for {model}"
-        + f" in {listed(list(rows.observed.unique()), MOST_NAMED)}" * several
-        + f": {note}."
-        for (model, note), rows in noted[noted.note != ""].groupby(["model", "note"], sort=False)
+        f"Caution for {model}{f' in {listed([*names], MOST_NAMED)}' if several else ''}: "
+        f"{word(note)}."
+        for (model, note), names in concerned.items()
     ][:MOST_CAUTIONS]
 
 

@@ -3,18 +3,19 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from itertools import islice
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from bayesweep.estimates.notes import Note, as_caveats, collect
 from bayesweep.inference.comparison import Weighs
 from bayesweep.inference.estimators import ESTIMATORS
 from bayesweep.inference.findings import Findings
 from bayesweep.inference.overall import ASSUMPTION
 from bayesweep.inference.tables import LOGS
+from bayesweep.report.notes import word, word_all
 from bayesweep.report.text import estimate
 
 MAX_CAUTIONS = 10  # any others stay in the footnotes
@@ -52,7 +53,7 @@ class Table:
     groups: dict[str, list[tuple[str, list[Cell]]]] = field(default_factory=dict)
     footnotes: dict[str, int] = field(default_factory=dict)
     left_out: int = 0  # rows
-    said: Collection[str] = ()  # notes that stand above the table, and need no footnote
+    said: Collection[Note] = ()  # notes that stand above the table, and need no footnote
 
     def __len__(self) -> int:
         return sum(map(len, self.groups.values()))
@@ -60,26 +61,23 @@ class Table:
     def add(self, title: str, name: str, *cells: Cell) -> None:
         self.groups.setdefault(title, []).append((name, list(cells)))
 
-    def footnote(self, notes: tuple[str, ...]) -> int | None:
-        note = "; ".join(each for each in notes if each not in self.said)
+    def footnote(self, notes: tuple[Note, ...]) -> int | None:
+        note = word_all(each for each in notes if each not in self.said)
         return self.footnotes.setdefault(note, len(self.footnotes) + 1) if note else None
 
 
-def cautions(findings: Findings) -> list[str]:
-    """What holds for all of a model's factors: an unfinished run, failed rows, a new prior.
+def standing_caveats(findings: Findings) -> tuple[Note, ...]:
+    """Return the caveats to say once: those of the run, the observed datasets and the models."""
+    request = findings.request
+    texts = [*request.cautions, *(text for each in request.observed for text in each.cautions)]
+    likelihoods = (side for each in findings.comparisons for side in each.by_model.values())
+    caveats = (note for each in likelihoods for note in each.caveats)
+    return collect([*as_caveats(texts), *caveats])[:MAX_CAUTIONS]
 
-    And for all of an observed dataset's.
-    """
-    observed = findings.request.observed
-    found = dict.fromkeys(findings.request.cautions)
-    found |= dict.fromkeys(caution for dataset in observed for caution in dataset.cautions)
-    found |= dict.fromkeys(
-        caveat
-        for comparison in findings.comparisons
-        for likelihood in comparison.by_model.values()
-        for caveat in likelihood.caveats
-    )
-    return list(islice(found, MAX_CAUTIONS))
+
+def cautions(findings: Findings) -> list[str]:
+    """Return the standing caveats in words."""
+    return [word(note) for note in standing_caveats(findings)]
 
 
 def is_open(factors: pd.DataFrame) -> pd.Series:
@@ -133,7 +131,7 @@ def likelihood_table(findings: Findings, most: int) -> Table:
     in_logs = len(findings.log_evidence) > 0
     rows = findings.log_evidence if in_logs else findings.likelihoods
     headings = ["Log evidence" if in_logs else "Likelihood"]
-    table = Table("model", headings, left_out=len(rows[most:]), said=cautions(findings))
+    table = Table("model", headings, left_out=len(rows[most:]), said=standing_caveats(findings))
     for row in rows.head(most).itertuples():
         if in_logs:
             title, name = title_of(row, findings), row.model
@@ -167,7 +165,9 @@ def _pairs(
     if len(rows) > most:
         numbers = rows.head(most + 1).groupby(group, sort=False).ngroup().to_numpy()
         most = int(np.count_nonzero(numbers < numbers[-1])) or most
-    table = Table("model / against", headings, left_out=len(rows[most:]), said=cautions(findings))
+    table = Table(
+        "model / against", headings, left_out=len(rows[most:]), said=standing_caveats(findings)
+    )
     return table, rows.head(most)
 
 

@@ -11,7 +11,14 @@ from bayesweep.inference.comparison import Weighs
 from bayesweep.inference.findings import Findings
 from bayesweep.inference.group import EVERYONE, deciders, individually
 from bayesweep.inference.tables import leading
-from bayesweep.report.factor_tables import WHOLE, Cell, Table, cautions, joint_first, title_of
+from bayesweep.report.factor_tables import (
+    WHOLE,
+    Cell,
+    Table,
+    joint_first,
+    standing_caveats,
+    title_of,
+)
 from bayesweep.report.text import MOST_NAMED, listed, quoted, share
 from bayesweep.study.points import TRIALS
 
@@ -146,7 +153,7 @@ def _named(names: list[str], most: int) -> str:
 
 def group_table(findings: Findings, rows: pd.DataFrame, most: int) -> Table:
     """The most frequent model first. A result is shown whole, or else left out."""
-    table = Table("model", list(HEADINGS.values()), said=cautions(findings))
+    table = Table("model", list(HEADINGS.values()), said=standing_caveats(findings))
     for _, own in joint_first(rows).groupby(["estimator", "statistic", "group"], sort=False):
         if table.left_out or 0 < len(table) > most - len(own):
             table.left_out += len(own)

@@ -6,6 +6,7 @@ from bayesweep.data.elements import array_groups
 from bayesweep.inference.findings import Findings
 from bayesweep.inference.overview import Extent, Overview
 from bayesweep.inference.prior_rows import PriorRows
+from bayesweep.report.notes import word
 from bayesweep.report.text import small_percent
 from bayesweep.wording import counted, number
 
@@ -22,7 +23,7 @@ def overview_lines(findings: Findings) -> list[tuple[str, list[str]]]:
 
 def _rows(overview: Overview) -> str:
     usable, failed = overview.usable, overview.totals.failed_rows
-    said = f"{usable.model}: {counted(overview.totals.rows - failed, 'dataset')}"
+    said = f"{usable.model}: {counted(overview.totals.datasets, 'dataset')}"
     if (points := usable.simulations.models[usable.model].points) > 1:
         said += f" over {points:,} points"
     if usable.rows < usable.planned_rows:
@@ -34,7 +35,7 @@ def _rows(overview: Overview) -> str:
 
 def _why_none(usable: PriorRows) -> str:
     if usable.obstacle:
-        return f"{usable.obstacle}."
+        return f"{word(usable.obstacle)}."
     if not usable.has_named_statistics:
         return f"{usable.model}: no datasets; {counted(usable.rows, 'row')} failed."
     if not usable.statistics:

@@ -11,7 +11,7 @@ import pandas as pd
 from bayesweep.errors import InputError, suggest
 from bayesweep.inference.checks.recovery import CALIBRATION_COLUMNS, Recovery
 from bayesweep.inference.findings import Findings
-from bayesweep.inference.tables import join_notes
+from bayesweep.report.notes import join_notes, word
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -75,10 +75,10 @@ class Evidence:
         """How well the statistics tell the models apart. None without datasets of two models."""
         return self._findings.checks.recovery
 
-    @property
+    @cached_property
     def posteriors(self) -> pd.DataFrame:
         """A summary of each parameter. From statistics, only for the first 100 datasets."""
-        return self._findings.checks.posteriors.table
+        return join_notes(self._findings.checks.posteriors.table)
 
     def posterior(
         self, model: str, observed: str | int | None = None, draws: int = DRAWS
@@ -96,9 +96,11 @@ class Evidence:
         name = observed_named(self._findings, observed)
         if not (weighted := found.of(name, model)):
             own = (c.by_model.get(model) for c in self._findings.comparisons if c.observed == name)
-            notes = [n for each in own if each and each.estimate.is_bound for n in each.notes]
-            notes += found.faults(name, model)
-            why = notes[-1] if notes else "no parameter varies, or it has too few datasets"
+            reasons = [note for each in own if each for note in each.reasons]
+            reasons += found.reasons(name, model)
+            why = (
+                word(reasons[-1]) if reasons else "no parameter varies, or it has too few datasets"
+            )
             raise InputError(f"there is no posterior of {model} for {name!r}: {why}")
         return weighted.tree(draws)
 

@@ -90,7 +90,7 @@ def _analyse(session: Session) -> "Findings":
 def _publish(session: Session, findings: "Findings") -> None:
     """Write the tables, the Zarr stores of results, and the report."""
     from bayesweep.inference.dataset import evidence_arrays
-    from bayesweep.inference.tables import join_notes
+    from bayesweep.report.notes import join_notes
     from bayesweep.store.adaptive import read_adaptive
     from bayesweep.store.adaptive_rows import write_adaptive_zarr
     from bayesweep.store.outputs import write_results

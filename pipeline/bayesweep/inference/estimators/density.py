@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from bayesweep.estimates.intervals import Estimate
+from bayesweep.estimates.notes import Code, Note
 from bayesweep.inference.comparison import Comparison, Likelihood, Weighs
 from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.counts.counting import Meeting
 from bayesweep.inference.counts.likelihoods import is_overruled, likelihoods
-from bayesweep.inference.estimators.single import compared, described
+from bayesweep.inference.estimators.single import build_comparison, describe_likelihood
 
 TITLE = "Bayes factor"
 WEIGHS = Weighs.STATISTIC
@@ -51,7 +52,9 @@ def singles(context: AnalysisContext) -> dict[tuple[str, str], Comparison]:
         own = {m: _likelihood(context, m, meetings[m], each) for m, each in estimates.items()}
         is_density = any(each.target.kind == "density" for each in meetings.values())
         kind = "density" if is_density else "probability"
-        found[dataset.name, statistic] = compared(context, dataset, statistic, "density", kind, own)
+        found[dataset.name, statistic] = build_comparison(
+            context, dataset, statistic, "density", kind, own
+        )
     return found
 
 
@@ -87,18 +90,18 @@ def _likelihood(
 ) -> Likelihood:
     target, histogram = meeting.target, meeting.histogram
     if target.kind == "impossible":
-        return described(context, model, meeting, None, target.note)
+        return describe_likelihood(context, model, meeting, None, None, target.note)
     values, shares = histogram.point_masses
     is_left_out = target.kind == "density" and not target.lumpy
-    heavy = ""
+    heavy = None
     if is_left_out and len(shares) and shares.max() > HEAVY:
-        mass = f"{100 * shares.max():.3g}% at {values[shares.argmax()]:g}"
-        heavy = f"{model} has a point mass ({mass}), which adds no density elsewhere"
-    datasets = f"{histogram.totals.rows - histogram.totals.failed_rows:,} datasets"
+        percent, value = 100 * shares.max(), values[shares.argmax()]
+        heavy = Note.remark(Code.POINT_MASS, model=model, percent=percent, value=value)
     if target.at is None:
-        why_bound = f"{model} never gave the observed value in {datasets}"
+        code = Code.NEVER_GIVEN
     elif histogram.shape.low <= target.at <= histogram.shape.high:
-        why_bound = f"too few of {model}'s {datasets} came near the observed value"
+        code = Code.FEW_NEAR
     else:
-        why_bound = f"{model} never reached the observed value in {datasets}"
-    return described(context, model, meeting, found, target.note, why_bound, heavy)
+        code = Code.NEVER_REACHED
+    why_bound = Note.reason(code, model=model, datasets=histogram.totals.datasets)
+    return describe_likelihood(context, model, meeting, found, why_bound, target.note, heavy)

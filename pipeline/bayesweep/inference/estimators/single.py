@@ -1,19 +1,20 @@
 """What the estimators of one statistic share: all that a reader should know about a likelihood."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 from bayesweep.data.observed import Observed
 from bayesweep.estimates.intervals import Estimate, Totals
+from bayesweep.estimates.notes import Code, Note, as_caveats, collect
 from bayesweep.inference.comparison import Comparison, Likelihood
 from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.counts.counting import Meeting
 from bayesweep.inference.counts.targets import FEW
 from bayesweep.inference.prior_rows import Design, PriorRows
-from bayesweep.wording import counted
 
 
-def compared(
+def build_comparison(
     context: AnalysisContext,
     dataset: Observed,
     statistic: str,
@@ -27,74 +28,76 @@ def compared(
         for model, usable in context.models.items()
         if statistic in usable.statistics or not usable.has_named_statistics
     }
-    return Comparison(dataset.name, statistic, estimator, kind, by_model, dataset.cautions)
+    return Comparison(
+        dataset.name, statistic, estimator, kind, by_model, as_caveats(dataset.cautions)
+    )
 
 
-def described(
+def describe_likelihood(
     context: AnalysisContext,
     model: str,
     meeting: Meeting,
     estimate: Estimate | None,
-    note: str,
-    why_bound: str = "",
-    remark: str = "",
+    why_bound: Note | None,
+    matching: str = "",
+    remark: Note | None = None,
 ) -> Likelihood:
-    """An `estimate` of None is one that no further draws would give."""
+    """Return a model's likelihood, with its notes and the observed value's place in its datasets.
+
+    An `estimate` of None is one that no further draws would give. `why_bound` becomes its reason
+    if it is a bound. `matching` is the target's own text on what counted as a match.
+    """
     usable, histogram, totals = context.models[model], meeting.histogram, meeting.histogram.totals
-    known = Likelihood(
-        design=meeting.design,
-        draws=usable.draws_of(meeting.design),
-        caveats=_caveats(usable, meeting.design, totals),
-    )
+    caveats = tuple(_caveats(usable, meeting.design, totals))
+    known = Likelihood(design=meeting.design, draws=usable.draws_of(meeting.design))
     if not totals.has_datasets:
-        return replace(known, notes=(f"every row of {model} failed",), final=True)
+        failed = Note.reason(Code.ALL_FAILED, model=model)
+        return replace(known, notes=(failed, *caveats), final=True)
     ties = meeting.target.ties
     below, p_value = histogram.place_of(*ties) if ties else (math.nan, math.nan)
     known = replace(
         known, constant=histogram.constant, target=meeting.target, below=below, p_value=p_value
     )
     if estimate is None:
-        return replace(known, notes=(note,), final=True)
-    notes = [note]
-    if estimate.is_unresolved:
-        notes.append(f"the draws of {model} do not resolve its shape near the observed value")
-    elif estimate.is_bound:
-        notes.append(why_bound)
+        return replace(known, notes=(Note.reason(Code.TEXT, text=matching), *caveats), final=True)
+    notes = [Note.remark(Code.TEXT, text=matching) if matching else None]
+    if estimate.is_bound:
+        reason = Note.reason(Code.UNRESOLVED, model=model) if estimate.is_unresolved else why_bound
+        estimate = estimate._replace(reason=reason)
+    elif estimate.is_unresolved:
+        notes.append(Note.remark(Code.UNRESOLVED, model=model))
     elif estimate.datasets < FEW:
         count = max(round(estimate.datasets), 1)
-        notes.append(f"rests on about {counted(count, 'dataset')} of {model}")
-    notes.append(remark)
+        notes.append(Note.remark(Code.FEW_DATASETS, model=model, count=count))
+    notes += [estimate.reason, remark]
     if share := histogram.undefined_share:
-        notes.append(f"{100 * share:.3g}% of {model}'s values are undefined and count as no match")
-    return replace(known, estimate=estimate, notes=tuple(filter(None, notes)))
+        notes.append(Note.remark(Code.SOME_UNDEFINED, model=model, percent=100 * share))
+    return replace(known, estimate=estimate, notes=collect([*notes, *caveats]))
 
 
 def _without_rows(context: AnalysisContext, usable: PriorRows, design: Design) -> Likelihood:
+    """Return the unknown likelihood of a model that has no datasets to count, and say why."""
     model, final = usable.model, False
     if usable.obstacle:
-        note = usable.obstacle
+        reason = usable.obstacle
     elif not usable.has_named_statistics:
-        note, final = f"every row of {model} failed", True
+        reason, final = Note.reason(Code.ALL_FAILED, model=model), True
     elif not context.counts.histograms_of(model):
-        note = f"no draw of {model} lies within its new prior"
+        reason = Note.reason(Code.NONE_IN_NEW_PRIOR, model=model)
     else:
-        note = f"{model} has no datasets of this design"
+        reason = Note.reason(Code.NO_DESIGN, model=model)
         final = not any(name in context.request.priors.get(model, {}) for name, _ in design)
-    return Likelihood(notes=(note,), final=final, caveats=_caveats(usable, design))
+    return Likelihood(notes=(reason, *_caveats(usable, design)), final=final)
 
 
-def _caveats(usable: PriorRows, design: Design, totals: Totals | None = None) -> tuple[str, ...]:
-    """What a reader should know about everything that comes from these rows."""
-    model, notes = usable.model, []
-    if usable.rows < usable.planned_rows:
-        notes.append(f"unfinished run: {usable.rows:,} of {usable.planned_rows:,} rows of {model}")
+def _caveats(usable: PriorRows, design: Design, totals: Totals | None = None) -> Iterator[Note]:
+    """Yield what a reader should know about everything that comes from these rows."""
+    model, planned = usable.model, usable.planned_rows
+    if usable.rows < planned:
+        yield Note.caveat(Code.PENDING_ROWS, model=model, rows=usable.rows, planned=planned)
     if totals and totals.failed_rows:
-        notes.append(f"failed rows of {model} ({totals.failed_rows:,}) widen the interval")
+        yield Note.caveat(Code.FAILED_ROWS, model=model, count=totals.failed_rows)
     if (points := usable.sharing.get(design, 1)) > 1:
-        notes.append(
-            f"{points:,} points of {model} share each Sobol draw, which counts only once "
-            "(random sampling would give a narrower interval)"
-        )
+        yield Note.caveat(Code.SHARED_DRAWS, model=model, points=points)
     if totals and usable.reweighted:
-        notes.append(f"{model} has a new prior, with {totals.effective:,.0f} effective draws")
-    return tuple(notes)
+        yield Note.caveat(Code.NEW_PRIOR, model=model, effective=round(totals.effective))

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from bayesweep.estimates.notes import Code, Note
 from bayesweep.inference.comparison import Comparison, Likelihood, Weighs
 from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.counts.counting import Meeting
 from bayesweep.inference.counts.likelihoods import window_probability
-from bayesweep.inference.estimators.single import compared, described
+from bayesweep.inference.estimators.single import build_comparison, describe_likelihood
 
 TITLE = "Tail factor"
 WEIGHS = Weighs.TAIL
@@ -23,13 +24,12 @@ def estimate(context: AnalysisContext) -> Iterator[Comparison]:
     for dataset, statistic, meetings in context.meetings():
         if context.request.spec(statistic).tail:
             own = {model: _chance(context, model, each) for model, each in meetings.items()}
-            yield compared(context, dataset, statistic, "tail", "probability", own)
+            yield build_comparison(context, dataset, statistic, "tail", "probability", own)
 
 
 def _chance(context: AnalysisContext, model: str, meeting: Meeting) -> Likelihood:
     target, histogram = meeting.target, meeting.histogram
     assert target.tail is not None
     found = window_probability(histogram, target.tail) if histogram.totals.has_datasets else None
-    datasets = histogram.totals.rows - histogram.totals.failed_rows
-    why_bound = f"{model} gave no value so extreme in {datasets:,} datasets"
-    return described(context, model, meeting, found, target.tail_note, why_bound)
+    why_bound = Note.reason(Code.NONE_SO_EXTREME, model=model, datasets=histogram.totals.datasets)
+    return describe_likelihood(context, model, meeting, found, why_bound, target.tail_note)

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from bayesweep.estimates.notes import Code
-from bayesweep.inference.comparison import APPROXIMATE, Comparison
+from bayesweep.estimates.notes import Code, Note
+from bayesweep.inference.comparison import Comparison
 from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.graph import Opaque
 from bayesweep.inference.group.errors import EvidenceMatrix
 from bayesweep.inference.group.selection import Selection, select
-from bayesweep.inference.overall import MOST_CAVEATS, across_datasets
+from bayesweep.inference.overall import across_datasets, inherited_notes
 from bayesweep.inference.tables import table_of
 from bayesweep.inference.verdicts import CLEAR
 
@@ -96,13 +96,11 @@ def _rows(
             yield route, (*names, *results[:, 0], *results[:, 1:].flat, len(own), notes, left_out)
 
 
-def _notes(series: list[Comparison]) -> tuple[str, ...]:
-    notes = []
+def _notes(series: list[Comparison]) -> tuple[Note, ...]:
+    notes = inherited_notes([side for each in series for side in each.by_model.values()])
     if bounds := sum(any(side.estimate.is_bound for side in c.by_model.values()) for c in series):
-        notes.append(f"only a bound, or no estimate, for {bounds:,} of the datasets")
-    notes += [APPROXIMATE] * any(each.is_approximate for each in series)
-    caveats = (note for c in series for side in c.by_model.values() for note in side.caveats)
-    return *notes, *list(dict.fromkeys(caveats))[:MOST_CAVEATS]
+        notes.insert(0, Note.remark(Code.SOME_EVIDENCE_BOUNDED, count=bounds))
+    return tuple(notes)
 
 
 def individually(series: list[Comparison], weight_of: Callable[[str], float]) -> pd.DataFrame:

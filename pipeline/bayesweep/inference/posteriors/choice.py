@@ -4,13 +4,14 @@ from functools import cached_property
 
 import pandas as pd
 
+from bayesweep.estimates.notes import Note
 from bayesweep.estimates.weighted_draws import WeightedDraws
 from bayesweep.inference.adaptive_fits import Summaries, joint_fits, posterior_of, trialwise_fits
 from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.posteriors.prior_rows import MOST_OBSERVED, first_fitted, fitted
 
 COLUMNS = ["observed", "model", "parameter", "mean", "sd", "low", "median", "high", "prior_sd"]
-COLUMNS += ["datasets", "coverage", "note"]
+COLUMNS += ["datasets", "coverage", "notes"]
 
 
 class Posteriors:
@@ -32,12 +33,12 @@ class Posteriors:
         if fit := self._fits.get(observed, {}).get(model):
             return posterior_of(self._context, fit)
         draws = self._from_prior_rows(observed, model)
-        return draws if draws and not draws.faults else None
+        return draws if draws and not draws.reasons else None
 
-    def faults(self, observed: str, model: str) -> tuple[str, ...]:
+    def reasons(self, observed: str, model: str) -> tuple[Note, ...]:
         """Return why a posterior from the prior's rows is withheld, if it is."""
         draws = None if model in self._adaptive else self._from_prior_rows(observed, model)
-        return draws.faults if draws else ()
+        return draws.reasons if draws else ()
 
     def _from_prior_rows(self, observed: str, model: str) -> WeightedDraws | None:
         if later := [

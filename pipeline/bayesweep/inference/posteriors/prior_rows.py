@@ -9,6 +9,7 @@ import numpy as np
 
 from bayesweep.adaptive.surrogate_likelihood.contrasts import Contrasts
 from bayesweep.data.observed import Observed
+from bayesweep.estimates.notes import Code, Note
 from bayesweep.estimates.scale import Scale
 from bayesweep.estimates.weighted_draws import WeightedDraws
 from bayesweep.inference.context import MAX_STATISTICS, AnalysisContext, View
@@ -24,7 +25,6 @@ FEWEST_ROWS = 100
 SCALE_ROWS = 5000  # enough for the quantiles of a scale, or a prior's histogram
 ROWS_IN_ALL, ROWS_IN_EACH = 3_000_000, 10_000  # shared by many posteriors, which bounds the time
 MISCALIBRATED = 0.001  # a p-value; a study has many parameters, and each is tested
-OUTSIDE = "the observed values lie beyond the nearest datasets, so there is no posterior"
 
 
 class Fitted(NamedTuple):
@@ -149,15 +149,15 @@ def _draws(
         if part.restore:
             draws[name] = part.restore(found.scores[:, column])
             coverage[name], p_value = calibration(found.ranks[:, column], near.weights)
-            poor += [name] * (p_value < MISCALIBRATED)
+            if p_value < MISCALIBRATED:
+                poor.append(name)
         column += part.scores.shape[1]
     whole, is_possible = within_prior(draws, joint)
-    faults = [OUTSIDE] * found.is_outside
     if not is_possible.any():
         return None
+    reasons = [Note.reason(Code.BEYOND_NEAREST)] if found.is_outside else []
     if poor:
-        advice = "add draws, or use `adaptive`"
-        faults.append(f"the posterior of {', '.join(poor)} would be poorly calibrated: {advice}")
+        reasons.append(Note.reason(Code.MISCALIBRATED, parameters=", ".join(poor)))
     return WeightedDraws(
         {name: whole[name][is_possible] for name in parts},
         near.weights[is_possible],
@@ -165,7 +165,7 @@ def _draws(
         prior.weights[:SCALE_ROWS],
         is_approximate=True,
         coverage=coverage,
-        faults=tuple(faults),
+        reasons=tuple(reasons),
     )
 
 

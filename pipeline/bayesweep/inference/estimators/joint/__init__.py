@@ -10,7 +10,8 @@ import numpy as np
 
 from bayesweep.data.observed import Observed
 from bayesweep.estimates.intervals import UNKNOWN, Estimate, Totals
-from bayesweep.inference.comparison import APPROXIMATE, Comparison, Likelihood, Weighs
+from bayesweep.estimates.notes import Code, Note, as_caveats
+from bayesweep.inference.comparison import Comparison, Likelihood, Weighs
 from bayesweep.inference.context import MAX_STATISTICS, AnalysisContext
 from bayesweep.inference.counts.targets import FEW
 from bayesweep.inference.estimators import density
@@ -22,8 +23,6 @@ from bayesweep.inference.prior_rows import Design
 TITLE = "Joint (approximate)"
 WEIGHS = Weighs.STATISTICS
 
-OUTSIDE = "together, the observed values lie outside every model's datasets"
-TOO_FEW = "too few datasets give all these statistics"
 SMALL_PART = 0.5  # of the store; a sample of more leaves little to gain
 MOST_REFINED = 10  # factors in all, as each costs a pass over the store
 FEWEST_POOLED = 5  # designs; fewer do not show how much designs differ
@@ -93,11 +92,13 @@ def _planned(
         by_model = {model: singles[0].by_model[model] for model in models}
         return replace(singles[0], statistic=label, estimator="joint", by_model=by_model), None
     by_model = {model: _inherited([c.by_model[model] for c in singles]) for model in models}
-    comparison = Comparison(dataset.name, label, "joint", "density", by_model, dataset.cautions)
-    ready = [model for model, each in by_model.items() if not each.notes]
+    ready = [model for model, each in by_model.items() if not each.reasons]
     if len(singles) > MAX_STATISTICS:
-        _add_note(comparison, f"at most {MAX_STATISTICS} statistics can be weighed together")
-    if len(ready) < 2 or len(singles) > MAX_STATISTICS:
+        too_many, ready = Note.reason(Code.TOO_MANY_STATISTICS, most=MAX_STATISTICS), []
+        by_model = {m: replace(each, notes=(*each.notes, too_many)) for m, each in by_model.items()}
+    notes = as_caveats(dataset.cautions)
+    comparison = Comparison(dataset.name, label, "joint", "density", by_model, notes)
+    if len(ready) < 2:
         return comparison, None
     view = context.view([each.statistic for each in singles], dataset)
     steps = tuple(tuple(_step(each, model, ready) for each in singles) for model in ready)
@@ -108,8 +109,8 @@ def _inherited(singles: list[Likelihood]) -> Likelihood:
     """With notes only where a model cannot be compared at all, such as one without rows."""
     for each in singles:
         if each.target is None or each.target.kind == "impossible":
-            return Likelihood(notes=each.notes, caveats=each.caveats)
-    return Likelihood(design=singles[0].design, draws=singles[0].draws, caveats=singles[0].caveats)
+            return Likelihood(notes=each.notes)
+    return Likelihood(design=singles[0].design, draws=singles[0].draws, notes=singles[0].caveats)
 
 
 def _step(single: Comparison, model: str, models: list[str]) -> float:
@@ -145,12 +146,12 @@ def _answer(
             for m, model in enumerate(contest.models):
                 estimate, notes = _noted(context, contest, dataset, model, found[m])
                 if all(fit[k].is_outside for fit in fits) or is_outside:
-                    estimate, notes = UNKNOWN, (OUTSIDE,)
+                    estimate, notes = UNKNOWN, (Note.reason(Code.OUTSIDE_ALL),)
                 was = comparison.by_model[model]
                 comparison.by_model[model] = replace(
                     was,
                     estimate=estimate,
-                    notes=notes,
+                    notes=(*notes, *was.caveats),
                     p_value=fits[m][k].p_value,
                     draws=() if is_pooled else was.draws,
                 )
@@ -232,9 +233,9 @@ def _improves(pooled: LogRatio, own: LogRatio) -> bool:
 
 def _noted(
     context: AnalysisContext, contest: Contest, dataset: Observed, model: str, found: LogRatio
-) -> tuple[Estimate, tuple[str, ...]]:
+) -> tuple[Estimate, tuple[Note, ...]]:
     if (found.low, found.high) == (-math.inf, math.inf):
-        return UNKNOWN, (OUTSIDE if found.is_outside else TOO_FEW,)
+        return UNKNOWN, (Note.reason(Code.OUTSIDE_ALL if found.is_outside else Code.FEW_COMPLETE),)
     value, low, high = np.exp(np.clip(found[:3], -500, [500, 500, np.inf])).tolist()
     estimate, notes = Estimate(value, low, high, found.datasets), []
     singles = [context.once(density.singles)[dataset.name, s] for s in contest.view.statistics]
@@ -244,21 +245,18 @@ def _noted(
     # One statistic in a hundred looks unresolved by chance, though many datasets lie near it.
     if unmet := [name for name, each in bounded.items() if not each.estimate.is_unresolved]:
         estimate = Estimate.at_most(high)  # nothing simulated bears the regression out
-        notes.append(f"too few datasets of {model} came near the observed {unmet[0]}")
+        notes.append(Note.reason(Code.FEW_NEAR_STATISTIC, model=model, statistic=unmet[0]))
     elif estimate.is_bound:
         estimate = Estimate.at_most(high)
-        notes.append(f"too few datasets of {model} resemble the observed values")
+        notes.append(Note.reason(Code.FEW_ALIKE, model=model))
     elif found.datasets < FEW:
-        notes.append(f"rests on about {round(found.datasets)} datasets of {model}")
+        notes.append(Note.remark(Code.FEW_DATASETS, model=model, count=round(found.datasets)))
     if bounded and not unmet:
-        notes.append(f"the draws of {model} do not resolve the shape of {next(iter(bounded))}")
+        notes.append(
+            Note.remark(Code.UNRESOLVED_STATISTIC, model=model, statistic=next(iter(bounded)))
+        )
     rows = context.samples[model, singles[0].by_model[model].design].rows
     totals = Totals.of(rows.weights, rows.failed)
     # Failed rows could all have been among the datasets that the estimate rests on.
     rise = totals.effective / min(max(found.datasets, 1), totals.effective**0.5)
-    return estimate.allowing_failures(totals, rise), (APPROXIMATE, *notes)
-
-
-def _add_note(comparison: Comparison, note: str) -> None:
-    for model, each in comparison.by_model.items():
-        comparison.by_model[model] = replace(each, notes=(*each.notes, note))
+    return estimate.allowing_failures(totals, rise), (Note.remark(Code.APPROXIMATE), *notes)
