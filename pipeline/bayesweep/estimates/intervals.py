@@ -142,6 +142,11 @@ class Estimate(NamedTuple):
         return self.logs[2]
 
     @property
+    def log_width(self) -> float:
+        """The width of the interval in natural logs."""
+        return self.log_high - self.log_low
+
+    @property
     def widened_logs(self) -> Logs:
         value, low, high = self.logs
         return value, low + log(self.floor), high + log(self.ceiling)
@@ -190,7 +195,8 @@ def probability(weight: float, squares: float, totals: Totals) -> Estimate:
         size = share * (1 - share) / variance
         hits, misses = share * size + 0.5, (1 - share) * size + 0.5
         low, high = betaincinv(hits, misses, [TAIL, 1 - TAIL]).tolist()
-        estimate = Estimate(share, min(low, share), max(high, share), weight**2 / squares)
+        datasets = effective_size(weight, squares)
+        estimate = Estimate(share, min(low, share), max(high, share), datasets)
     return estimate.allowing_failures(totals, 1 / estimate.high)
 
 

@@ -32,6 +32,11 @@ class Weights:
         """The number of equally weighted rows that these are worth."""
         return effective_size(self.values.sum(), np.square(self.values).sum())
 
+    @property
+    def efficiency(self) -> float:
+        """The share of the rows that `effective` is."""
+        return effective_size(self.values.mean(), np.square(self.values).mean())
+
     def systematic(self, draws: int, offset: float) -> np.ndarray:
         """Return the rows at even steps through the summed weights, with `offset` in [0, 1)."""
         summed = np.cumsum(self.values)

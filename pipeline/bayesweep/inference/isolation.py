@@ -9,6 +9,7 @@ import numpy as np
 from bayesweep.adaptive.surrogate_likelihood.contrasts import Contrasts
 from bayesweep.data.observed import Observed
 from bayesweep.estimates.scale import Scale
+from bayesweep.estimates.weights import Weights
 from bayesweep.inference.context import MAX_STATISTICS, AnalysisContext, View
 from bayesweep.inference.posteriors.prior_rows import first_fitted
 from bayesweep.inference.prior_rows import Design
@@ -47,7 +48,8 @@ def isolations(
         return [Isolation()] * len(datasets)
     weights, shrink = sample.rows.weights[places], 1 if groups <= FEW_GROUPS else 3
     reference = _likely(np.arange(0, len(places), 2), weights, REFERENCE // shrink)
-    yardstick = np.arange(1, len(places), 2)[: int(YARDSTICK / shrink / _efficiency(weights))]
+    count = int(YARDSTICK / shrink / Weights(weights).efficiency)
+    yardstick = np.arange(1, len(places), 2)[:count]
     points = Scale.of(values[:, reference]).snapped(*context.observed(view, datasets, model))
     # The yardstick's datasets stay out of the fit, so that the p-value is still exact.
     contrasts = Contrasts.of(values[:, reference])
@@ -78,14 +80,10 @@ def _with_best_fit(
     return 1 - (1 - min(p_value, found.best_fit.p_value)) ** 2
 
 
-def _efficiency(weights: np.ndarray) -> float:
-    return float(weights.mean() ** 2 / np.square(weights).mean())
-
-
 def _likely(places: np.ndarray, weights: np.ndarray, most: int) -> np.ndarray:
     """A sample without replacement, in proportion to the weights."""
     keys = np.random.default_rng(0).exponential(size=len(places)) / weights[places]
-    count = int(np.clip(len(places) * _efficiency(weights[places]), FEWEST_ROWS // 2, most))
+    count = int(np.clip(len(places) * Weights(weights[places]).efficiency, FEWEST_ROWS // 2, most))
     return places[least(keys, count)]
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from bayesweep.estimates.weights import effective_size
 from bayesweep.inference.checks.classifier import trained
 from bayesweep.inference.context import MAX_STATISTICS, AnalysisContext
 from bayesweep.inference.estimators.joint import contenders
@@ -81,5 +82,6 @@ def _calibration(
             *(np.bincount(bins, t) for t in terms), strict=True
         ):
             if squares:
-                rows.append((models[position], claimed / total, actual / total, total**2 / squares))
+                datasets = effective_size(total, squares)
+                rows.append((models[position], claimed / total, actual / total, datasets))
     return pd.DataFrame(rows, columns=CALIBRATION_COLUMNS)

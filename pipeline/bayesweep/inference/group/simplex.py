@@ -12,6 +12,8 @@ from itertools import combinations
 import numpy as np
 from scipy.special import betaln
 
+from bayesweep.estimates.weights import Weights
+
 PILOT = 512  # particles; enough to fit a proposal, or to find the end of an interval
 MOST_PARTICLES = 2**15  # gives a probability a standard error of about 0.003
 FEWEST_PARTICLES = 2**13  # for large groups, where each costs more
@@ -105,13 +107,11 @@ class FrequencySample:
 
     @property
     def effective(self) -> float:
-        return 1 / np.square(self.weights).sum()
+        return Weights(self.weights).effective
 
     def resampled(self, rng: np.random.Generator, size: int) -> "FrequencySample":
         """Systematically, to equal weights."""
-        places = np.searchsorted(
-            self.weights.cumsum()[:-1], (np.arange(size) + rng.random()) / size
-        )
+        places = Weights(self.weights).systematic(size, 1 - rng.random())
         points, weights = self.points[:, places], np.full(size, 1 / size)
         return FrequencySample(self.density, points, weights, self.log_marginal, self.log_variance)
 
@@ -121,9 +121,10 @@ class FrequencySample:
         marginal, variance = self.log_marginal, self.log_variance
         while True:
             gain, step = target.log(points) - self.density.log(points), 1 - heat
+            # `temper` would find other steps, and so change every result by its sampling error.
             while True:
                 weights = np.exp(step * (gain - gain.max()))
-                if (kept := weights.mean() ** 2 / np.square(weights).mean()) >= KEPT:
+                if (kept := Weights(weights).efficiency) >= KEPT:
                     break
                 step *= 0.75
             marginal += step * gain.max() + math.log(weights.mean())

@@ -13,6 +13,7 @@ import numpy as np
 
 from bayesweep.estimates.polynomials import compress_outliers, quadratic, spreads, whitening
 from bayesweep.estimates.shape import HUGE
+from bayesweep.estimates.weights import Weights
 from bayesweep.inference.posteriors.truncation import Allows, moved_within
 
 NARROWING = 3  # each step keeps one row in so many
@@ -49,7 +50,7 @@ def adjusted(
     `scores` are the rows' parameters, on a scale without bounds.
     """
     rows, used = np.arange(len(scores)), np.zeros(values.shape[1], bool)
-    efficiency = weights.mean() ** 2 / np.square(weights).mean()
+    efficiency = Weights(weights).efficiency
     wanted = max(KEPT_PER_ROOT * math.sqrt(len(rows) * efficiency), FEWEST_KEPT) / efficiency
     while True:
         fitted = rows[:MOST_FITTED]

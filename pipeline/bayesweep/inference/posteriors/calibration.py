@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import chdtrc, eval_legendre
 
 from bayesweep.estimates.intervals import TAIL
+from bayesweep.estimates.weights import Weights
 
 
 def calibration(ranks: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
@@ -15,4 +16,4 @@ def calibration(ranks: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     shares = weights[: len(ranks)] / weights[: len(ranks)].sum()
     moments = [(2 * k + 1) * (shares @ eval_legendre(k, 2 * ranks - 1)) ** 2 for k in (1, 2)]
     held = shares @ (np.abs(ranks - 0.5) < 0.5 - TAIL)
-    return float(held), float(chdtrc(2, sum(moments) / (shares @ shares)))
+    return float(held), float(chdtrc(2, sum(moments) * Weights(shares).effective))

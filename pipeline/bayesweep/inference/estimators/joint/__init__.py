@@ -9,14 +9,14 @@ from functools import cache
 import numpy as np
 
 from bayesweep.data.observed import Observed
-from bayesweep.estimates.intervals import UNKNOWN, Estimate, Totals
+from bayesweep.estimates.intervals import Estimate, Totals
 from bayesweep.estimates.notes import Code, Note, as_caveats
 from bayesweep.inference.comparison import Comparison, Likelihood, Weighs
 from bayesweep.inference.context import MAX_STATISTICS, AnalysisContext
 from bayesweep.inference.counts.targets import FEW
 from bayesweep.inference.estimators import density
 from bayesweep.inference.estimators.joint.clouds import Contest, sampled, within
-from bayesweep.inference.estimators.joint.pair import UNBOUNDED, LogRatio, Pair
+from bayesweep.inference.estimators.joint.pair import UNBOUNDED, Pair, invert, leaning
 from bayesweep.inference.isolation import isolations
 from bayesweep.inference.prior_rows import Design
 
@@ -28,7 +28,7 @@ MOST_REFINED = 10  # factors in all, as each costs a pass over the store
 FEWEST_POOLED = 5  # designs; fewer do not show how much designs differ
 # Many observed datasets share this many rows in their widest windows, which bounds the time.
 ROWS_IN_ALL, ROWS_IN_EACH = 3_000_000, 5000
-EVEN = LogRatio(0.0, 0.0, 0.0, 0.0, math.inf)  # a model against itself
+EVEN = Estimate(1.0, 1.0, 1.0, math.inf)  # a model against itself
 
 Positions = tuple[int, int]  # of two models in a contest
 Point = tuple[np.ndarray, np.ndarray]  # observed values, and the windows that match them
@@ -142,11 +142,11 @@ def _answer(
         ]
         for k, (dataset, comparison) in enumerate(own):
             found, is_pooled = _against_best(dataset, alone, pooled, number, most)
-            is_outside = sum(each.is_outside for each in found) == len(found) - 1
+            is_outside = sum(each.has_reason(Code.OUTSIDE_ALL) for each in found) == len(found) - 1
             for m, model in enumerate(contest.models):
                 estimate, notes = _noted(context, contest, dataset, model, found[m])
                 if all(fit[k].is_outside for fit in fits) or is_outside:
-                    estimate, notes = UNKNOWN, (Note.reason(Code.OUTSIDE_ALL),)
+                    estimate, notes = Estimate.refused(Note.reason(Code.OUTSIDE_ALL)), ()
                 was = comparison.by_model[model]
                 comparison.by_model[model] = replace(
                     was,
@@ -166,7 +166,7 @@ class _Source:
         self.context, self.contest, self.designs = context, contest, designs
         self._pairs: dict[tuple[int, ...], Pair | None] = {}
 
-    def log_ratio(self, models: Positions, at: Point, design: int, most: int) -> LogRatio:
+    def ratio(self, models: Positions, at: Point, design: int, most: int) -> Estimate:
         if models not in self._pairs:
             a, b = (
                 sampled(self.context, self.contest, m, [each[m] for each in self.designs])
@@ -174,9 +174,9 @@ class _Source:
             )
             self._pairs[models] = Pair(a, b) if a and b else None
         pair = self._pairs[models]
-        return pair.closer(at[0]).log_ratio(*at, design, most) if pair else UNBOUNDED
+        return pair.closer(at[0]).ratio(*at, design, most) if pair else UNBOUNDED
 
-    def refined(self, models: Positions, at: Point, rough: LogRatio, most: int) -> LogRatio:
+    def refined(self, models: Positions, at: Point, rough: Estimate, most: int) -> Estimate:
         """Where the samples are a small part of the store, its nearest rows may say more."""
         designs = [(m, self.designs[0][m]) for m in models]
         samples = (self.context.samples[self.contest.models[m], design] for m, design in designs)
@@ -186,16 +186,16 @@ class _Source:
             return rough
         if not (clouds := within(self.context, self.contest, pair.region(*at, shares), designs)):
             return rough
-        fine = Pair(*clouds).closer(at[0]).log_ratio(*at, 0, most)
-        if math.isnan(rough.value):
+        fine = Pair(*clouds).closer(at[0]).ratio(*at, 0, most)
+        if rough.is_bound:
             return rough if fine is UNBOUNDED else fine
-        is_no_better = fine.high - fine.low > rough.high - rough.low
+        is_no_better = fine.log_width > rough.log_width
         return rough if is_no_better and fine.low < rough.value < fine.high else fine
 
 
 def _against_best(
     dataset: Observed, alone: _Source, pooled: _Source | None, design: int, most: int
-) -> tuple[list[LogRatio], bool]:
+) -> tuple[list[Estimate], bool]:
     """Each model against the likeliest, so that factors agree; and whether designs were pooled."""
     context, contest = alone.context, alone.contest
     singles = [context.once(density.singles)[dataset.name, s] for s in contest.view.statistics]
@@ -205,14 +205,14 @@ def _against_best(
     windows[[each.kind == "density" for each in singles]] = np.nan
 
     @cache
-    def between(first: int, second: int) -> tuple[LogRatio, bool]:
+    def between(first: int, second: int) -> tuple[Estimate, bool]:
         if first >= second:
             found, is_pooled = between(second, first) if first > second else (EVEN, False)
-            return found.inverse(), is_pooled
-        own = alone.log_ratio((first, second), at := (point, windows), 0, most)
+            return invert(found), is_pooled
+        own = alone.ratio((first, second), at := (point, windows), 0, most)
         if most >= ROWS_IN_ALL // MOST_REFINED:
             own = alone.refined((first, second), at, own, most)
-        shared = pooled.log_ratio((first, second), at, design, most) if pooled else UNBOUNDED
+        shared = pooled.ratio((first, second), at, design, most) if pooled else UNBOUNDED
         return (shared, True) if _improves(shared, own) else (own, False)
 
     def promise(position: int) -> float:
@@ -221,34 +221,35 @@ def _against_best(
 
     best, *others = sorted(range(len(contest.models)), key=promise, reverse=True)
     for other in others:
-        best = other if between(other, best)[0].leaning > 0 else best
+        best = other if leaning(between(other, best)[0]) > 0 else best
     found = [between(position, best) for position in range(len(contest.models))]
     return [ratio for ratio, _ in found], any(is_pooled for _, is_pooled in found)
 
 
-def _improves(pooled: LogRatio, own: LogRatio) -> bool:
-    is_narrower = math.isnan(own.value) or pooled.high - pooled.low < own.high - own.low
+def _improves(pooled: Estimate, own: Estimate) -> bool:
+    is_narrower = own.is_bound or pooled.log_width < own.log_width
     return is_narrower and own.low <= pooled.value <= own.high
 
 
 def _noted(
-    context: AnalysisContext, contest: Contest, dataset: Observed, model: str, found: LogRatio
+    context: AnalysisContext, contest: Contest, dataset: Observed, model: str, found: Estimate
 ) -> tuple[Estimate, tuple[Note, ...]]:
-    if (found.low, found.high) == (-math.inf, math.inf):
-        return UNKNOWN, (Note.reason(Code.OUTSIDE_ALL if found.is_outside else Code.FEW_COMPLETE),)
-    value, low, high = np.exp(np.clip(found[:3], -500, [500, 500, np.inf])).tolist()
-    estimate, notes = Estimate(value, low, high, found.datasets), []
+    if (found.low, found.high) == (0, math.inf):
+        code = Code.OUTSIDE_ALL if found.has_reason(Code.OUTSIDE_ALL) else Code.FEW_COMPLETE
+        return Estimate.refused(Note.reason(code)), ()
+    estimate, notes = found, [Note.remark(Code.APPROXIMATE)]
     singles = [context.once(density.singles)[dataset.name, s] for s in contest.view.statistics]
     bounded = {
         c.statistic: c.by_model[model] for c in singles if c.by_model[model].estimate.is_bound
     }
     # One statistic in a hundred looks unresolved by chance, though many datasets lie near it.
     if unmet := [name for name, each in bounded.items() if not each.estimate.is_unresolved]:
-        estimate = Estimate.at_most(high)  # nothing simulated bears the regression out
+        # Nothing simulated bears the regression out.
         notes.append(Note.reason(Code.FEW_NEAR_STATISTIC, model=model, statistic=unmet[0]))
-    elif estimate.is_bound:
-        estimate = Estimate.at_most(high)
+        estimate = Estimate.at_most(found.high)._replace(reason=notes[-1])
+    elif found.is_bound:
         notes.append(Note.reason(Code.FEW_ALIKE, model=model))
+        estimate = Estimate.at_most(found.high)._replace(reason=notes[-1])
     elif found.datasets < FEW:
         notes.append(Note.remark(Code.FEW_DATASETS, model=model, count=round(found.datasets)))
     if bounded and not unmet:
@@ -259,4 +260,4 @@ def _noted(
     totals = Totals.of(rows.weights, rows.failed)
     # Failed rows could all have been among the datasets that the estimate rests on.
     rise = totals.effective / min(max(found.datasets, 1), totals.effective**0.5)
-    return estimate.allowing_failures(totals, rise), (Note.remark(Code.APPROXIMATE), *notes)
+    return estimate.allowing_failures(totals, rise), tuple(notes)

@@ -1,4 +1,4 @@
-"""The log ratio of two models' likelihoods at observed values, from the datasets of both."""
+"""The ratio of two models' likelihoods at observed values, from the datasets of both."""
 
 import math
 from collections.abc import Iterator
@@ -8,9 +8,11 @@ import numpy as np
 from scipy.special import expit, gammaincinv
 
 from bayesweep.adaptive.surrogate_likelihood.contrasts import Contrasts
-from bayesweep.estimates.intervals import TAIL, Z
+from bayesweep.estimates.intervals import TAIL, Estimate, Z, exp
+from bayesweep.estimates.notes import Code, Note
 from bayesweep.estimates.polynomials import compress_outliers, spreads, whitening
 from bayesweep.estimates.scale import Scale
+from bayesweep.estimates.weights import effective_size
 from bayesweep.inference.estimators.joint.logistic import LocalFit, local_fit, term_count
 from bayesweep.inference.estimators.joint.relevance import differ, differences
 
@@ -25,6 +27,7 @@ FEWEST_ALIKE = 5  # datasets of each model that score like the observed one; few
 MOST_ERROR = 1.2  # a greater standard error gives a bound
 CHANCE = 2.5  # standard errors by which two windows may differ before that counts as bias
 ZOOM, FEWEST_ZOOMED = 5, 3000  # a closer look keeps one dataset in so many, and at least so many
+UNBOUNDED = Estimate.refused(Note.reason(Code.FEW_COMPLETE))
 
 
 class Cloud(NamedTuple):
@@ -39,21 +42,21 @@ class Cloud(NamedTuple):
         return Cloud(self.values[:, rows], self.weights[rows], self.sharing, self.design[rows])
 
 
-class LogRatio(NamedTuple):
-    value: float  # NaN where there are only bounds
-    low: float
-    high: float
-    leaning: float = 0.0  # the best guess, however poor
-    datasets: float = 0.0  # of the rarer model, that score like the observed one
-    is_outside: bool = False  # an observed contrast lies beyond those of all the datasets
-
-    def inverse(self) -> "LogRatio":
-        return self._replace(
-            value=-self.value, low=-self.high, high=-self.low, leaning=-self.leaning
-        )
+def leaning(found: Estimate) -> float:
+    """Return the best guess at the log of a ratio that `Pair` found, however poor it is."""
+    return found.reason.values.get("leaning", 0.0) if found.reason else found.log_value
 
 
-UNBOUNDED = LogRatio(math.nan, -math.inf, math.inf)
+def invert(found: Estimate) -> Estimate:
+    """Return a ratio that `Pair` found, with its two models exchanged."""
+    value, high, low = (1 / each if each else math.inf for each in found[:3])
+    reason = found.reason and found.reason.with_values(leaning=-leaning(found))
+    return found._replace(value=value, low=low, high=high, reason=reason)
+
+
+def _bounds(log_low: float, log_high: float, guess: float) -> Estimate:
+    reason = Note.reason(Code.FEW_ALIKE, leaning=guess)
+    return Estimate(math.nan, exp(log_low), exp(log_high), reason=reason)
 
 
 class Region(NamedTuple):
@@ -91,7 +94,7 @@ class Pair:
         self.differences = differences(self.scores, self.is_first, self.weights * self.sharing)
         self.places = [(s, s.scores(values).astype(np.float32)) for s in map(Scale.of, heads)]
 
-    def log_ratio(self, point: np.ndarray, windows: np.ndarray, design: int, most: int) -> LogRatio:
+    def ratio(self, point: np.ndarray, windows: np.ndarray, design: int, most: int) -> Estimate:
         """`windows` match the statistics that have probabilities, and are NaN for the others.
 
         No fit takes more than `most` datasets.
@@ -99,7 +102,7 @@ class Pair:
         original, point, is_blurred = self._placed(point, windows)
         gaps = self.values[:, self.contrasts.replaced] - point[self.contrasts.replaced]
         if ((gaps > 0).all(axis=0) | (gaps < 0).all(axis=0)).any():
-            return UNBOUNDED._replace(is_outside=True)
+            return Estimate.refused(Note.reason(Code.OUTSIDE_ALL))
         scores = self.scale.scores(point[:, None])[0]
         used, distances = self._relevant(point, scores, is_blurred)
         matches, marks = self._matches(original, windows, used)
@@ -111,8 +114,7 @@ class Pair:
         if not fits:
             if len(set(is_first.tolist())) == 2:
                 return UNBOUNDED
-            leaning = 1 if is_first[0] else -1
-            return LogRatio(math.nan, least + offset, greatest + offset, leaning)
+            return _bounds(least + offset, greatest + offset, 1 if is_first[0] else -1)
         errors = [_squared_error(fit, [f for _, f in fits[:k]]) for k, (_, fit) in enumerate(fits)]
         rows, fit = fits[int(np.argmin(errors))]
         shift, variance = self._own_design(rows, fit, design)
@@ -124,7 +126,7 @@ class Pair:
             self._count(rows[first & (beyond < 1)]), self._count(rows[~first & (beyond > -1)])
         )
         if alike >= FEWEST_ALIKE and error <= MOST_ERROR:
-            return LogRatio(value, value - Z * error, value + Z * error, value, alike)
+            return Estimate(exp(value), exp(value - Z * error), exp(value + Z * error), alike)
         slack = abs(shift) + Z * math.sqrt(variance)
         # Counting among the datasets that score alike trusts the fit's order. So either the fit's
         # interval or a count among the nearest datasets must bear it out.
@@ -132,7 +134,7 @@ class Pair:
         high = (
             max(-self._bound(rows, ~first, beyond), min(greatest, fit.value + Z * error)) + offset
         )
-        return LogRatio(math.nan, low - slack, high + slack, value)
+        return _bounds(low - slack, high + slack, value)
 
     def closer(self, point: np.ndarray) -> "Pair":
         """This pair, or its datasets near `point` if only those let contrasts be fitted well."""
@@ -274,7 +276,7 @@ class Pair:
 
     def _count(self, rows: np.ndarray) -> float:
         weights = self.weights[rows]
-        return weights.sum() ** 2 / (weights**2 @ self.sharing[rows]) if len(rows) else 0.0
+        return effective_size(weights.sum(), weights**2 @ self.sharing[rows])
 
     def _bound(self, rows: np.ndarray, is_own: np.ndarray, behind: np.ndarray) -> float:
         """The least log odds of a model, counted among the datasets least far `behind`."""
