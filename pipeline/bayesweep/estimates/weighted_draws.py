@@ -69,7 +69,10 @@ class WeightedDraws:
 
         chains = next(each for each in (CHAINS, 2, 1) if draws % each == 0)
         rows = Weights(self.weights).resample(draws, np.random.default_rng(0)).reshape(chains, -1)
-        columns = {n + "_" * (n in DIMENSIONS): each[rows] for n, each in self.parameters.items()}
+        columns = {
+            f"{name}_" if name in DIMENSIONS else name: values[rows]
+            for name, values in self.parameters.items()
+        }
         return xr.Dataset(
             dict(_variables(columns)),
             {"chain": np.arange(chains), "draw": np.arange(draws // chains)},

@@ -32,7 +32,7 @@ def trialwise_fits(context: AnalysisContext) -> Summaries:
     """Return the fits of the compared trialwise models."""
     models, observed = context.request.selected_trialwise, context.request.observed
     keys = {each.name: {n: m.keys[each.name] for n, m in models.items()} for each in observed}
-    return _summarised(context, models, keys) if models else {}
+    return _read_fits(context, models, keys) if models else {}
 
 
 def joint_fits(context: AnalysisContext) -> Summaries:
@@ -54,7 +54,7 @@ def joint_fits(context: AnalysisContext) -> Summaries:
                 own[name] = key
         if len(own) == len(models):
             keys[dataset.name] = own
-    return _summarised(context, models, keys)
+    return _read_fits(context, models, keys)
 
 
 def posterior_of(context: AnalysisContext, fit: FitSummary) -> WeightedDraws | None:
@@ -64,7 +64,7 @@ def posterior_of(context: AnalysisContext, fit: FitSummary) -> WeightedDraws | N
     return draws if draws and draws.parameters else None
 
 
-def _summarised(
+def _read_fits(
     context: AnalysisContext,
     models: Mapping[str, AdaptiveModel],
     keys: Mapping[str, Mapping[str, str]],

@@ -1,4 +1,4 @@
-"""What estimators and checks start from: the question, the usable rows, and passes over them."""
+"""What estimators and checks start from: the request, the usable rows, and passes over them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -99,9 +99,9 @@ class AnalysisContext:
     @cached_property
     def samples(self) -> dict[tuple[str, Design], Sample]:
         designs = {
-            model: dict.fromkeys([EVERY_DESIGN, *map(usable.design_of, self.request.observed)])
-            for model, usable in self.models.items()
-            if usable.statistics and not usable.obstacle
+            model: dict.fromkeys([EVERY_DESIGN, *map(prior_rows.design_of, self.request.observed)])
+            for model, prior_rows in self.models.items()
+            if prior_rows.statistics and not prior_rows.obstacle
         }
         columns = sum(len(each) * self._width(model) for model, each in designs.items())
         size = int(np.clip(SAMPLE_VALUES // max(columns, 1), FEWEST_SAMPLE_ROWS, SAMPLE_ROWS))
@@ -145,5 +145,5 @@ class AnalysisContext:
         return values, windows
 
     def _width(self, model: str) -> int:
-        usable = self.models[model]
-        return len(usable.statistics) + len(usable.simulations.models[model].parameters) + 3
+        prior_rows = self.models[model]
+        return len(prior_rows.statistics) + len(prior_rows.simulations.models[model].parameters) + 3

@@ -1,4 +1,4 @@
-"""All that was found in a run's rows, as plain values that do not know which route gave them."""
+"""All that was found in a run's rows, as plain values that are alike for every estimator."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -70,9 +70,11 @@ class Findings:
 def find(context: AnalysisContext) -> Findings:
     counts = context.counts
     comparisons = []
-    for name, route in ESTIMATORS.items():
+    for name, estimator in ESTIMATORS.items():
         at_step(f"the estimator `{name}`")
-        comparisons += [replace(each, weighs=route.WEIGHS) for each in route.estimate(context)]
+        comparisons += [
+            replace(each, weighs=estimator.WEIGHS) for each in estimator.estimate(context)
+        ]
     at_step("")
     # A statistic's estimates stand together, and those of several statistics come last.
     place = {key: position for position, key in enumerate(counts.meetings)}
@@ -92,7 +94,10 @@ def find(context: AnalysisContext) -> Findings:
         overall_table(comparisons),
         tables.probability_table(comparisons, context.request.weight_of),
         curves,
-        {m: Overview.of(usable, counts.histograms_of(m)) for m, usable in context.models.items()},
+        {
+            m: Overview.of(prior_rows, counts.histograms_of(m))
+            for m, prior_rows in context.models.items()
+        },
         Checks(context),
         context,
     )
@@ -105,8 +110,10 @@ def is_settled(context: AnalysisContext, ratio: float) -> bool:
     a design that was not simulated, and the widening for failed rows. So is whatever weighs
     more than one statistic, whose interval the draws alone do not decide.
     """
-    routes = (route for route in ESTIMATORS.values() if route.WEIGHS >= Weighs.STATISTIC)
-    comparisons = [each for route in routes for each in route.estimate(context)]
+    estimators = (
+        estimator for estimator in ESTIMATORS.values() if estimator.WEIGHS >= Weighs.STATISTIC
+    )
+    comparisons = [each for estimator in estimators for each in estimator.estimate(context)]
     return bool(comparisons) and all(
         factor.final or factor.ratio.imprecision <= ratio or factor.ratio.strength >= DECISIVE
         for comparison in comparisons

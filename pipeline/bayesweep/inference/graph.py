@@ -21,13 +21,16 @@ FAN_IN = 4
 
 
 def fold(
-    visit: Callable[[Any, Span], T], merge: Callable[[T, T], T], job: Any, spans: Sequence[Span]
+    visit: Callable[[Any, Span], T],
+    merge: Callable[[T, T], T],
+    arguments: Any,
+    spans: Sequence[Span],
 ) -> Any:
-    """The delayed merge of `visit(job, span)` over the spans, of which there must be some.
+    """The delayed merge of `visit(arguments, span)` over the spans, of which there must be some.
 
     The tree depends on the spans alone, so sums round alike under every scheduler.
     """
-    shared = dask.delayed(Opaque(job), traverse=False)
+    shared = dask.delayed(Opaque(arguments), traverse=False)
     level = [
         dask.delayed(_visit_all)(visit, merge, shared, Opaque(spans[i : i + SPANS_PER_TASK]))
         for i in range(0, len(spans), SPANS_PER_TASK)
@@ -66,5 +69,5 @@ def _show_share(_key: Any, _graph: Any, state: dict[str, Any]) -> None:
     at_step(f"{len(state['finished']) / tasks:.0%} through a pass over the rows")
 
 
-def _visit_all(visit: Callable, merge: Callable, job: Opaque, spans: Opaque) -> Any:
-    return reduce(merge, (visit(job.value, span) for span in spans.value))
+def _visit_all(visit: Callable, merge: Callable, arguments: Opaque, spans: Opaque) -> Any:
+    return reduce(merge, (visit(arguments.value, span) for span in spans.value))

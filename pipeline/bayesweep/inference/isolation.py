@@ -11,11 +11,11 @@ from bayesweep.data.observed import Observed
 from bayesweep.estimates.scale import Scale
 from bayesweep.estimates.weights import Weights
 from bayesweep.inference.context import MAX_STATISTICS, AnalysisContext, View
-from bayesweep.inference.posteriors.prior_rows import first_fitted
+from bayesweep.inference.posteriors.prior_rows import first_posteriors
 from bayesweep.inference.prior_rows import Design
 from bayesweep.inference.samples import least
 
-REFERENCE, YARDSTICK = 3000, 2000  # datasets, at most: the cost is their product
+REFERENCE, CALIBRATION = 3000, 2000  # datasets, at most: the cost is their product
 FEW_GROUPS = 4  # with more designs or views than these, each gets fewer datasets
 FEWEST_ROWS = 20  # fewer could give no p-value below 0.1
 NEIGHBOURS = 5  # one would be noisy, and many would blur a thin ridge
@@ -36,7 +36,7 @@ def isolations(
 ) -> list[Isolation]:
     """How many of the model's datasets are as isolated as each observed one.
 
-    Isolation is the distance to the nearest reference datasets. Those of the yardstick are
+    Isolation is the distance to the nearest reference datasets. The calibration datasets are
     measured just as the observed ones are, which makes the p-value exact (a conformal one:
     Vovk, Gammerman and Shafer 2005).
     """
@@ -48,15 +48,15 @@ def isolations(
         return [Isolation()] * len(datasets)
     weights, shrink = sample.rows.weights[places], 1 if groups <= FEW_GROUPS else 3
     reference = _likely(np.arange(0, len(places), 2), weights, REFERENCE // shrink)
-    count = int(YARDSTICK / shrink / Weights(weights).efficiency)
-    yardstick = np.arange(1, len(places), 2)[:count]
+    count = int(CALIBRATION / shrink / Weights(weights).efficiency)
+    calibration = np.arange(1, len(places), 2)[:count]
     points = Scale.of(values[:, reference]).snapped(*context.observed(view, datasets, model))
-    # The yardstick's datasets stay out of the fit, so that the p-value is still exact.
+    # The calibration datasets stay out of the fit, so that the p-value is still exact.
     contrasts = Contrasts.of(values[:, reference])
     values, points = contrasts(values), np.transpose([contrasts.observed(p)[0] for p in points.T])
     scale = Scale.of(values[:, reference])
     known = scale(values[:, reference])
-    typical, weights = _isolation(scale(values[:, yardstick]), known), weights[yardstick]
+    typical, weights = _isolation(scale(values[:, calibration]), known), weights[calibration]
     observed = _isolation(scale(points), known)
     order = np.argsort(typical)
     beyond = np.append(np.cumsum(weights[order][::-1])[::-1], 0)
@@ -74,7 +74,7 @@ def _with_best_fit(
     context: AnalysisContext, model: str, view: View, dataset: Observed, p_value: float
 ) -> float:
     """The lesser p-value of the two tests, allowing for there being two (Šidák 1967)."""
-    found = context.once(first_fitted).get((dataset.name, model))
+    found = context.once(first_posteriors).get((dataset.name, model))
     if not (found and found.best_fit and set(found.statistics) == set(view.statistics)):
         return p_value
     return 1 - (1 - min(p_value, found.best_fit.p_value)) ** 2

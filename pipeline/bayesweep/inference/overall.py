@@ -30,10 +30,19 @@ def across_datasets(comparisons: Iterable[Comparison]) -> list[list[Comparison]]
 def overall_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
     """Natural logs of the factors' products: the fixed-effects analysis of Stephan et al. 2009."""
     rows = [
-        (route, (route.statistic, model, against, *_summed(group, model, against), route.estimator))
+        (
+            example,
+            (
+                example.statistic,
+                model,
+                against,
+                *_sum_factors(group, model, against),
+                example.estimator,
+            ),
+        )
         for group in across_datasets(comparisons)
-        for route in [max(group, key=lambda each: each.is_approximate)]
-        for model, against in permutations(route.by_model, 2)
+        for example in [max(group, key=lambda each: each.is_approximate)]
+        for model, against in permutations(example.by_model, 2)
     ]
     table = table_of(rows, ["statistic", "model", "against"], NUMBERS, REST)
     table[LOGS] = table[NUMBERS]
@@ -48,7 +57,7 @@ def inherited_notes(likelihoods: list[Likelihood]) -> list[Note]:
     return [*caveats]
 
 
-def _summed(group: list[Comparison], model: str, against: str) -> tuple:
+def _sum_factors(group: list[Comparison], model: str, against: str) -> tuple:
     ratios = [each.ratio(model, against).logs for each in group]
     favour_model = sum(value > 0 or low > 0 for value, low, _ in ratios)
     favour_against = sum(value < 0 or high < 0 for value, _, high in ratios)

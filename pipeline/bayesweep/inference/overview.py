@@ -22,14 +22,14 @@ class Extent(NamedTuple):
 
 @dataclass(frozen=True)
 class Overview:
-    usable: PriorRows
+    prior_rows: PriorRows
     totals: Totals
     extents: dict[str, Extent]  # by statistic; none if no row counts
 
     @classmethod
-    def of(cls, usable: PriorRows, histograms: dict[str, Histogram]) -> "Overview":
+    def of(cls, prior_rows: PriorRows, histograms: dict[str, Histogram]) -> "Overview":
         totals = next((each.totals for each in histograms.values()), Totals())
-        return cls(usable, totals, {name: _extent(each) for name, each in histograms.items()})
+        return cls(prior_rows, totals, {name: _extent(each) for name, each in histograms.items()})
 
     @property
     def effective(self) -> float:

@@ -164,9 +164,9 @@ def prior_rows_of(
             sharing = _points_by_design(points, simulations.models[model].labels, designs)
             models[model] = replace(models[model], sharing=sharing)
     graphs = {
-        model: fold(_count_points, operator.add, usable, usable.spans)
-        for model, usable in models.items()
-        if usable.rows and simulations.models[model].points > 1
+        model: fold(_count_points, operator.add, prior_rows, prior_rows.spans)
+        for model, prior_rows in models.items()
+        if prior_rows.rows and simulations.models[model].points > 1
     }
     for model, counts in compute(graphs, scheduler).items():
         weights = None if counts.min() == counts.max() else counts.max() / np.maximum(counts, 1)
@@ -201,8 +201,8 @@ def _first_pending(simulations: Simulations, model: str) -> int:
     return simulations.models[model].rows
 
 
-def _count_points(usable: PriorRows, span: Span) -> np.ndarray:
-    simulations, model = usable.simulations, usable.model
+def _count_points(prior_rows: PriorRows, span: Span) -> np.ndarray:
+    simulations, model = prior_rows.simulations, prior_rows.model
     point = simulations.columns(model, "point", span[0], simulations.status(model, *span))[0]
     return np.bincount(point[point >= 0], minlength=simulations.models[model].points)
 

@@ -115,7 +115,7 @@ class ComparisonRequest:
         return [name for name in selected if {name, *arrays_around(name)} & listed]
 
     def check(self, layouts: Mapping[str, ModelLayout]) -> None:
-        """Refuse a question that these models cannot answer."""
+        """Refuse a request that these models cannot answer."""
         self.selected_statistics(layouts)
         self._check_observed(layouts)
         for model, priors in self.new_priors.items():

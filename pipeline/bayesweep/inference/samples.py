@@ -43,25 +43,27 @@ def least(keys: np.ndarray, count: int) -> np.ndarray:
     return places[np.argsort(keys[places], kind="stable")[:count]]
 
 
-def tickets(span: Span) -> np.ndarray:
+def random_keys(span: Span) -> np.ndarray:
     """A uniform number for each row, the same in every pass."""
     return np.random.default_rng([0x5A3B1E, span[0]]).random(span[1] - span[0])
 
 
-def sample_graph(usable: PriorRows, designs: Collection[Design], size: int) -> Any:
-    """Gives a simple random Sample, keyed by `tickets`, of each of the designs that has rows."""
-    return fold(_sample, add_by_key, (usable, dict.fromkeys(designs), size), usable.spans)
+def sample_graph(prior_rows: PriorRows, designs: Collection[Design], size: int) -> Any:
+    """Return a graph that draws a simple random Sample of each design that has rows."""
+    return fold(_sample, add_by_key, (prior_rows, dict.fromkeys(designs), size), prior_rows.spans)
 
 
-def _sample(job: tuple[PriorRows, Collection[Design], int], span: Span) -> dict[Hashable, Sample]:
-    usable, designs, size = job
-    drawn = tickets(span)
+def _sample(
+    arguments: tuple[PriorRows, Collection[Design], int], span: Span
+) -> dict[Hashable, Sample]:
+    prior_rows, designs, size = arguments
+    drawn = random_keys(span)
     samples: dict[Hashable, Sample] = {}
-    for design, rows in usable.by_design(span, designs):
+    for design, rows in prior_rows.by_design(span, designs):
         keys = drawn[rows.row - span[0]]
         # Twice its share of the sample is more than a chunk will ever be asked for.
-        enough = 2 * size * len(drawn) // usable.rows + 64
-        is_whole = not design and len(rows) == len(drawn) and not usable.reweighted
+        enough = 2 * size * len(drawn) // prior_rows.rows + 64
+        is_whole = not design and len(rows) == len(drawn) and not prior_rows.reweighted
         kept = least(keys, min(size, enough) if is_whole else size)
         samples[design] = Sample(rows[kept], keys[kept], size, len(rows))
     return samples

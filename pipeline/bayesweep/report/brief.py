@@ -13,10 +13,10 @@ from bayesweep.inference.tables import leading
 from bayesweep.inference.verdicts import CLEAR, comparable, leaders
 from bayesweep.report import check_text, factor_text, finding_text, group_text
 from bayesweep.report.columns import drawn_table, one_line, wrapped
-from bayesweep.report.factor_tables import Cell, Table, cautions, is_open, likelihood_table
+from bayesweep.report.factor_tables import Cell, ResultTable, cautions, is_open, likelihood_table
 from bayesweep.report.notes import word_all
 from bayesweep.report.terminal import overview
-from bayesweep.report.text import estimate
+from bayesweep.report.text import estimate, whose
 from bayesweep.wording import counted
 
 MOST_LINES = 30  # a terminal's usual height, with room for the prompt
@@ -59,7 +59,7 @@ def _answer(findings: Findings) -> list[list[str]]:
     return [wrapped(said, most=4), drawn, wrapped(guide, most=2)]
 
 
-def _models(findings: Findings, rows: pd.DataFrame) -> tuple[Table, str]:
+def _models(findings: Findings, rows: pd.DataFrame) -> tuple[ResultTable, str]:
     """The best model, and then its closest rivals."""
     best = leaders(comparable(rows))[0].model
     own = findings.probabilities.merge(rows[["observed", "statistic", "estimator"]].head(1))
@@ -70,7 +70,7 @@ def _models(findings: Findings, rows: pd.DataFrame) -> tuple[Table, str]:
     }
     rivals = rows[rows.model == best].sort_values("log_low", kind="stable")
     headings = ["Probability", f"{_short(best, 14)} over it"]
-    table = Table("model", headings, left_out=len(rivals[MOST_ROWS - 1 :]))
+    table = ResultTable("model", headings, left_out=len(rivals[MOST_ROWS - 1 :]))
     table.add("", _short(best), chances[best], Cell())
     for row in rivals.head(MOST_ROWS - 1).itertuples():
         factor = Cell(*estimate(row.bayes_factor, row.low, row.high))
@@ -83,15 +83,17 @@ def _models(findings: Findings, rows: pd.DataFrame) -> tuple[Table, str]:
     )
 
 
-def _statistics(findings: Findings, rows: pd.DataFrame) -> tuple[Table, str]:
+def _statistics(findings: Findings, rows: pd.DataFrame) -> tuple[ResultTable, str]:
     """The most telling first."""
     keys = ["observed", "statistic"]
     closest = rows.loc[rows.groupby([*keys, "model"], sort=False).log_low.idxmin()]
     best = closest.loc[closest.groupby(keys, sort=False).log_low.idxmax()]
     best = best.sort_values("log_low", ascending=False, kind="stable")
-    table = Table("statistic", ["Favours", "Over", "Bayes factor"], left_out=len(best[MOST_ROWS:]))
+    table = ResultTable(
+        "statistic", ["Favours", "Over", "Bayes factor"], left_out=len(best[MOST_ROWS:])
+    )
     for row in best.head(MOST_ROWS).itertuples():
-        name = f"{row.observed}: " * findings.has_several_datasets + row.statistic
+        name = whose(row.observed, findings) + row.statistic
         names = (Cell(_short(each, 14)) for each in (row.model, row.against))
         table.add("", _short(name), *names, Cell(*estimate(row.bayes_factor, row.low, row.high)))
     return table, (
@@ -100,14 +102,14 @@ def _statistics(findings: Findings, rows: pd.DataFrame) -> tuple[Table, str]:
     )
 
 
-def _group(findings: Findings) -> tuple[Table, str]:
+def _group(findings: Findings) -> tuple[ResultTable, str]:
     first, *others = group_text.leaders(findings)
     key = pd.DataFrame({"statistic": [first.statistic], "estimator": [first.estimator]})
     rows = group_text.of_everyone(findings, first)
     sums = findings.overall[findings.overall.model == first.model].merge(key)
     behind = {row.against: row for row in sums.itertuples()}
     headings = ["Frequency", "Protected", "Summed log factor"]
-    table = Table("model", headings, left_out=len(rows[MOST_ROWS:]))
+    table = ResultTable("model", headings, left_out=len(rows[MOST_ROWS:]))
     for row in rows.nlargest(MOST_ROWS, "frequency").itertuples():
         cells = [Cell(*group_text.share_of(row, n)) for n in ("frequency", "protected_exceedance")]
         if total := behind.get(row.model):

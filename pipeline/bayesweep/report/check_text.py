@@ -26,10 +26,10 @@ def misfits(findings: Findings) -> list[str]:
     several, warnings = fit.observed.nunique() > 1, []
     if len(unlike := unlike_all(fit)):
         labels = [quoted(name, findings) for name in unlike.statistic.unique()]
-        where = f" in {listed(list(unlike.observed.unique()), MOST_NAMED)}" * several
+        where = f" in {listed(list(unlike.observed.unique()), MOST_NAMED)}" if several else ""
         warnings.append(f"No model fits {listed(labels, MOST_NAMED)}{where}")
     if together := unlike_all_together(fit):
-        where = f" of {listed(together, MOST_NAMED)}" * several
+        where = f" of {listed(together, MOST_NAMED)}" if several else ""
         warnings.append(f"No model fits the observed values{where} taken together")
     lesson = "what was observed is atypical of every model, so a factor only names the least bad."
     warnings = [f"{warning}: {lesson}" for warning in warnings]
@@ -71,8 +71,11 @@ def _fit_of_one(rows: pd.DataFrame, findings: Findings) -> str:
     if pd.isna(row.p_value):
         said = NO_JOINT_TEST
     else:
-        said = f"p {'= ' * (row.p_value >= 0.001)}{p_value(row.p_value)}" + " jointly" * row.joint
-        said += ", atypical" * row.atypical
+        said = f"p = {p_value(row.p_value)}" if row.p_value >= 0.001 else "p < 0.001"
+        if row.joint:
+            said += " jointly"
+        if row.atypical:
+            said += ", atypical"
     odd = [findings.label(name) for name in rows.statistic[rows.atypical & ~rows.joint]]
     return said + (f"; singly, atypical on {listed(odd, MOST_NAMED)}" if odd and row.joint else "")
 

@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.padding import Padding
 
-from bayesweep.report.factor_tables import Cell, Table
+from bayesweep.report.factor_tables import Cell, ResultTable
 from bayesweep.report.text import printable
 from bayesweep.wording import counted
 
@@ -23,7 +23,7 @@ def section(heading: str, items: list[str]) -> list[str]:
 
 
 def drawn_table(
-    table: Table, whole: str, with_notes: bool = True, is_tight: bool = False
+    table: ResultTable, whole: str, with_notes: bool = True, is_tight: bool = False
 ) -> list[list[str]]:
     """`is_tight` saves room by setting the headings over the intervals."""
     drawn = rich.table.Table(box=_RULED, show_edge=False, padding=0)

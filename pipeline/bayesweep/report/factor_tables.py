@@ -16,7 +16,7 @@ from bayesweep.inference.findings import Findings
 from bayesweep.inference.overall import ASSUMPTION
 from bayesweep.inference.tables import LOGS
 from bayesweep.report.notes import word, word_all
-from bayesweep.report.text import estimate
+from bayesweep.report.text import estimate, whose
 
 MAX_CAUTIONS = 10  # any others stay in the footnotes
 LOG_DIGITS = 6  # logs of evidence run to thousands, and differ in their decimals
@@ -47,7 +47,7 @@ class Cell:
 
 
 @dataclass
-class Table:
+class ResultTable:
     subject: str  # what a row is
     headings: list[str]
     groups: dict[str, list[tuple[str, list[Cell]]]] = field(default_factory=dict)
@@ -89,7 +89,7 @@ def joint_first(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.iloc[rows.weighs.clip(upper=Weighs.STATISTIC).argsort(kind="stable")]
 
 
-def factor_table(findings: Findings, most: int) -> Table:
+def factor_table(findings: Findings, most: int) -> ResultTable:
     """A row has the model first that its Bayes factor leans to. Joint factors lead."""
     factors, key = findings.factors, ["observed", "statistic", "model", "against"]
     is_tail = factors.weighs == Weighs.TAIL
@@ -105,16 +105,15 @@ def factor_table(findings: Findings, most: int) -> Table:
         text = estimate(row.bayes_factor, row.low, row.high)
         return Cell(*text, table.footnote(row.notes), row.low > 1 or row.high < 1)
 
-    several = findings.has_several_datasets
     for row in shown.itertuples():
         own = () if row.weighs in WHOLE else attrgetter(*key)(row)
         cells = map(cell, [row, *(tail_of.get((name, *own)) for name in asides)])
-        title = f"{row.observed}: " * several + title_of(row, findings)
+        title = whose(row.observed, findings) + title_of(row, findings)
         table.add(title, f"{row.model} / {row.against}", *cells)
     return table
 
 
-def overall_table(findings: Findings, rows: pd.DataFrame, most: int) -> Table:
+def overall_table(findings: Findings, rows: pd.DataFrame, most: int) -> ResultTable:
     headings = ["Summed log factor", "Lean each way"]
     table, shown = _pairs(findings, rows, headings, most)
     table.said = [*table.said, ASSUMPTION]
@@ -126,12 +125,14 @@ def overall_table(findings: Findings, rows: pd.DataFrame, most: int) -> Table:
     return table
 
 
-def likelihood_table(findings: Findings, most: int) -> Table:
+def likelihood_table(findings: Findings, most: int) -> ResultTable:
     """For observed values that no two models share, and for evidence that is given as logs."""
     in_logs = len(findings.log_evidence) > 0
     rows = findings.log_evidence if in_logs else findings.likelihoods
     headings = ["Log evidence" if in_logs else "Likelihood"]
-    table = Table("model", headings, left_out=len(rows[most:]), said=standing_caveats(findings))
+    table = ResultTable(
+        "model", headings, left_out=len(rows[most:]), said=standing_caveats(findings)
+    )
     for row in rows.head(most).itertuples():
         if in_logs:
             title, name = title_of(row, findings), row.model
@@ -140,8 +141,8 @@ def likelihood_table(findings: Findings, most: int) -> Table:
             kind = "chance of a value as extreme" if row.weighs == Weighs.TAIL else row.kind
             title, name = findings.label(row.statistic), f"{row.model}, {kind}"
             text = estimate(row.likelihood, row.low, row.high)
-        whose = f"{row.observed}: " * findings.has_several_datasets
-        table.add(whose + title, name, Cell(*text, table.footnote(row.notes)))
+        title = whose(row.observed, findings) + title
+        table.add(title, name, Cell(*text, table.footnote(row.notes)))
     return table
 
 
@@ -158,14 +159,14 @@ def title_of(row: Any, findings: Findings) -> str:
 
 def _pairs(
     findings: Findings, rows: pd.DataFrame, headings: list[str], most: int
-) -> tuple[Table, pd.DataFrame]:
+) -> tuple[ResultTable, pd.DataFrame]:
     """An empty table, and the first rows for it: no part of a group, unless it is the only one."""
     group = [name for name in ("observed", "statistic", "estimator") if name in rows]
     rows = _one_way(joint_first(rows), group)
     if len(rows) > most:
         numbers = rows.head(most + 1).groupby(group, sort=False).ngroup().to_numpy()
         most = int(np.count_nonzero(numbers < numbers[-1])) or most
-    table = Table(
+    table = ResultTable(
         "model / against", headings, left_out=len(rows[most:]), said=standing_caveats(findings)
     )
     return table, rows.head(most)

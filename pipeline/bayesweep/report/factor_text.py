@@ -21,14 +21,14 @@ def disagreements(findings: Findings) -> list[str]:
     return [
         f"{opening} approximate joint factor favours {model} over {against}, but taken singly "
         f"{listed([quoted(name, findings) for name in rows.statistic], MOST_NAMED)} "
-        f"clearly favour{'s' * (len(rows) == 1)} {against}."
+        f"clearly favour{'s' if len(rows) == 1 else ''} {against}."
         for (model, against), rows in found.groupby(["model", "against"], sort=False)
     ][:MOST_NAMED]
 
 
 def probability_heading(findings: Findings) -> str:
     rows = leading(findings.probabilities)
-    source = " from the approximate joint factors" * bool(rows.approximate.any())
+    source = " from the approximate joint factors" if rows.approximate.any() else ""
     return f"Posterior probabilities{source}, {prior_odds(findings)}:"
 
 
@@ -49,7 +49,8 @@ def probability_lines(findings: Findings) -> list[str]:
     for name in rows.observed.unique()[: MOST_NAMED + 1]:
         own = rows[rows.observed == name].sort_values("low", ascending=False, kind="stable")
         parts = [f"{row.model} {probability_text(row)}" for row in own.itertuples()]
-        lines.append(f"{name}: " * several + "; ".join(parts) + ".")
+        line = f"{'; '.join(parts)}."
+        lines.append(f"{name}: {line}" if several else line)
     if (others := rows.observed.nunique() - len(lines)) > 0:
         lines.append(f"For {others:,} more, see `run.compare().model_probabilities`.")
     return lines

@@ -12,10 +12,7 @@ from bayesweep.inference.tables import leading
 from bayesweep.inference.verdicts import Verdict, comparable, leaders, losers
 from bayesweep.report import group_text
 from bayesweep.report.factor_tables import WHOLE
-from bayesweep.report.factor_text import (
-    probability_heading,
-    probability_lines,
-)
+from bayesweep.report.factor_text import probability_heading, probability_lines
 from bayesweep.report.text import MOST_NAMED, listed, quoted
 from bayesweep.wording import counted, from_log
 
@@ -47,7 +44,7 @@ def _several_datasets(findings: Findings) -> Words:
         groups.setdefault(quoted(verdict.statistic, findings), []).append(verdict)
     for label, group in list(groups.items())[:MOST_POINTS]:
         counts = Counter(verdict.model for verdict in group if verdict.is_clear)
-        parts = [f"{_do(n, 'clearly favour')} {model}" for model, n in counts.most_common()]
+        parts = [f"{_with_verb(n, 'clearly favour')} {model}" for model, n in counts.most_common()]
         said = listed(parts) or "none is shown to clearly favour one model"
         points.append(f"Of {counted(len(group), 'dataset')} taken one by one on {label}, {said}.")
     return headline, points
@@ -59,7 +56,8 @@ def _words(findings: Findings, rows: pd.DataFrame) -> Words:
     if len(single) and whole.statistic.nunique() != 1:
         return _in_words(findings, single)
     headline = _sentence(whole, WHOLE[whole.weighs.iloc[0]].opening)
-    headline += " Joint factors are approximate." * bool(whole.approximate.any())
+    if whole.approximate.any():
+        headline += " Joint factors are approximate."
     if single.empty:
         return headline, []
     singly, points = _in_words(findings, single)
@@ -78,15 +76,17 @@ def _in_words(findings: Findings, rows: pd.DataFrame) -> Words:
     wins = Counter(each.model for each in clear).most_common()
     losses = Counter(each.against for each in beaten).most_common()
     if wins:
-        parts = [f"{_do(count, 'clearly favour')} {model}" for model, count in wins[:3]]
-        parts += [f"{_do(sum(n for _, n in wins[3:]), 'favour')} another model"] * (len(wins) > 3)
+        parts = [f"{_with_verb(count, 'clearly favour')} {model}" for model, count in wins[:3]]
+        if len(wins) > 3:
+            parts.append(f"{_with_verb(sum(n for _, n in wins[3:]), 'favour')} another model")
         if rest := len(found) - len(clear):
-            parts.append(f"{_do(rest, 'single')} out no model")
-        opening = "The statistics disagree. " * (len(wins) > 1)
+            parts.append(f"{_with_verb(rest, 'single')} out no model")
+        opening = "The statistics disagree. " if len(wins) > 1 else ""
         return f"{opening}Of {len(found):,} statistics, {listed(parts, 5)}.", points
     headline = f"None of the {len(found):,} statistics is shown to clearly favour one model"
-    parts = [f"{_do(count, 'count')} against {model}" for model, count in losses[:3]]
-    parts += [f"some against {counted(len(losses[3:]), 'other model')}"] * (len(losses) > 3)
+    parts = [f"{_with_verb(count, 'count')} against {model}" for model, count in losses[:3]]
+    if len(losses) > 3:
+        parts.append(f"some against {counted(len(losses[3:]), 'other model')}")
     return headline + (f" over all others, but {listed(parts, 5)}." if parts else "."), points
 
 
@@ -97,7 +97,7 @@ def _points(findings: Findings, found: list[Verdict], side: str, rivals: bool = 
         rival = (
             f"over {each.against}, its closest rival" if side == "model" else f"for {each.model}"
         )
-        size = _at_least(each) + f" {rival}" * rivals
+        size = f"{_at_least(each)} {rival}" if rivals else _at_least(each)
         text = f"{quoted(each.statistic, findings)} ({size}: {each.grade})"
         by_model.setdefault(getattr(each, side), []).append(text)
     lead = "For" if side == "model" else "Against"
@@ -130,8 +130,8 @@ def _sentence(rows: pd.DataFrame, opening: str) -> str:
     )
 
 
-def _do(count: int, verb: str) -> str:
-    return f"{count:,} {verb}{'s' * (count == 1)}"
+def _with_verb(count: int, verb: str) -> str:
+    return f"{count:,} {verb}{'s' if count == 1 else ''}"
 
 
 def _at_least(verdict: Verdict) -> str:

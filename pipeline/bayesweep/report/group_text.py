@@ -9,12 +9,12 @@ from bayesweep.inference import verdicts
 from bayesweep.inference.checks.fit import unlike_all, unlike_all_together
 from bayesweep.inference.comparison import Weighs
 from bayesweep.inference.findings import Findings
-from bayesweep.inference.group import EVERYONE, deciders, individually
+from bayesweep.inference.group import EVERYONE, deciders, individual_probabilities
 from bayesweep.inference.tables import leading
 from bayesweep.report.factor_tables import (
     WHOLE,
     Cell,
-    Table,
+    ResultTable,
     joint_first,
     standing_caveats,
     title_of,
@@ -87,11 +87,12 @@ def headline(findings: Findings) -> str:
         verdict = f"{row.model} is probably the most frequent model:"
     else:
         verdict = f"no model is clearly the most frequent. The first is {row.model}:"
-    return (
+    said = (
         f"{among}, on {weighed(row, findings)}, {verdict} "
         f"frequency {' '.join(share_of(row, 'frequency'))}, "
         f"protected exceedance {' '.join(share_of(row, 'protected_exceedance'))}."
-    ) + " Joint evidence is approximate." * row.approximate
+    )
+    return f"{said} Joint evidence is approximate." if row.approximate else said
 
 
 def weighed(row: Any, findings: Findings) -> str:
@@ -130,7 +131,8 @@ def sole_deciders(findings: Findings, most: int = MOST_NAMED) -> list[str]:
     decided = {each.statistic: each.model for each in sums if each.is_clear}
     return [
         f"On {weighed(row, findings)}, the sum favours {decided[row.statistic]}, but would put "
-        f"another model first without {'any one of ' * (len(names) > 1)}{_named(names, most)}."
+        f"another model first without {'any one of ' if len(names) > 1 else ''}"
+        f"{_named(names, most)}."
         for row in leaders(findings)
         if row.statistic in decided
         and (names := deciders(findings.series(row.statistic, row.estimator)))
@@ -151,9 +153,9 @@ def _named(names: list[str], most: int) -> str:
     return listed([f"“{name}”" for name in names], most)
 
 
-def group_table(findings: Findings, rows: pd.DataFrame, most: int) -> Table:
+def group_table(findings: Findings, rows: pd.DataFrame, most: int) -> ResultTable:
     """The most frequent model first. A result is shown whole, or else left out."""
-    table = Table("model", list(HEADINGS.values()), said=standing_caveats(findings))
+    table = ResultTable("model", list(HEADINGS.values()), said=standing_caveats(findings))
     for _, own in joint_first(rows).groupby(["estimator", "statistic", "group"], sort=False):
         if table.left_out or 0 < len(table) > most - len(own):
             table.left_out += len(own)
@@ -171,18 +173,22 @@ def group_table(findings: Findings, rows: pd.DataFrame, most: int) -> Table:
 
 def by_participant(findings: Findings, row: Any) -> pd.DataFrame:
     """Those least in favour of the row's model come first, and so does that model."""
-    shares = individually(findings.series(row.statistic, row.estimator), findings.request.weight_of)
+    shares = individual_probabilities(
+        findings.series(row.statistic, row.estimator), findings.request.weight_of
+    )
     models = sorted(shares, key=lambda model: (model != row.model, -shares[model].sum()))
     return shares.sort_values(row.model, kind="stable")[models]
 
 
-def participant_table(findings: Findings, row: Any, most: int, models: int | None = None) -> Table:
+def participant_table(
+    findings: Findings, row: Any, most: int, models: int | None = None
+) -> ResultTable:
     """A probability that rests on a bound is given as its range alone."""
     shares = by_participant(findings, row).iloc[:, :models]
     rows = findings.probabilities
     rows = rows[(rows.statistic == row.statistic) & (rows.estimator == row.estimator)]
     found = {(each.observed, each.model): each for each in rows.itertuples()}
-    table = Table(noun(findings), list(shares), left_out=len(shares[most:]))
+    table = ResultTable(noun(findings), list(shares), left_out=len(shares[most:]))
     for name in shares.index[:most]:
         own = (found[name, model] for model in shares)
         cells = (Cell(*share(p.probability, p.low, p.high), clear=p.low >= SURE) for p in own)

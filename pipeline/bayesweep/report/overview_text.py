@@ -16,31 +16,34 @@ MAX_STATISTICS = 12  # of one model, so that a few models fit a screen
 def overview_lines(findings: Findings) -> list[tuple[str, list[str]]]:
     """For each model, a sentence on its rows and a line for each statistic."""
     return [
-        (_rows(each), _statistics(each, findings)) if each.extents else (_why_none(each.usable), [])
+        (_rows(each), _statistics(each, findings))
+        if each.extents
+        else (_why_none(each.prior_rows), [])
         for each in findings.overviews.values()
     ]
 
 
 def _rows(overview: Overview) -> str:
-    usable, failed = overview.usable, overview.totals.failed_rows
-    said = f"{usable.model}: {counted(overview.totals.datasets, 'dataset')}"
-    if (points := usable.simulations.models[usable.model].points) > 1:
+    prior_rows, failed = overview.prior_rows, overview.totals.failed_rows
+    said = f"{prior_rows.model}: {counted(overview.totals.datasets, 'dataset')}"
+    if (points := prior_rows.simulations.models[prior_rows.model].points) > 1:
         said += f" over {points:,} points"
-    if usable.rows < usable.planned_rows:
-        said += f", from the first {usable.rows:,} of an unfinished {usable.planned_rows:,} rows"
+    if prior_rows.rows < prior_rows.planned_rows:
+        planned = prior_rows.planned_rows
+        said += f", from the first {prior_rows.rows:,} of an unfinished {planned:,} rows"
     if failed:
         said += f"; {counted(failed, 'more row')} failed"
     return f"{said}."
 
 
-def _why_none(usable: PriorRows) -> str:
-    if usable.obstacle:
-        return f"{word(usable.obstacle)}."
-    if not usable.has_named_statistics:
-        return f"{usable.model}: no datasets; {counted(usable.rows, 'row')} failed."
-    if not usable.statistics:
-        return f"{usable.model} gives none of the chosen statistics."
-    return f"{usable.model} has no draw within its new prior."
+def _why_none(prior_rows: PriorRows) -> str:
+    if prior_rows.obstacle:
+        return f"{word(prior_rows.obstacle)}."
+    if not prior_rows.has_named_statistics:
+        return f"{prior_rows.model}: no datasets; {counted(prior_rows.rows, 'row')} failed."
+    if not prior_rows.statistics:
+        return f"{prior_rows.model} gives none of the chosen statistics."
+    return f"{prior_rows.model} has no draw within its new prior."
 
 
 def _statistics(overview: Overview, findings: Findings) -> list[str]:

@@ -25,6 +25,11 @@ def quoted(statistic: str, findings: Findings) -> str:
     return f"“{findings.label(statistic)}”"
 
 
+def whose(observed: str, findings: Findings) -> str:
+    """Return the dataset's name as a prefix, or nothing if it is the only one."""
+    return f"{observed}: " if findings.has_several_datasets else ""
+
+
 def listed(names: Sequence[str], most: int = 8) -> str:
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]

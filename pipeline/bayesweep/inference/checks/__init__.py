@@ -10,7 +10,7 @@ from bayesweep.inference.checks.recovery import Recovery, find_recovery
 from bayesweep.inference.checks.sensitivity import sensitivity_table
 from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.posteriors.choice import Posteriors
-from bayesweep.inference.posteriors.prior_rows import first_fitted
+from bayesweep.inference.posteriors.prior_rows import first_posteriors
 
 
 class Checks:
@@ -40,7 +40,7 @@ class Checks:
         """By model and statistic, the values that the best parameters give."""
         return {
             model: dict(zip(each.statistics, each.best_fit.predicted.T, strict=True))
-            for (name, model), each in self._context.once(first_fitted).items()
+            for (name, model), each in self._context.once(first_posteriors).items()
             if name == observed and each.best_fit
         }
 

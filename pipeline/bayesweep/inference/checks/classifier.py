@@ -11,16 +11,20 @@ from scipy.special import log_softmax, softmax
 from bayesweep.adaptive.surrogate_likelihood.contrasts import Contrasts
 from bayesweep.estimates.polynomials import REACH, quadratic, whitening
 from bayesweep.estimates.scale import Scale
+from bayesweep.inference.checks.settings import (
+    MOST_HINGES,
+    MOST_STATISTICS,
+    RIDGE,
+    ROWS_PER_HINGE,
+    SCALE_ROWS,
+    STEPS,
+)
 from bayesweep.inference.estimators.joint.relevance import differ, differences
 
-SCALE_ROWS = 10_000
-MOST_STATISTICS = 40  # that differ most between the models
-MOST_HINGES, ROWS_PER_HINGE = 150, 100
-RIDGE = 10.0  # the precision of a normal prior on the coefficients of uncorrelated terms
-STEPS = 150
 
-
-def trained(seen: Sequence[tuple[np.ndarray, np.ndarray]]) -> Callable[[np.ndarray], np.ndarray]:
+def train_classifier(
+    seen: Sequence[tuple[np.ndarray, np.ndarray]],
+) -> Callable[[np.ndarray], np.ndarray]:
     """From each model's values and weights, a function giving (model, dataset) probabilities."""
     from scipy.optimize import minimize
 

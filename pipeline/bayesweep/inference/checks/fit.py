@@ -6,15 +6,15 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
+from bayesweep.inference.checks.settings import REPEATS
 from bayesweep.inference.comparison import ATYPICAL
 from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.estimators.density import singles
 from bayesweep.inference.isolation import isolations
-from bayesweep.inference.posteriors.prior_rows import first_fitted
+from bayesweep.inference.posteriors.prior_rows import first_posteriors
 from bayesweep.inference.prior_rows import EVERY_DESIGN, WeightedRows
 
 COLUMNS = ["observed", "statistic", "joint", "model", "below", "p_value", "atypical"]
-REPEATS = 100  # datasets that only repeat another; a simulator with noise seldom gives so many
 
 
 def fit_table(context: AnalysisContext) -> pd.DataFrame:
@@ -23,11 +23,11 @@ def fit_table(context: AnalysisContext) -> pd.DataFrame:
         for c in context.once(singles).values()
         for model, each in c.by_model.items()
     ]
-    for model, usable in context.models.items():
+    for model, prior_rows in context.models.items():
         groups = defaultdict(list)
         for dataset in context.request.observed:
             if len((view := context.own_view(model, dataset)).statistics) > 1:
-                groups[usable.design_of(dataset), view].append(dataset)
+                groups[prior_rows.design_of(dataset), view].append(dataset)
         for (design, view), datasets in groups.items():
             fits = isolations(context, model, design, view, datasets, len(groups))
             rows += [
@@ -43,7 +43,7 @@ def fit_table(context: AnalysisContext) -> pd.DataFrame:
 def deterministic_models(context: AnalysisContext) -> list[str]:
     """Those whose statistics show no noise once their parameters are fixed."""
     verdicts: dict[str, list[bool]] = defaultdict(list)
-    for (_, model), each in context.once(first_fitted).items():
+    for (_, model), each in context.once(first_posteriors).items():
         verdicts[model] += [each.best_fit.is_deterministic] if each.best_fit else []
     return [
         model

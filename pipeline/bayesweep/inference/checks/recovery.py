@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from bayesweep.estimates.weights import effective_size
-from bayesweep.inference.checks.classifier import trained
+from bayesweep.inference.checks.classifier import train_classifier
+from bayesweep.inference.checks.settings import BINS, FEWEST_ROWS, MOST_ROWS
 from bayesweep.inference.context import MAX_STATISTICS, AnalysisContext
 from bayesweep.inference.estimators.joint import contenders
 from bayesweep.inference.prior_rows import EVERY_DESIGN
 
-BINS = 10  # tenths of the predicted probability, as is usual
-FEWEST_ROWS, MOST_ROWS = 40, 25_000  # of each model: in all, and to train on
 CALIBRATION_COLUMNS = ["model", "predicted", "actual", "datasets"]
 
 
@@ -51,7 +50,7 @@ def find_recovery(context: AnalysisContext) -> Recovery | None:
             part.append((values[:, chosen], own[chosen] * own.sum() / own[chosen].sum()))
     if len(samples) < 2:
         return None
-    classify, weights = trained(seen), [own for _, own in unseen]
+    classify, weights = train_classifier(seen), [own for _, own in unseen]
     guesses = [classify(values) for values, _ in unseen]
     confusion = _confusion(list(samples), guesses, weights)
     calibration = _calibration(list(samples), guesses, weights)

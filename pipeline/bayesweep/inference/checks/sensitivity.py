@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesweep.estimates.intervals import ratio
+from bayesweep.inference.checks.settings import MOST_OBSERVED, PARTS
 from bayesweep.inference.comparison import Comparison
 from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.counts.histogram import Histogram, cuts_for
@@ -18,10 +19,8 @@ from bayesweep.inference.graph import Span, add_by_key, fold
 from bayesweep.inference.prior_rows import EVERY_DESIGN, Design, PriorRows
 from bayesweep.study.priors import Prior
 
-PARTS = 5  # of equal prior probability; more would leave each too few rows
 COLUMNS = ["observed", "statistic", "model", "against", "parameter", "start", "middle", "stop"]
 COLUMNS += ["bayes_factor", "low", "high"]
-MOST_OBSERVED = 5  # the first so many; each adds a table that someone must read
 
 Part = tuple[str, float, float, float]  # a parameter; its least, median and greatest value
 Asked = Mapping[Design, tuple[Cuts, Cuts]]  # where to cut each statistic, and its observed values
@@ -44,9 +43,9 @@ def sensitivity_table(context: AnalysisContext) -> pd.DataFrame:
         cuts[name] = cuts_for(met[0].histogram.shape, [x for m in met for x in m.target.limits])
         values[name] = np.unique([each.neighbours.observed for each in met])
     parts = {model: _parts_of(model, context) for model in asked}
-    jobs = {model: (context.models[model], asked[model], parts[model]) for model in asked}
+    inputs = {model: (context.models[model], asked[model], parts[model]) for model in asked}
     found = context.compute(
-        {m: fold(_count, _merged, job, job[0].spans) for m, job in jobs.items()}
+        {m: fold(_count, _merge, arguments, arguments[0].spans) for m, arguments in inputs.items()}
     )
 
     rows: list[tuple] = []
@@ -126,10 +125,10 @@ def _split(prior: Prior) -> list[tuple[float, float, float]]:
     return parts
 
 
-def _count(job: tuple[PriorRows, Asked, list[Part]], span: Span) -> tuple[dict, dict]:
-    usable, asked, parts = job
+def _count(arguments: tuple[PriorRows, Asked, list[Part]], span: Span) -> tuple[dict, dict]:
+    prior_rows, asked, parts = arguments
     tallies, nearby = {}, {}
-    for design, rows in usable.by_design(span, asked):
+    for design, rows in prior_rows.by_design(span, asked):
         cuts, observed = asked[design]
         for part in parts:
             name, start, _, stop = part
@@ -141,5 +140,5 @@ def _count(job: tuple[PriorRows, Asked, list[Part]], span: Span) -> tuple[dict, 
     return tallies, nearby
 
 
-def _merged(first: tuple[dict, dict], second: tuple[dict, dict]) -> tuple[dict, dict]:
+def _merge(first: tuple[dict, dict], second: tuple[dict, dict]) -> tuple[dict, dict]:
     return add_by_key(first[0], second[0]), add_by_key(first[1], second[1])

@@ -42,16 +42,16 @@ def estimate(context: AnalysisContext) -> list[Comparison]:
     others = [] if all(each.name in results for each in datasets) else joint.estimate(context)
     from_prior = Note.remark(Code.FROM_PRIOR)
     found = {each.observed: replace(each, notes=(*each.notes, from_prior)) for each in others}
-    given = {name: usable.statistics for name, usable in context.models.items()}
+    given = {name: prior_rows.statistics for name, prior_rows in context.models.items()}
     statistics = together(given, context.request.joint)[0]
     for dataset in (each for each in datasets if each.name in results):
         observed = [name for name in statistics if name in dataset.values]
         fits = {model: fit.result for model, fit in results[dataset.name].items()}
-        found[dataset.name] = _compared(dataset, observed, fits)
+        found[dataset.name] = _compare(dataset, observed, fits)
     return [found[each.name] for each in datasets if each.name in found]
 
 
-def _compared(
+def _compare(
     dataset: Observed, statistics: list[str], results: Mapping[str, FitResult]
 ) -> Comparison:
     shifts, kind, clash = _common_measure(statistics, results)

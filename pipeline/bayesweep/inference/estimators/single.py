@@ -24,9 +24,9 @@ def build_comparison(
 ) -> Comparison:
     """With the models that may give the statistic, though they have no rows to show for it."""
     by_model = {
-        model: found.get(model) or _without_rows(context, usable, usable.design_of(dataset))
-        for model, usable in context.models.items()
-        if statistic in usable.statistics or not usable.has_named_statistics
+        model: found.get(model) or _without_rows(context, prior_rows, prior_rows.design_of(dataset))
+        for model, prior_rows in context.models.items()
+        if statistic in prior_rows.statistics or not prior_rows.has_named_statistics
     }
     return Comparison(
         dataset.name, statistic, estimator, kind, by_model, as_caveats(dataset.cautions)
@@ -47,9 +47,13 @@ def describe_likelihood(
     An `estimate` of None is one that no further draws would give. `why_bound` becomes its reason
     if it is a bound. `matching` is the target's own text on what counted as a match.
     """
-    usable, histogram, totals = context.models[model], meeting.histogram, meeting.histogram.totals
-    caveats = tuple(_caveats(usable, meeting.design, totals))
-    known = Likelihood(design=meeting.design, draws=usable.draws_of(meeting.design))
+    prior_rows, histogram, totals = (
+        context.models[model],
+        meeting.histogram,
+        meeting.histogram.totals,
+    )
+    caveats = tuple(_caveats(prior_rows, meeting.design, totals))
+    known = Likelihood(design=meeting.design, draws=prior_rows.draws_of(meeting.design))
     if not totals.has_datasets:
         failed = Note.reason(Code.ALL_FAILED, model=model)
         return replace(known, notes=(failed, *caveats), final=True)
@@ -75,29 +79,29 @@ def describe_likelihood(
     return replace(known, estimate=estimate, notes=collect([*notes, *caveats]))
 
 
-def _without_rows(context: AnalysisContext, usable: PriorRows, design: Design) -> Likelihood:
+def _without_rows(context: AnalysisContext, prior_rows: PriorRows, design: Design) -> Likelihood:
     """Return the unknown likelihood of a model that has no datasets to count, and say why."""
-    model, final = usable.model, False
-    if usable.obstacle:
-        reason = usable.obstacle
-    elif not usable.has_named_statistics:
+    model, final = prior_rows.model, False
+    if prior_rows.obstacle:
+        reason = prior_rows.obstacle
+    elif not prior_rows.has_named_statistics:
         reason, final = Note.reason(Code.ALL_FAILED, model=model), True
     elif not context.counts.histograms_of(model):
         reason = Note.reason(Code.NONE_IN_NEW_PRIOR, model=model)
     else:
         reason = Note.reason(Code.NO_DESIGN, model=model)
         final = not any(name in context.request.priors.get(model, {}) for name, _ in design)
-    return Likelihood(notes=(reason, *_caveats(usable, design)), final=final)
+    return Likelihood(notes=(reason, *_caveats(prior_rows, design)), final=final)
 
 
-def _caveats(usable: PriorRows, design: Design, totals: Totals | None = None) -> Iterator[Note]:
+def _caveats(prior_rows: PriorRows, design: Design, totals: Totals | None = None) -> Iterator[Note]:
     """Yield what a reader should know about everything that comes from these rows."""
-    model, planned = usable.model, usable.planned_rows
-    if usable.rows < planned:
-        yield Note.caveat(Code.PENDING_ROWS, model=model, rows=usable.rows, planned=planned)
+    model, planned = prior_rows.model, prior_rows.planned_rows
+    if prior_rows.rows < planned:
+        yield Note.caveat(Code.PENDING_ROWS, model=model, rows=prior_rows.rows, planned=planned)
     if totals and totals.failed_rows:
         yield Note.caveat(Code.FAILED_ROWS, model=model, count=totals.failed_rows)
-    if (points := usable.sharing.get(design, 1)) > 1:
+    if (points := prior_rows.sharing.get(design, 1)) > 1:
         yield Note.caveat(Code.SHARED_DRAWS, model=model, points=points)
-    if totals and usable.reweighted:
+    if totals and prior_rows.reweighted:
         yield Note.caveat(Code.NEW_PRIOR, model=model, effective=round(totals.effective))

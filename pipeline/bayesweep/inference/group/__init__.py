@@ -39,11 +39,13 @@ def group_table(comparisons: Iterable[Comparison], context: AnalysisContext) -> 
             series.append([_without(each, names) for each in own])
             groups.append({})
             left_out.append(names)
-    jobs = (
+    inputs = (
         Opaque((EvidenceMatrix.of(own), [*each.values()]))
         for own, each in zip(series, groups, strict=True)
     )
-    found = context.compute({k: dask.delayed(_select)(job) for k, job in enumerate(jobs)})
+    found = context.compute(
+        {k: dask.delayed(_select)(arguments) for k, arguments in enumerate(inputs)}
+    )
     rows = [
         row for k, own in enumerate(series) for row in _rows(own, groups[k], left_out[k], *found[k])
     ]
@@ -71,8 +73,8 @@ def _without(comparison: Comparison, models: tuple[str, ...]) -> Comparison:
     return replace(comparison, by_model=kept)
 
 
-def _select(job: Opaque) -> tuple[list[Selection], np.ndarray]:
-    return select(*job.value)
+def _select(arguments: Opaque) -> tuple[list[Selection], np.ndarray]:
+    return select(*arguments.value)
 
 
 def _rows(
@@ -82,7 +84,7 @@ def _rows(
     found: list[Selection],
     same: np.ndarray,
 ) -> Iterator[tuple[Comparison, tuple]]:
-    route = max(series, key=lambda each: each.is_approximate)
+    example = max(series, key=lambda each: each.is_approximate)
     members = [(f"{EVERYONE}, without {', '.join(left_out)}" if left_out else EVERYONE, series)]
     for label, places in groups.items():
         members.append(
@@ -92,8 +94,8 @@ def _rows(
         notes = _notes(own)
         for k, model in enumerate(series[0].by_model):
             results = np.array([*(each[:, k] for each in selection), same])
-            names = label, route.statistic, route.estimator, model
-            yield route, (*names, *results[:, 0], *results[:, 1:].flat, len(own), notes, left_out)
+            names = label, example.statistic, example.estimator, model
+            yield example, (*names, *results[:, 0], *results[:, 1:].flat, len(own), notes, left_out)
 
 
 def _notes(series: list[Comparison]) -> tuple[Note, ...]:
@@ -103,7 +105,9 @@ def _notes(series: list[Comparison]) -> tuple[Note, ...]:
     return tuple(notes)
 
 
-def individually(series: list[Comparison], weight_of: Callable[[str], float]) -> pd.DataFrame:
+def individual_probabilities(
+    series: list[Comparison], weight_of: Callable[[str], float]
+) -> pd.DataFrame:
     """Each dataset's probabilities of the models, with its bounds placed as in the group result."""
     names, models = [each.observed for each in series], list(series[0].by_model)
     logs = EvidenceMatrix.of(series).evidence + np.log([weight_of(model) for model in models])

@@ -8,8 +8,8 @@ import pandas as pd
 
 from bayesweep.estimates.notes import Code
 from bayesweep.inference.comparison import Comparison
+from bayesweep.inference.group.settings import FAR
 
-FAR = 30.0  # in logs; a model this far behind or ahead is ruled out or certain
 IMPOSSIBLE = -1e9  # stands for the log of zero, and leaves a sum its precision
 
 

@@ -12,11 +12,8 @@ from scipy.special import expit
 
 from bayesweep.estimates.intervals import TAIL, Z
 from bayesweep.inference.group.errors import EvidenceMatrix
+from bayesweep.inference.group.settings import LARGE_GROUP, PARTS, RERUN_PARTICLES
 from bayesweep.inference.group.simplex import Density, FrequencySample, posterior
-
-PARTICLES = 1024  # of a rerun; their own error, of up to 0.03, is added to its end of an interval
-LARGE = 500  # participants, beyond which a rerun makes do with half as many particles
-PARTS = 8  # of the way between two extremes; a probability of equality peaks in between
 
 
 class Selection(NamedTuple):
@@ -34,13 +31,13 @@ def select(matrix: EvidenceMatrix, groups: list[np.ndarray]) -> tuple[list[Selec
     Groups list their participants, and there are none, or else they hold everyone once.
     """
     rng = np.random.default_rng(0)
-    cohorts = [matrix, *(matrix[each] for each in groups)]
-    posteriors = [posterior(each.evidence, rng) for each in cohorts]
-    size = PARTICLES // 2 if len(matrix.evidence) > LARGE else PARTICLES
-    starts = [each.resampled(rng, size) for each in posteriors]
-    extremes = [list(_extremes(*each)) for each in zip(cohorts, starts, strict=True)]
+    matrices = [matrix, *(matrix[each] for each in groups)]
+    posteriors = [posterior(each.evidence, rng) for each in matrices]
+    size = RERUN_PARTICLES // 2 if len(matrix.evidence) > LARGE_GROUP else RERUN_PARTICLES
+    starts = [each.resample(rng, size) for each in posteriors]
+    extremes = [list(_extremes(*each)) for each in zip(matrices, starts, strict=True)]
     moved = [
-        [start.towards(Density.given(each), rng) for each in own]
+        [start.temper_towards(Density.given(each), rng) for each in own]
         for start, own in zip(starts, extremes, strict=True)
     ]
     selections = list(map(_selection, posteriors, moved))
@@ -53,8 +50,8 @@ def select(matrix: EvidenceMatrix, groups: list[np.ndarray]) -> tuple[list[Selec
     ) -> list[FrequencySample]:
         parts = zip(starts[1:], groups, strict=True)
         return [
-            everyone or starts[0].towards(Density.given(evidence), rng),
-            *(start.towards(Density.given(evidence[rows]), rng) for start, rows in parts),
+            everyone or starts[0].temper_towards(Density.given(evidence), rng),
+            *(start.temper_towards(Density.given(evidence[rows]), rng) for start, rows in parts),
         ]
 
     reruns = [

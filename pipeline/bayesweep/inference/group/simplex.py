@@ -13,15 +13,17 @@ import numpy as np
 from scipy.special import betaln
 
 from bayesweep.estimates.weights import Weights
+from bayesweep.inference.group.settings import (
+    CELLS,
+    FEWEST_PARTICLES,
+    KEPT,
+    MOST_PARTICLES,
+    MOST_SWEEPS,
+    PILOT,
+    WIDER,
+)
 
-PILOT = 512  # particles; enough to fit a proposal, or to find the end of an interval
-MOST_PARTICLES = 2**15  # gives a probability a standard error of about 0.003
-FEWEST_PARTICLES = 2**13  # for large groups, where each costs more
-CELLS = 2**22  # particles times participants, between those limits
 BLOCK = 2**17  # cells that are worked on at once, in the processor's cache
-KEPT = 0.4  # of the effective particles, by each step of tempering
-MOST_SWEEPS = 8  # of moves after a step; fewer serve when most particles are fresh
-WIDER = 0.8  # a proposal's concentration over the particles', so that it covers their tails
 TINY = 1e-9  # the least frequency; a product of four is still within single precision
 NOTHING = 1e-20  # of a participant's best evidence; smaller numbers only slow the arithmetic
 
@@ -65,7 +67,7 @@ class Density:
         return np.concatenate(sums).astype(float) + self.constant
 
 
-class Proposal:
+class BetaTree:
     """A tree of splits, each with a beta distribution (Dennis 1991): a Dirichlet would have one
     spread for all. Models that trade off most closely, such as near duplicates, split last."""
 
@@ -109,18 +111,18 @@ class FrequencySample:
     def effective(self) -> float:
         return Weights(self.weights).effective
 
-    def resampled(self, rng: np.random.Generator, size: int) -> "FrequencySample":
+    def resample(self, rng: np.random.Generator, size: int) -> "FrequencySample":
         """Systematically, to equal weights."""
         places = Weights(self.weights).systematic(size, 1 - rng.random())
         points, weights = self.points[:, places], np.full(size, 1 / size)
         return FrequencySample(self.density, points, weights, self.log_marginal, self.log_variance)
 
-    def towards(self, target: Density, rng: np.random.Generator) -> "FrequencySample":
+    def temper_towards(self, target: Density, rng: np.random.Generator) -> "FrequencySample":
         """From equal weights. A target that is near needs only new weights."""
-        points, size, heat = self.points, len(self.weights), 0.0
+        points, size, power = self.points, len(self.weights), 0.0
         marginal, variance = self.log_marginal, self.log_variance
         while True:
-            gain, step = target.log(points) - self.density.log(points), 1 - heat
+            gain, step = target.log(points) - self.density.log(points), 1 - power
             # `temper` would find other steps, and so change every result by its sampling error.
             while True:
                 weights = np.exp(step * (gain - gain.max()))
@@ -130,11 +132,11 @@ class FrequencySample:
             marginal += step * gain.max() + math.log(weights.mean())
             variance += (1 / kept - 1) / size
             found = FrequencySample(target, points, weights / weights.sum(), marginal, variance)
-            if step == 1 - heat:
+            if step == 1 - power:
                 return found
-            heat += step
-            points = _moved(
-                found.resampled(rng, size).points, _between(self.density, target, heat), rng
+            power += step
+            points = _move(
+                found.resample(rng, size).points, _between(self.density, target, power), rng
             )
 
 
@@ -142,19 +144,21 @@ def posterior(evidence: np.ndarray, rng: np.random.Generator) -> FrequencySample
     """A pilot from the prior shapes the proposal from which the many particles start."""
     prior, target = Density.given(evidence[:0]), Density.given(evidence)
     start = FrequencySample.even(prior, rng.dirichlet(np.ones(evidence.shape[1]), PILOT).T)
-    proposal = Proposal(start.towards(target, rng).resampled(rng, PILOT).points)
+    proposal = BetaTree(start.temper_towards(target, rng).resample(rng, PILOT).points)
     size = int(np.clip(CELLS // len(evidence), FEWEST_PARTICLES, MOST_PARTICLES))
-    return FrequencySample.even(proposal.density, proposal.draw(rng, size)).towards(target, rng)
+    return FrequencySample.even(proposal.density, proposal.draw(rng, size)).temper_towards(
+        target, rng
+    )
 
 
-def _between(first: Density, second: Density, heat: float) -> Density:
-    powers = np.r_[(1 - heat) * first.powers, heat * second.powers]
+def _between(first: Density, second: Density, power: float) -> Density:
+    powers = np.r_[(1 - power) * first.powers, power * second.powers]
     return Density(np.vstack([first.rows, second.rows]), powers, 0.0)
 
 
-def _moved(points: np.ndarray, density: Density, rng: np.random.Generator) -> np.ndarray:
+def _move(points: np.ndarray, density: Density, rng: np.random.Generator) -> np.ndarray:
     """Fresh draws, and differential evolution (ter Braak 2006) for ridges that no tree follows."""
-    proposal, (models, size) = Proposal(points), points.shape
+    proposal, (models, size) = BetaTree(points), points.shape
     logs, is_fresh = density.log(points), np.zeros(size, bool)
 
     def offer(offered: np.ndarray, correction: np.ndarray) -> np.ndarray:

@@ -10,21 +10,26 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtrc, eval_legendre
 
+from bayesweep.estimates.intervals import TAIL
 from bayesweep.estimates.polynomials import compress_outliers, quadratic, spreads, whitening
 from bayesweep.estimates.shape import HUGE
 from bayesweep.estimates.weights import Weights
-from bayesweep.inference.posteriors.truncation import Allows, moved_within
-
-NARROWING = 3  # each step keeps one row in so many
-FEWEST_KEPT, MOST_KEPT = 200, 20_000
-ROWS_PER_TERM, FEWEST_PER_TERM = 20, 8
-KEPT_PER_ROOT = 6  # times the square root of the rows
-CLEAR = 4.2  # a z-score that chance gives once in 40,000 tries; each statistic has many tries
-MOST_PARTNERS = 20  # statistics whose products with the others are tried
-MOST_FITTED = 6000  # rows in a regression that only serves to narrow them down
-CHECKED = 200  # of the nearest rows, whose own parameters test the calibration
-MOST_STRETCH = 3.0  # of a residual, by the model of their spread
+from bayesweep.inference.posteriors.settings import (
+    CHECKED,
+    FEWEST_KEPT,
+    FEWEST_PER_TERM,
+    INFORMATIVE_Z,
+    KEPT_PER_ROOT,
+    MOST_FITTED,
+    MOST_KEPT,
+    MOST_PARTNERS,
+    MOST_STRETCH,
+    NARROWING,
+    ROWS_PER_TERM,
+)
+from bayesweep.inference.posteriors.truncation import Allows, move_within_prior
 
 
 class Adjusted(NamedTuple):
@@ -42,7 +47,7 @@ class Edge(NamedTuple):
     allows: Allows
 
 
-def adjusted(
+def adjust(
     values: np.ndarray, normal: np.ndarray, scores: np.ndarray, weights: np.ndarray, edge: Edge
 ) -> Adjusted:
     """`values` and their `normal` scores are (dataset, statistic), with the observed one last.
@@ -68,7 +73,19 @@ def adjusted(
     rows, summaries = rows[order], summaries[np.r_[order, -1]]
     terms = terms_of(np.r_[rows, -1]) @ white
     near = edge._replace(allows=lambda moved, some: edge.allows(moved, rows[some]))
-    return Adjusted(rows, *_moved(terms, summaries, scores[rows], weights[rows], near))
+    return Adjusted(rows, *_move(terms, summaries, scores[rows], weights[rows], near))
+
+
+def calibration(ranks: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """The share of 95% intervals that held, and a p-value.
+
+    `ranks` place each of the first rows' true value in its own posterior, from 0 to 1. They should
+    be uniform (Talts et al. 2018). Neyman's smooth test looks for a tilt or a hump.
+    """
+    shares = weights[: len(ranks)] / weights[: len(ranks)].sum()
+    moments = [(2 * k + 1) * (shares @ eval_legendre(k, 2 * ranks - 1)) ** 2 for k in (1, 2)]
+    held = shares @ (np.abs(ranks - 0.5) < 0.5 - TAIL)
+    return float(held), float(chdtrc(2, sum(moments) * Weights(shares).effective))
 
 
 def informative(normal: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -85,7 +102,7 @@ def informative(normal: np.ndarray, scores: np.ndarray) -> np.ndarray:
 
 def _goes_with(columns: np.ndarray, others: np.ndarray) -> np.ndarray:
     sums, squares = columns.T @ others, np.square(columns).T @ np.square(others)
-    return (sums**2 > CLEAR**2 * (squares + 1)).any(axis=1)
+    return (sums**2 > INFORMATIVE_Z**2 * (squares + 1)).any(axis=1)
 
 
 def _terms(
@@ -119,13 +136,13 @@ def _summaries(terms: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np
     return slopes @ axes / np.sqrt(np.abs(left) + 1e-9)
 
 
-def _moved(
+def _move(
     terms: np.ndarray, summaries: np.ndarray, scores: np.ndarray, weights: np.ndarray, edge: Edge
 ) -> tuple[np.ndarray, np.ndarray, bool]:
     summaries = (summaries - summaries[:-1].mean(axis=0)) @ whitening(summaries[:-1])
-    fitted, residuals, share = _regressed(terms, scores, weights)
+    fitted, residuals, share = _regress(terms, scores, weights)
     size = np.abs(residuals) + 0.3 * residuals.std(axis=0) + 1e-12  # so that no log is extreme
-    logs, _, spread_share = _regressed(summaries, np.log(size), weights)
+    logs, _, spread_share = _regress(summaries, np.log(size), weights)
     # The floor in `size` flattens its slope by about this much.
     stretch = np.exp(1.5 * (logs[-1] - logs[:-1])).clip(1 / MOST_STRETCH, MOST_STRETCH)
     moved, own = fitted[-1] + residuals * stretch, edge.is_moved
@@ -133,7 +150,7 @@ def _moved(
         terms[-1] *= share
         summaries[-1] *= spread_share
         parts = scores[:, own], residuals[:, own], weights, edge.is_restricted[own], edge.allows
-        moved[:, own] = moved_within(terms, summaries, *parts)
+        moved[:, own] = move_within_prior(terms, summaries, *parts)
     order = np.argsort(moved, axis=0)
     ranks = np.empty_like(moved)
     shares = (np.cumsum(weights[order], axis=0) - weights[order] / 2) / weights.sum()
@@ -141,10 +158,10 @@ def _moved(
     return moved, ranks[: min(CHECKED, len(ranks) // 3)], share < 1
 
 
-def _regressed(
+def _regress(
     terms: np.ndarray, targets: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """Fitted values, and each row's residual when it is held out.
+    """FittedPosterior values, and each row's residual when it is held out.
 
     If the last terms lie outside the others, only a share of them is used. That is returned too.
     """

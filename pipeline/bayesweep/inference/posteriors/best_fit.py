@@ -10,14 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesweep.estimates.polynomials import compress_outliers, quadratic, spreads, whitening
-
-FEWEST_ROWS, ROWS_PER_TERM = 500, 10  # 500 allow a p-value of 0.002
-MOST_PARAMETERS = 50  # with more, no rows are near each other
-STEPS = 4  # of Gauss and Newton, each with the rows around the last
-CANDIDATES = 200  # posterior draws, among which the search starts at the most crowded
-# Without noise, a regression on the parameters leaves a small share of a statistic's variance,
-# and that shrinks with the neighbourhood.
-NOISELESS, SHRINKAGE, ROUNDING = 1e-2, 0.25, 1e-16
+from bayesweep.inference.posteriors.settings import (
+    CANDIDATES,
+    FEWEST_NEIGHBOURS,
+    MOST_PARAMETERS,
+    NEIGHBOURS_PER_TERM,
+    NEWTON_STEPS,
+    NOISELESS,
+    ROUNDING,
+    SHRINKAGE,
+)
 
 
 class BestFit(NamedTuple):
@@ -34,21 +36,23 @@ def best_fit(
     `scores` are the rows' parameters, standard normal under the prior, as are the `posterior`'s.
     """
     count = scores.shape[1]
-    size = max(FEWEST_ROWS, ROWS_PER_TERM * (quadratic(scores[:1]).shape[1] + len(point)))
+    size = max(
+        FEWEST_NEIGHBOURS, NEIGHBOURS_PER_TERM * (quadratic(scores[:1]).shape[1] + len(point))
+    )
     if len(scores) < 2 * size or count > MOST_PARAMETERS:
         return None
     centre, found = _most_crowded(posterior[:CANDIDATES]), []
     spread = np.atleast_2d(np.cov(posterior.T))
     metric = np.linalg.inv(np.linalg.cholesky(spread + 0.1 * np.diag(np.diag(spread) + 1e-12))).T
     luck = np.random.default_rng(0).standard_normal((size, count))
-    for _ in range(STEPS):
+    for _ in range(NEWTON_STEPS):
         distances = np.square((scores - centre) @ metric).sum(axis=1)
         wider = np.argpartition(distances, min(4 * size, len(scores) - 1))[: 4 * size]
         rows = wider[np.argsort(distances[wider])[:size]]
         units = spreads(values[rows])
         origin = np.median(values[rows].clip(-1e300, 1e300), axis=0)
         z, offsets = compress_outliers(values[rows], origin, units), scores[rows] - centre
-        slopes, residuals = _regressed(offsets, z)
+        slopes, residuals = _regress(offsets, z)
         # A statistic that others determine, or a constant, is left to the test of isolation.
         white = whitening(z)
         noise, slope = residuals @ white, slopes[1 : 1 + count] @ white
@@ -72,7 +76,7 @@ def best_fit(
         if p_value > 0.1 and np.linalg.norm(step @ metric) < 1:
             break
         centre = centre + step
-    coarse = _regressed(scores[wider] - centre, compress_outliers(values[wider], origin, units))[1]
+    coarse = _regress(scores[wider] - centre, compress_outliers(values[wider], origin, units))[1]
     fine, coarse = (np.median(np.square(each), axis=0) for each in (residuals, coarse))
     is_smooth = (fine < ROUNDING) | (fine < NOISELESS) & (fine < SHRINKAGE * coarse)
     # The first steps may be far from the best fit, so the kindest verdict stands.
@@ -87,7 +91,7 @@ def _most_crowded(draws: np.ndarray) -> np.ndarray:
     return draws[np.sort(distances, axis=1)[:, len(z) // 8].argmin()]
 
 
-def _regressed(offsets: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _regress(offsets: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A quadratic's coefficients, and each row's residual when it is held out."""
     terms = quadratic(offsets)
     inverse = np.linalg.pinv(terms)

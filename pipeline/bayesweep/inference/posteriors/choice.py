@@ -8,7 +8,8 @@ from bayesweep.estimates.notes import Note
 from bayesweep.estimates.weighted_draws import WeightedDraws
 from bayesweep.inference.adaptive_fits import Summaries, joint_fits, posterior_of, trialwise_fits
 from bayesweep.inference.context import AnalysisContext
-from bayesweep.inference.posteriors.prior_rows import MOST_OBSERVED, first_fitted, fitted
+from bayesweep.inference.posteriors.prior_rows import first_posteriors, fit_posteriors
+from bayesweep.inference.posteriors.settings import MOST_OBSERVED
 
 COLUMNS = ["observed", "model", "parameter", "mean", "sd", "low", "median", "high", "prior_sd"]
 COLUMNS += ["datasets", "coverage", "notes"]
@@ -44,7 +45,9 @@ class Posteriors:
         if later := [
             o for o in self._context.request.observed[MOST_OBSERVED:] if o.name == observed
         ]:
-            return next((f.draws for f in fitted(self._context, [model], later).values()), None)
+            return next(
+                (f.draws for f in fit_posteriors(self._context, [model], later).values()), None
+            )
         return self._from_prior.get((observed, model))
 
     def of_all_models(self, observed: str) -> dict[str, WeightedDraws]:
@@ -57,5 +60,5 @@ class Posteriors:
 
     @cached_property
     def _from_prior(self) -> dict[tuple[str, str], WeightedDraws]:
-        found = self._context.once(first_fitted)
+        found = self._context.once(first_posteriors)
         return {key: each.draws for key, each in found.items() if key[1] not in self._adaptive}

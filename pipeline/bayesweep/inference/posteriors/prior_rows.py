@@ -13,33 +13,40 @@ from bayesweep.estimates.notes import Code, Note
 from bayesweep.estimates.scale import Scale
 from bayesweep.estimates.weighted_draws import WeightedDraws
 from bayesweep.inference.context import MAX_STATISTICS, AnalysisContext, View
-from bayesweep.inference.posteriors.adjustment import Adjusted, Edge, adjusted, informative
+from bayesweep.inference.posteriors.adjustment import (
+    Adjusted,
+    Edge,
+    adjust,
+    calibration,
+    informative,
+)
 from bayesweep.inference.posteriors.best_fit import BestFit, best_fit
-from bayesweep.inference.posteriors.calibration import calibration
-from bayesweep.inference.posteriors.scores import Scored, scored, within_prior
+from bayesweep.inference.posteriors.scores import Scored, to_scores, within_prior
+from bayesweep.inference.posteriors.settings import (
+    FEWEST_ROWS,
+    MISCALIBRATED,
+    MOST_OBSERVED,
+    ROWS_IN_ALL,
+    ROWS_IN_EACH,
+    SCALE_ROWS,
+)
 from bayesweep.inference.prior_rows import Design, WeightedRows
 from bayesweep.study.joint_prior import JointPrior
 
-MOST_OBSERVED = 100  # the first so many get posteriors in the table, and a test of their best fit
-FEWEST_ROWS = 100
-SCALE_ROWS = 5000  # enough for the quantiles of a scale, or a prior's histogram
-ROWS_IN_ALL, ROWS_IN_EACH = 3_000_000, 10_000  # shared by many posteriors, which bounds the time
-MISCALIBRATED = 0.001  # a p-value; a study has many parameters, and each is tested
 
-
-class Fitted(NamedTuple):
+class FittedPosterior(NamedTuple):
     draws: WeightedDraws
     best_fit: BestFit | None
     statistics: tuple[str, ...]  # the columns of what the best fit predicts
 
 
-def first_fitted(context: AnalysisContext) -> dict[tuple[str, str], Fitted]:
-    return fitted(context, context.models, context.request.observed[:MOST_OBSERVED])
+def first_posteriors(context: AnalysisContext) -> dict[tuple[str, str], FittedPosterior]:
+    return fit_posteriors(context, context.models, context.request.observed[:MOST_OBSERVED])
 
 
-def fitted(
+def fit_posteriors(
     context: AnalysisContext, models: Iterable[str], datasets: Sequence[Observed]
-) -> dict[tuple[str, str], Fitted]:
+) -> dict[tuple[str, str], FittedPosterior]:
     """By observed dataset and model, where there are enough rows and some parameter varies."""
     groups = defaultdict(list)
     for model in models:
@@ -53,13 +60,13 @@ def fitted(
     return {
         (name, key[0]): found
         for key, own in groups.items()
-        for name, found in _of_design(context, *key, own)
+        for name, found in _fit_design(context, *key, own)
     }
 
 
-def _of_design(
+def _fit_design(
     context: AnalysisContext, model: str, design: Design, view: View, datasets: list[Observed]
-) -> Iterator[tuple[str, Fitted]]:
+) -> Iterator[tuple[str, FittedPosterior]]:
     request, rows = context.request, context.samples[model, design].rows
     asked = min(len(request.observed), MOST_OBSERVED) * len(context.models)
     values, places = view.defined(rows)
@@ -72,7 +79,7 @@ def _of_design(
     joint = request.prior_of(model)
     priors = {name: prior for name, prior in joint.items() if prior.is_fixed}
     parts = {
-        n: scored(defined.parameters[n], priors.get(n), n in labels, n in joint.constrained)
+        n: to_scores(defined.parameters[n], priors.get(n), n in labels, n in joint.constrained)
         for n in varying
     }
     scores = np.hstack([part.scores for part in parts.values()])
@@ -87,12 +94,12 @@ def _of_design(
     normal = scale.scores(values.T)
     for k, (dataset, own) in enumerate(zip(datasets, scale.scores(points), strict=True)):
         values[-1], normal[-1] = points[:, k], own
-        found = adjusted(values, normal, scores, defined.weights, edge)
+        found = adjust(values, normal, scores, defined.weights, edge)
         fit = best_fit(originals, observed[k], scores, found.scores) if is_continuous else None
         fit = fit and fit._replace(predicted=view.restored(fit.predicted))
         near = defined[found.rows]
         if draws := _draws(found, parts, near, rows, labels, joint):
-            yield dataset.name, Fitted(draws, fit, view.statistics)
+            yield dataset.name, FittedPosterior(draws, fit, view.statistics)
 
 
 def _with_contrasts(
@@ -124,7 +131,7 @@ def _edge(
     restores = {name: part.restore for name, part in parts.items() if part.restore}
 
     def allows(scores: np.ndarray, some: np.ndarray) -> np.ndarray:
-        draws = {n: _decoded(each[some], labels.get(n)) for n, each in rows.parameters.items()}
+        draws = {n: _decode(each[some], labels.get(n)) for n, each in rows.parameters.items()}
         for (name, restore), column in zip(restores.items(), scores.T, strict=True):
             if name in ruled:
                 draws[name] = restore(column)
@@ -143,7 +150,7 @@ def _draws(
     labels: Mapping[str, Sequence[object]],
     joint: JointPrior,
 ) -> WeightedDraws | None:
-    draws = {name: _decoded(each, labels.get(name)) for name, each in near.parameters.items()}
+    draws = {name: _decode(each, labels.get(name)) for name, each in near.parameters.items()}
     coverage, poor, column = {}, [], 0
     for name, part in parts.items():
         if part.restore:
@@ -161,7 +168,7 @@ def _draws(
     return WeightedDraws(
         {name: whole[name][is_possible] for name in parts},
         near.weights[is_possible],
-        {name: _decoded(prior.parameters[name][:SCALE_ROWS], labels.get(name)) for name in parts},
+        {name: _decode(prior.parameters[name][:SCALE_ROWS], labels.get(name)) for name in parts},
         prior.weights[:SCALE_ROWS],
         is_approximate=True,
         coverage=coverage,
@@ -169,5 +176,5 @@ def _draws(
     )
 
 
-def _decoded(values: np.ndarray, labels: Sequence[object] | None) -> np.ndarray:
+def _decode(values: np.ndarray, labels: Sequence[object] | None) -> np.ndarray:
     return values if labels is None else np.array(list(map(str, labels)))[values.astype(int)]

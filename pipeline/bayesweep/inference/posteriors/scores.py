@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from bayesweep.inference.posteriors.settings import FEW_VALUES
 from bayesweep.study.joint_prior import JointPrior
 from bayesweep.study.priors import DIRICHLET, Prior
 
 EDGE = 1e-12  # of probability, so that scores stay finite
-FEW_VALUES = 20  # a parameter with no more keeps the values that its rows have
 KNOTS = ndtr(np.linspace(-3.5, 3.5, 29))
 
 
@@ -19,7 +19,9 @@ class Scored(NamedTuple):
     restore: Callable[[np.ndarray], np.ndarray] | None  # None if it is not to be adjusted
 
 
-def scored(values: np.ndarray, prior: Prior | None, is_words: bool, is_constrained: bool) -> Scored:
+def to_scores(
+    values: np.ndarray, prior: Prior | None, is_words: bool, is_constrained: bool
+) -> Scored:
     if prior and not prior.discrete:
         scores = ndtri(prior.distribution().cdf(values).clip(EDGE, 1 - EDGE))
         mean, sd = (scores.mean(), scores.std() or 1) if is_constrained else (0, 1)

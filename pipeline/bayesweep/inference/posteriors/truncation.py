@@ -14,15 +14,19 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
+from bayesweep.inference.posteriors.settings import (
+    HALVINGS,
+    MOST_SWEEPS,
+    PROBES,
+    RIDGE,
+    TRIES,
+    WIDENING,
+)
+
 # Whether the prior allows these scores (row, parameter), in place of those of these rows.
 Allows = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
-# In sds from a row: where the prior is asked, before each edge is placed by halving.
-STEPS, HALVINGS = np.array([-10, -6, -4, -3, -2, -1, -0.5, 0, 0.5, 1, 2, 3, 4, 6, 10]), 8
 FAR = 1e3  # stands for no limit
-TRIES, WIDENING = 30, 1.1  # to draw an allowed start; as many more then reach ever further
-MOST_SWEEPS = 25  # of a Gibbs sampler, which mend the starts that had to reach further
-RIDGE = 1e-3  # the precision of a normal prior on a slope of the mean; it keeps the fit finite
 
 
 @dataclass(frozen=True)
@@ -42,11 +46,11 @@ class Lines:
         def allows(rows: np.ndarray, shifts: np.ndarray) -> np.ndarray:
             return self.allows(start[rows] + np.outer(shifts, self.axes[axis]), rows)
 
-        is_allowed = allows(np.arange(count).repeat(len(STEPS)), np.tile(STEPS, count))
-        is_allowed = np.pad(is_allowed.reshape(count, -1) | (STEPS == 0), ((0, 0), (1, 1)))
+        is_allowed = allows(np.arange(count).repeat(len(PROBES)), np.tile(PROBES, count))
+        is_allowed = np.pad(is_allowed.reshape(count, -1) | np.equal(PROBES, 0), ((0, 0), (1, 1)))
         changes = np.diff(is_allowed.astype(int))
         rows, cells = np.nonzero(changes)  # a lower and an upper end in turn
-        is_upper, grid = changes[rows, cells] < 0, np.r_[-FAR, STEPS, FAR]
+        is_upper, grid = changes[rows, cells] < 0, np.r_[-FAR, PROBES, FAR]
         inside, outside = grid[cells + ~is_upper], grid[cells + is_upper]
         edges = np.flatnonzero(np.abs(outside) < FAR)
         for _ in range(HALVINGS if len(edges) else 0):
@@ -76,7 +80,7 @@ class Normal:
         return z[:, axis] - pull * self.sd[:, axis], self.sd[:, axis]
 
 
-def moved_within(
+def move_within_prior(
     terms: np.ndarray,
     summaries: np.ndarray,
     scores: np.ndarray,
@@ -95,7 +99,7 @@ def moved_within(
     root = np.linalg.cholesky(covariance + np.diag(1e-6 * covariance.diagonal() + 1e-24))
     lines = Lines(root.T[:, np.argsort(order)], int(is_restricted.sum()), allows)
     z, rng = scores @ np.linalg.inv(lines.axes), np.random.default_rng(0)
-    own, observed = _fitted(terms, summaries, z, weights / weights.mean(), lines)
+    own, observed = _fit_normals(terms, summaries, z, weights / weights.mean(), lines)
     moved, inexact = _starts(observed, z, lines, rng)
     axes = range(z.shape[1])
     for axis in [*axes] * round(MOST_SWEEPS * inexact**0.5):
@@ -107,7 +111,7 @@ def moved_within(
     return moved @ lines.axes
 
 
-def _fitted(
+def _fit_normals(
     terms: np.ndarray, summaries: np.ndarray, z: np.ndarray, weights: np.ndarray, lines: Lines
 ) -> tuple[Normal, Normal]:
     """At each row's own statistics, and at the observed ones."""

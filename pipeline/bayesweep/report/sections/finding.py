@@ -9,9 +9,7 @@ from bayesweep.inference.tables import leading
 from bayesweep.report import group_text
 from bayesweep.report.check_text import misfits
 from bayesweep.report.factor_tables import is_open
-from bayesweep.report.factor_text import (
-    disagreements,
-)
+from bayesweep.report.factor_text import disagreements
 from bayesweep.report.finding_figure import finding_figure
 from bayesweep.report.finding_text import MOST_POINTS, words
 from bayesweep.report.subject import Context, Picture, Subject
@@ -23,11 +21,13 @@ TITLE = "Finding"
 def context(subject: Subject) -> Context:
     findings = subject.findings
     headline, points = words(findings) if len(findings.factors) else (_without_factors(subject), [])
-    said = [*findings.request.cautions, *(c for each in subject.observed for c in each.cautions)]
-    doubts = [f"{caution}." for caution in said]
+    cautions = [
+        *findings.request.cautions,
+        *(c for each in subject.observed for c in each.cautions),
+    ]
     return {
         "headline": headline,
-        "warnings": doubts[:MOST_POINTS]
+        "warnings": [f"{caution}." for caution in cautions[:MOST_POINTS]]
         + misfits(findings)
         + group_text.unmatched(findings)
         + disagreements(findings)
@@ -92,16 +92,15 @@ def _caveats(subject: Subject) -> list[str]:
     if is_open(on_trials).any():
         caveats.append("Some factors of the trials are only bounds, or unknown. The notes say why.")
     if len(joint := proper[proper.approximate]):
-        caveats.append(
-            "Joint factors come from a regression, and their intervals are approximate."
-            + " Some are only bounds, or unknown." * bool(joint.bayes_factor.isna().any())
-        )
+        caveats.append("Joint factors come from a regression, and their intervals are approximate.")
+        if joint.bayes_factor.isna().any():
+            caveats[-1] += " Some are only bounds, or unknown."
     if proper.statistic.nunique() > 1:
         caveats.append(
             "Statistics of the same data are seldom independent: their factors may not be "
             "multiplied, and a count of them is not a vote."
         )
-    scope = ", on the statistics alone" * on_trials.empty
+    scope = ", on the statistics alone" if on_trials.empty else ""
     caveats.append(
         f"A factor compares these models under these priors{scope}. It does not show that the "
         f"favoured model fits the data: see the {'checks' if scope else 'predictions'}."

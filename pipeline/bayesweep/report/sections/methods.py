@@ -86,9 +86,12 @@ def _data(subject: Subject) -> list[str]:
     if isinstance(data, DataSpec):
         files = listed(list(dict.fromkeys(Path(each).name for each in data.file)))
         who = f"the trials in {files} of {counted(count, 'participant')}"
-        sentences += [f"We kept the trials where {data.where}."] * bool(data.where)
-        sentences += [f"We weighed those where {data.scored}."] * bool(data.scored)
-        sentences += [f"We excluded {listed(list(map(str, data.exclude)))}."] * bool(data.exclude)
+        if data.where:
+            sentences.append(f"We kept the trials where {data.where}.")
+        if data.scored:
+            sentences.append(f"We weighed those where {data.scored}.")
+        if data.exclude:
+            sentences.append(f"We excluded {listed(list(map(str, data.exclude)))}.")
     if groups := Counter(each.group for each in subject.observed if each.group):
         who += f" ({listed([f'{size:,} {name}' for name, size in groups.items()])})"
     weighed = dict.fromkeys(
@@ -140,13 +143,19 @@ def _model(subject: Subject, name: str) -> dict[str, Any]:
     is_trialwise = isinstance(adaptive, TrialwiseModel)
     record = vars(adaptive.record) if is_trialwise else subject.folder.record["models"][name]  # type: ignore[union-attr]
     settings = [f"{key} {_parameter(each)}" for key, each in spec.parameters.items()]
-    settings += [f"points from {spec.table}"] * bool(spec.table)
-    settings += [f"where {spec.where}"] * bool(spec.where)
-    settings += [f"truncated to {spec.constraint}"] * bool(spec.constraint)
-    settings += [f"prior weight {spec.weight:g}"] * (spec.weight != 1)
+    if spec.table:
+        settings.append(f"points from {spec.table}")
+    if spec.where:
+        settings.append(f"where {spec.where}")
+    if spec.constraint:
+        settings.append(f"truncated to {spec.constraint}")
+    if spec.weight != 1:
+        settings.append(f"prior weight {spec.weight:g}")
     source = record["source"]
     if table := spec.imported:
-        settings += [*table.parameters, *[f"rows where {table.where}"] * bool(table.where)]
+        settings += table.parameters
+        if table.where:
+            settings.append(f"rows where {table.where}")
         source += " " + record["meaning"][f"models.{name}.imported, file content"]
     earlier = [
         f"{counted(sum(stop - start for start, stop in each['rows']), 'row')} from {each['source']}"
@@ -171,8 +180,9 @@ def _parameter(given: Parameter) -> str:
         return f"from {given.path}"
     if isinstance(given, Grid):
         values = [v if isinstance(v, str | int) else number(v, 6) for v in given.values]
-        ends = values if len(values) <= 6 else [*values[:2], "…", values[-1]]
-        return f"in {{{', '.join(map(str, ends))}}}" + f" ({len(values):,})" * (len(values) > 6)
+        if len(values) <= 6:
+            return f"in {{{', '.join(map(str, values))}}}"
+        return f"in {{{values[0]}, {values[1]}, …, {values[-1]}}} ({len(values):,})"
     return f"~ {given}"
 
 

@@ -15,22 +15,28 @@ from bayesweep.inference.comparison import Comparison, Likelihood, Weighs
 from bayesweep.inference.context import MAX_STATISTICS, AnalysisContext
 from bayesweep.inference.counts.targets import FEW
 from bayesweep.inference.estimators import density
-from bayesweep.inference.estimators.joint.clouds import Contest, sampled, within
+from bayesweep.inference.estimators.joint.datasets import (
+    Classification,
+    datasets_within,
+    sample_datasets,
+)
 from bayesweep.inference.estimators.joint.pair import UNBOUNDED, Pair, invert, leaning
+from bayesweep.inference.estimators.joint.settings import (
+    FEWEST_POOLED,
+    MOST_REFINED,
+    ROWS_IN_ALL,
+    ROWS_IN_EACH,
+    SMALL_PART,
+)
 from bayesweep.inference.isolation import isolations
 from bayesweep.inference.prior_rows import Design
 
 TITLE = "Joint (approximate)"
 WEIGHS = Weighs.STATISTICS
 
-SMALL_PART = 0.5  # of the store; a sample of more leaves little to gain
-MOST_REFINED = 10  # factors in all, as each costs a pass over the store
-FEWEST_POOLED = 5  # designs; fewer do not show how much designs differ
-# Many observed datasets share this many rows in their widest windows, which bounds the time.
-ROWS_IN_ALL, ROWS_IN_EACH = 3_000_000, 5000
 EVEN = Estimate(1.0, 1.0, 1.0, math.inf)  # a model against itself
 
-Positions = tuple[int, int]  # of two models in a contest
+Positions = tuple[int, int]  # of two models in a Classification
 Point = tuple[np.ndarray, np.ndarray]  # observed values, and the windows that match them
 
 
@@ -48,15 +54,15 @@ def estimate(context: AnalysisContext) -> list[Comparison]:
     if not context.request.joint:
         return []
     comparisons = []
-    entries: dict[Contest, list[tuple[Observed, Comparison]]] = defaultdict(list)
-    for dataset, statistics, models in _asked(context):
-        comparison, contest = _planned(context, dataset, statistics, models)
+    entries: dict[Classification, list[tuple[Observed, Comparison]]] = defaultdict(list)
+    for dataset, statistics, models in _requested(context):
+        comparison, task = _prepare(context, dataset, statistics, models)
         comparisons.append(comparison)
-        if contest:
-            entries[contest].append((dataset, comparison))
-    pairs = sum(len(own) * (len(contest.models) - 1) for contest, own in entries.items())
-    for contest, own in entries.items():
-        _answer(context, contest, own, max(ROWS_IN_ALL // pairs, ROWS_IN_EACH))
+        if task:
+            entries[task].append((dataset, comparison))
+    pairs = sum(len(own) * (len(task.models) - 1) for task, own in entries.items())
+    for task, own in entries.items():
+        _classify(context, task, own, max(ROWS_IN_ALL // pairs, ROWS_IN_EACH))
     return [replace(each, is_relative=True) for each in comparisons]
 
 
@@ -74,17 +80,17 @@ def contenders(context: AnalysisContext) -> tuple[list[str], list[str]]:
     return statistics, [m for m in context.models if m not in named or wanted <= set(named[m])]
 
 
-def _asked(context: AnalysisContext) -> Iterator[tuple[Observed, list[str], list[str]]]:
+def _requested(context: AnalysisContext) -> Iterator[tuple[Observed, list[str], list[str]]]:
     statistics, models = contenders(context)
     for dataset in context.request.observed if len(models) > 1 else ():
         if observed := [name for name in statistics if name in dataset.values]:
             yield dataset, observed, models
 
 
-def _planned(
+def _prepare(
     context: AnalysisContext, dataset: Observed, statistics: list[str], models: list[str]
-) -> tuple[Comparison, Contest | None]:
-    """The comparison as far as single statistics settle it, and the contest for the rest."""
+) -> tuple[Comparison, Classification | None]:
+    """The comparison as far as single statistics settle it, and what is left to classify."""
     label = ", ".join(statistics)
     singles = [context.once(density.singles)[dataset.name, name] for name in statistics]
     singles = [each for each in singles if not each.is_constant_as_observed] or singles[:1]
@@ -102,7 +108,7 @@ def _planned(
         return comparison, None
     view = context.view([each.statistic for each in singles], dataset)
     steps = tuple(tuple(_step(each, model, ready) for each in singles) for model in ready)
-    return comparison, Contest(view, tuple(ready), steps)
+    return comparison, Classification(view, tuple(ready), steps)
 
 
 def _inherited(singles: list[Likelihood]) -> Likelihood:
@@ -123,28 +129,30 @@ def _step(single: Comparison, model: str, models: list[str]) -> float:
     return float(f"{width(model):.6g}") if max(widths) > 1.01 * min(widths) else 0.0
 
 
-def _answer(
+def _classify(
     context: AnalysisContext,
-    contest: Contest,
+    task: Classification,
     entries: list[tuple[Observed, Comparison]],
     most: int,
 ) -> None:
     by_designs = defaultdict(list)
     for dataset, comparison in entries:
-        designs = tuple(comparison.by_model[model].design for model in contest.models)
+        designs = tuple(comparison.by_model[model].design for model in task.models)
         by_designs[designs].append((dataset, comparison))
-    pooled = _Source(context, contest, [*by_designs]) if len(by_designs) >= FEWEST_POOLED else None
+    pooled = (
+        _DesignPairs(context, task, [*by_designs]) if len(by_designs) >= FEWEST_POOLED else None
+    )
     for number, (designs, own) in enumerate(by_designs.items()):
-        alone, datasets = _Source(context, contest, [designs]), [dataset for dataset, _ in own]
+        alone, datasets = _DesignPairs(context, task, [designs]), [dataset for dataset, _ in own]
         fits = [
-            isolations(context, model, design, contest.view, datasets, len(by_designs))
-            for model, design in zip(contest.models, designs, strict=True)
+            isolations(context, model, design, task.view, datasets, len(by_designs))
+            for model, design in zip(task.models, designs, strict=True)
         ]
         for k, (dataset, comparison) in enumerate(own):
             found, is_pooled = _against_best(dataset, alone, pooled, number, most)
             is_outside = sum(each.has_reason(Code.OUTSIDE_ALL) for each in found) == len(found) - 1
-            for m, model in enumerate(contest.models):
-                estimate, notes = _noted(context, contest, dataset, model, found[m])
+            for m, model in enumerate(task.models):
+                estimate, notes = _add_notes(context, task, dataset, model, found[m])
                 if all(fit[k].is_outside for fit in fits) or is_outside:
                     estimate, notes = Estimate.refused(Note.reason(Code.OUTSIDE_ALL)), ()
                 was = comparison.by_model[model]
@@ -157,36 +165,38 @@ def _answer(
                 )
 
 
-class _Source:
-    """The datasets of some designs: for each, a design of every model in the contest."""
+class _DesignPairs:
+    """The datasets of some designs: for each, a design of every model that is classified."""
 
     def __init__(
-        self, context: AnalysisContext, contest: Contest, designs: list[tuple[Design, ...]]
+        self, context: AnalysisContext, task: Classification, designs: list[tuple[Design, ...]]
     ) -> None:
-        self.context, self.contest, self.designs = context, contest, designs
+        self.context, self.task, self.designs = context, task, designs
         self._pairs: dict[tuple[int, ...], Pair | None] = {}
 
     def ratio(self, models: Positions, at: Point, design: int, most: int) -> Estimate:
         if models not in self._pairs:
             a, b = (
-                sampled(self.context, self.contest, m, [each[m] for each in self.designs])
+                sample_datasets(self.context, self.task, m, [each[m] for each in self.designs])
                 for m in models
             )
             self._pairs[models] = Pair(a, b) if a and b else None
         pair = self._pairs[models]
-        return pair.closer(at[0]).ratio(*at, design, most) if pair else UNBOUNDED
+        return pair.zoom(at[0]).ratio(*at, design, most) if pair else UNBOUNDED
 
-    def refined(self, models: Positions, at: Point, rough: Estimate, most: int) -> Estimate:
+    def refine(self, models: Positions, at: Point, rough: Estimate, most: int) -> Estimate:
         """Where the samples are a small part of the store, its nearest rows may say more."""
         designs = [(m, self.designs[0][m]) for m in models]
-        samples = (self.context.samples[self.contest.models[m], design] for m, design in designs)
+        samples = (self.context.samples[self.task.models[m], design] for m, design in designs)
         if not (pair := self._pairs[models]):
             return rough
         if min(shares := [len(each) / each.seen for each in samples]) > SMALL_PART:
             return rough
-        if not (clouds := within(self.context, self.contest, pair.region(*at, shares), designs)):
+        if not (
+            nearest := datasets_within(self.context, self.task, pair.region(*at, shares), designs)
+        ):
             return rough
-        fine = Pair(*clouds).closer(at[0]).ratio(*at, 0, most)
+        fine = Pair(*nearest).zoom(at[0]).ratio(*at, 0, most)
         if rough.is_bound:
             return rough if fine is UNBOUNDED else fine
         is_no_better = fine.log_width > rough.log_width
@@ -194,14 +204,12 @@ class _Source:
 
 
 def _against_best(
-    dataset: Observed, alone: _Source, pooled: _Source | None, design: int, most: int
+    dataset: Observed, alone: _DesignPairs, pooled: _DesignPairs | None, design: int, most: int
 ) -> tuple[list[Estimate], bool]:
     """Each model against the likeliest, so that factors agree; and whether designs were pooled."""
-    context, contest = alone.context, alone.contest
-    singles = [context.once(density.singles)[dataset.name, s] for s in contest.view.statistics]
-    point, windows = (
-        a[..., 0] for a in context.observed(contest.view, [dataset], contest.models[0])
-    )
+    context, task = alone.context, alone.task
+    singles = [context.once(density.singles)[dataset.name, s] for s in task.view.statistics]
+    point, windows = (a[..., 0] for a in context.observed(task.view, [dataset], task.models[0]))
     windows[[each.kind == "density" for each in singles]] = np.nan
 
     @cache
@@ -211,18 +219,18 @@ def _against_best(
             return invert(found), is_pooled
         own = alone.ratio((first, second), at := (point, windows), 0, most)
         if most >= ROWS_IN_ALL // MOST_REFINED:
-            own = alone.refined((first, second), at, own, most)
+            own = alone.refine((first, second), at, own, most)
         shared = pooled.ratio((first, second), at, design, most) if pooled else UNBOUNDED
         return (shared, True) if _improves(shared, own) else (own, False)
 
     def promise(position: int) -> float:
-        estimates = [each.by_model[contest.models[position]].estimate for each in singles]
+        estimates = [each.by_model[task.models[position]].estimate for each in singles]
         return sum(math.log(each.low + 1e-300) for each in estimates)
 
-    best, *others = sorted(range(len(contest.models)), key=promise, reverse=True)
+    best, *others = sorted(range(len(task.models)), key=promise, reverse=True)
     for other in others:
         best = other if leaning(between(other, best)[0]) > 0 else best
-    found = [between(position, best) for position in range(len(contest.models))]
+    found = [between(position, best) for position in range(len(task.models))]
     return [ratio for ratio, _ in found], any(is_pooled for _, is_pooled in found)
 
 
@@ -231,14 +239,14 @@ def _improves(pooled: Estimate, own: Estimate) -> bool:
     return is_narrower and own.low <= pooled.value <= own.high
 
 
-def _noted(
-    context: AnalysisContext, contest: Contest, dataset: Observed, model: str, found: Estimate
+def _add_notes(
+    context: AnalysisContext, task: Classification, dataset: Observed, model: str, found: Estimate
 ) -> tuple[Estimate, tuple[Note, ...]]:
     if (found.low, found.high) == (0, math.inf):
         code = Code.OUTSIDE_ALL if found.has_reason(Code.OUTSIDE_ALL) else Code.FEW_COMPLETE
         return Estimate.refused(Note.reason(code)), ()
     estimate, notes = found, [Note.remark(Code.APPROXIMATE)]
-    singles = [context.once(density.singles)[dataset.name, s] for s in contest.view.statistics]
+    singles = [context.once(density.singles)[dataset.name, s] for s in task.view.statistics]
     bounded = {
         c.statistic: c.by_model[model] for c in singles if c.by_model[model].estimate.is_bound
     }

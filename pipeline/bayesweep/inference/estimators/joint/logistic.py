@@ -11,13 +11,13 @@ import numpy as np
 from scipy.special import expit
 
 from bayesweep.estimates.polynomials import quadratic
-
-# The precisions of normal priors on the intercept and the other terms. They keep a fit finite when
-# the models do not overlap, and are too weak to matter when they do.
-LOOSE, RIDGE = 1e-3, 0.05
-CLEAR = 3.3  # a z-score that chance gives once in a thousand tries
-LEADING = 8  # principal axes whose products are all terms; their number grows as the square
-MOST_ADDED = 10  # optional terms of each kind
+from bayesweep.inference.estimators.joint.settings import (
+    INTERCEPT_PRECISION,
+    LEADING,
+    MOST_ADDED,
+    TERM_PRECISION,
+    TERM_Z,
+)
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Logistic:
     ) -> "Logistic":
         from scipy.optimize import minimize
 
-        penalty = np.r_[LOOSE, np.full(terms.shape[1] - 1, RIDGE)]
+        penalty = np.r_[INTERCEPT_PRECISION, np.full(terms.shape[1] - 1, TERM_PRECISION)]
 
         def loss(beta: np.ndarray) -> tuple[float, np.ndarray]:
             odds = terms @ beta
@@ -57,7 +57,7 @@ class Logistic:
     def odds(self) -> np.ndarray:
         return self.terms @ self.coefficients
 
-    def tried(
+    def score_tests(
         self, others: np.ndarray, is_first: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """For each other term, Rao's score statistic, and the variance that it adds to the odds."""
@@ -95,8 +95,8 @@ def local_fit(
     plain, z = min(fits, key=lambda each: each[0].loss)
     added, unasked = [], 0.0  # and the squared bias from terms too slight to be added
     for optional in chain([marks], _optional_terms(z)):
-        scores, effects = plain.tried(optional, is_first, weights)
-        needed = np.argsort(-scores)[: min(np.sum(scores > CLEAR**2), MOST_ADDED)]
+        scores, effects = plain.score_tests(optional, is_first, weights)
+        needed = np.argsort(-scores)[: min(np.sum(scores > TERM_Z**2), MOST_ADDED)]
         added.append(optional[:, needed])
         if optional is not marks and len(rest := np.delete(scores, needed)):
             unasked += np.delete(effects, needed).sum() * max(rest.mean() - sharing.mean(), 0)

@@ -15,22 +15,27 @@ from bayesweep.estimates.scale import Scale
 from bayesweep.estimates.weights import effective_size
 from bayesweep.inference.estimators.joint.logistic import LocalFit, local_fit, term_count
 from bayesweep.inference.estimators.joint.relevance import differ, differences
+from bayesweep.inference.estimators.joint.settings import (
+    CHANCE_Z,
+    FEWEST_ALIKE,
+    FEWEST_IN_WINDOW,
+    FEWEST_ZOOMED,
+    GROWTH,
+    MOST_ERROR,
+    MOST_WORK,
+    NEAR_ROWS,
+    ROWS_PER_TERM,
+    SCALE_ROWS,
+    TAIL_START,
+    TAIL_Z,
+    UNUSUAL,
+    ZOOM,
+)
 
-SCALE_ROWS = 5000  # of each model
-UNUSUAL = 2.5  # beyond this normal score, the models' tails are compared too
-TAIL_START, TAIL_CLEAR = 0.3, 3.0  # in scores short of the observed one; and a z-score
-GROWTH = 2.5  # from one window to the next
-ROWS_PER_TERM, FEWEST_ROWS = 8, 300  # in the narrowest window
-MOST_WORK = 6e8  # rows times terms squared, in the widest: about a second
-NEAR_ROWS = 25_000  # at most, among which a bound is counted
-FEWEST_ALIKE = 5  # datasets of each model that score like the observed one; fewer give a bound
-MOST_ERROR = 1.2  # a greater standard error gives a bound
-CHANCE = 2.5  # standard errors by which two windows may differ before that counts as bias
-ZOOM, FEWEST_ZOOMED = 5, 3000  # a closer look keeps one dataset in so many, and at least so many
 UNBOUNDED = Estimate.refused(Note.reason(Code.FEW_COMPLETE))
 
 
-class Cloud(NamedTuple):
+class ModelDatasets(NamedTuple):
     """One model's datasets that have every statistic, in random order."""
 
     values: np.ndarray  # (statistic, dataset)
@@ -38,8 +43,10 @@ class Cloud(NamedTuple):
     sharing: int  # as in WeightedRows
     design: np.ndarray  # a number for each dataset's
 
-    def part(self, rows: np.ndarray) -> "Cloud":
-        return Cloud(self.values[:, rows], self.weights[rows], self.sharing, self.design[rows])
+    def part(self, rows: np.ndarray) -> "ModelDatasets":
+        return ModelDatasets(
+            self.values[:, rows], self.weights[rows], self.sharing, self.design[rows]
+        )
 
 
 def leaning(found: Estimate) -> float:
@@ -75,31 +82,34 @@ class Region(NamedTuple):
 
 
 class Pair:
-    def __init__(self, first: Cloud, second: Cloud) -> None:
-        self.clouds = both = first, second
+    def __init__(self, first: ModelDatasets, second: ModelDatasets) -> None:
+        self.datasets = both = first, second
         values, sizes = np.hstack([c.values for c in both]), [len(c.weights) for c in both]
         self.originals, self.is_first = values.T, np.repeat([True, False], sizes)
         self.weights = np.concatenate([c.weights / c.weights.mean() for c in both])
         self.sharing = np.repeat([c.sharing for c in both], sizes)
         self.design = np.concatenate([c.design for c in both])
         self.totals = [1 / c.weights.mean() for c in both]
-        heads = [c.values[:, :: len(c.weights) // SCALE_ROWS + 1] for c in both]
-        self.original_scale = self.scale = Scale.of(np.hstack(heads))
+        subsamples = [c.values[:, :: len(c.weights) // SCALE_ROWS + 1] for c in both]
+        self.original_scale = self.scale = Scale.of(np.hstack(subsamples))
         self.contrasts = Contrasts.of(first.values, second.values)
         if self.contrasts.found:
-            values, heads = self.contrasts(values), [self.contrasts(each) for each in heads]
-            self.scale = Scale.of(np.hstack(heads))
+            values, subsamples = (
+                self.contrasts(values),
+                [self.contrasts(each) for each in subsamples],
+            )
+            self.scale = Scale.of(np.hstack(subsamples))
         self.values = values.T
         self.scores = self.scale.scores(values).astype(np.float32)
         self.differences = differences(self.scores, self.is_first, self.weights * self.sharing)
-        self.places = [(s, s.scores(values).astype(np.float32)) for s in map(Scale.of, heads)]
+        self.places = [(s, s.scores(values).astype(np.float32)) for s in map(Scale.of, subsamples)]
 
     def ratio(self, point: np.ndarray, windows: np.ndarray, design: int, most: int) -> Estimate:
         """`windows` match the statistics that have probabilities, and are NaN for the others.
 
         No fit takes more than `most` datasets.
         """
-        original, point, is_blurred = self._placed(point, windows)
+        original, point, is_blurred = self._locate(point, windows)
         gaps = self.values[:, self.contrasts.replaced] - point[self.contrasts.replaced]
         if ((gaps > 0).all(axis=0) | (gaps < 0).all(axis=0)).any():
             return Estimate.refused(Note.reason(Code.OUTSIDE_ALL))
@@ -136,7 +146,7 @@ class Pair:
         )
         return _bounds(low - slack, high + slack, value)
 
-    def closer(self, point: np.ndarray) -> "Pair":
+    def zoom(self, point: np.ndarray) -> "Pair":
         """This pair, or its datasets near `point` if only those let contrasts be fitted well."""
         pair = best = self
         while (used := list(pair.contrasts.misfitted)) and len(pair.values) >= ZOOM * FEWEST_ZOOMED:
@@ -145,22 +155,22 @@ class Pair:
             near = _nearest(np.einsum("ij,ij->i", gaps, gaps), len(gaps) // ZOOM)
             is_first = pair.is_first[near]
             sides = near[is_first], near[~is_first] - pair.is_first.sum()
-            if min(map(len, sides)) < FEWEST_ROWS or len(near) > len(gaps) / 2:
+            if min(map(len, sides)) < FEWEST_IN_WINDOW or len(near) > len(gaps) / 2:
                 break
-            pair = Pair(*(c.part(rows) for c, rows in zip(pair.clouds, sides, strict=True)))
+            pair = Pair(*(c.part(rows) for c, rows in zip(pair.datasets, sides, strict=True)))
             best = pair if pair.contrasts.found else best
         return best
 
     def region(self, point: np.ndarray, windows: np.ndarray, shares: list[float]) -> Region:
         """The widest that holds no more than these shares of the two models' datasets."""
-        _, point, is_blurred = self._placed(point, windows)
+        _, point, is_blurred = self._locate(point, windows)
         used, distances = self._relevant(point, self.scale.scores(point[:, None])[0], is_blurred)
         sides = distances[self.is_first], distances[~self.is_first]
         reach = min(np.quantile(d, s) for d, s in zip(sides, shares, strict=True) if s < 1)
         scales = [scale for scale, _ in self.places]
         return Region(self.contrasts, scales, point, used, float(reach))
 
-    def _placed(self, point: np.ndarray, windows: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _locate(self, point: np.ndarray, windows: np.ndarray) -> tuple[np.ndarray, ...]:
         """The observed values, the same with their contrasts, and which of those say nothing."""
         original = self.original_scale.snapped(point[:, None], windows[:, :, None])[:, 0]
         return original, *self.contrasts.observed(original)
@@ -185,7 +195,7 @@ class Pair:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The statistics that matter, overall or nearby, and each dataset's distance in them."""
         squares, variances = self._tails(scores)
-        used = differ(self.differences) | (squares > TAIL_CLEAR**2 * variances)
+        used = differ(self.differences) | (squares > TAIL_Z**2 * variances)
         used[np.argmax(self.differences.max(axis=1) * ~is_blurred)] = True
         used = self.contrasts.sources(used & ~is_blurred)
         distances = _distances(self.places, point, used)
@@ -209,7 +219,7 @@ class Pair:
     ) -> Iterator[tuple[np.ndarray, LocalFit]]:
         """From the narrowest window outwards, until bias outweighs what more datasets can give."""
         terms = term_count(used.sum())
-        fewest = max(ROWS_PER_TERM * terms, FEWEST_ROWS)
+        fewest = max(ROWS_PER_TERM * terms, FEWEST_IN_WINDOW)
         widest = min(len(distances), max(most, fewest), MOST_WORK / terms**2)
         if widest < ROWS_PER_TERM * terms / 2:
             return
@@ -314,7 +324,7 @@ def _nearest(distances: np.ndarray, count: int) -> np.ndarray:
 
 def _squared_error(fit: LocalFit, narrower: list[LocalFit]) -> float:
     """A narrower window that disagrees beyond chance shows bias (Goldenshluger and Lepski 2011)."""
-    gaps = [abs(fit.value - n.value) - CHANCE * math.sqrt(n.variance + n.bias) for n in narrower]
+    gaps = [abs(fit.value - n.value) - CHANCE_Z * math.sqrt(n.variance + n.bias) for n in narrower]
     # The next narrower window shares this one's datasets, so the two should differ still less.
     drift = [
         (fit.value - last.value) ** 2 - Z**2 * abs(last.variance - fit.variance)

@@ -3,12 +3,13 @@
 import numpy as np
 
 from bayesweep.estimates.scale import RIDGE
-
-CLEAR = 3.7  # a z-score that chance gives once in 5,000 tries; each statistic has many tries
-FEWEST = 20  # datasets of each model, below which a z-score means little
-MOST_VALUES = 2**21  # of each model
-MOST_CROSSED = 16  # statistics; with more, only squares are multiplied by a third
-WHITENED_ROWS = 20_000
+from bayesweep.inference.estimators.joint.settings import (
+    FEWEST_DATASETS,
+    MOST_CROSSED,
+    MOST_VALUES,
+    RELEVANT_Z,
+    WHITENED_ROWS,
+)
 
 
 def differences(scores: np.ndarray, is_first: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -29,7 +30,7 @@ def differences(scores: np.ndarray, is_first: np.ndarray, weights: np.ndarray) -
 
 def _moments(scores: np.ndarray, is_first: np.ndarray, weights: np.ndarray) -> np.ndarray:
     count = scores.shape[1]
-    if min(is_first.sum(), (~is_first).sum()) < FEWEST:
+    if min(is_first.sum(), (~is_first).sum()) < FEWEST_DATASETS:
         return np.zeros((count, count + 2))
     means, variances, centre = [], [], scores.mean(axis=0)
     for own in (is_first, ~is_first):
@@ -47,7 +48,7 @@ def _moments(scores: np.ndarray, is_first: np.ndarray, weights: np.ndarray) -> n
 def _triples(scores: np.ndarray, is_first: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Less what the best of so many tries gains by chance. A third factor may be a square."""
     count = scores.shape[1]
-    if min(is_first.sum(), (~is_first).sum()) < FEWEST:
+    if min(is_first.sum(), (~is_first).sum()) < FEWEST_DATASETS:
         return np.zeros(count)
     first, second = np.triu_indices(count) if count <= MOST_CROSSED else [np.arange(count)] * 2
     means, variances = [], []
@@ -70,4 +71,4 @@ def _triples(scores: np.ndarray, is_first: np.ndarray, weights: np.ndarray) -> n
 
 
 def differ(squares: np.ndarray) -> np.ndarray:
-    return squares.max(axis=1) > CLEAR**2
+    return squares.max(axis=1) > RELEVANT_Z**2

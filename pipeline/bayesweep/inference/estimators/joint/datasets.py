@@ -7,15 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesweep.inference.context import AnalysisContext, View
-from bayesweep.inference.estimators.joint.pair import Cloud, Region
+from bayesweep.inference.estimators.joint.pair import ModelDatasets, Region
+from bayesweep.inference.estimators.joint.settings import FEWEST_DATASETS
 from bayesweep.inference.graph import Span, add_by_key, fold
 from bayesweep.inference.prior_rows import Design, PriorRows, WeightedRows
-from bayesweep.inference.samples import Sample, least, tickets
-
-FEWEST_ROWS = 20  # of each model
+from bayesweep.inference.samples import Sample, least, random_keys
 
 
-class Contest(NamedTuple):
+class Classification(NamedTuple):
     """Which models are to be told apart, and by what."""
 
     view: View
@@ -32,11 +31,11 @@ class Contest(NamedTuple):
         return values, places
 
 
-def sampled(
-    context: AnalysisContext, contest: Contest, position: int, designs: list[Design]
-) -> Cloud | None:
+def sample_datasets(
+    context: AnalysisContext, task: Classification, position: int, designs: list[Design]
+) -> ModelDatasets | None:
     """None with too few datasets, or where designs share them and so cannot be pooled."""
-    model = contest.models[position]
+    model = task.models[position]
     sharing = context.models[model].sharing
     if len(designs) > (1 if sharing else len(set(designs))):
         return None
@@ -44,49 +43,53 @@ def sampled(
     for design in designs:
         if (sample := context.samples.get((model, design))) is None:
             return None
-        own, places = contest.defined(position, rows := sample.rows)
-        if len(places) < FEWEST_ROWS:
+        own, places = task.defined(position, rows := sample.rows)
+        if len(places) < FEWEST_DATASETS:
             return None
         values.append(own)
         # Undefined datasets stay in the denominator.
         weights.append(rows.weights[places] / rows.weights[~rows.failed].sum())
     numbers = np.repeat(np.arange(len(designs)), [len(each) for each in weights])
-    return Cloud(np.hstack(values), np.concatenate(weights), sharing.get(designs[0]) or 1, numbers)
+    return ModelDatasets(
+        np.hstack(values), np.concatenate(weights), sharing.get(designs[0]) or 1, numbers
+    )
 
 
-def within(
+def datasets_within(
     context: AnalysisContext,
-    contest: Contest,
+    task: Classification,
     region: Region,
     designs: Sequence[tuple[int, Design]],
-) -> list[Cloud] | None:
+) -> list[ModelDatasets] | None:
     """From every stored row of the models at these positions. None with too few datasets."""
     graphs = {}
     for position, design in designs:
-        usable = context.models[model := contest.models[position]]
-        job = usable, contest, position, design, region, context.samples[model, design].size
-        graphs[position] = fold(_within, add_by_key, job, usable.spans)
-    found, clouds = context.compute(graphs), []
+        prior_rows = context.models[model := task.models[position]]
+        arguments = prior_rows, task, position, design, region, context.samples[model, design].size
+        graphs[position] = fold(_within, add_by_key, arguments, prior_rows.spans)
+    found, datasets = context.compute(graphs), []
     for position, design in designs:
-        if len(sample := found[position].get("sample", ())) < FEWEST_ROWS:
+        if len(sample := found[position].get("sample", ())) < FEWEST_DATASETS:
             return None
         weights = sample.rows.weights * sample.seen / len(sample) / found[position]["finished"]
         values = np.array([*sample.rows.statistics.values()])
-        sharing = context.models[contest.models[position]].sharing.get(design) or 1
-        clouds.append(Cloud(values, weights, sharing, np.zeros(len(sample), int)))
-    return clouds
+        sharing = context.models[task.models[position]].sharing.get(design) or 1
+        datasets.append(ModelDatasets(values, weights, sharing, np.zeros(len(sample), int)))
+    return datasets
 
 
-def _within(job: tuple[PriorRows, Contest, int, Design, Region, int], span: Span) -> dict:
-    usable, contest, position, design, region, size = job
+def _within(
+    arguments: tuple[PriorRows, Classification, int, Design, Region, int], span: Span
+) -> dict:
+    prior_rows, task, position, design, region, size = arguments
     found: dict[Hashable, object] = {}
-    for _, rows in usable.by_design(span, [design]):
-        values, places = contest.defined(position, rows)
+    for _, rows in prior_rows.by_design(span, [design]):
+        values, places = task.defined(position, rows)
         inside = np.flatnonzero(region.holds(values))
-        keys = tickets(span)[rows.row[places[inside]] - span[0]]
+        keys = random_keys(span)[rows.row[places[inside]] - span[0]]
         kept = least(keys, size)
         near = replace(rows, parameters={}, statistics={})[places[inside[kept]]]
-        near.statistics.update(zip(contest.view.statistics, values[:, inside[kept]], strict=True))
+        near.statistics.update(zip(task.view.statistics, values[:, inside[kept]], strict=True))
         found["sample"] = Sample(near, keys[kept], size, len(inside))
         found["finished"] = rows.weights[~rows.failed].sum()
     return found
