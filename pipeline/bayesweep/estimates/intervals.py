@@ -18,10 +18,12 @@ Logs = tuple[float, float, float]  # natural, of a value and the ends of its int
 
 
 def log(value: float) -> float:
+    """Return the natural log, which is -inf at zero."""
     return math.log(value) if value else -math.inf
 
 
 def exp(power: float) -> float:
+    """Return the exponential, which is infinite where it would overflow."""
     return math.inf if power > 709 else math.exp(power)  # the greatest float is exp(709.8)
 
 
@@ -37,6 +39,7 @@ class Totals:
 
     @classmethod
     def of(cls, weights: np.ndarray, failed: np.ndarray, sharing: int = 1) -> "Totals":
+        """Return the sums over some rows, of which `sharing` at a time share a draw."""
         sums = float(weights.sum()), sharing * float(np.square(weights).sum())
         return cls(len(weights), *sums, int(failed.sum()), float(weights[failed].sum()))
 
@@ -57,18 +60,22 @@ class Totals:
 
     @property
     def has_datasets(self) -> bool:
+        """Whether any row did not fail."""
         return self.failed_rows < self.rows
 
     @property
     def failed_share(self) -> float:
+        """The failed rows' share of the weight."""
         return self.failed_weight / self.weight
 
     @property
     def finished_weight(self) -> float:
+        """The weight of the rows that did not fail."""
         return self.weight - self.failed_weight
 
     @property
     def finished_draws(self) -> float:
+        """The effective number of the rows that did not fail."""
         return self.effective * (1 - self.failed_share)
 
 
@@ -92,7 +99,7 @@ class Estimate(NamedTuple):
 
     @classmethod
     def from_logs(cls, value: float, low: float, high: float, **rest: Any) -> "Estimate":
-        """For a likelihood that may be far beyond a float."""
+        """Return the estimate with these natural logs, which may be far beyond a float."""
         scale = next(filter(math.isfinite, (value, high, low, 0.0)))
         ends = exp(value - scale), exp(low - scale), exp(high - scale)
         return cls(*ends)._replace(log_scale=scale, **rest)
@@ -106,14 +113,17 @@ class Estimate(NamedTuple):
 
     @classmethod
     def at_most(cls, high: float) -> "Estimate":
+        """Return an upper bound, with no value."""
         return cls(math.nan, 0.0, high)
 
     @property
     def is_bound(self) -> bool:
+        """Whether there is no value, but at most bounds."""
         return math.isnan(self.value)
 
     @property
     def is_zero(self) -> bool:
+        """Whether the likelihood is known to be exactly zero."""
         return self.high == 0
 
     @property
@@ -123,6 +133,7 @@ class Estimate(NamedTuple):
 
     @property
     def logs(self) -> Logs:
+        """The natural logs of the value and its ends."""
         value, low, high = (log(each) + self.log_scale for each in self[:3])
         return value, low, high
 
@@ -148,6 +159,7 @@ class Estimate(NamedTuple):
 
     @property
     def widened_logs(self) -> Logs:
+        """The natural logs of the value, and of the ends that allow for failed rows."""
         value, low, high = self.logs
         return value, low + log(self.floor), high + log(self.ceiling)
 
@@ -156,6 +168,7 @@ class Estimate(NamedTuple):
         return self.reason is not None and self.reason.code in codes
 
     def scaled(self, factor: float) -> "Estimate":
+        """Return this estimate times a constant."""
         value, low, high = (each * factor for each in self[:3])
         return self._replace(value=value, low=low, high=high)
 
@@ -171,6 +184,8 @@ ZERO = Estimate(0.0, 0.0, 0.0)  # of data that a model cannot give
 
 
 class Ratio(NamedTuple):
+    """A Bayes factor as the tables give it, with how far it is from being settled."""
+
     value: float  # NaN for a bound
     low: float
     high: float
@@ -180,7 +195,7 @@ class Ratio(NamedTuple):
 
 
 def probability(weight: float, squares: float, totals: Totals) -> Estimate:
-    """The share of the finished rows in a window, with Jeffreys' interval at its effective size.
+    """Return the share of the finished rows in a window, with Jeffreys' interval.
 
     Brown, Cai and DasGupta (2001, Statistical Science 16, 101) show that it holds at small counts.
     """

@@ -10,7 +10,7 @@ SPREAD_ROWS = 2000
 
 
 def spreads(values: np.ndarray) -> np.ndarray:
-    """A robust sd of each column; infinite for a constant, which dividing then removes."""
+    """Return a robust sd of each column. A constant's is infinite, so dividing removes it."""
     some = values[:: len(values) // SPREAD_ROWS + 1].clip(-HUGE, HUGE)
     least, low, high, most = np.quantile(some, [0, 0.1, 0.9, 1], axis=0)
     spread = np.where(high > low, (high - low) / 2.56, most - least)
@@ -18,6 +18,7 @@ def spreads(values: np.ndarray) -> np.ndarray:
 
 
 def compress_outliers(values: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """Return standardised values, whose distance beyond `REACH` counts by its log."""
     with np.errstate(over="ignore"):
         z = ((values.clip(-HUGE, HUGE) - centre) / spread).clip(-1e6, 1e6)
     far = np.abs(z) > REACH
@@ -26,7 +27,7 @@ def compress_outliers(values: np.ndarray, centre: np.ndarray, spread: np.ndarray
 
 
 def whitening(z: np.ndarray) -> np.ndarray:
-    """Onto the principal axes, widest first. A column that others determine adds no axis."""
+    """Return a matrix onto the principal axes, widest first, with none for a redundant column."""
     centred = z - z.mean(axis=0)
     variances, axes = np.linalg.eigh(centred.T @ centred / len(z))
     kept = np.flatnonzero(variances > 1e-7 * variances.max(initial=1e-9))[::-1]
@@ -34,6 +35,6 @@ def whitening(z: np.ndarray) -> np.ndarray:
 
 
 def quadratic(z: np.ndarray, crossed: int = MOST_CROSSED) -> np.ndarray:
-    """1, the columns, their squares, and the products of the first few."""
+    """Return a quadratic's terms: 1, the columns, their squares, and the first few's products."""
     first, second = np.triu_indices(min(z.shape[1], crossed), 1)
     return np.column_stack([np.ones(len(z)), z, z**2 / 2, z[:, first] * z[:, second] / 2])

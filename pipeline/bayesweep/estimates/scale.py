@@ -15,7 +15,7 @@ FAR = 30.0  # the score of anything further out
 
 @dataclass(frozen=True)
 class Scale:
-    """Turns each statistic into normal scores, then removes the correlations between them."""
+    """A map that turns each statistic into normal scores, then removes their correlations."""
 
     knots: list[np.ndarray]  # for each statistic: values, and their scores
     atoms: list[np.ndarray]
@@ -24,7 +24,7 @@ class Scale:
 
     @classmethod
     def of(cls, values: np.ndarray) -> "Scale":
-        """`values` is shaped (statistic, dataset), and holds no NaN."""
+        """Fit a scale to `values`, which are shaped (statistic, dataset) and hold no NaN."""
         knots, atoms = map(list, zip(*map(_knots, values), strict=True))
         scores = np.clip(_scores(values, knots), -5, 5)
         centre = scores.mean(axis=0)
@@ -34,15 +34,15 @@ class Scale:
         return cls(knots, atoms, centre, axes / np.sqrt(np.abs(variances) + RIDGE) @ axes.T)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        """Positions, shaped (dataset, statistic)."""
+        """Return uncorrelated positions, shaped (dataset, statistic)."""
         return ((_scores(values, self.knots) - self.centre) @ self.whitening).astype(np.float32)
 
     def scores(self, values: np.ndarray) -> np.ndarray:
-        """With their correlations left in."""
+        """Return normal scores, shaped (dataset, statistic), with their correlations left in."""
         return _scores(values, self.knots)
 
     def snapped(self, values: np.ndarray, windows: np.ndarray) -> np.ndarray:
-        """A value typed with few digits stands for a heavy one in its window."""
+        """Return the values, each moved onto any heavy value that lies in its window."""
         values = values.copy()
         for column, (low, high), atoms in zip(values, windows, self.atoms, strict=True):
             for atom in atoms:
@@ -60,6 +60,7 @@ def _scores(values: np.ndarray, knots: list[np.ndarray]) -> np.ndarray:
 
 
 def _knots(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return one statistic's values with their normal scores, and its heavy values."""
     ordered = np.sort(np.clip(values, -HUGE, HUGE))
     count = len(ordered)
     at = np.unique(ordered[np.r_[0, (LEVELS * count).astype(int), -1]])

@@ -16,7 +16,7 @@ KNOTS = 384  # of each of the two kinds
 
 @dataclass(frozen=True)
 class Shape:
-    """A statistic is continuous (perhaps with `atoms`), on a lattice, or otherwise `discrete`.
+    """The kind of a statistic: continuous (perhaps with `atoms`), a lattice, or else `discrete`.
 
     This lays out bins and curves. How an observed value is matched depends on its neighbours.
     """
@@ -31,18 +31,21 @@ class Shape:
 
     @property
     def empty(self) -> bool:
+        """Whether the statistic has no finite value."""
         return not len(self.edges)
 
     def tolerance(self, value: float) -> float:
+        """Return how far rounding may have moved a value."""
         return float(_tolerance(np.asarray(value), self.spread, self.discrete))
 
     def nearest_step(self, value: float) -> float:
+        """Return the lattice point that is nearest to a value."""
         steps = (value - self.low) / self.step
         return self.low + round(steps) * self.step if abs(steps) < 2**53 else value
 
 
 def find_shape(pilot: np.ndarray, extremes: np.ndarray, rows: int) -> Shape:
-    """The shape shown by a random sample of the values and by each chunk's least and greatest."""
+    """Return the shape that a random sample of the values and each chunk's extremes show."""
     pilot = pilot[np.abs(pilot) < HUGE]
     unseen = np.setdiff1d(extremes[np.abs(extremes) < HUGE], pilot)
     ordered = np.sort(np.concatenate([pilot, unseen]))
@@ -68,7 +71,7 @@ def find_shape(pilot: np.ndarray, extremes: np.ndarray, rows: int) -> Shape:
 
 
 def _tolerance(values: np.ndarray, spread: float, discrete: bool) -> np.ndarray:
-    """How far rounding may have moved each value. It never reaches a share of the spread."""
+    """Return how far rounding may have moved each value. It never reaches a share of the spread."""
     if not spread:
         return NOISE * np.abs(values)
     if discrete:  # a difference of two proportions can miss zero
@@ -77,7 +80,7 @@ def _tolerance(values: np.ndarray, spread: float, discrete: bool) -> np.ndarray:
 
 
 def _without_noise(values: np.ndarray) -> np.ndarray:
-    """Sorted values, keeping one of each group that differs by rounding alone."""
+    """Return sorted values, keeping one of each group that differs by rounding alone."""
     if np.array_equal(values, np.rint(values)):
         return values
     inner = values[len(values) // 10], values[-1 - len(values) // 10]
@@ -88,7 +91,7 @@ def _without_noise(values: np.ndarray) -> np.ndarray:
 
 
 def _lattice_step(distinct: np.ndarray) -> float:
-    """The spacing of the regular lattice that holds all these values, or 0."""
+    """Return the spacing of the regular lattice that holds all these values, or 0."""
     if len(distinct) < 4:
         return 0.0
     gaps = np.diff(distinct)
@@ -107,7 +110,7 @@ def _lattice_step(distinct: np.ndarray) -> float:
 
 
 def _lattice_edges(ordered: np.ndarray, step: float, rows: int) -> np.ndarray:
-    """Edges half way between lattice points, so that no bin splits one."""
+    """Return edges half way between lattice points, so that no bin splits one."""
     low = ordered[0]
     last = np.rint((ordered[-1] - low) / step)
     if last < MAX_LATTICE_BINS:
@@ -119,7 +122,7 @@ def _lattice_edges(ordered: np.ndarray, step: float, rows: int) -> np.ndarray:
 
 
 def _knots(ordered: np.ndarray, rows: int) -> np.ndarray:
-    """Quantiles, and knots spaced as 1 / sqrt(density), which resolve tails and valleys."""
+    """Return quantiles, and knots spaced as 1 / sqrt(density), which resolve tails and valleys."""
     count = min(KNOTS, len(ordered))
     quantiles = ordered[np.linspace(0, len(ordered) - 1, count).astype(np.int64)]
     distance = np.concatenate([[0], np.cumsum(np.sqrt(np.diff(ordered)))])
@@ -130,7 +133,7 @@ def _knots(ordered: np.ndarray, rows: int) -> np.ndarray:
 
 
 def rounding_of(value: float, digits: int = 3) -> float:
-    """Half a unit of the last digit typed, taking at least this many digits as significant."""
+    """Return half a unit of the last digit typed, taking at least `digits` as significant."""
     if value == round(value):
         return 0.0
     typed = Decimal(repr(float(value)))

@@ -19,6 +19,8 @@ DIMENSIONS = "chain", "draw", "observed"  # a parameter of such a name gets an u
 
 @dataclass(frozen=True)
 class WeightedDraws:
+    """A posterior as weighted values of its parameters, with draws from its prior."""
+
     parameters: Mapping[str, np.ndarray]  # those that vary; words are text or objects
     weights: np.ndarray
     prior: Mapping[str, np.ndarray]  # values of each, to set the posterior beside
@@ -30,10 +32,11 @@ class WeightedDraws:
 
     @property
     def effective(self) -> float:
+        """The number of independent draws that these are worth."""
         return Weights(self.weights).effective
 
     def summaries(self) -> Iterator[tuple]:
-        """Name, mean, sd, low, median, high, the prior's sd, effective draws, coverage and note.
+        """Yield each parameter's row for the table of posteriors, from its name on.
 
         A parameter made of words gets a row for each word, whose mean is its probability.
         """
@@ -56,15 +59,20 @@ class WeightedDraws:
                 yield f"{name}={word}", *moments, *[np.nan] * 3, spread, *trust
 
     def words(self, name: str) -> list[str]:
+        """Return the words that a parameter takes, in its prior or its posterior."""
         return list(dict.fromkeys([*self.prior[name].tolist(), *self.parameters[name].tolist()]))
 
     def tree(self, draws: int) -> "xr.DataTree":
+        """Return `dataset` as the posterior group of an ArviZ tree."""
         import xarray as xr
 
         return xr.DataTree.from_dict({"posterior": self.dataset(draws)})
 
     def dataset(self, draws: int) -> "xr.Dataset":
-        """Equally weighted draws, as ArviZ expects them. They repeat rows, in random order."""
+        """Return equally weighted draws, as ArviZ expects them.
+
+        They repeat rows, in random order.
+        """
         import xarray as xr
 
         chains = next(each for each in (CHAINS, 2, 1) if draws % each == 0)
@@ -81,7 +89,7 @@ class WeightedDraws:
 
 
 def _variables(columns: Mapping[str, np.ndarray]) -> Iterator[tuple[str, tuple]]:
-    """A vector's elements, such as rates[0] and rates[1], become one variable."""
+    """Yield xarray's variables. Elements such as rates[0] and rates[1] become one."""
     rest = dict(columns)
     for name in (each.removesuffix("[0]") for each in columns if each.endswith("[0]")):
         own = list(takewhile(rest.__contains__, (f"{name}[{k}]" for k in count())))

@@ -61,6 +61,8 @@ class Likelihood:
 
 
 class Factor(NamedTuple):
+    """The Bayes factor of one model over another, with its notes."""
+
     model: str
     against: str
     ratio: Ratio
@@ -70,6 +72,8 @@ class Factor(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
+    """One estimator's likelihoods of one observed value, under every model."""
+
     observed: str
     statistic: str
     estimator: str
@@ -82,14 +86,17 @@ class Comparison:
 
     @property
     def key(self) -> tuple[str, str]:
+        """The observed dataset and the statistic."""
         return self.observed, self.statistic
 
     @property
     def is_approximate(self) -> bool:
+        """Whether any likelihood comes from a classifier."""
         return any(each.is_approximate for each in self.by_model.values())
 
     @property
     def fits_no_model(self) -> bool:
+        """Whether the observed value is atypical of every model."""
         return all(each.p_value < ATYPICAL for each in self.by_model.values())
 
     @property
@@ -99,9 +106,11 @@ class Comparison:
         return all(each.constant is not None and not each.estimate.is_bound for each in sides)
 
     def ratio(self, model: str, against: str) -> Ratio:
+        """Return one model's likelihood over another's."""
         return ratio(*estimates_to_divide(self.by_model[model], self.by_model[against]))
 
     def factors(self) -> Iterator[Factor]:
+        """Yield the factor of each ordered pair of models."""
         shared = [*self.notes, Note.remark(Code.UNLIKE_ALL)] if self.fits_no_model else self.notes
         for (model, top), (against, bottom) in permutations(self.by_model.items(), 2):
             notes = [*collect([*top.notes, *bottom.notes]), *shared]
@@ -117,7 +126,7 @@ class Comparison:
 
 
 def estimates_to_divide(top: Likelihood, bottom: Likelihood) -> tuple[Estimate, Estimate]:
-    """Where both models always give the observed value, neither likelihood is in doubt."""
+    """Return both estimates, taken as sure where both models always give the observed value."""
     first, second = top.estimate, bottom.estimate
     if _same_constant(top, bottom) and not (first.is_bound or second.is_bound):
         return first._replace(low=first.value), second._replace(low=second.value)

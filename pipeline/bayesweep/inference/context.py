@@ -39,10 +39,11 @@ class View:
 
     @property
     def label(self) -> str:
+        """The statistics' names, as one text."""
         return ", ".join(self.statistics)
 
     def values(self, columns: Mapping[str, Any]) -> np.ndarray:
-        """Shaped (statistic, dataset)."""
+        """Return these statistics of the columns, shaped (statistic, dataset)."""
         values = np.array([columns[name] for name in self.statistics], float)
         for column, grid in zip(values, self.grids, strict=True):
             if grid:
@@ -50,18 +51,20 @@ class View:
         return values
 
     def restored(self, values: np.ndarray) -> np.ndarray:
-        """In the statistics' own units. They run along the last axis."""
+        """Return values in the statistics' own units. Statistics run along the last axis."""
         width, offset = np.transpose([grid or (1, 0) for grid in self.grids])
         return (values + offset) * width
 
     def defined(self, rows: WeightedRows) -> tuple[np.ndarray, np.ndarray]:
-        """The values of the rows that have them all, and where those rows are."""
+        """Return the values of the rows that have them all, and where those rows are."""
         values = self.values(rows.statistics)
         places = np.flatnonzero(~np.isnan(values).any(axis=0))
         return (values if len(places) == len(rows) else values[:, places]), places
 
 
 class AnalysisContext:
+    """A request and the stored rows that answer it, with whatever has been computed of them."""
+
     def __init__(
         self,
         models: Mapping[str, PriorRows],
@@ -76,28 +79,33 @@ class AnalysisContext:
     def of(
         cls, store: Simulations, request: ComparisonRequest, scheduler: Scheduler = None
     ) -> "AnalysisContext":
+        """Check a request against a store, and find the rows of each model that count."""
         return cls(prior_rows_of(store, request, scheduler), request, scheduler)
 
     def once(self, step: Callable[["AnalysisContext"], T]) -> T:
+        """Return what a step gives for this context, running it only the first time."""
         if step not in self.memo:
             self.memo[step] = step(self)
         return self.memo[step]
 
     @cached_property
     def counts(self) -> Counts:
+        """Each model's histograms, and its counts around the observed values."""
         return count(self.models, self.request, self.scheduler)
 
     def meetings(self) -> Iterator[tuple[Observed, str, dict[str, Meeting]]]:
-        """Each observed dataset and statistic, with the models that have datasets to meet it."""
+        """Yield each observed dataset and statistic, with the models that have datasets for it."""
         by_name = {dataset.name: dataset for dataset in self.request.observed}
         for (name, statistic), meetings in self.counts.meetings.items():
             yield by_name[name], statistic, meetings
 
     def compute(self, graphs: Mapping[Any, Any]) -> dict[Any, Any]:
+        """Run Dask graphs on this context's scheduler, and return their results by key."""
         return compute(graphs, self.scheduler) if graphs else {}
 
     @cached_property
     def samples(self) -> dict[tuple[str, Design], Sample]:
+        """A random sample of the rows of each model and design, small enough for memory."""
         designs = {
             model: dict.fromkeys([EVERY_DESIGN, *map(prior_rows.design_of, self.request.observed)])
             for model, prior_rows in self.models.items()
@@ -111,7 +119,10 @@ class AnalysisContext:
         return {(m, design): each for m in found for design, each in found[m].items()}
 
     def view(self, statistics: Sequence[str], dataset: Observed | None = None) -> View:
-        """Observed values a whole number of windows apart share a view."""
+        """Return a view of these statistics, whose windows are centred on the dataset's values.
+
+        Observed values a whole number of windows apart share a view.
+        """
         grids = []
         for name in statistics:
             width = self.request.spec(name).resolution
@@ -120,14 +131,14 @@ class AnalysisContext:
         return View(tuple(statistics), tuple(grids))
 
     def own_view(self, model: str, dataset: Observed) -> View:
-        """Of all the observed statistics that the model gives."""
+        """Return a view of all the observed statistics that the model gives."""
         given = [name for name in self.models[model].statistics if name in dataset.values]
         return self.view(given, dataset)
 
     def observed(
         self, view: View, datasets: Sequence[Observed], model: str
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Values (statistic, dataset) and the windows that match them (statistic, 2, dataset).
+        """Return values (statistic, dataset) and their matching windows (statistic, 2, dataset).
 
         A window is NaN where nothing but a density meets the value.
         """

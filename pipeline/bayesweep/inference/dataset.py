@@ -12,7 +12,7 @@ from bayesweep.store.outputs import Sparse
 
 
 def evidence_arrays(findings: Findings) -> tuple[xr.Dataset, dict[str, Sparse]]:
-    """Curves by (model, statistic), and likelihoods and factors by their tables' labels."""
+    """Return the curves by (model, statistic), and the tables' numbers as sparse arrays."""
     likelihoods, factors = findings.likelihoods, findings.factors
     effective = {model: each.effective for model, each in findings.overviews.items()}
     models = list({**effective, **findings.request.selected_trialwise})
@@ -56,7 +56,7 @@ def _curves(findings: Findings, models: list[str], statistics: list[str]) -> dic
 
 
 def _points(curve: Curve) -> tuple[np.ndarray, np.ndarray]:
-    """Among probabilities, a point mass is one more point. Among densities it has no height."""
+    """Return a curve's points. A point mass is one among probabilities, but not among densities."""
     if curve.kind != "probability" or not curve.point_masses:
         return curve.x, curve.y
     heights = dict(zip(curve.x.tolist(), curve.y.tolist(), strict=True)) | curve.point_masses
@@ -67,7 +67,7 @@ def _points(curve: Curve) -> tuple[np.ndarray, np.ndarray]:
 def _spread(
     table: pd.DataFrame, name: str, dimensions: list[str], labels: dict[str, list[str]]
 ) -> dict[str, Sparse]:
-    """A table's estimate and its interval."""
+    """Return a table's estimate and the ends of its interval as three sparse arrays."""
     places = {each: pd.Index(labels[each]).get_indexer(table[each]) for each in dimensions}
     columns = {name: name, f"{name}_low": "low", f"{name}_high": "high"}
     return {array: Sparse(places, table[column].to_numpy()) for array, column in columns.items()}

@@ -23,7 +23,7 @@ DECISIVE = 100  # on the scale of Jeffreys (1961)
 
 @dataclass(frozen=True)
 class Findings:
-    """Tables have `notes` as tuples, which `report.notes.join_notes` words for a reader."""
+    """Every comparison, table and check of one request. Tables hold `notes` as tuples of Notes."""
 
     request: ComparisonRequest
     comparisons: Sequence[Comparison]
@@ -39,10 +39,11 @@ class Findings:
 
     @cached_property
     def group(self) -> pd.DataFrame:
+        """The table of random-effects model selection."""
         return group_table(self.comparisons, self.context)
 
     def series(self, statistic: str, estimator: str) -> list[Comparison]:
-        """Of every observed dataset that has the statistic."""
+        """Return an estimator's comparisons of one statistic, for each dataset that has it."""
         return [c for c in self.comparisons if (c.statistic, c.estimator) == (statistic, estimator)]
 
     def finish(self, *, thorough: bool) -> None:
@@ -51,11 +52,12 @@ class Findings:
         self.checks.finish(thorough=thorough)
 
     def label(self, statistic: str) -> str:
+        """Return the name that readers see for a statistic."""
         return label_of(statistic, self.request.specs)
 
     @cached_property
     def observed_values(self) -> dict[str, list[float]]:
-        """By statistic."""
+        """The observed datasets' values, by statistic."""
         values: dict[str, list[float]] = {}
         for dataset in self.request.observed:
             for name, value in dataset.values.items():
@@ -64,10 +66,12 @@ class Findings:
 
     @cached_property
     def has_several_datasets(self) -> bool:
+        """Whether more than one observed dataset was compared."""
         return len({each.observed for each in self.comparisons}) > 1
 
 
 def find(context: AnalysisContext) -> Findings:
+    """Run every estimator, and make the tables of their comparisons."""
     counts = context.counts
     comparisons = []
     for name, estimator in ESTIMATORS.items():
@@ -104,7 +108,7 @@ def find(context: AnalysisContext) -> Findings:
 
 
 def is_settled(context: AnalysisContext, ratio: float) -> bool:
-    """Whether each factor's interval is within `ratio` either way, or is a decisive bound.
+    """Return whether each factor's interval is within `ratio` either way, or is a decisive bound.
 
     What more draws cannot mend is left aside: a constant statistic, an impossible observed value,
     a design that was not simulated, and the widening for failed rows. So is whatever weighs

@@ -26,7 +26,7 @@ def fold(
     arguments: Any,
     spans: Sequence[Span],
 ) -> Any:
-    """The delayed merge of `visit(arguments, span)` over the spans, of which there must be some.
+    """Return the delayed merge of `visit(arguments, span)` over one or more spans.
 
     The tree depends on the spans alone, so sums round alike under every scheduler.
     """
@@ -42,7 +42,7 @@ def fold(
 
 
 def compute(graphs: Mapping[str, Any], scheduler: Scheduler) -> dict[str, Any]:
-    """Never on a client that merely happens to be the default."""
+    """Run graphs on this client or in threads, never on a client that is merely the default."""
     with Callback(pretask=_show_share):  # which only threads call
         results = dask.compute(
             *graphs.values(), scheduler=scheduler or "threads", optimize_graph=False
@@ -52,13 +52,14 @@ def compute(graphs: Mapping[str, Any], scheduler: Scheduler) -> dict[str, Any]:
 
 
 def add_by_key(first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, Any]:
+    """Merge two dictionaries, adding the values of the keys that both have."""
     return first | {
         key: first[key] + each if key in first else each for key, each in second.items()
     }
 
 
 class Opaque:
-    """Dask takes dataclasses and containers apart in search of tasks. This it leaves whole."""
+    """A wrapper that stops Dask from taking a value apart in search of tasks."""
 
     def __init__(self, value: Any) -> None:
         self.value = value

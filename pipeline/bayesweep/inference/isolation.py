@@ -22,6 +22,8 @@ NEIGHBOURS = 5  # one would be noisy, and many would blur a thin ridge
 
 
 class Isolation(NamedTuple):
+    """The result of testing one observed dataset's statistics together against one model."""
+
     p_value: float = math.nan
     is_outside: bool = False  # more isolated than every dataset that it was set against
 
@@ -34,7 +36,7 @@ def isolations(
     datasets: Sequence[Observed],
     groups: int,
 ) -> list[Isolation]:
-    """How many of the model's datasets are as isolated as each observed one.
+    """Return the share of the model's datasets that are as isolated as each observed one.
 
     Isolation is the distance to the nearest reference datasets. The calibration datasets are
     measured just as the observed ones are, which makes the p-value exact (a conformal one:
@@ -73,7 +75,7 @@ def isolations(
 def _with_best_fit(
     context: AnalysisContext, model: str, view: View, dataset: Observed, p_value: float
 ) -> float:
-    """The lesser p-value of the two tests, allowing for there being two (Šidák 1967)."""
+    """Return the lesser p-value of the two tests, allowing for there being two (Šidák 1967)."""
     found = context.once(first_posteriors).get((dataset.name, model))
     if not (found and found.best_fit and set(found.statistics) == set(view.statistics)):
         return p_value
@@ -81,21 +83,21 @@ def _with_best_fit(
 
 
 def _likely(places: np.ndarray, weights: np.ndarray, most: int) -> np.ndarray:
-    """A sample without replacement, in proportion to the weights."""
+    """Return a sample without replacement, in proportion to the weights."""
     keys = np.random.default_rng(0).exponential(size=len(places)) / weights[places]
     count = int(np.clip(len(places) * Weights(weights[places]).efficiency, FEWEST_ROWS // 2, most))
     return places[least(keys, count)]
 
 
 def _isolation(points: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """The mean squared distance to the nearest of the known points."""
+    """Return the mean squared distance to the nearest of the known points."""
     blocks = (_squared_distances(points[i : i + 256], known) for i in range(0, len(points), 256))
     nearest = [np.partition(each, NEIGHBOURS)[:, :NEIGHBOURS].mean(axis=1) for each in blocks]
     return np.concatenate(nearest)
 
 
 def _squared_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Shaped (point, other)."""
+    """Return squared distances, shaped (point, other)."""
     squares = points @ (-2 * others.T)
     squares += np.einsum("ij,ij->i", others, others)
     squares += np.einsum("ij,ij->i", points, points)[:, None]

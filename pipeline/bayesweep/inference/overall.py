@@ -19,7 +19,7 @@ ASSUMPTION = Note.remark(Code.ONE_MODEL_ASSUMED)
 
 
 def across_datasets(comparisons: Iterable[Comparison]) -> list[list[Comparison]]:
-    """Each estimator's likelihoods of each statistic that several observed datasets have."""
+    """Group the comparisons by statistic and estimator, where several datasets have one."""
     by_statistic = defaultdict(list)
     for comparison in comparisons:
         if comparison.weighs != Weighs.TAIL:
@@ -28,7 +28,7 @@ def across_datasets(comparisons: Iterable[Comparison]) -> list[list[Comparison]]
 
 
 def overall_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
-    """Natural logs of the factors' products: the fixed-effects analysis of Stephan et al. 2009."""
+    """Return the summed log factors: the fixed-effects analysis of Stephan et al. (2009)."""
     rows = [
         (
             example,
@@ -58,6 +58,7 @@ def inherited_notes(likelihoods: list[Likelihood]) -> list[Note]:
 
 
 def _sum_factors(group: list[Comparison], model: str, against: str) -> tuple:
+    """Return one pair's summed log factor, its ends, the datasets on each side, and notes."""
     ratios = [each.ratio(model, against).logs for each in group]
     favour_model = sum(value > 0 or low > 0 for value, low, _ in ratios)
     favour_against = sum(value < 0 or high < 0 for value, _, high in ratios)
@@ -87,7 +88,7 @@ def _why_no_sum(group: list[Comparison], model: str, against: str) -> Iterator[N
 
 
 def _margin(group: list[Comparison], lower: str, higher: str) -> float:
-    """How far the sum falls if one model's likelihoods are lower and the other's higher.
+    """Return how far the sum falls if one model's likelihoods are lower and the other's higher.
 
     Likelihoods that come from the same draws share their errors, which therefore add in full.
     The errors of separate draws are independent, and add in quadrature.

@@ -12,7 +12,7 @@ from bayesweep.inference.prior_rows import PriorRows
 
 
 class Extent(NamedTuple):
-    """Of a statistic's finite values. The first three are NaN if it has none."""
+    """The range of a statistic's finite values. The first three are NaN if it has none."""
 
     low: float
     median: float  # to within a bin
@@ -22,17 +22,21 @@ class Extent(NamedTuple):
 
 @dataclass(frozen=True)
 class Overview:
+    """One model's rows, and the extent of each of its statistics."""
+
     prior_rows: PriorRows
     totals: Totals
     extents: dict[str, Extent]  # by statistic; none if no row counts
 
     @classmethod
     def of(cls, prior_rows: PriorRows, histograms: dict[str, Histogram]) -> "Overview":
+        """Return the overview that a model's histograms give."""
         totals = next((each.totals for each in histograms.values()), Totals())
         return cls(prior_rows, totals, {name: _extent(each) for name, each in histograms.items()})
 
     @property
     def effective(self) -> float:
+        """The number of equally weighted rows that the model's are worth."""
         return self.totals.effective
 
 

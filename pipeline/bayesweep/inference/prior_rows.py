@@ -49,6 +49,7 @@ class WeightedRows:
         )
 
     def grouped(self, designs: Collection[Design]) -> Iterator[tuple[Design, "WeightedRows"]]:
+        """Yield each of these designs that has rows here, with those rows."""
         if EVERY_DESIGN in designs and len(self):
             yield EVERY_DESIGN, self
         for names in dict.fromkeys(tuple(dict(design)) for design in designs if design):
@@ -79,7 +80,7 @@ class PriorRows:
 
     @property
     def spans(self) -> list[Span]:
-        """Each design costs time in each span, so spans grow with the designs, within memory."""
+        """The ranges of rows to read at once. Each design costs time in each, so they grow."""
         layout, chunk = self.simulations.models[self.model], self.simulations.span_rows
         most = MAX_SPAN_VALUES // (len(layout.statistics) + len(layout.parameters) + 1)
         step = chunk * max(min(self.designs * SPAN_ROWS_PER_DESIGN, most) // chunk, 1)
@@ -87,11 +88,12 @@ class PriorRows:
 
     @property
     def planned_rows(self) -> int:
+        """The rows that the model will have when the run has finished."""
         return self.simulations.models[self.model].rows
 
     @property
     def has_named_statistics(self) -> bool:
-        """Until a model has given a dataset, it may yet give any statistic."""
+        """Whether the model has given a dataset. Until then it may give any statistic."""
         return bool(self.simulations.models[self.model].statistics)
 
     @property
@@ -107,7 +109,7 @@ class PriorRows:
         return None
 
     def design_of(self, observed: Observed) -> Design:
-        """A `match` parameter that the model lacks does not narrow its rows."""
+        """Return a dataset's design as stored, less any `match` parameter that the model lacks."""
         layout = self.simulations.models[self.model]
         return tuple(
             (name, _stored(value, layout.labels.get(name)))
@@ -116,17 +118,18 @@ class PriorRows:
         )
 
     def draws_of(self, design: Design) -> Design:
-        """Designs have draws of their own, unless the model's points all share Sobol's."""
+        """Return a key for a design's draws: its own, unless all points share Sobol's."""
         return EVERY_DESIGN if self.sharing else design
 
     def by_design(
         self, span: Span, designs: Collection[Design]
     ) -> Iterator[tuple[Design, WeightedRows]]:
-        """The span's rows of each of these designs that has any."""
+        """Yield the span's rows of each of these designs that has any."""
         for design, rows in self.read(span).grouped(designs):
             yield design, replace(rows, sharing=self.sharing.get(design) or 1)
 
     def read(self, span: Span) -> WeightedRows:
+        """Read a span's rows, weighted for their points and for any new prior."""
         rows = self.simulations.read(self.model, *span)
         weights = np.ones(len(rows.status))
         if self.point_weights is not None:
@@ -142,7 +145,7 @@ class PriorRows:
 def prior_rows_of(
     simulations: Simulations, request: ComparisonRequest, scheduler: Scheduler = None
 ) -> dict[str, PriorRows]:
-    """For each selected model. Refuses a question that the run cannot answer."""
+    """Return each selected model's usable rows. Refuse a request that the run cannot answer."""
     request.check(simulations.models)
     statistics = request.selected_statistics(simulations.models)
     models = {}
@@ -208,7 +211,7 @@ def _count_points(prior_rows: PriorRows, span: Span) -> np.ndarray:
 
 
 def _stored(value: Any, labels: Any) -> float:
-    """The number that the store holds for a parameter's value; inf for one it cannot hold."""
+    """Return the store's number for a parameter's value, or inf for one that it cannot hold."""
     if labels is not None:
         if isinstance(value, str) and value in labels:  # the usual case, and far the fastest
             return float(labels.index(value))

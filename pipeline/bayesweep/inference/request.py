@@ -20,6 +20,8 @@ Priors = Mapping[str, Mapping[str, Prior]]  # by model, then by parameter
 
 @dataclass(frozen=True)
 class ComparisonRequest:
+    """The observed datasets, models, statistics and priors that are to be compared."""
+
     observed: Sequence[Observed] = ()
     specs: Mapping[str, StatisticSpec] = field(default_factory=dict)
     priors: Priors = field(default_factory=dict)  # as simulated
@@ -37,19 +39,21 @@ class ComparisonRequest:
     cautions: Sequence[str] = ()  # that hold for the whole run
 
     def reweighting(self, model: str) -> Reweighting | None:
+        """Return the change from a model's simulated prior to its new one, if it has one."""
         return Reweighting.of(self.priors.get(model, {}), self.new_priors.get(model, {}))
 
     def prior_of(self, model: str) -> JointPrior:
-        """The one that the results are under."""
+        """Return the prior that a model's results are under."""
         simulated = JointPrior.of(self.priors.get(model, {}))
         return simulated.with_priors(self.new_priors.get(model, {}))
 
     def weight_of(self, model: str) -> float:
+        """Return a model's prior weight."""
         return self.weights.get(model, 1.0)
 
     @property
     def selected_trialwise(self) -> dict[str, TrialwiseModel]:
-        """A choice of statistics leaves the trials out, unless it names a response."""
+        """The trialwise models to compare: none if the chosen statistics name no response."""
         names = self.trialwise if self.models is None else self.models
         models = {name: self.trialwise[name] for name in names if name in self.trialwise}
         return models if self.statistics is None or self._responses & {*self.statistics} else {}
@@ -59,9 +63,11 @@ class ComparisonRequest:
         return {name for each in self.trialwise.values() for name in each.responses}
 
     def spec(self, statistic: str) -> StatisticSpec:
+        """Return the study's settings for a statistic."""
         return spec_of(statistic, self.specs)
 
     def selected_models(self, layouts: Mapping[str, ModelLayout]) -> list[str]:
+        """Return the chosen models that have prior rows, and refuse unknown names."""
         if self.models is None:
             return list(layouts)
         if not self.models:
@@ -71,6 +77,7 @@ class ComparisonRequest:
         return [name for name in dict.fromkeys(self.models) if name in layouts]
 
     def selected_statistics(self, layouts: Mapping[str, ModelLayout]) -> list[str]:
+        """Return the chosen statistics, with an array as its elements. Refuse unknown names."""
         given = _statistics_of([layouts[model] for model in self.selected_models(layouts)])
         if self.statistics is None or not (given or self.trialwise):
             return given
@@ -92,7 +99,10 @@ class ComparisonRequest:
         default: bool | Sequence[str],
         layouts: Mapping[str, ModelLayout],
     ) -> "ComparisonRequest":
-        """The study's `default` list quietly loses what is not selected. One asked for may not."""
+        """Return this request with the statistics to weigh together.
+
+        The study's `default` list quietly loses what is not selected. One asked for may not.
+        """
         if asked is None or isinstance(asked, bool):
             return replace(self, joint=default if asked is None else asked)
         names = [asked] if isinstance(asked, str) else asked
@@ -108,7 +118,7 @@ class ComparisonRequest:
         return replace(self, joint=names)
 
     def joint_statistics(self, layouts: Mapping[str, ModelLayout]) -> list[str] | None:
-        """Those that are listed; None stands for all that the models share."""
+        """Return those listed under `joint`, or None for all that the models share."""
         if isinstance(self.joint, bool):
             return None
         selected, listed = self.selected_statistics(layouts), set(self.joint)
@@ -153,7 +163,7 @@ class ComparisonRequest:
 
 
 def label_of(statistic: str, specs: Mapping[str, StatisticSpec]) -> str:
-    """An element of an array borrows the array's label."""
+    """Return a statistic's label, or its name. An array's element borrows the array's label."""
     if (own := specs.get(statistic)) and own.label:
         return own.label
     for name in arrays_around(statistic):

@@ -37,14 +37,14 @@ class Sample:
 
 
 def least(keys: np.ndarray, count: int) -> np.ndarray:
-    """Where the least keys are, in their order. Ties go to the earlier."""
+    """Return where the least keys are, in their order. Ties go to the earlier."""
     limit = np.partition(keys, count)[count] if len(keys) > count else np.inf
     places = np.flatnonzero(keys <= limit)
     return places[np.argsort(keys[places], kind="stable")[:count]]
 
 
 def random_keys(span: Span) -> np.ndarray:
-    """A uniform number for each row, the same in every pass."""
+    """Return a uniform number for each row, the same in every pass."""
     return np.random.default_rng([0x5A3B1E, span[0]]).random(span[1] - span[0])
 
 

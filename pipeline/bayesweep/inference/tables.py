@@ -16,6 +16,7 @@ NEGLIGIBLE = 0.02  # rivals that have only a bound count as nothing, if it is th
 
 
 def factor_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
+    """Return a row for each comparison and ordered pair of models."""
     rows = [
         (
             each,
@@ -28,6 +29,7 @@ def factor_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
 
 
 def likelihood_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
+    """Return a row for each likelihood that is absolute, and not given as a log."""
     rows = [
         (each, (*each.key, each.estimator, model, each.kind, *found.widened, found.datasets, notes))
         for each in comparisons
@@ -39,6 +41,7 @@ def likelihood_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
 
 
 def log_evidence_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
+    """Return a row for each likelihood that is given as a log."""
     rows = [
         (each, (*each.key, each.estimator, model, *own.estimate.widened_logs, notes))
         for each in comparisons
@@ -52,7 +55,7 @@ def log_evidence_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
 def probability_table(
     comparisons: Iterable[Comparison], weight_of: Callable[[str], float]
 ) -> pd.DataFrame:
-    """From prior probabilities in proportion to the models' weights."""
+    """Return the models' posterior probabilities, from priors in proportion to their weights."""
     rows = [
         (each, (*each.key, each.estimator, model, *_probability(each, model, weight_of)))
         for each in comparisons
@@ -65,14 +68,14 @@ def probability_table(
 def table_of(
     rows: Iterable[tuple[Comparison, tuple]], names: list[str], numbers: list[str], rest: list[str]
 ) -> pd.DataFrame:
-    """Each row comes with the comparison that says by what route it was found."""
+    """Return the rows as a table, with columns on the estimator of each one's comparison."""
     cells = [(*row, each.weighs, each.is_approximate) for each, row in rows]
     table = pd.DataFrame(cells, columns=[*names, *numbers, *rest, *_ESTIMATOR])
     return table.astype(dict.fromkeys(numbers, float) | {"weighs": int, "approximate": bool})
 
 
 def leading(table: pd.DataFrame, *among: Weighs) -> pd.DataFrame:
-    """The rows of one estimator: of those `among`, the first that weighs most of the data."""
+    """Return the rows of the first estimator, of those `among`, that weighs most of the data."""
     rows = table[table.weighs.isin(among or list(Weighs))]
     return rows[rows.estimator.isin(rows.nsmallest(1, "weighs").estimator)]
 
@@ -80,6 +83,7 @@ def leading(table: pd.DataFrame, *among: Weighs) -> pd.DataFrame:
 def _probability(
     comparison: Comparison, model: str, weight_of: Callable[[str], float]
 ) -> tuple[float, float, float]:
+    """Return a model's posterior probability and its ends. Rivals' bounds may leave it NaN."""
     odds = {m: math.log(weight_of(m)) - math.log(weight_of(model)) for m in comparison.by_model}
     ratios = (
         [log + odds[m] for log in comparison.ratio(m, model).logs] for m in odds if m != model

@@ -15,7 +15,7 @@ CLEAR = 3  # where the evidence stops being "weak"
 
 @dataclass(frozen=True)
 class Verdict:
-    """On one statistic, `model` is favoured over `against`, if `log_low` is above 0."""
+    """The interval of one statistic's factor. It favours `model` if `log_low` is above 0."""
 
     statistic: str
     model: str
@@ -25,10 +25,12 @@ class Verdict:
 
     @property
     def is_clear(self) -> bool:
+        """Whether even the cautious end is more than weak evidence."""
         return self.log_low >= math.log(CLEAR)
 
     @property
     def grade(self) -> str:
+        """The strength of the evidence in words, which hold for the whole interval."""
         low, high = (
             next(word for least, word in GRADES if end >= math.log(least))
             for end in (self.log_low, self.log_high)
@@ -39,26 +41,26 @@ class Verdict:
 
 
 def leaders(rows: pd.DataFrame) -> list[Verdict]:
-    """For each statistic of each observed dataset, the best model against its closest rival."""
+    """Return the best model against its closest rival, for each dataset and statistic."""
     keys = [name for name in ("observed", "statistic") if name in rows]
     closest = rows.loc[rows.groupby([*keys, "model"], sort=False).log_low.idxmin()]
     return _verdicts(closest.loc[closest.groupby(keys, sort=False).log_low.idxmax()])
 
 
 def comparable(rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows among those models that have a factor, or a bound on one, if any have."""
+    """Return the rows among those models that have a factor, or a bound on one, if any have."""
     models = rows.model[(rows.log_low > -math.inf) | (rows.log_high < math.inf)]
     return rows[rows.model.isin(models) & rows.against.isin(models)] if len(models) else rows
 
 
 def losers(rows: pd.DataFrame) -> list[Verdict]:
-    """For each statistic, each model that is clearly beaten, with the one that beats it most."""
+    """Return each statistic's clearly beaten models, each with the one that beats it most."""
     worst = rows.loc[rows.groupby(["statistic", "against"], sort=False).log_low.idxmax()]
     return [verdict for verdict in _verdicts(worst) if verdict.is_clear]
 
 
 def opposed(rows: pd.DataFrame) -> pd.DataFrame:
-    """Single statistics that clearly go against an approximate factor of several together."""
+    """Return the single statistics that clearly go against an approximate joint factor."""
     joint, single = leading(rows, *TOGETHER), leading(rows, Weighs.STATISTIC)
     pairs = joint[(joint.log_low > 0) & joint.approximate][["model", "against"]].drop_duplicates()
     return pairs.merge(single[single.log_high <= -math.log(CLEAR)])

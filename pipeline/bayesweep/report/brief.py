@@ -26,7 +26,7 @@ MONTE_CARLO = "Brackets hold 95% Monte Carlo intervals."
 
 
 def brief_text(findings: Findings, rest: str) -> str:
-    """`rest` says where everything else is."""
+    """Return the finding, a table and cautions on one screen. `rest` says where all else is."""
     warnings = list(_cautions(findings))
     after = [line for each in warnings[:MOST_CAUTIONS] for line in wrapped(each, "Caution: ", 3)]
     if others := len(warnings[MOST_CAUTIONS:]):
@@ -60,7 +60,7 @@ def _answer(findings: Findings) -> list[list[str]]:
 
 
 def _models(findings: Findings, rows: pd.DataFrame) -> tuple[ResultTable, str]:
-    """The best model, and then its closest rivals."""
+    """Return a table of the best model and its closest rivals, and how to read it."""
     best = leaders(comparable(rows))[0].model
     own = findings.probabilities.merge(rows[["observed", "statistic", "estimator"]].head(1))
     chances = {
@@ -84,7 +84,7 @@ def _models(findings: Findings, rows: pd.DataFrame) -> tuple[ResultTable, str]:
 
 
 def _statistics(findings: Findings, rows: pd.DataFrame) -> tuple[ResultTable, str]:
-    """The most telling first."""
+    """Return a table of the statistics, the most telling first, and how to read it."""
     keys = ["observed", "statistic"]
     closest = rows.loc[rows.groupby([*keys, "model"], sort=False).log_low.idxmin()]
     best = closest.loc[closest.groupby(keys, sort=False).log_low.idxmax()]
@@ -123,7 +123,7 @@ def _group(findings: Findings) -> tuple[ResultTable, str]:
 
 
 def _cautions(findings: Findings) -> Iterator[str]:
-    """Those that would change what the user does, the gravest first."""
+    """Yield the cautions that would change what the user does, the gravest first."""
     yield from check_text.misfits(findings)
     yield from cautions(findings)
     yield from group_text.unmatched(findings)
@@ -155,7 +155,7 @@ def _on_best(findings: Findings, rows: pd.DataFrame, best: str) -> Iterator[str]
 
 
 def _short(name: str, most: int = LONGEST_NAME) -> str:
-    """Both ends are kept, since long names tend to differ at one of them."""
+    """Shorten a name in its middle, since long names tend to differ at an end."""
     name, half = one_line(name), (most - 1) // 2
     return name if len(name) <= most else f"{name[:half]}…{name[-half:]}"
 

@@ -21,7 +21,7 @@ FIT_GUIDE = (
 
 
 def misfits(findings: Findings) -> list[str]:
-    """Warnings, where what was observed is atypical of every model."""
+    """Return warnings, where what was observed is atypical of every model."""
     fit = findings.checks.fit
     several, warnings = fit.observed.nunique() > 1, []
     if len(unlike := unlike_all(fit)):
@@ -43,7 +43,7 @@ def misfits(findings: Findings) -> list[str]:
 
 
 def posterior_cautions(findings: Findings) -> list[str]:
-    """Each once for a model, with the observed datasets that it concerns."""
+    """Return each note on a model's posteriors once, with the datasets that it concerns."""
     concerned: dict[tuple[str, Note], dict[str, None]] = {}
     for row in findings.checks.posteriors.table.itertuples():
         for note in row.notes:
@@ -57,7 +57,7 @@ def posterior_cautions(findings: Findings) -> list[str]:
 
 
 def fit_lines(findings: Findings) -> list[str]:
-    """One for each model that has been tested."""
+    """Return a line on the fit of each model that has been tested."""
     several = findings.checks.fit.observed.nunique() > 1
     return [
         f"{model}: {_fit_of_many(rows) if several else _fit_of_one(rows, findings)}."
@@ -90,6 +90,7 @@ def _fit_of_many(rows: pd.DataFrame) -> str:
 
 
 def recovery_sentence(recovery: Recovery) -> str:
+    """Return how often the classifier names the right model."""
     models = list(recovery.confusion.index)
     rates = [f"{model} {percent(recovery.confusion.at[model, model])}" for model in models]
     return (
@@ -100,7 +101,7 @@ def recovery_sentence(recovery: Recovery) -> str:
 
 
 def sensitivity_sentence(findings: Findings) -> str:
-    """Empty where no model has a prior."""
+    """Return whether a prior decides some factor, or nothing where no model has a prior."""
     if findings.checks.sensitivity.empty:
         return ""
     turned = reversals(findings.checks.sensitivity)
@@ -118,7 +119,7 @@ def sensitivity_sentence(findings: Findings) -> str:
 
 
 def posterior_lines(findings: Findings) -> list[str]:
-    """One for each model, for the first observed dataset that has any."""
+    """Return a line on each model's parameters, for the first dataset that has any."""
     table, lines = findings.checks.posteriors.table, []
     shown = table[table.observed.isin(table.observed[:1]) & table["mean"].notna()]
     for model, rows in shown.groupby("model", sort=False):

@@ -18,6 +18,7 @@ _RULED = box.Box("    \n    \n -- \n" + "    \n" * 5, ascii=True)  # one rule, u
 
 
 def section(heading: str, items: list[str]) -> list[str]:
+    """Return a heading and its list as lines, or none if the list is empty."""
     lines = [line for item in items for line in wrapped(item, "- ")]
     return wrapped(heading) + lines if lines else []
 
@@ -25,7 +26,11 @@ def section(heading: str, items: list[str]) -> list[str]:
 def drawn_table(
     table: ResultTable, whole: str, with_notes: bool = True, is_tight: bool = False
 ) -> list[list[str]]:
-    """`is_tight` saves room by setting the headings over the intervals."""
+    """Return a table's lines, and then those of its footnotes.
+
+    `whole` says where any other rows are. `is_tight` saves room by setting the headings over the
+    intervals.
+    """
     drawn = rich.table.Table(box=_RULED, show_edge=False, padding=0)
     drawn.add_column(table.subject, overflow="fold")  # cut short, two names could look alike
     for heading in table.headings:
@@ -58,10 +63,12 @@ def _after(cell: Cell, with_notes: bool) -> str:
 
 
 def one_line(text: str) -> str:
+    """Return the text as one printable line."""
     return " ".join(printable(text).split())
 
 
 def wrapped(text: str, lead: str = "", most: int | None = None) -> list[str]:
+    """Return a paragraph as lines that hang from `lead`, cut off after `most`."""
     indent = " " * len(lead)
     return textwrap.wrap(
         one_line(text),

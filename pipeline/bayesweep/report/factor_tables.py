@@ -40,6 +40,8 @@ WHOLE = {
 
 @dataclass(frozen=True)
 class Cell:
+    """A number and its interval, as text."""
+
     value: str = ""
     interval: str = ""
     footnote: int | None = None
@@ -48,6 +50,8 @@ class Cell:
 
 @dataclass
 class ResultTable:
+    """Rows of cells under titles, with footnotes, for the terminal or the page to draw."""
+
     subject: str  # what a row is
     headings: list[str]
     groups: dict[str, list[tuple[str, list[Cell]]]] = field(default_factory=dict)
@@ -59,9 +63,11 @@ class ResultTable:
         return sum(map(len, self.groups.values()))
 
     def add(self, title: str, name: str, *cells: Cell) -> None:
+        """Add a row under a title."""
         self.groups.setdefault(title, []).append((name, list(cells)))
 
     def footnote(self, notes: tuple[Note, ...]) -> int | None:
+        """Return the number of the footnote with these notes, or None if all have been said."""
         note = word_all(each for each in notes if each not in self.said)
         return self.footnotes.setdefault(note, len(self.footnotes) + 1) if note else None
 
@@ -81,16 +87,17 @@ def cautions(findings: Findings) -> list[str]:
 
 
 def is_open(factors: pd.DataFrame) -> pd.Series:
-    """Which factors are bounds or unknown. One that is exactly zero or infinite is neither."""
+    """Return which factors are bounds or unknown. An exact zero or infinity is neither."""
     return factors.log_value.isna() & (factors.log_low < factors.log_high)
 
 
 def joint_first(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows with those that weigh more than one statistic first."""
     return rows.iloc[rows.weighs.clip(upper=Weighs.STATISTIC).argsort(kind="stable")]
 
 
 def factor_table(findings: Findings, most: int) -> ResultTable:
-    """A row has the model first that its Bayes factor leans to. Joint factors lead."""
+    """Return the factors, joint ones first. A row starts with the model that it leans to."""
     factors, key = findings.factors, ["observed", "statistic", "model", "against"]
     is_tail = factors.weighs == Weighs.TAIL
     asides = list(factors.estimator[is_tail].unique())
@@ -114,6 +121,7 @@ def factor_table(findings: Findings, most: int) -> ResultTable:
 
 
 def overall_table(findings: Findings, rows: pd.DataFrame, most: int) -> ResultTable:
+    """Return the summed log factors, with how many datasets lean each way."""
     headings = ["Summed log factor", "Lean each way"]
     table, shown = _pairs(findings, rows, headings, most)
     table.said = [*table.said, ASSUMPTION]
@@ -126,7 +134,7 @@ def overall_table(findings: Findings, rows: pd.DataFrame, most: int) -> ResultTa
 
 
 def likelihood_table(findings: Findings, most: int) -> ResultTable:
-    """For observed values that no two models share, and for evidence that is given as logs."""
+    """Return the log evidence if there is any, or else the likelihoods."""
     in_logs = len(findings.log_evidence) > 0
     rows = findings.log_evidence if in_logs else findings.likelihoods
     headings = ["Log evidence" if in_logs else "Likelihood"]
@@ -147,7 +155,7 @@ def likelihood_table(findings: Findings, most: int) -> ResultTable:
 
 
 def title_of(row: Any, findings: Findings) -> str:
-    """With the statistic's name, since two may share a label; likewise a second estimator's."""
+    """Return a row's title: its label, its statistic's name, and any second estimator's."""
     label = findings.label(row.statistic)
     if row.weighs in WHOLE:
         label = f"{WHOLE[row.weighs].title}: {row.statistic}"
@@ -160,7 +168,7 @@ def title_of(row: Any, findings: Findings) -> str:
 def _pairs(
     findings: Findings, rows: pd.DataFrame, headings: list[str], most: int
 ) -> tuple[ResultTable, pd.DataFrame]:
-    """An empty table, and the first rows for it: no part of a group, unless it is the only one."""
+    """Return an empty table and its first rows: no part of a group, unless it is the only one."""
     group = [name for name in ("observed", "statistic", "estimator") if name in rows]
     rows = _one_way(joint_first(rows), group)
     if len(rows) > most:
@@ -173,7 +181,7 @@ def _pairs(
 
 
 def _one_way(rows: pd.DataFrame, group: list[str]) -> pd.DataFrame:
-    """Of each pair's two rows, the one that leans to `model`; the first, if neither does."""
+    """Keep the one of each pair's two rows that leans to `model`, or the first if neither does."""
     value, low, high = rows[LOGS].to_numpy().T
     # A bound reads best as "more than", whichever side of 1 it lies.
     side = np.isfinite(low).astype(float) - np.isfinite(high)

@@ -14,7 +14,7 @@ from bayesweep.wording import number
 
 
 def disagreements(findings: Findings) -> list[str]:
-    """Where a statistic alone clearly favours the model that the joint factor is against."""
+    """Return sentences on single statistics that clearly go against the joint factor."""
     several = findings.has_several_datasets
     found = opposed(findings.overall if several else findings.factors)
     opening = "Summed over the observed datasets, the" if several else "The"
@@ -27,12 +27,14 @@ def disagreements(findings: Findings) -> list[str]:
 
 
 def probability_heading(findings: Findings) -> str:
+    """Return the words that introduce the models' probabilities."""
     rows = leading(findings.probabilities)
     source = " from the approximate joint factors" if rows.approximate.any() else ""
     return f"Posterior probabilities{source}, {prior_odds(findings)}:"
 
 
 def prior_odds(findings: Findings) -> str:
+    """Return a clause on the prior weights that the probabilities start from."""
     weights = {m: findings.request.weight_of(m) for m in findings.probabilities.model.unique()}
     if len(set(weights.values())) < 2:
         return "if the models were equally likely before"
@@ -41,7 +43,7 @@ def prior_odds(findings: Findings) -> str:
 
 
 def probability_lines(findings: Findings) -> list[str]:
-    """From the joint evidence, or from the only statistic. One for each observed dataset."""
+    """Return a line of probabilities for each dataset, from joint evidence or a sole statistic."""
     rows = leading(findings.probabilities)
     if rows.statistic[rows.weighs == Weighs.STATISTIC].nunique() > 1:
         return []
@@ -57,6 +59,7 @@ def probability_lines(findings: Findings) -> list[str]:
 
 
 def probability_text(row: Any) -> str:
+    """Return a probability and its interval as text, or a bound where that says more."""
     if row.low >= 0.999:
         return "> 0.999"
     if row.high < LEAST:

@@ -23,7 +23,7 @@ Words = tuple[str, list[str]]  # a headline, and the points that support it
 
 
 def words(findings: Findings) -> Words:
-    """There must be factors."""
+    """Return the headline and the points that support it. There must be factors."""
     if findings.has_several_datasets:
         return _several_datasets(findings)
     headline, points = _words(findings, findings.factors)
@@ -51,7 +51,7 @@ def _several_datasets(findings: Findings) -> Words:
 
 
 def _words(findings: Findings, rows: pd.DataFrame) -> Words:
-    """What weighs most of the data leads, and the single statistics follow."""
+    """Return the words for what weighs most of the data, and then for the single statistics."""
     whole, single = leading(rows, *TOGETHER), leading(rows, Weighs.STATISTIC)
     if len(single) and whole.statistic.nunique() != 1:
         return _in_words(findings, single)
@@ -65,7 +65,7 @@ def _words(findings: Findings, rows: pd.DataFrame) -> Words:
 
 
 def _in_words(findings: Findings, rows: pd.DataFrame) -> Words:
-    """`rows` have a factor's ends, as logs, for each statistic and ordered pair of models."""
+    """Return the words for single statistics, from the log ends of each ordered pair's factor."""
     found, many_models = leaders(rows), rows.model.nunique() > 2
     clear = [each for each in found if each.is_clear]
     beaten = losers(rows) if many_models else []
@@ -91,7 +91,7 @@ def _in_words(findings: Findings, rows: pd.DataFrame) -> Words:
 
 
 def _points(findings: Findings, found: list[Verdict], side: str, rivals: bool = True) -> list[str]:
-    """A line for each model on that side of the verdicts, its strongest evidence first."""
+    """Return a line for each model on that side of the verdicts, strongest evidence first."""
     by_model: dict[str, list[str]] = {}
     for each in sorted(found, key=lambda each: -each.log_low):
         rival = (

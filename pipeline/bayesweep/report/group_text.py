@@ -36,14 +36,14 @@ GUIDE = (
 
 
 def noun(findings: Findings) -> str:
-    """What the observed datasets are known to be."""
+    """Return the word for an observed dataset: "participant", where it is known to be one."""
     are_people = any(each.group or TRIALS in each.design for each in findings.request.observed)
     are_people |= any(each.weighs == Weighs.TRIALS for each in findings.comparisons)
     return "participant" if are_people else "observed dataset"
 
 
 def leaders(findings: Findings) -> list[Any]:
-    """For each statistic of the leading estimator, the row of everyone's most frequent model.
+    """Return the row of everyone's most frequent model, for each leading statistic.
 
     If models that never gave the data leave its lead open, the row is of the result without them.
     """
@@ -62,13 +62,14 @@ def leaders(findings: Findings) -> list[Any]:
 
 
 def of_everyone(findings: Findings, leader: Any) -> pd.DataFrame:
-    """Every model's row of the result that `leader` leads."""
+    """Return every model's row of the result that `leader` leads."""
     rows = findings.group
     is_same = (rows.statistic == leader.statistic) & (rows.estimator == leader.estimator)
     return rows[is_same & (rows.group == leader.group)]
 
 
 def headline(findings: Findings) -> str:
+    """Return a sentence on which model is the most frequent, and how sure that is."""
     row, *others = found = leaders(findings)
     among = f"Among {row.datasets:,} {noun(findings)}s"
     if row.left_out:
@@ -96,10 +97,12 @@ def headline(findings: Findings) -> str:
 
 
 def weighed(row: Any, findings: Findings) -> str:
+    """Return the words for the data that a row weighs."""
     return WHOLE[row.weighs].scope if row.weighs in WHOLE else quoted(row.statistic, findings)
 
 
 def sameness(findings: Findings) -> list[str]:
+    """Return sentences on whether the groups share their frequencies."""
     everyone = leading(findings.group[findings.group.group == EVERYONE])
     rows = list(
         everyone.dropna(subset="same_frequencies")
@@ -115,7 +118,7 @@ def sameness(findings: Findings) -> list[str]:
 
 
 def unmatched(findings: Findings) -> list[str]:
-    """Why the headline leaves out some models."""
+    """Return why the headline leaves out some models."""
     return [
         f"No row of {listed(row.left_out, MOST_NAMED)} gave the responses of some participants. "
         "That may be bad luck, so the evidence there is unknown, not zero. A lapse rate would give "
@@ -126,7 +129,7 @@ def unmatched(findings: Findings) -> list[str]:
 
 
 def sole_deciders(findings: Findings, most: int = MOST_NAMED) -> list[str]:
-    """Only a sum whose interval clearly favours one model has decided anything."""
+    """Return sentences on the datasets without which a clear sum would favour another model."""
     sums = verdicts.leaders(leading(findings.overall))
     decided = {each.statistic: each.model for each in sums if each.is_clear}
     return [
@@ -140,6 +143,7 @@ def sole_deciders(findings: Findings, most: int = MOST_NAMED) -> list[str]:
 
 
 def unfitted(findings: Findings, most: int) -> list[str]:
+    """Return sentences that name the datasets that no model fits."""
     fit = findings.checks.fit
     names = {
         quoted(str(statistic), findings): list(rows.observed.unique())
@@ -154,7 +158,7 @@ def _named(names: list[str], most: int) -> str:
 
 
 def group_table(findings: Findings, rows: pd.DataFrame, most: int) -> ResultTable:
-    """The most frequent model first. A result is shown whole, or else left out."""
+    """Return the group results, the most frequent model first. Each is whole or left out."""
     table = ResultTable("model", list(HEADINGS.values()), said=standing_caveats(findings))
     for _, own in joint_first(rows).groupby(["estimator", "statistic", "group"], sort=False):
         if table.left_out or 0 < len(table) > most - len(own):
@@ -172,7 +176,7 @@ def group_table(findings: Findings, rows: pd.DataFrame, most: int) -> ResultTabl
 
 
 def by_participant(findings: Findings, row: Any) -> pd.DataFrame:
-    """Those least in favour of the row's model come first, and so does that model."""
+    """Return each dataset's model probabilities, those least for the row's model first."""
     shares = individual_probabilities(
         findings.series(row.statistic, row.estimator), findings.request.weight_of
     )
@@ -183,7 +187,7 @@ def by_participant(findings: Findings, row: Any) -> pd.DataFrame:
 def participant_table(
     findings: Findings, row: Any, most: int, models: int | None = None
 ) -> ResultTable:
-    """A probability that rests on a bound is given as its range alone."""
+    """Return `by_participant` as a table. What rests on a bound is given as a range alone."""
     shares = by_participant(findings, row).iloc[:, :models]
     rows = findings.probabilities
     rows = rows[(rows.statistic == row.statistic) & (rows.estimator == row.estimator)]
@@ -197,4 +201,5 @@ def participant_table(
 
 
 def share_of(row: Any, name: str) -> tuple[str, str]:
+    """Return one of a row's probabilities and its interval, as text."""
     return share(*(getattr(row, name + end) for end in ("", "_low", "_high")))

@@ -14,7 +14,7 @@ MAX_STATISTICS = 12  # of one model, so that a few models fit a screen
 
 
 def overview_lines(findings: Findings) -> list[tuple[str, list[str]]]:
-    """For each model, a sentence on its rows and a line for each statistic."""
+    """Return a sentence on each model's rows, and a line for each of its statistics."""
     return [
         (_rows(each), _statistics(each, findings))
         if each.extents

@@ -39,6 +39,7 @@ SECTIONS: list[Any] = [
 
 
 def page(subject: Subject) -> str:
+    """Return the whole report as HTML."""
     order = list(SECTIONS)
     if not subject.observed:  # the sweep is then the result
         order.insert(order.index(densities), order.pop(order.index(sweeps)))

@@ -7,6 +7,7 @@ from bayesweep.report.text import percent, printable
 
 
 def recovery_text(recovered: Recovered) -> str:
+    """Return tables of how well the models and their parameters were recovered."""
     chosen, blocks = recovered.models, []
     if len(recovered.compared) > 1:
         counts = recovered.confusion.astype(int).rename_axis(index=None, columns=None)

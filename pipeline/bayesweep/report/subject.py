@@ -20,6 +20,8 @@ Context = dict[str, Any]  # what a section's template is given
 
 @dataclass(frozen=True)
 class Picture:
+    """A figure, ready to be embedded in the page."""
+
     address: str
     description: str  # for readers who cannot see it, and the name that it is saved under
     width: int  # pixels
@@ -27,6 +29,7 @@ class Picture:
 
     @classmethod
     def of(cls, figure: Figure, description: str) -> "Picture":
+        """Render a figure as SVG."""
         width, height = (round(100 * side) for side in figure.get_size_inches())
         return cls(svg_address(figure), description, width, height)
 
@@ -44,6 +47,8 @@ class Panel:
 
 @dataclass(frozen=True)
 class Subject:
+    """The run that a report is about, with its findings."""
+
     folder: RunFolder
     spec: StudySpec
     store: Simulations
@@ -53,15 +58,19 @@ class Subject:
 
     @property
     def name(self) -> str:
+        """The name of the run's folder."""
         return self.folder.path.resolve().name
 
     @property
     def observed(self) -> Sequence[Observed]:
+        """The observed datasets."""
         return self.findings.request.observed
 
     @cached_property
     def adaptive(self) -> dict[str, AdaptiveModel]:
+        """The models that were fitted in rounds, by name."""
         return read_adaptive(self.folder)
 
     def label(self, statistic: str) -> str:
+        """Return the name that readers see for a statistic."""
         return self.findings.label(statistic)

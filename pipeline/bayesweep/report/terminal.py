@@ -19,7 +19,7 @@ ACROSS = 4  # models whose probabilities fit side by side
 
 
 def evidence_text(findings: Findings, checks: bool = False) -> str:
-    """The factors and the fit, or what there is to say of a study that has neither.
+    """Return the factors and the fit, or what there is to say of a study that has neither.
 
     `checks` adds those that take longer: recovery, sensitivity and posteriors.
     """
@@ -52,7 +52,7 @@ def evidence_text(findings: Findings, checks: bool = False) -> str:
 
 
 def _group(findings: Findings, is_many: bool) -> list[list[str]]:
-    """Of many datasets, only the leading estimator's results, and no footnotes on the sums."""
+    """Return the group's blocks of text. Many datasets get only the leading estimator's."""
     group, overall, most = findings.group, findings.overall, MAX_ROWS
     if is_many:
         group, overall, most = leading(group), leading(overall), SHORT
@@ -109,6 +109,7 @@ def _posteriors(findings: Findings) -> list[str]:
 
 
 def overview(findings: Findings) -> list[list[str]]:
+    """Return a block of text on what each model gave, and one on why there are no factors."""
     is_observed = bool(findings.request.observed)
     reason = "no dataset gives an observed statistic" if is_observed else "nothing was observed"
     models = [section(*each) or wrapped(each[0]) for each in overview_lines(findings)]

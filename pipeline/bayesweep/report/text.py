@@ -17,11 +17,12 @@ _UNPRINTABLE = re.compile(
 
 
 def printable(text: object) -> str:
-    """The text, with whatever a terminal would obey or a file cannot hold spelled out."""
+    """Return the text, with whatever a terminal would obey or a file cannot hold spelled out."""
     return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
 def quoted(statistic: str, findings: Findings) -> str:
+    """Return a statistic's label in quotation marks."""
     return f"“{findings.label(statistic)}”"
 
 
@@ -31,6 +32,7 @@ def whose(observed: str, findings: Findings) -> str:
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:
+    """Return names as "a, b and c", with any beyond `most` only counted."""
     if len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
@@ -39,7 +41,7 @@ def listed(names: Sequence[str], most: int = 8) -> str:
 def estimate(
     value: float, low: float, high: float, least: float = 0.0, digits: int = 3
 ) -> tuple[str, str]:
-    """A value and its interval, or else a bound. `least` is the open lower end.
+    """Return a value and its interval, or else a bound. `least` is the open lower end.
 
     Ends are rounded outwards, so that what is written is never narrower than what was found.
     """
@@ -54,19 +56,21 @@ def estimate(
 
 
 def share(value: float, low: float, high: float) -> tuple[str, str]:
-    """A probability to two decimals, with its ends rounded outwards."""
+    """Return a probability to two decimals, with its ends rounded outwards."""
     ends = math.floor(100 * low + 1e-9) / 100, math.ceil(100 * high - 1e-9) / 100
     return "" if math.isnan(value) else f"{value:.2f}", "[{:.2f}, {:.2f}]".format(*ends)
 
 
 def p_value(p: float) -> str:
+    """Return a p-value to two digits, or "< 0.001"."""
     return "" if math.isnan(p) else "< 0.001" if p < 0.001 else number(p, 2)
 
 
 def percent(share: float) -> str:
+    """Return a share as a percentage, or nothing for NaN."""
     return "" if math.isnan(share) else f"{100 * share:.1f}%"
 
 
 def small_percent(share: float) -> str:
-    """For a share above zero, which must not read as none."""
+    """Return a share above zero as a percentage that does not read as none."""
     return percent(share) if share > 1e-3 else "under 0.1%"

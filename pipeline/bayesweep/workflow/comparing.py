@@ -83,7 +83,7 @@ class Evidence:
     def posterior(
         self, model: str, observed: str | int | None = None, draws: int = DRAWS
     ) -> "xr.DataTree":
-        """Equally weighted draws of a model's parameters, as ArviZ expects them.
+        """Return equally weighted draws of a model's parameters, as ArviZ expects them.
 
         `observed` names the dataset, if there are several. The draws repeat stored rows: the
         attribute `effective_draws` says how many independent ones they are worth.
@@ -119,12 +119,14 @@ class Evidence:
 
 
 def findings_of(evidence: Evidence) -> Findings:
+    """Return the findings behind what `run.compare()` gave, and refuse anything else."""
     if not isinstance(evidence, Evidence):
         raise InputError(f"give what `run.compare()` returns, not a {type(evidence).__name__}")
     return evidence._findings  # noqa: SLF001
 
 
 def observed_named(findings: Findings, given: str | int | None) -> str:
+    """Return the name of the observed dataset that is meant, or raise an InputError."""
     names = [each.name for each in findings.request.observed]
     if given is None and len(names) != 1:
         many = f"name one of the {len(names):,} datasets" if names else "nothing was observed"
@@ -135,7 +137,7 @@ def observed_named(findings: Findings, given: str | int | None) -> str:
 
 
 def posterior_draws(evidence: Evidence) -> "xr.DataTree":
-    """A node for each model, as `posterior` gives it, with the observed datasets side by side."""
+    """Return a node for each model, as `posterior` gives it, with the datasets side by side."""
     import xarray as xr
 
     found, nodes = findings_of(evidence).checks.posteriors, {}
@@ -154,7 +156,7 @@ def posterior_draws(evidence: Evidence) -> "xr.DataTree":
 
 
 def tables_of(evidence: Evidence) -> dict[str, pd.DataFrame]:
-    """Every result, by the name of its file. None is left out, so none outlives its comparison."""
+    """Return every result by the name of its file, even if empty, so that no old file stays."""
     names = "bayes_factors likelihoods overall model_probabilities fit sensitivity posteriors"
     names += " group log_evidence"
     tables = {name: getattr(evidence, name) for name in names.split()}

@@ -14,7 +14,7 @@ from bayesweep.inference.posteriors.prior_rows import first_posteriors
 
 
 class Checks:
-    """Each reads the store again, so it is made only when it is wanted."""
+    """The checks of one comparison. Each reads the store again, so it is made on demand."""
 
     def __init__(self, context: AnalysisContext) -> None:
         self._context = context
@@ -22,22 +22,26 @@ class Checks:
 
     @cached_property
     def fit(self) -> pd.DataFrame:
+        """The place of the observed values among each model's datasets."""
         return fit_table(self._context)
 
     @cached_property
     def recovery(self) -> Recovery | None:
+        """How well the statistics tell the models apart, or None if that cannot be tested."""
         return find_recovery(self._context)
 
     @cached_property
     def sensitivity(self) -> pd.DataFrame:
+        """The factors with one parameter held to each part of its prior."""
         return sensitivity_table(self._context)
 
     @cached_property
     def deterministic(self) -> list[str]:
+        """The models whose statistics have no noise."""
         return deterministic_models(self._context)
 
     def at_best_fit(self, observed: str) -> dict[str, dict[str, np.ndarray]]:
-        """By model and statistic, the values that the best parameters give."""
+        """Return the values that the best parameters give, by model and statistic."""
         return {
             model: dict(zip(each.statistics, each.best_fit.predicted.T, strict=True))
             for (name, model), each in self._context.once(first_posteriors).items()

@@ -25,7 +25,7 @@ from bayesweep.inference.estimators.joint.relevance import differ, differences
 def train_classifier(
     seen: Sequence[tuple[np.ndarray, np.ndarray]],
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """From each model's values and weights, a function giving (model, dataset) probabilities."""
+    """Fit each model's values and weights. Return a map to (model, dataset) probabilities."""
     from scipy.optimize import minimize
 
     values, weights = (np.hstack(each) for each in zip(*seen, strict=True))
@@ -50,7 +50,7 @@ def train_classifier(
 def _terms(
     values: np.ndarray, model: np.ndarray, weights: np.ndarray
 ) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from values to uncorrelated terms, of the statistics that tell anything."""
+    """Return a function from values to uncorrelated terms, of the statistics that tell anything."""
     some = slice(None, None, len(model) // SCALE_ROWS + 1)
     scores = Scale.of(values[:, some]).scores(values)
     squares = np.max([differences(scores, model == m, weights) for m in np.unique(model)], axis=0)

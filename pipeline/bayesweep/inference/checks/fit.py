@@ -18,6 +18,7 @@ COLUMNS = ["observed", "statistic", "joint", "model", "below", "p_value", "atypi
 
 
 def fit_table(context: AnalysisContext) -> pd.DataFrame:
+    """Return each model's p-values of the observed statistics, singly and together."""
     rows = [
         (c.observed, c.statistic, False, model, each.below, each.p_value)
         for c in context.once(singles).values()
@@ -41,7 +42,7 @@ def fit_table(context: AnalysisContext) -> pd.DataFrame:
 
 
 def deterministic_models(context: AnalysisContext) -> list[str]:
-    """Those whose statistics show no noise once their parameters are fixed."""
+    """Return the models whose statistics show no noise once their parameters are fixed."""
     verdicts: dict[str, list[bool]] = defaultdict(list)
     for (_, model), each in context.once(first_posteriors).items():
         verdicts[model] += [each.best_fit.is_deterministic] if each.best_fit else []
@@ -54,7 +55,7 @@ def deterministic_models(context: AnalysisContext) -> list[str]:
 
 
 def _only_repeats(rows: WeightedRows) -> bool:
-    """Whether rows with equal parameters, as on a grid, always have equal statistics."""
+    """Return whether rows with equal parameters, as on a grid, always have equal statistics."""
     done = rows[np.flatnonzero(~rows.failed)]
     settings = [np.zeros(len(done)), *done.parameters.values()]
     repeats, whole = (
@@ -65,18 +66,18 @@ def _only_repeats(rows: WeightedRows) -> bool:
 
 
 def broadest(fit: pd.DataFrame) -> pd.DataFrame:
-    """For each observed dataset and model, the row of all its statistics."""
+    """Return the row of all the statistics, for each observed dataset and model."""
     return fit.sort_values("joint", kind="stable").groupby(["observed", "model"]).tail(1)
 
 
 def unlike_all(fit: pd.DataFrame) -> pd.DataFrame:
-    """The rows of single statistics that are atypical of every model."""
+    """Return the rows of single statistics that are atypical of every model."""
     single = fit[~fit.joint]
     return single[single.groupby(["observed", "statistic"]).atypical.transform("all")]
 
 
 def unlike_all_together(fit: pd.DataFrame) -> list[str]:
-    """The observed datasets whose statistics, taken together, are atypical of every model."""
+    """Return the observed datasets whose statistics together are atypical of every model."""
     whole = broadest(fit).groupby("observed", sort=False)[["atypical", "joint"]]
     together = whole.all().atypical & whole.any().joint
     return list(together.index[together])

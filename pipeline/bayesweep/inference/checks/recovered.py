@@ -18,6 +18,8 @@ Truth = tuple[str, str, Mapping[str, np.ndarray]]  # a participant, their model,
 
 @dataclass(frozen=True)
 class Recovered:
+    """The true and the fitted model and parameters of each simulated participant."""
+
     models: pd.DataFrame  # by participant; `chosen` is empty where bounds leave it open
     parameters: pd.DataFrame  # by participant and parameter, under the model that played
     compared: list[str]
@@ -30,6 +32,7 @@ class Recovered:
 
 
 def recovered_from(findings: "Findings", truths: Sequence[Truth]) -> Recovered:
+    """Set the findings on simulated participants beside the truth."""
     whole = {c.observed: c for c in findings.comparisons if c.weighs == Weighs.TRIALS}
     models = [(name, model, *_choice(whole[name], model)) for name, model, _ in truths]
     posteriors = findings.checks.posteriors.table
@@ -50,7 +53,7 @@ def recovered_from(findings: "Findings", truths: Sequence[Truth]) -> Recovered:
 
 
 def _choice(comparison: Comparison, true: str) -> tuple[str, float]:
-    """The model with most evidence, and the true one's log factor over its closest rival."""
+    """Return the model with most evidence, and the true one's log factor over its closest rival."""
     logs = {model: each.estimate.widened_logs for model, each in comparison.by_model.items()}
     values = {model: value for model, (value, _, _) in logs.items()}
     if any(map(math.isnan, values.values())):  # a bound can still clear all the others

@@ -28,7 +28,10 @@ class Recovery:
 
 
 def find_recovery(context: AnalysisContext) -> Recovery | None:
-    """On the joint statistics that were observed, or all if none was. Designs are pooled."""
+    """Train a classifier on half of the models' datasets, and judge it on the rest.
+
+    It uses the joint statistics that were observed, or all if none was. Designs are pooled.
+    """
     statistics, models = contenders(context)
     observed = context.request.observed
     statistics = [s for s in statistics if any(s in each.values for each in observed)] or statistics
@@ -71,7 +74,7 @@ def _confusion(
 def _calibration(
     models: list[str], guesses: list[np.ndarray], weights: list[np.ndarray]
 ) -> pd.DataFrame:
-    """Of the datasets given about the same probability of a model, the share that it simulated."""
+    """Return each model's true share of the datasets given about the same probability of it."""
     truth = np.repeat(np.arange(len(models)), [len(each) for each in weights])
     weight, rows = np.concatenate(weights), []
     for position, predicted in enumerate(np.hstack(guesses)):

@@ -27,6 +27,7 @@ Asked = Mapping[Design, tuple[Cuts, Cuts]]  # where to cut each statistic, and i
 
 
 def sensitivity_table(context: AnalysisContext) -> pd.DataFrame:
+    """Return each single-statistic factor with one parameter held to each part of its prior."""
     request, counts = context.request, context.counts
     early = {dataset.name for dataset in request.observed[:MOST_OBSERVED]}
     groups: dict[tuple[str, Design, str], list[Comparison]] = defaultdict(list)
@@ -70,7 +71,7 @@ def sensitivity_table(context: AnalysisContext) -> pd.DataFrame:
 
 
 def reversals(table: pd.DataFrame) -> pd.DataFrame:
-    """Factors that clearly point each way within one parameter's range, the widest swing first.
+    """Return the factors that clearly point each way within a parameter's range, widest first.
 
     Columns ending in `_for` describe the part most for `model`, and `_against` the least.
     """
@@ -94,7 +95,7 @@ def _parts_of(model: str, context: AnalysisContext) -> list[Part]:
 
 
 def _split_draws(values: np.ndarray, weights: np.ndarray) -> list[tuple[float, float, float]]:
-    """For a parameter whose distribution is known only from its draws."""
+    """Return the parts of a parameter whose distribution is known only from its draws."""
     shares = np.arange(1, PARTS + 1) / PARTS
     stops = np.unique(np.quantile(values, shares, weights=weights, method="inverted_cdf"))
     which = np.searchsorted(stops, values).clip(max=len(stops) - 1)
@@ -106,6 +107,7 @@ def _split_draws(values: np.ndarray, weights: np.ndarray) -> list[tuple[float, f
 
 
 def _split(prior: Prior) -> list[tuple[float, float, float]]:
+    """Return the least, median and greatest value of each part of a prior."""
     quantiles = prior.quantile(np.arange(1, 2 * PARTS) / (2 * PARTS) - 1e-12).astype(float)
     is_plain = prior.kind in ("uniform", "loguniform")  # which spares loading scipy.stats
     given = prior.arguments

@@ -9,14 +9,16 @@ from bayesweep.inference.estimators import density, full, joint_rounds, tail
 
 
 class Estimator(Protocol):
+    """A way to find each model's evidence. A module serves as one."""
+
     TITLE: str  # its name in a figure
     WEIGHS: Weighs
 
     def method(self, comparisons: Sequence[Comparison]) -> str:
-        """How it came by these, for the report's methods."""
+        """Return how these comparisons were made, for the report's methods."""
 
     def estimate(self, context: AnalysisContext) -> Iterable[Comparison]:
-        """Each model's evidence, for the observed datasets that this estimator applies to."""
+        """Return each model's evidence, for the observed datasets that this applies to."""
 
 
 ESTIMATORS: dict[str, Estimator] = {

@@ -24,6 +24,7 @@ _HOW = {
 
 
 def method(comparisons: Sequence[Comparison]) -> str:
+    """Return how densities and probabilities were estimated, for the report's methods."""
     kinds = {each.kind for each in comparisons}
     return (
         "For each statistic, the Bayes factor of two models is the ratio of their marginal "
@@ -32,11 +33,12 @@ def method(comparisons: Sequence[Comparison]) -> str:
 
 
 def estimate(context: AnalysisContext) -> Iterator[Comparison]:
+    """Yield a comparison for each observed value."""
     yield from context.once(singles).values()
 
 
 def singles(context: AnalysisContext) -> dict[tuple[str, str], Comparison]:
-    """By observed dataset and statistic."""
+    """Return the comparison of each observed value, by its dataset and statistic."""
     fits, found = _fits(context), {}
     for dataset, statistic, meetings in context.meetings():
         estimates = {m: fits.get((dataset.name, statistic, m)) for m in meetings}
@@ -59,7 +61,7 @@ def singles(context: AnalysisContext) -> dict[tuple[str, str], Comparison]:
 
 
 def _fits(context: AnalysisContext) -> dict[tuple[str, str, str], Estimate]:
-    """All the values that meet the same rows are fitted at once, which is several times faster."""
+    """Estimate each likelihood. Values that meet the same rows are fitted at once, for speed."""
     batches: dict[tuple, dict[str, Meeting]] = defaultdict(dict)
     for dataset, statistic, meetings in context.meetings():
         for model, meeting in meetings.items():
@@ -81,6 +83,7 @@ def _estimates(context: AnalysisContext, statistic: str, batch: list[Meeting]) -
 
 
 def _counted(meeting: Meeting) -> Meeting:
+    """Return the meeting with a target that is counted, in place of one that is fitted."""
     target = meeting.target
     return meeting._replace(target=replace(target.fallback or target, ties=target.ties))
 

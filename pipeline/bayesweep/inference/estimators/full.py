@@ -18,6 +18,7 @@ WEIGHS = Weighs.TRIALS
 
 
 def method(comparisons: Sequence[Comparison]) -> str:
+    """Return how the evidence in all trials was estimated, for the report's methods."""
     return (
         "Each model's evidence in all of a participant's trials was estimated by adaptive "
         "importance sampling of its parameters (Tran et al. 2013). Where a model's likelihood was "
@@ -27,6 +28,7 @@ def method(comparisons: Sequence[Comparison]) -> str:
 
 
 def estimate(context: AnalysisContext) -> Iterator[Comparison]:
+    """Yield a comparison of the trialwise models for each participant."""
     models, results = context.request.selected_trialwise, context.once(trialwise_fits)
     for dataset in context.request.observed if models else ():
         by_model = {

@@ -28,6 +28,7 @@ METHOD = (
 
 
 def method(comparisons: Sequence[Comparison]) -> str:
+    """Return how the joint evidence was estimated, for the report's methods."""
     others = [each for each in comparisons if not each.is_log_evidence]
     if not others:
         return METHOD
@@ -36,6 +37,7 @@ def method(comparisons: Sequence[Comparison]) -> str:
 
 
 def estimate(context: AnalysisContext) -> list[Comparison]:
+    """Return a comparison for each observed dataset, from its rounds or else from prior draws."""
     if not context.request.joint_rounds:
         return joint.estimate(context)
     results, datasets = context.once(joint_fits), context.request.observed
@@ -72,7 +74,7 @@ def _compare(
 def _common_measure(
     statistics: list[str], results: Mapping[str, FitResult]
 ) -> tuple[dict[str, float], str, Note | None]:
-    """What to add to each log evidence so that they compare, their kind, and why they cannot.
+    """Return what to add to each log evidence so that they compare, their kind, and any clash.
 
     A probability on a lattice becomes a density when it is spread over its step.
     """

@@ -22,7 +22,7 @@ def build_comparison(
     kind: str,
     found: dict[str, Likelihood],
 ) -> Comparison:
-    """With the models that may give the statistic, though they have no rows to show for it."""
+    """Return a comparison, adding the models that may give the statistic but have no rows."""
     by_model = {
         model: found.get(model) or _without_rows(context, prior_rows, prior_rows.design_of(dataset))
         for model, prior_rows in context.models.items()

@@ -14,6 +14,7 @@ WEIGHS = Weighs.TAIL
 
 
 def method(comparisons: Sequence[Comparison]) -> str:
+    """Return what a tail factor is, for the report's methods."""
     return (
         "Tail factors are ratios of the shares of datasets at least as extreme as the observed "
         "value, on the side that the study states."
@@ -21,6 +22,7 @@ def method(comparisons: Sequence[Comparison]) -> str:
 
 
 def estimate(context: AnalysisContext) -> Iterator[Comparison]:
+    """Yield a comparison for each observed value whose statistic has a `tail`."""
     for dataset, statistic, meetings in context.meetings():
         if context.request.spec(statistic).tail:
             own = {model: _chance(context, model, each) for model, each in meetings.items()}

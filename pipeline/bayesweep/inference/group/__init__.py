@@ -25,6 +25,7 @@ NAMES = ["group", "statistic", "estimator", "model"]
 
 
 def group_table(comparisons: Iterable[Comparison], context: AnalysisContext) -> pd.DataFrame:
+    """Return each model's frequency and exceedance, among everyone and within each group."""
     label_of = {dataset.name: dataset.group for dataset in context.request.observed}
     series = [each for each in across_datasets(comparisons) if len(each[0].by_model) > 1]
     labels = [np.array([label_of[each.observed] for each in own], object) for own in series]
@@ -55,7 +56,7 @@ def group_table(comparisons: Iterable[Comparison], context: AnalysisContext) -> 
 
 
 def _unmatched(series: list[Comparison]) -> tuple[str, ...]:
-    """The models that never gave the data of more participants than they are best for.
+    """Return the models that never gave the data of more participants than they are best for.
 
     Such evidence has no upper limit, so it leaves every interval open while the model is included.
     """
@@ -108,14 +109,14 @@ def _notes(series: list[Comparison]) -> tuple[Note, ...]:
 def individual_probabilities(
     series: list[Comparison], weight_of: Callable[[str], float]
 ) -> pd.DataFrame:
-    """Each dataset's probabilities of the models, with its bounds placed as in the group result."""
+    """Return each dataset's model probabilities, with bounds placed as in the group result."""
     names, models = [each.observed for each in series], list(series[0].by_model)
     logs = EvidenceMatrix.of(series).evidence + np.log([weight_of(model) for model in models])
     return pd.DataFrame(softmax(logs, axis=1), names, models)
 
 
 def deciders(series: list[Comparison]) -> list[str]:
-    """The datasets without any one of which the sum would put another model first."""
+    """Return the datasets without any one of which the sum would put another model first."""
     evidence = EvidenceMatrix.of(series).evidence
     total = evidence.sum(axis=0)
     second, first = np.sort(total)[-2:]

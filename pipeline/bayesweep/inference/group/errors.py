@@ -15,7 +15,7 @@ IMPOSSIBLE = -1e9  # stands for the log of zero, and leaves a sum its precision
 
 @dataclass(frozen=True)
 class EvidenceMatrix:
-    """Natural logs, shaped (participant, model). Errors have a first axis: down, then up."""
+    """Log evidence, shaped (participant, model), and its errors, shaped (down or up, ...)."""
 
     evidence: np.ndarray  # each participant's best is 0
     chance: np.ndarray  # to the ends of each 95% interval
@@ -25,6 +25,7 @@ class EvidenceMatrix:
 
     @classmethod
     def of(cls, comparisons: Sequence[Comparison]) -> "EvidenceMatrix":
+        """Return the matrix of these comparisons, one for each participant."""
         cells = [[c.by_model[model] for model in comparisons[0].by_model] for c in comparisons]
         logs = [
             [(*each.estimate.logs, *each.estimate.widened_logs[1:]) for each in row]
@@ -41,7 +42,7 @@ class EvidenceMatrix:
     def of_logs(
         cls, logs: np.ndarray, draws: np.ndarray, is_unmatched: np.ndarray | bool = False
     ) -> "EvidenceMatrix":
-        """From the values, their intervals' ends, and the ends that allow for failed rows.
+        """Return the matrix of these values, their ends, and the ends with failed rows.
 
         A bound stands at half its height, or at the rivals' mean evidence if that is less: what is
         not known must not look like support. Where every row gave zero it stands far behind them,
@@ -69,7 +70,7 @@ class EvidenceMatrix:
         )
 
     def effects(self, points: np.ndarray, contrasts: np.ndarray) -> np.ndarray:
-        """What each error alone does to each result, shaped (result, kind, side, *evidence).
+        """Return what each error does to each result, as (result, kind, side, *evidence).
 
         To first order, a result changes by its contrast times the change in the log likelihood at
         the points. The kinds are `chance` and `unknown`.
@@ -87,7 +88,7 @@ class EvidenceMatrix:
         return found
 
     def worst(self, effects: np.ndarray) -> np.ndarray:
-        """The evidence that most raises one result, among those that a 95% interval allows.
+        """Return the evidence that most raises one result, within its 95% intervals.
 
         Errors from the same draws add in full, and those from separate draws in quadrature.
         """

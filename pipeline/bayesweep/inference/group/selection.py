@@ -17,7 +17,7 @@ from bayesweep.inference.group.simplex import Density, FrequencySample, posterio
 
 
 class Selection(NamedTuple):
-    """Each is shaped (3, model): the result, and the ends of its 95% interval."""
+    """One group's results. Each is shaped (3, model): the value, and its 95% interval."""
 
     frequency: np.ndarray  # a credible interval, widened by the Monte Carlo error
     exceedance: np.ndarray
@@ -26,7 +26,7 @@ class Selection(NamedTuple):
 
 
 def select(matrix: EvidenceMatrix, groups: list[np.ndarray]) -> tuple[list[Selection], np.ndarray]:
-    """For everyone and then each group; and the probability that the groups share frequencies.
+    """Return the results of everyone and of each group, and the probability that groups agree.
 
     Groups list their participants, and there are none, or else they hold everyone once.
     """
@@ -62,6 +62,7 @@ def select(matrix: EvidenceMatrix, groups: list[np.ndarray]) -> tuple[list[Selec
 
 
 def _selection(found: FrequencySample, others: list[FrequencySample]) -> Selection:
+    """Return a posterior's results, with intervals that span those of its reruns."""
     models = len(found.points)
     exceedance = _exceedance(found)
     reruns = np.array([_exceedance(each) for each in (found, *others)]).clip(0, 1)
@@ -84,7 +85,7 @@ def _selection(found: FrequencySample, others: list[FrequencySample]) -> Selecti
 
 
 def _extremes(matrix: EvidenceMatrix, start: FrequencySample) -> Iterator[np.ndarray]:
-    """The evidence at its best and worst for each model, and for the risk."""
+    """Yield the evidence at its best and worst for each model, and for the risk."""
     if not (matrix.chance.any() or matrix.unknown.any()):
         return
     points, models = start.points, len(start.points)
@@ -113,7 +114,7 @@ def _extremes_of_sameness(
 
 
 def _across(matrix: EvidenceMatrix, effects: np.ndarray) -> Iterator[np.ndarray]:
-    """From one extreme of a result to the other. Participants with a bound cross one by one."""
+    """Yield evidence from one extreme of a result to the other. Bounds cross one by one."""
     lowest, highest = matrix.worst(-effects), matrix.worst(effects)
     has_bound = matrix.is_bound.any(axis=1)
     turn = has_bound.cumsum() / max(has_bound.sum(), 1)
@@ -122,7 +123,7 @@ def _across(matrix: EvidenceMatrix, effects: np.ndarray) -> Iterator[np.ndarray]
 
 
 def _same(reruns: list[list[FrequencySample]]) -> np.ndarray:
-    """All together against the product of the groups, at even odds (Rigoux et al. 2014)."""
+    """Return the probability that groups share frequencies, at even odds (Rigoux et al. 2014)."""
     odds = np.array(
         [everyone.log_marginal - sum(g.log_marginal for g in rest) for everyone, *rest in reruns]
     )
@@ -143,7 +144,7 @@ def _credible(found: FrequencySample) -> np.ndarray:
 
 
 def _log_odds_of_equal(found: FrequencySample) -> float:
-    """That all frequencies are equal, against the uniform prior."""
+    """Return the log odds that all frequencies are equal, against the uniform prior."""
     equal = np.full((len(found.points), 1), 1 / len(found.points))
     prior = Density.given(found.density.rows[:0]).constant
     return found.density.log(equal)[0] - prior - found.log_marginal

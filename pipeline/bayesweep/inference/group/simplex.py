@@ -30,7 +30,7 @@ NOTHING = 1e-20  # of a participant's best evidence; smaller numbers only slow t
 
 @dataclass(frozen=True)
 class Density:
-    """exp(constant) times the product of (rows @ frequencies) ** powers."""
+    """A density of frequencies: exp(constant) times the product of (rows @ them) ** powers."""
 
     rows: np.ndarray
     powers: np.ndarray
@@ -38,7 +38,7 @@ class Density:
 
     @classmethod
     def given(cls, evidence: np.ndarray) -> "Density":
-        """The uniform prior times the likelihood."""
+        """Return the uniform prior times the likelihood."""
         best = evidence.max(axis=1, keepdims=True)
         constant = math.lgamma(evidence.shape[1]) + best.sum()
         return cls(np.exp(evidence - best), np.ones(len(evidence)), constant)
@@ -56,7 +56,7 @@ class Density:
         return rows.astype(np.float32), np.repeat(powers, fours).astype(np.float32)
 
     def log(self, points: np.ndarray) -> np.ndarray:
-        """Points are shaped (model, particle). Single precision is enough, and faster."""
+        """Return the log density at points (model, particle), in single precision for speed."""
         rows, powers = self._packed
         points, step = np.maximum(points, TINY).astype(np.float32), max(BLOCK // (len(rows) + 1), 1)
         sums = []
@@ -68,8 +68,11 @@ class Density:
 
 
 class BetaTree:
-    """A tree of splits, each with a beta distribution (Dennis 1991): a Dirichlet would have one
-    spread for all. Models that trade off most closely, such as near duplicates, split last."""
+    """A proposal for frequencies: a tree of splits, each with a beta distribution (Dennis 1991).
+
+    A Dirichlet would have one spread for all. Models that trade off most closely, such as near
+    duplicates, split last.
+    """
 
     def __init__(self, points: np.ndarray) -> None:
         covariance, parts, splits = np.cov(points), list(np.eye(len(points))), []
@@ -88,6 +91,7 @@ class BetaTree:
         self.density = Density(rows, np.r_[a - 1, b - 1, 1 - a - b], -betaln(a, b).sum())
 
     def draw(self, rng: np.random.Generator, size: int) -> np.ndarray:
+        """Return frequencies, shaped (model, particle)."""
         a, b = rng.standard_gamma(self.shapes[:, :, None], (*self.shapes.shape, size)) + NOTHING
         logs = self.left.T @ np.log(a / (a + b)) + self.right.T @ np.log(b / (a + b))
         return np.maximum(np.exp(logs), TINY)
@@ -105,20 +109,25 @@ class FrequencySample:
 
     @classmethod
     def even(cls, density: Density, points: np.ndarray) -> "FrequencySample":
+        """Return a sample of equally weighted points."""
         return cls(density, points, np.full(points.shape[1], 1 / points.shape[1]))
 
     @property
     def effective(self) -> float:
+        """The number of equally weighted particles that these are worth."""
         return Weights(self.weights).effective
 
     def resample(self, rng: np.random.Generator, size: int) -> "FrequencySample":
-        """Systematically, to equal weights."""
+        """Return so many equally weighted particles, drawn systematically."""
         places = Weights(self.weights).systematic(size, 1 - rng.random())
         points, weights = self.points[:, places], np.full(size, 1 / size)
         return FrequencySample(self.density, points, weights, self.log_marginal, self.log_variance)
 
     def temper_towards(self, target: Density, rng: np.random.Generator) -> "FrequencySample":
-        """From equal weights. A target that is near needs only new weights."""
+        """Temper these equally weighted particles into a sample of the target.
+
+        A target that is near needs only new weights.
+        """
         points, size, power = self.points, len(self.weights), 0.0
         marginal, variance = self.log_marginal, self.log_variance
         while True:
@@ -141,7 +150,7 @@ class FrequencySample:
 
 
 def posterior(evidence: np.ndarray, rng: np.random.Generator) -> FrequencySample:
-    """A pilot from the prior shapes the proposal from which the many particles start."""
+    """Sample the frequencies' posterior, starting from a proposal that a small pilot shapes."""
     prior, target = Density.given(evidence[:0]), Density.given(evidence)
     start = FrequencySample.even(prior, rng.dirichlet(np.ones(evidence.shape[1]), PILOT).T)
     proposal = BetaTree(start.temper_towards(target, rng).resample(rng, PILOT).points)
@@ -157,7 +166,7 @@ def _between(first: Density, second: Density, power: float) -> Density:
 
 
 def _move(points: np.ndarray, density: Density, rng: np.random.Generator) -> np.ndarray:
-    """Fresh draws, and differential evolution (ter Braak 2006) for ridges that no tree follows."""
+    """Move particles by fresh draws, and by differential evolution (ter Braak 2006) on ridges."""
     proposal, (models, size) = BetaTree(points), points.shape
     logs, is_fresh = density.log(points), np.zeros(size, bool)
 

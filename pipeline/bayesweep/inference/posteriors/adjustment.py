@@ -33,6 +33,8 @@ from bayesweep.inference.posteriors.truncation import Allows, move_within_prior
 
 
 class Adjusted(NamedTuple):
+    """The rows nearest to the observed values, with their parameters moved to the posterior."""
+
     rows: np.ndarray  # the nearest first
     scores: np.ndarray  # (row, parameter): draws from the posterior, with those rows' weights
     ranks: np.ndarray  # of the nearest rows' true parameters in their own posteriors, from 0 to 1
@@ -50,7 +52,9 @@ class Edge(NamedTuple):
 def adjust(
     values: np.ndarray, normal: np.ndarray, scores: np.ndarray, weights: np.ndarray, edge: Edge
 ) -> Adjusted:
-    """`values` and their `normal` scores are (dataset, statistic), with the observed one last.
+    """Narrow the rows down to the nearest, and move their parameters to the observed values.
+
+    `values` and their `normal` scores are (dataset, statistic), with the observed one last.
 
     `scores` are the rows' parameters, on a scale without bounds.
     """
@@ -77,7 +81,7 @@ def adjust(
 
 
 def calibration(ranks: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    """The share of 95% intervals that held, and a p-value.
+    """Return the share of 95% intervals that held, and a p-value.
 
     `ranks` place each of the first rows' true value in its own posterior, from 0 to 1. They should
     be uniform (Talts et al. 2018). Neyman's smooth test looks for a tilt or a hump.
@@ -89,7 +93,7 @@ def calibration(ranks: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
 
 
 def informative(normal: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Statistics whose mean, spread or product with another goes with a parameter or its square."""
+    """Return which statistics' mean, spread or products go with a parameter or its square."""
     z, u = _standard(normal), _with_squares(scores)
     found = _goes_with(z, u) | _goes_with(_standard(z * z), u)
     others = np.flatnonzero(~found)
@@ -108,7 +112,7 @@ def _goes_with(columns: np.ndarray, others: np.ndarray) -> np.ndarray:
 def _terms(
     values: np.ndarray, normal: np.ndarray, used: np.ndarray, fitted: np.ndarray
 ) -> tuple[Callable[[np.ndarray], np.ndarray], np.ndarray]:
-    """A function from rows to as many centred terms as the fitted ones bear; and its whitening."""
+    """Return a map from rows to as many centred terms as the fitted bear, and its whitening."""
     some, scores = values[fitted][:, used], normal[fitted][:, used]
     middle, spread = np.median(some.clip(-HUGE, HUGE), axis=0), spreads(some)
     centre, axes = scores.mean(axis=0), whitening(scores)
@@ -126,7 +130,7 @@ def _terms(
 
 
 def _summaries(terms: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Canonical variates, scaled so that a unit moves the posterior by about its own width."""
+    """Return canonical variates, scaled so that a unit moves the posterior by about its width."""
     root = np.sqrt(weights / weights.mean())[:, None]
     targets = _with_squares(scores)
     targets = root * (targets @ whitening(targets))
@@ -139,6 +143,7 @@ def _summaries(terms: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np
 def _move(
     terms: np.ndarray, summaries: np.ndarray, scores: np.ndarray, weights: np.ndarray, edge: Edge
 ) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Return the adjusted scores, the nearest rows' ranks, and whether the data lie outside."""
     summaries = (summaries - summaries[:-1].mean(axis=0)) @ whitening(summaries[:-1])
     fitted, residuals, share = _regress(terms, scores, weights)
     size = np.abs(residuals) + 0.3 * residuals.std(axis=0) + 1e-12  # so that no log is extreme
@@ -161,7 +166,7 @@ def _move(
 def _regress(
     terms: np.ndarray, targets: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """FittedPosterior values, and each row's residual when it is held out.
+    """Return the fitted values, and each row's residual when it is held out.
 
     If the last terms lie outside the others, only a share of them is used. That is returned too.
     """

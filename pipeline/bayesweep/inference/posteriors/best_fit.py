@@ -23,6 +23,8 @@ from bayesweep.inference.posteriors.settings import (
 
 
 class BestFit(NamedTuple):
+    """How well a model gives the observed values at the parameters that suit them best."""
+
     p_value: float
     predicted: np.ndarray  # (dataset, statistic): what the model gives at those parameters
     is_deterministic: bool
@@ -31,7 +33,7 @@ class BestFit(NamedTuple):
 def best_fit(
     values: np.ndarray, point: np.ndarray, scores: np.ndarray, posterior: np.ndarray
 ) -> BestFit | None:
-    """Sets the least χ² of `point` against those of the nearby rows. None with too few rows.
+    """Set the least χ² of `point` against those of nearby rows. Return None with too few rows.
 
     `scores` are the rows' parameters, standard normal under the prior, as are the `posterior`'s.
     """
@@ -85,14 +87,14 @@ def best_fit(
 
 
 def _most_crowded(draws: np.ndarray) -> np.ndarray:
-    """The mean could lie between two modes."""
+    """Return the draw with the closest neighbours, since the mean could lie between two modes."""
     z = draws / (draws.std(axis=0) + 1e-12)
     distances = np.square(z[:, None] - z).sum(axis=2)
     return draws[np.sort(distances, axis=1)[:, len(z) // 8].argmin()]
 
 
 def _regress(offsets: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A quadratic's coefficients, and each row's residual when it is held out."""
+    """Return a quadratic's coefficients, and each row's residual when it is held out."""
     terms = quadratic(offsets)
     inverse = np.linalg.pinv(terms)
     leverage = np.einsum("ij,ji->i", terms, inverse).clip(max=0.8)

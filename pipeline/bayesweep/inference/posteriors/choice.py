@@ -16,12 +16,15 @@ COLUMNS += ["datasets", "coverage", "notes"]
 
 
 class Posteriors:
+    """The posterior of each model for each observed dataset."""
+
     def __init__(self, context: AnalysisContext) -> None:
         self._context, self._adaptive = context, context.request.selected_trialwise
         self.models = list({**context.models, **self._adaptive})
 
     @cached_property
     def table(self) -> pd.DataFrame:
+        """A summary of each parameter, for each observed dataset and model."""
         found = {key: list(each.summaries()) for key, each in self._from_prior.items()}
         for name, fits in self._fits.items():
             found |= {(name, model): fit.parameters for model, fit in fits.items()}
@@ -30,7 +33,7 @@ class Posteriors:
         return pd.DataFrame(rows, columns=COLUMNS)
 
     def of(self, observed: str, model: str) -> WeightedDraws | None:
-        """None where nothing varies, or the draws cannot be trusted."""
+        """Return a posterior, or None where nothing varies or the draws cannot be trusted."""
         if fit := self._fits.get(observed, {}).get(model):
             return posterior_of(self._context, fit)
         draws = self._from_prior_rows(observed, model)
@@ -51,6 +54,7 @@ class Posteriors:
         return self._from_prior.get((observed, model))
 
     def of_all_models(self, observed: str) -> dict[str, WeightedDraws]:
+        """Return the posteriors that one observed dataset has, by model."""
         return {model: draws for model in self.models if (draws := self.of(observed, model))}
 
     @property

@@ -35,19 +35,22 @@ from bayesweep.study.joint_prior import JointPrior
 
 
 class FittedPosterior(NamedTuple):
+    """One model's posterior for one observed dataset, and the test of its best fit."""
+
     draws: WeightedDraws
     best_fit: BestFit | None
     statistics: tuple[str, ...]  # the columns of what the best fit predicts
 
 
 def first_posteriors(context: AnalysisContext) -> dict[tuple[str, str], FittedPosterior]:
+    """Return every model's posteriors for the first `MOST_OBSERVED` datasets."""
     return fit_posteriors(context, context.models, context.request.observed[:MOST_OBSERVED])
 
 
 def fit_posteriors(
     context: AnalysisContext, models: Iterable[str], datasets: Sequence[Observed]
 ) -> dict[tuple[str, str], FittedPosterior]:
-    """By observed dataset and model, where there are enough rows and some parameter varies."""
+    """Return posteriors by dataset and model, where rows suffice and some parameter varies."""
     groups = defaultdict(list)
     for model in models:
         for dataset in datasets:
@@ -105,7 +108,7 @@ def _fit_design(
 def _with_contrasts(
     values: np.ndarray, points: np.ndarray, scores: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Simulated and observed values, with a residual in place of its statistic where it informs.
+    """Return simulated and observed values, with informative residuals for their statistics.
 
     Residuals are not standardised, so a parameter that shifts a statistic shifts them alike.
     """

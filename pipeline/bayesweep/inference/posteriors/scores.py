@@ -15,6 +15,8 @@ KNOTS = ndtr(np.linspace(-3.5, 3.5, 29))
 
 
 class Scored(NamedTuple):
+    """One parameter's values as normal scores, and the way back."""
+
     scores: np.ndarray  # (row, column)
     restore: Callable[[np.ndarray], np.ndarray] | None  # None if it is not to be adjusted
 
@@ -22,6 +24,7 @@ class Scored(NamedTuple):
 def to_scores(
     values: np.ndarray, prior: Prior | None, is_words: bool, is_constrained: bool
 ) -> Scored:
+    """Return a parameter's scores: by its continuous prior, by rank, or a column for each word."""
     if prior and not prior.discrete:
         scores = ndtri(prior.distribution().cdf(values).clip(EDGE, 1 - EDGE))
         mean, sd = (scores.mean(), scores.std() or 1) if is_constrained else (0, 1)
@@ -46,7 +49,7 @@ def to_scores(
 def within_prior(
     draws: dict[str, np.ndarray], joint: JointPrior
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """Adjusted draws with their shares summing to 1 again, and which of them the prior allows."""
+    """Return adjusted draws whose shares sum to 1 again, and which of them the prior allows."""
     draws, is_possible = dict(draws), np.ones(len(next(iter(draws.values()))), bool)
     for name in (name for name, prior in joint.written.items() if prior.kind == DIRICHLET):
         total = sum(draws[column] for column in joint.columns_of(name))

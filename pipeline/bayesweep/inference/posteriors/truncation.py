@@ -38,7 +38,7 @@ class Lines:
     allows: Allows
 
     def limits(self, z: np.ndarray, axis: int) -> np.ndarray:
-        """How far each row's coordinate may move: the allowed ends, as (2, interval, row)."""
+        """Return how far each row's coordinate may move: the ends, as (2, interval, row)."""
         count, start = len(z), z @ self.axes
         if axis >= self.restricted:
             return np.full((2, 1, count), FAR) * [[[-1]], [[1]]]
@@ -75,7 +75,7 @@ class Normal:
     precision: np.ndarray  # in those sds, so its diagonal is 1
 
     def along(self, z: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and sd of one coordinate, given the others."""
+        """Return the mean and sd of one coordinate, given the others."""
         pull = ((z - self.mean) / self.sd) @ self.precision[axis]
         return z[:, axis] - pull * self.sd[:, axis], self.sd[:, axis]
 
@@ -89,7 +89,7 @@ def move_within_prior(
     is_restricted: np.ndarray,
     allows: Allows,
 ) -> np.ndarray:
-    """The rows' `scores`, moved to the observed values and still allowed.
+    """Return the rows' `scores`, moved to the observed values and still allowed.
 
     `terms` predict the mean and `summaries` the spread; both have the observed dataset last.
     `residuals` are those of a regression that ignores the edge.
@@ -114,7 +114,7 @@ def move_within_prior(
 def _fit_normals(
     terms: np.ndarray, summaries: np.ndarray, z: np.ndarray, weights: np.ndarray, lines: Lines
 ) -> tuple[Normal, Normal]:
-    """At each row's own statistics, and at the observed ones."""
+    """Fit the truncated regression, and return it at each row's statistics and the observed."""
     from scipy.optimize import minimize
 
     count, size = z.shape
@@ -163,7 +163,7 @@ def _fit_normals(
 def _starts(
     normal: Normal, z: np.ndarray, lines: Lines, rng: np.random.Generator
 ) -> tuple[np.ndarray, float]:
-    """An allowed point for each row, and the share of those that are no draws from `normal`."""
+    """Return an allowed point for each row, and the share that are no draws from `normal`."""
     root = np.linalg.cholesky(np.linalg.inv(normal.precision))
     starts, rows, inexact = z.copy(), np.arange(len(z)), 0.0
     for attempt in range(-TRIES, TRIES):
@@ -199,7 +199,7 @@ def _step(z: np.ndarray, axis: int, normal: Normal, lines: Lines, shares: np.nda
 
 
 def _log_mass(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """The log of a standard normal's probability between the limits."""
+    """Return the log of a standard normal's probability between the limits."""
     is_upper = low + high > 0
     small, large = log_ndtr(np.where(is_upper, [-high, -low], [low, high]))
     return large + np.log(-np.expm1(np.minimum(small - large, -1e-300)))

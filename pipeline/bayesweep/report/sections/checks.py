@@ -24,6 +24,7 @@ MAX_FIGURES = 6  # of sensitivity; each may fill a screen
 
 
 def context(subject: Subject) -> Context | None:
+    """Return the fit, recovery and sensitivity, or None if no fit was tested."""
     findings = subject.findings
     if not subject.observed or not (fits := check_text.fit_lines(findings)):
         return None

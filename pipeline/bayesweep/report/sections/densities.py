@@ -11,6 +11,7 @@ MAX_FIGURES, MAX_CURVES = 60, 12
 
 
 def context(subject: Subject) -> Context | None:
+    """Return a figure of each statistic's distributions, the observed statistics first."""
     findings, observed = subject.findings, subject.findings.observed_values
     names = list(dict.fromkeys(name for _, name in findings.curves))
     plain = [name for name in array_groups(names) if name in names]

@@ -10,6 +10,7 @@ MAX_ROWS = 2500  # of a table; enough for 10 models and 50 statistics
 
 
 def context(subject: Subject) -> Context | None:
+    """Return the figures and tables of the factors, or of the likelihoods if there are none."""
     findings, factors = subject.findings, subject.findings.factors
     source = "log_evidence" if len(findings.log_evidence) else "likelihoods"
     table = likelihood_table(findings, MAX_ROWS if factors.empty or source == "log_evidence" else 0)

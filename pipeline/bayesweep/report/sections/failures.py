@@ -10,6 +10,7 @@ MAX_CHARACTERS = 4000  # of a traceback: a screenful
 
 
 def context(subject: Subject) -> Context | None:
+    """Return the commonest causes of failure, each with a command that replays one."""
     groups = sorted(subject.status["failures"], key=lambda group: -group["count"])
     replay = ["bayesweep", "replay", f"./{subject.name}"]
     shown = [

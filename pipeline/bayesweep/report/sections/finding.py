@@ -19,6 +19,7 @@ TITLE = "Finding"
 
 
 def context(subject: Subject) -> Context:
+    """Return the headline, with its warnings, points, figure and caveats."""
     findings = subject.findings
     headline, points = words(findings) if len(findings.factors) else (_without_factors(subject), [])
     cautions = [

@@ -12,6 +12,7 @@ MAX_STATISTICS = 6  # that get a figure and a table of the participants
 
 
 def context(subject: Subject) -> Context | None:
+    """Return the group's tables and figures, or None without several datasets."""
     findings = subject.findings
     if findings.group.empty:
         return None

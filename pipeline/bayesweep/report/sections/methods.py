@@ -24,6 +24,7 @@ MAX_OBSERVED_ROWS = 1000  # run.json has them all
 
 
 def context(subject: Subject) -> Context:
+    """Return a paragraph for a paper, each model's settings, and the command for a repeat."""
     record = subject.folder.record
     models = [_model(subject, name) for name in subject.status["models"]]
     code = [each["simulator"] for each in models] + [str(subject.spec.summary)]
@@ -191,7 +192,7 @@ def _settings(values: dict[str, Any]) -> str:
 
 
 def _command(subject: Subject) -> str:
-    """`--until` may have taken a model past the draws that the study states."""
+    """Return the command that repeats the run, with any draws that `--until` added."""
     folder = f"./{subject.name}"
     words = ["bayesweep", "run", folder, "--out", f"{folder}-again"]
     for name, record in subject.folder.record["models"].items():

@@ -19,6 +19,7 @@ MAX_MODELS = 6  # with a figure of all the participants or of pairs, which may f
 
 
 def context(subject: Subject) -> Context | None:
+    """Return the posteriors and predictions, or None if there is nothing to show."""
     found = _posteriors(subject.findings) | _predictions(subject.findings)
     if not (found["picture"] or found["predictions"] or found["cautions"]):
         return None

@@ -22,6 +22,8 @@ MAX_SMOOTHS = 12  # a page with more sweeps than this gives their smooths as tab
 
 @dataclass(frozen=True)
 class Result:
+    """One statistic's range over a model's grid, and its analysis."""
+
     label: str
     low: float
     high: float
@@ -30,6 +32,7 @@ class Result:
 
 
 def context(subject: Subject) -> Context | None:
+    """Return the figures and analyses of each model that has a grid."""
     grids = {
         model: axes
         for model, layout in subject.store.models.items()
@@ -51,7 +54,7 @@ def context(subject: Subject) -> Context | None:
 
 
 def _statistics(subject: Subject, model: str) -> list[str]:
-    """Those that were observed come first, then those that the study names."""
+    """Return a model's statistics: those observed first, then those that the study names."""
     names = array_groups(list(subject.store.models[model].statistics))
     observed, described = subject.findings.observed_values, subject.spec.statistics
     return sorted(names, key=lambda name: (name not in observed, name not in described))

@@ -41,6 +41,7 @@ Point = tuple[np.ndarray, np.ndarray]  # observed values, and the windows that m
 
 
 def method(comparisons: Sequence[Comparison]) -> str:
+    """Return how the joint factors were estimated, for the report's methods."""
     if not any(each.is_approximate for each in comparisons):
         return "Joint factors weigh the statistics that they list together."
     return (
@@ -50,7 +51,7 @@ def method(comparisons: Sequence[Comparison]) -> str:
 
 
 def estimate(context: AnalysisContext) -> list[Comparison]:
-    """Their likelihoods are relative: each comparison's share an unknown factor."""
+    """Return a comparison for each observed dataset, whose likelihoods share an unknown factor."""
     if not context.request.joint:
         return []
     comparisons = []
@@ -67,7 +68,7 @@ def estimate(context: AnalysisContext) -> list[Comparison]:
 
 
 def contenders(context: AnalysisContext) -> tuple[list[str], list[str]]:
-    """The statistics that may be weighed together, and the models that give them all."""
+    """Return the statistics that may be weighed together, and the models that give them all."""
     if not context.models:  # all are trialwise
         return [], []
     named = {m: u.statistics for m, u in context.models.items() if u.has_named_statistics}
@@ -90,7 +91,7 @@ def _requested(context: AnalysisContext) -> Iterator[tuple[Observed, list[str], 
 def _prepare(
     context: AnalysisContext, dataset: Observed, statistics: list[str], models: list[str]
 ) -> tuple[Comparison, Classification | None]:
-    """The comparison as far as single statistics settle it, and what is left to classify."""
+    """Return the comparison as far as single statistics settle it, and what is left to classify."""
     label = ", ".join(statistics)
     singles = [context.once(density.singles)[dataset.name, name] for name in statistics]
     singles = [each for each in singles if not each.is_constant_as_observed] or singles[:1]
@@ -112,7 +113,7 @@ def _prepare(
 
 
 def _inherited(singles: list[Likelihood]) -> Likelihood:
-    """With notes only where a model cannot be compared at all, such as one without rows."""
+    """Return an unknown joint likelihood, with a reason if the model cannot be compared at all."""
     for each in singles:
         if each.target is None or each.target.kind == "impossible":
             return Likelihood(notes=each.notes)
@@ -120,6 +121,8 @@ def _inherited(singles: list[Likelihood]) -> Likelihood:
 
 
 def _step(single: Comparison, model: str, models: list[str]) -> float:
+    """Return the lattice step to spread a model's values over, or 0 if all models step alike."""
+
     def width(name: str) -> float:
         target = single.by_model[name].target
         is_lattice = target and target.kind == "density"
@@ -135,6 +138,7 @@ def _classify(
     entries: list[tuple[Observed, Comparison]],
     most: int,
 ) -> None:
+    """Fill in the likelihoods of these comparisons, from fits of at most `most` datasets."""
     by_designs = defaultdict(list)
     for dataset, comparison in entries:
         designs = tuple(comparison.by_model[model].design for model in task.models)
@@ -175,6 +179,7 @@ class _DesignPairs:
         self._pairs: dict[tuple[int, ...], Pair | None] = {}
 
     def ratio(self, models: Positions, at: Point, design: int, most: int) -> Estimate:
+        """Return the ratio of two models' likelihoods at a point, from their samples."""
         if models not in self._pairs:
             a, b = (
                 sample_datasets(self.context, self.task, m, [each[m] for each in self.designs])
@@ -185,7 +190,7 @@ class _DesignPairs:
         return pair.zoom(at[0]).ratio(*at, design, most) if pair else UNBOUNDED
 
     def refine(self, models: Positions, at: Point, rough: Estimate, most: int) -> Estimate:
-        """Where the samples are a small part of the store, its nearest rows may say more."""
+        """Return a better ratio from the store's nearest rows, where samples hold few of them."""
         designs = [(m, self.designs[0][m]) for m in models]
         samples = (self.context.samples[self.task.models[m], design] for m, design in designs)
         if not (pair := self._pairs[models]):
@@ -206,7 +211,7 @@ class _DesignPairs:
 def _against_best(
     dataset: Observed, alone: _DesignPairs, pooled: _DesignPairs | None, design: int, most: int
 ) -> tuple[list[Estimate], bool]:
-    """Each model against the likeliest, so that factors agree; and whether designs were pooled."""
+    """Return each model's ratio to the likeliest, so that factors agree, and if any was pooled."""
     context, task = alone.context, alone.task
     singles = [context.once(density.singles)[dataset.name, s] for s in task.view.statistics]
     point, windows = (a[..., 0] for a in context.observed(task.view, [dataset], task.models[0]))
@@ -242,6 +247,7 @@ def _improves(pooled: Estimate, own: Estimate) -> bool:
 def _add_notes(
     context: AnalysisContext, task: Classification, dataset: Observed, model: str, found: Estimate
 ) -> tuple[Estimate, tuple[Note, ...]]:
+    """Return a ratio with its notes, as a bound where a single statistic does not bear it out."""
     if (found.low, found.high) == (0, math.inf):
         code = Code.OUTSIDE_ALL if found.has_reason(Code.OUTSIDE_ALL) else Code.FEW_COMPLETE
         return Estimate.refused(Note.reason(code)), ()

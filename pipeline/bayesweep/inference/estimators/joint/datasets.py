@@ -23,7 +23,7 @@ class Classification(NamedTuple):
     steps: tuple[tuple[float, ...], ...]
 
     def defined(self, position: int, rows: WeightedRows) -> tuple[np.ndarray, np.ndarray]:
-        """As `View.defined`, for the model at this position."""
+        """Return what `View.defined` does, with this model's steps spread evenly."""
         values, places = self.view.defined(rows)
         if any(self.steps[position]):
             spread = np.random.default_rng([position, rows.row[0]]).uniform(-0.5, 0.5, values.shape)
@@ -34,7 +34,10 @@ class Classification(NamedTuple):
 def sample_datasets(
     context: AnalysisContext, task: Classification, position: int, designs: list[Design]
 ) -> ModelDatasets | None:
-    """None with too few datasets, or where designs share them and so cannot be pooled."""
+    """Return a model's sampled datasets of these designs.
+
+    It is None with too few datasets, or where designs share them and so cannot be pooled.
+    """
     model = task.models[position]
     sharing = context.models[model].sharing
     if len(designs) > (1 if sharing else len(set(designs))):
@@ -61,7 +64,7 @@ def datasets_within(
     region: Region,
     designs: Sequence[tuple[int, Design]],
 ) -> list[ModelDatasets] | None:
-    """From every stored row of the models at these positions. None with too few datasets."""
+    """Return each model's stored datasets in a region, or None if any has too few."""
     graphs = {}
     for position, design in designs:
         prior_rows = context.models[model := task.models[position]]

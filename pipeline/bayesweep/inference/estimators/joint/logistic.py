@@ -22,6 +22,8 @@ from bayesweep.inference.estimators.joint.settings import (
 
 @dataclass(frozen=True)
 class Logistic:
+    """A weighted logistic regression of which model gave each dataset."""
+
     terms: np.ndarray  # (dataset, term)
     coefficients: np.ndarray
     covariance: np.ndarray
@@ -31,6 +33,7 @@ class Logistic:
     def of(
         cls, terms: np.ndarray, is_first: np.ndarray, weights: np.ndarray, start: np.ndarray
     ) -> "Logistic":
+        """Fit the regression by Newton's method, with weak normal priors."""
         from scipy.optimize import minimize
 
         penalty = np.r_[INTERCEPT_PRECISION, np.full(terms.shape[1] - 1, TERM_PRECISION)]
@@ -55,12 +58,13 @@ class Logistic:
 
     @property
     def odds(self) -> np.ndarray:
+        """The fitted log odds of each dataset."""
         return self.terms @ self.coefficients
 
     def score_tests(
         self, others: np.ndarray, is_first: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """For each other term, Rao's score statistic, and the variance that it adds to the odds."""
+        """Return each other term's score statistic (Rao), and the variance it adds to the odds."""
         chance = expit(self.odds)
         scaled = others * (weights * chance * (1 - chance))[:, None]
         shared = scaled.T @ self.terms
@@ -72,6 +76,8 @@ class Logistic:
 
 @dataclass(frozen=True)
 class LocalFit:
+    """The log odds at the observed values from one window, and their error."""
+
     value: float  # the log odds at the observed values
     variance: float  # from chance
     bias: float  # the square of what the terms may have missed
@@ -86,7 +92,7 @@ def local_fit(
     weights: np.ndarray,
     sharing: np.ndarray,
 ) -> LocalFit:
-    """A quadratic on the scale that suits it best, then with higher terms, which show its faults.
+    """Fit a quadratic on the scale that suits it best, then higher terms that show its faults.
 
     `marks` are 0 or 1, for values that may differ from their neighbours, such as a ceiling.
     """
@@ -117,26 +123,26 @@ def local_fit(
 
 
 def term_count(statistics: int) -> int:
-    """About how many a fit has."""
+    """Return about how many terms a fit to so many statistics has."""
     z = np.zeros((1, statistics))
     return _plain_terms(z).shape[1] + 3 * min(statistics, LEADING)
 
 
 def _plain_terms(z: np.ndarray) -> np.ndarray:
-    """A quadratic in the leading axes. The others get a slope each, and share one curvature."""
+    """Return a quadratic in the leading axes, with slopes and one curvature for the others."""
     terms, rest = quadratic(z[:, :LEADING]), z[:, LEADING:]
     return np.column_stack([terms, rest, np.square(rest).mean(axis=1)]) if rest.size else terms
 
 
 def _optional_terms(z: np.ndarray) -> Iterator[np.ndarray]:
-    """The lesser axes' squares, and their products with the first three."""
+    """Yield the lesser axes' squares, and their products with the first three."""
     if (rest := z[:, LEADING:]).size:
         for partner in rest, *z.T[:3, :, None]:
             yield rest * partner / 2
 
 
 def _higher_terms(z: np.ndarray, odds: np.ndarray) -> np.ndarray:
-    """A full cubic would have too many. These bend the odds, each axis, and the radius."""
+    """Return terms that bend the odds, each axis and the radius. A full cubic has too many."""
     if not z.size:
         return z
     odds, z = 4 * np.tanh(odds[:, None] / 8), z.clip(-4, 4)

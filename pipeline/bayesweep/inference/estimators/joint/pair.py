@@ -44,6 +44,7 @@ class ModelDatasets(NamedTuple):
     design: np.ndarray  # a number for each dataset's
 
     def part(self, rows: np.ndarray) -> "ModelDatasets":
+        """Return some of these datasets."""
         return ModelDatasets(
             self.values[:, rows], self.weights[rows], self.sharing, self.design[rows]
         )
@@ -76,12 +77,15 @@ class Region(NamedTuple):
     reach: float
 
     def holds(self, values: np.ndarray) -> np.ndarray:
+        """Return which of these datasets lie in the region."""
         values = self.contrasts(values)
         places = [(scale, scale.scores(values).astype(np.float32)) for scale in self.scales]
         return _distances(places, self.point, self.used) <= self.reach
 
 
 class Pair:
+    """Two models' datasets on common scales, from which their ratio is found at any point."""
+
     def __init__(self, first: ModelDatasets, second: ModelDatasets) -> None:
         self.datasets = both = first, second
         values, sizes = np.hstack([c.values for c in both]), [len(c.weights) for c in both]
@@ -105,7 +109,9 @@ class Pair:
         self.places = [(s, s.scores(values).astype(np.float32)) for s in map(Scale.of, subsamples)]
 
     def ratio(self, point: np.ndarray, windows: np.ndarray, design: int, most: int) -> Estimate:
-        """`windows` match the statistics that have probabilities, and are NaN for the others.
+        """Return the first model's likelihood over the second's at a point, or bounds on it.
+
+        `windows` match the statistics that have probabilities, and are NaN for the others.
 
         No fit takes more than `most` datasets.
         """
@@ -147,7 +153,7 @@ class Pair:
         return _bounds(low - slack, high + slack, value)
 
     def zoom(self, point: np.ndarray) -> "Pair":
-        """This pair, or its datasets near `point` if only those let contrasts be fitted well."""
+        """Return this pair, or its datasets near `point` if only those fit the contrasts well."""
         pair = best = self
         while (used := list(pair.contrasts.misfitted)) and len(pair.values) >= ZOOM * FEWEST_ZOOMED:
             scale = pair.original_scale
@@ -162,7 +168,7 @@ class Pair:
         return best
 
     def region(self, point: np.ndarray, windows: np.ndarray, shares: list[float]) -> Region:
-        """The widest that holds no more than these shares of the two models' datasets."""
+        """Return the widest region that holds at most these shares of the models' datasets."""
         _, point, is_blurred = self._locate(point, windows)
         used, distances = self._relevant(point, self.scale.scores(point[:, None])[0], is_blurred)
         sides = distances[self.is_first], distances[~self.is_first]
@@ -171,14 +177,14 @@ class Pair:
         return Region(self.contrasts, scales, point, used, float(reach))
 
     def _locate(self, point: np.ndarray, windows: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The observed values, the same with their contrasts, and which of those say nothing."""
+        """Return the observed values, the same with their contrasts, and which say nothing."""
         original = self.original_scale.snapped(point[:, None], windows[:, :, None])[:, 0]
         return original, *self.contrasts.observed(original)
 
     def _matches(
         self, point: np.ndarray, windows: np.ndarray, used: np.ndarray
     ) -> tuple[list[tuple[np.ndarray, LocalFit]], np.ndarray]:
-        """Any fit to the datasets that match exactly, and the `marks` for `local_fit`."""
+        """Return any fit to the datasets that match exactly, and the `marks` for `local_fit`."""
         misses = (self.originals < windows[:, 0]) | (self.originals >= windows[:, 1])
         is_counted, fits = ~np.isnan(windows[:, 0]), []
         if is_counted[used].all():
@@ -193,7 +199,7 @@ class Pair:
     def _relevant(
         self, point: np.ndarray, scores: np.ndarray, is_blurred: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The statistics that matter, overall or nearby, and each dataset's distance in them."""
+        """Return the statistics that matter, overall or nearby, and each dataset's distance."""
         squares, variances = self._tails(scores)
         used = differ(self.differences) | (squares > TAIL_Z**2 * variances)
         used[np.argmax(self.differences.max(axis=1) * ~is_blurred)] = True
@@ -217,7 +223,7 @@ class Pair:
         distances: np.ndarray,
         most: int,
     ) -> Iterator[tuple[np.ndarray, LocalFit]]:
-        """From the narrowest window outwards, until bias outweighs what more datasets can give."""
+        """Yield ever wider windows' rows and fits, until bias outweighs what more can give."""
         terms = term_count(used.sum())
         fewest = max(ROWS_PER_TERM * terms, FEWEST_IN_WINDOW)
         widest = min(len(distances), max(most, fewest), MOST_WORK / terms**2)
@@ -247,7 +253,7 @@ class Pair:
         return local_fit(scales, marks, self.is_first[rows], self.weights[rows], self.sharing[rows])
 
     def _own_design(self, rows: np.ndarray, fit: LocalFit, design: int) -> tuple[float, float]:
-        """How far this design's odds lie from the pooled ones, and the variance of that.
+        """Return how far this design's odds lie from the pooled ones, and the variance of that.
 
         Designs are random effects (DerSimonian and Laird 1986). Their spread is taken on the high
         side, and as no less than this design itself shows.
@@ -264,7 +270,7 @@ class Pair:
         return trust * gaps[design], trust * noise
 
     def _overlooked(self, scores: np.ndarray, unused: np.ndarray) -> float:
-        """The variance of the effects that could hide in the statistics that were left out."""
+        """Return the variance of the effects that could hide in the unused statistics."""
         if not unused.any():
             return 0.0
         z, seen = scores[unused], max(self.differences[unused].mean(), 1)
@@ -275,7 +281,7 @@ class Pair:
         )
 
     def _tails(self, scores: np.ndarray) -> np.ndarray:
-        """For each unusual value, the squared log ratio of the models' tails, and its variance."""
+        """Return each unusual value's squared log ratio of the models' tails, and its variance."""
         found = np.zeros((2, len(scores)))
         for k in np.flatnonzero(np.abs(scores) > UNUSUAL):
             is_far = self.scores[:, k] * np.sign(scores[k]) >= abs(scores[k]) - TAIL_START
@@ -289,7 +295,7 @@ class Pair:
         return effective_size(weights.sum(), weights**2 @ self.sharing[rows])
 
     def _bound(self, rows: np.ndarray, is_own: np.ndarray, behind: np.ndarray) -> float:
-        """The least log odds of a model, counted among the datasets least far `behind`."""
+        """Return a model's least log odds, counted among the datasets least far `behind`."""
         order = np.flatnonzero(behind >= 0)[np.argsort(behind[behind >= 0], kind="stable")]
         weights, is_own, best = self.weights[rows[order]], is_own[order], -math.inf
         for size in 10 * 3 ** np.arange(9) if len(order) else ():
@@ -305,7 +311,7 @@ class Pair:
 def _distances(
     places: list[tuple[Scale, np.ndarray]], point: np.ndarray, used: np.ndarray
 ) -> np.ndarray:
-    """In normal scores on each model's own scale, since one may be a speck on the other's.
+    """Return squared distances in scores on each model's scale: one may be a speck on the other's.
 
     Correlations are left in: the odds bend most along what the parameters move together.
     """
@@ -317,13 +323,16 @@ def _distances(
 
 
 def _nearest(distances: np.ndarray, count: int) -> np.ndarray:
-    """With all ties, which would otherwise go to the first model."""
+    """Return the nearest rows, with all ties, which would otherwise go to the first model."""
     place = max(count - 1, 0)
     return np.flatnonzero(distances <= np.partition(distances, place)[place])
 
 
 def _squared_error(fit: LocalFit, narrower: list[LocalFit]) -> float:
-    """A narrower window that disagrees beyond chance shows bias (Goldenshluger and Lepski 2011)."""
+    """Return a fit's variance plus its squared bias.
+
+    A narrower window that disagrees beyond chance shows bias (Goldenshluger and Lepski 2011).
+    """
     gaps = [abs(fit.value - n.value) - CHANCE_Z * math.sqrt(n.variance + n.bias) for n in narrower]
     # The next narrower window shares this one's datasets, so the two should differ still less.
     drift = [

@@ -13,7 +13,7 @@ from bayesweep.inference.estimators.joint.settings import (
 
 
 def differences(scores: np.ndarray, is_first: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Squared z-scores: by statistic, for its mean, its skew and its product with each one.
+    """Return squared z-scores for each statistic's mean, its skew and its product with each one.
 
     Then the same without the correlations, which can hide a difference in a contrast. Last comes
     the clearest of its products of three.
@@ -29,6 +29,7 @@ def differences(scores: np.ndarray, is_first: np.ndarray, weights: np.ndarray) -
 
 
 def _moments(scores: np.ndarray, is_first: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the squared z-scores of the two models' differences in skew, mean and products."""
     count = scores.shape[1]
     if min(is_first.sum(), (~is_first).sum()) < FEWEST_DATASETS:
         return np.zeros((count, count + 2))
@@ -46,7 +47,10 @@ def _moments(scores: np.ndarray, is_first: np.ndarray, weights: np.ndarray) -> n
 
 
 def _triples(scores: np.ndarray, is_first: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Less what the best of so many tries gains by chance. A third factor may be a square."""
+    """Return each statistic's clearest squared z-score among the products of three.
+
+    What the best of so many tries gains by chance is taken off. A third factor may be a square.
+    """
     count = scores.shape[1]
     if min(is_first.sum(), (~is_first).sum()) < FEWEST_DATASETS:
         return np.zeros(count)
@@ -71,4 +75,5 @@ def _triples(scores: np.ndarray, is_first: np.ndarray, weights: np.ndarray) -> n
 
 
 def differ(squares: np.ndarray) -> np.ndarray:
+    """Return which statistics clearly differ, given their `differences`."""
     return squares.max(axis=1) > RELEVANT_Z**2
