@@ -1,12 +1,17 @@
 """A proposal that resembles some weighted rows."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from bayesweep.estimates.weights import Weights
 from bayesweep.study.proposal import Proposal, squared_distances
+from bayesweep.study.rounds import Round, Rows
 
+# Proposals aim at the likelihood to the power 1 - SOFTENING / √(dimensions + 1). That costs few
+# effective rows, and reaches the thin ends of ridges, on which a posterior's sd can depend.
+SOFTENING = 0.5
 # Left on the prior, so that no weight exceeds 10 times its likelihood (Hesterberg 1995).
 PRIOR_SHARE = 0.1
 # One component covers all the others, at this many times their joint sd, for what they miss.
@@ -104,3 +109,17 @@ def _improve(scores: np.ndarray, place: np.ndarray, members: np.ndarray, steps: 
     # Akaike's criterion. A grid point that few rows hold is less than a whole free parameter.
     free = len(sizes) * dimensions * (dimensions + 3) / 2 + np.minimum(counts, 1).sum()
     return _Mixture(members, means, factors, chances, weights @ (peak + np.log(total)) - free)
+
+
+def pooled_log_weights(rounds: Sequence[Round], rows: Rows) -> np.ndarray:
+    """Weights against the mixture of the rounds' proposals (Cornuet et al. 2012).
+
+    Later proposals were fitted to earlier rows, which biases these: they never give evidence.
+    """
+    own = np.repeat(np.arange(len(rounds)), [each.rows for each in rounds])
+    ratios = np.array([each.proposal.log_ratio(rows.scores, rows.point) for each in rounds])
+    pooled = np.array([each.rows * each.copies for each in rounds], float) @ np.exp(-ratios)
+    logs = rows.log_likelihood + np.log(np.array([each.copies for each in rounds])[own] / pooled)
+    # Zero, except for a row whose scores were clipped.
+    logs += rows.log_ratio - ratios[own, np.arange(len(rows))]
+    return np.where(np.isfinite(logs), logs, -np.inf)

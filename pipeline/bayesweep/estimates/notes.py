@@ -57,7 +57,8 @@ class Code(Enum):
 
     # The rounds of a trialwise model.
     UNCHECKED = auto()
-    PILOT = auto()  # no row counts yet
+    NO_ROWS = auto()  # no row counts yet
+    EXPLORATIONS_DISAGREE = auto()  # up to the cap, each found modes that the others had not
     HEAVY_TAIL = auto()  # a few rows hold the weight
     ROUNDS_DISAGREE = auto()
     TOO_NOISY = auto()  # a heavy tail, with as many copies as are allowed

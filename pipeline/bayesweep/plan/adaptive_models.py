@@ -11,8 +11,10 @@ from bayesweep.plan.study import Plan
 from bayesweep.store.adaptive import JointModel, TrialwiseModel
 from bayesweep.store.folder import RunFolder
 
+FEWEST_ROWS = 50  # of a fit that goes on until it is done
 
-def trialwise_models(plan: Plan, diff: Diff, rows: Mapping[str, int]) -> dict[str, TrialwiseModel]:
+
+def trialwise_models(plan: Plan, diff: Diff) -> dict[str, TrialwiseModel]:
     """Return the study's trialwise models. Those that keep their rows continue their records."""
     models = {}
     for name, each in plan.trialwise.items():
@@ -28,12 +30,13 @@ def trialwise_models(plan: Plan, diff: Diff, rows: Mapping[str, int]) -> dict[st
             diff.folder.rounds,
             record,
             each.model.priors,
-            rows[name],
+            each.rows or FEWEST_ROWS,
             {observed: trials.key for observed, trials in each.trials.items()},
             plan.resolutions,
             plan.participants.spec.responses,
             each.columns,
             each.model.task,
+            is_automatic=each.rows is None,
         )
     return models
 

@@ -52,9 +52,14 @@ WORDING = {
     Code.BEYOND_PRIOR: "the posterior of {model} lies far out in a prior's tail: widen it",
     # The rounds of a trialwise model.
     Code.UNCHECKED: "an earlier release weighed these trials: run again to have them checked",
-    Code.PILOT: "the rounds of {model} have not yet reached its posterior: raise `adaptive`",
-    Code.HEAVY_TAIL: "a few rows of {model} hold most of its weight: raise `adaptive`",
-    Code.ROUNDS_DISAGREE: "the rounds of {model} disagree on its evidence: raise `adaptive`",
+    Code.NO_ROWS: "the rounds of {model} have no rows that count yet: run the study again",
+    Code.EXPLORATIONS_DISAGREE: "independent searches of the posterior of {model} still find "
+    "different modes after {explored:,} likelihoods: narrow its priors, or put interchangeable "
+    "parameters in order with a `constraint`",
+    Code.HEAVY_TAIL: "a few of the {rows:,} rows of {model} hold most of its weight: try "
+    "`adaptive: {more}`",
+    Code.ROUNDS_DISAGREE: "the rounds of {model} disagree on its evidence after {rows:,} rows: try "
+    "`adaptive: {more}`",
     Code.TOO_NOISY: "the simulated likelihood of {model} is too noisy: give it a `likelihood`, "
     "a lapse rate or a coarser `resolution`",
     Code.ALL_ZERO: "{model} never gave the response of {observed} at their trial {trial}: give "

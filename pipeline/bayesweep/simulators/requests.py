@@ -151,6 +151,18 @@ class SearchPrior(TrialRequest):
 
 
 @dataclass(frozen=True)
+class Explore(TrialRequest):
+    """Take exploration number `start` of the posterior further.
+
+    `work` is called with three things: a function from a step's number to its random stream, the
+    region of the model's constraint, and a function that gives log likelihoods and their noise.
+    """
+
+    STREAM = "explore"
+    work: Callable[..., Any]
+
+
+@dataclass(frozen=True)
 class EstimateLikelihood(TrialRequest):
     """Find the likelihood at the block of adaptive rows that begins at `start`."""
 
@@ -193,6 +205,7 @@ class Reply:
     failure: Failure | None = None
     seconds: float = 0.0
     user_seconds: float = 0.0  # of those, in the model's own methods
+    is_noisy: bool = False  # the model's likelihood drew random numbers
     cpu: str = ""
     files: dict[str, str] = field(default_factory=dict)  # that the code has read, with digests
     # Of a failure: the participant's trial, or the values of a row that is to blame.

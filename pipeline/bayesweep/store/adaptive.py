@@ -127,6 +127,7 @@ class TrialwiseModel(AdaptiveModel):
     responses: list[str]
     columns: list[str]  # that its code names
     task: str
+    is_automatic: bool = False  # each fit goes on until it is done, and `rows` is only the least
 
     @cached_property
     def fit_id(self) -> str:
@@ -145,7 +146,7 @@ class TrialwiseModel(AdaptiveModel):
     def to_json(self) -> dict[str, Any]:
         """Return its entry in adaptive.json, but for its record."""
         own = {"resolutions": self.resolutions, "responses": self.responses}
-        return super().to_json() | own | {"columns": self.columns, "task": self.task}
+        return super().to_json() | own | {"columns": self.columns, "task": self.task, "automatic": self.is_automatic}
 
 
 @dataclass(frozen=True)
@@ -207,4 +208,4 @@ def _model_of(folder: RunFolder, name: str, entry: dict[str, Any]) -> AdaptiveMo
     if "goals" in entry:
         return JointModel(*common, {k: Goal.from_json(g) for k, g in entry["goals"].items()})
     own = entry["resolutions"], entry["responses"], entry["columns"], entry.get("task", "")
-    return TrialwiseModel(*common, *own)
+    return TrialwiseModel(*common, *own, entry.get("automatic", False))

@@ -44,6 +44,7 @@ class AdaptiveStatus:
     failed: int = 0
     is_given_up: bool = False  # some response never came, so more rows would tell nothing
     is_finished: bool = False  # its weights and predictions are those of all its rows
+    is_enough: bool = False  # its rows are as many as a fit gets by default
     is_exact: bool | None = None  # None until the model has been tried
     least_copies: int = 1
     owner: str | None = None  # the name of its file, which says for what model and data it is
@@ -96,7 +97,10 @@ class AdaptiveState:
         self.arrays["scores"] = np.empty((0, dimensions))
         if statistics:
             self.arrays["statistics"] = np.empty((0, statistics))
-        self.predictions: list[dict[str, Any]] = []  # of a trialwise model
+        # Of a trialwise model: explorations under way, and what they found once all have ended.
+        self.explorations: list[dict[str, Any]] = []
+        self.explored: dict[str, Any] = {}
+        self.predictions: list[dict[str, Any]] = []
         self.surrogate: dict[str, np.ndarray] = {}  # an ordinary simulator's fitted likelihood
 
     @classmethod
@@ -110,6 +114,8 @@ class AdaptiveState:
                 state.predictions = _from_json(stored["predictions"])
                 added = {name: np.full(len(stored["status"]), np.nan) for name in _SINCE_FORMAT_3}
                 state.arrays = {n: (stored if n in stored else added)[n] for n in state.arrays}
+                if "explorations" in stored:
+                    state.explored, *state.explorations = _unpacked(stored, "explorations")
                 fitted = (name for name in stored if name.startswith(_SURROGATE))
                 state.surrogate = {name.removeprefix(_SURROGATE): stored[name] for name in fitted}
         except FileNotFoundError:
@@ -121,12 +127,14 @@ class AdaptiveState:
     def save(self) -> None:
         """Replace the file, whole or not at all."""
         self.status.owner = self.path.stem
-        rounds = [each.to_json() for each in self.rounds]
-        texts = {"head": self.status.to_json(), "rounds": rounds, "predictions": self.predictions}
+        rounds, arrays = [each.to_json() for each in self.rounds], {}
+        texts: dict[str, Any] = {"head": self.status.to_json(), "rounds": rounds, "predictions": self.predictions}
+        if self.explored or self.explorations:
+            texts["explorations"], arrays = _packed([self.explored, *self.explorations], "explorations")
         encoded = {k: np.frombuffer(json.dumps(v).encode(), np.uint8) for k, v in texts.items()}
         content = io.BytesIO()
         fit = {_SURROGATE + name: values for name, values in self.surrogate.items()}
-        np.savez(content, **encoded, **self.arrays, **fit)  # type: ignore[arg-type]
+        np.savez(content, **encoded, **self.arrays, **arrays, **fit)  # type: ignore[arg-type]
         write_atomically(self.path, content.getvalue())
         sync(self.path.parent)
 
@@ -170,8 +178,7 @@ class AdaptiveState:
             self.arrays[name][start + new] = column[new]
         self.arrays["status"][start + new] = FAILED if failure else DONE
         if failure:
-            self.status.failed += len(new)
-            self._note_failure(failure, len(new), start + int(new[0]))
+            self.record_failure(failure, len(new), start + int(new[0]))
         else:
             self.status.done += len(new)
 
@@ -185,6 +192,7 @@ class AdaptiveState:
     def clear(self) -> None:
         """Forget every round, but not how many rows are wanted."""
         self.status, self.rounds = AdaptiveStatus(self.status.wanted), []
+        self.explorations, self.explored = [], {}
         self.arrays = {name: values[:0] for name, values in self.arrays.items()}
         self.reopen()
 
@@ -201,10 +209,11 @@ class AdaptiveState:
         for failure in batch.failures:
             own = np.concatenate([np.arange(*each) for each in failure.rows])
             if len(own := np.intersect1d(own, batch.start + new)):
-                self.status.failed += len(own)
-                self._note_failure(failure, len(own), first + int(own[0]))
+                self.record_failure(failure, len(own), first + int(own[0]))
 
-    def _note_failure(self, failure: Failure, count: int, row: int) -> None:
+    def record_failure(self, failure: Failure, count: int, row: int) -> None:
+        """Count some failed rows under their cause, of which `row` is the first."""
+        self.status.failed += count
         known = next(
             (each for each in self.status.failures if each["cause"] == failure.cause), None
         )
@@ -223,6 +232,26 @@ class AdaptiveState:
         """Forget what was derived from the rows."""
         self.status.is_finished, self.predictions, self.surrogate = False, [], {}
         self.arrays["log_weight"][:] = np.nan
+
+
+def _packed(items: list[dict[str, Any]], prefix: str) -> tuple[list[Any], dict[str, np.ndarray]]:
+    """Return some dicts without their arrays, and those arrays under names of their own."""
+    arrays = {
+        f"{prefix}_{number}_{name}": value
+        for number, item in enumerate(items)
+        for name, value in item.items()
+        if isinstance(value, np.ndarray)
+    }
+    return [{k: v for k, v in e.items() if not isinstance(v, np.ndarray)} for e in items], arrays
+
+
+def _unpacked(stored: Any, prefix: str) -> list[dict[str, Any]]:
+    """Return the dicts that `_packed` took apart."""
+    items = _from_json(stored[prefix])
+    for name in (name for name in stored if name.startswith(f"{prefix}_")):
+        _, number, key = name.split("_", 2)
+        items[int(number)][key] = stored[name]
+    return items
 
 
 def _from_json(stored: np.ndarray) -> Any:

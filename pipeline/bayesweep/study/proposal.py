@@ -13,6 +13,7 @@ FREEDOM = 7
 LARGEST_SCORE = 8.0
 # The share of a proposal that a constraint keeps is counted to this relative standard error.
 COUNTING_ERROR, COUNTED_AT_ONCE, MOST_COUNTED = 0.003, 2**13, 2**22
+VALUES_AT_ONCE = 2**20  # of components × dimensions × rows, which bounds the memory
 
 Region = Callable[[np.ndarray, np.ndarray], np.ndarray]  # which rows' scores and points it holds
 
@@ -37,14 +38,17 @@ class Proposal:
 
     @classmethod
     def prior(cls, dimensions: int, points: int) -> Self:
+        """Return the proposal that is the prior itself."""
         arrays: dict[str, Any] = {field.name: [] for field in fields(cls)}
         return cls.from_json(arrays | {"dimensions": dimensions, "points": points, "log_gain": 0.0})
 
     def to_json(self) -> dict[str, Any]:
+        """Return the proposal as it is stored."""
         return {f.name: np.asarray(getattr(self, f.name)).tolist() for f in fields(self)}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
+        """Return the proposal that `to_json` gave."""
         components, dimensions = len(stored["shares"]), stored["dimensions"]
         return cls(
             dimensions,
@@ -63,9 +67,9 @@ class Proposal:
     def draw(
         self, rng: np.random.Generator, count: int, region: Region | None = None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each row's scores, grid point, and log of prior over proposal."""
+        """Return each row's scores, grid point, and log of prior over proposal."""
         if region is None:
-            scores, point = self._draw(rng, count)
+            scores, point = self.draw_unclipped(rng, count)
         else:
             scores, point = np.empty((count, self.dimensions)), np.empty(count, np.int64)
             is_fitted = rng.random(count) < self.shares.sum()
@@ -77,14 +81,14 @@ class Proposal:
         return _clipped(scores), point, self.log_ratio(scores, point)
 
     def truncated_to(self, region: Region, share_of_prior: float) -> Self:
-        """For drawing from within a region that holds this share of the prior."""
+        """Return it for drawing from within a region that holds this share of the prior."""
         if not len(self.shares):
             return self
         rng, kept, tried = np.random.default_rng(list(self.means.tobytes())), 0, 0
         while not kept or 1 - kept / tried > kept * COUNTING_ERROR**2:
             if tried >= MOST_COUNTED:  # it lies nearly all outside, so the prior does better
                 return self.prior(self.dimensions, self.points)
-            scores, point = self._fitted._draw(rng, COUNTED_AT_ONCE)  # noqa: SLF001
+            scores, point = self._fitted.draw_unclipped(rng, COUNTED_AT_ONCE)
             kept, tried = kept + int(region(_clipped(scores), point).sum()), tried + len(point)
         return replace(self, log_gain=math.log(share_of_prior * tried / kept))
 
@@ -92,7 +96,8 @@ class Proposal:
     def _fitted(self) -> Self:
         return replace(self, shares=self.shares / self.shares.sum())
 
-    def _draw(self, rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def draw_unclipped(self, rng: np.random.Generator, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return rows' scores and grid points, with no regard to a region or the largest score."""
         component = np.searchsorted(np.cumsum(self.shares), rng.random(count), side="right")
         scores = rng.standard_normal((count, self.dimensions))
         stretch = np.sqrt(FREEDOM / rng.chisquare(FREEDOM, (count, 1)))
@@ -106,20 +111,38 @@ class Proposal:
         return scores, point
 
     def log_ratio(self, scores: np.ndarray, point: np.ndarray) -> np.ndarray:
-        """Log of the prior's density over the proposal's."""
-        if not len(self.shares):
-            return np.zeros(len(point))
+        """Return the log of the prior's density over the proposal's."""
+        step = max(VALUES_AT_ONCE // (len(self.shares) * self.dimensions or 1), 1)
+        parts = (slice(start, start + step) for start in range(0, len(point) or 1, step))
+        found = (self.log_components(scores[part], point[part])[0] for part in parts)
+        return np.concatenate([self.log_ratio_of(each) for each in found])
+
+    def log_components(
+        self, scores: np.ndarray, point: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return what each component adds to the density, and each row's squared distance from it.
+
+        The first are logs, in units of the prior's density, with the prior's own share last.
+        """
         half, power = self.dimensions / 2, (FREEDOM + self.dimensions) / 2
         constant = math.lgamma(power) - math.lgamma(FREEDOM / 2) - half * math.log(FREEDOM / 2)
-        heights = self.shares / np.diagonal(self.factors, axis1=1, axis2=2).prod(axis=1)
+        widths = np.log(np.diagonal(self.factors, axis1=1, axis2=2)).sum(axis=1)
+        heights = np.log(self.shares) - widths + constant + self.log_gain
         distances = squared_distances(scores, self.means, self.factors)
-        densities = heights[:, None] * (1 + distances / FREEDOM) ** -power
-        if len(self.favoured):
+        logs = np.full((len(self.shares) + 1, len(point)), math.log1p(-self.shares.sum()))
+        logs[:-1] = heights[:, None] - power * np.log(1 + distances / FREEDOM)
+        logs[:-1] += np.einsum("rd,rd->r", scores, scores) / 2
+        if self.points > 1:
             by_point = np.repeat(1 - self.chances.sum(axis=1, keepdims=True), self.points, axis=1)
             by_point[:, self.favoured] += self.points * self.chances
-            densities *= by_point[:, point]
-        fitted = np.log(densities.sum(axis=0)) + constant + np.square(scores).sum(axis=1) / 2
-        return -np.logaddexp(fitted + self.log_gain, math.log1p(-self.shares.sum()))
+            logs[:-1] += np.log(by_point[:, point])
+        return logs, distances
+
+    @staticmethod
+    def log_ratio_of(log_components: np.ndarray) -> np.ndarray:
+        """Return `log_ratio`, from what `log_components` gave."""
+        peak = log_components.max(axis=0)
+        return -peak - np.log(np.exp(np.maximum(log_components - peak, -50)).sum(axis=0))
 
 
 def _draw_within(
@@ -128,7 +151,7 @@ def _draw_within(
     kept: list[tuple[np.ndarray, np.ndarray]] = []
     size = count
     while sum(len(point) for _, point in kept) < count:
-        scores, point = proposal._draw(rng, size)  # noqa: SLF001
+        scores, point = proposal.draw_unclipped(rng, size)
         is_inside = region(_clipped(scores), point)
         kept.append((scores[is_inside], point[is_inside]))
         size = min(2 * size, COUNTED_AT_ONCE)
@@ -141,6 +164,6 @@ def _clipped(scores: np.ndarray) -> np.ndarray:
 
 
 def squared_distances(scores: np.ndarray, means: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    """Mahalanobis distances, by component and row."""
+    """Return squared Mahalanobis distances, by component and row."""
     whitened = np.linalg.inv(factors) @ (np.ascontiguousarray(scores.T) - means[:, :, None])
     return np.einsum("cdr,cdr->cr", whitened, whitened)

@@ -12,31 +12,33 @@ from bayesweep.study.priors import Prior
 from bayesweep.study.proposal import Proposal, Region
 from bayesweep.study.truncation import allowed, sample, share_kept
 
-# Rows that are simulated together. Changing these changes every adaptive row: see STREAM_VERSION.
-BLOCK_COPIES = 2**16  # about half a second of a simple model, which hides the cost of a task
+# Copies that are simulated together: about half a second of a simple model, which hides the cost of
+# a task. Changing it changes the rows of format 2, whose rounds do not record their blocks.
+BLOCK_COPIES = 2**16
 FEWER_COPIES = 4  # times fewer run the second filter, which shows the first one's bias
-MOST_BLOCK_ROWS = 1000  # a failure takes its whole block with it
 PRIOR_DRAWS = 2000  # quantiles of a prior, for its sd and its histogram
 
 
 @dataclass(frozen=True)
 class Round:
+    """Rows that are drawn from one proposal."""
+
     rows: int
     proposal: Proposal
-    copies: int
-    is_pilot: bool
-
-    @property
-    def block(self) -> int:
-        return min(max(BLOCK_COPIES // self.copies, 1), MOST_BLOCK_ROWS)
+    copies: int = 1
+    block: int = 1  # the rows of a trialwise model that are found together, and fail together
+    explored: int = 0  # rows that were tried before the first round, and not stored
+    is_pilot: bool = False  # it serves to find the posterior
 
     def to_json(self) -> dict[str, Any]:
+        """Return the round as it is stored."""
         return vars(self) | {"proposal": self.proposal.to_json()}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
-        proposal = Proposal.from_json(stored["proposal"])
-        return cls(stored["rows"], proposal, stored["copies"], stored["is_pilot"])
+        """Return the round that `to_json` gave, in this format or an earlier one."""
+        block = min(max(BLOCK_COPIES // stored["copies"], 1), 1000)
+        return cls(**{"block": block} | stored | {"proposal": Proposal.from_json(stored["proposal"])})
 
 
 @dataclass(frozen=True)
@@ -59,19 +61,20 @@ class Rows:
 
     @classmethod
     def empty(cls, dimensions: int) -> Self:
+        """Return no rows."""
         return cls(np.empty((0, dimensions)), np.empty(0, np.int64), *np.empty((3, 0)))
 
     def __len__(self) -> int:
         return len(self.point)
 
-    def __getitem__(self, which: slice) -> "Rows":
+    def __getitem__(self, which: slice | np.ndarray) -> "Rows":
         return Rows(**{name: values[which] for name, values in vars(self).items()})
 
 
 def values_at(
     priors: Mapping[str, Prior], points: Points, scores: np.ndarray, point: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """The parameters that vary, as a simulator gets them.
+    """Return the parameters that vary, as a simulator gets them.
 
     Scores have a column for each of `priors`, ordered by name.
     """
@@ -93,14 +96,14 @@ def prior_draws(priors: JointPrior, points: Points) -> dict[str, np.ndarray]:
 
 
 def region_of(priors: Mapping[str, Prior], points: Points) -> Region | None:
-    """Where a model's proposals may draw. None stands for everywhere."""
+    """Return where a model's proposals may draw. None stands for everywhere."""
     if not (joint := JointPrior.of(priors)).is_restricted:
         return None
     return lambda scores, point: allowed(joint, *_coordinates(joint, points, scores, point))
 
 
 def kept_within(proposal: Proposal, priors: Mapping[str, Prior], points: Points) -> Proposal:
-    """With the weights that it needs when it is drawn from within the model's region."""
+    """Return the proposal with the weights that it needs within the model's region."""
     if not (region := region_of(priors, points)):
         return proposal
     return proposal.truncated_to(region, share_kept(JointPrior.of(priors)))

@@ -59,11 +59,7 @@ class Session:
 
     def trialwise_models(self, diff: Diff) -> dict[str, TrialwiseModel]:
         """Return the study's trialwise models, as the folder will list them."""
-        if not self.plan.trialwise:
-            return {}
-        from bayesweep.adaptive.trialwise.schedule import planned_rows  # only now is SciPy needed
-
-        return trialwise_models(self.plan, diff, planned_rows(self.plan))
+        return trialwise_models(self.plan, diff)
 
     def check_statistics(self, given: Mapping[str, Sequence[str]]) -> None:
         """Check the study's names and its need for disk against the simulators' statistics."""

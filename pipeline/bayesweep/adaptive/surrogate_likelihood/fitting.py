@@ -15,7 +15,7 @@ from bayesweep.adaptive.surrogate_likelihood.columns import Column, column_of, w
 from bayesweep.adaptive.surrogate_likelihood.likelihood import NOTHING, Chain, Known, fit_chain
 from bayesweep.adaptive.surrogate_likelihood.link import FEWEST_HITS
 from bayesweep.adaptive.surrogate_likelihood.regions import regions_of
-from bayesweep.adaptive.trialwise.schedule import SOFTENING, pooled_log_weights
+from bayesweep.adaptive.mixture import SOFTENING, pooled_log_weights
 from bayesweep.estimates.weights import temper
 from bayesweep.study.goal import Goal
 from bayesweep.study.joint_prior import JointPrior
@@ -92,7 +92,7 @@ class Simulated:
 
 def first_round(dimensions: int, points: int, statistics: int) -> Round:
     rows = _whole_steps(300 + 50 * dimensions + 10 * statistics + 8 * (points - 1))
-    return Round(rows, Proposal.prior(dimensions, points), 1, True)
+    return Round(rows, Proposal.prior(dimensions, points), is_pilot=True)
 
 
 def next_round(track: Simulated) -> Round:
@@ -100,7 +100,7 @@ def next_round(track: Simulated) -> Round:
     proposal, power = _steered(track)
     is_pilot = power < SETTLED_POWER
     rows = len(track.point) * (PILOT_GROWTH if is_pilot or track.rounds[-1].is_pilot else GROWTH)
-    return Round(max(_whole_steps(rows), track.rounds[0].rows), proposal, 1, is_pilot)
+    return Round(max(_whole_steps(rows), track.rounds[0].rows), proposal, is_pilot=is_pilot)
 
 
 def fit_likelihood(track: Simulated) -> tuple[dict[str, np.ndarray], dict[str, Any]]:

@@ -4,61 +4,43 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import gammaincinv
+from scipy.special import gammaincinv, logsumexp
 
-from bayesweep.adaptive.trialwise.schedule import (
-    BLOCK,
-    MOST_COPIES,
-    Round,
-    Rows,
-    filter_bias,
-    mean_noise,
-)
+from bayesweep.adaptive.trialwise import settings
+from bayesweep.adaptive.trialwise.agreement import Explored
 from bayesweep.estimates.intervals import Estimate
 from bayesweep.estimates.notes import Code, Note
 from bayesweep.estimates.weights import Weights
-from bayesweep.study.proposal import LARGEST_SCORE
-
-# The chance that each end of an interval is wrong, and the same where rounds check each other.
-TAIL, CHECKING_TAIL = 0.025, 0.002
-# Rounds triple, so these hold nine rows in ten or more, and a bad early round is outgrown.
-COUNTED_ROUNDS = 3
-# Above this Pareto shape a mean converges too slowly to trust (Vehtari et al. 2024).
-HEAVY_SHAPE = 0.7
-# Effective rows that a number needs, and that it needs if the tail is heavy.
-FEWEST_EFFECTIVE, AMPLE_EFFECTIVE = 20, 30
-# The share of rows that may fail, and what they may be worth beside the evidence that was found.
-MOST_FAILED, MOST_LOST = 0.05, 0.5
-# This many failed rows side by side are a failing region, rather than chance.
-REGION = 4
-# The share of the posterior that may lie where scores are clipped.
-MOST_CLIPPED = 0.001
-# The same where a trial's chance is too small for a float.
-MOST_UNDERFLOWING = 0.01
-# A filter's bias widens the interval by this many times its estimate, up to a limit.
-BIAS_MARGIN, MOST_BIAS = 1.5, 0.5
+from bayesweep.study.proposal import LARGEST_SCORE, Proposal
+from bayesweep.study.rounds import FEWER_COPIES, Round, Rows
 
 
 def log_weights(rounds: Sequence[Round], rows: Rows) -> np.ndarray:
-    """Each row's weight, scaled to sum to the evidence. More rows change all of them."""
+    """Return each row's log weight, scaled to sum to the evidence. More rows change all of them."""
     logs = _log_shares(rounds, len(rows)) + rows.log_ratio + rows.log_likelihood
     return np.where(np.isfinite(logs), logs, -np.inf)
 
 
 def log_evidence(
-    rounds: Sequence[Round], rows: Rows, log_reweight: np.ndarray | None = None
+    rounds: Sequence[Round],
+    rows: Rows,
+    explored: Explored | None = None,
+    log_reweight: np.ndarray | None = None,
 ) -> Estimate:
     """Return the mean weight (Tran et al. 2013), or else a reason and at most a lower bound.
 
-    `log_reweight` is each row's log of another prior over the one that was sampled.
+    What was `explored` shows whether the rows have missed some of the posterior. `log_reweight` is
+    each row's log of another prior over the one that was sampled.
     """
     reweight = np.zeros(len(rows)) if log_reweight is None else log_reweight
     spans, logs = _counted_spans(rounds, len(rows)), log_weights(rounds, rows) + reweight
     judged = slice(spans[0].start if spans else 0, None)
     failed = ~(rows.log_likelihood < np.inf) & (reweight > -np.inf)
-    is_failing = failed[judged].sum() > MOST_FAILED * len(logs[judged])
+    is_failing = failed[judged].sum() > settings.MOST_FAILED * len(logs[judged])
+    more = max(4 * len(rows), settings.EXACT.first_rows)
+    work = {"rows": len(rows), "more": more, "explored": explored.rows if explored else 0}
     if not np.isfinite(logs).any():
-        code = Code.PILOT
+        code = Code.NO_ROWS
         if is_failing:
             code = Code.TOO_MANY_FAILED
         elif np.isfinite(rows.log_ceiling).any():
@@ -67,7 +49,7 @@ def log_evidence(
             code = Code.ALL_ZERO
         elif spans:
             code = Code.HEAVY_TAIL
-        return Estimate.refused(Note.reason(code))
+        return Estimate.refused(Note.reason(code, **work))
 
     weights = Weights.from_logs(logs).values
     value = float(logs.max() + math.log(weights.sum()))
@@ -75,12 +57,12 @@ def log_evidence(
     effective, shape = Weights(weights).effective, _pareto_shape(weights)
     log_shares = _log_shares(rounds, len(rows))
     factors = log_shares + rows.log_ratio + reweight - value
-    if _underflowing(rows, factors) > MOST_UNDERFLOWING:
-        return Estimate.refused(Note.reason(Code.UNDERFLOW), value + math.log(TAIL))
+    if _underflowing(rows, factors) > settings.MOST_UNDERFLOWING:
+        return Estimate.refused(Note.reason(Code.UNDERFLOW), value + math.log(settings.TAIL))
     bias = abs(filter_bias(rows, factors)[0])
-    if bias > MOST_BIAS:
+    if bias > settings.MOST_BIAS:
         return Estimate.refused(Note.reason(Code.BIASED))
-    if not rounds[0].is_pilot and rows.scores.size == 0:
+    if rounds[-1].copies == rounds[-1].proposal.points == 1 and not (rows.scores.size or np.ptp(rows.log_likelihood)):
         # It is exact, and there is nothing to integrate.
         return Estimate.from_logs(value, value, value, datasets=effective)
 
@@ -89,26 +71,72 @@ def log_evidence(
     # Noise alone leaves exp(-variance) of the rows, even if no huge weight has yet shown it.
     expected = min(effective, len(logs[judged]) * math.exp(-variance))
     # Weights beyond the largest that was seen would sum to this many times it.
-    unseen = 1 / (1 - min(shape, HEAVY_SHAPE))
+    unseen = 1 / (1 - min(shape, settings.HEAVY_SHAPE))
     # With a biased filter, rounds with far fewer copies are expected to differ.
     alike = [each for each in spans if not bias or 2 * copies[each.start] > copies[len(rows) - 1]]
     lost = math.inf if is_failing else _lost(rows, failed, factors, weights.max())
-    if lost > MOST_LOST:
+    unreached = uncovered_share(rounds, rows, explored, 0.1) if explored else 0.0
+    if lost > settings.MOST_LOST:
         code = Code.TOO_MANY_FAILED
-    elif weights[(np.abs(rows.scores) >= LARGEST_SCORE).any(axis=1)].sum() > MOST_CLIPPED:
+    elif weights[(np.abs(rows.scores) >= LARGEST_SCORE).any(axis=1)].sum() > settings.MOST_CLIPPED:
         code = Code.BEYOND_PRIOR
-    elif expected < (AMPLE_EFFECTIVE if shape > HEAVY_SHAPE else FEWEST_EFFECTIVE):
-        is_capped = copies[len(rows) - 1] >= MOST_COPIES and variance > 1
+    elif explored and not explored.agree:
+        code = Code.EXPLORATIONS_DISAGREE
+    elif unreached > settings.MOST_UNREACHED or expected < (settings.AMPLE_EFFECTIVE if shape > settings.HEAVY_SHAPE else settings.FEWEST_EFFECTIVE):
+        is_capped = copies[len(rows) - 1] >= settings.MOST_COPIES and variance > 1
         code = Code.TOO_NOISY if is_capped else Code.HEAVY_TAIL
     elif _disagree([weights[span] / np.exp(log_shares[span]).sum() for span in alike], unseen):
         code = Code.ROUNDS_DISAGREE
     else:
-        low, high = _interval([weights[span] for span in spans], unseen, TAIL)
-        low, high = math.log(low) - BIAS_MARGIN * bias, math.log(high + lost) + BIAS_MARGIN * bias
+        low, high = _interval([weights[span] for span in spans], unseen, settings.TAIL)
+        low, high = math.log(low) - settings.BIAS_MARGIN * bias, math.log((high + lost) / (1 - unreached)) + settings.BIAS_MARGIN * bias
         return Estimate.from_logs(value, value + low, value + high, datasets=effective)
     # Markov's inequality holds for any unbiased estimate, however heavy its tail.
-    bound = -math.inf if code is Code.BEYOND_PRIOR else value + math.log(TAIL)
-    return Estimate.refused(Note.reason(code), bound)
+    bound = -math.inf if code is Code.BEYOND_PRIOR else value + math.log(settings.TAIL)
+    return Estimate.refused(Note.reason(code, **work), bound)
+
+
+def uncovered_share(
+    rounds: Sequence[Round], rows: Rows, explored: Explored, share: float
+) -> float:
+    """Return how much of the explored posterior lies where one row would have this share of all.
+
+    Rows are rare there, or absent, and their own weights cannot show it.
+    """
+    ends, own = np.cumsum([each.rows for each in rounds]), explored.sample
+    densities = [
+        math.log(span.stop - span.start) - proposal.log_ratio(own.scores, own.point)
+        for span in _counted_spans(rounds, len(rows))
+        for proposal in [rounds[np.searchsorted(ends, span.start, side="right")].proposal]
+    ]
+    logs = own.log_likelihood + Proposal.log_ratio_of(np.array(densities))
+    # A particle's estimate was lucky, by half its variance on average.
+    logs -= own.noise / explored.copies / 2
+    return float(own.visits @ (logs > logsumexp(log_weights(rounds, rows)) + math.log(share)))
+
+
+def filter_bias(rows: Rows, log_factors: np.ndarray) -> tuple[float, float]:
+    """Return the bias of the log evidence and its standard error, by Richardson's extrapolation.
+
+    `log_factors` turn likelihoods into weights. The bias falls as 1 / copies, so it follows from
+    how much the evidence changes with fewer.
+    """
+    used = ~np.isnan(rows.log_with_fewer) & (log_factors > -np.inf)
+    logs = np.array([rows.log_with_fewer[used], rows.log_likelihood[used]]) + log_factors[used]
+    if not np.isfinite(logs[1]).any():
+        return 0.0, 0.0
+    if not np.isfinite(logs[0]).any():
+        return math.inf, 0.0
+    totals = np.logaddexp.reduce(logs, axis=1)
+    shares = np.exp(logs - totals[:, None])
+    change, error = totals[0] - totals[1], np.linalg.norm(shares[0] - shares[1])
+    return float(change) / (FEWER_COPIES - 1), float(error) / (FEWER_COPIES - 1)
+
+
+def mean_noise(noise: np.ndarray, weights: np.ndarray) -> float:
+    """Return the noise where the weight lies."""
+    usable = (weights > 0) & np.isfinite(noise)
+    return float(np.average(noise[usable], weights=weights[usable])) if usable.any() else 0.0
 
 
 def _counted_spans(rounds: Sequence[Round], finished: int) -> list[slice]:
@@ -119,15 +147,15 @@ def _counted_spans(rounds: Sequence[Round], finished: int) -> list[slice]:
         start += each.rows
     if finished > start:
         raise ValueError("There are more rows than the rounds hold.")
-    return spans[-COUNTED_ROUNDS:]
+    return spans[-settings.COUNTED_ROUNDS:]
 
 
 def _log_shares(rounds: Sequence[Round], finished: int) -> np.ndarray:
-    """Each row's share in the mean. Later rounds have better proposals (Owen and Zhou 2019)."""
+    """Return each row's share in the mean. Later proposals are better (Owen and Zhou 2019)."""
     shares, ends = np.zeros(finished), np.cumsum([each.rows for each in rounds])
     for span in _counted_spans(rounds, finished):
-        copies = rounds[np.searchsorted(ends, span.start, side="right")].copies
-        shares[span] = copies * math.sqrt(span.start + BLOCK)
+        own = rounds[np.searchsorted(ends, span.start, side="right")]
+        shares[span] = own.copies * math.sqrt(span.start + own.explored + settings.ROW_STEP)
     with np.errstate(divide="ignore"):
         return np.log(shares / (shares.sum() or 1))
 
@@ -141,7 +169,7 @@ def _underflowing(rows: Rows, log_factors: np.ndarray) -> float:
 
 
 def _lost(rows: Rows, failed: np.ndarray, log_factors: np.ndarray, largest: float) -> float:
-    """What the failed rows may weigh, where `log_factors` turn likelihoods into weights.
+    """Return what the failed rows may weigh, where `log_factors` turn likelihoods into weights.
 
     A stray failure counts as the largest weight. Proposals avoid a failing region, so its few
     rows stand for much more: they get twice the likelihood of the nearest row that did not fail,
@@ -153,7 +181,7 @@ def _lost(rows: Rows, failed: np.ndarray, log_factors: np.ndarray, largest: floa
     places = np.column_stack([rows.scores, 2 * LARGEST_SCORE * rows.point])
     from scipy.spatial import KDTree  # slow to load, and every run imports this module
 
-    _, around = KDTree(places).query(places[which], min(REGION, len(rows)))
+    _, around = KDTree(places).query(places[which], min(settings.FAILING_REGION, len(rows)))
     region, usable = which[failed[around].all(axis=1)], rows.log_likelihood < np.inf
     nearest = np.flatnonzero(usable)[KDTree(places[usable]).query(places[region])[1]]
     is_alike = rows.point[nearest] == rows.point[region]
@@ -163,14 +191,14 @@ def _lost(rows: Rows, failed: np.ndarray, log_factors: np.ndarray, largest: floa
 
 
 def _pareto_shape(weights: np.ndarray) -> float:
-    """Hill's (1975) estimate, from the largest 2√n of n positive weights."""
+    """Return Hill's (1975) estimate, from the largest 2√n of n positive weights."""
     positive = np.sort(weights[weights > 0])
     tail = np.log(positive[-2 * math.isqrt(len(positive)) :])
     return float(np.sum(tail - tail[0]) / max(len(tail) - 1, 1))
 
 
 def _interval(by_round: list[np.ndarray], unseen: float, tail: float) -> tuple[float, float]:
-    """Gamma limits for a sum of weights, the upper with one more large one (Fay and Feuer 1997)."""
+    """Return gamma limits for a sum, the upper with one more large weight (Fay and Feuer 1997)."""
     total = sum(weights.sum() for weights in by_round)
     variance = sum(len(weights) * weights.var() for weights in by_round)
     extra = unseen * max(weights.max() for weights in by_round)
@@ -182,7 +210,7 @@ def _interval(by_round: list[np.ndarray], unseen: float, tail: float) -> tuple[f
 
 
 def _disagree(by_round: list[np.ndarray], unseen: float) -> bool:
-    """Whether two rounds' own intervals lie apart. A few rows cannot judge their own error."""
-    able = [weights for weights in by_round if Weights(weights).effective >= FEWEST_EFFECTIVE]
-    limits = [_interval([weights], unseen, CHECKING_TAIL) for weights in able]
+    """Return whether two rounds' intervals lie apart. A few rows cannot judge their own error."""
+    able = [weights for weights in by_round if Weights(weights).effective >= settings.FEWEST_EFFECTIVE]
+    limits = [_interval([weights], unseen, settings.CHECKING_TAIL) for weights in able]
     return any(low > high for low, _ in limits for _, high in limits)

@@ -3,19 +3,24 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from bayesweep.adaptive.protocol import FitResult
 from bayesweep.adaptive.trialwise.evidence import log_evidence, log_weights
-from bayesweep.adaptive.trialwise.schedule import FEWEST_FITTED, MOST_COPIES, next_round
+from bayesweep.adaptive.trialwise.schedule import CURABLE, is_done, most_rows, next_round
+from bayesweep.adaptive.trialwise import settings
+from bayesweep.adaptive.trialwise.agreement import Explored, next_explorations, pooled
+from bayesweep.adaptive.trialwise.exploration import Exploration, explore
+from bayesweep.adaptive.trialwise.moves import Space
 from bayesweep.estimates.intervals import ZERO, Estimate
 from bayesweep.estimates.notes import Code, Note
 from bayesweep.estimates.weighted_draws import WeightedDraws
 from bayesweep.estimates.weights import Weights
 from bayesweep.plan.until import Until
-from bayesweep.simulators.requests import EstimateLikelihood, Predict, Reply, TrialRequest
+from bayesweep.simulators.requests import EstimateLikelihood, Explore, Predict, Reply, TrialRequest
 from bayesweep.simulators.row_batch import DONE, FAILED, PENDING
 from bayesweep.store.adaptive import TrialwiseModel
 from bayesweep.store.adaptive_state import AdaptiveState
@@ -27,11 +32,10 @@ if TYPE_CHECKING:
     from bayesweep.simulators.trialwise.checks import CheckFindings
 
 PLAYED_DRAWS = 200  # from a posterior: enough for the central 95% of what the model does alone
-_CURABLE = (Code.PILOT, Code.HEAVY_TAIL, Code.ROUNDS_DISAGREE, Code.BIASED)  # by more rows
 
 
 class TrialwiseRounds:
-    """Draws each round from a proposal fitted to the rows so far, and ends with predictions."""
+    """Explores a posterior, draws rounds of rows there until they are enough, and then predicts."""
 
     def __init__(
         self,
@@ -50,12 +54,14 @@ class TrialwiseRounds:
         status = model.status(key)
         if not status.has_ended(model.rows) or status.checked_code != model.code_id:
             return True
+        if model.is_automatic and not status.is_enough:
+            return True
         return bool(self._until) and self._next_total(model, model.state(key)) > status.wanted
 
     def next_tasks(
         self, model: TrialwiseModel, key: str, state: AdaptiveState
     ) -> Sequence[TrialRequest]:
-        """Return the pending blocks, or those of a new round, or at last the predictions."""
+        """Return steps of the explorations, or blocks of a round, or at last the predictions."""
         status = state.status
         if status.checked_code is None and status.done:  # an earlier release made its rows
             return [*_blocks(model, key, state, DONE)][-1:]
@@ -64,12 +70,15 @@ class TrialwiseRounds:
         if status.checked_code != model.code_id:
             status.checked_code = model.code_id
             state.reopen()
+        if PENDING not in state.arrays["status"] and (requests := _explore(model, key, state)):
+            # After an exploration has failed, the fit waits for --retry-failed.
+            return [] if _has_failed_exploration(state) else requests
         if PENDING in state.arrays["status"] or self._add_rows(model, state):
             return [*_blocks(model, key, state, PENDING)]
         if not status.is_finished:
             rows = state.rows
             state.arrays["log_weight"][:] = weights = log_weights(state.rounds, rows)
-            if not log_evidence(state.rounds, rows).reason:
+            if not log_evidence(state.rounds, rows, _explored(state)).reason:
                 drawn = Weights.from_logs(weights).resample(PLAYED_DRAWS, np.random.default_rng(0))
                 copies = state.rounds[-1].copies
                 return [Predict(model.name, key, rows.scores[drawn], rows.point[drawn], copies)]
@@ -79,9 +88,15 @@ class TrialwiseRounds:
     def accept(
         self, model: TrialwiseModel, state: AdaptiveState, request: TrialRequest, reply: Reply
     ) -> None:
-        """Store a block's likelihoods, or the predictions."""
+        """Store an exploration, a block's likelihoods, or the predictions."""
         failure = reply.failure and replace(reply.failure, traceback=self._explain(request, reply))
-        if not isinstance(request, EstimateLikelihood):
+        state.status.is_exact = state.status.is_exact and not reply.is_noisy
+        if isinstance(request, Explore):
+            if failure:
+                state.record_failure(failure, 1, len(state))
+            else:
+                state.explorations[request.start] = reply.found.to_stored()
+        elif not isinstance(request, EstimateLikelihood):
             state.predictions, state.status.is_finished = reply.found or [], True
             if failure:
                 self._say(f"No predictions for {model.name_of(request.key)}:\n{failure.traceback}")
@@ -109,30 +124,40 @@ class TrialwiseRounds:
     @staticmethod
     def replay(
         model: TrialwiseModel, key: str, state: AdaptiveState, row: int
-    ) -> tuple[EstimateLikelihood, int]:
-        """Return the request for the row's block, and the row's place in it."""
+    ) -> tuple[TrialRequest, int]:
+        """Return the request for the row's block, and the row's place in it.
+
+        The row after the last stands for an exploration that has failed.
+        """
+        if row == len(state):
+            return _explore(model, key, state)[0], 0
         block = next(each for each in _blocks(model, key, state) if row < each.start + each.rows)
         return block, row - block.start
 
     def _add_rows(self, model: TrialwiseModel, state: AdaptiveState) -> bool:
         """Give a fit without pending rows some more. Return False if it is to have none."""
-        status = state.status
-        if state.rounds:
-            latest = state.round_of_rows == len(state.rounds) - 1
-            if (state.arrays["status"][latest] == FAILED).all():
+        status, rounds, explored = state.status, state.rounds, _explored(state)
+        if rounds:
+            latest = state.round_of_rows == len(rounds) - 1
+            if latest.any() and (state.arrays["status"][latest] == FAILED).all():
                 return False
-            is_lost = (state.arrays["lost_at"][latest] >= 0).all()
-            status.is_given_up = bool(is_lost and state.rounds[-1].copies >= MOST_COPIES)
-        if len(state) >= status.wanted:
-            status.wanted = self._next_total(model, state)
-        if status.is_given_up or len(state) >= status.wanted:
+            is_lost = latest.any() and (state.arrays["lost_at"][latest] >= 0).all()
+            status.is_given_up = bool(is_lost and rounds[-1].copies >= settings.MOST_COPIES)
+        is_exact, goes_on = bool(status.is_exact), model.is_automatic and not rounds
+        if rounds and len(state) >= status.wanted:
+            status.is_enough = status.is_given_up or len(state) >= most_rows(rounds)
+            status.is_enough |= is_done(explored, rounds, state.rows, is_exact)
+            goes_on = model.is_automatic and not status.is_enough
+            status.wanted = status.wanted if goes_on else self._next_total(model, state)
+        if status.is_given_up or not (goes_on or len(state) < status.wanted):
             return False
-        if len(state) == sum(each.rows for each in state.rounds):
-            space = len(model.priors), len(model.record.points)
-            is_exact, least = bool(status.is_exact), status.least_copies
-            new = next_round(*space, state.rounds, _guiding_rows(state), is_exact, least)
-            proposal = kept_within(new.proposal, model.priors, model.record.points)
-            state.rounds.append(replace(new, proposal=proposal))
+        if len(state) == sum(each.rows for each in rounds):
+            priors, points = model.priors, model.record.points
+            new = next_round(len(priors), len(points), explored, rounds, state.rows, is_exact)
+            rounds.append(replace(new, proposal=kept_within(new.proposal, priors, points)))
+        if goes_on:
+            whole = min(sum(each.rows for each in rounds), most_rows(rounds))
+            status.wanted = max(status.wanted, whole, len(state) + 1)
         state.grow()
         return True
 
@@ -141,10 +166,10 @@ class TrialwiseRounds:
         total = state.status.wanted
         if not self._until or state.status.is_given_up or state.status.failed:
             return total
-        found = log_evidence(state.rounds, state.rows)
+        found = log_evidence(state.rounds, state.rows, _explored(state))
         reach = max(found.log_value - found.log_low, found.log_high - found.log_value)
         is_too_wide = reach > math.log(self._until.ratio) / math.sqrt(2)
-        if not (is_too_wide or found.has_reason(*_CURABLE)):
+        if not (is_too_wide or found.has_reason(*CURABLE)):
             return total
         most = self._until.most(model.rows, MAX_ADAPTIVE)
         self.is_capped |= total >= most
@@ -175,15 +200,40 @@ def _blocks(
             yield block
 
 
-def _guiding_rows(state: AdaptiveState) -> Rows:
-    """Return the rows to fit a proposal to. A pilot's floor guides only until some rows need none.
+def _explore(model: TrialwiseModel, key: str, state: AdaptiveState) -> list[Explore]:
+    """Return a request for each exploration under way. Once none is, pool what they found."""
+    status, dimensions, points = state.status, len(model.priors), len(model.record.points)
+    if state.explored or (status.is_exact and not dimensions and points == 1):
+        return []
+    every = [Exploration.from_stored(each) for each in state.explorations]
+    if not status.is_exact and any(each.copies == 1 for each in every):
+        every = []  # the likelihood seemed exact, and has since drawn a random number
+    if all(each.has_ended for each in every):
+        every += next_explorations(every, dimensions, bool(status.is_exact), status.least_copies)
+    state.reopen()
+    if all(each.has_ended for each in every):
+        state.explorations, state.explored = [], pooled(every).to_stored()
+        return []
+    state.explorations = [each.to_stored() for each in every]
+    return [
+        Explore(model.name, key, partial(_advance, each, dimensions, points), start=number)
+        for number, each in enumerate(every)
+        if not each.has_ended
+    ]
 
-    A row that fits all other trials well would otherwise outweigh those that can give every trial.
-    """
-    rows, is_lost = state.rows, state.arrays["lost_at"] >= 0
-    if not state.status.is_exact or np.sum(~is_lost) < FEWEST_FITTED * (rows.scores.shape[1] + 1):
-        return rows
-    return replace(rows, log_likelihood=np.where(is_lost, -np.inf, rows.log_likelihood))
+
+def _advance(exploration: Exploration, dimensions: int, points: int, *given: Any) -> Exploration:
+    """Take an exploration further, on a worker that gives what `Explore` promises."""
+    rng_of, region, log_likelihood = given
+    return explore(exploration, rng_of, Space(dimensions, points, region, log_likelihood))
+
+
+def _explored(state: AdaptiveState) -> Explored | None:
+    return Explored.from_stored(state.explored) if state.explored else None
+
+
+def _has_failed_exploration(state: AdaptiveState) -> bool:
+    return state.status.failed > np.count_nonzero(state.arrays["status"] == FAILED)
 
 
 def _evidence_and_posterior(
@@ -191,11 +241,12 @@ def _evidence_and_posterior(
 ) -> tuple[Estimate, WeightedDraws | None]:
     rows = state.rows
     if state.status.is_given_up or not len(rows):
-        return Estimate.refused(Note.reason(Code.ALL_ZERO if len(rows) else Code.PILOT)), None
+        why = Code.TOO_MANY_FAILED if state.status.failed else Code.NO_ROWS
+        return Estimate.refused(Note.reason(Code.ALL_ZERO if len(rows) else why)), None
     parameters, reweight = model.parameters(key, state, slice(len(rows))), np.zeros(len(rows))
     if reweighting:
         reweight = reweighting.log_ratio(parameters) + reweighting.log_scale
-    evidence = log_evidence(state.rounds, rows, reweight)
+    evidence = log_evidence(state.rounds, rows, _explored(state), reweight)
     if evidence.has_reason(Code.ALL_ZERO) and _is_ruled_out(model, state):
         return ZERO._replace(reason=Note.reason(Code.IMPOSSIBLE)), None
     if evidence.reason:

@@ -106,7 +106,7 @@ class _Likelihood:
         start = position_of(rng)
         chances = unresampled(estimator, rng, varying, rows, self._before_response)
         is_exact = position_of(rng) == start
-        fits = estimator.summed(chances, floor=1e-300)["log_likelihood"]
+        fits = estimator.summed(chances, log_floor=-700)["log_likelihood"]
         if all(each.is_discrete for each in self.measures.by_response.values()):
             # On any trial, the real response alone may show an excess.
             has_lasted = np.logical_and.accumulate(chances.shares > 0)

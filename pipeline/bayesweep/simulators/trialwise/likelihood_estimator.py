@@ -1,5 +1,6 @@
 """The likelihood of one participant's trials under one model, for many rows of parameters."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,9 +26,10 @@ _STATE_BYTES = 2**25  # of one object, unless a single row needs more
 _CHANCES = 2**20  # trials × rows that are held at once
 UNDERFLOW = 1e-290  # a chance this small has neighbours that a float cannot hold
 
-# What stands for a zero in a pilot round. No match counts as half a match. An exact zero must stay
-# below every other value, while an estimated one may only be bad luck.
-_HALF_A_MATCH, _EXACT_FLOOR, _ESTIMATED_FLOOR = 0.5, 1e-300, 1e-6
+# What stands for a zero while a posterior is explored. No match counts as half a match, and an
+# estimated zero may only be bad luck. An exact zero, or one that underflowed, must stay below every
+# other value: an exploration then first finds the parameters that can give every response.
+_HALF_A_MATCH, _ESTIMATED_FLOOR, _LOG_EXACT_FLOOR = 0.5, 1e-6, -1e6
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ class LikelihoodEstimator:
         self._volumes = np.array([sequence.volume(trial) for trial in range(sequence.length)])
         self._layouts: dict[Route, Layout] = {}
         self._is_prepared = False
+        self.is_noisy = False  # some call of `weigh` had to estimate
 
     def check_signatures(self, varying: Varying) -> None:
         """Repeat the static checks, now that it is known what the task really sets."""
@@ -97,25 +100,27 @@ class LikelihoodEstimator:
     def weigh(
         self, rng: np.random.Generator, varying: Varying, rows: int, copies: int, floor: bool
     ) -> LikelihoodEstimates:
-        """With `floor`, a zero becomes a small chance. That is biased, and serves only pilots."""
+        """Return each row's likelihood. With `floor` a zero becomes a small chance, to explore."""
         self.prepare(varying, rows)
         before = self.model.user_seconds
         parts = self._exactly(rng, varying, rows, floor)
         is_exact = parts is not None
         if parts is None:
+            self.is_noisy = True
             if copies < self.least_copies:
                 raise ValueError(f"needs at least {self.least_copies} copies, not {copies}")
             by_matching = self.model.route == "respond"
-            least = _HALF_A_MATCH / copies if by_matching else _ESTIMATED_FLOOR
+            least = math.log(_HALF_A_MATCH / copies if by_matching else _ESTIMATED_FLOOR)
+            log_floor = least if floor else -np.inf
             layout, parts = self.layout(self.model.route, varying, rows), []
             # Unscored trials that tell of a hidden state make the estimate a ratio.
             is_biased = (self.sequence.answered & ~self.sequence.scored)[: self._end].any()
             is_biased &= layout.is_hidden or not by_matching
             for some, count in self.split(varying, rows, copies, layout.bytes_per_copy):
                 estimate = partial(self._estimated, rng, some, count, layout)
-                parts.append(self.summed(estimate(copies), least * floor))
-                if is_biased:
-                    fewer = self.summed(estimate(-(-copies // FEWER_COPIES), False), least * floor)
+                parts.append(self.summed(estimate(copies), log_floor))
+                if is_biased and not floor:
+                    fewer = self.summed(estimate(-(-copies // FEWER_COPIES), False), log_floor)
                     parts[-1]["log_with_fewer"] = fewer["log_likelihood"]
         columns = {name: np.concatenate([each[name] for each in parts]) for name in parts[0]}
         return LikelihoodEstimates(columns, self.model.user_seconds - before, is_exact)
@@ -134,7 +139,7 @@ class LikelihoodEstimator:
         for some in np.array_split(np.arange(rows), -(-rows // most)):
             yield chosen(varying, some), len(some)
 
-    def summed(self, chances: Chances, floor: float) -> dict[str, np.ndarray]:
+    def summed(self, chances: Chances, log_floor: float) -> dict[str, np.ndarray]:
         """Return the rows' columns, or raise ModelMistake at a value that is no chance."""
         shares, scored = chances.shares, self.sequence.scored
         is_zero = shares == 0
@@ -148,8 +153,9 @@ class LikelihoodEstimator:
         lost = is_zero & scored[:, None]
         scale = chances.log_scale[scored].sum(axis=0) if self.model.is_in_logs else 0.0
         scale -= np.log(self._volumes[scored]).sum()
-        with np.errstate(divide="ignore"):
-            logs = np.log(np.where(is_zero, floor, shares)[scored]).sum(axis=0) + scale
+        with np.errstate(divide="ignore", invalid="ignore"):
+            floors = np.where(chances.underflows, min(log_floor, _LOG_EXACT_FLOOR), log_floor)
+            logs = np.where(is_zero, floors[:, None], np.log(shares))[scored].sum(axis=0) + scale
         columns = {
             "log_likelihood": logs,
             "noise": np.maximum(chances.noise.sum(axis=0), 0),
@@ -175,7 +181,7 @@ class LikelihoodEstimator:
             chances = exactly(self.model, self.measures, rng, some, count, self._end)
             if chances is None:
                 return None
-            parts.append(self.summed(chances, _EXACT_FLOOR * floor))
+            parts.append(self.summed(chances, _LOG_EXACT_FLOOR if floor else -np.inf))
         return parts
 
     def _estimated(

@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Callable, Iterator, MutableSequence
 from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from time import perf_counter
 from typing import Any
 
@@ -16,6 +16,7 @@ from bayesweep.simulators.requests import (
     CheckTrials,
     CheckTrialsThoroughly,
     EstimateLikelihood,
+    Explore,
     PlaySession,
     Predict,
     Reply,
@@ -37,7 +38,7 @@ from bayesweep.simulators.trialwise.shared_state import check_shared_state
 from bayesweep.simulators.worker_spec import WorkerSpec
 from bayesweep.study.joint_prior import JointPrior
 from bayesweep.study.proposal import Proposal
-from bayesweep.study.rounds import region_of, values_at
+from bayesweep.study.rounds import BLOCK_COPIES, region_of, values_at
 from bayesweep.study.streams import entropy
 
 PRIOR_ROWS = 512  # from which to learn how a model behaves
@@ -48,6 +49,7 @@ KEPT_ESTIMATORS = 64  # more than the participants that a worker has in hand at 
 class RequestHandler:
     def __init__(self, spec: WorkerSpec, last_output: Callable[[], str] = str) -> None:
         self.spec, self._last_output = spec, last_output
+        self._position: MutableSequence[int] = [0]  # where a watcher sees that work goes on
         self._estimator = lru_cache(KEPT_ESTIMATORS)(self._new_estimator)
 
     @contextmanager
@@ -60,16 +62,19 @@ class RequestHandler:
     def reply(self, request: TrialRequest, position: MutableSequence[int]) -> Reply:
         """Run a request, and turn whatever the model raises into a failure."""
         began, position[0], model = perf_counter(), request.start, request.model
+        self._position = position
         try:
+            estimator = self._estimator(request.key)
+            before, estimator.is_noisy = estimator.model.user_seconds, False
             found = self.attempt(request)
         except ModelMistake as mistake:
             failure = Failure("a mistake in the model", str(mistake))
             return Reply(model, None, failure, trial=trial_of(mistake), cells=mistake.cells)
         except (Exception, SystemExit) as error:
             return Reply(model, None, failure_of(error, self._last_output), trial=trial_of(error))
-        if isinstance(request, EstimateLikelihood):
-            return Reply(model, found.columns, None, perf_counter() - began, found.user_seconds)
-        return Reply(model, found, None, perf_counter() - began)
+        found = found.columns if isinstance(request, EstimateLikelihood) else found
+        seconds, user_seconds = perf_counter() - began, estimator.model.user_seconds - before
+        return Reply(model, found, None, seconds, user_seconds, estimator.is_noisy)
 
     def attempt(self, request: TrialRequest) -> Any:
         """Run a request, and let errors propagate."""
@@ -82,6 +87,9 @@ class RequestHandler:
             case EstimateLikelihood(round=own):
                 varying = self._values(*request.draw(spec.seed, self._region)[:2])
                 return estimator.weigh(rng, varying, request.rows, own.copies, own.is_pilot)
+            case Explore(work=work):
+                log_likelihood = partial(self._log_likelihood, estimator)
+                return work(lambda step: request.rng(spec.seed, f"step {step}"), self._region, log_likelihood)
             case CheckTrials(limiting=limiting):
                 is_thorough = isinstance(request, CheckTrialsThoroughly)
                 model, trials = estimator.model, estimator.trials
@@ -100,6 +108,21 @@ class RequestHandler:
                 varying = self._values(scores, point)
                 return predicted_series(estimator, rng, varying, len(point), copies)
         raise TypeError(f"A trialwise model cannot run {type(request).__name__}.")
+
+    def _log_likelihood(
+        self,
+        estimator: LikelihoodEstimator,
+        rng: np.random.Generator,
+        scores: np.ndarray,
+        point: np.ndarray,
+        copies: int,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return an exploration's log likelihoods, with a floor for zeros, and their noise."""
+        varying, found = self._values(scores, point), []
+        for rows in np.array_split(np.arange(len(point)), min(-(-len(point) * copies // BLOCK_COPIES), len(point))):
+            self._position[0] += 1  # a `timeout` is for each block
+            found.append(estimator.weigh(rng, chosen(varying, rows), len(rows), copies, floor=True))
+        return np.concatenate([e.log_likelihood for e in found]), np.concatenate([e.noise for e in found])
 
     def _new_estimator(self, key: str) -> LikelihoodEstimator:
         spec = self.spec

@@ -1,0 +1,108 @@
+"""The settings of a trialwise model's fit. docs/methods.md describes the method."""
+
+from typing import NamedTuple
+
+
+class Effort(NamedTuple):
+    """How much a fit asks for, which depends on whether its likelihood is exact or noisy."""
+
+    chains: int  # of each first exploration, for each parameter and two more
+    first_rows: int  # of the first round
+    effective_rows: int  # at which a fit is precise enough
+    uncovered: float  # the share of the posterior that may then still lack rows
+
+
+# When a fit is done
+# ------------------
+# A standard error of at most 0.02 in the log evidence, and 0.01 in any posterior probability.
+EXACT = Effort(chains=100, first_rows=4000, effective_rows=2000, uncovered=0.005)
+# One of 0.06 in the log evidence, since every row costs many copies.
+NOISY = Effort(chains=25, first_rows=1000, effective_rows=250, uncovered=0.05)
+# The cap on a fit's work: on the rows that its explorations try, on those that its rounds store,
+# and on the copies of either.
+MOST_EXPLORED, MOST_ROWS, MOST_TOTAL_COPIES = 3_000_000, 200_000, 10**8
+
+# Copies
+# ------
+# With fewer, the noise cannot be judged. With more, a row takes about a tenth of a second.
+FEWEST_COPIES, MOST_COPIES = 16, 10_000
+# The log likelihood's variance that gives least error for the time (Tran et al. 2013), and the one
+# at which Markov chains still move.
+AIMED_VARIANCE, EXPLORING_VARIANCE = 1.0, 2.0
+# Where the estimate is biased, the variance and the bias of its log that are aimed at.
+BIASED_VARIANCE, LEAST_BIAS = 0.125, 0.02
+# Noise that was measured with few copies is rough, so copies grow by at most this factor at once.
+COPIES_GROWTH = 6
+# Rows may be noisier than they report. So copies triple after rounds with a smaller effective
+# share than this.
+POOR_SHARE = 0.03
+
+# Explorations
+# ------------
+# One begins with this many draws from the prior for each chain, and with this many for each grid
+# point, which misses one point in 3,000.
+FIRST_DRAWS, DRAWS_PER_POINT = 4, 8
+# The power rises as far as leaves this many effective particles for each chain.
+EFFECTIVE_SHARE = 0.5
+# At each power, the chains move until this share of them have left their start behind, or for
+# this many moves and one more for each parameter.
+RENEWED_SHARE, MOST_MOVES = 0.6, 6
+# The shares of moves that draw afresh from the mixture, and that swap or negate parameters. The
+# rest are steps within one of its components, at first of this many sds.
+FRESH_SHARE, MIRROR_SHARE, FIRST_STEP_SIZE = 0.6, 0.1, 0.5
+# A particle is uncovered if the mixture would weigh it this many times the usual. Such particles,
+# and those of small components, get up to the second number times their share of the chains.
+UNCOVERED_WEIGHT, MOST_FAVOUR = 8, 30
+# At the power 1, steps repeat until less than this share is uncovered, or this many times. Each
+# reaches further into the neck of a funnel or the thin end of a ridge.
+SETTLED_SHARE, MOST_REPEATS = 0.005, 20
+# An exploration that has ended keeps this many particles for each chain, up to a limit.
+KEPT_PER_CHAIN, MOST_KEPT = 3, 6000
+# A particle is new to another exploration if that one's mixture would weigh it this many times the
+# usual. Two explorations agree if neither has more than this share of new particles.
+NEW_WEIGHT, MOST_NEW = 200, 0.03
+
+# Mixtures
+# --------
+# The prior keeps this share, so that no weight exceeds 20 times its likelihood (Hesterberg 1995).
+PRIOR_SHARE = 0.05
+# One component covers all the others, at this many times their joint sd, for what they miss.
+WIDE_SHARE, WIDE_SCALE = 0.05, 1.5
+# Each component spreads at least this share over all grid points, for those not yet favoured.
+LEAST_SPREAD = 0.2
+# Components with this many particles are split, until there are so many components.
+SMALLEST_SPLIT, MOST_COMPONENTS = 20, 256
+EM_STEPS = 4  # of expectation-maximisation after each split
+# With more particles × parameters², one component must do. This bounds time and memory.
+MOST_PRODUCTS = 2**23
+
+# Rounds
+# ------
+# Rounds hold multiples of this many rows. It is also all that an exact likelihood without
+# parameters gets.
+ROW_STEP = 50
+# The rows of an exact likelihood that are found at once. Such a model is paid for by the call.
+BLOCK_ROWS = 4000
+# The latest rounds that count. They hold most of the rows, and a bad early one is outgrown.
+COUNTED_ROUNDS = 3
+
+# Evidence
+# --------
+# The chance that each end of an interval is wrong, and the same where rounds check each other.
+TAIL, CHECKING_TAIL = 0.025, 0.002
+# Above this Pareto shape a mean converges too slowly to trust (Vehtari et al. 2024).
+HEAVY_SHAPE = 0.7
+# Effective rows that a number needs, and that it needs if the tail is heavy.
+FEWEST_EFFECTIVE, AMPLE_EFFECTIVE = 20, 30
+# The share of the explored posterior that may lie where no row is to be expected.
+MOST_UNREACHED = 0.2
+# The share of rows that may fail, and what they may be worth beside the evidence that was found.
+MOST_FAILED, MOST_LOST = 0.05, 0.5
+# This many failed rows side by side are a failing region, rather than chance.
+FAILING_REGION = 4
+# The share of the posterior that may lie where scores are clipped.
+MOST_CLIPPED = 0.001
+# The same where a trial's chance is too small for a float.
+MOST_UNDERFLOWING = 0.01
+# A filter's bias widens the interval by this many times its estimate, up to a limit.
+BIAS_MARGIN, MOST_BIAS = 1.5, 0.5
