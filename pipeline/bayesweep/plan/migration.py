@@ -19,7 +19,7 @@ def migrate(workspace: Workspace, plan: Plan, kept: Collection[str]) -> None:
     a block of each is repeated, and they are kept if it comes out the same.
     """
     folder, records = workspace.folder, workspace.records
-    if not workspace.writer or folder.record["format_version"] > 2:
+    if not workspace.writer or workspace.found_format > 2:
         return
     # Up to format 2, a surrogate likelihood could drop a statistic that others nearly determine.
     for model in JointModel.among(read_adaptive(folder)).values():

@@ -27,7 +27,6 @@ def set_aside_outdated(workspace: Workspace, diff: Diff) -> None:
     folder, rows = workspace.folder, diff.describe_outdated()
     place = folder.given / set_aside_run(folder).relative_to(folder.path)
     workspace.say(f"Setting aside {rows}. The run as it was is in {place}.")
-    workspace.lock.check()
     remove_results(folder)
     for path in (path for model in diff.outdated_fits() for path in model.paths()):
         path.unlink()
@@ -49,7 +48,8 @@ def adopt(
     folder = workspace.folder
     kept = [name for name, each in diff.prior.items() if each.keeps_rows]
     workspace.recover()
-    migrate(workspace, plan, kept)
+    if not workspace.has_adopted:
+        migrate(workspace, plan, kept)
     _clear_unclaimed_fits(workspace, diff, adaptive)
     records = {
         name: (_continued if each.keeps_rows else _restarted)(workspace, name, each)
@@ -57,14 +57,15 @@ def adopt(
     }
     accepted = [e.old for d in (diff.prior, diff.trialwise) for e in d.values() if _is_accepted(e)]
     keep_earlier_code(folder, [record.source for record in accepted if record])
-    stale_tables = keep_inputs(folder, plan)
+    # `--until` adopts again, by when the user may have edited the originals.
+    stale_tables = [] if workspace.has_adopted else keep_inputs(folder, plan)
     environments = _environments(workspace)
     document = _with_draws(plan, {name: records[name].draws for name in plan.models})
     write_manifest(folder, document, observed, records, environments)
     for path in stale_tables:
         path.unlink(missing_ok=True)
     workspace.list_adaptive(adaptive)
-    workspace.records = records
+    workspace.records, workspace.has_adopted = records, True
     workspace.recoded = {name for name, each in diff.prior.items() if _is_accepted(each)}
     folder.receipts.mkdir(exist_ok=True)
     layout = _layout(workspace, plan, environments[0], kept)

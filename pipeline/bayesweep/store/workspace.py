@@ -12,6 +12,7 @@ from bayesweep.store.commit_buffer import CommitBuffer
 from bayesweep.store.files import PARTIAL
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.identity import ModelRecord, without_rows
+from bayesweep.store.layout import FORMAT_VERSION
 from bayesweep.store.lock import Lock
 from bayesweep.store.manifest import read_records
 from bayesweep.store.provenance import Provenance, new_files
@@ -25,6 +26,9 @@ class Workspace:
         self.folder, self.lock, self.say = folder, lock, say
         folder.record = folder.read_record()  # another driver may have changed it before the lock
         self.records = read_records(folder)
+        # As it was found, since any change to run.json writes the present format.
+        self.found_format = folder.record["format_version"] if folder.record else FORMAT_VERSION
+        self.has_adopted = False
         self.adaptive: dict[str, AdaptiveModel] = {}  # once a study is adopted
         self.recoded: set[str] = set()  # models whose change of code was just accepted
         self.writer = Writer.open(folder.store) if folder.store.is_dir() else None

@@ -58,6 +58,13 @@ class PreparedRun:
     source: "Source"
     until: Until | None
     draws: dict[str, int]  # of each simulator, to begin with
+    file_versions: dict[Path, tuple[int, int] | None]  # of the inputs that are still to be copied
+
+    def check_files(self) -> None:
+        """Raise InputError if an input has changed since it was hashed, as in a long queue."""
+        for path, version in self.file_versions.items():
+            if _version_of(path) != version:
+                raise InputError(f"{path} changed while the run was starting. Run it again.")
 
 
 def prepare(study: Definition, out: str | PathLike[str] | None, options: Options) -> PreparedRun:
@@ -82,10 +89,18 @@ def prepare(study: Definition, out: str | PathLike[str] | None, options: Options
     from bayesweep.execution.cluster.choice import Source  # a refusal should not wait for Dask
 
     source = Source(folder.path, options.client, options.workers, options.cluster)
-    return PreparedRun(plan, options, folder, source, until, draws)
+    files = [each for each in plan.inputs.copies.values() if isinstance(each, Path)]
+    versions = {path: _version_of(path) for path in files}
+    return PreparedRun(plan, options, folder, source, until, draws, versions)
+
+
+def _version_of(path: Path) -> tuple[int, int] | None:
+    """Return a file's time of change and its size, or None if it is gone."""
+    return (path.stat().st_mtime_ns, path.stat().st_size) if path.is_file() else None
 
 
 def _plan(study: Definition, folder: RunFolder, options: Options) -> Plan:
+    """Return the study's plan, with the designs on which the folder's models keep rows."""
     plan = Plan(study, earlier_designs(folder))
     if not (options.redo and folder.record and plan.has_designs):
         return plan

@@ -1,7 +1,7 @@
 """Recovery: models play on the participants' designs, and the study is run on what they did."""
 
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import cycle
@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from bayesweep.data.tables import as_argument
-from bayesweep.errors import InputError
+from bayesweep.errors import InputError, RunError
 from bayesweep.inference.checks.recovered import Recovered, recovered_from
 from bayesweep.plan.model_checks import check_classes, explained
 from bayesweep.plan.study import Plan
@@ -21,7 +21,7 @@ from bayesweep.simulators.requests import PlaySession
 from bayesweep.simulators.sandbox.runner import Runner, packed
 from bayesweep.store.export import write_csv
 from bayesweep.store.files import explaining_storage_faults, write_if_changed
-from bayesweep.store.folder import RunFolder
+from bayesweep.store.folder import STAGED, RunFolder
 from bayesweep.study.definition import Definition
 from bayesweep.study.limits import MAX_OBSERVED
 from bayesweep.workflow.check import replies_from
@@ -30,7 +30,7 @@ from bayesweep.workflow.run import carry_out
 
 # Columns of the simulated table, named so that a real one is unlikely to have them.
 NAME, MODEL, SCORED = "simulated_participant", "simulated_by", "simulated_is_scored"
-TABLE = "simulated_trials.csv"
+TABLE, RUN = "simulated_trials.csv", "run"
 RESULTS = "model_recovery.csv", "parameter_recovery.csv", "recovery.svg"
 
 
@@ -39,29 +39,57 @@ def recover(
 ) -> tuple[Recovered, RunFolder]:
     """Run a recovery. `out` gets the simulated table, the results, and a run folder named run."""
     out = (out or Path("runs", f"{study.name}-recovery")).expanduser()
-    if out.exists() and not (out / TABLE).is_file() and (out.is_file() or any(out.iterdir())):
+    if not _is_free_or_a_recovery(out):
         raise InputError(f"{out} holds something other than a recovery: use another --out")
     plan = Plan(study := _trials_alone(study))
     if participants * len(plan.trialwise) > MAX_OBSERVED:
         raise InputError(f"--participants: the limit is {MAX_OBSERVED:,} for all models together")
     truths, tables = zip(*_played(plan, participants), strict=True)
-    before = {out / n: (out / n).read_bytes() for n in (TABLE, *RESULTS) if (out / n).is_file()}
-    with explaining_storage_faults(out):
+    content, has_changed = pd.concat(tables).to_csv(index=False).encode(), False
+    with explaining_storage_faults(out), _staged(out, content) as table:
+        prepared = prepare(_on_simulated(study, table, tables[0]), out / RUN, options)
+
+    def replace_table() -> None:
+        nonlocal has_changed
+        has_changed = True
         for name in RESULTS:
             (out / name).unlink(missing_ok=True)
-        write_if_changed(out / TABLE, pd.concat(tables).to_csv(index=False).encode())
+        write_if_changed(out / TABLE, content)
+
     try:
-        prepared = prepare(_on_simulated(study, out / TABLE, tables[0]), out / "run", options)
-        recovered = recovered_from(carry_out(prepared), truths)
-    except InputError:
-        for path, content in before.items():
-            write_if_changed(path, content)
+        recovered = recovered_from(carry_out(prepared, replace_table), truths)
+    except InputError as error:
+        if has_changed:
+            raise RunError(str(error)) from None
         raise
     with explaining_storage_faults(out):
         write_csv(out / RESULTS[0], recovered.models)
         write_csv(out / RESULTS[1], recovered.parameters)
         recovered_figure(recovered).savefig(out / RESULTS[2])
     return recovered, prepared.folder
+
+
+def _is_free_or_a_recovery(out: Path) -> bool:
+    """Return whether a path is new or empty, or holds a recovery, however early that stopped."""
+    if not out.is_dir():
+        return not out.exists()
+    names = {each.name for each in out.iterdir()}
+    return TABLE in names or (names <= {STAGED, RUN} and RunFolder(out / RUN).record is None)
+
+
+@contextmanager
+def _staged(out: Path, content: bytes) -> Iterator[Path]:
+    """Yield a passing copy of the table, from which to read the study before `out` changes."""
+    table = out / STAGED / TABLE
+    made = [table.parent, *(each for each in (out, *out.parents) if not each.exists())]
+    try:
+        write_if_changed(table, content)
+        yield table
+    finally:
+        with suppress(OSError):
+            table.unlink(missing_ok=True)
+            for each in made:
+                each.rmdir()
 
 
 def _trials_alone(study: Definition) -> Definition:
@@ -99,6 +127,7 @@ def _played(plan: Plan, count: int) -> Iterator[tuple[tuple[str, str, Any], pd.D
 
 
 def _on_simulated(study: Definition, file: Path, table: pd.DataFrame) -> Definition:
+    """Return the study with the simulated participants' table in place of its own data."""
     spec: Any = study.spec.data
     data: dict[str, Any] = {"file": str(file.absolute()), "by": NAME, "group": MODEL}
     data["scored"] = f"{SCORED} == 1"

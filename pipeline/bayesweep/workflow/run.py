@@ -1,5 +1,6 @@
 """A run from start to finish. To follow a row from study to report, begin at `carry_out`."""
 
+from collections.abc import Callable
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -45,8 +46,13 @@ def run(
     return Run(prepared.folder.given)
 
 
-def carry_out(prepared: PreparedRun) -> "Findings":
-    """Check the study against its folder, add the missing rows, and publish what they say."""
+def carry_out(
+    prepared: PreparedRun, before_change: Callable[[], None] = lambda: None
+) -> "Findings":
+    """Check the study against its folder, add the missing rows, and publish what they say.
+
+    `before_change` is called once the checks have passed, just before the folder first changes.
+    """
     prepared.source.check()
     with open_session(prepared) as session:
         with session.executor:
@@ -57,7 +63,7 @@ def carry_out(prepared: PreparedRun) -> "Findings":
             for stage in stages:
                 stage.check(diff)
 
-            session.reconcile(diff)  # until here, the folder is as it was
+            session.reconcile(diff, before_change)  # until here, the folder is as it was
             if form:
                 keep_form(session.plan, session.folder, form)
             for stage in stages:
@@ -68,6 +74,7 @@ def carry_out(prepared: PreparedRun) -> "Findings":
 
 
 def _say_cautions(session: Session) -> None:
+    """Say the first few cautions about the study and its observed datasets."""
     plan, observed = session.plan, session.observed
     own = (caution for each in observed for caution in each.cautions)
     for caution in [*plan.logged_cautions, *own, *plan.lacking(observed)][:MOST_CAUTIONS]:

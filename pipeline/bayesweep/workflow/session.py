@@ -5,7 +5,7 @@ always leaves the folder as it was. Bad input that shows only later is raised as
 """
 
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -43,6 +43,7 @@ class Session:
         self.draws = run.draws  # `--until` raises them
         self.observed: Sequence[Observed] = run.plan.observed  # raw data is summarised later
         self._is_new, self._has_changed = run.folder.record is None, False
+        self._found = set(run.folder.path.iterdir())
 
     @cached_property
     def staged(self) -> Path:
@@ -52,7 +53,9 @@ class Session:
     @waiting("Comparing the study with the run folder")
     def compare(self) -> Diff:
         """Return each model's fate. Raise InputError if the study cannot go on in this folder."""
-        diff = Diff.between(self.folder, self.plan, self.draws, self.options.accept_code_change)
+        # These options are about the edits made before the run, and not those made during it.
+        accepts = self.options.accept_code_change and not self.workspace.has_adopted
+        diff = Diff.between(self.folder, self.plan, self.draws, accepts)
         diff.check(self.options.redo and not self._has_changed)
         check_tables(self.folder, self.plan)
         return diff
@@ -90,11 +93,15 @@ class Session:
         joint_models(self.folder, self.plan, self.observed, self._kept_statistics(diff))
 
     @waiting("Verifying the run folder")
-    def reconcile(self, diff: Diff) -> None:
+    def reconcile(self, diff: Diff, before_change: Callable[[], None] = lambda: None) -> None:
         """Bring the folder into line with the study. This is the first change to it."""
         from bayesweep.plan.reconcile import adopt, set_aside_outdated
 
         workspace, options, is_first = self.workspace, self.options, not self._has_changed
+        workspace.lock.check()
+        if is_first:
+            self.run.check_files()
+        before_change()
         self._has_changed = True
         if diff.outdated:
             set_aside_outdated(workspace, diff)
@@ -108,6 +115,7 @@ class Session:
             self.say(f"--draws leaves alone the models with their own: {', '.join(own)}.")
 
     def _kept_statistics(self, diff: Diff) -> dict[str, Sequence[str]]:
+        """Return the statistics of the models that keep their rows from the prior."""
         stored = self.workspace.statistics
         return {name: stored[name] for name, each in diff.prior.items() if each.keeps_rows}
 
@@ -122,11 +130,23 @@ class Session:
         try:
             yield
         except InputError as error:
-            if self._has_changed and not self._holds_nothing:
+            if self._holds_nothing:
+                self._remove(set(self.folder.path.iterdir()) - self._found)
+            elif self._has_changed:
                 raise RunError(str(error)) from None
             raise
         finally:
-            shutil.rmtree(self.folder.staged, ignore_errors=True)
+            self._remove([self.folder.staged])
+
+    def _remove(self, paths: Iterable[Path]) -> None:
+        """Delete some of the folder's entries, unless another driver has taken it over."""
+        with suppress(RunError):
+            self.workspace.lock.check()
+            for path in paths:
+                if path.is_dir():
+                    shutil.rmtree(path, ignore_errors=True)
+                elif path.exists():
+                    path.unlink()
 
 
 @contextmanager
@@ -134,7 +154,7 @@ def open_session(run: PreparedRun) -> Iterator[Session]:
     """Lock the run's folder. If it is new and the input proves bad, no folder is left behind."""
     from bayesweep.store.workspace import Workspace
 
-    folder, is_new = run.folder, False
+    folder = run.folder
     made = [each for each in (folder.path, *folder.path.parents) if not each.exists()]
     progress = Progress(folder.logs / "driver.log")
     try:
@@ -146,14 +166,11 @@ def open_session(run: PreparedRun) -> Iterator[Session]:
             lock.owner.progress = progress.figures
             run.source.clear_queue(progress.say)
             session = Session(run, Workspace(folder, lock, progress.say), progress, interrupts)
-            is_new = folder.record is None
             with session.ending():
                 yield session
     except InputError:
-        if is_new:
-            for each in folder.path.iterdir():
-                shutil.rmtree(each) if each.is_dir() else each.unlink()
-            with suppress(OSError):
-                for each in made:
+        with suppress(OSError):  # another driver holds the lock, or has begun beside this run
+            if list(folder.path.iterdir()) == [folder.lock]:
+                for each in (folder.lock, *made):
                     each.rmdir()
         raise

@@ -57,8 +57,14 @@ class TrialwiseStage:
         from bayesweep.plan.model_checks import check_models
 
         session = self._session
-        if names := unchecked_participants(diff, session.trialwise_models(diff)):
-            self._tasks = TASKS_PER_FIT * len(names) * len(session.plan.trialwise)
+        models = session.trialwise_models(diff)
+        if names := unchecked_participants(diff, models):
+            # The workers start now, so they must be enough for the others' unfinished fits too.
+            self._tasks = TASKS_PER_FIT * sum(
+                name in names or bool(session.run.until) or not m.status(key).has_ended(m.rows)
+                for m in models.values()
+                for name, key in m.keys.items()
+            )
             ask = partial(session.executor.replies, self._pool, self._tasks)
             with waiting("Checking the models against the trials"):
                 self._findings = check_models(session.plan, ask, names)
@@ -116,7 +122,8 @@ class PriorStage:
             if session.executor.pending_calls or not (draws := self._more_draws()):
                 return
             session.draws = draws
-            session.reconcile(session.compare())
+            session.check_adoptable(diff := session.compare())
+            session.reconcile(diff)
 
     def _more_draws(self) -> dict[str, int]:
         """Return the draws that `--until` asks for next, if any, and say why."""
@@ -161,11 +168,8 @@ class JointStage:
         from bayesweep.adaptive.driver import Driver
         from bayesweep.adaptive.surrogate_likelihood.method import JointRounds
 
-        session, workspace, executor = (
-            self._session,
-            self._session.workspace,
-            self._session.executor,
-        )
+        session = self._session
+        workspace, executor = session.workspace, session.executor
         given = {name: workspace.statistics[name] for name in session.plan.models}
         is_ready = all(given.values())  # else some model's rows all failed
         models = joint_models(session.folder, session.plan, session.observed, given)

@@ -1,6 +1,7 @@
 """The state of a run, finished or live, read without heavy imports."""
 
 from dataclasses import asdict
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -13,15 +14,24 @@ from bayesweep.store.lock import live_owner
 from bayesweep.store.simulations import Simulations
 
 
+def status_at(path: str | PathLike[str]) -> dict[str, Any]:
+    """Return the status of the run at a path, even if its first driver is still checking it."""
+    folder = RunFolder(path)
+    is_live = folder.lock.is_dir() and live_owner(folder.lock)
+    return run_status(folder if is_live else RunFolder.existing(path))
+
+
 def run_status(folder: RunFolder) -> dict[str, Any]:
+    """Return the run's counts of rows, its failures, and any driver, workers and jobs."""
     owner = live_owner(folder.lock)
-    simulations = Simulations.open(folder.store)
     models, failures = {}, []
-    for model in simulations.models:
-        pending, done, failed = simulations.counts(model).tolist()
-        models[model] = {"done": done, "failed": failed, "pending": pending}
-        if failed:
-            failures += failure_groups(folder.failures, simulations, model)
+    if folder.store.is_dir():
+        simulations = Simulations.open(folder.store)
+        for model in simulations.models:
+            pending, done, failed = simulations.counts(model).tolist()
+            models[model] = {"done": done, "failed": failed, "pending": pending}
+            if failed:
+                failures += failure_groups(folder.failures, simulations, model)
     for name, adaptive in read_adaptive(folder).items():
         statuses = list(adaptive.statuses())
         counts = sum(status.counts(adaptive.rows) for _, status in statuses)
