@@ -41,7 +41,7 @@ class Dispatcher:
         calls_per_task: int | None,
         recoded: Collection[str],
     ) -> None:
-        """`recoded` models run under new code, so their stored rows do not show that it works."""
+        """Find the pending rows. Those stored of `recoded` models do not vouch for their code."""
         self._specs, self._buffer, self._pool, self._progress = specs, buffer, pool, progress
         self._fixed_calls = calls_per_task
         store = buffer.writer
@@ -90,6 +90,7 @@ class Dispatcher:
         return bool(self._pool.running or self._parts) or is_waiting
 
     def _wind_up(self) -> None:
+        """Commit every row that has come back or has a receipt."""
         self._collect(wait=0, stopping=True)
         self._buffer.add_receipts()
         self._buffer.commit()
@@ -98,6 +99,7 @@ class Dispatcher:
         )
 
     def _tend(self) -> None:
+        """Tell the workers' source how much is left, and show progress."""
         pending = self._pending.values()
         running = self._pool.running
         tasks = sum(-(-each.calls // self._calls_per_task(each, TASK_SECONDS)) for each in pending)
@@ -110,6 +112,7 @@ class Dispatcher:
         self._next_tending = time.monotonic() + TEND_SECONDS
 
     def _fill_window(self) -> None:
+        """Submit tasks while there is room, each of the model that has most left."""
         window = self._pool.window
         while self._parts and self._pool.has_room:
             self._pool.submit(self._parts.popleft())
@@ -136,6 +139,7 @@ class Dispatcher:
         return pending_rows.calls_filling(seconds)
 
     def _collect(self, wait: float, stopping: bool = False) -> None:
+        """Deal with the tasks that have ended. When `stopping`, faults and losses are ignored."""
         lost = []
         for ended in self._pool.ended(wait):
             request, outcome, _ = ended
@@ -168,6 +172,7 @@ class Dispatcher:
                     self._buffer.add(batch)
 
     def _accept(self, request: SimulateRows, batches: list[RowBatch]) -> None:
+        """Pass a task's rows on, and give up a model whose early rows have all failed."""
         pending_rows = self._pending[request.model]
         pending_rows.needs_probe |= request.probe and not any(batch.done for batch in batches)
         for batch in batches:
@@ -192,6 +197,7 @@ class Dispatcher:
             )
 
     def _retry(self, lost: list[Ended[SimulateRows]]) -> None:
+        """Keep the rows of lost tasks that have receipts, and hand out the others again."""
         request, cause, _ = lost[0]
         self._pool.note_losses(len(lost), f"row {request.start} of {request.model}: {cause}")
         self._buffer.add_receipts()

@@ -128,6 +128,7 @@ class Executor(ExitStack):
             buffer.commit()
 
     def _dispatch(self, calls: int, calls_per_task: int | None, on_named: "OnNamed") -> None:
+        """Simulate the pending rows from the prior on the workers."""
         from bayesweep.execution.dispatch import Dispatcher
 
         space, specs = self.workspace, self.prior_specs()
@@ -137,6 +138,7 @@ class Executor(ExitStack):
             dispatcher.run(self.interrupts, on_named)
 
     def _started(self, tasks: int) -> "Workers":
+        """Return the workers, first starting as many as `tasks` can use if there are none."""
         if self._workers is None:
             joint_rows = self._plan.joint_rows
             tasks += sum(joint_rows.values())  # their rounds will use the same workers

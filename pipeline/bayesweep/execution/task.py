@@ -48,6 +48,7 @@ class RunnerPlugin(WorkerPlugin):
         return [self._with_receipt(batch) for batch in self._runner.batches(request)] or None
 
     def _with_receipt(self, batch: RowBatch) -> RowBatch:
+        """Return the batch, having saved it as a receipt if it was slow to simulate."""
         spec = self._runner.specs[batch.model]
         calls = -(-len(batch.status) // spec.unit)
         if batch.seconds >= min(RECEIPT_SECONDS, calls * RECEIPT_SECONDS_PER_CALL):

@@ -135,6 +135,7 @@ class Diff:
         return ((name, each) for name, each in every if each.fate is Fate.OUTDATED)
 
     def _refusal(self) -> InputError:
+        """Return the error that lists what has changed, and what the user can do."""
         models = [each for _, each in self._outdated()]
         lines = [
             line
@@ -210,6 +211,7 @@ def _differences(old: ModelRecord, new: ModelRecord) -> list[str]:
 
 
 def _lost_points(model: str, old: ModelRecord, new: ModelRecord) -> list[str]:
+    """Return a line on the stored grid points that the study no longer has, if there are any."""
     if not len(lost := old.points.extended_to(new.points)[1]):
         return []
     example = old.points.describe(lost[0])

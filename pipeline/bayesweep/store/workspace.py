@@ -136,6 +136,7 @@ class Workspace:
         return Provenance(self.folder, self.records, self.say)
 
     def _revise(self, model: str, record: ModelRecord) -> None:
+        """Replace a model's record, also in run.json."""
         provenance = self._provenance()
         provenance.revise(model, record)
         provenance.save()

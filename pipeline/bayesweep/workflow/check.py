@@ -53,8 +53,8 @@ def check_study(study: Definition) -> Iterator[str]:
         if rows := plan.joint_rows.get(name):
             yield f"  and {counted(rows, 'adaptive row')} for each observed dataset"
             seconds += rows * len(observed) * (tried.seconds_per_row or 0)
-        worded = {} if model.code.program else words_of(model.constants, model.points)
-        for parameter, words in worded.items():
+        words_by_name = {} if model.code.program else words_of(model.constants, model.points)
+        for parameter, words in words_by_name.items():
             for word in (each for each in words if str(each).lower() in SEEMINGLY_FALSE):
                 tried.warnings.append(
                     f"{parameter} arrives as the word {word!r}, which Python takes as true. "
@@ -119,11 +119,13 @@ def _check_trialwise(plan: Plan) -> Generator[str, None, float]:
 
 
 def _statistics(names: Sequence[str]) -> str:
+    """Return a line that names the first few statistics."""
     more = f" and {len(names) - SHOWN_STATISTICS:,} more" if names[SHOWN_STATISTICS:] else ""
     return f"statistics: {', '.join(names[:SHOWN_STATISTICS])}{more}"
 
 
 def _findings(tried: DryRun) -> Iterator[str]:
+    """Yield a dry run's statistics, speed and warnings."""
     if tried.statistics:
         yield _statistics(tried.statistics)
     if tried.seconds_per_row is not None:
@@ -137,6 +139,7 @@ def _findings(tried: DryRun) -> Iterator[str]:
 def _estimates(
     plan: Plan, dry_runs: dict[str, DryRun], seconds: float, datasets: int
 ) -> Iterator[str]:
+    """Yield the run's time and disk. `seconds` are those of its adaptive rounds."""
     from dask.system import CPU_COUNT
 
     needed = float(sum(each.stored_bytes for each in plan.imported.values()))

@@ -58,10 +58,8 @@ def observed_of(plan: Plan, form: RawForm | None) -> list[Observed]:
     with plan.summary.code.loaded() as summary, plan.study.origin.locating():
         if plan.participants is None:
             return list(from_files(plan.data, summary, form, plan.spec.match))
-        on_designs = plan.has_designs
-        return list(
-            from_participants(plan.participants, summary, form, plan.spec.match, on_designs)
-        )
+        people, on_designs = plan.participants, plan.has_designs
+        return list(from_participants(people, summary, form, plan.spec.match, on_designs))
 
 
 def kept_form(plan: Plan, folder: RunFolder) -> RawForm | None:
@@ -79,10 +77,8 @@ def keep_form(plan: Plan, folder: RunFolder, form: RawForm) -> None:
 def _stamp(plan: Plan) -> str:
     """Return a digest of all that decides the form."""
     model = next(iter(plan.models.values()))
-    roles = plan.participants and [
-        plan.participants.spec.responses,
-        plan.participants.spec.outcomes,
-    ]
+    people = plan.participants
+    roles = people and [people.spec.responses, people.spec.outcomes]
     return f"{new_record(plan, model, 1).rows_id(model.name)} {roles}"
 
 
@@ -108,10 +104,12 @@ def _check_data(plan: Plan) -> None:
 
 
 class _Absent(KeyError):
-    pass
+    """A column that `summary` asked for, and the table lacks."""
 
 
 class _Asked(dict[str, Any]):
+    """A table's columns, which are found by their names in any case."""
+
     def __missing__(self, key: object) -> Any:
         if not isinstance(key, str):
             raise KeyError(key)

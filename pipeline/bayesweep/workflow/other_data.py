@@ -34,7 +34,10 @@ def other_datasets(
     data: Any,
     exclude: Any,
 ) -> tuple[list[Observed], dict[str, TrialwiseModel]]:
-    """`data` is a table, a pattern or several, to be read as the study reads its own."""
+    """Return the observed datasets in other raw data, and the models that have fits to them.
+
+    `data` is a table, a pattern or several, and is read as the study reads its own.
+    """
     given = [data] if isinstance(data, str | PathLike) else data
     if not isinstance(given, list | tuple) or not given:
         raise InputError("data: give the path of a table, a pattern, or a list of them")
@@ -72,7 +75,7 @@ def other_datasets(
 def _participants(
     spec: DataSpec, sources: Sources, named: list[str], earlier: Earlier
 ) -> Participants:
-    """Newcomers are not in the run's table of people, so their own tables must say all."""
+    """Read the participants, without the run's table of people if it lacks any of them."""
     try:
         return Participants(spec, sources, named, earlier)
     except Unlisted:
@@ -83,11 +86,13 @@ def _participants(
 
 
 def _with_fits_of(participants: Participants, model: TrialwiseModel) -> TrialwiseModel:
+    """Return the model with these participants' fits in place of the study's."""
     keys = {each.name: each.trials_for(model.columns).key for each in participants}
     return replace(model, keys=keys)
 
 
 def _refuse(names: list[str], lacking: str) -> None:
+    """Raise InputError if there are any `names` for whom the run is `lacking` something."""
     if names:
         raise InputError(
             f"the run has no {lacking} {listed(dict.fromkeys(names))}. Add the table to the "
@@ -97,6 +102,7 @@ def _refuse(names: list[str], lacking: str) -> None:
 
 @contextmanager
 def _summary(folder: RunFolder, spec: StudySpec) -> Iterator[tuple[Summary, RawForm]]:
+    """Yield the run's own `summary`, loaded, and the form in which it takes raw data."""
     if spec.summary is None or "form" not in (notes := data_notes(folder)):
         raise InputError(
             f"{folder.given} does not know how to summarise raw data. Run its study with `data` "

@@ -32,7 +32,7 @@ from bayesweep.wording import counted
 def from_files(
     paths: Sequence[Path], summary: Summary, form: RawForm, match: Sequence[str]
 ) -> Iterator[Observed]:
-    """A dataset for each."""
+    """Yield the observed dataset that `summary` makes of each file."""
     stems = Counter(path.stem for path in paths)
     for position, path in enumerate(paths):
         name = path.stem if stems[path.stem] == 1 else f"{path.stem} ({position + 1})"
@@ -56,6 +56,7 @@ def from_participants(
     match: Sequence[str],
     on_designs: bool,
 ) -> Iterator[Observed]:
+    """Yield the observed dataset that `summary` makes of each participant's trials."""
     spec = participants.spec
 
     @cache
@@ -92,6 +93,7 @@ def _on_design(
     form: RawForm,
     match: Sequence[str],
 ) -> Observed:
+    """Summarise a participant's responses on their design, as a simulator's would be."""
     blinded = participants.designs[participant.name]
     data = Responses(Design(blinded), {name: table[name].to_numpy() for name in form.named}).frame()
     values = statistics_of(source, data, summary, data)

@@ -51,6 +51,7 @@ def replay_row(path: Path, model: str, row: int, observed: str | None = None) ->
 
 
 def _prior_row(folder: RunFolder, model: str, record: ModelRecord, row: int) -> Iterator[str]:
+    """Make a row from the prior again, yielding lines about it."""
     if not 0 <= row < record.rows:
         raise InputError(f"{model} has rows 0 to {record.rows - 1}, so no row {row}")
     found = yield from _simulated(folder, model, record, row, f"Row {row} of {model}")
@@ -161,6 +162,7 @@ def _briefly_failing() -> Iterator[None]:
 
 
 def _as_in_the_sandbox(spec: WorkerSpec) -> None:
+    """Give this process a sandbox's crash reports and its cache of compiled code."""
     faulthandler.enable(2)  # standard error, whatever has replaced `sys.stderr`
     os.environ["NUMBA_CACHE_DIR"] = str(cache_folder([spec.code]))
     if "numba" in sys.modules:
@@ -168,6 +170,7 @@ def _as_in_the_sandbox(spec: WorkerSpec) -> None:
 
 
 def _verdict(status: int, stored: dict[str, float], found: dict[str, float]) -> str:
+    """Say whether the statistics that were found equal the stored ones."""
     if status != DONE:
         return "The store has no statistics for this row."
     same = found.keys() == stored.keys() and all(

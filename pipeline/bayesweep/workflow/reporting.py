@@ -38,7 +38,10 @@ def write_report(
     findings: Findings | None = None,
     panels: Sequence[Function] = (),
 ) -> Path:
-    """`public_run` is what panels are given. What is left out is found from the folder."""
+    """Write report.html, and return its path.
+
+    The study's panels are given `public_run`. Findings and panels default to the folder's own.
+    """
     folder = run.folder
     # Before the evidence, so that a live run is never called complete on a part of its rows.
     status = run_status(folder)
@@ -54,6 +57,7 @@ def write_report(
 
 
 def _code(run: StoredRun, position: int, given: Sequence[Function]) -> Code:
+    """Return the code of a panel: the one given, or else the run folder's copy."""
     if given:
         return given[position].code
     reference = run.spec.report.panels[position]
@@ -66,7 +70,7 @@ def _code(run: StoredRun, position: int, given: Sequence[Function]) -> Code:
 
 
 def _panel(run: Any, reference: str, find_code: Callable[[], Code]) -> Panel:
-    """The first line of the function's docstring is the title, and the rest the caption."""
+    """Call a panel's function. Its docstring gives the title, and then the caption."""
     name = reference.rpartition(":")[2]
     title, caption = name.replace("_", " ").strip().capitalize(), ""
     try:
@@ -81,6 +85,7 @@ def _panel(run: Any, reference: str, find_code: Callable[[], Code]) -> Panel:
 
 
 def _shown(result: Any, title: str, caption: str) -> Panel:
+    """Return the panel that shows a figure or a table. Raise TypeError at anything else."""
     if isinstance(result, pd.Series | pd.DataFrame):
         return Panel(title, caption, table=_table(pd.DataFrame(result)))
     figure = getattr(result, "figure", result)  # axes stand for their figure
@@ -98,7 +103,7 @@ def _shown(result: Any, title: str, caption: str) -> Panel:
 
 
 def _table(frame: pd.DataFrame) -> dict[str, Any]:
-    """Cells as text, which the template escapes."""
+    """Return the top left of a table as text, which the template escapes."""
     if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
         frame = frame.reset_index(allow_duplicates=True)
     shown = frame.iloc[:MAX_PANEL_ROWS, :MAX_PANEL_COLUMNS]

@@ -27,10 +27,12 @@ class Run:
 
     @property
     def path(self) -> Path:
+        """The run folder."""
         return self._folder.path
 
     @property
     def models(self) -> list[str]:
+        """The names of the run's models."""
         return StoredRun(self.path).models
 
     @property
@@ -50,11 +52,11 @@ class Run:
         return pd.DataFrame([each.design | each.values for each in datasets], index=names)
 
     def status(self) -> dict[str, Any]:
-        """What `bayesweep status --json` prints."""
+        """Return what `bayesweep status --json` prints."""
         return run_status(self._folder)
 
     def table(self, model: str) -> "pd.DataFrame":
-        """A row for each finished dataset: its point, parameters, statistics and status."""
+        """Return a row for each finished dataset: its point, parameters, statistics and status."""
         import pandas as pd
 
         from bayesweep.store.adaptive_rows import adaptive_frames
@@ -66,7 +68,7 @@ class Run:
         return pd.concat(frames(run.store, model, run.whole_parameters(model)))
 
     def grid(self, model: str, summary: Literal["mean", "sd", "count"] = "mean") -> "xr.Dataset":
-        """Each statistic, summarised over every point's draws, with a dimension for each axis."""
+        """Summarise each statistic over every point's draws, with a dimension for each axis."""
         from bayesweep.store.by_point import grid_dataset
 
         if summary not in (known := ("mean", "sd", "count")):
@@ -93,7 +95,7 @@ class Run:
         data: str | PathLike[str] | Sequence[str | PathLike[str]] | None = None,
         exclude: Sequence[str | int] = (),
     ) -> "Evidence":
-        """Bayes factors from the stored datasets. The run is not changed.
+        """Return Bayes factors from the stored datasets. The run is not changed.
 
         `observed` is values by statistic, a DataFrame or a table's path; by default the study's.
         `priors` reweights the draws to other priors, given by "model.parameter" or "*.parameter".

@@ -36,7 +36,7 @@ def stages_of(session: Session) -> list[Stage]:
 
 @waiting("Reading the rows")
 def analysis_context(session: Session) -> "AnalysisContext":
-    """Return the stored rows as they now stand, with the study's own question about them."""
+    """Return the stored rows as they now stand, with the study's own request for a comparison."""
     from bayesweep.inference.context import AnalysisContext
 
     scheduler = session.executor.batch_scheduler() or session.options.client

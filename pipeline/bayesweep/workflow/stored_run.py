@@ -1,4 +1,4 @@
-"""A run folder at one moment, and the questions that can be put to it."""
+"""A run folder at one moment, and the comparisons that can be asked of it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -24,8 +24,10 @@ if TYPE_CHECKING:
 
 
 class StoredRun:
+    """The store, fits and study of a run folder, opened for reading."""
+
     def __init__(self, path: str | PathLike[str], model: str | None = None) -> None:
-        """`model` is one that the run must have."""
+        """Open the folder. Raise InputError if a `model` is named that the run lacks."""
         self.folder = RunFolder.existing(path)
         self.store = Simulations.open(self.folder.store)
         self.adaptive = read_adaptive(self.folder)
@@ -35,20 +37,23 @@ class StoredRun:
 
     @property
     def models(self) -> list[str]:
+        """The names of the models that have rows from the prior or fits to trials."""
         return list({**self.store.models, **self.trialwise})
 
     def points(self, model: str) -> Points:
-        """Of its rows from the prior."""
+        """Return the grid points of a model's rows from the prior."""
         if model not in self.store.models:
             raise InputError(f"{model} has only adaptive rows: see its posteriors instead")
         return read_points(self.folder, model)
 
     @cached_property
     def spec(self) -> StudySpec:
+        """The study as it was run."""
         return StudySpec.model_validate(self.folder.record["study"])
 
     @cached_property
     def priors(self) -> dict[str, JointPrior]:
+        """Each model's prior, as it was run."""
         specs = self.spec.models.items()
         return {model: joint_prior(spec.parameters, spec.constraint) for model, spec in specs}
 
@@ -60,12 +65,14 @@ class StoredRun:
 
     @waiting("Weighing the evidence")
     def findings(self, **asked: Any) -> "Findings":
+        """Weigh the evidence for the comparison that `request` makes of these arguments."""
         from bayesweep.inference.context import AnalysisContext
         from bayesweep.inference.findings import find
 
         return find(AnalysisContext.of(self.store, self.request(**asked)))
 
     def observed(self, given: Any = None) -> list[Observed]:
+        """Return the study's observed datasets, or the `given` ones, in the store's spelling."""
         if given is None:
             observed = [Observed(**each) for each in self.folder.record["observed"]]
         else:
@@ -74,13 +81,13 @@ class StoredRun:
 
     @cached_property
     def design_keys(self) -> set[str]:
-        """Of the participants' designs on which every model was simulated; empty without any."""
+        """The keys of the participants' designs on which every model was simulated."""
         points = [read_points(self.folder, model) for model in self.store.models]
         keys = [set(each.axes[TRIALS].values) for each in points if each.has_designs]
         return set.intersection(*keys) if keys else set()
 
     def _with_designs(self, given: Any) -> list[Observed]:
-        """Statistics alone do not say on which design they arose."""
+        """Return the given statistics as datasets, which must name their design among several."""
         keys, match = self.design_keys, self.spec.match
         if not keys:
             return observed_from(given, match)
@@ -104,6 +111,7 @@ class StoredRun:
         data: Any = None,
         exclude: Any = (),
     ) -> "ComparisonRequest":
+        """Return a comparison's request, from the arguments of `Run.compare` and the study."""
         from bayesweep.inference.request import ComparisonRequest
 
         models = [models] if isinstance(models, str) else models
@@ -133,7 +141,7 @@ class StoredRun:
         return request.with_joint(joint, default, self.store.models)
 
     def _cautions(self, models: Sequence[str]) -> Iterator[str]:
-        """Say which models' results rest on unfinished rounds, or on more than one code."""
+        """Yield which models' results rest on unfinished rounds, or on more than one code."""
         joint = (each for name, each in JointModel.among(self.adaptive).items() if name in models)
         if unfinished := [
             each.name
@@ -152,6 +160,7 @@ class StoredRun:
             )
 
     def _any_points(self, model: str) -> Points:
+        """Return the grid points of a model's fits to trials, or else of its prior rows."""
         return (
             self.trialwise[model].record.points if model in self.trialwise else self.points(model)
         )
@@ -159,7 +168,7 @@ class StoredRun:
     def _new_priors(
         self, given: Mapping[str, Any], models: Sequence[str] | None
     ) -> dict[str, dict[str, Prior]]:
-        """`*` stands for each compared model that draws the parameter, and is not named itself."""
+        """Return the other priors by model. `*` is each compared model that draws the parameter."""
         new = parse_priors(given)
         drawn = {model: list(prior.written) for model, prior in self.priors.items()} | self.imported
         compared = {model: own for model, own in drawn.items() if not models or model in models}
@@ -176,7 +185,7 @@ class StoredRun:
     def _asked(
         self, observed: Any, data: Any, exclude: Any
     ) -> tuple[list[Observed], dict[str, TrialwiseModel]]:
-        """The datasets, and the models that have fits to their trials."""
+        """Return the datasets to compare, and the models that have fits to their trials."""
         if observed is not None and data is not None:
             raise InputError("give either observed statistics or raw data, not both")
         if observed is not None and not self.store.models:
@@ -194,6 +203,7 @@ class StoredRun:
         return with_names_of(self.store.layout.statistics, found), adaptive
 
     def whole_parameters(self, model: str) -> set[str]:
+        """Return a model's parameters that take only whole numbers."""
         axes = read_points(self.folder, model).axes
         whole = {name for name, axis in axes.items() if axis.array().dtype.kind == "i"}
         for name, each in self.spec.models[model].parameters.items():

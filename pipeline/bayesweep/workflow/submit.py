@@ -62,7 +62,7 @@ class Submission:
         prepared.source.check([self.driver_script])
         with self.adopted():
             self.group.save()
-            # The chain keeps its profile, whatever becomes of the user's file.
+            # Each driver job reads this copy, whatever becomes of the user's file.
             self.group.file("yaml").write_bytes(profile.read_bytes())
             try:
                 return self.group.submit(self.driver_script)
@@ -81,7 +81,7 @@ class Submission:
             draws = {f"models.{name}.draws": model.draws for name, model in spec.models.items()}
             for key, count in ({"draws": spec.draws} | draws).items():
                 arguments += ["--set", f"{key}={count}"] if count else []
-        return arguments + ["--no-report"] * (not options.report)
+        return arguments if options.report else [*arguments, "--no-report"]
 
 
 def cancel(path: str | PathLike[str]) -> list[str]:
@@ -96,6 +96,7 @@ def cancel(path: str | PathLike[str]) -> list[str]:
 
 
 def _end_jobs(folder: Path, role: Role) -> list[str]:
+    """End the run's jobs of one role, and return a name for each."""
     for group in groups(folder, role):
         group.mark_cancelled()
     # Read again, for a driver that resubmitted itself just before the mark.
@@ -103,6 +104,7 @@ def _end_jobs(folder: Path, role: Role) -> list[str]:
 
 
 def _stop_driver(folder: RunFolder, was_job: bool) -> list[str]:
+    """Stop the live driver and wait for it. Return its name, unless it was ended as a job."""
     if (owner := live_owner(folder.lock)) is None:
         return []
     if owner.is_here:
