@@ -8,10 +8,15 @@ import sys
 _SERVER = multiprocessing.get_context("forkserver")
 _SERVER.set_forkserver_preload(
     [
+        "bayesweep.adaptive.methods",
         "bayesweep.cli",
         "bayesweep.execution.dispatch",
         "bayesweep.inference.findings",
+        "bayesweep.report.terminal",
+        "bayesweep.workflow.comparing",
+        "bayesweep.workflow.reporting",
         "bayesweep.workflow.run",
+        "scipy.stats",
         "xarray",
         "zarr",
     ]

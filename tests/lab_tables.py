@@ -24,7 +24,7 @@ MODELS = """
 
 
 def study_of(project, sees="", response="choice", **data):
-    """The model `sees` these columns. Unless `data` says otherwise, it reads trials.csv."""
+    """Return a study whose model `sees` these columns, by default of trials.csv."""
     project.write("models.py", MODELS.format(sees=sees, response=response))
     models = {
         name: {"simulator": "models.py:Chooser", "parameters": {"p": p}}
@@ -35,14 +35,14 @@ def study_of(project, sees="", response="choice", **data):
 
 
 def read(project, table=None, **keys):
-    """The study's plan, with `table` as the lines of trials.csv, or as one text of them."""
+    """Return the study's plan, with `table` as the lines of trials.csv, or as one text of them."""
     if table is not None:
         project.write("trials.csv", "\n".join(table.split() if isinstance(table, str) else table))
     return plan_of(study_of(project, **keys))
 
 
 def column(plan, name="choice"):
-    """Each participant's values, with None for a gap."""
+    """Return each participant's values, with None for a gap."""
     return {
         each.name: [value if value == value else None for value in each.trials.table[name]]
         for each in plan.participants

@@ -8,6 +8,7 @@ import sys
 import time
 import warnings
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from textwrap import dedent
 
 import psutil
@@ -25,6 +26,8 @@ PATIENCE = 180  # only turns a hang into a failure
 
 
 class Project:
+    """A working directory, and the processes that were started in it."""
+
     def __init__(self, path):
         self.path = path
         self._started = []
@@ -41,7 +44,7 @@ class Project:
         file.write_text(file.read_text().replace(old, new))
 
     def start(self, *arguments, command=None, prelude="", **options):
-        """In a process group of its own, like a terminal's foreground job.
+        """Start bayesweep in a process group of its own, like a terminal's foreground job.
 
         A `command`, such as COMMAND, starts afresh with Popen's `options`. Otherwise bayesweep is
         forked from a process that has done the slow imports, and first runs the code `prelude`.
@@ -114,7 +117,7 @@ def is_gone(process):
 
 
 def open_store(folder):
-    """With plain xarray, which must give no warning."""
+    """Load the store with plain xarray, which must give no warning."""
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         warnings.simplefilter("ignore", ResourceWarning)
@@ -129,5 +132,12 @@ def assert_same_store(folder, other):
 
 
 def snapshot(folder):
+    """Return the content of every file under a folder."""
     files = (path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder): path.read_bytes() for path in files}
+
+
+def run_files(folder):
+    """Return the content of a run folder's files, but for its logs and its lock."""
+    files = snapshot(Path(folder)).items()
+    return {path: content for path, content in files if path.parts[0] not in (".lock", "logs")}

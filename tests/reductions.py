@@ -13,8 +13,8 @@ from bayesweep.store.outputs import write_results
 from bayesweep.workflow.comparing import Evidence, findings_of
 
 
-def reduce_evidence(store, question, scheduler=None):
-    return Evidence(find(AnalysisContext.of(store, question, scheduler)))
+def reduce_evidence(store, request, scheduler=None):
+    return Evidence(find(AnalysisContext.of(store, request, scheduler)))
 
 
 def settled(evidence, ratio):
@@ -22,7 +22,7 @@ def settled(evidence, ratio):
 
 
 def evidence_dataset(evidence):
-    """What xarray reads back from evidence.zarr."""
+    """Return what xarray reads back from evidence.zarr."""
     with tempfile.TemporaryDirectory() as path:
         write_results(folder := RunFolder(path), {}, *evidence_arrays(findings_of(evidence)))
         return xr.open_zarr(folder.evidence).load()

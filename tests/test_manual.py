@@ -23,6 +23,9 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
 NOT_RUN = ("make ", "pip ", "git ", "cd ")  # CI runs these its own way
 TOOLS = {"c": "cc", "r": "Rscript"}  # that a block in this language needs
+# These pages start new interpreters, as a user does. The others' are forked, with imports done.
+AFRESH = ("README.md", "python.md")
+RUN_EXAMPLE = "import runpy, sys; runpy.run_path('example.py', run_name='__main__'); sys.exit()"
 
 
 def blocks(page):
@@ -40,7 +43,7 @@ def test_examples_run(page, project):
     needed = {TOOLS[language] for language, *_ in blocks(page) if language in TOOLS}
     if missing := sorted(each for each in needed if not shutil.which(each)):
         pytest.skip(f"needs {', '.join(missing)}")
-    script = ""
+    script, is_afresh = "", page.name in AFRESH
     for language, title, text in blocks(page):
         if title:
             project.write(title, text)
@@ -52,9 +55,14 @@ def test_examples_run(page, project):
                 if words and not line.startswith(NOT_RUN):
                     ours = Path(sys.executable).with_name(words[0])
                     command = [words[0] if words[0] in needed else ours]
+                    if words[0] == "bayesweep" and not is_afresh:
+                        command = None
                     project.cli(*words[1:], command=command, expect=int("exits with 1" in line))
-    if script:
+    if script and is_afresh:
         project.cli(project.write("example.py", script), command=[sys.executable])
+    elif script:
+        project.write("example.py", script)
+        project.cli(prelude=RUN_EXAMPLE)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

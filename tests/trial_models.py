@@ -27,7 +27,7 @@ def weigh(cls, trials, rows=1, copies=100, floor=False, resolutions=None, seed=0
 
 
 def mistake_in(estimator, rng, varying, rows):
-    """The message of the first check that stops this model for this participant, or nothing."""
+    """Return the message of the first check that stops this model, or nothing."""
     try:
         estimator.prepare(varying, rows)
         check_copies(estimator, rng, varying, rows)
@@ -43,7 +43,7 @@ def mistake_in(estimator, rng, varying, rows):
 
 
 def assert_unbiased(weighed, log_likelihood, within=0.05):
-    """The rows repeat one estimate. Their mean must be both precise and right."""
+    """Assert that the mean of the rows, which repeat one estimate, is both precise and right."""
     ratios = np.exp(weighed.log_likelihood - log_likelihood)
     error = ratios.std() / np.sqrt(len(ratios))
     assert error < within
@@ -94,7 +94,7 @@ MOODS = [1, 1, 1, 0, 1, 1, 0, 0, 0, 0, 1, 0]
 
 
 def markov_chances(ys, stay):
-    """Of each response given the earlier ones, by the forward algorithm."""
+    """Return each response's chance given the earlier ones, by the forward algorithm."""
     belief, chances = 0.5, []
     for y in ys:
         belief = belief * stay + (1 - belief) * (1 - stay)

@@ -125,18 +125,18 @@ class RunFolderLife(RuleBasedStateMachine):
     def finish_rows(self, model, skip, calls, receipt, crash):
         opened = self.workspace
         model = model if model in self.simulators else "a"
-        job = prior_spec(self.plan, model, opened.records[model])
-        pending_rows = PendingRows(job, opened.store.stretches(model, PENDING), ())
+        spec = prior_spec(self.plan, model, opened.records[model])
+        pending_rows = PendingRows(spec, opened.store.stretches(model, PENDING), ())
         stretches = [pending_rows.take(calls) for _ in range(skip + 1) if pending_rows.rows]
         if not stretches:
             return
-        simulation = Simulation(job)
+        simulation = Simulation(spec)
         with simulation.loaded():
             batch = simulation.rows(SimulateRows(model, *stretches[-1]), [0])
         noise = batch.statistics[batch.names.index("noise")]
         rows = {(model, batch.start + k): value for k, value in enumerate(noise)}
         if receipt:
-            batch = write_receipt(self.folder.receipts, job.stamp, batch)
+            batch = write_receipt(self.folder.receipts, spec.stamp, batch)
             self.promised |= rows
         self.workspace = None
         with crashing_after(crash):

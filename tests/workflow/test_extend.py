@@ -197,8 +197,10 @@ def test_a_moved_folder_resumes_alone(project, run):
     assert_same_store(moved, "direct")
 
 
-@pytest.mark.parametrize("chunk", ["statistics/c.0.0.0", "parameters/c.1.0.0", "status/c.1.0"])
-@pytest.mark.parametrize("delete", [True, False])
+@pytest.mark.parametrize(
+    ("chunk", "delete"),
+    [("statistics/c.0.0.0", False), ("parameters/c.1.0.0", True), ("status/c.1.0", True)],
+)
 def test_damage_is_never_data_and_is_mended(project, run, finished, chunk, delete, capsys):
     path = Path("run/simulations.zarr", chunk)
     content = bytearray(path.read_bytes())

@@ -111,20 +111,16 @@ def test_an_old_folders_whole_copy_is_replaced(project, run, study):
     assert "example.org" in Path("trials.csv").read_text()
 
 
-def test_a_table_that_left_the_study_leaves_the_folder(project, run):
-    for name in "ab":
-        project.write(f"{name}.csv", "choice\n1")
-    run(study_of(project, file=["a.csv", "b.csv"], by=None))
-    run(study_of(project, file="a.csv", by=None))
-    assert [path.name for path in Path("run/inputs").glob("*.csv")] == ["a.csv"]
-
-
-def test_the_users_own_table_in_a_run_folder_is_never_overwritten(project, run, monkeypatch):
+def test_a_copy_leaves_with_its_table_but_the_users_own_is_never_overwritten(
+    project, run, monkeypatch
+):
     project.write("trials.csv", "person,choice\na,1")
     run(study_of(project))
+    assert Path("run/inputs/trials.csv").exists()
     own = project.write("run/inputs/own.csv", text := "person,choice,mail\nb,1,b@example.org")
     finished = run(Study.load("run", {"data.file": "inputs/own.csv"}))
     assert list(log_factors(finished.compare())) == ["b"]
+    assert not Path("run/inputs/trials.csv").exists()
     monkeypatch.chdir("run/inputs")
     with pytest.raises(InputError, match=r"own.csv is your own table"):
         run(study_of(project, file="own.csv"), "..")

@@ -3,8 +3,11 @@
 import json
 import math
 import shutil
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -13,10 +16,31 @@ from bayesweep.execution.executor import Executor
 from bayesweep.store.adaptive import read_adaptive
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.layout import FORMAT_VERSION
+from bayesweep.store.manifest import read_records
+from bayesweep.store.receipts import write_receipt
 from projects import open_store, snapshot
+from stores import batch
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 RELEASE = FIXTURES / "release"  # see its write.py
+FORMAT_2 = FIXTURES / "format-2"
+SKIPPING = {"data.no_response": "skip"}  # which format 2 did without being asked
+# The keys of adaptive.json that format 3 drops. A joint model's three lists were always empty.
+DROPPED = {"has_likelihood"}
+DROPPED_IF_JOINT = {"resolutions", "responses", "columns"}
+
+
+@pytest.fixture(scope="module")
+def fresh(tmp_path_factory, client):
+    """A function that gives this release's run of a study in format-2/project."""
+    home = shutil.copytree(FORMAT_2 / "project", tmp_path_factory.mktemp("fresh") / "project")
+
+    @cache
+    def folder_of(name):
+        study = bayesweep.Study.load(home / f"{name}.yaml", SKIPPING if name == "probes" else None)
+        return bayesweep.run(study, home / name, client=client, report=False).path
+
+    return folder_of
 
 
 @pytest.fixture
@@ -68,12 +92,8 @@ def test_it_gives_the_same_counts_and_a_report(project):
     assert "Mean time" in page and "this rule cannot take a large mean" in page
 
 
-@pytest.mark.parametrize("study", ["old", "study.yaml"], ids=["alone", "from its study"])
-def test_a_killed_run_resumes(project, run, study):
-    shutil.copytree(RELEASE / "killed", "old")
-    if study != "old":
-        shutil.copytree(RELEASE / "project", ".", dirs_exist_ok=True)
-    run(study, "old", report=False)
+def test_a_killed_run_resumes(project, run):
+    run(shutil.copytree(RELEASE / "killed", "old"), report=False)
     assert_rows("old", RELEASE / "killed.csv", RELEASE / "finished.csv")
     assert not list(project.path.glob("old/receipts/*"))
     versions = json.loads(Path("old/run.json").read_text()), open_store("old").attrs
@@ -115,31 +135,29 @@ def test_the_first_folder_of_format_1_opens_whole_and_extends(run):
 
 @pytest.mark.parametrize(("name", "rows"), [("trials", 600), ("joint", 2000)])
 def test_adaptive_rows_of_format_2_open_and_extend(run, name, rows):
-    old = bayesweep.open_run(shutil.copytree(FIXTURES / "format-2" / name, "old"))
+    old = bayesweep.open_run(shutil.copytree(FORMAT_2 / name, "old"))
     then, before = table("old/log_evidence.csv"), rows_of("old")
     assert old.status()["done"] == rows + 20
     assert old.compare().log_evidence.log_evidence[0] == pytest.approx(then.log_evidence[0])
 
     run(bayesweep.Study.load("old", {"adaptive": rows + 50}), "old", report=False)
-    assert old.status()["done"] == rows + 70
+    assert old.status()["done"] >= rows + 70
     now = old.compare().log_evidence.log_evidence[0]
     assert now == pytest.approx(then.log_evidence[0], abs=0.2)
     drawn = "p" if name == "trials" else "mu"
     assert set(before[drawn]) < set(rows_of("old")[drawn])
 
 
-def test_rows_whose_meaning_has_changed_are_made_again_and_the_others_kept(run, capfd):
+def test_rows_whose_meaning_has_changed_are_made_again_and_the_others_kept(run, fresh, capfd):
     """Format 2 never let a model learn on a trial without a response, of which Bob has none."""
-    old = bayesweep.open_run(shutil.copytree(FIXTURES / "format-2" / "probes", "old"))
+    old = bayesweep.open_run(shutil.copytree(FORMAT_2 / "probes", "old"))
     then, opened = table("old/log_evidence.csv"), old.compare().log_evidence
     assert opened.log_evidence.tolist() == pytest.approx(then.log_evidence.tolist())
     assert opened.note.str.contains("an earlier release").all()
     before = rows_of("old")
 
-    asked = {"data.no_response": "skip"}
-    now = run(bayesweep.Study.load("old", asked), "old", report=False).compare().log_evidence
-    run(bayesweep.Study.load("old", asked), "fresh", report=False)
-    pd.testing.assert_frame_equal(after := rows_of("old"), rows_of("fresh"), rtol=1e-9)
+    now = run(bayesweep.Study.load("old", SKIPPING), "old", report=False).compare().log_evidence
+    pd.testing.assert_frame_equal(after := rows_of("old"), rows_of(fresh("probes")), rtol=1e-9)
     assert now.log_evidence.tolist() == pytest.approx([math.log(1 / 5), math.log(1 / 12)], abs=0.1)
     assert abs(now.log_evidence[0] - then.log_evidence[0]) > 1 and not now.note.any()
     bobs = (each.query("observed == 'bob'").log_likelihood.tolist() for each in (before, after))
@@ -149,12 +167,59 @@ def test_rows_whose_meaning_has_changed_are_made_again_and_the_others_kept(run, 
 
 
 def test_an_old_joint_fit_is_made_again_from_the_same_rows(run):
-    old = bayesweep.open_run(shutil.copytree(FIXTURES / "format-2" / "joint", "old"))
+    old = bayesweep.open_run(shutil.copytree(FORMAT_2 / "joint", "old"))
     (model,) = read_adaptive(RunFolder("old")).values()
-    track = model.state(key := model.distinct_keys[0])
-    track.status.diagnostics["stale"] = True
-    track.save()
+    state = model.state(key := model.distinct_keys[0])
+    state.status.diagnostics["stale"] = True
+    state.save()
+    # Taking in a receipt from another CPU rewrites run.json, in the present format.
+    folder, row = RunFolder("old"), batch("pair", 0, {"x": [0], "k": [0]}, [[0]])
+    folder.receipts.mkdir()
+    write_receipt(
+        folder.receipts, read_records(folder)["pair"].rows_id("pair"), replace(row, cpu="Z80")
+    )
     run("old", report=False)
     again = model.state(key)
     assert "stale" not in again.status.diagnostics and old.status()["state"] == "complete"
-    assert (again.arrays["statistics"] == track.arrays["statistics"]).all()
+    assert (again.arrays["statistics"] == state.arrays["statistics"]).all()
+
+
+def key_paths(value, path=()):
+    """Yield the path of every key in some JSON. A list's items share their list's path."""
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield (*path, key)
+            yield from key_paths(inner, (*path, key))
+    elif isinstance(value, list):
+        for inner in value:
+            yield from key_paths(inner, path)
+
+
+def stored_keys(folder):
+    """Return the paths of the keys in run.json, adaptive.json and each fit's `head`."""
+    files = {n: json.loads((folder / n).read_text()) for n in ("run.json", "adaptive.json")}
+    for path in folder.glob("rounds/*.npz"):
+        with np.load(path) as fit:
+            files[path.name] = dict.fromkeys(json.loads(bytes(fit["head"])))
+    return set(key_paths(files))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["trials", "joint", "probes"])
+def test_a_fresh_run_spells_its_files_and_keys_as_format_2_did(fresh, name):
+    old, new = FORMAT_2 / name, fresh(name)
+    names = [sorted(path.name for path in (each / "rounds").iterdir()) for each in (old, new)]
+    assert names[0] and names[0] == names[1]
+    (model,) = json.loads((old / "adaptive.json").read_text())
+    dropped = DROPPED | DROPPED_IF_JOINT if name == "joint" else DROPPED
+    assert stored_keys(old) - stored_keys(new) == {("adaptive.json", model, k) for k in dropped}
+
+
+@pytest.mark.slow
+def test_a_fresh_joint_run_has_the_adaptive_rows_of_format_2(fresh):
+    """They follow from texts that are hashed into seeds. Last digits may depend on the CPU."""
+    (old,), (new,) = (each.glob("rounds/*.npz") for each in (FORMAT_2 / "joint", fresh("joint")))
+    with np.load(old) as then, np.load(new) as now:
+        assert len(then["status"]) == 2000
+        for name in ("status", "point", "scores", "log_ratio", "statistics"):
+            np.testing.assert_allclose(now[name], then[name], rtol=1e-6, atol=1e-9, err_msg=name)

@@ -1,5 +1,7 @@
 """From a long table to each participant's evidence, and changing who is in it."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from scipy import stats
 
 import bayesweep
 from bayesweep import InputError
-from projects import snapshot
+from projects import Project, snapshot
 
 MODELS = """
     import numpy as np
@@ -57,6 +59,20 @@ def save(answers, name="trials.csv", **columns):
     table.assign(**columns).to_csv(name, index=False)
 
 
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory, client):
+    project = Project(tmp_path_factory.mktemp("participants"))
+    project.write("models.py", MODELS)
+    save(ANSWERS, project.path / "trials.csv")
+    study = project.write("study.yaml", STUDY)
+    return bayesweep.run(study, project.path / "run", client=client, report=False).path
+
+
+@pytest.fixture
+def finished(project, first_run):
+    return bayesweep.open_run(shutil.copytree(first_run, project.path / "run"))
+
+
 @pytest.fixture
 def run(project, client):
     project.write("models.py", MODELS)
@@ -81,8 +97,7 @@ def assert_exact(evidence, answers, scored=slice(None)):
         assert abs(np.log(found.bayes_factor / exact)) < np.log(found.high / found.low)  # 4 sds
 
 
-def test_each_participant_is_weighed_on_their_own_design(run):
-    finished = run()
+def test_each_participant_is_weighed_on_their_own_design(run, finished):
     assert_exact(finished.compare(), ANSWERS)
     assert finished.status()["done"] == 2 * 2 * 1000  # two of the three share a design
     assert not finished.compare().bayes_factors.note.any()
@@ -90,8 +105,8 @@ def test_each_participant_is_weighed_on_their_own_design(run):
 
 
 @pytest.mark.slow
-def test_only_new_designs_are_simulated(run, project):
-    before = run().table("skilled")
+def test_only_new_designs_are_simulated(run, project, finished):
+    before = finished.table("skilled")
     save(ANSWERS, age=30, arm="c")
     assert run(**{"data.exclude": ["03"], "data.group": None}).table("skilled").equals(before)
     everyone = ANSWERS | {"04": [1, 0, 0, 0, 0, 0], "05": [1, 0, 1]}
@@ -105,9 +120,7 @@ def test_only_new_designs_are_simulated(run, project):
     assert "equal the stored" in project.cli("replay", "run", "skilled", 2500).out
 
 
-@pytest.mark.slow
-def test_compare_takes_other_people_and_changes_nothing(run, project):
-    finished = run()
+def test_compare_takes_other_people_and_changes_nothing(finished):
     before = snapshot(finished.path)
     assert_exact(finished.compare(exclude="02"), {k: ANSWERS[k] for k in ("01", "03")})
     save(others := {"11": [0, 0, 1, 1, 0, 0], "12": [1] * 4}, "others.csv")
@@ -134,8 +147,7 @@ def test_other_data_may_lack_a_word_of_the_conditions(run):
         finished.compare(data="others.csv")
 
 
-def test_the_run_writes_the_group_result_and_no_sweep(run, project):
-    finished = run()
+def test_the_run_writes_the_group_result_and_no_sweep(run, finished):
     written = pd.read_csv(finished.path / "group.csv")
     assert written.group.unique().tolist() == ["all", "b", "a"]
     assert written.frequency.tolist() == pytest.approx(finished.compare().group.frequency.tolist())

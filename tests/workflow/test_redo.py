@@ -14,28 +14,15 @@ from bayesweep.report.brief import brief_text
 from bayesweep.store.adaptive import read_adaptive
 from bayesweep.store.folder import RunFolder
 from bayesweep.workflow.comparing import findings_of
-from projects import snapshot
+from coins import COINS
+from projects import Project, run_files
 
 MODELS = """
-    import numpy as np
-    import bayesweep
-
     def narrow(rng, mu):
         return {"x": rng.normal(mu, 1)}
 
     def wide(rng, mu):
         return {"x": rng.normal(mu, 2)}
-
-    @bayesweep.trialwise
-    class Coin:
-        def __init__(self, rng, size, p):
-            self.size, self.p = size, p
-
-        def respond(self, rng):
-            return {"y": rng.random(self.size) < self.p}
-
-        def likelihood(self, rng, y):
-            return np.where(y, self.p, 1 - self.p)
 
     class Fair(Coin):
         def __init__(self, rng, size):
@@ -61,22 +48,34 @@ TRIALS = """
 """
 
 
+def write(project):
+    project.write("models.py", COINS + MODELS)
+    project.write("statistics.yaml", STATISTICS)
+    project.write("trials.csv", "who,y\n" + "ann,1\n" * 6 + "bob,0\nbob,1\n" * 3)
+    return project.write("trials.yaml", TRIALS)
+
+
+@pytest.fixture(scope="module")
+def first_fits(tmp_path_factory, client):
+    project = Project(tmp_path_factory.mktemp("first-fits"))
+    return bayesweep.run(write(project), project.path / "run", client=client, report=False).path
+
+
+@pytest.fixture
+def fitted(project, first_fits):
+    """The finished run of trials.yaml, in the working directory."""
+    shutil.copytree(first_fits, "run")
+
+
 @pytest.fixture
 def run(project, client):
-    project.write("models.py", MODELS)
-    project.write("statistics.yaml", STATISTICS)
-    project.write("trials.yaml", TRIALS)
-    project.write("trials.csv", "who,y\n" + "ann,1\n" * 6 + "bob,0\nbob,1\n" * 3)
+    write(project)
 
     def run(study, changes=None, out="run", **options):
         study = bayesweep.Study.load(f"{study}.yaml", changes)
         return bayesweep.run(study, out, client=client, report=False, **options)
 
     return run
-
-
-def files(folder="run"):
-    return {p: b for p, b in snapshot(Path(folder)).items() if p.parts[0] not in (".lock", "logs")}
 
 
 def evidence(finished):
@@ -89,11 +88,11 @@ def terminal(finished):
 
 def test_redo_simulates_only_what_changed_and_keeps_the_old_run(run, project):
     old = run("statistics").table("wide")
-    before, changes = files(), {"models.wide.parameters.mu.sd": 3}
+    before, changes = run_files("run"), {"models.wide.parameters.mu.sd": 3}
     project.edit("models.py", '{"x": rng.normal(mu, 2)}', '{"z": 1, "x": rng.normal(mu, 2)}')
     with pytest.raises(InputError, match=r"(?s)wide.*sd.*\nPass --redo .* the 200 rows of wide,"):
         run("statistics", changes)
-    assert files() == before
+    assert run_files("run") == before
 
     untouched = Path("run/simulations.zarr/statistics/c.0.0.0")
     inode = untouched.stat().st_ino
@@ -101,7 +100,7 @@ def test_redo_simulates_only_what_changed_and_keeps_the_old_run(run, project):
     for model in ("narrow", "wide"):
         pd.testing.assert_frame_equal(redone.table(model), fresh.table(model))
     assert Path("run/bayes_factors.csv").read_text() == Path("fresh/bayes_factors.csv").read_text()
-    assert untouched.stat().st_ino == inode and files("run/set-aside/1") == before
+    assert untouched.stat().st_ino == inode and run_files("run/set-aside/1") == before
     pd.testing.assert_frame_equal(bayesweep.open_run("run/set-aside/1").table("wide"), old)
 
     project.edit("statistics.yaml", "  wide:", "  # wide:")
@@ -111,39 +110,31 @@ def test_redo_simulates_only_what_changed_and_keeps_the_old_run(run, project):
 
 
 @pytest.mark.slow
-def test_a_refusal_changes_no_file_and_redo_gives_a_fresh_runs_evidence(run, project):
-    run("trials")
-    before, bad = files(), {"models.fair.simulator": "models.py:Bad"}
+def test_a_mistake_changes_no_file_even_with_redo(run, fitted):
+    before = run_files("run")
     with pytest.raises(InputError, match="gives -1"):
         run("trials", {"models.bad.simulator": "models.py:Bad"})
-    assert files() == before
+    assert run_files("run") == before
     with pytest.raises(InputError, match="gives -1"):
-        run("trials", bad, redo=True)
-    assert files() == before
-
-    changes = {"models.coin.parameters.p.low": 0.4}
-    redone, fresh = run("trials", changes, redo=True), run("trials", changes, "fresh")
-    pd.testing.assert_frame_equal(evidence(redone), evidence(fresh))
+        run("trials", {"models.fair.simulator": "models.py:Bad"}, redo=True)
+    assert run_files("run") == before
 
 
 @pytest.mark.slow
-def test_rounds_whose_owner_or_code_is_in_doubt_are_made_again(run, project):
-    expected = evidence(run("trials"))
-    one, other = read_adaptive(RunFolder("run"))["coin"].paths()
-    one.rename("held"), other.rename(one), Path("held").rename(other)
-    with pytest.raises(bayesweep.RunError, match="is damaged"):
-        bayesweep.open_run("run").compare()
-    pd.testing.assert_frame_equal(evidence(run("trials")), expected)
-
-    Path("run/adaptive.json").unlink()
+def test_fits_that_are_redone_or_have_lost_their_record_give_a_fresh_runs_evidence(
+    run, project, fitted
+):
+    Path(shutil.copytree("run", "unrecorded"), "adaptive.json").unlink()
     project.edit("models.py", "size, 0.5)", "size, 0.9)")
-    pd.testing.assert_frame_equal(evidence(run("trials")), evidence(run("trials", out="fresh")))
-    assert len(list(Path("run/set-aside/rounds").iterdir())) == 4
+    changes = {"models.coin.parameters.p.low": 0.4}
+    fresh = evidence(run("trials", changes, "fresh"))
+    pd.testing.assert_frame_equal(evidence(run("trials", changes, redo=True)), fresh)
+    pd.testing.assert_frame_equal(evidence(run("trials", changes, "unrecorded")), fresh)
+    assert len(list(Path("unrecorded/set-aside/rounds").iterdir())) == 4
 
 
 @pytest.mark.slow
-def test_what_is_derived_is_made_again(run):
-    run("trials")
+def test_what_is_derived_is_made_again(run, fitted):
     expected = xr.open_zarr("run/adaptive.zarr").load()
     for path in (*Path("run/trials").iterdir(), Path("run/adaptive.zarr/log_weight/c/0/0/0")):
         path.write_bytes(path.read_bytes()[:50])

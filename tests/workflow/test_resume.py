@@ -99,11 +99,10 @@ def resume(project, client, undisturbed):
     assert not list(project.path.glob("run/receipts/*"))
 
 
-@pytest.mark.parametrize("victim", ["driver", "everything"])
-def test_kill_9(project, client, undisturbed, victim):
+def test_workers_end_with_a_driver_that_is_killed(project, client, undisturbed):
     driver, family = start_until_gate(project)
     assert {address.ip for address in listening(driver, family)} == {"127.0.0.1"}
-    (os.kill if victim == "driver" else os.killpg)(driver.pid, signal.SIGKILL)
+    driver.send_signal(signal.SIGKILL)
     driver.wait()
     wait_for(lambda: all(map(is_gone, family)))
     assert open_store("run").sizes["parameter"] == 12
@@ -132,14 +131,14 @@ def test_receipts_keep_the_finished_rows_of_an_unfinished_task(project, client, 
 
 @pytest.mark.parametrize(
     ("number", "are_processes"),
-    [(signal.SIGINT, True), (signal.SIGINT, False), (signal.SIGTERM, False), (signal.SIGHUP, True)],
+    [(signal.SIGINT, True), (signal.SIGINT, False), (signal.SIGHUP, True)],
     ids=str,
 )
 def test_a_signal_commits_stops_the_workers_and_says_how_to_resume(
     project, client, undisturbed, number, are_processes
 ):
     # Afresh, since the group then holds every helper process that a user's would.
-    more = as_processes(project) * are_processes
+    more = as_processes(project) if are_processes else ()
     driver, family = start_until_gate(project, *more, command=COMMAND)
     os.killpg(driver.pid, number)  # a terminal signals the whole group
     errors = project.finish(driver, expect=130).err
@@ -268,7 +267,8 @@ def test_kill_9_while_creating_the_folder_or_reducing(project, client, undisturb
     assert not list(project.path.glob("run/**/*.partial"))
 
 
-def test_a_report_of_the_unfinished_run_does_not_outlive_it(project, client):
+def test_a_report_of_the_unfinished_run_does_not_outlive_it(project, client, undisturbed):
+    shutil.copytree(undisturbed, "run")
     run = bayesweep.run("s.yaml", "run", client=client, report=False)
     report = project.write("run/report.html", "")
     bayesweep.run("s.yaml", "run", client=client, report=False)

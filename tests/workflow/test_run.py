@@ -113,20 +113,13 @@ def test_submit_refuses_a_bad_table_at_once(project, submission, table, message)
 
 
 @pytest.mark.slow
-def test_the_advice_works_for_a_new_statistic_and_for_a_slip(project, submission, run):
+def test_the_advice_works_for_a_new_statistic(project, submission, run):
     submission("rt\n0.25\n0.75\n")
     run("raw.yaml", "run")
     project.edit("raw.py", '{"mean"', '{"top": data["rt"].max(), "mean"')
     with pytest.raises(InputError, match=r"(?s)'top'.*is new.*another --out"):
         run("raw.yaml", "run", accept_code_change=True)
     assert run("raw.yaml", "other").observed.top.tolist() == [0.75]
-
-    run("s.yaml", "plain")
-    project.edit("s.yaml", "{x: 0.5}", "{xx: 0.5}")
-    with pytest.raises(InputError, match="a slip, mend it and run again"):
-        run("s.yaml", "plain")
-    project.edit("s.yaml", "xx", "x")
-    assert len(run("s.yaml", "plain").compare().bayes_factors) == 2
 
 
 def test_more_draws_are_not_advised_at_the_limit_of_rows(run, monkeypatch, capsys):

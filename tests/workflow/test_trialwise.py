@@ -2,7 +2,6 @@
 
 import math
 import re
-import signal
 
 import numpy as np
 import pandas as pd
@@ -13,27 +12,11 @@ from scipy.special import betaln, logsumexp
 
 import bayesweep
 from bayesweep import InputError, plots
-from projects import Project, snapshot
+from coins import COINS, UNIT
+from projects import Project
 
 MODELS = """
-    import os
-
-    import numpy as np
-    import bayesweep
-
-    @bayesweep.trialwise
-    class Coin:
-        def __init__(self, rng, size, p):
-            self.size, self.p = size, p
-
-        def respond(self, rng):
-            return {"y": rng.random(self.size) < self.p}
-
-    class Known(Coin):
-        def likelihood(self, rng, y):
-            return np.where(y, self.p, 1 - self.p)
-
-    class Sticky(Coin):
+    class Sticky(Simulated):
         "Repeats its last response with the chance `p`."
 
         last = 1
@@ -44,23 +27,23 @@ MODELS = """
         def learn(self, rng, y):
             self.last = y.copy()
 
-    class Worded(Known):
+    class Worded(Coin):
         def __init__(self, rng, size, bias, tenths):
             super().__init__(rng, size, np.where(bias == "up", tenths, 10 - tenths) / 10)
 
-    class Backwards(Known):
+    class Backwards(Coin):
         def respond(self, rng):
             return {"y": rng.random(self.size) > self.p}
 
-    class Leaky(Coin):
+    class Leaky(Simulated):
         def respond(self, rng, reward):
             return {"y": reward}
 
-    class Lettered(Coin):
+    class Lettered(Simulated):
         def respond(self, rng):
             return {"y": np.where(rng.random(self.size) < self.p, "a", "b")}
 
-    class Counting(Coin):
+    class Counting(Simulated):
         def respond(self, rng):
             self.p = self.p * 0.9
             return super().respond(rng)
@@ -68,12 +51,6 @@ MODELS = """
     class Listed(Sticky):
         def learn(self, rng, y):
             self.last = list(y ^ (rng.random(self.size) < 0.2))
-
-    class Fragile(Known):
-        def __init__(self, rng, size, p):
-            if os.path.exists(os.environ.get("FRAGILE", "")) and size in range(150, 500):
-                raise ValueError("too many at once")
-            super().__init__(rng, size, p)
 
     def pays(rng, y):
         return {"reward": y}
@@ -83,17 +60,17 @@ STUDY = """
     data: {file: trials.csv, by: person, responses: [y], outcomes: [reward]}
     models:
       known:
-        simulator: models.py:Known
+        simulator: models.py:Coin
         task: models.py:pays
         parameters: &unit {p: {prior: uniform, low: 0, high: 1}}
       sticky: {simulator: models.py:Sticky, task: fixed, parameters: *unit}
-      fair: {simulator: models.py:Known, parameters: {p: 0.5}}
+      fair: {simulator: models.py:Coin, parameters: {p: 0.5}}
 """
 PEOPLE = {"007": "1111011111101111", "bob": "1111111100000000", "cy": "10.1001010"}
 
 
 def write(project, people=PEOPLE):
-    project.write("models.py", MODELS)
+    project.write("models.py", COINS + MODELS)
     rows = [f"{name},{y},{y}".replace(".", "") for name, ys in people.items() for y in ys]
     project.write("trials.csv", "\n".join(["person,y,reward", *rows]))
     return project.write("study.yaml", STUDY)
@@ -124,15 +101,15 @@ def finished(tmp_path_factory, client):
 def run(project, client):
     write(project)
 
-    def run(changes=None, out="run", **options):
+    def run(changes=None, **options):
         study = bayesweep.Study.load("study.yaml", changes)
-        return bayesweep.run(study, out, client=client, report=False, **options)
+        return bayesweep.run(study, "run", client=client, report=False, **options)
 
     return run
 
 
 def alone(cls, **parameters):
-    parameters = parameters or {"p": {"prior": "uniform", "low": 0, "high": 1}}
+    parameters = parameters or {"p": UNIT}
     return {"models": {"m": {"simulator": f"models.py:{cls}", "parameters": parameters}}}
 
 
@@ -199,13 +176,10 @@ def test_the_report_and_figures_show_posteriors_and_predictions(finished):
     assert len(plots.posteriors(evidence, "cy").axes) == 1
 
 
-def test_status_export_replay_and_check(finished, project):
+def test_status_export_and_check(finished, project):
     status = project.status(finished.path)
-    assert (status["state"], status["done"]) == ("complete", 3 * 3 * 900)
-    assert finished.export("rows.csv") == status["done"]
-    row = finished.table("sticky").query("observed == 'bob'").loc[700]
-    replayed = project.cli("replay", finished.path, "sticky", 700, "--observed", "bob").out
-    assert repr(float(row.p))[:10] in replayed and repr(float(row.log_likelihood))[:10] in replayed
+    assert status["state"] == "complete" and finished.export("rows.csv") == status["done"]
+    assert len(finished.table("sticky")) == status["models"]["sticky"]["done"]
     checked = project.cli("check", finished.path).out
     assert "its likelihood is exact" in checked
     amount, unit = re.search(r"Disk: up to about ([\d.]+) (kB|MB)", checked).groups()
@@ -214,63 +188,11 @@ def test_status_export_replay_and_check(finished, project):
 
 
 @pytest.mark.slow
-def test_more_rows_people_and_models_end_as_if_asked_at_once(run, project, finished):
-    write(project, {"bob": PEOPLE["bob"]})
-    project.edit("study.yaml", "  fair:", "  # fair:")
-    run({"adaptive": 400})
-    write(project)
-    run()
-    xr.testing.assert_identical(rows_of("run"), rows_of(finished.path))
-
-    before = snapshot(project.path / "run/rounds")
-    assert set(run({"data.exclude": "cy"}).compare().log_evidence.observed) == {"007", "bob"}
-    run()
-    assert snapshot(project.path / "run/rounds") == before
-
-
-KILL = """
-import os, signal
-from bayesweep.store.adaptive_state import AdaptiveState
-
-def save_or_die(track, save=AdaptiveState.save, calls=[]):
-    calls.append(1)
-    if len(calls) == 17:
-        os.kill(os.getpid(), signal.SIGKILL)
-    save(track)
-
-AdaptiveState.save = save_or_die
-"""
-
-
-@pytest.mark.slow
-def test_a_kill_and_other_workers_give_the_same_rows(run, project, finished):
-    command = "run", "study.yaml", "--out", "run", "--workers", 2
-    project.cli(*command, prelude=KILL, expect=-signal.SIGKILL)
-    unfinished = bayesweep.open_run("run")
-    assert 0 < unfinished.status()["done"] < finished.status()["done"]
-    assert unfinished.compare().log_evidence.note.str.contains("unfinished").any()
-    assert "unfinished" in unfinished.report().read_text()
-    run()
-    xr.testing.assert_identical(rows_of("run"), rows_of(finished.path))
-
-
-@pytest.mark.slow
-def test_a_damaged_track_is_named_and_then_made_again(run, project):
-    changes = alone("Known")
-    expected = run(changes).compare().log_evidence
-    path = next(project.path.glob("run/rounds/*.npz"))
-    path.write_bytes(path.read_bytes()[:-2000])
-    with pytest.raises(bayesweep.RunError, match="is damaged"):
-        bayesweep.open_run("run").compare()
-    pd.testing.assert_frame_equal(run(changes).compare().log_evidence, expected)
-
-
-@pytest.mark.slow
 def test_until_spends_rows_only_where_intervals_are_wide(run):
     finished = run({"adaptive": 400}, until=1.07)
     factors, models = finished.compare().bayes_factors, finished.status()["models"]
     assert (factors.high / factors.bayes_factor).max() < 1.07
-    assert 3 * 400 == models["fair"]["done"] < models["known"]["done"] < models["sticky"]["done"]
+    assert models["fair"]["done"] <= 3 * 400 < models["known"]["done"] < models["sticky"]["done"]
 
 
 @pytest.mark.slow
@@ -283,10 +205,10 @@ def test_too_few_rows_give_advice_and_no_number(run):
 
 @pytest.mark.slow
 def test_a_response_that_never_comes_is_named(run):
-    changes = alone("Known", p=1.0) | {"data.exclude": ["007", "cy"]}
+    changes = alone("Coin", p=1.0) | {"data.exclude": ["007", "cy"]}
     with pytest.raises(InputError, match=r"'bob', .*line 26: 'y' is 0, which no model can give"):
         run(changes)
-    changes["models"] |= {"never": alone("Coin", p=1.0)["models"]["m"]}
+    changes["models"] |= {"never": alone("Simulated", p=1.0)["models"]["m"]}
     changes["models"]["m"]["parameters"] = {"p": 0.5}
     row = run(changes).compare().log_evidence.set_index("model").loc["never"]
     assert math.isnan(row.log_evidence)
@@ -310,21 +232,25 @@ def test_words_on_a_grid_and_whole_numbers(run):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("cls", "said"),
+    "mistakes",
     [
-        ("Backwards", "`respond` and `likelihood`"),
-        ("Leaky", "outcome"),
-        ("Lettered", "'a'"),
-        ("Counting", "independent"),
-        ("Listed", "cannot be resampled"),
+        {"Leaky": "outcome", "Counting": "independent", "Listed": "cannot be resampled"},
+        {"Backwards": "`respond` and `likelihood`", "Lettered": "'a'"},
     ],
+    ids=["in a class", "against the trials"],
 )
-def test_check_and_run_stop_at_a_mistake(run, project, cls, said):
-    with pytest.raises(InputError, match=said):
-        run(alone(cls))
+def test_check_and_run_stop_at_each_models_mistake(project, client, mistakes):
+    models = {cls: alone(cls)["models"]["m"] for cls in mistakes}
+    study = bayesweep.Study.load(write(project), {"models": models})
+    with pytest.raises(InputError) as refusal:
+        bayesweep.run(study, "run", client=client)
     assert not (project.path / "run").exists()
-    project.edit("study.yaml", "models.py:Sticky", f"models.py:{cls}")
-    assert said in project.cli("check", "study.yaml", expect=2).err
+    checked = project.cli("check", "study.yaml", "--set", f"models={models}", expect=2).err
+    for said in str(refusal.value), checked.removeprefix("error: "):
+        _, *parts = re.split(rf"(?m)^({'|'.join(mistakes)}): ", said)
+        assert parts[::2] == list(mistakes)
+        for words, message in zip(mistakes.values(), parts[1::2], strict=True):
+            assert words in message
 
 
 @pytest.mark.slow
@@ -332,25 +258,10 @@ def test_edited_code_is_refused_also_in_a_subclass_of_a_numbered_revision(run, p
     project.edit(
         "models.py", "@bayesweep.trialwise", "@bayesweep.revision(1)\n@bayesweep.trialwise"
     )
-    run(changes := alone("Known") | {"adaptive": 50})
+    run(changes := alone("Coin") | {"adaptive": 50})
     project.edit("models.py", "np.where(y, self.p, 1 - self.p)", "np.where(y, self.p, 0.5)")
     with pytest.raises(InputError, match="its code was"):
         run(changes)
-
-
-@pytest.mark.slow
-def test_failed_rows_give_no_number_and_can_be_tried_again(project, monkeypatch):
-    write(project, {"bob": PEOPLE["bob"]})
-    project.edit("study.yaml", "Sticky", "Fragile")
-    monkeypatch.setenv("FRAGILE", str(mark := project.write("fragile", "")))
-    command = "run", "study.yaml", "--out", "run", "--workers", 1, "--no-report"
-    assert "too many at once" in project.cli(*command, expect=1).err
-    found = bayesweep.open_run("run").compare(models=["sticky"]).log_evidence
-    assert found.log_evidence.isna().all() and "--retry-failed" in found.note.item()
-    mark.unlink()
-    project.cli(*command, "--retry-failed")
-    found = bayesweep.open_run("run").compare(models=["sticky"]).log_evidence
-    assert found.log_evidence.item() == pytest.approx(exact("bob", "known"), abs=0.1)
 
 
 def test_compare_saves_every_result_without_rows_from_the_prior(finished, project):
@@ -358,18 +269,3 @@ def test_compare_saves_every_result_without_rows_from_the_prior(finished, projec
     saved = xr.open_datatree("out/posteriors.zarr", consolidated=False)["known"].posterior
     assert float(saved.p.sel(observed="bob").mean()) == pytest.approx(0.5, abs=0.03)
     assert len(pd.read_csv("out/log_evidence.csv")) == 9 and finished.compare().recovery is None
-
-
-@pytest.mark.slow
-def test_recovery_finds_the_models_and_parameters_that_played(project):
-    write(project, {"long": "10" * 20})
-    command = "recover", "study.yaml", "--participants", 4, "--workers", 1, "--no-report"
-    assert "of 8 participants" in project.cli(*command).out
-    out = project.path / "runs/study-recovery"
-    models = pd.read_csv(out / "model_recovery.csv")
-    assert (models.simulated == models.chosen).sum() >= 5
-    assert ((models.log_bayes_factor > 0) == (models.simulated == models.chosen)).all()
-    found = pd.read_csv(out / "parameter_recovery.csv")
-    assert found.true.nunique() == 8 and ((found["mean"] - found.true).abs() < 4 * found.sd).all()
-    assert (out / "recovery.svg").is_file()
-    assert "other than a recovery" in project.cli(*command, "--out", out / "run", expect=2).err

@@ -8,30 +8,15 @@ import pytest
 from scipy.special import betaln
 
 import bayesweep
+from coins import COINS, UNIT
 
 MODELS = """
-    import numpy as np
-    import bayesweep
-
-    @bayesweep.trialwise
-    class Exact:
+    class Exact(Stated):
         def __init__(self, rng, size, p):
-            self.p = np.minimum(p, 1) + np.zeros(size)
-
-        def likelihood(self, rng, choice):
-            return np.where(choice == 1, self.p, 1 - self.p)
-
-    @bayesweep.trialwise
-    class Simulated:
-        def __init__(self, rng, size, p):
-            self.size, self.p = size, p
-
-        def respond(self, rng):
-            return {"choice": rng.random(self.size) < self.p}
+            super().__init__(rng, size, np.minimum(p, 1) + np.zeros(size))
 """
 TRIALS = 16
 HITS = [15, 2] * 6  # equal participants share their rows
-UNIFORM = {"prior": "uniform", "low": 0, "high": 1}
 
 
 def exact(p):
@@ -40,20 +25,24 @@ def exact(p):
 
 def run(project, third, hits=HITS):
     rows = [(f"p{k}", int(t < n)) for k, n in enumerate(hits) for t in range(TRIALS)]
-    pd.DataFrame(rows, columns=["who", "choice"]).to_csv("trials.csv", index=False)
-    project.write("models.py", MODELS)
+    pd.DataFrame(rows, columns=["who", "y"]).to_csv("trials.csv", index=False)
+    project.write("models.py", COINS + MODELS)
     study = {
-        "data": {"file": "trials.csv", "by": "who", "responses": ["choice"]},
-        "models": {"always": third, "biased": exact(UNIFORM), "coin": exact(0.5)},
+        "data": {"file": "trials.csv", "by": "who", "responses": ["y"]},
+        "models": {"always": third, "biased": exact(UNIT), "coin": exact(0.5)},
     }
     project.write("study.yaml", str(study))
     printed = project.cli("run", "study.yaml", "--workers", 1, "--no-report").out
     return " ".join(printed.split()), bayesweep.open_run("runs/study").compare()
 
 
-@pytest.mark.parametrize("p", [1.0, pytest.param({"grid": [0, 1]}, marks=pytest.mark.slow)])
-def test_an_exact_zero_counts_as_zero(project, p):
-    said, evidence = run(project, exact(p))
+def verdict_on_the_first(project):
+    others = ",".join(f"p{k}" for k in range(1, len(HITS)))
+    return " ".join(project.cli("compare", "runs/study", "--exclude", others).out.split())
+
+
+def test_an_exact_zero_counts_as_zero(project):
+    said, evidence = run(project, exact(1.0))
     own = evidence.log_evidence.query("model == 'always'")
     assert (own[["log_evidence", "low", "high"]] == -math.inf).all(axis=None)
     assert own.note.str.contains("exactly zero").all()
@@ -69,12 +58,14 @@ def test_an_exact_zero_counts_as_zero(project, p):
     assert "biased is the most frequent model" in said and "Caution" not in said
     sums = evidence.overall.set_index(["model", "against"])
     assert (sums.low["biased", "always"], sums.high["always", "coin"]) == (math.inf, -math.inf)
+    opening = "The trials give decisive evidence for biased over always and coin"
+    assert verdict_on_the_first(project).startswith(opening)
 
 
 @pytest.mark.parametrize(
     "third",
     [
-        exact(UNIFORM | {"low": 1, "high": 2}),
+        exact(UNIT | {"low": 1, "high": 2}),
         pytest.param(
             {"simulator": "models.py:Simulated", "parameters": {"p": 1 - 1e-12}},
             marks=pytest.mark.slow,
@@ -91,22 +82,13 @@ def test_a_zero_that_may_be_bad_luck_is_no_number_and_hides_no_verdict(project, 
     assert group.protected_exceedance_low["all, without always", "biased"] > 0.95
     assert "leaving out always, on every trial, biased is the most frequent model" in said
     assert "unknown, not zero" in said
+    opening = "Leaving out always, for which there is no factor, the"
+    assert verdict_on_the_first(project).startswith(opening)
 
 
 @pytest.mark.slow
-def test_a_grid_point_that_fits_keeps_its_share(project):
+def test_a_grid_is_zero_unless_a_point_fits_and_keeps_its_share(project):
     _, evidence = run(project, exact({"grid": [0, 1]}), [TRIALS, 3])
-    fitting, other = evidence.log_evidence.query("model == 'always'").log_evidence
-    assert (fitting, other) == (pytest.approx(math.log(0.5), abs=0.05), -math.inf)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("p", "opening"),
-    [
-        (1.0, "The trials give decisive evidence for biased over always and coin"),
-        (UNIFORM | {"low": 1, "high": 2}, "Leaving out always, for which there is no factor, the"),
-    ],
-)
-def test_one_participant_gets_a_verdict_too(project, p, opening):
-    assert run(project, exact(p), [15])[0].startswith(opening)
+    fitting, other = evidence.log_evidence.query("model == 'always'").itertuples()
+    assert fitting.log_evidence == pytest.approx(math.log(0.5), abs=0.05)
+    assert other.log_evidence == other.high == -math.inf and "exactly zero" in other.note

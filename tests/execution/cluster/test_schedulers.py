@@ -10,6 +10,8 @@ import bayesweep
 from bayesweep.execution.cluster import job_records, pbs, slurm
 from bayesweep.execution.cluster.commands import NoAnswer, QueuedJob, QueueFull, Rejected
 from bayesweep.execution.cluster.job_records import Group
+from bayesweep.store.lock import Lock
+from bayesweep.workflow.status import status_at
 
 # Laid out as qstat(1B) of OpenPBS describes: long values go on after a tab.
 QSTAT = """Job Id: 41.server.example
@@ -178,6 +180,14 @@ def test_ended_jobs_are_listed_in_the_queues_order(queue, tmp_path):
     group = Group(tmp_path, "slurm", "worker", "ours")
     numbers = [queue.add("ours") for _ in range(10)]
     assert group.end() == numbers
+
+
+def test_status_shows_the_jobs_that_a_new_runs_checks_wait_for(queue, tmp_path):
+    with Lock(tmp_path / ".lock"):
+        Group(tmp_path, "slurm", "worker", "ours").submit("#!/bin/sh")
+        status = status_at(tmp_path)
+    assert (status["state"], status["driver"]["pid"]) == ("running", os.getpid())
+    assert [(job["role"], job["state"]) for job in status["jobs"]] == [("worker", "waiting")]
 
 
 def test_status_outlasts_a_hung_controller_and_imports_no_dask(site, client, monkeypatch):

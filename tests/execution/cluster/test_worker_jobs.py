@@ -23,11 +23,11 @@ def watch(tmp_path, queue, clock):
     def run(seconds, tasks=1, busy=(), idle=(), rows=0):
         workers = dict.fromkeys(busy, True) | dict.fromkeys(idle, False)
         for _ in range(seconds // 5):
-            run.fleet.step(Demand(tasks, rows, "row 7 of a"), workers)
+            run.jobs.step(Demand(tasks, rows, "row 7 of a"), workers)
             clock.sleep(5)
 
     run.said, run.group = [], group
-    run.fleet = WorkerJobs(group, scripts, "tls://driver", 3, run.said.append)
+    run.jobs = WorkerJobs(group, scripts, "tls://driver", 3, run.said.append)
     return run
 
 
@@ -55,7 +55,7 @@ def test_a_busy_cluster_is_waited_for_and_asked_seldom(watch, queue):
     watch(5)
     queue.set(1, "PENDING", "Priority")
     watch(2 * HOUR)
-    assert watch.fleet.describe() == ["1 job waiting in the queue (Priority)"]
+    assert watch.jobs.describe() == ["1 job waiting in the queue (Priority)"]
     assert len(queue.calls) < 2 * HOUR / 25
 
 
@@ -65,10 +65,10 @@ def test_a_full_queue_is_waited_out_and_said_once(watch, queue):
     watch(2 * HOUR)
     (said,) = watch.said
     assert "limit on submitted jobs" in said
-    assert watch.fleet.describe() == ["waiting for room under the limit on submitted jobs"]
+    assert watch.jobs.describe() == ["waiting for room under the limit on submitted jobs"]
     queue.refusal = ""
     watch(310)
-    assert watch.fleet.describe() == ["1 job waiting in the queue"]
+    assert watch.jobs.describe() == ["1 job waiting in the queue"]
 
 
 def test_a_first_rejection_stops_at_once(watch, queue):
@@ -104,13 +104,13 @@ def test_an_interrupted_job_is_neither_replaced_nor_cancelled(working, queue, st
 
 def test_suspension_neither_uses_nor_renews_the_walltime(working, queue):
     working(1800, busy=[1])
-    left = working.fleet.seconds_left(1)
+    left = working.jobs.seconds_left(1)
     queue.set(1, "SUSPENDED")
     working(HOUR)
     queue.set(1, "RUNNING")
     working(5, busy=[1])
     assert 1700 < left < 1800
-    assert left - 65 <= working.fleet.seconds_left(1) <= left
+    assert left - 65 <= working.jobs.seconds_left(1) <= left
 
 
 @pytest.mark.parametrize("frozen", ["job", "driver"])
@@ -177,7 +177,7 @@ def test_jobs_that_keep_dying_are_replaced_only_while_rows_are_finished(watch, q
 def test_a_silent_controller_stops_only_a_run_without_workers(working, queue):
     queue.is_down = True
     working(HOUR, busy=[1])
-    assert "no word from the scheduler" in working.fleet.describe()[0]
+    assert "no word from the scheduler" in working.jobs.describe()[0]
     with pytest.raises(RunError, match="has not answered"):
         working(5)
 
