@@ -1,57 +1,73 @@
-"""How near adaptive rounds come to a known log evidence, and how often their interval holds it.
+"""How near a trialwise fit comes to a known log evidence, and how often its interval holds it.
 
-    python benchmarks/adaptive_coverage.py [--seeds 40] [--times 1] [CASE ...]
+    python benchmarks/adaptive_coverage.py [--seeds 40] [--first 20000] [CASE ...]
 
-The method was tuned on seeds below 20,000, so the default starts there. Of `HELD_OUT`, only the
-grid led to a change. Every prior is a standard normal, which is what the rounds see of any prior.
+A case is a family of random_posteriors.py, which gives another problem for each seed, or one of
+the fixed cases here. The method was tuned on seeds below 20,000, so the default starts there.
+Every prior is a standard normal, which is what a fit sees of any prior.
 """
 
 import argparse
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+from random_posteriors import FAMILIES, Case, random_case, with_noise
 from scipy import stats
 from scipy.special import expit, logsumexp, ndtr
 
+from bayesweep.adaptive.trialwise.agreement import Explored, next_explorations, pooled
 from bayesweep.adaptive.trialwise.evidence import log_evidence
-from bayesweep.adaptive.trialwise.schedule import Round, Rows, default_rows, next_round
+from bayesweep.adaptive.trialwise.exploration import advance
+from bayesweep.adaptive.trialwise.moves import Space
+from bayesweep.adaptive.trialwise.schedule import is_done, most_rows, next_round
+from bayesweep.study.rounds import Round, Rows
 
 FRESH = 20_000
 
 
-@dataclass(frozen=True)
-class Case:
-    dimensions: int
-    exact: Callable  # (scores, point) -> log likelihood
-    truth: float
-    points: int = 1
-    # (rng, scores, point, round) -> log of an estimated likelihood, and its noise
-    noisy: Callable | None = None
+class Fit(NamedTuple):
+    rounds: list[Round]
+    rows: Rows
+    explored: Explored
 
 
-def run(case: Case, seed: int, total: int | None = None) -> tuple[list[Round], Rows, float]:
-    """The rounds, their rows, and the mean CPU seconds that planning a round took."""
-    is_exact = case.noisy is None
-    total = total or default_rows(case.dimensions, case.points, is_exact)
-    rounds, rows, spent = [], Rows.empty(case.dimensions), 0.0
-    while len(rows) < total:
-        start = time.process_time()
-        new = next_round(case.dimensions, case.points, rounds, rows, is_exact, 1)
-        spent += time.process_time() - start
-        rng = np.random.default_rng([seed, len(rounds)])
+def log_likelihood(case, rng, scores, point, copies, floor=True):
+    if case.noisy:
+        return case.noisy(rng, scores, point, copies, floor)
+    logs = case.exact(scores, point)
+    return np.where(np.isfinite(logs) | (not floor), logs, -1e6), np.zeros(len(point))
+
+
+def explore(case: Case, seed: int) -> Explored:
+    space = Space(case.dimensions, case.points, None, lambda *given: log_likelihood(case, *given))
+    ended = []
+    while new := next_explorations(ended, case.dimensions, case.noisy is None, 1):
+        for each in new:
+            while not each.has_ended:
+                each = advance(np.random.default_rng([seed, len(ended), each.steps]), each, space)
+            ended.append(each)
+    return pooled(ended)
+
+
+def run(case: Case, seed: int, total: int | None = None) -> Fit:
+    """A fit at the default settings, or with a `total` of rows."""
+    is_exact, explored = case.noisy is None, explore(case, seed)
+    rounds, rows = [], Rows.empty(case.dimensions)
+    while True:
+        rounds.append(
+            new := next_round(case.dimensions, case.points, explored, rounds, rows, is_exact)
+        )
+        rng = np.random.default_rng([seed, 1000, len(rounds)])
         scores, point, log_ratio = new.proposal.draw(rng, new.rows)
-        if is_exact:
-            found = case.exact(scores, point), np.zeros(new.rows)
-        else:
-            found = case.noisy(rng, scores, point, new)
+        found = log_likelihood(case, rng, scores, point, new.copies, floor=False)
         new_rows = Rows(scores, point, log_ratio, *found)
         pairs = zip(vars(rows).values(), vars(new_rows).values(), strict=True)
-        rows = Rows(*map(np.concatenate, pairs))[:total]
-        rounds.append(new)
-    return rounds, rows, spent / max(len(rounds) - 1, 1)
+        rows = Rows(*map(np.concatenate, pairs))[: (most := total or most_rows(rounds))]
+        if len(rows) >= most or (not total and is_done(explored, rounds, rows, is_exact)):
+            return Fit(rounds, rows, explored)
 
 
 def normals(*modes: tuple) -> Case:
@@ -110,21 +126,12 @@ def grid(points: int, width: float, dimensions: int = 0) -> Case:
     return Case(dimensions, exact, logsumexp(by_point) - math.log(points), points)
 
 
-def log_normal(case: Case, noise: float, reported: float = 1.0) -> Case:
-    def noisy(rng, scores, point, new):
-        variance = noise / new.copies
-        error = rng.normal(-variance / 2, math.sqrt(variance), len(point))
-        return case.exact(scores, point) + error, np.full(len(point), noise * reported)
-
-    return replace(case, noisy=noisy)
-
-
-def matched(rng, chances: np.ndarray, new: Round) -> tuple[np.ndarray, np.ndarray]:
+def matched(rng, chances: np.ndarray, copies: int, floor: bool) -> tuple[np.ndarray, np.ndarray]:
     """The share of copies that give each trial's real response, from chances by row and trial."""
-    shares = rng.binomial(new.copies, chances) / new.copies
-    floored = np.maximum(shares, 0.5 / new.copies)
+    shares = rng.binomial(copies, chances) / copies
+    floored = np.maximum(shares, 0.5 / copies)
     with np.errstate(divide="ignore"):
-        logs = np.log(floored if new.is_pilot else shares).sum(axis=1)
+        logs = np.log(floored if floor else shares).sum(axis=1)
     return logs, (1 / floored - 1).sum(axis=1)
 
 
@@ -143,12 +150,12 @@ def matching(trials: int, slips: int) -> Case:
     mesh = np.stack(np.meshgrid(*[np.linspace(-5, 5, 201)] * 2), axis=-1).reshape(-1, 2)
     truth = logsumexp(exact(mesh, None) + stats.norm.logpdf(mesh).sum(axis=1)) + 2 * math.log(0.05)
     return Case(
-        2, exact, truth, noisy=lambda rng, scores, _, new: matched(rng, chances(scores), new)
+        2, exact, truth, noisy=lambda rng, scores, _, *rest: matched(rng, chances(scores), *rest)
     )
 
 
 TEN = (1, np.linspace(-1.5, 1.5, 10), np.geomspace(0.03, 0.3, 10))
-TUNED = {
+CASES = {
     "straight ridge": lambda: normals((1, [0.5, -1], [0.01, 2])),
     "curved ridge": lambda: curved(0.05, lambda x: x**2 - 1),
     "two modes": lambda: normals((1, [-1, 1], [0.1, 0.2]), (1, [1, -0.5], [0.1, 0.2])),
@@ -158,12 +165,10 @@ TUNED = {
     "whole numbers": lambda: whole_numbers(20, 0.5),
     "grid of 3,000": lambda: grid(3000, 2),
     "grid of 40, 2 priors": lambda: grid(40, 4, 2),
-    "no parameters, noisy": lambda: log_normal(grid(1, 1), 300),
-    "noisy ridge": lambda: log_normal(normals((1, [0.5, -1, 0], [0.05, 0.3, 2])), 300),
-    "noise understated 8 times": lambda: log_normal(normals((1, [1, 0], [0.1, 0.2])), 800, 1 / 8),
+    "no parameters, noisy": lambda: with_noise(grid(1, 1), 300),
+    "noisy ridge": lambda: with_noise(normals((1, [0.5, -1, 0], [0.05, 0.3, 2])), 300),
+    "noise understated 8 times": lambda: with_noise(normals((1, [1, 0], [0.1, 0.2])), 800, 1 / 8),
     "matching": lambda: matching(60, 1),
-}
-HELD_OUT = {
     "wavy ridge, 4 parameters": lambda: curved(0.1, lambda x: np.sin(2 * x), 4),
     "three modes, 3 parameters": lambda: normals(
         (3, [1, 1, 0], [0.1, 0.2, 0.3]), (2, [-1, 0, 1], [0.2] * 3), (1, [0, -1.5, -1], [0.15] * 3)
@@ -173,44 +178,50 @@ HELD_OUT = {
     ),
     "prior's edge, 5 parameters": lambda: edge(5, 200),
     "5 sd into the prior's tail": lambda: normals((1, [5, -1, 0], [0.05, 0.1, 0.2])),
-    "10 parameters, noisy": lambda: log_normal(normals(TEN), 300),
-    "whole numbers, noisy": lambda: log_normal(whole_numbers(100, 1), 1000),
+    "10 parameters, noisy": lambda: with_noise(normals(TEN), 300),
+    "whole numbers, noisy": lambda: with_noise(whole_numbers(100, 1), 1000),
     "grid of 2,000, 1 prior": lambda: grid(2000, 30, 1),
     "matching, 3 slips": lambda: matching(100, 3),
-    "noise beyond the cap": lambda: log_normal(normals((1, [1], [0.1])), 100_000),
+    "noise beyond the cap": lambda: with_noise(normals((1, [1], [0.1])), 100_000),
     "needle beside a broad mode": lambda: normals((1, [0, 0], [0.5] * 2), (1, [2, 1], [0.01] * 2)),
 }
-CASES = TUNED | HELD_OUT
 
 
-def measure(name: str, seeds: range, times: float) -> str:
-    case, found, rounds_used, costs, seconds = CASES[name](), [], [], [], []
-    total = int(times * default_rows(case.dimensions, case.points, case.noisy is None))
+def measure(name: str, seeds: range, is_listed: bool) -> str:
+    errors, misses, reasons, values, seconds = [], [], [], [], []
     for seed in seeds:
-        rounds, rows, spent = run(case, seed, total)
-        found.append(log_evidence(rounds, rows))
-        rounds_used.append(len(rounds))
-        costs.append(np.repeat([r.copies for r in rounds], [r.rows for r in rounds])[:total].sum())
-        seconds.append(spent)
-    given = [each for each in found if each.reason is None]
-    errors = [abs(each.log_value - case.truth) for each in given] or [math.nan]
-    held = sum(each.log_low <= case.truth <= each.log_high for each in given)
-    reasons = sorted({each.reason.code.name for each in found if each.reason})
+        case = random_case(name, seed) if name in FAMILIES else CASES[name]()
+        start = time.process_time()
+        found = log_evidence(*(fit := run(case, seed)))
+        seconds.append(time.process_time() - start)
+        values.append(fit.explored.rows + len(fit.rows))
+        value, low, high = found.logs
+        if found.reason:
+            reasons.append(found.reason.code.name)
+        else:
+            errors.append(abs(value - case.truth))
+            misses.append(max(low - case.truth, case.truth - high, 0))
+        if is_listed:
+            print(
+                f"  {seed}: {case.dimensions} parameters, {fit.rounds[-1].copies} copies, "
+                f"{fit.explored.rows:,} + {len(fit.rows):,} rows, {seconds[-1]:.1f} s, error "
+                f"{value - case.truth:.3f} in [{low - value:.3f}, {high - value:.3f}]"
+            )
     return (
-        f"| {name} | {total:,} | {np.mean(rounds_used):.0f} | {np.mean(costs) / total:,.0f} "
-        f"| {np.median(errors):.3f} | {max(errors):.2f} | {held} of {len(given)} "
-        f"| {len(found) - len(given)} {' '.join(reasons)} | {1000 * np.mean(seconds):.0f} |"
+        f"| {name} | {len(errors)} of {len(seeds)} {' '.join(sorted({*reasons}))} "
+        f"| {misses.count(0)} | {np.median(errors or math.nan):.3f} | {max(errors, default=0):.2f} "
+        f"| {np.median(values):,.0f} | {np.median(seconds):.1f} |"
     )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=list(CASES))
+    parser.add_argument("cases", nargs="*", default=[*FAMILIES, *CASES])
     parser.add_argument("--seeds", type=int, default=40)
     parser.add_argument("--first", type=int, default=FRESH)
-    parser.add_argument("--times", type=float, default=1, help="multiplies the default rows")
+    parser.add_argument("--list", action="store_true", help="print each fit")
     options = parser.parse_args()
-    print("| Case | Rows | Rounds | Copies | Median error | Worst | Held | Refused | ms a round |")
+    print("| Case | Numbers | Intervals held | Median error | Worst | Likelihoods | CPU s |")
     for name in options.cases:
         seeds = range(options.first, options.first + options.seeds)
-        print(measure(name, seeds, options.times), flush=True)
+        print(measure(name, seeds, options.list), flush=True)

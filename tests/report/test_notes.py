@@ -22,7 +22,7 @@ def test_a_users_text_is_neither_a_template_nor_a_code():
 
 def test_a_factor_gives_the_reason_first_and_each_caveat_once():
     unchecked = Note.caveat(Code.UNCHECKED)
-    refused = Estimate.refused(Note.reason(Code.NO_ROWS).with_values(model="b"))
+    refused = Estimate.refused(Note.reason(Code.NO_ROUNDS).with_values(model="b"))
     few = Note.remark(Code.FEW_DATASETS, model="a", count=1)
     by_model = {
         "a": Likelihood(SURE, (unchecked, few)),

@@ -1,6 +1,6 @@
 """Takes adaptive fits through their rounds, by any method. Fits do not wait for each other."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -9,9 +9,11 @@ import numpy as np
 
 from bayesweep.adaptive.protocol import Method
 from bayesweep.execution.executor import Executor
-from bayesweep.simulators.requests import FitRequest, Reply
+from bayesweep.simulators.requests import Explore, FitRequest, Reply
+from bayesweep.simulators.row_batch import PENDING
 from bayesweep.store.adaptive import AdaptiveModel
 from bayesweep.store.adaptive_state import AdaptiveState, AdaptiveStatus, DamagedState
+from bayesweep.wording import counted
 
 if TYPE_CHECKING:
     from bayesweep.execution.pool import Pool
@@ -25,7 +27,7 @@ TASKS_PER_FIT = 4
 @dataclass
 class _OpenFit:
     state: AdaptiveState
-    counted: np.ndarray  # its share of the model's counts
+    counts: np.ndarray  # its share of the model's counts
     awaited: int = 0  # replies
     unsaved: float = 0.0  # seconds of work
 
@@ -45,6 +47,9 @@ class Driver:
         self._due = deque((name, key) for _, name, key in sorted(due, key=lambda each: each[0]))
         self._open: dict[tuple[str, str], _OpenFit] = {}
         self._queue: deque[FitRequest] = deque()
+        self._replies = 0
+        self._unended = Counter(name for name, _ in self._due)  # fits, by model
+        self._ended_rows: dict[str, list[int]] = {name: [] for name in self._unended}
 
     @property
     def tasks(self) -> int:
@@ -75,14 +80,14 @@ class Driver:
 
     def _begin(self, name: str, key: str) -> None:
         model = self._workspace.adaptive[name]
-        counted = model.status(key).counts(model.rows)
+        counts = model.status(key).counts(model.rows)
         try:
             state = model.state(key)
         except DamagedState as damage:
             self._workspace.say(f"{damage.args[0]} is damaged. Its rows will be simulated again.")
             state = _begun_again(model, key)
         state.status.wanted = max(state.status.wanted, model.rows)
-        self._open[name, key] = _OpenFit(state, counted)
+        self._open[name, key] = _OpenFit(state, counts)
         self._advance(name, key)
 
     def _advance(self, name: str, key: str) -> None:
@@ -95,6 +100,8 @@ class Driver:
         self._queue += requests
         if not requests:
             del self._open[name, key]
+            self._unended[name] -= 1
+            self._ended_rows[name].append(len(fit.state))
 
     def _accept(self, request: FitRequest, reply: Reply) -> None:
         self._workspace.admit_reply(reply)
@@ -102,7 +109,7 @@ class Driver:
         self._method.accept(self._workspace.adaptive[request.model], fit.state, request, reply)
         fit.state.status.seconds += reply.seconds
         fit.state.status.user_seconds += reply.user_seconds
-        fit.awaited -= 1
+        fit.awaited, self._replies = fit.awaited - 1, self._replies + 1
         fit.unsaved += reply.seconds or SAVE_SECONDS
         self._count(request.model, fit)
         if not fit.awaited:
@@ -112,8 +119,8 @@ class Driver:
 
     def _count(self, name: str, fit: _OpenFit) -> None:
         now = fit.state.status.counts(self._workspace.adaptive[name].rows)
-        self._counts[name] += now - fit.counted
-        fit.counted = now
+        self._counts[name] += now - fit.counts
+        fit.counts = now
 
     def _save(self, fit: _OpenFit) -> None:
         self._workspace.lock.check()
@@ -125,13 +132,19 @@ class Driver:
 
         running = self._pool.running
         tasks = max(len(running) + len(self._queue), self.tasks)
-        finished = sum(int(counts[1:].sum()) for counts in self._counts.values())
-        self._pool.tend(Demand(tasks, finished, self._name_of(running[0]) if running else ""))
+        self._pool.tend(Demand(tasks, self._replies, self._name_of(running[0]) if running else ""))
         self._show_progress()
 
     def _show_progress(self) -> None:
-        pool = self._pool
-        self._executor.progress.update(self._counts, pool.workers.describe(), pool.threads)
+        """Show the rows so far. An unfinished fit is expected to need what the others did."""
+        pool, counts = self._pool, {name: each.copy() for name, each in self._counts.items()}
+        for name, rows in self._ended_rows.items():
+            done = sum(fit.state.status.done for (own, _), fit in self._open.items() if own == name)
+            expected = self._unended[name] * sum(rows) // (len(rows) or 1) - done
+            counts[name][PENDING] = max(counts[name][PENDING], expected)
+        exploring = {(each.model, each.key) for each in pool.running if isinstance(each, Explore)}
+        doing = f"exploring {counted(len(exploring), 'posterior')}, " if exploring else ""
+        self._executor.progress.update(counts, doing + pool.workers.describe(), pool.threads)
 
     def _name_of(self, request: FitRequest) -> str:
         return self._workspace.adaptive[request.model].name_of(request.key)

@@ -57,7 +57,7 @@ class Code(Enum):
 
     # The rounds of a trialwise model.
     UNCHECKED = auto()
-    NO_ROWS = auto()  # no row counts yet
+    NO_ROUNDS = auto()  # no row counts yet
     EXPLORATIONS_DISAGREE = auto()  # up to the cap, each found modes that the others had not
     HEAVY_TAIL = auto()  # a few rows hold the weight
     ROUNDS_DISAGREE = auto()

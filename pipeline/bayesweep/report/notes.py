@@ -52,7 +52,7 @@ WORDING = {
     Code.BEYOND_PRIOR: "the posterior of {model} lies far out in a prior's tail: widen it",
     # The rounds of a trialwise model.
     Code.UNCHECKED: "an earlier release weighed these trials: run again to have them checked",
-    Code.NO_ROWS: "the rounds of {model} have no rows that count yet: run the study again",
+    Code.NO_ROUNDS: "the rounds of {model} have no rows that count yet: run the study again",
     Code.EXPLORATIONS_DISAGREE: "independent searches of the posterior of {model} still find "
     "different modes after {explored:,} likelihoods: narrow its priors, or put interchangeable "
     "parameters in order with a `constraint`",

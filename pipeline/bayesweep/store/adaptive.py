@@ -146,7 +146,11 @@ class TrialwiseModel(AdaptiveModel):
     def to_json(self) -> dict[str, Any]:
         """Return its entry in adaptive.json, but for its record."""
         own = {"resolutions": self.resolutions, "responses": self.responses}
-        return super().to_json() | own | {"columns": self.columns, "task": self.task, "automatic": self.is_automatic}
+        return (
+            super().to_json()
+            | own
+            | {"columns": self.columns, "task": self.task, "automatic": self.is_automatic}
+        )
 
 
 @dataclass(frozen=True)

@@ -127,10 +127,17 @@ class AdaptiveState:
     def save(self) -> None:
         """Replace the file, whole or not at all."""
         self.status.owner = self.path.stem
-        rounds, arrays = [each.to_json() for each in self.rounds], {}
-        texts: dict[str, Any] = {"head": self.status.to_json(), "rounds": rounds, "predictions": self.predictions}
+        rounds = [each.to_json() for each in self.rounds]
+        arrays: dict[str, np.ndarray] = {}
+        texts: dict[str, Any] = {
+            "head": self.status.to_json(),
+            "rounds": rounds,
+            "predictions": self.predictions,
+        }
         if self.explored or self.explorations:
-            texts["explorations"], arrays = _packed([self.explored, *self.explorations], "explorations")
+            texts["explorations"], arrays = _packed(
+                [self.explored, *self.explorations], "explorations"
+            )
         encoded = {k: np.frombuffer(json.dumps(v).encode(), np.uint8) for k, v in texts.items()}
         content = io.BytesIO()
         fit = {_SURROGATE + name: values for name, values in self.surrogate.items()}

@@ -1,43 +1,32 @@
 """What `bayesweep check` finds, in words."""
 
 import shutil
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
-from functools import partial
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from textwrap import indent
 
-import numpy as np
-
-from bayesweep.adaptive.trialwise.schedule import FEWEST_COPIES, MOST_COPIES, planned_rows
 from bayesweep.data.observed import check_named_statistics
 from bayesweep.errors import InputError
 from bayesweep.plan.code.signature import SEEMINGLY_FALSE
-from bayesweep.plan.model_checks import check_models, explained
 from bayesweep.plan.space import bytes_per_adaptive_row, bytes_per_row
 from bayesweep.plan.study import Plan
-from bayesweep.plan.worker_specs import prior_spec, trialwise_spec
-from bayesweep.simulators.requests import EstimateLikelihood, Reply, TrialRequest
+from bayesweep.plan.worker_specs import prior_spec
 from bayesweep.simulators.sandbox.dry_run import DryRun, dry_run
-from bayesweep.simulators.sandbox.runner import Runner, packed
 from bayesweep.study.definition import Definition
-from bayesweep.study.proposal import Proposal
-from bayesweep.study.rounds import Round
 from bayesweep.study.sampler import words_of
-from bayesweep.waiting import at_step, waiting
 from bayesweep.wording import counted, duration, size
+from bayesweep.workflow.check_trialwise import check_trialwise
 from bayesweep.workflow.observing import observed_of, simulated_form
 
 SHOWN_STATISTICS = 12  # about a line or two
-TIMED_COPIES = 200  # with a block's rows, enough that the time follows the copies
 
 
 def check_study(study: Definition) -> Iterator[str]:
     """Yield lines as they become known. End with an InputError if anything must be mended."""
     plan = Plan(study)
-    seconds = 0.0
+    seconds, needed, is_least = 0.0, 0.0, False
     if plan.trialwise:  # first, since a model's mistakes would also spoil its example dataset
-        seconds = yield from _check_trialwise(plan)
+        seconds, needed, is_least = yield from check_trialwise(plan)
     observed = observed_of(plan, simulated_form(plan))
     yield from (f"warning: {each}" for each in plan.cautions)
     yield from (f"warning: {caution}" for each in observed for caution in each.cautions)
@@ -71,7 +60,7 @@ def check_study(study: Definition) -> Iterator[str]:
                 check_named_statistics(plan.spec, observed, given)
         except InputError as error:
             faults.append(str(error))
-        yield from _estimates(plan, dry_runs, seconds, len(observed))
+        yield from _estimates(plan, dry_runs, len(observed), seconds, needed, is_least)
     if faults:
         raise InputError("\n".join(faults))
     warnings = [
@@ -82,40 +71,6 @@ def check_study(study: Definition) -> Iterator[str]:
     is_warned = any(warnings) or any(each.cautions for each in observed)
     verdict = "No mistakes found, but see the warnings" if is_warned else "No mistakes found"
     yield f"{verdict}. {counted(len(observed), 'observed dataset')}."
-
-
-def replies_from(runner: Runner, requests: Sequence[TrialRequest]) -> list[Reply]:
-    """Return the replies to some requests, from a sandbox on this machine."""
-    found: list[Reply] = []
-    for request in requests:
-        at_step(f"{len(found):,} of {len(requests):,}")
-        found += filter(None, [runner.reply(request)])
-    return found
-
-
-def _check_trialwise(plan: Plan) -> Generator[str, None, float]:
-    """Check the trialwise models, yielding lines on them. Return their rounds' likely seconds."""
-    specs = {name: trialwise_spec(plan, name) for name in plan.trialwise}
-    seconds = 0.0
-    with closing(Runner(packed(specs), None)) as runner:
-        with waiting("Checking the models against the trials"):
-            findings = check_models(plan, partial(replies_from, runner))
-        for name, rows in planned_rows(plan).items():
-            model, keys = plan.trialwise[name].model, list(specs[name].designs)
-            yield f"{name}: {counted(rows, 'adaptive row')} for each of {len(keys):,} datasets"
-            is_exact, least = findings[name, keys[0]].is_exact, findings[name, keys[0]].least_copies
-            prior = Proposal.prior(len(model.priors), len(model.points))
-            first = Round(rows, prior, least if is_exact else max(TIMED_COPIES, least), True)
-            (timed,) = replies_from(runner, [block := EstimateLikelihood(name, keys[0], first, 0)])
-            if timed.failure:
-                raise InputError(f"{name}: {explained(plan, block, timed)}")
-            # The copies follow the noise near the posterior, for which the best rows stand in.
-            noise = timed.found["noise"][np.argsort(timed.found["log_likelihood"])[-10:]]
-            limits = max(least, FEWEST_COPIES), MOST_COPIES
-            copies = least if is_exact else int(np.clip(np.median(noise), *limits))
-            yield "  its likelihood is exact" if is_exact else f"  about {copies:,} copies a row"
-            seconds += timed.seconds / block.rows * copies / first.copies * rows * len(keys)
-    return seconds
 
 
 def _statistics(names: Sequence[str]) -> str:
@@ -137,12 +92,17 @@ def _findings(tried: DryRun) -> Iterator[str]:
 
 
 def _estimates(
-    plan: Plan, dry_runs: dict[str, DryRun], seconds: float, datasets: int
+    plan: Plan,
+    dry_runs: dict[str, DryRun],
+    datasets: int,
+    seconds: float,
+    needed: float,
+    is_least: bool,
 ) -> Iterator[str]:
-    """Yield the run's time and disk. `seconds` are those of its adaptive rounds."""
+    """Yield the run's time and disk. The last three are of its adaptive rounds."""
     from dask.system import CPU_COUNT
 
-    needed = float(sum(each.stored_bytes for each in plan.imported.values()))
+    needed += sum(each.stored_bytes for each in plan.imported.values())
     needed += sum(f.path.stat().st_size for f in {each.file for each in plan.imported.values()})
     for name, model in plan.models.items():
         rows, block = model.draws * len(model.points), model.simulator.block or 1
@@ -150,11 +110,10 @@ def _estimates(
         statistics, adaptive = len(dry_runs[name].statistics), plan.joint_rows.get(name, 0)
         needed += rows * bytes_per_row(model, statistics)
         needed += adaptive * datasets * bytes_per_adaptive_row(len(model.priors), statistics)
-    for name, rows in planned_rows(plan).items():
-        needed += rows * datasets * bytes_per_adaptive_row(len(plan.trialwise[name].model.priors))
     free = shutil.disk_usage(Path.cwd()).free
     yield (
-        f"Time: about {duration(seconds)} of CPU, so {duration(seconds / CPU_COUNT)} on this "
-        f"machine's {counted(CPU_COUNT, 'core')}, plus a few seconds to start and finish."
+        f"Time: {'at least' if is_least else 'about'} {duration(seconds)} of CPU, so "
+        f"{duration(seconds / CPU_COUNT)} on this machine's {counted(CPU_COUNT, 'core')}, plus "
+        "a few seconds to start and finish."
     )
     yield f"Disk: up to about {size(max(needed, 1e5))}; {size(free)} are free here."

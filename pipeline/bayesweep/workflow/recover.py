@@ -24,7 +24,7 @@ from bayesweep.store.files import explaining_storage_faults, write_if_changed
 from bayesweep.store.folder import STAGED, RunFolder
 from bayesweep.study.definition import Definition
 from bayesweep.study.limits import MAX_OBSERVED
-from bayesweep.workflow.check import replies_from
+from bayesweep.workflow.check_trialwise import replies_from
 from bayesweep.workflow.prepare import Options, prepare
 from bayesweep.workflow.run import carry_out
 

@@ -7,6 +7,7 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,13 @@ from bayesweep.plan.study import Plan
 from bayesweep.plan.worker_specs import prior_spec, trialwise_spec
 from bayesweep.simulators.faults import ProgramDied, ProgramFailed
 from bayesweep.simulators.kinds.program import Command, InR
-from bayesweep.simulators.requests import EstimateLikelihood, RoundRows, SimulateRound
+from bayesweep.simulators.requests import (
+    EstimateLikelihood,
+    Explore,
+    RoundRows,
+    SimulateRound,
+    TrialRequest,
+)
 from bayesweep.simulators.row_batch import DONE
 from bayesweep.simulators.sandbox.compile_lock import cache_folder
 from bayesweep.simulators.simulation import Simulation
@@ -67,10 +74,16 @@ def _adaptive_row(
     observed = next(iter(model.keys)) if observed is None else observed
     if (key := model.keys.get(observed)) is None:
         raise InputError(f"there is no dataset {observed!r}. {suggest(observed, model.keys):.200}")
-    if not 0 <= row < len(state := model.state(key)):
+    state = model.state(key)
+    if not (0 <= row < len(state) or any(row in each["rows"] for each in state.status.failures)):
         raise InputError(f"{model.name} has {len(state):,} rows for {observed}, so no row {row}")
     request, place = METHODS[type(model)].replay(model, key, state, row)
     title = f"Row {row} of {model.name} for {observed}"
+    if isinstance(request, Explore):
+        yield f"The search for the posterior of {model.name} for {observed}, from its last step"
+        _attempt(_trialwise_spec(folder, request), request)
+        yield "It went on without a fault."
+        return
     stored = {name: values[row] for name, values in state.arrays.items()}
     if isinstance(request, SimulateRound):
         record, names = read_records(folder)[model.name], model.statistics(key)
@@ -128,21 +141,30 @@ def _log_likelihood(
     folder: RunFolder, model: AdaptiveModel, block: EstimateLikelihood, place: int, title: str
 ) -> Generator[str, None, float]:
     """Find the likelihood of a block's row, yielding lines about it. Return its log."""
-    from bayesweep.simulators.trialwise.request_handler import RequestHandler
-
-    designs = {block.key: trials_file(folder.path, block.key)}
-    spec = replace(trialwise_spec(_plan_of(folder), model.name), designs=designs)
+    spec = _trialwise_spec(folder, block)
     scores, point, _ = block.draw(spec.seed, model.region(block.key))
     values = values_at(model.priors, model.record.points, scores, point)
     yield f"{title} (number {place} in its block of {block.rows})"
     for name, value in sorted((spec.fixed | {n: v[place] for n, v in values.items()}).items()):
         yield f"  {name} = {value}"
+    found = _attempt(spec, block).log_likelihood[place]
+    yield f"log likelihood = {found}"
+    return found
+
+
+def _trialwise_spec(folder: RunFolder, request: TrialRequest) -> WorkerSpec:
+    designs = {request.key: trials_file(folder.path, request.key)}
+    return replace(trialwise_spec(_plan_of(folder), request.model), designs=designs)
+
+
+def _attempt(spec: WorkerSpec, request: TrialRequest) -> Any:
+    """Run a trialwise model's request in this process."""
+    from bayesweep.simulators.trialwise.request_handler import RequestHandler
+
     _as_in_the_sandbox(spec)
     handler = RequestHandler(spec)
     with handler.loaded():
-        found = handler.attempt(block).log_likelihood[place]
-    yield f"log likelihood = {found}"
-    return found
+        return handler.attempt(request)
 
 
 def _plan_of(folder: RunFolder) -> Plan:

@@ -20,7 +20,6 @@ from bayesweep.plan.adaptive_models import joint_models, trialwise_models
 from bayesweep.plan.diff import Diff
 from bayesweep.plan.run_inputs import check_tables, stage_inputs
 from bayesweep.plan.space import check_space
-from bayesweep.store.adaptive import TrialwiseModel
 from bayesweep.store.chunks import DamagedChunk
 from bayesweep.store.files import explaining_storage_faults
 from bayesweep.store.lock import Lock
@@ -59,10 +58,6 @@ class Session:
         diff.check(self.options.redo and not self._has_changed)
         check_tables(self.folder, self.plan)
         return diff
-
-    def trialwise_models(self, diff: Diff) -> dict[str, TrialwiseModel]:
-        """Return the study's trialwise models, as the folder will list them."""
-        return trialwise_models(self.plan, diff)
 
     def check_statistics(self, given: Mapping[str, Sequence[str]]) -> None:
         """Check the study's names and its need for disk against the simulators' statistics."""
@@ -103,7 +98,13 @@ class Session:
             set_aside_outdated(workspace, diff)
             diff = self.compare()
         joint = joint_models(self.folder, self.plan, self.observed, self._kept_statistics(diff))
-        adopt(workspace, self.plan, diff, self.observed, {**self.trialwise_models(diff), **joint})
+        adopt(
+            workspace,
+            self.plan,
+            diff,
+            self.observed,
+            {**trialwise_models(self.plan, diff), **joint},
+        )
         if is_first and options.retry_failed:
             workspace.reopen_failed()
         own = [name for name in self.plan.models if self.plan.spec.models[name].draws]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Protocol
 
-from bayesweep.plan.adaptive_models import joint_models, unchecked_participants
+from bayesweep.plan.adaptive_models import joint_models, trialwise_models, unchecked_participants
 from bayesweep.plan.diff import Diff
 from bayesweep.plan.until import draws_limit
 from bayesweep.plan.worker_specs import trialwise_spec
@@ -57,7 +57,7 @@ class TrialwiseStage:
         from bayesweep.plan.model_checks import check_models
 
         session = self._session
-        models = session.trialwise_models(diff)
+        models = trialwise_models(session.plan, diff)
         if names := unchecked_participants(diff, models):
             # The workers start now, so they must be enough for the others' unfinished fits too.
             self._tasks = TASKS_PER_FIT * sum(

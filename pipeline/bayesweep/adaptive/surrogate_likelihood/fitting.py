@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from bayesweep.adaptive.mixture import fit_proposal
+from bayesweep.adaptive.mixture import SOFTENING, fit_proposal, pooled_log_weights
 from bayesweep.adaptive.surrogate_likelihood.columns import Column, column_of, without_determined
 from bayesweep.adaptive.surrogate_likelihood.likelihood import NOTHING, Chain, Known, fit_chain
 from bayesweep.adaptive.surrogate_likelihood.link import FEWEST_HITS
 from bayesweep.adaptive.surrogate_likelihood.regions import regions_of
-from bayesweep.adaptive.mixture import SOFTENING, pooled_log_weights
 from bayesweep.estimates.weights import temper
 from bayesweep.study.goal import Goal
 from bayesweep.study.joint_prior import JointPrior

@@ -57,7 +57,9 @@ def pooled(ended: Sequence[Exploration]) -> Explored:
     evidences = np.array([_log_evidence(each) for each in ended])
     shares = np.exp(evidences - evidences.max()) * [each.chains for each in ended]
     samples = (_sample(each) for each in ended)
-    parts = [replace(s, visits=s.visits * k) for s, k in zip(samples, shares / shares.sum(), strict=True)]
+    parts = [
+        replace(s, visits=s.visits * k) for s, k in zip(samples, shares / shares.sum(), strict=True)
+    ]
     sample = Sample.joined(parts)
     copies, rows = max(each.copies for each in ended), sum(each.rows for each in ended)
     return Explored(sample[sample.visits > 0], copies, rows, _agree(ended))
@@ -75,7 +77,9 @@ def _agree(ended: Sequence[Exploration]) -> bool:
     return not latest.is_capped and all(share <= settings.MOST_NEW for share in new)
 
 
-def _new_share(exploration: Exploration, others: Sequence[Exploration], log_evidence: float) -> float:
+def _new_share(
+    exploration: Exploration, others: Sequence[Exploration], log_evidence: float
+) -> float:
     """Return the share of an exploration's weight that lies where the others would seldom draw."""
     own = _sample(exploration)
     densities = np.array([-_mixture(each).log_ratio(own.scores, own.point) for each in others])

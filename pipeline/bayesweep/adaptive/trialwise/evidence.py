@@ -40,7 +40,7 @@ def log_evidence(
     more = max(4 * len(rows), settings.EXACT.first_rows)
     work = {"rows": len(rows), "more": more, "explored": explored.rows if explored else 0}
     if not np.isfinite(logs).any():
-        code = Code.NO_ROWS
+        code = Code.NO_ROUNDS
         if is_failing:
             code = Code.TOO_MANY_FAILED
         elif np.isfinite(rows.log_ceiling).any():
@@ -62,7 +62,9 @@ def log_evidence(
     bias = abs(filter_bias(rows, factors)[0])
     if bias > settings.MOST_BIAS:
         return Estimate.refused(Note.reason(Code.BIASED))
-    if rounds[-1].copies == rounds[-1].proposal.points == 1 and not (rows.scores.size or np.ptp(rows.log_likelihood)):
+    if rounds[-1].copies == rounds[-1].proposal.points == 1 and not (
+        rows.scores.size or np.ptp(rows.log_likelihood)
+    ):
         # It is exact, and there is nothing to integrate.
         return Estimate.from_logs(value, value, value, datasets=effective)
 
@@ -82,23 +84,26 @@ def log_evidence(
         code = Code.BEYOND_PRIOR
     elif explored and not explored.agree:
         code = Code.EXPLORATIONS_DISAGREE
-    elif unreached > settings.MOST_UNREACHED or expected < (settings.AMPLE_EFFECTIVE if shape > settings.HEAVY_SHAPE else settings.FEWEST_EFFECTIVE):
+    elif unreached > settings.MOST_UNREACHED or expected < (
+        settings.AMPLE_EFFECTIVE if shape > settings.HEAVY_SHAPE else settings.FEWEST_EFFECTIVE
+    ):
         is_capped = copies[len(rows) - 1] >= settings.MOST_COPIES and variance > 1
         code = Code.TOO_NOISY if is_capped else Code.HEAVY_TAIL
     elif _disagree([weights[span] / np.exp(log_shares[span]).sum() for span in alike], unseen):
         code = Code.ROUNDS_DISAGREE
     else:
         low, high = _interval([weights[span] for span in spans], unseen, settings.TAIL)
-        low, high = math.log(low) - settings.BIAS_MARGIN * bias, math.log((high + lost) / (1 - unreached)) + settings.BIAS_MARGIN * bias
+        low, high = (
+            math.log(low) - settings.BIAS_MARGIN * bias,
+            math.log((high + lost) / (1 - unreached)) + settings.BIAS_MARGIN * bias,
+        )
         return Estimate.from_logs(value, value + low, value + high, datasets=effective)
     # Markov's inequality holds for any unbiased estimate, however heavy its tail.
     bound = -math.inf if code is Code.BEYOND_PRIOR else value + math.log(settings.TAIL)
     return Estimate.refused(Note.reason(code, **work), bound)
 
 
-def uncovered_share(
-    rounds: Sequence[Round], rows: Rows, explored: Explored, share: float
-) -> float:
+def uncovered_share(rounds: Sequence[Round], rows: Rows, explored: Explored, share: float) -> float:
     """Return how much of the explored posterior lies where one row would have this share of all.
 
     Rows are rare there, or absent, and their own weights cannot show it.
@@ -147,7 +152,7 @@ def _counted_spans(rounds: Sequence[Round], finished: int) -> list[slice]:
         start += each.rows
     if finished > start:
         raise ValueError("There are more rows than the rounds hold.")
-    return spans[-settings.COUNTED_ROUNDS:]
+    return spans[-settings.COUNTED_ROUNDS :]
 
 
 def _log_shares(rounds: Sequence[Round], finished: int) -> np.ndarray:
@@ -211,6 +216,8 @@ def _interval(by_round: list[np.ndarray], unseen: float, tail: float) -> tuple[f
 
 def _disagree(by_round: list[np.ndarray], unseen: float) -> bool:
     """Return whether two rounds' intervals lie apart. A few rows cannot judge their own error."""
-    able = [weights for weights in by_round if Weights(weights).effective >= settings.FEWEST_EFFECTIVE]
+    able = [
+        weights for weights in by_round if Weights(weights).effective >= settings.FEWEST_EFFECTIVE
+    ]
     limits = [_interval([weights], unseen, settings.CHECKING_TAIL) for weights in able]
     return any(low > high for low, _ in limits for _, high in limits)

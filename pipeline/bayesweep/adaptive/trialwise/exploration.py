@@ -99,9 +99,13 @@ def advance(rng: np.random.Generator, old: Exploration, space: Space) -> Explora
     variance = old.power**2 * noise / old.copies
     is_all_noise = old.copies >= settings.MOST_COPIES and variance > settings.EXPLORING_VARIANCE
     if (old.power == 1 and is_settled and copies == old.copies) or is_all_noise or old.is_capped:
-        return _ended(old, sample, Weights.from_logs(factors + old.power * sample.log_likelihood), favour)
+        return _ended(
+            old, sample, Weights.from_logs(factors + old.power * sample.log_likelihood), favour
+        )
 
-    mixture = fit_mixture(sample.scores, sample.point, weights * favour, space.points, 2 * old.chains)
+    mixture = fit_mixture(
+        sample.scores, sample.point, weights * favour, space.points, 2 * old.chains
+    )
     starts = Weights(weights * favour).systematic(old.chains, rng.random())
     chain_weights, history, rows = 1 / favour[starts] / np.mean(1 / favour[starts]), old.history, 0
     if copies > old.copies:  # the old estimates are of another likelihood
@@ -126,7 +130,9 @@ def advance(rng: np.random.Generator, old: Exploration, space: Space) -> Explora
     )
 
 
-def log_excess(sample: Sample, power: float, log_ratio: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float]:
+def log_excess(
+    sample: Sample, power: float, log_ratio: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, float]:
     """Return each particle's importance weight under a mixture, and their median, as logs.
 
     Where the mixture fits, every such weight is about the evidence (compare Chib 1995). So the

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayesweep.adaptive.protocol import FitResult
-from bayesweep.adaptive.trialwise.evidence import log_evidence, log_weights
-from bayesweep.adaptive.trialwise.schedule import CURABLE, is_done, most_rows, next_round
 from bayesweep.adaptive.trialwise import settings
 from bayesweep.adaptive.trialwise.agreement import Explored, next_explorations, pooled
+from bayesweep.adaptive.trialwise.evidence import log_evidence, log_weights
 from bayesweep.adaptive.trialwise.exploration import Exploration, explore
 from bayesweep.adaptive.trialwise.moves import Space
+from bayesweep.adaptive.trialwise.schedule import CURABLE, is_done, most_rows, next_round
 from bayesweep.estimates.intervals import ZERO, Estimate
 from bayesweep.estimates.notes import Code, Note
 from bayesweep.estimates.weighted_draws import WeightedDraws
@@ -26,7 +26,7 @@ from bayesweep.store.adaptive import TrialwiseModel
 from bayesweep.store.adaptive_state import AdaptiveState
 from bayesweep.study.limits import MAX_ADAPTIVE
 from bayesweep.study.reweighting import Reweighting
-from bayesweep.study.rounds import Rows, kept_within, prior_draws
+from bayesweep.study.rounds import kept_within, prior_draws
 
 if TYPE_CHECKING:
     from bayesweep.simulators.trialwise.checks import CheckFindings
@@ -233,7 +233,7 @@ def _explored(state: AdaptiveState) -> Explored | None:
 
 
 def _has_failed_exploration(state: AdaptiveState) -> bool:
-    return state.status.failed > np.count_nonzero(state.arrays["status"] == FAILED)
+    return state.status.failed > int(np.sum(state.arrays["status"] == FAILED))
 
 
 def _evidence_and_posterior(
@@ -241,7 +241,7 @@ def _evidence_and_posterior(
 ) -> tuple[Estimate, WeightedDraws | None]:
     rows = state.rows
     if state.status.is_given_up or not len(rows):
-        why = Code.TOO_MANY_FAILED if state.status.failed else Code.NO_ROWS
+        why = Code.TOO_MANY_FAILED if state.status.failed else Code.NO_ROUNDS
         return Estimate.refused(Note.reason(Code.ALL_ZERO if len(rows) else why)), None
     parameters, reweight = model.parameters(key, state, slice(len(rows))), np.zeros(len(rows))
     if reweighting:

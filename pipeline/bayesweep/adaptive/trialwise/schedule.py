@@ -21,7 +21,7 @@ from bayesweep.study.proposal import Proposal
 from bayesweep.study.rounds import BLOCK_COPIES, Round, Rows
 
 # The reasons for giving no number that more rows can remove.
-CURABLE = (Code.NO_ROWS, Code.HEAVY_TAIL, Code.ROUNDS_DISAGREE, Code.BIASED)
+CURABLE = (Code.NO_ROUNDS, Code.HEAVY_TAIL, Code.ROUNDS_DISAGREE, Code.BIASED)
 
 
 def next_round(
@@ -73,9 +73,7 @@ def next_round(
     )
 
 
-def is_done(
-    explored: Explored | None, rounds: Sequence[Round], rows: Rows, is_exact: bool
-) -> bool:
+def is_done(explored: Explored | None, rounds: Sequence[Round], rows: Rows, is_exact: bool) -> bool:
     """Return whether a fit is precise, or beyond the help of more rows."""
     if explored is None or not len(rows):
         return bool(len(rows))

@@ -89,7 +89,11 @@ class RequestHandler:
                 return estimator.weigh(rng, varying, request.rows, own.copies, own.is_pilot)
             case Explore(work=work):
                 log_likelihood = partial(self._log_likelihood, estimator)
-                return work(lambda step: request.rng(spec.seed, f"step {step}"), self._region, log_likelihood)
+                return work(
+                    lambda step: request.rng(spec.seed, f"step {step}"),
+                    self._region,
+                    log_likelihood,
+                )
             case CheckTrials(limiting=limiting):
                 is_thorough = isinstance(request, CheckTrialsThoroughly)
                 model, trials = estimator.model, estimator.trials
@@ -119,10 +123,14 @@ class RequestHandler:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return an exploration's log likelihoods, with a floor for zeros, and their noise."""
         varying, found = self._values(scores, point), []
-        for rows in np.array_split(np.arange(len(point)), min(-(-len(point) * copies // BLOCK_COPIES), len(point))):
+        for rows in np.array_split(
+            np.arange(len(point)), min(-(-len(point) * copies // BLOCK_COPIES), len(point))
+        ):
             self._position[0] += 1  # a `timeout` is for each block
             found.append(estimator.weigh(rng, chosen(varying, rows), len(rows), copies, floor=True))
-        return np.concatenate([e.log_likelihood for e in found]), np.concatenate([e.noise for e in found])
+        return np.concatenate([e.log_likelihood for e in found]), np.concatenate(
+            [e.noise for e in found]
+        )
 
     def _new_estimator(self, key: str) -> LikelihoodEstimator:
         spec = self.spec
