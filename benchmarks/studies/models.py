@@ -1,0 +1,41 @@
+"""Published models, written as a user would write them."""
+
+import numpy as np
+
+import bayesweep
+
+
+@bayesweep.trialwise
+class FixedCriterion:
+    """Says that two cues have one source if they seem closer than `kappa`."""
+
+    def __init__(self, rng, size, vest, vis1, vis2, vis3, lapse, kappa):
+        self.sds = np.hypot(vest, [vis1, vis2, vis3])
+        self.size, self.lapse, self.kappa = size, lapse, kappa
+
+    def respond(self, rng, gap, noise_level):
+        seen = gap + self.sds[noise_level - 1] * rng.standard_normal(self.size)
+        luck = rng.random(self.size)
+        is_one = np.where(luck < self.lapse, luck < self.lapse / 2, np.abs(seen) < self.kappa)
+        return {"response": 2 - is_one}
+
+
+@bayesweep.trialwise
+class ExpectancyValence:
+    """Learns each deck's value by a delta rule, and grows more or less consistent."""
+
+    def __init__(self, rng, size, w, a, c):
+        self.w, self.a, self.c = w, a, c
+        self.values, self.cards = np.zeros((4, size)), 0
+
+    def likelihood(self, rng, deck):
+        if not self.cards:
+            return 0.25
+        logits = (self.cards / 10) ** self.c * self.values
+        weights = np.exp(logits - logits.max(axis=0))
+        return weights[deck - 1] / weights.sum(axis=0)
+
+    def learn(self, rng, deck, win, loss):
+        value = self.values[deck - 1]
+        value += self.a * ((1 - self.w) * win + self.w * loss - value)
+        self.cards += 1
