@@ -71,10 +71,10 @@ def start_until_gate(project, *more, **options):
     return driver, psutil.Process(driver.pid).children(recursive=True)
 
 
-def listening(driver, family):
+def listening(driver, tree):
     return [
         connection.laddr
-        for process in (psutil.Process(driver.pid), *family)
+        for process in (psutil.Process(driver.pid), *tree)
         for connection in process.net_connections()
         if connection.status == psutil.CONN_LISTEN
     ]
@@ -100,11 +100,12 @@ def resume(project, client, undisturbed):
 
 
 def test_workers_end_with_a_driver_that_is_killed(project, client, undisturbed):
-    driver, family = start_until_gate(project)
-    assert {address.ip for address in listening(driver, family)} == {"127.0.0.1"}
+    driver, tree = start_until_gate(project)
+    assert {address.ip for address in listening(driver, tree)} == {"127.0.0.1"}
+    wait_for(lambda: project.done("run") >= 4)  # the first tasks leave no receipts
     driver.send_signal(signal.SIGKILL)
     driver.wait()
-    wait_for(lambda: all(map(is_gone, family)))
+    wait_for(lambda: all(map(is_gone, tree)))
     assert open_store("run").sizes["parameter"] == 12
     assert bayesweep.open_run("run").status()["state"] == "incomplete"
     resume(project, client, undisturbed)
@@ -139,18 +140,18 @@ def test_a_signal_commits_stops_the_workers_and_says_how_to_resume(
 ):
     # Afresh, since the group then holds every helper process that a user's would.
     more = as_processes(project) if are_processes else ()
-    driver, family = start_until_gate(project, *more, command=COMMAND)
+    driver, tree = start_until_gate(project, *more, command=COMMAND)
     os.killpg(driver.pid, number)  # a terminal signals the whole group
     errors = project.finish(driver, expect=130).err
     assert "To resume:\n  bayesweep run s.yaml --out run" in errors
     assert "Traceback" not in errors
-    wait_for(lambda: all(map(is_gone, family)))
+    wait_for(lambda: all(map(is_gone, tree)))
     assert project.done("run") == len([k for k in calls(project) if k < 8])
     resume(project, client, undisturbed)
 
 
 def test_a_second_ctrl_c_does_not_wait_for_stuck_workers(project):
-    driver, family = start_until_gate(project, *as_processes(project))
+    driver, tree = start_until_gate(project, *as_processes(project))
     workers = [psutil.Process(pid).parent() for pid in waiting(project)]
     for worker in workers:
         worker.suspend()
@@ -161,7 +162,7 @@ def test_a_second_ctrl_c_does_not_wait_for_stuck_workers(project):
     assert "To resume" not in errors  # it never got to the end of an orderly stop
     for worker in workers:
         worker.resume()
-    wait_for(lambda: all(map(is_gone, family)))
+    wait_for(lambda: all(map(is_gone, tree)))
 
 
 def answers_a_stranger(address):
@@ -179,8 +180,8 @@ def answers_a_stranger(address):
 
 @pytest.mark.slow
 def test_a_live_run_is_private_shows_its_status_and_survives_killed_workers(project, undisturbed):
-    driver, family = start_until_gate(project, *as_processes(project))
-    addresses = listening(driver, family)
+    driver, tree = start_until_gate(project, *as_processes(project))
+    addresses = listening(driver, tree)
     assert {address.ip for address in addresses} == {"127.0.0.1"}
     with ThreadPoolExecutor(len(addresses)) as pool:  # silence takes seconds to establish
         assert not any(pool.map(answers_a_stranger, addresses))

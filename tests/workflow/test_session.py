@@ -36,7 +36,9 @@ SIMULATORS = """
         return {"x": rng.normal()}
 
     def slow(rng):
-        time.sleep(0.25)  # so that its rows get receipts
+        if not Path("slept").exists():
+            Path("slept").touch()
+            time.sleep(5)  # so that its first row gets a receipt
         return quick(rng)
 
     def meddling(rng, norms):
@@ -107,6 +109,7 @@ def test_bad_input_removes_only_what_its_driver_made(project, run):
     assert run_files("run") == {Path("notes.txt"): b"precious"}
 
 
+@pytest.mark.slow
 def test_bad_input_that_shows_after_a_change_is_a_fault_and_keeps_the_rows(run):
     with pytest.raises(RunError, match=r"(?s)no model gives .*'xx'.*simulations are kept"):
         run("slow", statistic="xx")

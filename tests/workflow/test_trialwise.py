@@ -234,10 +234,11 @@ def test_words_on_a_grid_and_whole_numbers(run):
 @pytest.mark.parametrize(
     "mistakes",
     [
-        {"Leaky": "outcome", "Counting": "independent", "Listed": "cannot be resampled"},
-        {"Backwards": "`respond` and `likelihood`", "Lettered": "'a'"},
+        {"Leaky": "an outcome"},
+        {"Counting": "independent", "Listed": "cannot be resampled", "Lettered": "'a'"},
+        {"Backwards": "`respond` and `likelihood`"},
     ],
-    ids=["in a class", "against the trials"],
+    ids=["in the study", "in a class", "against the trials"],
 )
 def test_check_and_run_stop_at_each_models_mistake(project, client, mistakes):
     models = {cls: alone(cls)["models"]["m"] for cls in mistakes}
@@ -247,7 +248,7 @@ def test_check_and_run_stop_at_each_models_mistake(project, client, mistakes):
     assert not (project.path / "run").exists()
     checked = project.cli("check", "study.yaml", "--set", f"models={models}", expect=2).err
     for said in str(refusal.value), checked.removeprefix("error: "):
-        _, *parts = re.split(rf"(?m)^({'|'.join(mistakes)}): ", said)
+        _, *parts = re.split(rf"(?m)(?:^|models\.)({'|'.join(mistakes)})[:.]", said)
         assert parts[::2] == list(mistakes)
         for words, message in zip(mistakes.values(), parts[1::2], strict=True):
             assert words in message

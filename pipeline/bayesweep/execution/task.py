@@ -18,6 +18,8 @@ from bayesweep.store.receipts import write_receipt
 # A batch gets a receipt if it took this long in all, or for each call of the simulator.
 # An ordinary task is shorter, and cheaper to repeat after a death than to sync every time.
 RECEIPT_SECONDS, RECEIPT_SECONDS_PER_CALL = 1.5, 0.2
+# The time of a model's first rows includes imports, and so says little of the simulator.
+FIRST_RECEIPT_SECONDS = 5.0
 
 
 class RunnerPlugin(WorkerPlugin):
@@ -45,13 +47,15 @@ class RunnerPlugin(WorkerPlugin):
         if isinstance(request, FitRequest):
             return self._runner.reply(request)
         assert isinstance(request, SimulateRows)
-        return [self._with_receipt(batch) for batch in self._runner.batches(request)] or None
+        batches = self._runner.batches(request)
+        return [self._with_receipt(batch, not request.names) for batch in batches] or None
 
-    def _with_receipt(self, batch: RowBatch) -> RowBatch:
+    def _with_receipt(self, batch: RowBatch, is_first: bool) -> RowBatch:
         """Return the batch, having saved it as a receipt if it was slow to simulate."""
         spec = self._runner.specs[batch.model]
         calls = -(-len(batch.status) // spec.unit)
-        if batch.seconds >= min(RECEIPT_SECONDS, calls * RECEIPT_SECONDS_PER_CALL):
+        least = min(RECEIPT_SECONDS, calls * RECEIPT_SECONDS_PER_CALL)
+        if batch.seconds >= (FIRST_RECEIPT_SECONDS if is_first else least):
             with suppress(OSError):  # the driver meets the same full disk, and reports it
                 return write_receipt(self._receipts, spec.stamp, batch)
         return batch
