@@ -21,7 +21,7 @@ def store(tmp_path):
     numbers = itertools.count()
 
     def write(chunk_rows=2**14, **models):
-        layouts, pieces = {}, []
+        layouts, batches = {}, []
         for name, given in models.items():
             given = dict(given) if isinstance(given, dict) else {"x": given}
             parameters, labels = given.pop("parameters", {}), given.pop("labels", {})
@@ -33,9 +33,9 @@ def store(tmp_path):
             layouts[name] = ModelLayout(rows, points, tuple(parameters), named, labels)
             given = {key: np.where(status == DONE, given[key], np.nan) for key in given}
             whole = batch(name, 0, given, list(parameters.values()), status, point)
-            pieces += [whole.part(slice(*run)) for run in runs(status != PENDING)]
+            batches += [whole.part(slice(*run)) for run in runs(status != PENDING)]
         path = tmp_path / f"{next(numbers)}.zarr"
-        empty_store(path, chunk_rows, **layouts).commit(pieces)
+        empty_store(path, chunk_rows, **layouts).commit(batches)
         return Simulations.open(path)
 
     return write

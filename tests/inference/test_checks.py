@@ -19,9 +19,9 @@ from bayesweep.workflow.comparing import posterior_draws, tables_of
 from reductions import evidence_text, reduce_evidence
 
 
-def evidence_in(simulations, *observed, **question):
+def evidence_in(simulations, *observed, **request):
     datasets = [Observed(str(k), values) for k, values in enumerate(observed)]
-    return reduce_evidence(simulations, ComparisonRequest(datasets, **question))
+    return reduce_evidence(simulations, ComparisonRequest(datasets, **request))
 
 
 def awkward(rng, rows, level=None):
@@ -110,8 +110,8 @@ def test_the_posterior_of_a_normal_mean_is_the_conjugate_one(store, sd):
     a = {"x": rng.normal(mu, 0.1**0.5), "y": rng.chisquare(9, len(mu))}
     a["parameters"] = {"mu": mu, "idle": idle, "n": np.full(len(mu), 10)}
     old, new = (parse_prior({"prior": "normal", "mean": 0, "sd": each}) for each in (1, sd))
-    question = {"priors": {"a": {"mu": old}}, "new_priors": {"a": {"mu": new}}}
-    table = evidence_in(store(a=a), {"x": 0.5, "y": 8}, **question).posteriors
+    request = {"priors": {"a": {"mu": old}}, "new_priors": {"a": {"mu": new}}}
+    table = evidence_in(store(a=a), {"x": 0.5, "y": 8}, **request).posteriors
     fitted, untouched = table.itertuples()
     variance = 1 / (10 + sd**-2)
     exact = stats.norm(5 * variance, variance**0.5)

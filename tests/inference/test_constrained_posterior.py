@@ -18,8 +18,8 @@ def test_draws_that_would_cross_a_constraint_are_not_lost(store):
     a, b = rng.normal(times, 0.05)
     rows = store(m={"a": a, "b": b, "parameters": {"early": early, "late": late}})
     prior = JointPrior({"early": unit, "late": unit}, "early < late")
-    question = ComparisonRequest([Observed("o", {"a": 0.52, "b": 0.48})], priors={"m": prior})
-    draws = reduce_evidence(rows, question).posterior("m").posterior
+    request = ComparisonRequest([Observed("o", {"a": 0.52, "b": 0.48})], priors={"m": prior})
+    draws = reduce_evidence(rows, request).posterior("m").posterior
     gap, sd = draws.late - draws.early, 0.05 * 2**0.5
     exact = stats.truncnorm(0.04 / sd, np.inf, -0.04, sd)
     assert gap.min() > 0

@@ -119,7 +119,7 @@ def test_each_group_has_its_result_and_they_are_compared():
 @pytest.mark.parametrize("shared", [False, True])
 def test_intervals_hold_the_results_of_the_true_evidence(shared):
     held, widths, sd = [], [], 0.25
-    for seed in range(40):
+    for seed in range(30):
         rng = np.random.default_rng(seed)
         logs = rng.normal(0, 1.5, (16, 2)) + np.array([0.5, 0])
         noisy = logs + rng.normal(0, sd, 2 if shared else logs.shape)

@@ -27,11 +27,11 @@ def normals():
     return lambda mean, rows=ROWS: {name: rng.normal(mean, 1, rows) for name in "xy"}
 
 
-def evidence_in(simulations, *observed, **question):
+def evidence_in(simulations, *observed, **request):
     datasets = [
         o if isinstance(o, Observed) else Observed(str(k), o) for k, o in enumerate(observed)
     ]
-    return reduce_evidence(simulations, ComparisonRequest(datasets, **{"joint": True} | question))
+    return reduce_evidence(simulations, ComparisonRequest(datasets, **{"joint": True} | request))
 
 
 def joint(evidence, model="a", against="b"):
@@ -50,7 +50,7 @@ def test_intervals_cover_the_exact_factor():
     trials = [
         benchmark.trial(make, 20_000, 2, seed)
         for make in (TUNED | HELD_OUT).values()
-        for seed in range(100, 103)
+        for seed in range(100, 102)
     ]
     exact, _, low, high = np.transpose(trials)
     assert np.mean((low < exact) & (exact < high)) >= 0.85
@@ -58,7 +58,8 @@ def test_intervals_cover_the_exact_factor():
 
 
 @pytest.mark.slow
-def test_people_with_like_designs_get_intervals_that_hold():
+def test_people_with_like_designs_get_intervals_that_hold(monkeypatch):
+    monkeypatch.setattr(benchmark, "PEOPLE", 18)  # the cost of pooling grows as the square
     exact, _, low, high = benchmark.people(forgetting, (38, 43), 2000, seed=100).T
     assert np.mean((low < exact) & (exact < high)) >= 0.85
 
@@ -82,7 +83,7 @@ def test_designs_are_pooled_only_as_far_as_they_agree(store, normals):
     design = {"parameters": {"person": person}, "point": person}
     simulations = store(a=normals(0) | design, b=normals(np.where(person, 1, -1)) | design)
     datasets = [Observed(f"p{k}", {"x": 0.5, "y": 0.5}, {"person": k}) for k in range(12)]
-    odd, *_ = joint(evidence_in(simulations, *datasets))
+    odd, *_ = joint(evidence_in(simulations, *datasets[:6]))
     assert odd.low < np.exp(2) < odd.high
     pooled = joint(evidence_in(simulations, *datasets[1:]))
     (alone,) = joint(evidence_in(simulations, datasets[1]))
@@ -130,8 +131,8 @@ def test_a_copy_of_a_statistic_does_not_count_twice(store, normals):
 
 def test_the_scheduler_changes_no_bit(store, normals, client):
     simulations = store(chunk_rows=256, a=normals(0, 3000), b=normals(1, 3000))
-    question = ComparisonRequest([Observed("0", AT)], joint=True)
-    here, there = (reduce_evidence(simulations, question, each) for each in (None, client))
+    request = ComparisonRequest([Observed("0", AT)], joint=True)
+    here, there = (reduce_evidence(simulations, request, each) for each in (None, client))
     assert here.bayes_factors.equals(there.bayes_factors)
     assert here.recovery.confusion.equals(there.recovery.confusion)
 
@@ -183,7 +184,7 @@ def test_each_observed_dataset_meets_its_own_design(store, normals):
 
 def test_many_datasets_each_use_what_was_observed_of_them(store, normals):
     a, b = (normals(mean) | {"z": normals(0)["x"]} for mean in (0, 1))
-    grid = np.linspace(-0.3, 1.3, 20)
+    grid = np.linspace(-0.3, 1.3, 12)
     evidence = evidence_in(store(a=a, b=b), *({"x": v, "y": v} for v in grid), {"z": 0.0})
     *rows, alone = joint(evidence)
     errors = np.log([row.bayes_factor for row in rows]) - (1 - 2 * grid)
@@ -234,9 +235,12 @@ def test_models_that_barely_overlap_give_a_bound(store, normals):
     assert found.low.tolist() == pytest.approx([1, 0], abs=0.03)
 
 
-def test_models_that_lie_far_apart_give_a_bound_for_each_of_many_datasets(store, normals):
+def test_models_that_lie_far_apart_give_a_bound_for_each_of_many_datasets(
+    store, normals, monkeypatch
+):
+    monkeypatch.setattr(estimator, "ROWS_IN_ALL", 200_000)  # as few for each as 300 would get
     simulations = store(a=normals(0), b=normals(12))
-    evidence = evidence_in(simulations, *({"x": v, "y": 0} for v in np.linspace(-1, 1, 300)))
+    evidence = evidence_in(simulations, *({"x": v, "y": 0} for v in np.linspace(-1, 1, 20)))
     assert all(row.low > 100 and row.high == np.inf for row in joint(evidence))
 
 

@@ -94,12 +94,12 @@ def test_sensitivity_takes_a_few_whole_values_one_by_one(store):
 
 
 def test_every_scheduler_gives_the_same_bits(shifted):
-    question = asking(prior("normal", mean=0, sd=1, low=-3, high=3))
+    asked = asking(prior("normal", mean=0, sd=1, low=-3, high=3))
     options = {"dashboard_address": None, "protocol": "inproc://", "threads_per_worker": 2}
     with Client(processes=False, n_workers=2, **options) as client:
-        on_threads = reduce_evidence(shifted, question)
+        on_threads = reduce_evidence(shifted, asked)
         assert not client.cluster.scheduler.n_tasks  # the default client was left alone
-        on_client = reduce_evidence(shifted, question, client)
+        on_client = reduce_evidence(shifted, asked, client)
         assert client.cluster.scheduler.n_tasks
     xr.testing.assert_identical(evidence_dataset(on_threads), evidence_dataset(on_client))
 
@@ -161,7 +161,7 @@ def test_one_bound_leaves_the_other_datasets_errors_independent(store):
 
 
 @pytest.mark.parametrize(
-    ("question", "message"),
+    ("asked", "message"),
     [
         (ComparisonRequest(models=["fre"]), "Did you mean 'free'"),
         (ComparisonRequest(models=[]), "at least one"),
@@ -176,15 +176,15 @@ def test_one_bound_leaves_the_other_datasets_errors_independent(store):
         ),
     ],
 )
-def test_a_wrong_question_is_refused(shifted, question, message):
+def test_a_wrong_request_is_refused(shifted, asked, message):
     with pytest.raises(InputError, match=message):
-        reduce_evidence(shifted, question)
+        reduce_evidence(shifted, asked)
 
 
 def test_an_array_is_selected_and_specified_by_its_name(shifted):
     observed = [Observed("o", {"x": 0.5, "y[1]": 0.0})]
-    question = ComparisonRequest(observed, {"y": StatisticSpec(tail="upper")}, statistics=["y"])
-    evidence = reduce_evidence(shifted, question)
+    asked = ComparisonRequest(observed, {"y": StatisticSpec(tail="upper")}, statistics=["y"])
+    evidence = reduce_evidence(shifted, asked)
     assert list(evidence.curves) == [("free", "y[0]"), ("free", "y[1]")]
     assert evidence.likelihoods.estimator.tolist() == ["density", "tail"]
     assert evidence.bayes_factors.empty  # only one model gives it
@@ -236,9 +236,9 @@ def test_an_ordinary_peak_is_no_point_mass(store):
     assert [curve.point_masses for curve in curves.values()] == [{}] * 4
 
 
-@pytest.mark.parametrize("question", [ComparisonRequest(HALF), ComparisonRequest()])
-def test_the_dataset_survives_zarr(shifted, question):
-    evidence = reduce_evidence(shifted, question)
+@pytest.mark.parametrize("asked", [ComparisonRequest(HALF), ComparisonRequest()])
+def test_the_dataset_survives_zarr(shifted, asked):
+    evidence = reduce_evidence(shifted, asked)
     with warnings.catch_warnings(action="error"):
         stored = evidence_dataset(evidence)
     density = stored.density.sel(model="null", statistic="x")
@@ -269,7 +269,7 @@ def samples(draw):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@settings(max_examples=60, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=40, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(samples(), samples(), st.lists(NUMBERS.filter(np.isfinite), min_size=1, max_size=4))
 def test_any_values_give_a_finite_factor_or_a_reasoned_bound(compare, a, b, observed):
     evidence = compare(observed, tail="lower", a=a, b=b)

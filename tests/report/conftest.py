@@ -83,8 +83,8 @@ def evidence_of(tmp_path):
     """Real evidence from given numbers: a model is its statistics, and perhaps a `status`."""
     numbers = itertools.count()
 
-    def reduce(observed, models, **question):
-        layouts, pieces = {}, []
+    def reduce(observed, models, **request):
+        layouts, batches = {}, []
         for name, given in models.items():
             given = dict(given)
             rows = len(next(iter(given.values())))
@@ -92,11 +92,11 @@ def evidence_of(tmp_path):
             layouts[name] = ModelLayout(rows, 1, (), tuple(given), {})
             given = {key: np.where(status == DONE, values, np.nan) for key, values in given.items()}
             whole = batch(name, 0, given, status=status)
-            pieces += [whole.part(slice(*run)) for run in runs(status != PENDING)]
+            batches += [whole.part(slice(*run)) for run in runs(status != PENDING)]
         path = tmp_path / f"{next(numbers)}.zarr"
-        empty_store(path, 2**12, **layouts).commit(pieces)
+        empty_store(path, 2**12, **layouts).commit(batches)
         datasets = [Observed(f"d{k}", values) for k, values in enumerate(observed)]
-        return reduce_evidence(Simulations.open(path), ComparisonRequest(datasets, **question))
+        return reduce_evidence(Simulations.open(path), ComparisonRequest(datasets, **request))
 
     return reduce
 
