@@ -11,7 +11,7 @@ from bayesweep import InputError, plots
 from bayesweep.data.observed import Observed
 from bayesweep.estimates.intervals import Estimate
 from bayesweep.inference.checks.recovered import _choice
-from bayesweep.inference.comparison import UNLIKE_ALL, Comparison, Likelihood
+from bayesweep.inference.comparison import Comparison, Likelihood
 from bayesweep.inference.request import ComparisonRequest
 from bayesweep.simulators.row_batch import FAILED, PENDING
 from bayesweep.study.priors import parse_prior
@@ -19,9 +19,9 @@ from bayesweep.workflow.comparing import posterior_draws, tables_of
 from reductions import evidence_text, reduce_evidence
 
 
-def evidence_in(simulations, *observed, **question):
+def evidence_in(simulations, *observed, **request):
     datasets = [Observed(str(k), values) for k, values in enumerate(observed)]
-    return reduce_evidence(simulations, ComparisonRequest(datasets, **question))
+    return reduce_evidence(simulations, ComparisonRequest(datasets, **request))
 
 
 def awkward(rng, rows, level=None):
@@ -74,7 +74,7 @@ def test_a_factor_says_when_no_model_fits(compare):
     factors = compare(
         [3.0, 1.0], tail="upper", a=rng.normal(0, 1, 20_000), b=rng.normal(6, 1, 20_000)
     ).bayes_factors
-    assert factors.note.str.contains(UNLIKE_ALL).tolist() == [True] * 4 + [False] * 4
+    assert factors.note.str.contains("atypical of every model").tolist() == [True] * 4 + [False] * 4
     assert factors.bayes_factor[:4].notna().all()
 
 
@@ -110,8 +110,8 @@ def test_the_posterior_of_a_normal_mean_is_the_conjugate_one(store, sd):
     a = {"x": rng.normal(mu, 0.1**0.5), "y": rng.chisquare(9, len(mu))}
     a["parameters"] = {"mu": mu, "idle": idle, "n": np.full(len(mu), 10)}
     old, new = (parse_prior({"prior": "normal", "mean": 0, "sd": each}) for each in (1, sd))
-    question = {"priors": {"a": {"mu": old}}, "new_priors": {"a": {"mu": new}}}
-    table = evidence_in(store(a=a), {"x": 0.5, "y": 8}, **question).posteriors
+    request = {"priors": {"a": {"mu": old}}, "new_priors": {"a": {"mu": new}}}
+    table = evidence_in(store(a=a), {"x": 0.5, "y": 8}, **request).posteriors
     fitted, untouched = table.itertuples()
     variance = 1 / (10 + sd**-2)
     exact = stats.norm(5 * variance, variance**0.5)

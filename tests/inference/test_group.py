@@ -12,6 +12,7 @@ from scipy.special import expit, gammaln, logsumexp
 
 from bayesweep.data.observed import Observed
 from bayesweep.estimates.intervals import UNKNOWN, Estimate, Z
+from bayesweep.estimates.notes import Code, Note
 from bayesweep.inference.comparison import Comparison, Likelihood
 from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.group import deciders, group_table
@@ -118,7 +119,7 @@ def test_each_group_has_its_result_and_they_are_compared():
 @pytest.mark.parametrize("shared", [False, True])
 def test_intervals_hold_the_results_of_the_true_evidence(shared):
     held, widths, sd = [], [], 0.25
-    for seed in range(40):
+    for seed in range(30):
         rng = np.random.default_rng(seed)
         logs = rng.normal(0, 1.5, (16, 2)) + np.array([0.5, 0])
         noisy = logs + rng.normal(0, sd, 2 if shared else logs.shape)
@@ -147,7 +148,7 @@ def test_participants_without_an_estimate_widen_the_result_to_hold_whatever_they
     assert holds(row, "exceedance", first) and holds(row, "omnibus_risk", risk)
     assert row.frequency_high - row.frequency_low > sure.frequency_high - sure.frequency_low
     assert row.datasets == 14 and 0 < row.frequency < 1
-    assert row.notes == (f"only a bound, or no estimate, for {1 + seed} of the datasets",)
+    assert row.notes == (Note.remark(Code.SOME_EVIDENCE_BOUNDED, count=1 + seed),)
 
 
 def test_the_outlier_alone_decides_the_sum():

@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import betaincinv
 
+from bayesweep.estimates.notes import Code, Note
+from bayesweep.estimates.weights import effective_size
+
 TAIL = 0.025  # on each side of a 95% interval
 LEAST, GREATEST = 1e-250, 1e250  # a ratio beyond these is given as a bound
 Z = 1.959963984540054  # the normal quantile that leaves TAIL
@@ -15,10 +18,12 @@ Logs = tuple[float, float, float]  # natural, of a value and the ends of its int
 
 
 def log(value: float) -> float:
+    """Return the natural log, which is -inf at zero."""
     return math.log(value) if value else -math.inf
 
 
 def exp(power: float) -> float:
+    """Return the exponential, which is infinite where it would overflow."""
     return math.inf if power > 709 else math.exp(power)  # the greatest float is exp(709.8)
 
 
@@ -34,6 +39,7 @@ class Totals:
 
     @classmethod
     def of(cls, weights: np.ndarray, failed: np.ndarray, sharing: int = 1) -> "Totals":
+        """Return the sums over some rows, of which `sharing` at a time share a draw."""
         sums = float(weights.sum()), sharing * float(np.square(weights).sum())
         return cls(len(weights), *sums, int(failed.sum()), float(weights[failed].sum()))
 
@@ -45,55 +51,79 @@ class Totals:
     @property
     def effective(self) -> float:
         """Kish's effective sample size."""
-        return self.weight**2 / self.squares if self.squares else 0.0
+        return effective_size(self.weight, self.squares) if self.squares else 0.0
+
+    @property
+    def datasets(self) -> int:
+        """The number of rows that did not fail."""
+        return self.rows - self.failed_rows
 
     @property
     def has_datasets(self) -> bool:
+        """Whether any row did not fail."""
         return self.failed_rows < self.rows
 
     @property
     def failed_share(self) -> float:
+        """The failed rows' share of the weight."""
         return self.failed_weight / self.weight
 
     @property
     def finished_weight(self) -> float:
+        """The weight of the rows that did not fail."""
         return self.weight - self.failed_weight
 
     @property
     def finished_draws(self) -> float:
+        """The effective number of the rows that did not fail."""
         return self.effective * (1 - self.failed_share)
 
 
 class Estimate(NamedTuple):
-    """A likelihood among the finished rows. `value` is NaN where there is only an upper bound."""
+    """A likelihood or a ratio of two with its 95% interval, or bounds and the reason for them.
+
+    `value` is NaN where there are only bounds. It and its ends are in units of exp(`log_scale`),
+    so that a counted share stays exact and a long session's evidence does not underflow. Read
+    `logs`, or `log_value`, `log_low` and `log_high`, wherever that unit may not be 1.
+    """
 
     value: float
     low: float
     high: float
-    datasets: float = 0.0  # how many it rests on
+    datasets: float = 0.0  # how many it rests on, or effective rows
     floor: float = 1.0  # failed rows could shrink `low` by this factor
     ceiling: float = 1.0  # or stretch `high` by this one
     is_unresolved: bool = False  # plain counts near the value disagree with a smooth fit
-    log_scale: float = 0.0  # the first three are in units of exp(log_scale)
-    is_unmatched: bool = False  # every row gave zero, which may be the truth or bad luck
+    log_scale: float = 0.0
+    reason: Note | None = None  # why there is no number
 
     @classmethod
     def from_logs(cls, value: float, low: float, high: float, **rest: Any) -> "Estimate":
-        """For a likelihood that may be far beyond a float."""
+        """Return the estimate with these natural logs, which may be far beyond a float."""
         scale = next(filter(math.isfinite, (value, high, low, 0.0)))
         ends = exp(value - scale), exp(low - scale), exp(high - scale)
         return cls(*ends)._replace(log_scale=scale, **rest)
 
     @classmethod
+    def refused(
+        cls, reason: Note, log_low: float = -math.inf, log_high: float = math.inf, **rest: Any
+    ) -> "Estimate":
+        """Return no number, but the reason and any bounds that hold all the same."""
+        return cls.from_logs(math.nan, log_low, log_high, reason=reason, **rest)
+
+    @classmethod
     def at_most(cls, high: float) -> "Estimate":
+        """Return an upper bound, with no value."""
         return cls(math.nan, 0.0, high)
 
     @property
     def is_bound(self) -> bool:
+        """Whether there is no value, but at most bounds."""
         return math.isnan(self.value)
 
     @property
     def is_zero(self) -> bool:
+        """Whether the likelihood is known to be exactly zero."""
         return self.high == 0
 
     @property
@@ -103,15 +133,42 @@ class Estimate(NamedTuple):
 
     @property
     def logs(self) -> Logs:
+        """The natural logs of the value and its ends."""
         value, low, high = (log(each) + self.log_scale for each in self[:3])
         return value, low, high
 
     @property
+    def log_value(self) -> float:
+        """The natural log of the value."""
+        return self.logs[0]
+
+    @property
+    def log_low(self) -> float:
+        """The natural log of the lower end."""
+        return self.logs[1]
+
+    @property
+    def log_high(self) -> float:
+        """The natural log of the upper end."""
+        return self.logs[2]
+
+    @property
+    def log_width(self) -> float:
+        """The width of the interval in natural logs."""
+        return self.log_high - self.log_low
+
+    @property
     def widened_logs(self) -> Logs:
+        """The natural logs of the value, and of the ends that allow for failed rows."""
         value, low, high = self.logs
         return value, low + log(self.floor), high + log(self.ceiling)
 
+    def has_reason(self, *codes: Code) -> bool:
+        """Return whether there is no number for one of these reasons."""
+        return self.reason is not None and self.reason.code in codes
+
     def scaled(self, factor: float) -> "Estimate":
+        """Return this estimate times a constant."""
         value, low, high = (each * factor for each in self[:3])
         return self._replace(value=value, low=low, high=high)
 
@@ -127,6 +184,8 @@ ZERO = Estimate(0.0, 0.0, 0.0)  # of data that a model cannot give
 
 
 class Ratio(NamedTuple):
+    """A Bayes factor as the tables give it, with how far it is from being settled."""
+
     value: float  # NaN for a bound
     low: float
     high: float
@@ -136,7 +195,7 @@ class Ratio(NamedTuple):
 
 
 def probability(weight: float, squares: float, totals: Totals) -> Estimate:
-    """The share of the finished rows in a window, with Jeffreys' interval at its effective size.
+    """Return the share of the finished rows in a window, with Jeffreys' interval.
 
     Brown, Cai and DasGupta (2001, Statistical Science 16, 101) show that it holds at small counts.
     """
@@ -151,7 +210,8 @@ def probability(weight: float, squares: float, totals: Totals) -> Estimate:
         size = share * (1 - share) / variance
         hits, misses = share * size + 0.5, (1 - share) * size + 0.5
         low, high = betaincinv(hits, misses, [TAIL, 1 - TAIL]).tolist()
-        estimate = Estimate(share, min(low, share), max(high, share), weight**2 / squares)
+        datasets = effective_size(weight, squares)
+        estimate = Estimate(share, min(low, share), max(high, share), datasets)
     return estimate.allowing_failures(totals, 1 / estimate.high)
 
 

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bayesweep.estimates.notes import Note
+from bayesweep.estimates.weights import Weights
+
 if TYPE_CHECKING:
     import xarray as xr
 
@@ -14,21 +17,10 @@ CHAINS = 4  # ArviZ's diagnostics expect several
 DIMENSIONS = "chain", "draw", "observed"  # a parameter of such a name gets an underscore
 
 
-def systematic(weights: np.ndarray, draws: int, offset: float) -> np.ndarray:
-    """Indices at even steps through the summed weights, with `offset` in [0, 1)."""
-    summed = np.cumsum(weights)
-    return np.searchsorted(summed, (np.arange(draws) + 1 - offset) / draws * summed[-1])
-
-
-def resample(log_weights: np.ndarray, draws: int, rng: np.random.Generator) -> np.ndarray:
-    """The rows of equally weighted posterior draws, in random order."""
-    if not np.isfinite(log_weights).any():
-        raise ValueError("No row has any weight, so there is no posterior to draw from.")
-    return rng.permutation(systematic(np.exp(log_weights - log_weights.max()), draws, rng.random()))
-
-
 @dataclass(frozen=True)
 class WeightedDraws:
+    """A posterior as weighted values of its parameters, with draws from its prior."""
+
     parameters: Mapping[str, np.ndarray]  # those that vary; words are text or objects
     weights: np.ndarray
     prior: Mapping[str, np.ndarray]  # values of each, to set the posterior beside
@@ -36,21 +28,22 @@ class WeightedDraws:
     is_approximate: bool = False  # from a regression on the datasets nearest to the observed one
     # By parameter, how often 95% intervals held the true value of held-out datasets.
     coverage: Mapping[str, float] = field(default_factory=dict)
-    faults: tuple[str, ...] = ()  # why the draws cannot be trusted, and so give no numbers
+    reasons: tuple[Note, ...] = ()  # why the draws cannot be trusted, and so give no numbers
 
     @property
     def effective(self) -> float:
-        return float(self.weights.sum() ** 2 / (self.weights @ self.weights))
+        """The number of independent draws that these are worth."""
+        return Weights(self.weights).effective
 
     def summaries(self) -> Iterator[tuple]:
-        """Name, mean, sd, low, median, high, the prior's sd, effective draws, coverage and note.
+        """Yield each parameter's row for the table of posteriors, from its name on.
 
         A parameter made of words gets a row for each word, whose mean is its probability.
         """
         for name, values in self.parameters.items():
             prior = self.prior[name]
-            trust = self.effective, self.coverage.get(name, np.nan), "; ".join(self.faults)
-            if self.faults:
+            trust = self.effective, self.coverage.get(name, np.nan), self.reasons
+            if self.reasons:
                 yield name, *[np.nan] * 6, *trust
                 continue
             if values.dtype.kind in "iuf":
@@ -66,22 +59,28 @@ class WeightedDraws:
                 yield f"{name}={word}", *moments, *[np.nan] * 3, spread, *trust
 
     def words(self, name: str) -> list[str]:
+        """Return the words that a parameter takes, in its prior or its posterior."""
         return list(dict.fromkeys([*self.prior[name].tolist(), *self.parameters[name].tolist()]))
 
     def tree(self, draws: int) -> "xr.DataTree":
+        """Return `dataset` as the posterior group of an ArviZ tree."""
         import xarray as xr
 
         return xr.DataTree.from_dict({"posterior": self.dataset(draws)})
 
     def dataset(self, draws: int) -> "xr.Dataset":
-        """Equally weighted draws, as ArviZ expects them. They repeat rows, in random order."""
+        """Return equally weighted draws, as ArviZ expects them.
+
+        They repeat rows, in random order.
+        """
         import xarray as xr
 
         chains = next(each for each in (CHAINS, 2, 1) if draws % each == 0)
-        with np.errstate(divide="ignore"):
-            rows = resample(np.log(self.weights), draws, np.random.default_rng(0))
-        rows = rows.reshape(chains, -1)
-        columns = {n + "_" * (n in DIMENSIONS): each[rows] for n, each in self.parameters.items()}
+        rows = Weights(self.weights).resample(draws, np.random.default_rng(0)).reshape(chains, -1)
+        columns = {
+            f"{name}_" if name in DIMENSIONS else name: values[rows]
+            for name, values in self.parameters.items()
+        }
         return xr.Dataset(
             dict(_variables(columns)),
             {"chain": np.arange(chains), "draw": np.arange(draws // chains)},
@@ -90,7 +89,7 @@ class WeightedDraws:
 
 
 def _variables(columns: Mapping[str, np.ndarray]) -> Iterator[tuple[str, tuple]]:
-    """A vector's elements, such as rates[0] and rates[1], become one variable."""
+    """Yield xarray's variables. Elements such as rates[0] and rates[1] become one."""
     rest = dict(columns)
     for name in (each.removesuffix("[0]") for each in columns if each.endswith("[0]")):
         own = list(takewhile(rest.__contains__, (f"{name}[{k}]" for k in count())))

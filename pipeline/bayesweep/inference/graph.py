@@ -21,13 +21,16 @@ FAN_IN = 4
 
 
 def fold(
-    visit: Callable[[Any, Span], T], merge: Callable[[T, T], T], job: Any, spans: Sequence[Span]
+    visit: Callable[[Any, Span], T],
+    merge: Callable[[T, T], T],
+    arguments: Any,
+    spans: Sequence[Span],
 ) -> Any:
-    """The delayed merge of `visit(job, span)` over the spans, of which there must be some.
+    """Return the delayed merge of `visit(arguments, span)` over one or more spans.
 
     The tree depends on the spans alone, so sums round alike under every scheduler.
     """
-    shared = dask.delayed(Opaque(job), traverse=False)
+    shared = dask.delayed(Opaque(arguments), traverse=False)
     level = [
         dask.delayed(_visit_all)(visit, merge, shared, Opaque(spans[i : i + SPANS_PER_TASK]))
         for i in range(0, len(spans), SPANS_PER_TASK)
@@ -39,7 +42,7 @@ def fold(
 
 
 def compute(graphs: Mapping[str, Any], scheduler: Scheduler) -> dict[str, Any]:
-    """Never on a client that merely happens to be the default."""
+    """Run graphs on this client or in threads, never on a client that is merely the default."""
     with Callback(pretask=_show_share):  # which only threads call
         results = dask.compute(
             *graphs.values(), scheduler=scheduler or "threads", optimize_graph=False
@@ -49,13 +52,14 @@ def compute(graphs: Mapping[str, Any], scheduler: Scheduler) -> dict[str, Any]:
 
 
 def add_by_key(first: dict[Any, Any], second: dict[Any, Any]) -> dict[Any, Any]:
+    """Merge two dictionaries, adding the values of the keys that both have."""
     return first | {
         key: first[key] + each if key in first else each for key, each in second.items()
     }
 
 
 class Opaque:
-    """Dask takes dataclasses and containers apart in search of tasks. This it leaves whole."""
+    """A wrapper that stops Dask from taking a value apart in search of tasks."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
@@ -66,5 +70,5 @@ def _show_share(_key: Any, _graph: Any, state: dict[str, Any]) -> None:
     at_step(f"{len(state['finished']) / tasks:.0%} through a pass over the rows")
 
 
-def _visit_all(visit: Callable, merge: Callable, job: Opaque, spans: Opaque) -> Any:
-    return reduce(merge, (visit(job.value, span) for span in spans.value))
+def _visit_all(visit: Callable, merge: Callable, arguments: Opaque, spans: Opaque) -> Any:
+    return reduce(merge, (visit(arguments.value, span) for span in spans.value))

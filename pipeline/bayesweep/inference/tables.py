@@ -10,11 +10,13 @@ from bayesweep.inference.comparison import Comparison, Weighs
 
 KEYS = ["observed", "statistic", "estimator", "model"]
 LOGS = ["log_value", "log_low", "log_high"]
-_ROUTE = ["weighs", "approximate"]  # like LOGS, these serve the report and are in no file
+_ESTIMATOR = ["weighs", "approximate"]
+INTERNAL = [*LOGS, *_ESTIMATOR, "left_out"]  # columns that serve the report, and are in no file
 NEGLIGIBLE = 0.02  # rivals that have only a bound count as nothing, if it is this small a share
 
 
 def factor_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
+    """Return a row for each comparison and ordered pair of models."""
     rows = [
         (
             each,
@@ -27,23 +29,25 @@ def factor_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
 
 
 def likelihood_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
+    """Return a row for each likelihood that is absolute, and not given as a log."""
     rows = [
         (each, (*each.key, each.estimator, model, each.kind, *found.widened, found.datasets, notes))
         for each in comparisons
         if not (each.is_relative or each.is_log_evidence)
         for model, own in each.by_model.items()
-        for found, notes in [(own.estimate, own.notes + own.caveats)]
+        for found, notes in [(own.estimate, own.notes)]
     ]
     return table_of(rows, [*KEYS, "kind"], ["likelihood", "low", "high", "datasets"], ["notes"])
 
 
 def log_evidence_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
+    """Return a row for each likelihood that is given as a log."""
     rows = [
         (each, (*each.key, each.estimator, model, *own.estimate.widened_logs, notes))
         for each in comparisons
         if each.is_log_evidence
         for model, own in each.by_model.items()
-        for notes in [(*own.notes, *own.caveats, *each.cautions)]
+        for notes in [own.notes + each.notes]
     ]
     return table_of(rows, KEYS, ["log_evidence", "low", "high"], ["notes"])
 
@@ -51,7 +55,7 @@ def log_evidence_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
 def probability_table(
     comparisons: Iterable[Comparison], weight_of: Callable[[str], float]
 ) -> pd.DataFrame:
-    """From prior probabilities in proportion to the models' weights."""
+    """Return the models' posterior probabilities, from priors in proportion to their weights."""
     rows = [
         (each, (*each.key, each.estimator, model, *_probability(each, model, weight_of)))
         for each in comparisons
@@ -64,42 +68,22 @@ def probability_table(
 def table_of(
     rows: Iterable[tuple[Comparison, tuple]], names: list[str], numbers: list[str], rest: list[str]
 ) -> pd.DataFrame:
-    """Each row comes with the comparison that says by what route it was found."""
+    """Return the rows as a table, with columns on the estimator of each one's comparison."""
     cells = [(*row, each.weighs, each.is_approximate) for each, row in rows]
-    table = pd.DataFrame(cells, columns=[*names, *numbers, *rest, *_ROUTE])
+    table = pd.DataFrame(cells, columns=[*names, *numbers, *rest, *_ESTIMATOR])
     return table.astype(dict.fromkeys(numbers, float) | {"weighs": int, "approximate": bool})
 
 
 def leading(table: pd.DataFrame, *among: Weighs) -> pd.DataFrame:
-    """The rows of one estimator: of those `among`, the first that weighs most of the data."""
+    """Return the rows of the first estimator, of those `among`, that weighs most of the data."""
     rows = table[table.weighs.isin(among or list(Weighs))]
     return rows[rows.estimator.isin(rows.nsmallest(1, "weighs").estimator)]
-
-
-def join_notes(table: pd.DataFrame) -> pd.DataFrame:
-    """The table as users get it, with its notes in one column of text."""
-    table = table.drop(columns=[*LOGS, *_ROUTE, "left_out"], errors="ignore")
-    if "notes" not in table:
-        return table
-    notes = ["; ".join(each) for each in table.notes]
-    if "bayes_factor" in table:
-        ends = zip(table.bayes_factor, table.low, table.high, notes, strict=True)
-        notes = [_kind_of_bound(value, low, high) + note for value, low, high, note in ends]
-    table = table.rename(columns={"notes": "note"})
-    return table.assign(note=pd.Series(notes, table.index, str))
-
-
-def _kind_of_bound(value: float, low: float, high: float) -> str:
-    if not math.isnan(value):
-        return ""
-    return (
-        "lower bound only: " if low else "upper bound only: " if high < math.inf else "no factor: "
-    )
 
 
 def _probability(
     comparison: Comparison, model: str, weight_of: Callable[[str], float]
 ) -> tuple[float, float, float]:
+    """Return a model's posterior probability and its ends. Rivals' bounds may leave it NaN."""
     odds = {m: math.log(weight_of(m)) - math.log(weight_of(model)) for m in comparison.by_model}
     ratios = (
         [log + odds[m] for log in comparison.ratio(m, model).logs] for m in odds if m != model

@@ -5,16 +5,18 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from bayesweep.estimates.notes import Code
 from bayesweep.inference.checks.fit import broadest
-from bayesweep.inference.comparison import APPROXIMATE, ATYPICAL, TOGETHER, Weighs
+from bayesweep.inference.comparison import ATYPICAL, TOGETHER, Weighs
 from bayesweep.inference.findings import DECISIVE, Findings
 from bayesweep.inference.tables import leading
 from bayesweep.inference.verdicts import CLEAR, comparable, leaders
 from bayesweep.report import check_text, factor_text, finding_text, group_text
 from bayesweep.report.columns import drawn_table, one_line, wrapped
-from bayesweep.report.factor_tables import Cell, Table, cautions, is_open, likelihood_table
+from bayesweep.report.factor_tables import Cell, ResultTable, cautions, is_open, likelihood_table
+from bayesweep.report.notes import word_all
 from bayesweep.report.terminal import overview
-from bayesweep.report.text import estimate
+from bayesweep.report.text import estimate, whose
 from bayesweep.wording import counted
 
 MOST_LINES = 30  # a terminal's usual height, with room for the prompt
@@ -24,7 +26,7 @@ MONTE_CARLO = "Brackets hold 95% Monte Carlo intervals."
 
 
 def brief_text(findings: Findings, rest: str) -> str:
-    """`rest` says where everything else is."""
+    """Return the finding, a table and cautions on one screen. `rest` says where all else is."""
     warnings = list(_cautions(findings))
     after = [line for each in warnings[:MOST_CAUTIONS] for line in wrapped(each, "Caution: ", 3)]
     if others := len(warnings[MOST_CAUTIONS:]):
@@ -57,8 +59,8 @@ def _answer(findings: Findings) -> list[list[str]]:
     return [wrapped(said, most=4), drawn, wrapped(guide, most=2)]
 
 
-def _models(findings: Findings, rows: pd.DataFrame) -> tuple[Table, str]:
-    """The best model, and then its closest rivals."""
+def _models(findings: Findings, rows: pd.DataFrame) -> tuple[ResultTable, str]:
+    """Return a table of the best model and its closest rivals, and how to read it."""
     best = leaders(comparable(rows))[0].model
     own = findings.probabilities.merge(rows[["observed", "statistic", "estimator"]].head(1))
     chances = {
@@ -68,7 +70,7 @@ def _models(findings: Findings, rows: pd.DataFrame) -> tuple[Table, str]:
     }
     rivals = rows[rows.model == best].sort_values("log_low", kind="stable")
     headings = ["Probability", f"{_short(best, 14)} over it"]
-    table = Table("model", headings, left_out=len(rivals[MOST_ROWS - 1 :]))
+    table = ResultTable("model", headings, left_out=len(rivals[MOST_ROWS - 1 :]))
     table.add("", _short(best), chances[best], Cell())
     for row in rivals.head(MOST_ROWS - 1).itertuples():
         factor = Cell(*estimate(row.bayes_factor, row.low, row.high))
@@ -81,15 +83,17 @@ def _models(findings: Findings, rows: pd.DataFrame) -> tuple[Table, str]:
     )
 
 
-def _statistics(findings: Findings, rows: pd.DataFrame) -> tuple[Table, str]:
-    """The most telling first."""
+def _statistics(findings: Findings, rows: pd.DataFrame) -> tuple[ResultTable, str]:
+    """Return a table of the statistics, the most telling first, and how to read it."""
     keys = ["observed", "statistic"]
     closest = rows.loc[rows.groupby([*keys, "model"], sort=False).log_low.idxmin()]
     best = closest.loc[closest.groupby(keys, sort=False).log_low.idxmax()]
     best = best.sort_values("log_low", ascending=False, kind="stable")
-    table = Table("statistic", ["Favours", "Over", "Bayes factor"], left_out=len(best[MOST_ROWS:]))
+    table = ResultTable(
+        "statistic", ["Favours", "Over", "Bayes factor"], left_out=len(best[MOST_ROWS:])
+    )
     for row in best.head(MOST_ROWS).itertuples():
-        name = f"{row.observed}: " * findings.has_several_datasets + row.statistic
+        name = whose(row.observed, findings) + row.statistic
         names = (Cell(_short(each, 14)) for each in (row.model, row.against))
         table.add("", _short(name), *names, Cell(*estimate(row.bayes_factor, row.low, row.high)))
     return table, (
@@ -98,14 +102,14 @@ def _statistics(findings: Findings, rows: pd.DataFrame) -> tuple[Table, str]:
     )
 
 
-def _group(findings: Findings) -> tuple[Table, str]:
+def _group(findings: Findings) -> tuple[ResultTable, str]:
     first, *others = group_text.leaders(findings)
     key = pd.DataFrame({"statistic": [first.statistic], "estimator": [first.estimator]})
     rows = group_text.of_everyone(findings, first)
     sums = findings.overall[findings.overall.model == first.model].merge(key)
     behind = {row.against: row for row in sums.itertuples()}
     headings = ["Frequency", "Protected", "Summed log factor"]
-    table = Table("model", headings, left_out=len(rows[MOST_ROWS:]))
+    table = ResultTable("model", headings, left_out=len(rows[MOST_ROWS:]))
     for row in rows.nlargest(MOST_ROWS, "frequency").itertuples():
         cells = [Cell(*group_text.share_of(row, n)) for n in ("frequency", "protected_exceedance")]
         if total := behind.get(row.model):
@@ -119,7 +123,7 @@ def _group(findings: Findings) -> tuple[Table, str]:
 
 
 def _cautions(findings: Findings) -> Iterator[str]:
-    """Those that would change what the user does, the gravest first."""
+    """Yield the cautions that would change what the user does, the gravest first."""
     yield from check_text.misfits(findings)
     yield from cautions(findings)
     yield from group_text.unmatched(findings)
@@ -146,12 +150,12 @@ def _on_best(findings: Findings, rows: pd.DataFrame, best: str) -> Iterator[str]
     # A bound that already decides needs no cure.
     unsure = rows[(rows.model == best) & rows.bayes_factor.isna() & (rows.low < DECISIVE)]
     for row in unsure.head(1).itertuples():
-        notes = [note for note in row.notes if note != APPROXIMATE]
-        yield f"There is no number for {best} over {row.against}: {'; '.join(notes)}."
+        notes = word_all(note for note in row.notes if note.code is not Code.APPROXIMATE)
+        yield f"There is no number for {best} over {row.against}: {notes}."
 
 
 def _short(name: str, most: int = LONGEST_NAME) -> str:
-    """Both ends are kept, since long names tend to differ at one of them."""
+    """Shorten a name in its middle, since long names tend to differ at an end."""
     name, half = one_line(name), (most - 1) // 2
     return name if len(name) <= most else f"{name[:half]}…{name[-half:]}"
 

@@ -2,11 +2,13 @@
 
 import pandas as pd
 
+from bayesweep.estimates.notes import Note
 from bayesweep.inference.checks.fit import broadest, unlike_all, unlike_all_together
 from bayesweep.inference.checks.recovery import Recovery
 from bayesweep.inference.checks.sensitivity import reversals
 from bayesweep.inference.comparison import ATYPICAL
 from bayesweep.inference.findings import Findings
+from bayesweep.report.notes import word
 from bayesweep.report.text import MOST_NAMED, estimate, listed, p_value, percent, quoted
 from bayesweep.wording import counted
 
@@ -19,15 +21,15 @@ FIT_GUIDE = (
 
 
 def misfits(findings: Findings) -> list[str]:
-    """Warnings, where what was observed is atypical of every model."""
+    """Return warnings, where what was observed is atypical of every model."""
     fit = findings.checks.fit
     several, warnings = fit.observed.nunique() > 1, []
     if len(unlike := unlike_all(fit)):
         labels = [quoted(name, findings) for name in unlike.statistic.unique()]
-        where = f" in {listed(list(unlike.observed.unique()), MOST_NAMED)}" * several
+        where = f" in {listed(list(unlike.observed.unique()), MOST_NAMED)}" if several else ""
         warnings.append(f"No model fits {listed(labels, MOST_NAMED)}{where}")
     if together := unlike_all_together(fit):
-        where = f" of {listed(together, MOST_NAMED)}" * several
+        where = f" of {listed(together, MOST_NAMED)}" if several else ""
         warnings.append(f"No model fits the observed values{where} taken together")
     lesson = "what was observed is atypical of every model, so a factor only names the least bad."
     warnings = [f"{warning}: {lesson}" for warning in warnings]
@@ -41,19 +43,21 @@ def misfits(findings: Findings) -> list[str]:
 
 
 def posterior_cautions(findings: Findings) -> list[str]:
-    """Each once for a model, with the observed datasets that it concerns."""
-    table, several = findings.checks.posteriors.table, len(findings.request.observed) > 1
-    noted = table.assign(note=table.note.map(lambda note: note.split("; "))).explode("note")
+    """Return each note on a model's posteriors once, with the datasets that it concerns."""
+    concerned: dict[tuple[str, Note], dict[str, None]] = {}
+    for row in findings.checks.posteriors.table.itertuples():
+        for note in row.notes:
+            concerned.setdefault((row.model, note), {})[row.observed] = None
+    several = len(findings.request.observed) > 1
     return [
-        f"Caution for {model}"
-        + f" in {listed(list(rows.observed.unique()), MOST_NAMED)}" * several
-        + f": {note}."
-        for (model, note), rows in noted[noted.note != ""].groupby(["model", "note"], sort=False)
+        f"Caution for {model}{f' in {listed([*names], MOST_NAMED)}' if several else ''}: "
+        f"{word(note)}."
+        for (model, note), names in concerned.items()
     ][:MOST_CAUTIONS]
 
 
 def fit_lines(findings: Findings) -> list[str]:
-    """One for each model that has been tested."""
+    """Return a line on the fit of each model that has been tested."""
     several = findings.checks.fit.observed.nunique() > 1
     return [
         f"{model}: {_fit_of_many(rows) if several else _fit_of_one(rows, findings)}."
@@ -67,8 +71,11 @@ def _fit_of_one(rows: pd.DataFrame, findings: Findings) -> str:
     if pd.isna(row.p_value):
         said = NO_JOINT_TEST
     else:
-        said = f"p {'= ' * (row.p_value >= 0.001)}{p_value(row.p_value)}" + " jointly" * row.joint
-        said += ", atypical" * row.atypical
+        said = f"p = {p_value(row.p_value)}" if row.p_value >= 0.001 else "p < 0.001"
+        if row.joint:
+            said += " jointly"
+        if row.atypical:
+            said += ", atypical"
     odd = [findings.label(name) for name in rows.statistic[rows.atypical & ~rows.joint]]
     return said + (f"; singly, atypical on {listed(odd, MOST_NAMED)}" if odd and row.joint else "")
 
@@ -83,6 +90,7 @@ def _fit_of_many(rows: pd.DataFrame) -> str:
 
 
 def recovery_sentence(recovery: Recovery) -> str:
+    """Return how often the classifier names the right model."""
     models = list(recovery.confusion.index)
     rates = [f"{model} {percent(recovery.confusion.at[model, model])}" for model in models]
     return (
@@ -93,7 +101,7 @@ def recovery_sentence(recovery: Recovery) -> str:
 
 
 def sensitivity_sentence(findings: Findings) -> str:
-    """Empty where no model has a prior."""
+    """Return whether a prior decides some factor, or nothing where no model has a prior."""
     if findings.checks.sensitivity.empty:
         return ""
     turned = reversals(findings.checks.sensitivity)
@@ -111,7 +119,7 @@ def sensitivity_sentence(findings: Findings) -> str:
 
 
 def posterior_lines(findings: Findings) -> list[str]:
-    """One for each model, for the first observed dataset that has any."""
+    """Return a line on each model's parameters, for the first dataset that has any."""
     table, lines = findings.checks.posteriors.table, []
     shown = table[table.observed.isin(table.observed[:1]) & table["mean"].notna()]
     for model, rows in shown.groupby("model", sort=False):

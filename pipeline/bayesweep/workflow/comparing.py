@@ -11,7 +11,7 @@ import pandas as pd
 from bayesweep.errors import InputError, suggest
 from bayesweep.inference.checks.recovery import CALIBRATION_COLUMNS, Recovery
 from bayesweep.inference.findings import Findings
-from bayesweep.inference.tables import join_notes
+from bayesweep.report.notes import join_notes, word
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -75,15 +75,15 @@ class Evidence:
         """How well the statistics tell the models apart. None without datasets of two models."""
         return self._findings.checks.recovery
 
-    @property
+    @cached_property
     def posteriors(self) -> pd.DataFrame:
         """A summary of each parameter. From statistics, only for the first 100 datasets."""
-        return self._findings.checks.posteriors.table
+        return join_notes(self._findings.checks.posteriors.table)
 
     def posterior(
         self, model: str, observed: str | int | None = None, draws: int = DRAWS
     ) -> "xr.DataTree":
-        """Equally weighted draws of a model's parameters, as ArviZ expects them.
+        """Return equally weighted draws of a model's parameters, as ArviZ expects them.
 
         `observed` names the dataset, if there are several. The draws repeat stored rows: the
         attribute `effective_draws` says how many independent ones they are worth.
@@ -96,9 +96,11 @@ class Evidence:
         name = observed_named(self._findings, observed)
         if not (weighted := found.of(name, model)):
             own = (c.by_model.get(model) for c in self._findings.comparisons if c.observed == name)
-            notes = [n for each in own if each and each.estimate.is_bound for n in each.notes]
-            notes += found.faults(name, model)
-            why = notes[-1] if notes else "no parameter varies, or it has too few datasets"
+            reasons = [note for each in own if each for note in each.reasons]
+            reasons += found.reasons(name, model)
+            why = (
+                word(reasons[-1]) if reasons else "no parameter varies, or it has too few datasets"
+            )
             raise InputError(f"there is no posterior of {model} for {name!r}: {why}")
         return weighted.tree(draws)
 
@@ -117,12 +119,14 @@ class Evidence:
 
 
 def findings_of(evidence: Evidence) -> Findings:
+    """Return the findings behind what `run.compare()` gave, and refuse anything else."""
     if not isinstance(evidence, Evidence):
         raise InputError(f"give what `run.compare()` returns, not a {type(evidence).__name__}")
     return evidence._findings  # noqa: SLF001
 
 
 def observed_named(findings: Findings, given: str | int | None) -> str:
+    """Return the name of the observed dataset that is meant, or raise an InputError."""
     names = [each.name for each in findings.request.observed]
     if given is None and len(names) != 1:
         many = f"name one of the {len(names):,} datasets" if names else "nothing was observed"
@@ -133,7 +137,7 @@ def observed_named(findings: Findings, given: str | int | None) -> str:
 
 
 def posterior_draws(evidence: Evidence) -> "xr.DataTree":
-    """A node for each model, as `posterior` gives it, with the observed datasets side by side."""
+    """Return a node for each model, as `posterior` gives it, with the datasets side by side."""
     import xarray as xr
 
     found, nodes = findings_of(evidence).checks.posteriors, {}
@@ -152,7 +156,7 @@ def posterior_draws(evidence: Evidence) -> "xr.DataTree":
 
 
 def tables_of(evidence: Evidence) -> dict[str, pd.DataFrame]:
-    """Every result, by the name of its file. None is left out, so none outlives its comparison."""
+    """Return every result by the name of its file, even if empty, so that no old file stays."""
     names = "bayes_factors likelihoods overall model_probabilities fit sensitivity posteriors"
     names += " group log_evidence"
     tables = {name: getattr(evidence, name) for name in names.split()}

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesweep.inference.checks.classifier import trained
+from bayesweep.estimates.weights import effective_size
+from bayesweep.inference.checks.classifier import train_classifier
+from bayesweep.inference.checks.settings import BINS, FEWEST_ROWS, MOST_ROWS
 from bayesweep.inference.context import MAX_STATISTICS, AnalysisContext
 from bayesweep.inference.estimators.joint import contenders
 from bayesweep.inference.prior_rows import EVERY_DESIGN
 
-BINS = 10  # tenths of the predicted probability, as is usual
-FEWEST_ROWS, MOST_ROWS = 40, 25_000  # of each model: in all, and to train on
 CALIBRATION_COLUMNS = ["model", "predicted", "actual", "datasets"]
 
 
@@ -28,7 +28,10 @@ class Recovery:
 
 
 def find_recovery(context: AnalysisContext) -> Recovery | None:
-    """On the joint statistics that were observed, or all if none was. Designs are pooled."""
+    """Train a classifier on half of the models' datasets, and judge it on the rest.
+
+    It uses the joint statistics that were observed, or all if none was. Designs are pooled.
+    """
     statistics, models = contenders(context)
     observed = context.request.observed
     statistics = [s for s in statistics if any(s in each.values for each in observed)] or statistics
@@ -50,7 +53,7 @@ def find_recovery(context: AnalysisContext) -> Recovery | None:
             part.append((values[:, chosen], own[chosen] * own.sum() / own[chosen].sum()))
     if len(samples) < 2:
         return None
-    classify, weights = trained(seen), [own for _, own in unseen]
+    classify, weights = train_classifier(seen), [own for _, own in unseen]
     guesses = [classify(values) for values, _ in unseen]
     confusion = _confusion(list(samples), guesses, weights)
     calibration = _calibration(list(samples), guesses, weights)
@@ -71,7 +74,7 @@ def _confusion(
 def _calibration(
     models: list[str], guesses: list[np.ndarray], weights: list[np.ndarray]
 ) -> pd.DataFrame:
-    """Of the datasets given about the same probability of a model, the share that it simulated."""
+    """Return each model's true share of the datasets given about the same probability of it."""
     truth = np.repeat(np.arange(len(models)), [len(each) for each in weights])
     weight, rows = np.concatenate(weights), []
     for position, predicted in enumerate(np.hstack(guesses)):
@@ -81,5 +84,6 @@ def _calibration(
             *(np.bincount(bins, t) for t in terms), strict=True
         ):
             if squares:
-                rows.append((models[position], claimed / total, actual / total, total**2 / squares))
+                datasets = effective_size(total, squares)
+                rows.append((models[position], claimed / total, actual / total, datasets))
     return pd.DataFrame(rows, columns=CALIBRATION_COLUMNS)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesweep.estimates.intervals import ratio
+from bayesweep.inference.checks.settings import MOST_OBSERVED, PARTS
 from bayesweep.inference.comparison import Comparison
 from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.counts.histogram import Histogram, cuts_for
@@ -18,16 +19,15 @@ from bayesweep.inference.graph import Span, add_by_key, fold
 from bayesweep.inference.prior_rows import EVERY_DESIGN, Design, PriorRows
 from bayesweep.study.priors import Prior
 
-PARTS = 5  # of equal prior probability; more would leave each too few rows
 COLUMNS = ["observed", "statistic", "model", "against", "parameter", "start", "middle", "stop"]
 COLUMNS += ["bayes_factor", "low", "high"]
-MOST_OBSERVED = 5  # the first so many; each adds a table that someone must read
 
 Part = tuple[str, float, float, float]  # a parameter; its least, median and greatest value
 Asked = Mapping[Design, tuple[Cuts, Cuts]]  # where to cut each statistic, and its observed values
 
 
 def sensitivity_table(context: AnalysisContext) -> pd.DataFrame:
+    """Return each single-statistic factor with one parameter held to each part of its prior."""
     request, counts = context.request, context.counts
     early = {dataset.name for dataset in request.observed[:MOST_OBSERVED]}
     groups: dict[tuple[str, Design, str], list[Comparison]] = defaultdict(list)
@@ -44,9 +44,9 @@ def sensitivity_table(context: AnalysisContext) -> pd.DataFrame:
         cuts[name] = cuts_for(met[0].histogram.shape, [x for m in met for x in m.target.limits])
         values[name] = np.unique([each.neighbours.observed for each in met])
     parts = {model: _parts_of(model, context) for model in asked}
-    jobs = {model: (context.models[model], asked[model], parts[model]) for model in asked}
+    inputs = {model: (context.models[model], asked[model], parts[model]) for model in asked}
     found = context.compute(
-        {m: fold(_count, _merged, job, job[0].spans) for m, job in jobs.items()}
+        {m: fold(_count, _merge, arguments, arguments[0].spans) for m, arguments in inputs.items()}
     )
 
     rows: list[tuple] = []
@@ -71,7 +71,7 @@ def sensitivity_table(context: AnalysisContext) -> pd.DataFrame:
 
 
 def reversals(table: pd.DataFrame) -> pd.DataFrame:
-    """Factors that clearly point each way within one parameter's range, the widest swing first.
+    """Return the factors that clearly point each way within a parameter's range, widest first.
 
     Columns ending in `_for` describe the part most for `model`, and `_against` the least.
     """
@@ -95,7 +95,7 @@ def _parts_of(model: str, context: AnalysisContext) -> list[Part]:
 
 
 def _split_draws(values: np.ndarray, weights: np.ndarray) -> list[tuple[float, float, float]]:
-    """For a parameter whose distribution is known only from its draws."""
+    """Return the parts of a parameter whose distribution is known only from its draws."""
     shares = np.arange(1, PARTS + 1) / PARTS
     stops = np.unique(np.quantile(values, shares, weights=weights, method="inverted_cdf"))
     which = np.searchsorted(stops, values).clip(max=len(stops) - 1)
@@ -107,6 +107,7 @@ def _split_draws(values: np.ndarray, weights: np.ndarray) -> list[tuple[float, f
 
 
 def _split(prior: Prior) -> list[tuple[float, float, float]]:
+    """Return the least, median and greatest value of each part of a prior."""
     quantiles = prior.quantile(np.arange(1, 2 * PARTS) / (2 * PARTS) - 1e-12).astype(float)
     is_plain = prior.kind in ("uniform", "loguniform")  # which spares loading scipy.stats
     given = prior.arguments
@@ -126,10 +127,10 @@ def _split(prior: Prior) -> list[tuple[float, float, float]]:
     return parts
 
 
-def _count(job: tuple[PriorRows, Asked, list[Part]], span: Span) -> tuple[dict, dict]:
-    usable, asked, parts = job
+def _count(arguments: tuple[PriorRows, Asked, list[Part]], span: Span) -> tuple[dict, dict]:
+    prior_rows, asked, parts = arguments
     tallies, nearby = {}, {}
-    for design, rows in usable.by_design(span, asked):
+    for design, rows in prior_rows.by_design(span, asked):
         cuts, observed = asked[design]
         for part in parts:
             name, start, _, stop = part
@@ -141,5 +142,5 @@ def _count(job: tuple[PriorRows, Asked, list[Part]], span: Span) -> tuple[dict, 
     return tallies, nearby
 
 
-def _merged(first: tuple[dict, dict], second: tuple[dict, dict]) -> tuple[dict, dict]:
+def _merge(first: tuple[dict, dict], second: tuple[dict, dict]) -> tuple[dict, dict]:
     return add_by_key(first[0], second[0]), add_by_key(first[1], second[1])

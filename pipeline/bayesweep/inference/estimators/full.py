@@ -6,8 +6,8 @@ This is importance sampling squared (Tran, Scharth, Pitt and Kohn 2013, arXiv:13
 from collections.abc import Iterator, Sequence
 
 from bayesweep.adaptive.protocol import FitResult
-from bayesweep.adaptive.trialwise.evidence import Problem
-from bayesweep.estimates.intervals import UNKNOWN, ZERO, Estimate
+from bayesweep.estimates.intervals import UNKNOWN
+from bayesweep.estimates.notes import Code, Note, as_caveats
 from bayesweep.inference.adaptive_fits import trialwise_fits
 from bayesweep.inference.comparison import Comparison, Likelihood, Weighs
 from bayesweep.inference.context import AnalysisContext
@@ -16,27 +16,9 @@ from bayesweep.store.adaptive import AdaptiveModel
 TITLE = "Factor of all trials"
 WEIGHS = Weighs.TRIALS
 
-_ADVICE = {
-    Problem.PILOT: "the rounds of {model} have not yet reached its posterior: raise `adaptive`",
-    Problem.HEAVY_TAIL: "a few rows of {model} hold most of its weight: raise `adaptive`",
-    Problem.DISAGREEMENT: "the rounds of {model} disagree on its evidence: raise `adaptive`",
-    Problem.TOO_NOISY: "the simulated likelihood of {model} is too noisy: give it a `likelihood`, "
-    "a lapse rate or a coarser `resolution`",
-    Problem.ALL_ZERO: "{model} never gave the response of {observed} at their trial {trial}: give "
-    "the model a lapse rate, so that every response has some chance",
-    Problem.IMPOSSIBLE: "{model} cannot give the responses of {observed} up to their trial "
-    "{trial}, so its evidence is exactly zero",
-    Problem.TOO_MANY_FAILED: "too many rows of {model} failed: mend it, and use --retry-failed",
-    Problem.BEYOND_PRIOR: "the posterior of {model} lies far out in a prior's tail: widen it",
-    Problem.UNDERFLOW: "the `likelihood` of {model} underflows to zero on a trial of {observed}: "
-    "return its log from a method `log_likelihood`",
-    Problem.BIASED: "the unscored trials tell more of the hidden state of {model} than its copies "
-    "can follow: raise `adaptive`, or make a lasting trait a parameter",
-}
-_WITHOUT_A_MATCH = {Problem.IMPOSSIBLE: ZERO, Problem.ALL_ZERO: UNKNOWN._replace(is_unmatched=True)}
-
 
 def method(comparisons: Sequence[Comparison]) -> str:
+    """Return how the evidence in all trials was estimated, for the report's methods."""
     return (
         "Each model's evidence in all of a participant's trials was estimated by adaptive "
         "importance sampling of its parameters (Tran et al. 2013). Where a model's likelihood was "
@@ -46,6 +28,7 @@ def method(comparisons: Sequence[Comparison]) -> str:
 
 
 def estimate(context: AnalysisContext) -> Iterator[Comparison]:
+    """Yield a comparison of the trialwise models for each participant."""
     models, results = context.request.selected_trialwise, context.once(trialwise_fits)
     for dataset in context.request.observed if models else ():
         by_model = {
@@ -55,26 +38,20 @@ def estimate(context: AnalysisContext) -> Iterator[Comparison]:
         first = next(iter(models.values()))
         kind = "density" if first.resolutions else "probability"
         label = ", ".join(first.responses)
-        yield Comparison(
-            dataset.name, label, "full", kind, by_model, dataset.cautions, is_log_evidence=True
-        )
+        notes = as_caveats(dataset.cautions)
+        yield Comparison(dataset.name, label, "full", kind, by_model, notes, is_log_evidence=True)
 
 
 def _likelihood(model: AdaptiveModel, observed: str, result: FitResult) -> Likelihood:
-    found, caveats = result.evidence, []
     pending, done, failed = result.status.counts(model.rows)
+    caveats = []
     if pending:
-        caveats.append(f"unfinished run: some adaptive rows of {model.name} are pending")
+        caveats.append(Note.caveat(Code.PENDING_ADAPTIVE_ROWS, model=model.name))
     if failed:
-        caveats.append(f"failed rows of {model.name} widen the interval")
+        caveats.append(Note.caveat(Code.FAILED_ADAPTIVE_ROWS, model=model.name))
     if done and result.status.checked_code is None:
-        caveats.append("an earlier release weighed these trials: run again to have them checked")
-    estimate, notes = UNKNOWN, []
-    if found.problem is None:
-        estimate = Estimate.from_logs(*found[:3], datasets=found.effective_rows)
-    elif done or failed:
-        estimate = Estimate.from_logs(*found[:3])  # at most a lower bound
-        estimate = _WITHOUT_A_MATCH.get(found.problem, estimate)
-        advice = _ADVICE[found.problem]
-        notes.append(advice.format(model=model.name, observed=observed, trial=result.lost_at + 1))
-    return Likelihood(estimate, tuple(notes), draws=model.keys[observed], caveats=tuple(caveats))
+        caveats.append(Note.caveat(Code.UNCHECKED))
+    found = result.evidence if done or failed else UNKNOWN
+    if found.reason:
+        found = found._replace(reason=found.reason.with_values(model=model.name, observed=observed))
+    return Likelihood(found, tuple(caveats), draws=model.keys[observed])

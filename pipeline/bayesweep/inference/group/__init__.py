@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from bayesweep.inference.comparison import APPROXIMATE, Comparison
+from bayesweep.estimates.notes import Code, Note
+from bayesweep.inference.comparison import Comparison
 from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.graph import Opaque
 from bayesweep.inference.group.errors import EvidenceMatrix
 from bayesweep.inference.group.selection import Selection, select
-from bayesweep.inference.overall import MOST_CAVEATS, across_datasets
+from bayesweep.inference.overall import across_datasets, inherited_notes
 from bayesweep.inference.tables import table_of
 from bayesweep.inference.verdicts import CLEAR
 
@@ -24,6 +25,7 @@ NAMES = ["group", "statistic", "estimator", "model"]
 
 
 def group_table(comparisons: Iterable[Comparison], context: AnalysisContext) -> pd.DataFrame:
+    """Return each model's frequency and exceedance, among everyone and within each group."""
     label_of = {dataset.name: dataset.group for dataset in context.request.observed}
     series = [each for each in across_datasets(comparisons) if len(each[0].by_model) > 1]
     labels = [np.array([label_of[each.observed] for each in own], object) for own in series]
@@ -38,11 +40,13 @@ def group_table(comparisons: Iterable[Comparison], context: AnalysisContext) -> 
             series.append([_without(each, names) for each in own])
             groups.append({})
             left_out.append(names)
-    jobs = (
+    inputs = (
         Opaque((EvidenceMatrix.of(own), [*each.values()]))
         for own, each in zip(series, groups, strict=True)
     )
-    found = context.compute({k: dask.delayed(_select)(job) for k, job in enumerate(jobs)})
+    found = context.compute(
+        {k: dask.delayed(_select)(arguments) for k, arguments in enumerate(inputs)}
+    )
     rows = [
         row for k, own in enumerate(series) for row in _rows(own, groups[k], left_out[k], *found[k])
     ]
@@ -52,7 +56,7 @@ def group_table(comparisons: Iterable[Comparison], context: AnalysisContext) -> 
 
 
 def _unmatched(series: list[Comparison]) -> tuple[str, ...]:
-    """The models that never gave the data of more participants than they are best for.
+    """Return the models that never gave the data of more participants than they are best for.
 
     Such evidence has no upper limit, so it leaves every interval open while the model is included.
     """
@@ -61,7 +65,7 @@ def _unmatched(series: list[Comparison]) -> tuple[str, ...]:
     return tuple(
         model
         for model, won in zip(series[0].by_model, wins, strict=True)
-        if sum(each.by_model[model].estimate.is_unmatched for each in series) > won
+        if sum(each.by_model[model].estimate.has_reason(Code.ALL_ZERO) for each in series) > won
     )
 
 
@@ -70,8 +74,8 @@ def _without(comparison: Comparison, models: tuple[str, ...]) -> Comparison:
     return replace(comparison, by_model=kept)
 
 
-def _select(job: Opaque) -> tuple[list[Selection], np.ndarray]:
-    return select(*job.value)
+def _select(arguments: Opaque) -> tuple[list[Selection], np.ndarray]:
+    return select(*arguments.value)
 
 
 def _rows(
@@ -81,7 +85,7 @@ def _rows(
     found: list[Selection],
     same: np.ndarray,
 ) -> Iterator[tuple[Comparison, tuple]]:
-    route = max(series, key=lambda each: each.is_approximate)
+    example = max(series, key=lambda each: each.is_approximate)
     members = [(f"{EVERYONE}, without {', '.join(left_out)}" if left_out else EVERYONE, series)]
     for label, places in groups.items():
         members.append(
@@ -91,28 +95,28 @@ def _rows(
         notes = _notes(own)
         for k, model in enumerate(series[0].by_model):
             results = np.array([*(each[:, k] for each in selection), same])
-            names = label, route.statistic, route.estimator, model
-            yield route, (*names, *results[:, 0], *results[:, 1:].flat, len(own), notes, left_out)
+            names = label, example.statistic, example.estimator, model
+            yield example, (*names, *results[:, 0], *results[:, 1:].flat, len(own), notes, left_out)
 
 
-def _notes(series: list[Comparison]) -> tuple[str, ...]:
-    notes = []
+def _notes(series: list[Comparison]) -> tuple[Note, ...]:
+    notes = inherited_notes([side for each in series for side in each.by_model.values()])
     if bounds := sum(any(side.estimate.is_bound for side in c.by_model.values()) for c in series):
-        notes.append(f"only a bound, or no estimate, for {bounds:,} of the datasets")
-    notes += [APPROXIMATE] * any(each.is_approximate for each in series)
-    caveats = (note for c in series for side in c.by_model.values() for note in side.caveats)
-    return *notes, *list(dict.fromkeys(caveats))[:MOST_CAVEATS]
+        notes.insert(0, Note.remark(Code.SOME_EVIDENCE_BOUNDED, count=bounds))
+    return tuple(notes)
 
 
-def individually(series: list[Comparison], weight_of: Callable[[str], float]) -> pd.DataFrame:
-    """Each dataset's probabilities of the models, with its bounds placed as in the group result."""
+def individual_probabilities(
+    series: list[Comparison], weight_of: Callable[[str], float]
+) -> pd.DataFrame:
+    """Return each dataset's model probabilities, with bounds placed as in the group result."""
     names, models = [each.observed for each in series], list(series[0].by_model)
     logs = EvidenceMatrix.of(series).evidence + np.log([weight_of(model) for model in models])
     return pd.DataFrame(softmax(logs, axis=1), names, models)
 
 
 def deciders(series: list[Comparison]) -> list[str]:
-    """The datasets without any one of which the sum would put another model first."""
+    """Return the datasets without any one of which the sum would put another model first."""
     evidence = EvidenceMatrix.of(series).evidence
     total = evidence.sum(axis=0)
     second, first = np.sort(total)[-2:]

@@ -12,15 +12,12 @@ from scipy.special import expit
 
 from bayesweep.estimates.intervals import TAIL, Z
 from bayesweep.inference.group.errors import EvidenceMatrix
+from bayesweep.inference.group.settings import LARGE_GROUP, PARTS, RERUN_PARTICLES
 from bayesweep.inference.group.simplex import Density, FrequencySample, posterior
-
-PARTICLES = 1024  # of a rerun; their own error, of up to 0.03, is added to its end of an interval
-LARGE = 500  # participants, beyond which a rerun makes do with half as many particles
-PARTS = 8  # of the way between two extremes; a probability of equality peaks in between
 
 
 class Selection(NamedTuple):
-    """Each is shaped (3, model): the result, and the ends of its 95% interval."""
+    """One group's results. Each is shaped (3, model): the value, and its 95% interval."""
 
     frequency: np.ndarray  # a credible interval, widened by the Monte Carlo error
     exceedance: np.ndarray
@@ -29,18 +26,18 @@ class Selection(NamedTuple):
 
 
 def select(matrix: EvidenceMatrix, groups: list[np.ndarray]) -> tuple[list[Selection], np.ndarray]:
-    """For everyone and then each group; and the probability that the groups share frequencies.
+    """Return the results of everyone and of each group, and the probability that groups agree.
 
     Groups list their participants, and there are none, or else they hold everyone once.
     """
     rng = np.random.default_rng(0)
-    cohorts = [matrix, *(matrix[each] for each in groups)]
-    posteriors = [posterior(each.evidence, rng) for each in cohorts]
-    size = PARTICLES // 2 if len(matrix.evidence) > LARGE else PARTICLES
-    starts = [each.resampled(rng, size) for each in posteriors]
-    extremes = [list(_extremes(*each)) for each in zip(cohorts, starts, strict=True)]
+    matrices = [matrix, *(matrix[each] for each in groups)]
+    posteriors = [posterior(each.evidence, rng) for each in matrices]
+    size = RERUN_PARTICLES // 2 if len(matrix.evidence) > LARGE_GROUP else RERUN_PARTICLES
+    starts = [each.resample(rng, size) for each in posteriors]
+    extremes = [list(_extremes(*each)) for each in zip(matrices, starts, strict=True)]
     moved = [
-        [start.towards(Density.given(each), rng) for each in own]
+        [start.temper_towards(Density.given(each), rng) for each in own]
         for start, own in zip(starts, extremes, strict=True)
     ]
     selections = list(map(_selection, posteriors, moved))
@@ -53,8 +50,8 @@ def select(matrix: EvidenceMatrix, groups: list[np.ndarray]) -> tuple[list[Selec
     ) -> list[FrequencySample]:
         parts = zip(starts[1:], groups, strict=True)
         return [
-            everyone or starts[0].towards(Density.given(evidence), rng),
-            *(start.towards(Density.given(evidence[rows]), rng) for start, rows in parts),
+            everyone or starts[0].temper_towards(Density.given(evidence), rng),
+            *(start.temper_towards(Density.given(evidence[rows]), rng) for start, rows in parts),
         ]
 
     reruns = [
@@ -65,6 +62,7 @@ def select(matrix: EvidenceMatrix, groups: list[np.ndarray]) -> tuple[list[Selec
 
 
 def _selection(found: FrequencySample, others: list[FrequencySample]) -> Selection:
+    """Return a posterior's results, with intervals that span those of its reruns."""
     models = len(found.points)
     exceedance = _exceedance(found)
     reruns = np.array([_exceedance(each) for each in (found, *others)]).clip(0, 1)
@@ -87,7 +85,7 @@ def _selection(found: FrequencySample, others: list[FrequencySample]) -> Selecti
 
 
 def _extremes(matrix: EvidenceMatrix, start: FrequencySample) -> Iterator[np.ndarray]:
-    """The evidence at its best and worst for each model, and for the risk."""
+    """Yield the evidence at its best and worst for each model, and for the risk."""
     if not (matrix.chance.any() or matrix.unknown.any()):
         return
     points, models = start.points, len(start.points)
@@ -116,7 +114,7 @@ def _extremes_of_sameness(
 
 
 def _across(matrix: EvidenceMatrix, effects: np.ndarray) -> Iterator[np.ndarray]:
-    """From one extreme of a result to the other. Participants with a bound cross one by one."""
+    """Yield evidence from one extreme of a result to the other. Bounds cross one by one."""
     lowest, highest = matrix.worst(-effects), matrix.worst(effects)
     has_bound = matrix.is_bound.any(axis=1)
     turn = has_bound.cumsum() / max(has_bound.sum(), 1)
@@ -125,7 +123,7 @@ def _across(matrix: EvidenceMatrix, effects: np.ndarray) -> Iterator[np.ndarray]
 
 
 def _same(reruns: list[list[FrequencySample]]) -> np.ndarray:
-    """All together against the product of the groups, at even odds (Rigoux et al. 2014)."""
+    """Return the probability that groups share frequencies, at even odds (Rigoux et al. 2014)."""
     odds = np.array(
         [everyone.log_marginal - sum(g.log_marginal for g in rest) for everyone, *rest in reruns]
     )
@@ -146,7 +144,7 @@ def _credible(found: FrequencySample) -> np.ndarray:
 
 
 def _log_odds_of_equal(found: FrequencySample) -> float:
-    """That all frequencies are equal, against the uniform prior."""
+    """Return the log odds that all frequencies are equal, against the uniform prior."""
     equal = np.full((len(found.points), 1), 1 / len(found.points))
     prior = Density.given(found.density.rows[:0]).constant
     return found.density.log(equal)[0] - prior - found.log_marginal

@@ -4,22 +4,27 @@ from functools import cached_property
 
 import pandas as pd
 
+from bayesweep.estimates.notes import Note
 from bayesweep.estimates.weighted_draws import WeightedDraws
 from bayesweep.inference.adaptive_fits import Summaries, joint_fits, posterior_of, trialwise_fits
 from bayesweep.inference.context import AnalysisContext
-from bayesweep.inference.posteriors.prior_rows import MOST_OBSERVED, first_fitted, fitted
+from bayesweep.inference.posteriors.prior_rows import first_posteriors, fit_posteriors
+from bayesweep.inference.posteriors.settings import MOST_OBSERVED
 
 COLUMNS = ["observed", "model", "parameter", "mean", "sd", "low", "median", "high", "prior_sd"]
-COLUMNS += ["datasets", "coverage", "note"]
+COLUMNS += ["datasets", "coverage", "notes"]
 
 
 class Posteriors:
+    """The posterior of each model for each observed dataset."""
+
     def __init__(self, context: AnalysisContext) -> None:
         self._context, self._adaptive = context, context.request.selected_trialwise
         self.models = list({**context.models, **self._adaptive})
 
     @cached_property
     def table(self) -> pd.DataFrame:
+        """A summary of each parameter, for each observed dataset and model."""
         found = {key: list(each.summaries()) for key, each in self._from_prior.items()}
         for name, fits in self._fits.items():
             found |= {(name, model): fit.parameters for model, fit in fits.items()}
@@ -28,25 +33,28 @@ class Posteriors:
         return pd.DataFrame(rows, columns=COLUMNS)
 
     def of(self, observed: str, model: str) -> WeightedDraws | None:
-        """None where nothing varies, or the draws cannot be trusted."""
+        """Return a posterior, or None where nothing varies or the draws cannot be trusted."""
         if fit := self._fits.get(observed, {}).get(model):
             return posterior_of(self._context, fit)
         draws = self._from_prior_rows(observed, model)
-        return draws if draws and not draws.faults else None
+        return draws if draws and not draws.reasons else None
 
-    def faults(self, observed: str, model: str) -> tuple[str, ...]:
+    def reasons(self, observed: str, model: str) -> tuple[Note, ...]:
         """Return why a posterior from the prior's rows is withheld, if it is."""
         draws = None if model in self._adaptive else self._from_prior_rows(observed, model)
-        return draws.faults if draws else ()
+        return draws.reasons if draws else ()
 
     def _from_prior_rows(self, observed: str, model: str) -> WeightedDraws | None:
         if later := [
             o for o in self._context.request.observed[MOST_OBSERVED:] if o.name == observed
         ]:
-            return next((f.draws for f in fitted(self._context, [model], later).values()), None)
+            return next(
+                (f.draws for f in fit_posteriors(self._context, [model], later).values()), None
+            )
         return self._from_prior.get((observed, model))
 
     def of_all_models(self, observed: str) -> dict[str, WeightedDraws]:
+        """Return the posteriors that one observed dataset has, by model."""
         return {model: draws for model in self.models if (draws := self.of(observed, model))}
 
     @property
@@ -56,5 +64,5 @@ class Posteriors:
 
     @cached_property
     def _from_prior(self) -> dict[tuple[str, str], WeightedDraws]:
-        found = self._context.once(first_fitted)
+        found = self._context.once(first_posteriors)
         return {key: each.draws for key, each in found.items() if key[1] not in self._adaptive}

@@ -6,20 +6,25 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from bayesweep.inference.posteriors.settings import FEW_VALUES
 from bayesweep.study.joint_prior import JointPrior
 from bayesweep.study.priors import DIRICHLET, Prior
 
 EDGE = 1e-12  # of probability, so that scores stay finite
-FEW_VALUES = 20  # a parameter with no more keeps the values that its rows have
 KNOTS = ndtr(np.linspace(-3.5, 3.5, 29))
 
 
 class Scored(NamedTuple):
+    """One parameter's values as normal scores, and the way back."""
+
     scores: np.ndarray  # (row, column)
     restore: Callable[[np.ndarray], np.ndarray] | None  # None if it is not to be adjusted
 
 
-def scored(values: np.ndarray, prior: Prior | None, is_words: bool, is_constrained: bool) -> Scored:
+def to_scores(
+    values: np.ndarray, prior: Prior | None, is_words: bool, is_constrained: bool
+) -> Scored:
+    """Return a parameter's scores: by its continuous prior, by rank, or a column for each word."""
     if prior and not prior.discrete:
         scores = ndtri(prior.distribution().cdf(values).clip(EDGE, 1 - EDGE))
         mean, sd = (scores.mean(), scores.std() or 1) if is_constrained else (0, 1)
@@ -44,7 +49,7 @@ def scored(values: np.ndarray, prior: Prior | None, is_words: bool, is_constrain
 def within_prior(
     draws: dict[str, np.ndarray], joint: JointPrior
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """Adjusted draws with their shares summing to 1 again, and which of them the prior allows."""
+    """Return adjusted draws whose shares sum to 1 again, and which of them the prior allows."""
     draws, is_possible = dict(draws), np.ones(len(next(iter(draws.values()))), bool)
     for name in (name for name, prior in joint.written.items() if prior.kind == DIRICHLET):
         total = sum(draws[column] for column in joint.columns_of(name))

@@ -9,33 +9,39 @@ from functools import cache
 import numpy as np
 
 from bayesweep.data.observed import Observed
-from bayesweep.estimates.intervals import UNKNOWN, Estimate, Totals
-from bayesweep.inference.comparison import APPROXIMATE, Comparison, Likelihood, Weighs
+from bayesweep.estimates.intervals import Estimate, Totals
+from bayesweep.estimates.notes import Code, Note, as_caveats
+from bayesweep.inference.comparison import Comparison, Likelihood, Weighs
 from bayesweep.inference.context import MAX_STATISTICS, AnalysisContext
 from bayesweep.inference.counts.targets import FEW
 from bayesweep.inference.estimators import density
-from bayesweep.inference.estimators.joint.clouds import Contest, sampled, within
-from bayesweep.inference.estimators.joint.pair import UNBOUNDED, LogRatio, Pair
+from bayesweep.inference.estimators.joint.datasets import (
+    Classification,
+    datasets_within,
+    sample_datasets,
+)
+from bayesweep.inference.estimators.joint.pair import UNBOUNDED, Pair, invert, leaning
+from bayesweep.inference.estimators.joint.settings import (
+    FEWEST_POOLED,
+    MOST_REFINED,
+    ROWS_IN_ALL,
+    ROWS_IN_EACH,
+    SMALL_PART,
+)
 from bayesweep.inference.isolation import isolations
 from bayesweep.inference.prior_rows import Design
 
 TITLE = "Joint (approximate)"
 WEIGHS = Weighs.STATISTICS
 
-OUTSIDE = "together, the observed values lie outside every model's datasets"
-TOO_FEW = "too few datasets give all these statistics"
-SMALL_PART = 0.5  # of the store; a sample of more leaves little to gain
-MOST_REFINED = 10  # factors in all, as each costs a pass over the store
-FEWEST_POOLED = 5  # designs; fewer do not show how much designs differ
-# Many observed datasets share this many rows in their widest windows, which bounds the time.
-ROWS_IN_ALL, ROWS_IN_EACH = 3_000_000, 5000
-EVEN = LogRatio(0.0, 0.0, 0.0, 0.0, math.inf)  # a model against itself
+EVEN = Estimate(1.0, 1.0, 1.0, math.inf)  # a model against itself
 
-Positions = tuple[int, int]  # of two models in a contest
+Positions = tuple[int, int]  # of two models in a Classification
 Point = tuple[np.ndarray, np.ndarray]  # observed values, and the windows that match them
 
 
 def method(comparisons: Sequence[Comparison]) -> str:
+    """Return how the joint factors were estimated, for the report's methods."""
     if not any(each.is_approximate for each in comparisons):
         return "Joint factors weigh the statistics that they list together."
     return (
@@ -45,24 +51,24 @@ def method(comparisons: Sequence[Comparison]) -> str:
 
 
 def estimate(context: AnalysisContext) -> list[Comparison]:
-    """Their likelihoods are relative: each comparison's share an unknown factor."""
+    """Return a comparison for each observed dataset, whose likelihoods share an unknown factor."""
     if not context.request.joint:
         return []
     comparisons = []
-    entries: dict[Contest, list[tuple[Observed, Comparison]]] = defaultdict(list)
-    for dataset, statistics, models in _asked(context):
-        comparison, contest = _planned(context, dataset, statistics, models)
+    entries: dict[Classification, list[tuple[Observed, Comparison]]] = defaultdict(list)
+    for dataset, statistics, models in _requested(context):
+        comparison, task = _prepare(context, dataset, statistics, models)
         comparisons.append(comparison)
-        if contest:
-            entries[contest].append((dataset, comparison))
-    pairs = sum(len(own) * (len(contest.models) - 1) for contest, own in entries.items())
-    for contest, own in entries.items():
-        _answer(context, contest, own, max(ROWS_IN_ALL // pairs, ROWS_IN_EACH))
+        if task:
+            entries[task].append((dataset, comparison))
+    pairs = sum(len(own) * (len(task.models) - 1) for task, own in entries.items())
+    for task, own in entries.items():
+        _classify(context, task, own, max(ROWS_IN_ALL // pairs, ROWS_IN_EACH))
     return [replace(each, is_relative=True) for each in comparisons]
 
 
 def contenders(context: AnalysisContext) -> tuple[list[str], list[str]]:
-    """The statistics that may be weighed together, and the models that give them all."""
+    """Return the statistics that may be weighed together, and the models that give them all."""
     if not context.models:  # all are trialwise
         return [], []
     named = {m: u.statistics for m, u in context.models.items() if u.has_named_statistics}
@@ -75,17 +81,17 @@ def contenders(context: AnalysisContext) -> tuple[list[str], list[str]]:
     return statistics, [m for m in context.models if m not in named or wanted <= set(named[m])]
 
 
-def _asked(context: AnalysisContext) -> Iterator[tuple[Observed, list[str], list[str]]]:
+def _requested(context: AnalysisContext) -> Iterator[tuple[Observed, list[str], list[str]]]:
     statistics, models = contenders(context)
     for dataset in context.request.observed if len(models) > 1 else ():
         if observed := [name for name in statistics if name in dataset.values]:
             yield dataset, observed, models
 
 
-def _planned(
+def _prepare(
     context: AnalysisContext, dataset: Observed, statistics: list[str], models: list[str]
-) -> tuple[Comparison, Contest | None]:
-    """The comparison as far as single statistics settle it, and the contest for the rest."""
+) -> tuple[Comparison, Classification | None]:
+    """Return the comparison as far as single statistics settle it, and what is left to classify."""
     label = ", ".join(statistics)
     singles = [context.once(density.singles)[dataset.name, name] for name in statistics]
     singles = [each for each in singles if not each.is_constant_as_observed] or singles[:1]
@@ -93,26 +99,30 @@ def _planned(
         by_model = {model: singles[0].by_model[model] for model in models}
         return replace(singles[0], statistic=label, estimator="joint", by_model=by_model), None
     by_model = {model: _inherited([c.by_model[model] for c in singles]) for model in models}
-    comparison = Comparison(dataset.name, label, "joint", "density", by_model, dataset.cautions)
-    ready = [model for model, each in by_model.items() if not each.notes]
+    ready = [model for model, each in by_model.items() if not each.reasons]
     if len(singles) > MAX_STATISTICS:
-        _add_note(comparison, f"at most {MAX_STATISTICS} statistics can be weighed together")
-    if len(ready) < 2 or len(singles) > MAX_STATISTICS:
+        too_many, ready = Note.reason(Code.TOO_MANY_STATISTICS, most=MAX_STATISTICS), []
+        by_model = {m: replace(each, notes=(*each.notes, too_many)) for m, each in by_model.items()}
+    notes = as_caveats(dataset.cautions)
+    comparison = Comparison(dataset.name, label, "joint", "density", by_model, notes)
+    if len(ready) < 2:
         return comparison, None
     view = context.view([each.statistic for each in singles], dataset)
     steps = tuple(tuple(_step(each, model, ready) for each in singles) for model in ready)
-    return comparison, Contest(view, tuple(ready), steps)
+    return comparison, Classification(view, tuple(ready), steps)
 
 
 def _inherited(singles: list[Likelihood]) -> Likelihood:
-    """With notes only where a model cannot be compared at all, such as one without rows."""
+    """Return an unknown joint likelihood, with a reason if the model cannot be compared at all."""
     for each in singles:
         if each.target is None or each.target.kind == "impossible":
-            return Likelihood(notes=each.notes, caveats=each.caveats)
-    return Likelihood(design=singles[0].design, draws=singles[0].draws, caveats=singles[0].caveats)
+            return Likelihood(notes=each.notes)
+    return Likelihood(design=singles[0].design, draws=singles[0].draws, notes=singles[0].caveats)
 
 
 def _step(single: Comparison, model: str, models: list[str]) -> float:
+    """Return the lattice step to spread a model's values over, or 0 if all models step alike."""
+
     def width(name: str) -> float:
         target = single.by_model[name].target
         is_lattice = target and target.kind == "density"
@@ -122,143 +132,146 @@ def _step(single: Comparison, model: str, models: list[str]) -> float:
     return float(f"{width(model):.6g}") if max(widths) > 1.01 * min(widths) else 0.0
 
 
-def _answer(
+def _classify(
     context: AnalysisContext,
-    contest: Contest,
+    task: Classification,
     entries: list[tuple[Observed, Comparison]],
     most: int,
 ) -> None:
+    """Fill in the likelihoods of these comparisons, from fits of at most `most` datasets."""
     by_designs = defaultdict(list)
     for dataset, comparison in entries:
-        designs = tuple(comparison.by_model[model].design for model in contest.models)
+        designs = tuple(comparison.by_model[model].design for model in task.models)
         by_designs[designs].append((dataset, comparison))
-    pooled = _Source(context, contest, [*by_designs]) if len(by_designs) >= FEWEST_POOLED else None
+    pooled = (
+        _DesignPairs(context, task, [*by_designs]) if len(by_designs) >= FEWEST_POOLED else None
+    )
     for number, (designs, own) in enumerate(by_designs.items()):
-        alone, datasets = _Source(context, contest, [designs]), [dataset for dataset, _ in own]
+        alone, datasets = _DesignPairs(context, task, [designs]), [dataset for dataset, _ in own]
         fits = [
-            isolations(context, model, design, contest.view, datasets, len(by_designs))
-            for model, design in zip(contest.models, designs, strict=True)
+            isolations(context, model, design, task.view, datasets, len(by_designs))
+            for model, design in zip(task.models, designs, strict=True)
         ]
         for k, (dataset, comparison) in enumerate(own):
             found, is_pooled = _against_best(dataset, alone, pooled, number, most)
-            is_outside = sum(each.is_outside for each in found) == len(found) - 1
-            for m, model in enumerate(contest.models):
-                estimate, notes = _noted(context, contest, dataset, model, found[m])
+            is_outside = sum(each.has_reason(Code.OUTSIDE_ALL) for each in found) == len(found) - 1
+            for m, model in enumerate(task.models):
+                estimate, notes = _add_notes(context, task, dataset, model, found[m])
                 if all(fit[k].is_outside for fit in fits) or is_outside:
-                    estimate, notes = UNKNOWN, (OUTSIDE,)
+                    estimate, notes = Estimate.refused(Note.reason(Code.OUTSIDE_ALL)), ()
                 was = comparison.by_model[model]
                 comparison.by_model[model] = replace(
                     was,
                     estimate=estimate,
-                    notes=notes,
+                    notes=(*notes, *was.caveats),
                     p_value=fits[m][k].p_value,
                     draws=() if is_pooled else was.draws,
                 )
 
 
-class _Source:
-    """The datasets of some designs: for each, a design of every model in the contest."""
+class _DesignPairs:
+    """The datasets of some designs: for each, a design of every model that is classified."""
 
     def __init__(
-        self, context: AnalysisContext, contest: Contest, designs: list[tuple[Design, ...]]
+        self, context: AnalysisContext, task: Classification, designs: list[tuple[Design, ...]]
     ) -> None:
-        self.context, self.contest, self.designs = context, contest, designs
+        self.context, self.task, self.designs = context, task, designs
         self._pairs: dict[tuple[int, ...], Pair | None] = {}
 
-    def log_ratio(self, models: Positions, at: Point, design: int, most: int) -> LogRatio:
+    def ratio(self, models: Positions, at: Point, design: int, most: int) -> Estimate:
+        """Return the ratio of two models' likelihoods at a point, from their samples."""
         if models not in self._pairs:
             a, b = (
-                sampled(self.context, self.contest, m, [each[m] for each in self.designs])
+                sample_datasets(self.context, self.task, m, [each[m] for each in self.designs])
                 for m in models
             )
             self._pairs[models] = Pair(a, b) if a and b else None
         pair = self._pairs[models]
-        return pair.closer(at[0]).log_ratio(*at, design, most) if pair else UNBOUNDED
+        return pair.zoom(at[0]).ratio(*at, design, most) if pair else UNBOUNDED
 
-    def refined(self, models: Positions, at: Point, rough: LogRatio, most: int) -> LogRatio:
-        """Where the samples are a small part of the store, its nearest rows may say more."""
+    def refine(self, models: Positions, at: Point, rough: Estimate, most: int) -> Estimate:
+        """Return a better ratio from the store's nearest rows, where samples hold few of them."""
         designs = [(m, self.designs[0][m]) for m in models]
-        samples = (self.context.samples[self.contest.models[m], design] for m, design in designs)
+        samples = (self.context.samples[self.task.models[m], design] for m, design in designs)
         if not (pair := self._pairs[models]):
             return rough
         if min(shares := [len(each) / each.seen for each in samples]) > SMALL_PART:
             return rough
-        if not (clouds := within(self.context, self.contest, pair.region(*at, shares), designs)):
+        if not (
+            nearest := datasets_within(self.context, self.task, pair.region(*at, shares), designs)
+        ):
             return rough
-        fine = Pair(*clouds).closer(at[0]).log_ratio(*at, 0, most)
-        if math.isnan(rough.value):
+        fine = Pair(*nearest).zoom(at[0]).ratio(*at, 0, most)
+        if rough.is_bound:
             return rough if fine is UNBOUNDED else fine
-        is_no_better = fine.high - fine.low > rough.high - rough.low
+        is_no_better = fine.log_width > rough.log_width
         return rough if is_no_better and fine.low < rough.value < fine.high else fine
 
 
 def _against_best(
-    dataset: Observed, alone: _Source, pooled: _Source | None, design: int, most: int
-) -> tuple[list[LogRatio], bool]:
-    """Each model against the likeliest, so that factors agree; and whether designs were pooled."""
-    context, contest = alone.context, alone.contest
-    singles = [context.once(density.singles)[dataset.name, s] for s in contest.view.statistics]
-    point, windows = (
-        a[..., 0] for a in context.observed(contest.view, [dataset], contest.models[0])
-    )
+    dataset: Observed, alone: _DesignPairs, pooled: _DesignPairs | None, design: int, most: int
+) -> tuple[list[Estimate], bool]:
+    """Return each model's ratio to the likeliest, so that factors agree, and if any was pooled."""
+    context, task = alone.context, alone.task
+    singles = [context.once(density.singles)[dataset.name, s] for s in task.view.statistics]
+    point, windows = (a[..., 0] for a in context.observed(task.view, [dataset], task.models[0]))
     windows[[each.kind == "density" for each in singles]] = np.nan
 
     @cache
-    def between(first: int, second: int) -> tuple[LogRatio, bool]:
+    def between(first: int, second: int) -> tuple[Estimate, bool]:
         if first >= second:
             found, is_pooled = between(second, first) if first > second else (EVEN, False)
-            return found.inverse(), is_pooled
-        own = alone.log_ratio((first, second), at := (point, windows), 0, most)
+            return invert(found), is_pooled
+        own = alone.ratio((first, second), at := (point, windows), 0, most)
         if most >= ROWS_IN_ALL // MOST_REFINED:
-            own = alone.refined((first, second), at, own, most)
-        shared = pooled.log_ratio((first, second), at, design, most) if pooled else UNBOUNDED
+            own = alone.refine((first, second), at, own, most)
+        shared = pooled.ratio((first, second), at, design, most) if pooled else UNBOUNDED
         return (shared, True) if _improves(shared, own) else (own, False)
 
     def promise(position: int) -> float:
-        estimates = [each.by_model[contest.models[position]].estimate for each in singles]
+        estimates = [each.by_model[task.models[position]].estimate for each in singles]
         return sum(math.log(each.low + 1e-300) for each in estimates)
 
-    best, *others = sorted(range(len(contest.models)), key=promise, reverse=True)
+    best, *others = sorted(range(len(task.models)), key=promise, reverse=True)
     for other in others:
-        best = other if between(other, best)[0].leaning > 0 else best
-    found = [between(position, best) for position in range(len(contest.models))]
+        best = other if leaning(between(other, best)[0]) > 0 else best
+    found = [between(position, best) for position in range(len(task.models))]
     return [ratio for ratio, _ in found], any(is_pooled for _, is_pooled in found)
 
 
-def _improves(pooled: LogRatio, own: LogRatio) -> bool:
-    is_narrower = math.isnan(own.value) or pooled.high - pooled.low < own.high - own.low
+def _improves(pooled: Estimate, own: Estimate) -> bool:
+    is_narrower = own.is_bound or pooled.log_width < own.log_width
     return is_narrower and own.low <= pooled.value <= own.high
 
 
-def _noted(
-    context: AnalysisContext, contest: Contest, dataset: Observed, model: str, found: LogRatio
-) -> tuple[Estimate, tuple[str, ...]]:
-    if (found.low, found.high) == (-math.inf, math.inf):
-        return UNKNOWN, (OUTSIDE if found.is_outside else TOO_FEW,)
-    value, low, high = np.exp(np.clip(found[:3], -500, [500, 500, np.inf])).tolist()
-    estimate, notes = Estimate(value, low, high, found.datasets), []
-    singles = [context.once(density.singles)[dataset.name, s] for s in contest.view.statistics]
+def _add_notes(
+    context: AnalysisContext, task: Classification, dataset: Observed, model: str, found: Estimate
+) -> tuple[Estimate, tuple[Note, ...]]:
+    """Return a ratio with its notes, as a bound where a single statistic does not bear it out."""
+    if (found.low, found.high) == (0, math.inf):
+        code = Code.OUTSIDE_ALL if found.has_reason(Code.OUTSIDE_ALL) else Code.FEW_COMPLETE
+        return Estimate.refused(Note.reason(code)), ()
+    estimate, notes = found, [Note.remark(Code.APPROXIMATE)]
+    singles = [context.once(density.singles)[dataset.name, s] for s in task.view.statistics]
     bounded = {
         c.statistic: c.by_model[model] for c in singles if c.by_model[model].estimate.is_bound
     }
     # One statistic in a hundred looks unresolved by chance, though many datasets lie near it.
     if unmet := [name for name, each in bounded.items() if not each.estimate.is_unresolved]:
-        estimate = Estimate.at_most(high)  # nothing simulated bears the regression out
-        notes.append(f"too few datasets of {model} came near the observed {unmet[0]}")
-    elif estimate.is_bound:
-        estimate = Estimate.at_most(high)
-        notes.append(f"too few datasets of {model} resemble the observed values")
+        # Nothing simulated bears the regression out.
+        notes.append(Note.reason(Code.FEW_NEAR_STATISTIC, model=model, statistic=unmet[0]))
+        estimate = Estimate.at_most(found.high)._replace(reason=notes[-1])
+    elif found.is_bound:
+        notes.append(Note.reason(Code.FEW_ALIKE, model=model))
+        estimate = Estimate.at_most(found.high)._replace(reason=notes[-1])
     elif found.datasets < FEW:
-        notes.append(f"rests on about {round(found.datasets)} datasets of {model}")
+        notes.append(Note.remark(Code.FEW_DATASETS, model=model, count=round(found.datasets)))
     if bounded and not unmet:
-        notes.append(f"the draws of {model} do not resolve the shape of {next(iter(bounded))}")
+        notes.append(
+            Note.remark(Code.UNRESOLVED_STATISTIC, model=model, statistic=next(iter(bounded)))
+        )
     rows = context.samples[model, singles[0].by_model[model].design].rows
     totals = Totals.of(rows.weights, rows.failed)
     # Failed rows could all have been among the datasets that the estimate rests on.
     rise = totals.effective / min(max(found.datasets, 1), totals.effective**0.5)
-    return estimate.allowing_failures(totals, rise), (APPROXIMATE, *notes)
-
-
-def _add_note(comparison: Comparison, note: str) -> None:
-    for model, each in comparison.by_model.items():
-        comparison.by_model[model] = replace(each, notes=(*each.notes, note))
+    return estimate.allowing_failures(totals, rise), tuple(notes)

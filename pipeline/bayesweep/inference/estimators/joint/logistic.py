@@ -11,17 +11,19 @@ import numpy as np
 from scipy.special import expit
 
 from bayesweep.estimates.polynomials import quadratic
-
-# The precisions of normal priors on the intercept and the other terms. They keep a fit finite when
-# the models do not overlap, and are too weak to matter when they do.
-LOOSE, RIDGE = 1e-3, 0.05
-CLEAR = 3.3  # a z-score that chance gives once in a thousand tries
-LEADING = 8  # principal axes whose products are all terms; their number grows as the square
-MOST_ADDED = 10  # optional terms of each kind
+from bayesweep.inference.estimators.joint.settings import (
+    INTERCEPT_PRECISION,
+    LEADING,
+    MOST_ADDED,
+    TERM_PRECISION,
+    TERM_Z,
+)
 
 
 @dataclass(frozen=True)
 class Logistic:
+    """A weighted logistic regression of which model gave each dataset."""
+
     terms: np.ndarray  # (dataset, term)
     coefficients: np.ndarray
     covariance: np.ndarray
@@ -31,9 +33,10 @@ class Logistic:
     def of(
         cls, terms: np.ndarray, is_first: np.ndarray, weights: np.ndarray, start: np.ndarray
     ) -> "Logistic":
+        """Fit the regression by Newton's method, with weak normal priors."""
         from scipy.optimize import minimize
 
-        penalty = np.r_[LOOSE, np.full(terms.shape[1] - 1, RIDGE)]
+        penalty = np.r_[INTERCEPT_PRECISION, np.full(terms.shape[1] - 1, TERM_PRECISION)]
 
         def loss(beta: np.ndarray) -> tuple[float, np.ndarray]:
             odds = terms @ beta
@@ -55,12 +58,13 @@ class Logistic:
 
     @property
     def odds(self) -> np.ndarray:
+        """The fitted log odds of each dataset."""
         return self.terms @ self.coefficients
 
-    def tried(
+    def score_tests(
         self, others: np.ndarray, is_first: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """For each other term, Rao's score statistic, and the variance that it adds to the odds."""
+        """Return each other term's score statistic (Rao), and the variance it adds to the odds."""
         chance = expit(self.odds)
         scaled = others * (weights * chance * (1 - chance))[:, None]
         shared = scaled.T @ self.terms
@@ -72,6 +76,8 @@ class Logistic:
 
 @dataclass(frozen=True)
 class LocalFit:
+    """The log odds at the observed values from one window, and their error."""
+
     value: float  # the log odds at the observed values
     variance: float  # from chance
     bias: float  # the square of what the terms may have missed
@@ -86,7 +92,7 @@ def local_fit(
     weights: np.ndarray,
     sharing: np.ndarray,
 ) -> LocalFit:
-    """A quadratic on the scale that suits it best, then with higher terms, which show its faults.
+    """Fit a quadratic on the scale that suits it best, then higher terms that show its faults.
 
     `marks` are 0 or 1, for values that may differ from their neighbours, such as a ceiling.
     """
@@ -95,8 +101,8 @@ def local_fit(
     plain, z = min(fits, key=lambda each: each[0].loss)
     added, unasked = [], 0.0  # and the squared bias from terms too slight to be added
     for optional in chain([marks], _optional_terms(z)):
-        scores, effects = plain.tried(optional, is_first, weights)
-        needed = np.argsort(-scores)[: min(np.sum(scores > CLEAR**2), MOST_ADDED)]
+        scores, effects = plain.score_tests(optional, is_first, weights)
+        needed = np.argsort(-scores)[: min(np.sum(scores > TERM_Z**2), MOST_ADDED)]
         added.append(optional[:, needed])
         if optional is not marks and len(rest := np.delete(scores, needed)):
             unasked += np.delete(effects, needed).sum() * max(rest.mean() - sharing.mean(), 0)
@@ -117,26 +123,26 @@ def local_fit(
 
 
 def term_count(statistics: int) -> int:
-    """About how many a fit has."""
+    """Return about how many terms a fit to so many statistics has."""
     z = np.zeros((1, statistics))
     return _plain_terms(z).shape[1] + 3 * min(statistics, LEADING)
 
 
 def _plain_terms(z: np.ndarray) -> np.ndarray:
-    """A quadratic in the leading axes. The others get a slope each, and share one curvature."""
+    """Return a quadratic in the leading axes, with slopes and one curvature for the others."""
     terms, rest = quadratic(z[:, :LEADING]), z[:, LEADING:]
     return np.column_stack([terms, rest, np.square(rest).mean(axis=1)]) if rest.size else terms
 
 
 def _optional_terms(z: np.ndarray) -> Iterator[np.ndarray]:
-    """The lesser axes' squares, and their products with the first three."""
+    """Yield the lesser axes' squares, and their products with the first three."""
     if (rest := z[:, LEADING:]).size:
         for partner in rest, *z.T[:3, :, None]:
             yield rest * partner / 2
 
 
 def _higher_terms(z: np.ndarray, odds: np.ndarray) -> np.ndarray:
-    """A full cubic would have too many. These bend the odds, each axis, and the radius."""
+    """Return terms that bend the odds, each axis and the radius. A full cubic has too many."""
     if not z.size:
         return z
     odds, z = 4 * np.tanh(odds[:, None] / 8), z.clip(-4, 4)

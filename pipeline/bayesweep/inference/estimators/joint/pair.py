@@ -1,4 +1,4 @@
-"""The log ratio of two models' likelihoods at observed values, from the datasets of both."""
+"""The ratio of two models' likelihoods at observed values, from the datasets of both."""
 
 import math
 from collections.abc import Iterator
@@ -8,26 +8,34 @@ import numpy as np
 from scipy.special import expit, gammaincinv
 
 from bayesweep.adaptive.surrogate_likelihood.contrasts import Contrasts
-from bayesweep.estimates.intervals import TAIL, Z
+from bayesweep.estimates.intervals import TAIL, Estimate, Z, exp
+from bayesweep.estimates.notes import Code, Note
 from bayesweep.estimates.polynomials import compress_outliers, spreads, whitening
 from bayesweep.estimates.scale import Scale
+from bayesweep.estimates.weights import effective_size
 from bayesweep.inference.estimators.joint.logistic import LocalFit, local_fit, term_count
 from bayesweep.inference.estimators.joint.relevance import differ, differences
+from bayesweep.inference.estimators.joint.settings import (
+    CHANCE_Z,
+    FEWEST_ALIKE,
+    FEWEST_IN_WINDOW,
+    FEWEST_ZOOMED,
+    GROWTH,
+    MOST_ERROR,
+    MOST_WORK,
+    NEAR_ROWS,
+    ROWS_PER_TERM,
+    SCALE_ROWS,
+    TAIL_START,
+    TAIL_Z,
+    UNUSUAL,
+    ZOOM,
+)
 
-SCALE_ROWS = 5000  # of each model
-UNUSUAL = 2.5  # beyond this normal score, the models' tails are compared too
-TAIL_START, TAIL_CLEAR = 0.3, 3.0  # in scores short of the observed one; and a z-score
-GROWTH = 2.5  # from one window to the next
-ROWS_PER_TERM, FEWEST_ROWS = 8, 300  # in the narrowest window
-MOST_WORK = 6e8  # rows times terms squared, in the widest: about a second
-NEAR_ROWS = 25_000  # at most, among which a bound is counted
-FEWEST_ALIKE = 5  # datasets of each model that score like the observed one; fewer give a bound
-MOST_ERROR = 1.2  # a greater standard error gives a bound
-CHANCE = 2.5  # standard errors by which two windows may differ before that counts as bias
-ZOOM, FEWEST_ZOOMED = 5, 3000  # a closer look keeps one dataset in so many, and at least so many
+UNBOUNDED = Estimate.refused(Note.reason(Code.FEW_COMPLETE))
 
 
-class Cloud(NamedTuple):
+class ModelDatasets(NamedTuple):
     """One model's datasets that have every statistic, in random order."""
 
     values: np.ndarray  # (statistic, dataset)
@@ -35,25 +43,28 @@ class Cloud(NamedTuple):
     sharing: int  # as in WeightedRows
     design: np.ndarray  # a number for each dataset's
 
-    def part(self, rows: np.ndarray) -> "Cloud":
-        return Cloud(self.values[:, rows], self.weights[rows], self.sharing, self.design[rows])
-
-
-class LogRatio(NamedTuple):
-    value: float  # NaN where there are only bounds
-    low: float
-    high: float
-    leaning: float = 0.0  # the best guess, however poor
-    datasets: float = 0.0  # of the rarer model, that score like the observed one
-    is_outside: bool = False  # an observed contrast lies beyond those of all the datasets
-
-    def inverse(self) -> "LogRatio":
-        return self._replace(
-            value=-self.value, low=-self.high, high=-self.low, leaning=-self.leaning
+    def part(self, rows: np.ndarray) -> "ModelDatasets":
+        """Return some of these datasets."""
+        return ModelDatasets(
+            self.values[:, rows], self.weights[rows], self.sharing, self.design[rows]
         )
 
 
-UNBOUNDED = LogRatio(math.nan, -math.inf, math.inf)
+def leaning(found: Estimate) -> float:
+    """Return the best guess at the log of a ratio that `Pair` found, however poor it is."""
+    return found.reason.values.get("leaning", 0.0) if found.reason else found.log_value
+
+
+def invert(found: Estimate) -> Estimate:
+    """Return a ratio that `Pair` found, with its two models exchanged."""
+    value, high, low = (1 / each if each else math.inf for each in found[:3])
+    reason = found.reason and found.reason.with_values(leaning=-leaning(found))
+    return found._replace(value=value, low=low, high=high, reason=reason)
+
+
+def _bounds(log_low: float, log_high: float, guess: float) -> Estimate:
+    reason = Note.reason(Code.FEW_ALIKE, leaning=guess)
+    return Estimate(math.nan, exp(log_low), exp(log_high), reason=reason)
 
 
 class Region(NamedTuple):
@@ -66,40 +77,48 @@ class Region(NamedTuple):
     reach: float
 
     def holds(self, values: np.ndarray) -> np.ndarray:
+        """Return which of these datasets lie in the region."""
         values = self.contrasts(values)
         places = [(scale, scale.scores(values).astype(np.float32)) for scale in self.scales]
         return _distances(places, self.point, self.used) <= self.reach
 
 
 class Pair:
-    def __init__(self, first: Cloud, second: Cloud) -> None:
-        self.clouds = both = first, second
+    """Two models' datasets on common scales, from which their ratio is found at any point."""
+
+    def __init__(self, first: ModelDatasets, second: ModelDatasets) -> None:
+        self.datasets = both = first, second
         values, sizes = np.hstack([c.values for c in both]), [len(c.weights) for c in both]
         self.originals, self.is_first = values.T, np.repeat([True, False], sizes)
         self.weights = np.concatenate([c.weights / c.weights.mean() for c in both])
         self.sharing = np.repeat([c.sharing for c in both], sizes)
         self.design = np.concatenate([c.design for c in both])
         self.totals = [1 / c.weights.mean() for c in both]
-        heads = [c.values[:, :: len(c.weights) // SCALE_ROWS + 1] for c in both]
-        self.original_scale = self.scale = Scale.of(np.hstack(heads))
+        subsamples = [c.values[:, :: len(c.weights) // SCALE_ROWS + 1] for c in both]
+        self.original_scale = self.scale = Scale.of(np.hstack(subsamples))
         self.contrasts = Contrasts.of(first.values, second.values)
         if self.contrasts.found:
-            values, heads = self.contrasts(values), [self.contrasts(each) for each in heads]
-            self.scale = Scale.of(np.hstack(heads))
+            values, subsamples = (
+                self.contrasts(values),
+                [self.contrasts(each) for each in subsamples],
+            )
+            self.scale = Scale.of(np.hstack(subsamples))
         self.values = values.T
         self.scores = self.scale.scores(values).astype(np.float32)
         self.differences = differences(self.scores, self.is_first, self.weights * self.sharing)
-        self.places = [(s, s.scores(values).astype(np.float32)) for s in map(Scale.of, heads)]
+        self.places = [(s, s.scores(values).astype(np.float32)) for s in map(Scale.of, subsamples)]
 
-    def log_ratio(self, point: np.ndarray, windows: np.ndarray, design: int, most: int) -> LogRatio:
-        """`windows` match the statistics that have probabilities, and are NaN for the others.
+    def ratio(self, point: np.ndarray, windows: np.ndarray, design: int, most: int) -> Estimate:
+        """Return the first model's likelihood over the second's at a point, or bounds on it.
+
+        `windows` match the statistics that have probabilities, and are NaN for the others.
 
         No fit takes more than `most` datasets.
         """
-        original, point, is_blurred = self._placed(point, windows)
+        original, point, is_blurred = self._locate(point, windows)
         gaps = self.values[:, self.contrasts.replaced] - point[self.contrasts.replaced]
         if ((gaps > 0).all(axis=0) | (gaps < 0).all(axis=0)).any():
-            return UNBOUNDED._replace(is_outside=True)
+            return Estimate.refused(Note.reason(Code.OUTSIDE_ALL))
         scores = self.scale.scores(point[:, None])[0]
         used, distances = self._relevant(point, scores, is_blurred)
         matches, marks = self._matches(original, windows, used)
@@ -111,8 +130,7 @@ class Pair:
         if not fits:
             if len(set(is_first.tolist())) == 2:
                 return UNBOUNDED
-            leaning = 1 if is_first[0] else -1
-            return LogRatio(math.nan, least + offset, greatest + offset, leaning)
+            return _bounds(least + offset, greatest + offset, 1 if is_first[0] else -1)
         errors = [_squared_error(fit, [f for _, f in fits[:k]]) for k, (_, fit) in enumerate(fits)]
         rows, fit = fits[int(np.argmin(errors))]
         shift, variance = self._own_design(rows, fit, design)
@@ -124,7 +142,7 @@ class Pair:
             self._count(rows[first & (beyond < 1)]), self._count(rows[~first & (beyond > -1)])
         )
         if alike >= FEWEST_ALIKE and error <= MOST_ERROR:
-            return LogRatio(value, value - Z * error, value + Z * error, value, alike)
+            return Estimate(exp(value), exp(value - Z * error), exp(value + Z * error), alike)
         slack = abs(shift) + Z * math.sqrt(variance)
         # Counting among the datasets that score alike trusts the fit's order. So either the fit's
         # interval or a count among the nearest datasets must bear it out.
@@ -132,10 +150,10 @@ class Pair:
         high = (
             max(-self._bound(rows, ~first, beyond), min(greatest, fit.value + Z * error)) + offset
         )
-        return LogRatio(math.nan, low - slack, high + slack, value)
+        return _bounds(low - slack, high + slack, value)
 
-    def closer(self, point: np.ndarray) -> "Pair":
-        """This pair, or its datasets near `point` if only those let contrasts be fitted well."""
+    def zoom(self, point: np.ndarray) -> "Pair":
+        """Return this pair, or its datasets near `point` if only those fit the contrasts well."""
         pair = best = self
         while (used := list(pair.contrasts.misfitted)) and len(pair.values) >= ZOOM * FEWEST_ZOOMED:
             scale = pair.original_scale
@@ -143,30 +161,30 @@ class Pair:
             near = _nearest(np.einsum("ij,ij->i", gaps, gaps), len(gaps) // ZOOM)
             is_first = pair.is_first[near]
             sides = near[is_first], near[~is_first] - pair.is_first.sum()
-            if min(map(len, sides)) < FEWEST_ROWS or len(near) > len(gaps) / 2:
+            if min(map(len, sides)) < FEWEST_IN_WINDOW or len(near) > len(gaps) / 2:
                 break
-            pair = Pair(*(c.part(rows) for c, rows in zip(pair.clouds, sides, strict=True)))
+            pair = Pair(*(c.part(rows) for c, rows in zip(pair.datasets, sides, strict=True)))
             best = pair if pair.contrasts.found else best
         return best
 
     def region(self, point: np.ndarray, windows: np.ndarray, shares: list[float]) -> Region:
-        """The widest that holds no more than these shares of the two models' datasets."""
-        _, point, is_blurred = self._placed(point, windows)
+        """Return the widest region that holds at most these shares of the models' datasets."""
+        _, point, is_blurred = self._locate(point, windows)
         used, distances = self._relevant(point, self.scale.scores(point[:, None])[0], is_blurred)
         sides = distances[self.is_first], distances[~self.is_first]
         reach = min(np.quantile(d, s) for d, s in zip(sides, shares, strict=True) if s < 1)
         scales = [scale for scale, _ in self.places]
         return Region(self.contrasts, scales, point, used, float(reach))
 
-    def _placed(self, point: np.ndarray, windows: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The observed values, the same with their contrasts, and which of those say nothing."""
+    def _locate(self, point: np.ndarray, windows: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Return the observed values, the same with their contrasts, and which say nothing."""
         original = self.original_scale.snapped(point[:, None], windows[:, :, None])[:, 0]
         return original, *self.contrasts.observed(original)
 
     def _matches(
         self, point: np.ndarray, windows: np.ndarray, used: np.ndarray
     ) -> tuple[list[tuple[np.ndarray, LocalFit]], np.ndarray]:
-        """Any fit to the datasets that match exactly, and the `marks` for `local_fit`."""
+        """Return any fit to the datasets that match exactly, and the `marks` for `local_fit`."""
         misses = (self.originals < windows[:, 0]) | (self.originals >= windows[:, 1])
         is_counted, fits = ~np.isnan(windows[:, 0]), []
         if is_counted[used].all():
@@ -181,9 +199,9 @@ class Pair:
     def _relevant(
         self, point: np.ndarray, scores: np.ndarray, is_blurred: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The statistics that matter, overall or nearby, and each dataset's distance in them."""
+        """Return the statistics that matter, overall or nearby, and each dataset's distance."""
         squares, variances = self._tails(scores)
-        used = differ(self.differences) | (squares > TAIL_CLEAR**2 * variances)
+        used = differ(self.differences) | (squares > TAIL_Z**2 * variances)
         used[np.argmax(self.differences.max(axis=1) * ~is_blurred)] = True
         used = self.contrasts.sources(used & ~is_blurred)
         distances = _distances(self.places, point, used)
@@ -205,9 +223,9 @@ class Pair:
         distances: np.ndarray,
         most: int,
     ) -> Iterator[tuple[np.ndarray, LocalFit]]:
-        """From the narrowest window outwards, until bias outweighs what more datasets can give."""
+        """Yield ever wider windows' rows and fits, until bias outweighs what more can give."""
         terms = term_count(used.sum())
-        fewest = max(ROWS_PER_TERM * terms, FEWEST_ROWS)
+        fewest = max(ROWS_PER_TERM * terms, FEWEST_IN_WINDOW)
         widest = min(len(distances), max(most, fewest), MOST_WORK / terms**2)
         if widest < ROWS_PER_TERM * terms / 2:
             return
@@ -235,7 +253,7 @@ class Pair:
         return local_fit(scales, marks, self.is_first[rows], self.weights[rows], self.sharing[rows])
 
     def _own_design(self, rows: np.ndarray, fit: LocalFit, design: int) -> tuple[float, float]:
-        """How far this design's odds lie from the pooled ones, and the variance of that.
+        """Return how far this design's odds lie from the pooled ones, and the variance of that.
 
         Designs are random effects (DerSimonian and Laird 1986). Their spread is taken on the high
         side, and as no less than this design itself shows.
@@ -252,7 +270,7 @@ class Pair:
         return trust * gaps[design], trust * noise
 
     def _overlooked(self, scores: np.ndarray, unused: np.ndarray) -> float:
-        """The variance of the effects that could hide in the statistics that were left out."""
+        """Return the variance of the effects that could hide in the unused statistics."""
         if not unused.any():
             return 0.0
         z, seen = scores[unused], max(self.differences[unused].mean(), 1)
@@ -263,7 +281,7 @@ class Pair:
         )
 
     def _tails(self, scores: np.ndarray) -> np.ndarray:
-        """For each unusual value, the squared log ratio of the models' tails, and its variance."""
+        """Return each unusual value's squared log ratio of the models' tails, and its variance."""
         found = np.zeros((2, len(scores)))
         for k in np.flatnonzero(np.abs(scores) > UNUSUAL):
             is_far = self.scores[:, k] * np.sign(scores[k]) >= abs(scores[k]) - TAIL_START
@@ -274,10 +292,10 @@ class Pair:
 
     def _count(self, rows: np.ndarray) -> float:
         weights = self.weights[rows]
-        return weights.sum() ** 2 / (weights**2 @ self.sharing[rows]) if len(rows) else 0.0
+        return effective_size(weights.sum(), weights**2 @ self.sharing[rows])
 
     def _bound(self, rows: np.ndarray, is_own: np.ndarray, behind: np.ndarray) -> float:
-        """The least log odds of a model, counted among the datasets least far `behind`."""
+        """Return a model's least log odds, counted among the datasets least far `behind`."""
         order = np.flatnonzero(behind >= 0)[np.argsort(behind[behind >= 0], kind="stable")]
         weights, is_own, best = self.weights[rows[order]], is_own[order], -math.inf
         for size in 10 * 3 ** np.arange(9) if len(order) else ():
@@ -293,7 +311,7 @@ class Pair:
 def _distances(
     places: list[tuple[Scale, np.ndarray]], point: np.ndarray, used: np.ndarray
 ) -> np.ndarray:
-    """In normal scores on each model's own scale, since one may be a speck on the other's.
+    """Return squared distances in scores on each model's scale: one may be a speck on the other's.
 
     Correlations are left in: the odds bend most along what the parameters move together.
     """
@@ -305,14 +323,17 @@ def _distances(
 
 
 def _nearest(distances: np.ndarray, count: int) -> np.ndarray:
-    """With all ties, which would otherwise go to the first model."""
+    """Return the nearest rows, with all ties, which would otherwise go to the first model."""
     place = max(count - 1, 0)
     return np.flatnonzero(distances <= np.partition(distances, place)[place])
 
 
 def _squared_error(fit: LocalFit, narrower: list[LocalFit]) -> float:
-    """A narrower window that disagrees beyond chance shows bias (Goldenshluger and Lepski 2011)."""
-    gaps = [abs(fit.value - n.value) - CHANCE * math.sqrt(n.variance + n.bias) for n in narrower]
+    """Return a fit's variance plus its squared bias.
+
+    A narrower window that disagrees beyond chance shows bias (Goldenshluger and Lepski 2011).
+    """
+    gaps = [abs(fit.value - n.value) - CHANCE_Z * math.sqrt(n.variance + n.bias) for n in narrower]
     # The next narrower window shares this one's datasets, so the two should differ still less.
     drift = [
         (fit.value - last.value) ** 2 - Z**2 * abs(last.variance - fit.variance)
