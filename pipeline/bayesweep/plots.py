@@ -45,7 +45,7 @@ _MAX_DENSITIES = 60  # twenty rows of three
 
 
 def densities(evidence: "Evidence", statistics: str | Sequence[str] | None = None) -> "Figure":
-    """Each model's distribution of the statistics, with the observed values marked.
+    """Draw each model's distribution of the statistics, with the observed values marked.
 
     By default these are the observed statistics or, if nothing was observed, all but arrays.
     """
@@ -66,7 +66,7 @@ def densities(evidence: "Evidence", statistics: str | Sequence[str] | None = Non
 
 
 def factors(evidence: "Evidence") -> "Figure":
-    """Factors with their 95% intervals on a log axis, in a panel for each pair of models.
+    """Draw the factors and their 95% intervals, in a panel for each pair of models.
 
     To choose the pairs or the statistics, give `models` or `statistics` to `Run.compare`.
     """
@@ -77,7 +77,7 @@ def factors(evidence: "Evidence") -> "Figure":
 
 
 def posteriors(evidence: "Evidence", observed: str | None = None) -> "Figure":
-    """Each parameter's posterior over its prior; by default for the first observed dataset.
+    """Draw each parameter's posterior over its prior, by default for the first dataset.
 
     To choose the models, give `models` to `Run.compare`.
     """
@@ -94,7 +94,7 @@ def posteriors(evidence: "Evidence", observed: str | None = None) -> "Figure":
 
 
 def pairs(evidence: "Evidence", model: str, observed: str | None = None) -> "Figure":
-    """The posterior of each pair among a model's first six numeric parameters."""
+    """Draw the posterior of each pair among a model's first six numeric parameters."""
     found = findings_of(evidence).checks.posteriors.of_all_models(_or_first(evidence, observed))
     if model not in (drawn := {name: each for name, each in found.items() if paired(each)}):
         raise InputError(f"{model!r} has no posterior of two numbers. {suggest(model, drawn)}")
@@ -102,7 +102,7 @@ def pairs(evidence: "Evidence", model: str, observed: str | None = None) -> "Fig
 
 
 def best_fit(evidence: "Evidence", observed: str | None = None) -> "Figure":
-    """The statistics that each model gives at its best parameters, and the observed values."""
+    """Draw the statistics that each model gives at its best parameters, and the observed."""
     findings, name = findings_of(evidence), _or_first(evidence, observed)
     if not (predicted := findings.checks.at_best_fit(name)):
         raise InputError(
@@ -119,7 +119,7 @@ def _or_first(evidence: "Evidence", observed: str | None) -> str:
 
 
 def predictions(evidence: "Evidence", observed: str | None = None) -> "Figure":
-    """What trialwise models expect at each trial, over a participant's real responses.
+    """Draw what trialwise models expect at each trial, over a participant's responses.
 
     By default it is for the first one. To choose the models, give `models` to `Run.compare`.
     """
@@ -132,14 +132,14 @@ def predictions(evidence: "Evidence", observed: str | None = None) -> "Figure":
 
 
 def recovery(evidence: "Evidence") -> "Figure":
-    """The confusion matrix and the calibration plot of a classifier, on held-out datasets."""
+    """Draw a classifier's confusion matrix and calibration plot, on held-out datasets."""
     if (found := findings_of(evidence).checks.recovery) is None:
         raise InputError("recovery needs datasets of two models that share a statistic")
     return recovery_figure(found)
 
 
 def sweep(run: "Run", model: str, statistic: str) -> "Figure":
-    """A statistic over a model's grid: a line, heat maps, or an array's curves."""
+    """Draw a statistic over a model's grid: a line, heat maps, or an array's curves."""
     stored = StoredRun(run.path, model)
     store = stored.store
     axes, given = varied_axes(stored.points(model)), store.models[model].statistics

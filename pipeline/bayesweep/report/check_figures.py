@@ -17,6 +17,7 @@ from bayesweep.report.drawing import (
     line_style,
     literal,
     new_figure,
+    remove_frame,
 )
 
 FEWEST_IN_BIN = 20  # datasets behind a point of the calibration plot; fewer are mostly noise
@@ -26,6 +27,7 @@ MAX_FACTORS, MAX_PARAMETERS = 40, 12  # that a figure of sensitivity can show on
 
 @house_style()
 def recovery_figure(recovery: Recovery) -> Figure:
+    """Draw the classifier's confusion matrix and its calibration plot."""
     models = list(recovery.confusion.index)
     side = min(2.7 + 0.2 * len(models), 6)
     figure = new_figure(2 * side + 1.2, side)
@@ -43,7 +45,7 @@ def recovery_figure(recovery: Recovery) -> Figure:
 
 
 def draw_confusion(axes: Axes, table: pd.DataFrame, choice: str) -> None:
-    """`table` has shares, by the model that simulated and the one that was chosen."""
+    """Draw a table of shares, by the model that simulated and the one that was chosen."""
     shares, names = table.to_numpy(), [literal(name, 18, 1) for name in table.columns]
     places = np.arange(len(names))
     axes.pcolormesh(places, places[: len(table)], shares, cmap="Blues", vmin=0, vmax=1)
@@ -55,12 +57,12 @@ def draw_confusion(axes: Axes, table: pd.DataFrame, choice: str) -> None:
     axes.set_yticks(places[: len(table)], [literal(name, 18, 1) for name in table.index])
     axes.invert_yaxis()
     axes.set(title="Confusion", xlabel=choice, ylabel="Simulated by")
-    _bare(axes)
+    remove_frame(axes)
 
 
 @house_style()
 def sensitivity_figure(rows: pd.DataFrame, findings: Findings) -> Figure:
-    """For one model and observed dataset: a row for each factor, a block for each parameter."""
+    """Draw one model's factors in rows, over the parts of each parameter's prior."""
     factor, factors = pd.MultiIndex.from_frame(rows[["against", "statistic"]]).factorize()
     order = np.argsort(pd.factorize(factors.get_level_values(0))[0], kind="stable")[:MAX_FACTORS]
     block, parameters = pd.factorize(rows.parameter)
@@ -84,12 +86,7 @@ def sensitivity_figure(rows: pd.DataFrame, findings: Findings) -> Figure:
     axes.set_yticks(np.arange(len(labels)) + 0.5, labels)
     axes.invert_yaxis()
     axes.set_title(literal(f"Factors for {rows.model.iloc[0]}", 40, 1))
-    _bare(axes)
+    remove_frame(axes)
     bar = figure.colorbar(mesh, extend="both", aspect=4 + len(labels))
     bar.set_ticks(range(-2, 3), labels=["1/100", "1/10", "1", "10", "100"])
     return figure
-
-
-def _bare(axes: Axes) -> None:
-    axes.spines[:].set_visible(False)
-    axes.tick_params(length=0)

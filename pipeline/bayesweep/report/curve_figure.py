@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from bayesweep.data.elements import array_groups
-from bayesweep.inference.sweeps.analysis import Smooth
+from bayesweep.inference.sweeps.analysis import AdditiveEffect
 from bayesweep.inference.sweeps.grid import MAX_VALUES, SweepAxis, averaged, sweeps_of
 from bayesweep.report.drawing import (
     INK,
@@ -31,7 +31,7 @@ MAX_AXES = 6  # two rows of three
 
 
 def elements(store: Simulations, model: str, array: str) -> tuple[np.ndarray, list[str]]:
-    """The positions and names of those of the array's elements that are drawn."""
+    """Return the positions and names of those of the array's elements that are drawn."""
     layout = store.models[model]
     names = [layout.statistics[k] for k in array_groups(layout.statistics).get(array, ())]
     most = min(len(names), MAX_ELEMENTS, max(MAX_VALUES // layout.points, 2))
@@ -52,7 +52,7 @@ def curves_by_model_figure(
     label: str,
     observed: Mapping[str, Sequence[float]],
 ) -> Figure:
-    """For models without a grid."""
+    """Draw an array's mean and sd under each model that has no grid."""
     figure = new_figure(3.6, 2.3)
     axes = figure.subplots()
     handles = {}
@@ -64,7 +64,9 @@ def curves_by_model_figure(
         moments = moments_by_point(store, model, names)
         mean, sd = (np.ma.masked_invalid(each[:, 0]) for each in (moments.mean, moments.sd))
         style = line_style(list(store.models).index(model))
-        (handles[model],) = axes.plot(positions, mean, marker="." * (len(names) < 3), **style)
+        (handles[model],) = axes.plot(
+            positions, mean, marker="." if len(names) < 3 else "", **style
+        )
         axes.fill_between(positions, mean - sd, mean + sd, color=style["color"], alpha=0.12, lw=0)
         seen |= dict(zip(names, positions, strict=True))
     marks = [(k, value) for name, k in seen.items() for value in observed.get(name, ())[:20]]
@@ -79,7 +81,7 @@ def curves_by_model_figure(
 def curves_by_axis_figure(
     store: Simulations, model: str, varied: Sequence[SweepAxis], array: str, label: str
 ) -> tuple[Figure, str]:
-    """For each axis, the mean curve at each of its values; and a caption."""
+    """Draw an array's mean at each value of each axis, and return a caption too."""
     positions, names = elements(store, model, array)
     sweeps, drawn = list(sweeps_of(store, model, varied, names)), varied[:MAX_AXES]
     figure, panels = figure_of_panels(len(drawn), 3, (3.6, 2.7))
@@ -89,7 +91,9 @@ def curves_by_axis_figure(
         colours = ScalarMappable(Normalize(-0.5, len(axis) - 0.5), COLOUR_MAP)
         colours.set_cmap(colormaps[COLOUR_MAP].resampled(min(len(axis), 256)))
         for level, colour in zip(levels, colours.to_rgba(levels), strict=True):
-            axes.plot(positions, curves[level], color=colour, lw=1.2, marker="." * (len(names) < 3))
+            axes.plot(
+                positions, curves[level], color=colour, lw=1.2, marker="." if len(names) < 3 else ""
+            )
         axes.set(title=literal(label, 32), xlabel=_axis_label(array, names))
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         scale = figure.colorbar(colours, ax=axes, label=literal(axis.name, 30), aspect=18)
@@ -99,8 +103,8 @@ def curves_by_axis_figure(
 
 
 @house_style()
-def smooths_figure(smooths: Sequence[Smooth], label: str) -> Figure:
-    """All in one panel, each across its own range, so that their sizes can be compared."""
+def smooths_figure(smooths: Sequence[AdditiveEffect], label: str) -> Figure:
+    """Draw the additive effects in one panel, so that their sizes can be compared."""
     figure = new_figure(3.6, 2.3)
     axes, handles, labels = figure.subplots(), [], []
     for position, smooth in enumerate(smooths):
@@ -117,7 +121,7 @@ def smooths_figure(smooths: Sequence[Smooth], label: str) -> Figure:
         else:
             axes.fill_between(x, *band, color=style["color"], alpha=0.13, lw=0)
         first, last = np.searchsorted(axis.values, smooth.values[[0, -1]])
-        scale = " (log)" * axis.log
+        scale = " (log)" if axis.log else ""
         labels.append(f"{axis.name}: {axis.text(first)} to {axis.text(last)}{scale}")
     axes.set_xticks([0, 1], ["first", "last"])
     axes.set(title=literal(label, 42), ylabel="Additive effect", xlabel="Parameter's range")

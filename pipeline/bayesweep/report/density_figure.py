@@ -30,6 +30,7 @@ SPIKE = 6  # a peak this many times the next model's is cut off
 
 @house_style()
 def density_figure(findings: Findings, statistics: Sequence[str]) -> Figure:
+    """Draw a panel for each statistic, with every model's distribution."""
     models = list(findings.overviews)
     figure, panels = figure_of_panels(len(statistics), 3, (3.6, 2.3))
     shown: dict[str, dict[str, Any]] = {}
@@ -48,6 +49,7 @@ def density_figure(findings: Findings, statistics: Sequence[str]) -> Figure:
 
 
 def undefined_text(findings: Findings, statistic: str) -> str:
+    """Return a sentence on how often each model leaves a statistic undefined, if any does."""
     shares = [
         f"{small_percent(curve.undefined)} of {model}"
         for (model, name), curve in findings.curves.items()
@@ -76,7 +78,7 @@ def _draw(axes: Axes, curves: dict[int, Curve], observed: Mapping[str, float]) -
 
 
 def _set_height(axes: Axes, curves: dict[int, Curve]) -> None:
-    """One narrow model must not flatten all the others."""
+    """Set the vertical axis so that one narrow model does not flatten all the others."""
     peaks = sorted(peak for curve in curves.values() if (peak := curve.y.max(initial=0)) > 0)
     if not peaks:
         axes.set_yticks([])
@@ -94,7 +96,7 @@ def _set_height(axes: Axes, curves: dict[int, Curve]) -> None:
 
 
 def _mark_point_masses(axes: Axes, curves: dict[int, Curve]) -> None:
-    """A probability has no height on an axis of density, so these have a scale of their own."""
+    """Draw point masses on a scale of their own, since they have no density."""
     masses = {k: curve.point_masses for k, curve in curves.items() if curve.point_masses}
     if not any(share >= 0.005 for each in masses.values() for share in each.values()):
         return

@@ -50,22 +50,23 @@ class Plot(Figure):
 
 @contextmanager
 def house_style() -> Iterator[None]:
-    """Also decorates a function. The user's settings return afterwards."""
+    """Apply the report's style within a block or a function, and then restore the user's."""
     with matplotlib.style.context(["default", _STYLE]):
         yield
 
 
 def new_figure(width: float, height: float) -> Figure:
+    """Return an empty figure of this size, in inches."""
     return Plot(figsize=(width, height), layout="constrained")
 
 
 def line_style(position: int) -> dict[str, Any]:
-    """The nth model's look. Dashes tell models apart where colour does not."""
+    """Return the nth model's look. Dashes tell models apart where colour does not."""
     return {"color": COLOURS[position % len(COLOURS)], "linestyle": DASHES[position % len(DASHES)]}
 
 
 def literal(text: object, width: int = 40, lines: int = 2) -> str:
-    """A user's text as a label: wrapped, cut in the middle if too long, and never mathtext."""
+    """Return a user's text as a label: wrapped, shortened in the middle, and never mathtext."""
     text = " ".join(printable(text).split())
     if len(text) > width * lines:
         half = width * lines // 2 - 2
@@ -74,7 +75,7 @@ def literal(text: object, width: int = 40, lines: int = 2) -> str:
 
 
 def add_legend(figure: Figure, handles: Sequence[Artist], labels: Sequence[str]) -> None:
-    """Below the axes, in as many columns as fit. The figure grows to hold it."""
+    """Add a legend below the axes, in as many columns as fit, and grow the figure for it."""
     texts = [literal(label, 36, 1) for label in labels]
     width, height = figure.get_size_inches()
     needs = [0.5 + 0.062 * len(text) for text in texts]  # inches
@@ -95,7 +96,7 @@ def add_legend(figure: Figure, handles: Sequence[Artist], labels: Sequence[str])
 def figure_of_panels(
     count: int, columns: int, each: Inches, margins: Inches = (0, 0), **sharing: Any
 ) -> tuple[Figure, list[Axes]]:
-    """At most `columns` panels to a row."""
+    """Return a figure and its panels, with at most `columns` to a row."""
     rows, columns = -(-count // columns), min(count, columns)
     figure = new_figure(margins[0] + each[0] * columns, margins[1] + each[1] * rows)
     axes = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
@@ -104,8 +105,24 @@ def figure_of_panels(
     return figure, axes[:count]
 
 
+def figure_of_histograms(count: int) -> tuple[Figure, list[Axes]]:
+    """Return a figure of small panels without a vertical axis, five to a row."""
+    figure, panels = figure_of_panels(count, 5, (1.9, 1.4), (0, 0.1))
+    figure.set_figwidth(max(figure.get_figwidth(), 3.2))  # for the legend
+    for axes in panels:
+        axes.set_yticks([])
+        axes.spines.left.set_visible(False)
+    return figure, panels
+
+
+def remove_frame(axes: Axes) -> None:
+    """Hide a heat map's spines and tick marks."""
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=0)
+
+
 def svg_address(figure: Figure) -> str:
-    """The figure as a data address. As an image it cannot run scripts or restyle the page."""
+    """Return the figure as a data URL. An image cannot run scripts or restyle the page."""
     settings = {"svg.fonttype": "none", "svg.hashsalt": "bayesweep"}
     with house_style(), matplotlib.rc_context(settings), warnings.catch_warnings():  # type: ignore[arg-type]
         # The browser sets the text, with fonts for scripts that Matplotlib lacks.

@@ -42,7 +42,7 @@ _MARKERS = "oDs^v"  # in the order of the estimators
 
 
 def pairs_to_draw(factors: pd.DataFrame) -> list[Pair]:
-    """Every pair of up to four models; of more, the most often favoured against each other one."""
+    """Return every pair of up to four models, or else the leader against each other one."""
     proper = factors[factors.weighs != Weighs.TAIL]
     wins = (proper.low > 1).groupby(proper.model, sort=False).sum()
     models = list(wins.sort_values(ascending=False, kind="stable").index)
@@ -52,7 +52,7 @@ def pairs_to_draw(factors: pd.DataFrame) -> list[Pair]:
 
 
 def drawable(factors: pd.DataFrame) -> pd.DataFrame:
-    """The rows of as many statistics and observed datasets as a figure can hold."""
+    """Return the rows of as many statistics and observed datasets as a figure can hold."""
     factors = joint_first(factors)
     statistics = factors.statistic.unique()[:MAX_STATISTICS]
     datasets = factors.observed.unique()[: MAX_MARKS // len(statistics)]
@@ -61,6 +61,7 @@ def drawable(factors: pd.DataFrame) -> pd.DataFrame:
 
 @house_style()
 def factor_figure(factors: pd.DataFrame, pairs: Sequence[Pair], findings: Findings) -> Figure:
+    """Draw the factors and their intervals, in a panel for each pair of models."""
     placed, labels, row_height = _placed(factors, findings)
     reach = _reach(factors)
     columns = min(len(pairs), COLUMNS)
@@ -91,7 +92,7 @@ def _look(estimator: str) -> dict[str, Any]:
 
 
 def _placed(factors: pd.DataFrame, findings: Findings) -> tuple[pd.DataFrame, list[str], float]:
-    """Each factor's height `y`, the rows' labels, and a row's height in inches."""
+    """Return the factors with their heights `y`, the rows' labels, and a row's inches."""
     whole = factors.weighs.map({weighs: each.title for weighs, each in WHOLE.items()})
     statistic, names = pd.factorize(factors.statistic.where(whole.isna(), whole))
     dataset, datasets = pd.factorize(factors.observed)
@@ -109,7 +110,7 @@ def _placed(factors: pd.DataFrame, findings: Findings) -> tuple[pd.DataFrame, li
 
 
 def _reach(factors: pd.DataFrame) -> float:
-    """The power of ten at which the axis ends, either way."""
+    """Return the power of ten at which the axis ends, either way."""
     ends = factors[["low", "high"]].to_numpy().ravel()
     logs = np.abs(np.log10(ends[(ends > 0) & np.isfinite(ends)]))
     return min(max(1.12 * logs.max(initial=0) + 0.3, 1.15), 290)
@@ -121,7 +122,10 @@ def _frame(axes: Axes, reach: float, rows: int, model: str, against: str) -> Non
     step = max(math.ceil(reach / 3), 1)
     last = int(reach / step) * step
     powers = range(-last, last + 1, step)
-    texts = [f"1e{k}" if last > 4 and k else "1/" * (k < 0) + f"{10 ** abs(k):,}" for k in powers]
+    if last > 4:
+        texts = [f"1e{k}" if k else "1" for k in powers]
+    else:
+        texts = [f"1/{10**-k:,}" if k < 0 else f"{10**k:,}" for k in powers]
     axes.set_xticks([10.0**k for k in powers], texts)
     axes.xaxis.set_minor_locator(NullLocator())
     axes.axvspan(1 / 3, 3, color="#ececec", lw=0)
@@ -145,11 +149,11 @@ def _marks(axes: Axes, rows: pd.DataFrame, estimator: str, reach: float, size: f
     axes.plot(found.bayes_factor, found.y, ls="", ms=size, **look)
     bounds = rows[rows.bayes_factor.isna()]
     above, below = bounds[bounds.low > 0], bounds[bounds.high < math.inf]
-    for part, start, end, head in (
+    for part, start, end, arrow in (
         (above, above.low, edge, ">"),
         (below, below.high, 1 / edge, "<"),
     ):
         if len(part):
             axes.hlines(part.y, start, end, color=colour, lw=size / 3.5, linestyles=":")
             axes.plot(start, part.y, "|", color=colour, ms=1.5 * size)
-            axes.plot(np.full(len(part), end), part.y, head, color=colour, ms=size)
+            axes.plot(np.full(len(part), end), part.y, arrow, color=colour, ms=size)

@@ -16,7 +16,7 @@ MOST_BARS, MOST_STATISTICS = 12, 10  # it should share the first screen with the
 
 
 def finding_figure(findings: Findings) -> tuple[Figure, str]:
-    """With its caption. There must be factors."""
+    """Draw the main result, and return its caption too. There must be factors."""
     if len(findings.group):
         first, noun = group_text.leaders(findings)[0], group_text.noun(findings)
         rows = group_text.of_everyone(findings, first)
@@ -41,7 +41,7 @@ def finding_figure(findings: Findings) -> tuple[Figure, str]:
 
 @house_style()
 def _bars(shares: pd.DataFrame, label: str) -> Figure:
-    """`shares` has a value and its two ends for each model."""
+    """Draw a bar for each model, from a table of its value and its interval's two ends."""
     shares = shares.sort_values(list(shares.columns[1:]), ascending=False).head(MOST_BARS)
     value, low, high = shares.to_numpy(float).T
     figure, places = new_figure(5.4, 0.7 + 0.3 * len(shares)), np.arange(len(shares))

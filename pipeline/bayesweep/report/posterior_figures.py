@@ -17,6 +17,7 @@ from bayesweep.report.drawing import (
     FAINT,
     INK,
     add_legend,
+    figure_of_histograms,
     figure_of_panels,
     house_style,
     literal,
@@ -35,14 +36,12 @@ Series = Mapping[str, Any]  # a response, its word if it has words, and what a m
 
 @house_style()
 def posterior_figure(by_model: Mapping[str, WeightedDraws], most: int | None = None) -> Figure:
+    """Draw each parameter's posterior over its prior, in up to `most` panels."""
     shown = [(model, name) for model, each in by_model.items() for name in each.parameters][:most]
-    figure, panels = figure_of_panels(len(shown), 5, (1.9, 1.4), (0, 0.1))
-    figure.set_figwidth(max(figure.get_figwidth(), 3.2))  # for the legend
+    figure, panels = figure_of_histograms(len(shown))
     for axes, (model, name) in zip(panels, shown, strict=True):
         _histograms(axes, by_model[model], name)
         axes.set_title(f"{literal(model, 24, 1)}\n{literal(name, 24, 1)}", size=8.5)
-        axes.set_yticks([])
-        axes.spines.left.set_visible(False)
     handles = [Patch(color=FAINT), Patch(edgecolor=COLOURS[0], facecolor="none", lw=1.4)]
     add_legend(figure, handles, ["Prior", "Posterior"])
     return figure
@@ -73,13 +72,14 @@ def _histograms(axes: Axes, draws: WeightedDraws, name: str) -> None:
 
 
 def paired(draws: WeightedDraws) -> list[str]:
-    """The parameters whose pairs are drawn; none unless there are two."""
+    """Return the parameters whose pairs are drawn, or none unless there are two."""
     names = [name for name, values in draws.parameters.items() if values.dtype.kind in "iuf"]
     return names[:MAX_PAIRED] if len(names) > 1 else []
 
 
 @house_style()
 def pair_figure(model: str, draws: WeightedDraws) -> Figure:
+    """Draw the joint posterior of each pair of a model's parameters."""
     names, values = paired(draws), draws.parameters
     count = len(names) - 1
     figure = new_figure(0.9 + 1.3 * max(count, 2), 0.7 + 1.2 * max(count, 2))
@@ -104,7 +104,7 @@ def _edges(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 @house_style()
 def participants_figure(table: pd.DataFrame) -> Figure:
-    """One model's rows of the table of posteriors: a panel a parameter, a line a participant."""
+    """Draw one model's posteriors: a panel a parameter, and a line a participant."""
     names = list(table.parameter.unique())[:MAX_POSTERIORS]
     people = list(table.observed.unique())
     is_named = len(people) <= 40
@@ -125,7 +125,7 @@ def participants_figure(table: pd.DataFrame) -> Figure:
 
 @house_style()
 def prediction_figure(trials: pd.DataFrame, by_model: Mapping[str, Sequence[Series]]) -> Figure:
-    """What each model expects at each of a participant's trials, over what they did."""
+    """Draw what each model expects at each trial, over what the participant did."""
     shown = [(model, each) for model, series in by_model.items() for each in series][:MAX_SERIES]
     figure, panels = figure_of_panels(len(shown), 1, (8.5, 1.25), (0, 0.4), sharex=True)
     numbers = np.arange(1, len(trials) + 1)

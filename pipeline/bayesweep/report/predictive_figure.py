@@ -12,7 +12,7 @@ from bayesweep.inference.findings import Findings
 from bayesweep.report.drawing import (
     INK,
     add_legend,
-    figure_of_panels,
+    figure_of_histograms,
     house_style,
     line_style,
     literal,
@@ -26,10 +26,10 @@ Predicted = Mapping[str, Mapping[str, np.ndarray]]  # by model and statistic
 
 @house_style()
 def predictive_figure(predicted: Predicted, observed: str, findings: Findings) -> Figure:
+    """Draw each model's histogram of each statistic, and mark the observed value."""
     values = next(each.values for each in findings.request.observed if each.name == observed)
     names = [name for name in values if any(name in own for own in predicted.values())]
-    figure, panels = figure_of_panels(len(names[:MAX_STATISTICS]), 5, (1.9, 1.4), (0, 0.1))
-    figure.set_figwidth(max(figure.get_figwidth(), 3.2))  # for the legend
+    figure, panels = figure_of_histograms(len(names[:MAX_STATISTICS]))
     for axes, name in zip(panels, names, strict=False):
         given = {k: own[name] for k, own in enumerate(predicted.values()) if name in own}
         ends = [*np.quantile(np.concatenate([*given.values()]), [0.002, 0.998]), values[name]]
@@ -40,8 +40,6 @@ def predictive_figure(predicted: Predicted, observed: str, findings: Findings) -
             axes.stairs(np.histogram(each, edges)[0] / len(each), edges, **line_style(k))
         axes.axvline(values[name], color=INK, lw=1.2)
         axes.set_title(literal(findings.label(name), 26), size=8.5)
-        axes.set_yticks([])
-        axes.spines.left.set_visible(False)
         axes.xaxis.set_major_locator(MaxNLocator(3))
     lines = [Line2D([], [], **line_style(k)) for k in range(len(predicted))]
     add_legend(figure, [*lines, Line2D([], [], color=INK, lw=1.2)], [*predicted, "Observed"])

@@ -10,6 +10,7 @@ from bayesweep.report.posterior_figures import MAX_POSTERIORS
 
 @house_style()
 def recovered_figure(recovered: Recovered) -> Figure:
+    """Draw the confusion matrix, and each parameter's estimates against its true values."""
     numeric = recovered.parameters.dropna(subset="low")
     groups = list(numeric.groupby(["model", "parameter"], sort=False))[:MAX_POSTERIORS]
     figure, (matrix, *panels) = figure_of_panels(1 + len(groups), 4, (2.8, 2.5))

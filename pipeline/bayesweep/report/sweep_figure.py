@@ -26,7 +26,7 @@ MAX_SCATTERED_AXES = 9  # three rows of three
 
 @house_style()
 def sweep_figure(sweep: Sweep, title: str) -> tuple[Figure, str]:
-    """The figure, and what a reader needs to know about it."""
+    """Draw a sweep in the way that suits its grid, and return a caption too."""
     if len(sweep.axes) == 1:
         return _line(sweep, title)
     # The two with most levels span the map, numbers before words.
@@ -39,7 +39,7 @@ def sweep_figure(sweep: Sweep, title: str) -> tuple[Figure, str]:
 
 
 def label_axis(axes: Axes, side: str, axis: SweepAxis) -> None:
-    """For values plotted at `axis.values`."""
+    """Set the scale and labels of a side on which values are plotted at `axis.values`."""
     ruler = axes.xaxis if side == "x" else axes.yaxis
     ruler.set_label_text(literal(axis.name))
     if axis.worded:
@@ -55,7 +55,7 @@ def label_axis(axes: Axes, side: str, axis: SweepAxis) -> None:
 
 
 def label_levels(ruler: Axis, axis: SweepAxis) -> None:
-    """For values plotted at their level's number."""
+    """Label an axis on which values are plotted at their level's number."""
     levels = range(0, len(axis), -(-len(axis) // (MAX_WORDS if axis.worded else 6)))
     texts = [literal(axis.text(level), 18, 1) for level in levels]
     crowded = ruler is ruler.axes.xaxis and len(texts) * (max(map(len, texts)) + 1) > 36
@@ -77,7 +77,7 @@ def _line(sweep: Sweep, title: str) -> tuple[Figure, str]:
         axes.fill_between(x, *band, color=COLOURS[0], alpha=0.18, lw=0, rasterized=dense)
     axes.set_title(literal(title, 42))
     label_axis(axes, "x", axis)
-    return figure, "Mean and one standard deviation either way." * bool((sd > 0).any())
+    return figure, "Mean and one standard deviation either way." if (sd > 0).any() else ""
 
 
 def _heat_maps(

@@ -1,1 +1,6 @@
-"""The likelihood of several statistics, as a chain of regressions. See docs/methods.md."""
+"""A surrogate for the likelihood of several statistics, fitted to simulations.
+
+It is a product of one conditional density for each statistic. fitting.py chooses the rounds and
+makes the refits, likelihood.py multiplies the conditionals, and conditional.py estimates one of
+them. See docs/methods.md.
+"""

@@ -17,7 +17,7 @@ from bayesweep.inference.request import ComparisonRequest
 
 
 class Meeting(NamedTuple):
-    """One model's datasets, as they meet one observed value."""
+    """One model's datasets of one statistic, with how they are matched to an observed value."""
 
     design: Design
     target: Target
@@ -27,16 +27,19 @@ class Meeting(NamedTuple):
 
 @dataclass(frozen=True)
 class Counts:
+    """Every model's histograms, and how each meets the observed values."""
+
     # By observed dataset and statistic, then by model. A model without such rows is absent.
     meetings: dict[tuple[str, str], dict[str, Meeting]]
     pooled: dict[str, dict[str, Histogram]]  # by statistic and model, over all designs
     whole: dict[str, bool]  # whether every model gives only whole numbers, by statistic
 
     def histograms_of(self, model: str) -> dict[str, Histogram]:
-        """By statistic. Empty if none of the model's rows count."""
+        """Return a model's histograms by statistic, or none if none of its rows count."""
         return {name: each[model] for name, each in self.pooled.items() if model in each}
 
     def narrowest_spread(self, statistic: str) -> float:
+        """Return the least spread that any model gives a statistic, zero aside."""
         spreads = (each.shape.spread for each in self.pooled[statistic].values())
         return min(filter(None, spreads), default=0.0)
 
@@ -44,6 +47,7 @@ class Counts:
 def count(
     models: Mapping[str, PriorRows], request: ComparisonRequest, scheduler: Scheduler
 ) -> Counts:
+    """Survey the rows, choose what matches each observed value, and count the rows."""
     statistics = list(dict.fromkeys(name for each in models.values() for name in each.statistics))
     ready = {m: each for m, each in models.items() if each.statistics and not each.obstacle}
     graphs = {m: survey_graph(each, _observed_values(each, request)) for m, each in ready.items()}
@@ -59,7 +63,7 @@ def count(
     planned = {}
     limits: dict[tuple, list[float]] = defaultdict(list)
     for dataset in request.observed:
-        designs = {model: usable.design_of(dataset) for model, usable in ready.items()}
+        designs = {model: prior_rows.design_of(dataset) for model, prior_rows in ready.items()}
         for name in (each for each in statistics if each in dataset.values):
             value, spec = dataset.values[name], request.spec(name)
             keys = [key for m, design in designs.items() if (key := (m, design, name)) in shapes]
@@ -93,12 +97,13 @@ def count(
 
 
 def _observed_values(
-    usable: PriorRows, request: ComparisonRequest
+    prior_rows: PriorRows, request: ComparisonRequest
 ) -> dict[Design, dict[str, np.ndarray]]:
+    """Return the distinct observed values that a model meets, by design and statistic."""
     found: dict[Design, dict[str, list[float]]] = {EVERY_DESIGN: {}}
-    given = set(usable.statistics)
+    given = set(prior_rows.statistics)
     for dataset in request.observed:
-        own = found.setdefault(usable.design_of(dataset), {})
+        own = found.setdefault(prior_rows.design_of(dataset), {})
         for name in given.intersection(dataset.values):
             own.setdefault(name, []).append(dataset.values[name])
     return {d: {name: np.unique(each) for name, each in own.items()} for d, own in found.items()}

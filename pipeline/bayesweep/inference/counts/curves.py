@@ -13,6 +13,8 @@ HEAVY = 0.02  # a value with this share of the datasets must not be smoothed awa
 
 @dataclass(frozen=True)
 class Curve:
+    """A distribution as it is drawn: a curve, and point masses beside it."""
+
     x: np.ndarray
     y: np.ndarray
     kind: str  # "probability" of each whole number, or "density"
@@ -22,6 +24,7 @@ class Curve:
 
 @np.errstate(all="ignore")  # a density can pass the range of floats
 def curve_of(histogram: Histogram, whole: bool) -> Curve:
+    """Return a histogram's curve, which is of probabilities if the values are `whole`."""
     shape = histogram.shape
     x = y = values = shares = np.empty(0)
     if shape.empty:
@@ -43,7 +46,7 @@ def curve_of(histogram: Histogram, whole: bool) -> Curve:
 
 
 def _smooth_around_spikes(histogram: Histogram, whole: bool) -> tuple[np.ndarray, ...]:
-    """The curve of separate values, then those heavy ones that it would flatten, and their shares.
+    """Return the curve, then the heavy values that it would flatten, and their shares.
 
     One spike can hide a lesser one beside it, so they are taken out until none is left.
     """
@@ -72,7 +75,7 @@ def _heavy_values(histogram: Histogram) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _smooth(histogram: Histogram, part: Cumulative, whole: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The part's density over the range that is worth showing, lightly smoothed."""
+    """Return the part's density over the range that is worth showing, lightly smoothed."""
     step, totals = histogram.shape.step, histogram.totals
     if not len(part.edges):
         return np.empty(0), np.empty(0)

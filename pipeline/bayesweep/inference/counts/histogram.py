@@ -10,7 +10,7 @@ from bayesweep.estimates.shape import Shape
 
 
 def count_below(values: np.ndarray, weights: np.ndarray | None, cuts: np.ndarray) -> np.ndarray:
-    """The weight and squared weights below each of `cuts_for`. The NaN cut takes every number."""
+    """Sum the weights and their squares below each cut. The NaN cut takes every number."""
     bins, size = _find_bins(values, cuts), len(cuts) + 1
     weight = np.bincount(bins, weights, size)
     squares = weight if weights is None else np.bincount(bins, np.square(weights), size)
@@ -19,7 +19,7 @@ def count_below(values: np.ndarray, weights: np.ndarray | None, cuts: np.ndarray
 
 @np.errstate(all="ignore")
 def _find_bins(values: np.ndarray, cuts: np.ndarray) -> np.ndarray:
-    """`searchsorted(cuts, values, "right")`, several times faster.
+    """Return `searchsorted(cuts, values, "right")`, several times faster.
 
     An even grid answers for the values whose cell holds no cut, and only the rest are searched.
     """
@@ -53,14 +53,16 @@ class Histogram:
     below: np.ndarray  # from `count_below`
 
     def between(self, low: float, high: float) -> tuple[float, float]:
-        """The weight and squared weights from one cut up to, but not including, another."""
+        """Return the weight and squared weights from one cut up to, but not including, another."""
         first, last = np.searchsorted(self.cuts, [low, high])
         weight, squares = self.below[:, last] - self.below[:, first]
         return max(float(weight), 0.0), max(float(squares), 0.0)
 
     def place_of(self, low: float, high: float) -> tuple[float, float]:
-        """Among the defined values: the share below a window, with half of those in it, and the
-        two-sided p-value of lying as far out."""
+        """Return the share of the defined values below a window, and a two-sided p-value.
+
+        Half of the values within the window count as below it.
+        """
         weight, squares = self.between(-np.inf, np.nan)
         if weight <= 0 or squares <= 0:
             return np.nan, np.nan
@@ -105,7 +107,7 @@ class Histogram:
         return self.shape.atoms[first], self.bins[0, bins] / finished
 
     def smooth_part(self, lumpy: bool = False) -> "Cumulative":
-        """What has a density: the finite values, less any point masses unless `lumpy`."""
+        """Return what has a density: the finite values, less any point masses unless `lumpy`."""
         weight, squares = self.bins.copy()
         atoms, _ = self._atoms_in_bins
         if lumpy:  # each counts as one heavy dataset, however often it was drawn
@@ -126,6 +128,7 @@ class Cumulative:
 
     @classmethod
     def of(cls, edges: np.ndarray, weight: np.ndarray, squares: np.ndarray) -> "Cumulative":
+        """Accumulate the bins' weights and squared weights."""
         occupied = np.flatnonzero((weight > 0) & (squares > 0))
         if not len(occupied):
             return cls(*np.empty((4, 0)))
@@ -136,11 +139,11 @@ class Cumulative:
         return cls(edges[first : last + 1], *sums)
 
     def within(self, sums: np.ndarray, limits: np.ndarray) -> np.ndarray:
-        """One of the sums between successive limits, taking each bin as evenly filled."""
+        """Return one of the sums between successive limits, taking each bin as evenly filled."""
         return np.maximum(np.diff(np.interp(limits, self.edges, sums)), 0)
 
     def reach(self, values: np.ndarray, datasets: float) -> np.ndarray:
-        """How far from each value the nearer side holds this many datasets; inf if neither does."""
+        """Return how far from each value the nearer side holds so many datasets, or infinity."""
         rank = np.interp(values, self.edges, self.datasets)
         above = np.interp(rank + datasets, self.datasets, self.edges, right=np.inf)
         below = np.interp(rank - datasets, self.datasets, self.edges, left=-np.inf)
@@ -148,4 +151,5 @@ class Cumulative:
 
 
 def cuts_for(shape: Shape, limits: list[float]) -> np.ndarray:
+    """Return where to count: a shape's edges, these limits, the infinities and NaN."""
     return np.unique(np.concatenate([shape.edges, limits, [-np.inf, np.inf, np.nan]]))

@@ -15,7 +15,7 @@ def likelihoods(
     neighbours: Sequence[Neighbours],
     fallback_width: float = 0.0,
 ) -> list[Estimate]:
-    """The density or probability of each target."""
+    """Return the density or probability of each target."""
     fitted: dict[int, Estimate] = {}
     for lumpy in (False, True):
         asked = {
@@ -29,7 +29,7 @@ def likelihoods(
 
 
 def is_overruled(target: Target, near: Neighbours, estimate: Estimate) -> bool:
-    """Whether the models must count the observed value, since this one's fit misses it."""
+    """Return whether all models must count the observed value, as this one's fit misses it."""
     if not (target.fallback and target.fallback.window):
         return False
     is_missed = estimate.is_unresolved or (target.lumpy and estimate.is_bound)
@@ -37,11 +37,12 @@ def is_overruled(target: Target, near: Neighbours, estimate: Estimate) -> bool:
 
 
 def window_probability(histogram: Histogram, window: Window) -> Estimate:
+    """Return the probability of a value within a window."""
     return probability(*histogram.between(*window), histogram.totals)
 
 
 def _best(histogram: Histogram, target: Target, fitted: Estimate) -> Estimate:
-    """The fit where there is one, or else the exact count, or else the tighter bound."""
+    """Return the fit where there is one, or else the exact count, or else the tighter bound."""
     if target.window is None:
         return fitted
     counted = window_probability(histogram, target.window)

@@ -13,21 +13,12 @@ from numpy.polynomial import legendre
 from scipy.special import gammaincinv
 
 from bayesweep.estimates.intervals import TAIL, Estimate, Totals, Z
-from bayesweep.inference.counts import local_fit
+from bayesweep.inference.counts import local_fit, settings
 from bayesweep.inference.counts.histogram import Cumulative, Histogram
-from bayesweep.inference.counts.local_fit import CELLS, Windows
+from bayesweep.inference.counts.local_fit import Windows
 from bayesweep.inference.counts.nearby import Neighbours
-from bayesweep.inference.counts.plain_counts import held_to_counts
+from bayesweep.inference.counts.plain_counts import widen_to_counts
 
-LADDER = 1.35 ** np.arange(24)  # half-widths to try, in units of the narrowest
-FEWEST = 12  # datasets on one side of the narrowest window
-# A simple fraction has a gap on each side, whose weight it holds. A window must span both.
-FEWEST_LUMPY = 4 * FEWEST
-ACCEPTED, REFUTED = 0.1, 1e-4  # p-values; a refuted window rules out all wider ones
-SHARP = 0.02  # the p-value at which a peak gets a narrower window
-WIDER = (2.5, 6.0)  # a step that a window is too narrow to show appears in these multiples of it
-SELECTION = 1.15  # a window that ends where the shape changes takes in a little of that change
-MAX_ERROR = 0.8  # a greater standard error of the log density leaves only a bound
 BATCH = 64  # values fitted at once, whose windows fit the processor's cache
 
 
@@ -39,6 +30,7 @@ class _Cells(NamedTuple):
     cells: np.ndarray
 
     def position(self, values: np.ndarray) -> np.ndarray:
+        """Return where values lie in their windows, from -1 to 1."""
         return 2 * (values - self.start) / (self.width * self.cells) - 1
 
 
@@ -49,14 +41,16 @@ def densities(
     lumpy: bool,
     fallback_width: float,
 ) -> list[Estimate]:
-    """The density at each value. Without any data to set a scale, bounds use `fallback_width`."""
+    """Return the density at each value. Bounds use `fallback_width` if no data set a scale."""
     part, totals = histogram.smooth_part(lumpy), histogram.totals
     values = np.array([value for value, _ in asked])
     fitted: dict[int, Estimate | None] = {}
-    if len(part.edges) and part.datasets[-1] >= 2 * FEWEST:
+    if len(part.edges) and part.datasets[-1] >= 2 * settings.FEWEST_PER_SIDE:
         inside = np.flatnonzero((values >= part.edges[0]) & (values <= part.edges[-1])).tolist()
         for batch in (inside[start : start + BATCH] for start in range(0, len(inside), BATCH)):
-            found = _fitted(histogram, part, values[batch], [asked[k][1] for k in batch], lumpy)
+            found = _fit_densities(
+                histogram, part, values[batch], [asked[k][1] for k in batch], lumpy
+            )
             fitted.update(zip(batch, found, strict=True))
     results = []
     for k, value in enumerate(values.tolist()):
@@ -67,19 +61,17 @@ def densities(
     return results
 
 
-def _fitted(
+def _fit_densities(
     histogram: Histogram,
     part: Cumulative,
     values: np.ndarray,
     neighbours: list[Neighbours],
     lumpy: bool,
 ) -> list[Estimate | None]:
-    step, totals, finished = (
-        histogram.shape.step,
-        histogram.totals,
-        histogram.totals.finished_weight,
-    )
-    half_widths, accepted, is_hemmed_in = _choose_windows(part, values, step, lumpy)
+    """Return the density at each value, or None where the fit is too uncertain."""
+    step, totals = histogram.shape.step, histogram.totals
+    finished = totals.finished_weight
+    half_widths, accepted, is_limited = _choose_windows(part, values, step, lumpy)
     layout = _lay_cells(part, values, half_widths, step)
     windows, unit = _count(part, layout)
     blur = (1 - (step / layout.width) ** 2) / (3 * layout.cells**2)
@@ -91,9 +83,9 @@ def _fitted(
     # The number of datasets is fixed, which matters when the window holds most of them.
     shared = 2 * np.sum(influence * variances, axis=1) * unit / finished
     error = np.sqrt(np.maximum(poisson - shared + 1 / totals.effective, poisson / 4))
-    error *= np.where(is_hemmed_in, SELECTION, 1)
+    error *= np.where(is_limited, settings.SELECTION_FACTOR, 1)
     low, high = log_density - Z * error, log_density + Z * error
-    for times in WIDER:
+    for times in settings.STEP_SEARCH_WIDTHS:
         wider = _lay_cells(part, values, times * half_widths, step)
         windows, unit = _count(part, wider)
         # Where the values end first, the chosen window has already passed the same test.
@@ -105,8 +97,8 @@ def _fitted(
         margins[~(np.abs(levels - log_density) > error)] = np.nan  # it bears the fit out
         low = np.fmin.reduce([low, *(levels - margins)])
         high = np.fmax.reduce([high, *(levels + margins)])
-    usable = (error < MAX_ERROR) & (np.abs(log_density) < 700)
-    usable &= layout.cells >= local_fit.TESTED_TERMS
+    usable = (error < settings.MOST_LOG_ERROR) & (np.abs(log_density) < 700)
+    usable &= layout.cells >= settings.TESTED_TERMS
 
     estimates: list[Estimate | None] = []
     for k, near in enumerate(neighbours):
@@ -120,7 +112,7 @@ def _fitted(
         curve = legendre.legval(position, curves[k])
         trend = np.where(np.abs(position) < 1, np.exp(curve - curve[-1]), np.nan)[:-1]
         estimates.append(
-            held_to_counts(estimate, values[k], near, trend, finished, step, lumpy, accepted[k])
+            widen_to_counts(estimate, values[k], near, trend, finished, step, lumpy, accepted[k])
         )
     return estimates
 
@@ -128,27 +120,27 @@ def _fitted(
 def _choose_windows(
     part: Cumulative, values: np.ndarray, step: float, lumpy: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The half-width to fit each value in, whether any window passed its test, and whether the
-    shape refutes a wider one."""
-    half_widths = (
-        _narrowest(part, values, step, FEWEST_LUMPY if lumpy else FEWEST)[:, None] * LADDER
-    )
+    """Return each value's half-width, if any window passed, and if a wider one is refuted."""
+    fewest = settings.FEWEST_PER_LUMPY_SIDE if lumpy else settings.FEWEST_PER_SIDE
+    half_widths = _narrowest(part, values, step, fewest)[:, None] * settings.HALF_WIDTHS
     # Once a window holds the whole range, wider ones repeat it.
-    distinct = half_widths / LADDER[1] <= _whole_range(part, values)[:, None]
+    distinct = half_widths / settings.HALF_WIDTHS[1] <= _whole_range(part, values)[:, None]
     around = np.broadcast_to(values[:, None], distinct.shape)[distinct]
     windows, _ = _count(part, _lay_cells(part, around, half_widths[distinct], step))
     p_values = np.zeros(half_widths.shape)
     p_values[distinct] = local_fit.quadratic_fits(windows)
-    allowed = (p_values > ACCEPTED) & np.logical_and.accumulate(p_values > REFUTED, axis=1)
-    rung = np.max(allowed * np.arange(len(LADDER)), axis=1)
-    is_hemmed_in = (distinct & (p_values < REFUTED)).any(axis=1)
-    chosen = half_widths[np.arange(len(values)), rung]
+    is_unrefuted = np.logical_and.accumulate(p_values > settings.REFUTED_P, axis=1)
+    allowed = (p_values > settings.ACCEPTED_P) & is_unrefuted
+    best = np.max(allowed * np.arange(len(settings.HALF_WIDTHS)), axis=1)
+    is_limited = (distinct & (p_values < settings.REFUTED_P)).any(axis=1)
+    chosen = half_widths[np.arange(len(values)), best]
 
     # A cusp biases even the quartic. A wider window shows it, and a narrower one escapes it.
-    wider = _lay_cells(part, values, chosen * LADDER[3], step)
-    sharp = local_fit.no_sharp_peak(_count(part, wider)[0], wider.position(values)) < SHARP
-    narrower = np.maximum(chosen / LADDER[3], half_widths[:, 0])
-    return np.where(sharp, narrower, chosen), np.asarray(allowed.any(axis=1)), is_hemmed_in
+    wider = _lay_cells(part, values, chosen * settings.HALF_WIDTHS[3], step)
+    peak_p = local_fit.no_sharp_peak(_count(part, wider)[0], wider.position(values))
+    sharp = peak_p < settings.SHARP_PEAK_P
+    narrower = np.maximum(chosen / settings.HALF_WIDTHS[3], half_widths[:, 0])
+    return np.where(sharp, narrower, chosen), np.asarray(allowed.any(axis=1)), is_limited
 
 
 def _whole_range(part: Cumulative, values: np.ndarray) -> np.ndarray:
@@ -156,7 +148,7 @@ def _whole_range(part: Cumulative, values: np.ndarray) -> np.ndarray:
 
 
 def _narrowest(part: Cumulative, values: np.ndarray, step: float, fewest: int) -> np.ndarray:
-    """The least half-width worth trying: some datasets, some bins and some lattice points."""
+    """Return the least half-width worth trying: some datasets, bins and lattice points."""
     bin_index = np.clip(np.searchsorted(part.edges, values), 1, len(part.edges) - 1)
     two_bins = 2 * (part.edges[bin_index] - part.edges[bin_index - 1])
     half_width = np.maximum(part.reach(values, fewest), two_bins)
@@ -169,23 +161,26 @@ def _narrowest(part: Cumulative, values: np.ndarray, step: float, fewest: int) -
 def _lay_cells(
     part: Cumulative, values: np.ndarray, half_widths: np.ndarray, step: float
 ) -> _Cells:
-    """Windows stop where the values do. On a lattice, each cell holds as many points."""
+    """Divide windows into cells, up to where the values end, and on a lattice evenly."""
     low = np.maximum(values - half_widths, part.edges[0])
     high = np.minimum(values + half_widths, part.edges[-1])
     if not step:
-        return _Cells(low, (high - low) / CELLS, np.full(len(low), CELLS))
+        return _Cells(
+            low, (high - low) / settings.WINDOW_CELLS, np.full(len(low), settings.WINDOW_CELLS)
+        )
     low, high = (part.edges[0] + np.rint((x - part.edges[0]) / step) * step for x in (low, high))
     points = np.maximum(np.rint((high - low) / step), 1)
-    points_per_cell = np.ceil(points / CELLS)
+    points_per_cell = np.ceil(points / settings.WINDOW_CELLS)
     cells, width = points // points_per_cell, points_per_cell * step
     start = np.where(values - low < high - values, low, high - cells * width)
     return _Cells(start, width, cells.astype(np.int64))
 
 
 def _count(part: Cumulative, layout: _Cells) -> tuple[Windows, np.ndarray]:
-    """The counts in the cells, and the weight that one count stands for in each window."""
+    """Return the counts in the cells, and the weight that one count stands for in each window."""
     start, width, cells = layout
-    limits = start[:, None] + width[:, None] * np.minimum(np.arange(CELLS + 1), cells[:, None])
+    numbers = np.minimum(np.arange(settings.WINDOW_CELLS + 1), cells[:, None])
+    limits = start[:, None] + width[:, None] * numbers
     weight, squares = part.within(part.weight, limits), part.within(part.squares, limits)
     unit = np.maximum(squares.sum(axis=1), 1e-300) / np.maximum(weight.sum(axis=1), 1e-300)
     counts = weight / unit[:, None]
@@ -201,7 +196,7 @@ def _count(part: Cumulative, layout: _Cells) -> tuple[Windows, np.ndarray]:
 
 
 def _bound(part: Cumulative, totals: Totals, value: float, fallback_width: float) -> Estimate:
-    """An upper bound, assuming no more density at the value than on the way to the nearest data."""
+    """Return an upper bound, given no more density at the value than towards the nearest data."""
     stretches = []  # of (width, datasets in it, their weight)
     if len(part.edges):
         gap = max(part.edges[0] - value, value - part.edges[-1])

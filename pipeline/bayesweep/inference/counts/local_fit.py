@@ -6,9 +6,7 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy.special import chdtrc, xlogy
 
-CELLS = 32  # of a window; several for each of the TESTED_TERMS
-TESTED_TERMS = 7  # a fit's shape is tested against polynomials up to degree 6
-STEP = 9.0  # the chi-square at which a step is taken seriously
+from bayesweep.inference.counts import settings
 
 
 @dataclass(frozen=True)
@@ -24,22 +22,24 @@ class Windows:
 
     @property
     def used(self) -> np.ndarray:
-        return np.arange(CELLS) < self.cells[:, None]
+        """Whether each cell is in use."""
+        return np.arange(settings.WINDOW_CELLS) < self.cells[:, None]
 
     def basis(self, terms: int) -> np.ndarray:
+        """Return the first Legendre polynomials at the cells' centres, by window, cell and term."""
         return _BASES[self.cells, :, :terms]
 
 
 def _basis(cells: int) -> np.ndarray:
-    centres = (2 * np.arange(CELLS) + 1) / max(cells, 1) - 1
-    return legendre.legvander(centres, TESTED_TERMS - 1) * (centres < 1)[:, None]
+    centres = (2 * np.arange(settings.WINDOW_CELLS) + 1) / max(cells, 1) - 1
+    return legendre.legvander(centres, settings.TESTED_TERMS - 1) * (centres < 1)[:, None]
 
 
-_BASES = np.stack([_basis(cells) for cells in range(CELLS + 1)])
+_BASES = np.stack([_basis(cells) for cells in range(settings.WINDOW_CELLS + 1)])
 
 
 def _gram(basis: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """With a slight ridge, which keeps a window with few occupied cells solvable."""
+    """Return the Gram matrix, with a slight ridge that keeps a sparse window solvable."""
     ridge = 1e-9 + 1e-13 * weights.sum(axis=1)[:, None, None]
     return (basis.mT * weights[:, None, :]) @ basis + ridge * np.eye(basis.shape[-1])
 
@@ -53,7 +53,7 @@ def _apply(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
 
 
 def _fit(windows: Windows, basis: np.ndarray, rounds: int) -> tuple[np.ndarray, np.ndarray]:
-    """Poisson regression by reweighted least squares: the coefficients and expected counts."""
+    """Fit a Poisson regression, and return the coefficients and the expected counts."""
     used = windows.used
     expected = (windows.counts + 0.3) * used
     predictor = np.log(windows.counts + 0.3)
@@ -70,7 +70,7 @@ def _fit(windows: Windows, basis: np.ndarray, rounds: int) -> tuple[np.ndarray, 
 def _scores(
     windows: Windows, expected: np.ndarray, fitted: np.ndarray, further: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The pull of the counts on further terms, beyond a fit on one basis, and its covariance."""
+    """Return the scores of further terms, beyond a fit on one basis, and their covariance."""
     overlap = (fitted.mT * expected[:, None, :]) @ further
     further = further - fitted @ np.linalg.solve(_gram(fitted, expected), overlap)
     score = _apply(further.mT, windows.counts - expected)
@@ -80,7 +80,7 @@ def _scores(
 def _score_test(
     windows: Windows, expected: np.ndarray, fitted: np.ndarray, further: np.ndarray
 ) -> np.ndarray:
-    """A p-value for the hypothesis that a fit on one basis has no need of the further terms."""
+    """Return the p-value that a fit on one basis has no need of the further terms."""
     score, variance = _scores(windows, expected, fitted, further)
     return chdtrc(further.shape[-1], np.sum(score * _solve(variance, score), axis=1))
 
@@ -91,21 +91,22 @@ def _deviance(windows: Windows, expected: np.ndarray) -> np.ndarray:
 
 
 def quadratic_fits(windows: Windows) -> np.ndarray:
-    """For each window, a p-value for the hypothesis that the log density is quadratic there."""
+    """Return each window's p-value for the hypothesis that its log density is quadratic."""
     _, expected = _fit(windows, windows.basis(3), rounds=6)
-    basis = windows.basis(TESTED_TERMS)
+    basis = windows.basis(settings.TESTED_TERMS)
     smooth = _score_test(windows, expected, basis[..., :3], basis[..., 3:])
     # The deviance catches what no polynomial does: a spike, a step, a sawtooth on a lattice.
     rough = chdtrc(windows.cells - 3, _deviance(windows, expected))
     # A row of narrow modes shows sooner in the periodogram (Fisher 1929) than in the deviance.
     residuals = (windows.counts - expected) * windows.used
-    power = np.abs(np.fft.rfft(residuals, 2 * CELLS)[:, 6:-1]) ** 2
-    ripple = CELLS * np.exp(-power.max(axis=1) / np.sum(expected * windows.dispersion, axis=1))
+    power = np.abs(np.fft.rfft(residuals, 2 * settings.WINDOW_CELLS)[:, 6:-1]) ** 2
+    variance = np.sum(expected * windows.dispersion, axis=1)
+    ripple = settings.WINDOW_CELLS * np.exp(-power.max(axis=1) / variance)
     return np.minimum(smooth, np.minimum(10 * rough, 2 * ripple))
 
 
 def no_sharp_peak(windows: Windows, position: np.ndarray) -> np.ndarray:
-    """A p-value for the hypothesis that there is no peak at a position too sharp for a quartic."""
+    """Return the p-value that there is no peak at a position too sharp for a quartic."""
     basis = windows.basis(5)
     coefficients, expected = _fit(windows, basis, rounds=8)
     corner = np.abs(basis[..., 1:2] - position[:, None, None])
@@ -116,26 +117,25 @@ def no_sharp_peak(windows: Windows, position: np.ndarray) -> np.ndarray:
 
 
 def levels_at_step(windows: Windows, position: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """What the log count per cell at a position may be, if the counts show a step within reach.
+    """Return what the log count per cell at a position may be, given a step within reach.
 
     Levels and their errors, each shaped (side, window). NaN where a polynomial does as well.
     """
-    basis, levels = windows.basis(TESTED_TERMS), np.full((2, 2, len(position)), np.nan)
+    basis, levels = windows.basis(settings.TESTED_TERMS), np.full((2, 2, len(position)), np.nan)
     _, expected = _fit(windows, basis[..., :5], rounds=8)
-    places = 2 * np.arange(1, CELLS) / windows.cells[:, None] - 1
+    places = 2 * np.arange(1, settings.WINDOW_CELLS) / windows.cells[:, None] - 1
     steps = (basis[..., 1:2] > places[:, None, :]) * 1.0 * windows.used[..., None]
     score, variance = _scores(windows, expected, basis[..., :5], steps)
     gains = score**2 / np.diagonal(variance, axis1=1, axis2=2)
     gains[(np.abs(places - position[:, None]) >= reach[:, None]) | (places > 0.999)] = 0
-    for k in np.flatnonzero(gains.max(axis=1) > STEP):
+    for k in np.flatnonzero(gains.max(axis=1) > settings.STEP_CHI_SQUARE):
         best, cell, own = gains[k].argmax(), 2 / windows.cells[k], windows[np.array([k])]
         terms = np.dstack([basis[k : k + 1, :, :5], steps[k : k + 1, :, best]])
         coefficients, fitted = _fit(own, terms, rounds=15)
         smooth = _fit(own, basis[k : k + 1], rounds=15)[1]
-        if _deviance(own, fitted) + STEP / 3 < _deviance(own, smooth):
-            likely = places[k][
-                gains[k] > 0.7 * gains[k, best] - 3
-            ]  # the position may be on either side
+        if _deviance(own, fitted) + settings.STEP_CHI_SQUARE / 3 < _deviance(own, smooth):
+            # The step's place is uncertain, so the position may be on either side of it.
+            likely = places[k][gains[k] > 0.7 * gains[k, best] - 3]
             sides = position[k] > likely.max() + cell, position[k] > likely.min() - cell
             at = np.array([[*legendre.legvander(position[k], 4)[0], side] for side in sides])
             covariance = np.linalg.inv(_gram(terms, fitted / windows.dispersion[k])[0])
@@ -146,8 +146,9 @@ def levels_at_step(windows: Windows, position: np.ndarray, reach: np.ndarray) ->
 def quartic_at(
     windows: Windows, position: np.ndarray, blur: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The log count per cell at a position, each cell's influence on it, each count's variance,
-    and the fit's Legendre coefficients.
+    """Fit a quartic, and return the log count per cell at a position.
+
+    Also return each cell's influence on it, each count's variance, and the Legendre coefficients.
 
     `blur` is the variance that gathering values into cells added, in the units of `position`.
     """

@@ -8,21 +8,18 @@ import numpy as np
 
 from bayesweep.estimates.intervals import Totals
 from bayesweep.estimates.shape import Shape, find_shape
+from bayesweep.inference.counts import settings
 from bayesweep.inference.counts.histogram import count_below
 from bayesweep.inference.counts.nearby import Nearby
 from bayesweep.inference.graph import Span, add_by_key, fold
 from bayesweep.inference.prior_rows import Design, PriorRows, WeightedRows
-
-PILOT_ROWS = 2**15
-PILOT_VALUES = 2**21  # models with many statistics get a shorter pilot
-MATCHED_PILOTS = 8  # how much longer it is when designs must share it
 
 Cuts = Mapping[str, np.ndarray]  # values in order, by statistic
 
 
 @dataclass(frozen=True)
 class Survey:
-    """Of one design's rows. Arrays are shaped (statistic, ...)."""
+    """A pilot sample and the extremes of one design's rows, in arrays by statistic."""
 
     pilots: list[np.ndarray]
     extremes: list[np.ndarray]
@@ -32,6 +29,7 @@ class Survey:
 
     @classmethod
     def of(cls, rows: WeightedRows, in_pilot: np.ndarray, observed: Cuts) -> "Survey":
+        """Survey some rows, of which those `in_pilot` are kept."""
         columns = rows.statistics.values()
         extremes = np.array([_extremes(values) for values in columns])
         whole = np.array([_all_whole(values) for values in columns])
@@ -45,17 +43,21 @@ class Survey:
         return Survey(pilots, extremes, whole, self.rows + other.rows, nearby)
 
     def shapes(self) -> list[Shape]:
+        """Return each statistic's shape, which sets its bins."""
         pairs = zip(np.hstack(self.pilots), np.hstack(self.extremes), strict=True)
         return [find_shape(pilot, extremes, self.rows) for pilot, extremes in pairs]
 
 
 @dataclass(frozen=True)
 class Tally:
+    """The weight of one design's rows, in all and below each cut."""
+
     totals: Totals
     below: dict[str, np.ndarray]  # by statistic, from `count_below`
 
     @classmethod
     def of(cls, rows: WeightedRows, cuts: Cuts) -> "Tally":
+        """Count some rows."""
         weight = rows.weights[0]
         if (rows.weights == weight).all():  # counting is faster than weighing
             scale = np.array([[weight], [weight**2]])
@@ -71,43 +73,44 @@ class Tally:
 
 
 def nearby_in(rows: WeightedRows, observed: Cuts) -> dict[str, Nearby]:
+    """Return these rows' values near the observed ones, by statistic."""
     return {
         name: Nearby.of(values, rows.statistics[name], rows.weights, rows.sharing)
         for name, values in observed.items()
     }
 
 
-def survey_graph(usable: PriorRows, observed: Mapping[Design, Cuts]) -> Any:
-    """Gives a Survey for each of the designs that has rows."""
-    return fold(_survey, add_by_key, (usable, observed), usable.spans)
+def survey_graph(prior_rows: PriorRows, observed: Mapping[Design, Cuts]) -> Any:
+    """Return a task graph that gives a Survey for each of the designs that has rows."""
+    return fold(_survey, add_by_key, (prior_rows, observed), prior_rows.spans)
 
 
-def tally_graph(usable: PriorRows, cuts: Mapping[Design, Cuts]) -> Any:
-    """Gives a Tally for each design."""
-    return fold(_tally, add_by_key, (usable, cuts), usable.spans)
+def tally_graph(prior_rows: PriorRows, cuts: Mapping[Design, Cuts]) -> Any:
+    """Return a task graph that gives a Tally for each design."""
+    return fold(_tally, add_by_key, (prior_rows, cuts), prior_rows.spans)
 
 
-def _survey(job: tuple[PriorRows, Mapping[Design, Cuts]], span: Span) -> dict[Hashable, Survey]:
-    usable, designs = job
-    width = len(usable.simulations.models[usable.model].statistics)
-    share = min(PILOT_ROWS, max(PILOT_VALUES // width, 1024)) / usable.rows
+def _survey(shared: tuple[PriorRows, Mapping[Design, Cuts]], span: Span) -> dict[Hashable, Survey]:
+    prior_rows, designs = shared
+    width = len(prior_rows.simulations.models[prior_rows.model].statistics)
+    share = min(settings.PILOT_ROWS, max(settings.PILOT_VALUES // width, 1024)) / prior_rows.rows
     # At random, since every k-th row could be the same few grid points.
     lottery = np.random.default_rng(span[0]).random(span[1] - span[0])
     surveys: dict[Hashable, Survey] = {}
-    for design, rows in usable.by_design(span, designs):
-        chance = share * (MATCHED_PILOTS if design else 1)
+    for design, rows in prior_rows.by_design(span, designs):
+        chance = share * (settings.DESIGN_PILOT_FACTOR if design else 1)
         in_pilot = np.flatnonzero(lottery[rows.row - span[0]] < chance)
         surveys[design] = Survey.of(rows, in_pilot, designs[design])
     return surveys
 
 
-def _tally(job: tuple[PriorRows, Mapping[Design, Cuts]], span: Span) -> dict[Hashable, Tally]:
-    usable, cuts = job
-    return {d: Tally.of(rows, cuts[d]) for d, rows in usable.by_design(span, cuts)}
+def _tally(shared: tuple[PriorRows, Mapping[Design, Cuts]], span: Span) -> dict[Hashable, Tally]:
+    prior_rows, cuts = shared
+    return {d: Tally.of(rows, cuts[d]) for d, rows in prior_rows.by_design(span, cuts)}
 
 
 def _extremes(values: np.ndarray) -> tuple[float, float]:
-    """Of the finite values."""
+    """Return the least and the greatest finite value."""
     low, high = values.min(), values.max()
     if np.isfinite(low) and np.isfinite(high):
         return low, high
@@ -116,5 +119,5 @@ def _extremes(values: np.ndarray) -> tuple[float, float]:
 
 
 def _all_whole(values: np.ndarray) -> bool:
-    """NaN and the infinities are no evidence against it. The first few usually settle it."""
+    """Return whether all finite values are whole. The first few usually settle it."""
     return not any((np.floor(part) < part).any() for part in (values[:64], values))

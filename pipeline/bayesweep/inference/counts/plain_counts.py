@@ -1,20 +1,15 @@
-"""Holds a smooth fit to the plain counts of the datasets nearest to the observed value."""
-
-import math
+"""Checks a smooth fit against plain counts of the datasets nearest to the observed value."""
 
 import numpy as np
 from scipy.special import gammaincinv, xlogy
 
 from bayesweep.estimates.intervals import TAIL, Estimate
 from bayesweep.estimates.shape import MIN_REPEATS
-from bayesweep.inference.counts.nearby import KEPT, Neighbours
-
-SIZES = 2 ** np.arange(2, int(math.log2(KEPT)) + 1)  # distinct values in each count
-DISAGREES = 10.0  # in deviance; a sound fit meets it in one of its counts about once in 100
-HOPELESS = 25.0  # an interval whose ends are further apart than this ratio is only a bound
+from bayesweep.inference.counts import settings
+from bayesweep.inference.counts.nearby import Neighbours
 
 
-def held_to_counts(
+def widen_to_counts(
     fit: Estimate,
     at: float,
     near: Neighbours,
@@ -24,7 +19,7 @@ def held_to_counts(
     lumpy: bool,
     is_accepted: bool,
 ) -> Estimate:
-    """The fit, with its interval stretched to hold every count that disagrees with it.
+    """Return the fit, with its interval widened to hold every count that disagrees.
 
     `trend` is the fit at each neighbour, relative to the fit `at` the value. It is NaN outside the
     fit's window. A fit that passed no test is not asked: then the nearest counts all stand.
@@ -38,7 +33,7 @@ def held_to_counts(
     for side in (distance < -step / 2, distance > step / 2):
         order = np.flatnonzero(side & (weight > 0) & ~np.isnan(trend))
         order = order[np.argsort(np.abs(distance[order]))]
-        ends = SIZES[len(order) >= SIZES] - 1
+        ends = settings.COUNT_SIZES[len(order) >= settings.COUNT_SIZES] - 1
         masses = np.cumsum(weight[order] / trend[order])[ends]
         variances = np.cumsum(squares[order] / trend[order] ** 2)[ends]
         counts += zip(masses, variances, np.abs(distance[order])[ends], ends + 1, strict=True)
@@ -52,15 +47,15 @@ def held_to_counts(
     datasets, level = mass**2 / variance, mass / width / finished
     expected = datasets * np.clip(level, fit.low, fit.high) / level
     deviance = 2 * (xlogy(datasets, datasets / expected) - datasets + expected)
-    heard = (deviance > DISAGREES) | (not is_accepted) & (size <= 16) & (size > 4)
-    if heard.any():
-        shapes = datasets[heard]
-        unit = level[heard] / shapes
+    stands = (deviance > settings.COUNT_DEVIANCE) | (not is_accepted) & (size <= 16) & (size > 4)
+    if stands.any():
+        shapes = datasets[stands]
+        unit = level[stands] / shapes
         low = min(gammaincinv(shapes, TAIL) * unit)
         high = max(gammaincinv(shapes + 1, 1 - TAIL) * unit)
         fit = fit._replace(
             low=min(fit.low, float(low)), high=max(fit.high, float(high)), is_unresolved=True
         )
-    if fit.is_unresolved and fit.high > HOPELESS * fit.low:
+    if fit.is_unresolved and fit.high > settings.MOST_UNRESOLVED_RATIO * fit.low:
         return Estimate.at_most(fit.high)._replace(is_unresolved=True)
     return fit if is_accepted else fit._replace(is_unresolved=True)

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from bayesweep.estimates.shape import Shape, rounding_of
+from bayesweep.inference.counts import settings
 from bayesweep.inference.counts.nearby import Neighbours, repeat_alike
+from bayesweep.inference.counts.settings import FEW
 
 Window = tuple[float, float]  # from the first up to, but not including, the second
-WIDE = 200  # whole numbers that spread further than this borrow strength from their neighbours
-FEW = 30  # datasets; a count of fewer is good to no better than a third
 POINT_MASS = "the observed value is a point mass, so its probabilities are compared"
 COUNTED = "the models favour some values over their neighbours, so only exact matches count"
 
@@ -31,6 +31,7 @@ class Target:
 
     @property
     def limits(self) -> list[float]:
+        """The ends of all its windows, at which the rows must be counted."""
         own = [*(self.window or ()), *(self.tail or ()), *(self.ties or ())]
         return own + (self.fallback.limits if self.fallback else [])
 
@@ -43,7 +44,7 @@ def choose_targets(
     resolution: float | None,
     tail: str | None,
 ) -> list[Target]:
-    """A target for each model. `whole` says that every model gives only whole numbers."""
+    """Return a target for each model. `whole` says that all give only whole numbers."""
     if resolution:
         targets = [_window_target(value, resolution, shape) for shape in shapes]
     elif whole:
@@ -62,7 +63,7 @@ def choose_targets(
 
 
 def _with_tail(target: Target, tail: Window, value: float) -> Target:
-    """A tail starts at the value as given, even where a density moves to the nearest step."""
+    """Add a tail, which starts at the value as given, even if a density moves to a step."""
     note = ""
     if (at := target.at) is not None and (at < tail[0] or at >= tail[1]):
         note = f"{value:g} lies between two steps, and the tail leaves out the nearer, {at:.4g}"
@@ -78,21 +79,21 @@ def _is_whole(value: float) -> bool:
 
 
 def _on_lattice(value: float, shape: Shape) -> bool:
-    """Whether the value is one lattice point, as far as its digits tell."""
+    """Return whether the value is one lattice point, as far as its digits tell."""
     roundings = (rounding_of(value, digits) for digits in (2, 3))
     margin = shape.tolerance(value) + next((r for r in roundings if 2 * r < shape.step), 0)
     return abs(shape.nearest_step(value) - value) <= margin
 
 
 def _atom_at(value: float, shape: Shape, near: Neighbours) -> float | None:
-    """The repeated value that the observed one stands for, if any."""
+    """Return the repeated value that the observed one stands for, if any."""
     if shape.step:
         return shape.nearest_step(value) if _on_lattice(value, shape) else None
     return near.repeated_within(rounding_of(value) + shape.tolerance(value))
 
 
 def _ties(value: float, shape: Shape, near: Neighbours, whole: bool) -> Window:
-    """The values that equal the observed one but for rounding."""
+    """Return the window of values that equal the observed one but for rounding."""
     if whole:
         return _around(float(round(value)) if _is_whole(value) else value, 0)
     if (atom := _atom_at(value, shape, near)) is None:
@@ -115,14 +116,14 @@ def _whole_target(value: float, shape: Shape) -> Target:
         )
         return Target("impossible", note=note)
     value = float(round(value))
-    wide = shape.step == 1 and shape.spread > WIDE
+    wide = shape.step == 1 and shape.spread > settings.WIDE_LATTICE_STEPS
     return Target("probability", at=value if wide else None, window=_around(value, 0))
 
 
 def _real_targets(
     value: float, shapes: Sequence[Shape], neighbours: Sequence[Neighbours]
 ) -> list[Target]:
-    """Densities, unless the values near the observed one repeat in a way that none describes."""
+    """Return targets for densities, or for counts if repeated values rule those out."""
     models = [(s, near) for s, near in zip(shapes, neighbours, strict=True) if not s.empty]
     hits = [(atom, s, near) for s, near in models if (atom := _atom_at(value, s, near)) is not None]
     continuous = any(not (shape.step or near.are_separate) for shape, near in models)
@@ -141,7 +142,7 @@ def _real_targets(
         plenty = all(near.rows_in(window) >= FEW for _, near in models)
         alike = _repeat_alike(window, shapes, neighbours)
         must_count = plenty or (not alike and (bool(hits) or not continuous))
-        note = "only some models repeat their values; those are spread evenly" * (not alike)
+        note = "" if alike else "only some models repeat their values; those are spread evenly"
         fitted = [replace(t, note=t.note or note, fallback=counted) for t in fitted]
     else:
         # Densities on unlike lattices would differ by the ratio of their steps.
@@ -154,14 +155,16 @@ def _real_targets(
 def _on_lattices(
     targets: list[Target], shapes: Sequence[Shape], neighbours: Sequence[Neighbours]
 ) -> list[Target]:
-    """A lattice point borrows from its neighbours only if no model tells them apart."""
+    """Let a lattice point borrow from its neighbours only if no model tells them apart."""
     fits = [
         (target.window, shape, near)
         for target, shape, near in zip(targets, shapes, neighbours, strict=True)
         if target.window and target.at is not None
     ]
     # On a short lattice the ratio changes from point to point, but the fit sees each of them.
-    wide = [each for each in fits if each[1].spread > WIDE / 4 * each[1].step]
+    wide = [
+        each for each in fits if each[1].spread > settings.WIDE_LATTICE_STEPS / 4 * each[1].step
+    ]
     is_uneven = any(near.are_heaped(shape.step) for _, shape, near in fits) or (
         bool(wide) and not _repeat_alike(wide[0][0], [w[1] for w in wide], [w[2] for w in wide])
     )
@@ -185,6 +188,6 @@ def _density_target(value: float, shape: Shape, near: Neighbours, continuous: bo
     point, note = shape.nearest_step(value), ""
     if abs(point - value) > rounding_of(value) + shape.tolerance(value):
         note = f"values move in steps of {shape.step:.3g}, so the observed is taken as {point:.4g}"
-    elif continuous and shape.spread < WIDE * shape.step:
+    elif continuous and shape.spread < settings.WIDE_LATTICE_STEPS * shape.step:
         note = f"only some models move in steps; each step of {shape.step:.3g} is spread evenly"
     return Target("density", at=point, window=_around(point, shape.step / 2), note=note)

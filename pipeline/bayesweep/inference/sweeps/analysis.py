@@ -7,26 +7,22 @@ from itertools import combinations
 import numpy as np
 from scipy.interpolate import BSpline
 
+from bayesweep.inference.sweeps import settings
 from bayesweep.inference.sweeps.grid import Sweep, SweepAxis
-from bayesweep.inference.sweeps.regression import Regression, Test, Variation
-
-MAX_POINTS = 2000  # a larger grid is analysed on a random sample of its points
-MAX_AXES = 6  # already 15 pairs to read
-MAX_WORDS = 30  # of one axis, where each word is a column
-MAX_COLUMNS = 400  # leaves five points for each, of MAX_POINTS
-# Columns for an axis: in its smooth, in an interaction, and under the test of interactions.
-SMOOTH, CROSSED, FREE = 5, 3, 30
+from bayesweep.inference.sweeps.regression import GroupedRegression, Test, Variation
 
 
 @dataclass(frozen=True)
 class Term:
+    """One row of an ANOVA table."""
+
     name: str
     test: Test
     slope: float = math.nan
 
 
 @dataclass(frozen=True)
-class Smooth:
+class AdditiveEffect:
     """An axis's part of the additive model, about its mean."""
 
     axis: SweepAxis
@@ -37,6 +33,8 @@ class Smooth:
 
 @dataclass(frozen=True)
 class Anova:
+    """The ANOVA table of one regression."""
+
     explained: float  # R squared
     residual_df: int
     terms: list[Term]
@@ -45,11 +43,13 @@ class Anova:
 
 @dataclass(frozen=True)
 class Analysis:
+    """The three regressions of one statistic on a grid, or why there are none."""
+
     obstacle: str = ""  # why there is none
     linear: Anova | None = None
     additive: Anova | None = None  # its terms are each smooth, then each one's curvature
     interaction: Anova | None = None
-    smooths: list[Smooth] = field(default_factory=list)
+    smooths: list[AdditiveEffect] = field(default_factory=list)
     sampled: int = 0  # points, if not all were used
 
 
@@ -65,7 +65,7 @@ class _Axis:
         self.span = float(np.ptp(self.levels))
 
     def at_levels(self, width: int) -> np.ndarray:
-        """At most `width` columns of a spline, a line if 1. Each word has its own, regardless."""
+        """Return up to `width` spline columns by level: a line if 1, and one for each word."""
         count = len(self.levels)
         if width == 1 and not self.axis.worded:
             return (self.levels[:, None] - self.levels.mean()) / self.span
@@ -77,13 +77,16 @@ class _Axis:
         return BSpline.design_matrix(x, padded, degree).toarray()[:, 1:]
 
     def columns(self, width: int) -> np.ndarray:
+        """Return the same columns by point."""
         return self.at_levels(width)[self.codes]
 
 
 def analyse(sweep: Sweep) -> Analysis:
+    """Regress a statistic on its grid, or say why that cannot be done."""
     chosen = np.flatnonzero(sweep.defined)
-    if sampled := MAX_POINTS * (len(chosen) > MAX_POINTS):
-        chosen = np.sort(np.random.default_rng(0).choice(chosen, MAX_POINTS, replace=False))
+    sampled = settings.MOST_POINTS if len(chosen) > settings.MOST_POINTS else 0
+    if sampled:
+        chosen = np.sort(np.random.default_rng(0).choice(chosen, sampled, replace=False))
     axes = [_Axis(axis, chosen) for axis in sweep.axes if len(np.unique(axis.codes[chosen])) > 1]
     part = Sweep(sweep.axes, sweep.count[chosen], sweep.mean[chosen], sweep.sd[chosen])
     if obstacle := _obstacle(part, axes):
@@ -99,26 +102,31 @@ def _obstacle(sweep: Sweep, axes: list[_Axis]) -> str:
         return "too few distinct points have a value"
     if sweep.is_constant:
         return "the statistic is constant"
-    if len(axes) > MAX_AXES:
-        return f"more than {MAX_AXES} parameters vary"
+    if len(axes) > settings.MOST_AXES:
+        return f"more than {settings.MOST_AXES} parameters vary"
     for each in axes:
-        if each.axis.worded and len(each.levels) > MAX_WORDS:
-            return f"{each.name} has more than {MAX_WORDS} words"
-    widths = [each.at_levels(CROSSED).shape[1] for each in axes]
-    too_many = sum(first * second for first, second in combinations(widths, 2)) > MAX_COLUMNS
-    return f"its interactions need more than {MAX_COLUMNS} terms" if too_many else ""
+        if each.axis.worded and len(each.levels) > settings.MOST_WORDS:
+            return f"{each.name} has more than {settings.MOST_WORDS} words"
+    widths = [each.at_levels(settings.CROSSED_COLUMNS).shape[1] for each in axes]
+    columns = sum(first * second for first, second in combinations(widths, 2))
+    too_many = columns > settings.MOST_COLUMNS
+    return f"its interactions need more than {settings.MOST_COLUMNS} terms" if too_many else ""
 
 
 def _linear(variation: Variation, axes: list[_Axis]) -> Anova:
-    """Type II ANOVA (Langsrud 2003): each term is added to all those that do not contain it."""
+    """Return the ANOVA of straight lines and their products.
+
+    Type II ANOVA (Langsrud 2003): each term is added to all those that do not contain it.
+    """
     blocks: dict[tuple, np.ndarray] = {(k,): axis.columns(1) for k, axis in enumerate(axes)}
-    mains = Regression(variation, _columns(variation, *blocks.values()))
+    mains = GroupedRegression(variation, _columns(variation, *blocks.values()))
     starts = np.cumsum([1, *(block.shape[1] for block in blocks.values())])
     slopes = mains.coefficients[starts[:-1]] / [axis.span for axis in axes]
     pairs = combinations(range(len(axes)), 2)
     crossed: dict[tuple, np.ndarray] = {(j, k): _product(blocks[j,], blocks[k,]) for j, k in pairs}
-    whole = Regression(variation, _columns(variation, *blocks.values(), *crossed.values()))
-    if whole.residual_df < 3:  # the products would leave nothing to test the main effects against
+    whole = GroupedRegression(variation, _columns(variation, *blocks.values(), *crossed.values()))
+    # The products may leave nothing to test the main effects against.
+    if whole.residual_df < settings.FEWEST_RESIDUAL_DF:
         whole = mains
     else:
         blocks |= crossed
@@ -129,7 +137,7 @@ def _linear(variation: Variation, axes: list[_Axis]) -> Anova:
         )
         is_last = rest.shape[1] + block.shape[1] == whole.columns.shape[1]
         test = whole.test(
-            rest, None if is_last else Regression(variation, np.hstack([rest, block]))
+            rest, None if is_last else GroupedRegression(variation, np.hstack([rest, block]))
         )
         slope = math.nan
         if len(key) == 1 and not axes[key[0]].axis.worded and test.df:
@@ -138,10 +146,11 @@ def _linear(variation: Variation, axes: list[_Axis]) -> Anova:
     return _anova(whole, terms)
 
 
-def _additive(variation: Variation, axes: list[_Axis]) -> tuple[Anova, list[Smooth]]:
-    width = _affordable(variation, axes, SMOOTH)
+def _additive(variation: Variation, axes: list[_Axis]) -> tuple[Anova, list[AdditiveEffect]]:
+    """Return the ANOVA of a spline for each axis, and those splines."""
+    width = _affordable(variation, axes, settings.SMOOTH_COLUMNS)
     blocks = [axis.columns(width) for axis in axes]
-    fit = Regression(variation, _columns(variation, *blocks))
+    fit = GroupedRegression(variation, _columns(variation, *blocks))
     ends = np.cumsum([1, *(block.shape[1] for block in blocks)])
     coefficients, covariance = fit.coefficients, fit.covariance
     terms, curvatures, smooths = [], [], []
@@ -156,19 +165,23 @@ def _additive(variation: Variation, axes: list[_Axis]) -> tuple[Anova, list[Smoo
             error = (
                 np.sqrt(np.abs((rows @ covariance[own, own] * rows).sum(axis=1))) * variation.unit
             )
-            smooths.append(Smooth(axis.axis, axis.values, rows @ coefficients[own], error))
+            smooths.append(AdditiveEffect(axis.axis, axis.values, rows @ coefficients[own], error))
     return _anova(fit, terms + curvatures), smooths
 
 
 def _interaction(variation: Variation, axes: list[_Axis]) -> Anova:
-    """Main effects are left free: on an uneven grid, their misfit would look like interaction."""
+    """Return the ANOVA of each pair's interaction.
+
+    Main effects are left free: on an uneven grid, their misfit would look like interaction.
+    """
     pairs = list(combinations(axes, 2))
-    free = _affordable(variation, axes, FREE)
+    free = _affordable(variation, axes, settings.MAIN_EFFECT_COLUMNS)
     mains = _columns(variation, *(axis.columns(free) for axis in axes))
-    for width in range(min(CROSSED, free), 0, -1):
+    for width in range(min(settings.CROSSED_COLUMNS, free), 0, -1):
         crossed = [_product(first.columns(width), second.columns(width)) for first, second in pairs]
-        fit = Regression(variation, np.hstack([mains, *crossed]))
-        if fit.residual_df >= max(variation.count.sum() / 4, 3):
+        fit = GroupedRegression(variation, np.hstack([mains, *crossed]))
+        wanted = variation.count.sum() * settings.INTERACTION_RESIDUAL_SHARE
+        if fit.residual_df >= max(wanted, settings.FEWEST_RESIDUAL_DF):
             break
     terms = [
         Term(
@@ -183,15 +196,15 @@ def _interaction(variation: Variation, axes: list[_Axis]) -> Anova:
 
 
 def _affordable(variation: Variation, axes: list[_Axis], most: int) -> int:
-    """The widest spline that leaves about a third of the datasets for the residual."""
+    """Return the widest spline that leaves enough datasets for the residual."""
     for width in range(most, 1, -1):
         each = [len(a.levels) - 1 if a.axis.worded else min(len(a.levels) - 1, width) for a in axes]
-        if 1 + sum(each) <= 0.65 * variation.count.sum():
+        if 1 + sum(each) <= settings.MOST_TERM_SHARE * variation.count.sum():
             return width
     return 1
 
 
-def _anova(fit: Regression, terms: list[Term]) -> Anova:
+def _anova(fit: GroupedRegression, terms: list[Term]) -> Anova:
     return Anova(max(1 - fit.residual, 0), fit.residual_df, terms, fit.obstacle)
 
 

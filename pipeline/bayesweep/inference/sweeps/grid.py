@@ -17,6 +17,8 @@ MAX_VALUES = 4 * 10**6  # points times statistics, held at once: 32 MB an array
 
 @dataclass(frozen=True)
 class SweepAxis:
+    """A parameter that a grid or table varies."""
+
     name: str
     levels: tuple[Any, ...]  # those in use; numbers ascend
     codes: np.ndarray  # each point's place among them
@@ -25,6 +27,7 @@ class SweepAxis:
 
     @classmethod
     def of(cls, name: str, axis: Axis) -> "SweepAxis":
+        """Sort an axis's levels, and see whether they suit a log scale."""
         used, codes = np.unique(axis.codes, return_inverse=True)
         levels = [axis.values[code] for code in used]
         if axis.worded or not all(map(math.isfinite, levels)):
@@ -42,13 +45,14 @@ class SweepAxis:
         return np.arange(len(self)) if self.worded else np.array(self.levels, float)
 
     def text(self, level: int) -> str:
+        """Return a level as a label."""
         value = self.levels[level]
         return number(value, 4) if isinstance(value, float) else str(value)
 
 
 @dataclass(frozen=True)
 class Sweep:
-    """Arrays have an element for each point. `mean` is NaN where a point has no finite one."""
+    """A statistic's count, mean and sd at each point. `mean` is NaN where none is finite."""
 
     axes: Sequence[SweepAxis]
     count: np.ndarray
@@ -57,6 +61,7 @@ class Sweep:
 
     @property
     def defined(self) -> np.ndarray:
+        """Whether each point has a mean."""
         return ~np.isnan(self.mean)
 
     @property
@@ -67,13 +72,14 @@ class Sweep:
         return bool(spread <= 1e-13 * np.abs(means).max(initial=0))
 
     def along(self, axis: SweepAxis) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and sd at each level. The spread between a level's points counts too."""
+        """Return the mean and sd at each level. The spread between a level's points counts too."""
         mean = averaged(self.mean, axis.codes, len(axis))
         squares = np.nan_to_num(self.sd) ** 2 + (self.mean - mean[axis.codes]) ** 2
         return mean, np.sqrt(averaged(squares, axis.codes, len(axis)))
 
 
 def varied_axes(points: Points) -> list[SweepAxis]:
+    """Return the axes that have more than one level."""
     hidden = TRIALS if points.has_designs else None  # a design is no sweep
     axes = (SweepAxis.of(name, axis) for name, axis in points.axes.items() if name != hidden)
     return [axis for axis in axes if len(axis) > 1]
@@ -82,6 +88,7 @@ def varied_axes(points: Points) -> list[SweepAxis]:
 def sweeps_of(
     store: Simulations, model: str, axes: Sequence[SweepAxis], statistics: Sequence[str]
 ) -> Iterator[Sweep]:
+    """Yield each statistic's sweep, reading as many at once as memory allows."""
     points = len(axes[0].codes)
     batch = max(MAX_VALUES // points, 1)
     for start in range(0, len(statistics), batch):
@@ -99,7 +106,7 @@ def sweeps_of(
 
 
 def averaged(values: np.ndarray, cells: np.ndarray, size: int) -> np.ndarray:
-    """The mean of the points in each cell, each with equal weight; NaN for an empty cell."""
+    """Return the unweighted mean of the points in each cell, or NaN for an empty one."""
     defined = ~np.isnan(values)
     with np.errstate(invalid="ignore"):
         return np.bincount(cells[defined], values[defined], size) / np.bincount(
@@ -108,7 +115,7 @@ def averaged(values: np.ndarray, cells: np.ndarray, size: int) -> np.ndarray:
 
 
 def _is_geometric(levels: Sequence[float]) -> bool:
-    """Whether the levels are clearly more even on a log scale."""
+    """Return whether the levels are clearly more even on a log scale."""
     if len(levels) < 3 or levels[0] <= 0 or levels[-1] < 4 * levels[0]:
         return False
     values = np.array(levels, float)

@@ -12,8 +12,7 @@ import numpy as np
 from scipy.linalg import null_space
 from scipy.special import fdtrc
 
-EXACT = 1e-20  # a share of the variance that is only rounding error
-ALIASED = 1e-9  # a singular value this far below the greatest is only rounding error too
+from bayesweep.inference.sweeps import settings
 
 
 class Test(NamedTuple):
@@ -36,6 +35,7 @@ class Variation:
 
     @classmethod
     def of(cls, count: np.ndarray, mean: np.ndarray, sd: np.ndarray) -> "Variation":
+        """Centre and scale the points' moments."""
         centred, sd = mean - np.average(mean, weights=count), np.nan_to_num(sd)
         size = max(np.abs(centred).max(), sd.max())  # so that no square overflows
         within = (count - 1) * (sd / size) ** 2
@@ -45,17 +45,20 @@ class Variation:
 
     @property
     def is_deterministic(self) -> bool:
-        return bool(self.count.max() > 1 and self.within.sum() < EXACT)
+        """Whether points were repeated, and always gave the same value."""
+        return bool(self.count.max() > 1 and self.within.sum() < settings.ROUNDING_VARIANCE)
 
 
-class Regression:
+class GroupedRegression:
+    """A least-squares fit to all the datasets, which are grouped by point."""
+
     def __init__(self, variation: Variation, columns: np.ndarray) -> None:
         from statsmodels.regression.linear_model import OLS
 
         self.variation, self.columns = variation, columns
         self._roots = np.sqrt(variation.count)[:, None]
         left, sizes, right = np.linalg.svd(self._roots * columns, full_matrices=False)
-        kept = sizes > ALIASED * sizes[0]
+        kept = sizes > settings.ALIASED_SINGULAR_VALUE * sizes[0]
         self.basis, inverse = left[:, kept], right[kept].T / sizes[kept]
         self._scaled = self._roots[:, 0] * variation.mean
         fit = OLS(self._scaled, self.basis, hasconst=False).fit(method="qr")
@@ -70,16 +73,18 @@ class Regression:
     @property
     def obstacle(self) -> str:
         """Why nothing can be tested against this fit's residual; empty if it can."""
-        if self.residual_df < 3:
+        if self.residual_df < settings.FEWEST_RESIDUAL_DF:
             return "there are too few datasets for so many terms"
         if self.variation.is_deterministic:
             return "repeated draws give the same value, so there is no chance to test against"
-        return "the fit is exact, with no residual" if self.residual < EXACT else ""
+        is_exact = self.residual < settings.ROUNDING_VARIANCE
+        return "the fit is exact, with no residual" if is_exact else ""
 
-    def test(self, smaller: np.ndarray, larger: "Regression | None" = None) -> Test:
-        """What `larger`, by default this fit, adds to the `smaller` columns."""
+    def test(self, smaller: np.ndarray, larger: "GroupedRegression | None" = None) -> Test:
+        """Test what `larger`, by default this fit, adds to the `smaller` columns."""
         basis = (larger or self).basis
-        added = basis @ null_space((self._roots * smaller).T @ basis, ALIASED)
+        overlap = (self._roots * smaller).T @ basis
+        added = basis @ null_space(overlap, settings.ALIASED_SINGULAR_VALUE)
         df, share = added.shape[1], float(np.square(added.T @ self._scaled).sum())
         if not df or self.obstacle:
             return Test(df, share)
@@ -88,7 +93,7 @@ class Regression:
         return Test(df, share, f, p)
 
     def _p_for_unequal_variances(self, added: np.ndarray, share: float) -> float:
-        """The approximation of Box (1954), with each point's variance and Satterthwaite's degrees.
+        """Return Box's (1954) p-value, with each point's variance and Satterthwaite's df.
 
         A simulator's spread often changes over its grid, and the plain F test then errs too often.
         """

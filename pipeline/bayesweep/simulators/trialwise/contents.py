@@ -22,7 +22,7 @@ _TABLE_BYTES = 2**16  # a larger array without a row for each copy is a table to
 
 
 def contents(thing: Any) -> list[tuple[Path, Any]]:
-    """Everything inside an object, through lists, dicts and other objects."""
+    """Return everything inside an object, through lists, dicts and other objects."""
     found: list[tuple[Path, Any]] = [((), thing)]
     entered = set()
     for path, each in found:  # which grows meanwhile
@@ -36,7 +36,7 @@ def contents(thing: Any) -> list[tuple[Path, Any]]:
 
 @cache
 def _readers(cls: type) -> list[Callable[[Any], Iterable[tuple[Any, Any]]]]:
-    """How to list what a thing of this class holds."""
+    """Return the functions that list what a thing of this class holds."""
     if issubclass(cls, _Leaf) or issubclass(cls, _NOT_ENTERED) or is_foreign_array(cls):
         return []
     readers: list[Callable[[Any], Iterable[tuple[Any, Any]]]] = []
@@ -52,6 +52,7 @@ def _readers(cls: type) -> list[Callable[[Any], Iterable[tuple[Any, Any]]]]:
 
 
 def spelled(path: Path) -> str:
+    """Return a path as the user would write it, such as `self.values['left']`."""
     return "self" + "".join(f".{p}" if isinstance(p, str) else f"[{p[0]!r}]" for p in path)
 
 
@@ -78,7 +79,7 @@ def duplicate(thing: Any, size: int) -> Any:
 
 
 def is_foreign_array(cls: type) -> bool:
-    """Such as a DataFrame or a sparse matrix."""
+    """Return whether a class is another library's array, such as a DataFrame."""
     return cls.__module__.partition(".")[0] in _ARRAY_LIBRARIES and hasattr(cls, "shape")
 
 

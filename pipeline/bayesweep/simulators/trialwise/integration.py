@@ -23,7 +23,7 @@ _LARGEST_LOG = 600.0
 
 @dataclass(frozen=True)
 class Calling:
-    """How a model's `likelihood` may be called for other responses than the real one."""
+    """The ways in which `likelihood` may be called for other responses than the real one."""
 
     is_repeatable: bool = False  # a call leaves nothing behind that the next does not replace
     is_elementwise: bool = False  # each copy may be asked about another response
@@ -136,7 +136,10 @@ class Alternatives:
             return self.chance({**given, name: value + by})
 
         def mostly(holds: np.ndarray) -> bool:
-            """Rounding errors jump too, but only in copies that give the value next to nothing."""
+            """Return whether something holds for the copies that give the value most chance.
+
+            Rounding errors jump too, but only in copies that give the value next to nothing.
+            """
             return bool(own @ holds > max(own.sum() / 2, 0 if is_seen else _ROUNDING))
 
         near = {side: moved(side * margin) for side in (-1, 1)}
@@ -178,6 +181,7 @@ class Alternatives:
     def _total(
         self, given: Mapping[str, Any], spans: Sequence[Span], splits: int, tolerance: Any
     ) -> np.ndarray:
+        """Sum or integrate over the first span, and within it over the others."""
         total = np.zeros((2, self.copies.size))
         if not spans:
             total[0] = self.chance(given)

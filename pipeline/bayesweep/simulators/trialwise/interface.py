@@ -39,7 +39,7 @@ def trial_of(error: BaseException) -> int | None:
 
 
 def has(cls: type, method: str) -> bool:
-    """A subclass drops a method by setting it to None."""
+    """Return whether a class has a method. A subclass drops one by setting it to None."""
     return getattr(cls, method, None) is not None
 
 
@@ -75,7 +75,7 @@ def code_of(cls: type) -> list[CodeType]:
 
 
 def arguments_of(cls: type, method: str) -> list[inspect.Parameter]:
-    """Without `self`. A class that defines no constructor has none."""
+    """Return a method's arguments without `self`. An undefined constructor has none."""
     if method == "__init__":
         return list(inspect.signature(cls).parameters.values())
     takes_self = inspect.isfunction(inspect.getattr_static(cls, method))
@@ -83,15 +83,17 @@ def arguments_of(cls: type, method: str) -> list[inspect.Parameter]:
 
 
 def named_by(cls: type, method: str) -> list[str]:
+    """Return the names that a method takes after `rng`, or none if the class lacks it."""
     return _names(arguments_of(cls, method)) if has(cls, method) else []
 
 
 def named_by_task(task: Callable[..., Any]) -> list[str]:
+    """Return the names that a task takes after `rng`."""
     return _names(list(inspect.signature(task).parameters.values()))
 
 
 def constructor_takes(cls: type, parameters: Collection[str]) -> list[str]:
-    """Of `size` and the parameters."""
+    """Return those of `size` and the parameters that the constructor takes."""
     named = named_by(cls, "__init__")
     takes_any = any(each.kind == each.VAR_KEYWORD for each in arguments_of(cls, "__init__"))
     return [name for name in ("size", *parameters) if takes_any or name in named]
@@ -105,7 +107,7 @@ def check_class(
     outcomes: Collection[str],
     task: Task = None,
 ) -> None:
-    """Raises a `Problem`, keyed from the model, at the first mistake."""
+    """Raise a `Problem`, keyed from the model, at the first mistake in its signatures."""
     if not has(cls, "respond") and not likelihood_of(cls):
         raise Problem(f"{cls.__name__} needs a method `respond` or `likelihood`", "simulator")
     if task is not None and not has(cls, "respond"):
@@ -205,7 +207,7 @@ def _check_method(
 def _check_arguments(
     call: str, arguments: list[inspect.Parameter], known: list[str], key: str
 ) -> list[str]:
-    """Those of `known` that are named."""
+    """Refuse an argument that cannot be supplied, and return those that are `known`."""
     _check_rng(call, arguments, known, key)
     for each in arguments[1:]:
         if each.kind not in _BY_NAME:

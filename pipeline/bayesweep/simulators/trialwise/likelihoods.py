@@ -8,27 +8,28 @@ import numpy as np
 from bayesweep.simulators.trialwise.integration import Alternatives, Span
 from bayesweep.simulators.trialwise.measure import Measures
 from bayesweep.simulators.trialwise.particles import Particles, Varying
-from bayesweep.simulators.trialwise.trial_sequence import EDGE, is_missing
+from bayesweep.simulators.trialwise.trial_sequence import is_missing
 
-_TOLERANCE = (
-    1e-3  # of a bin's chance, by an estimate that is far too high where the curve is smooth
-)
+# Of a bin's chance, by an estimate of the error that is far too high where the curve is smooth.
+_TOLERANCE = 1e-3
 _HOPELESS = 100.0  # a row this far behind the best in log likelihood needs no exact integrals
 
 
 class Stated(NamedTuple):
+    """What a model states at one trial, scaled so that it does not underflow."""
+
     chances: np.ndarray  # by copy, in units of the exponential of its row's `log_scale`
     log_scale: np.ndarray | float = 0.0
 
 
 class Likelihoods:
-    """With a `resolution`, the chance is that of the real response's bin."""
+    """Each copy's chance of the real response or, with a `resolution`, of its bin."""
 
     def __init__(
         self, copies: Particles, measures: Measures | None, is_exact: bool = False
     ) -> None:
-        """`measures` are needed for bins. Unless the model `is_exact`, nothing is remembered."""
-        self.copies, self._script, self._measures = copies, copies.sequence, measures
+        """Remember the chances of bins only if the model `is_exact`. Bins need `measures`."""
+        self.copies, self._sequence, self._measures = copies, copies.sequence, measures
         self._so_far = np.zeros(copies.rows)
         remembers = is_exact and not copies.model.has_memory
         self._known: dict[Any, Stated] | None = {} if remembers else None
@@ -44,27 +45,30 @@ class Likelihoods:
             found = self._known[key] = self._of_bin(trial, {})
         with np.errstate(all="ignore"):
             means = found.chances.reshape(self.copies.rows, -1).mean(axis=1)
-            self._so_far += (np.log(means) + found.log_scale) * self._script.scored[trial]
+            self._so_far += (np.log(means) + found.log_scale) * self._sequence.scored[trial]
         return found
 
     def _binned(self, trial: int) -> list[str]:
+        """Return the responses of a trial that are weighed in bins."""
         assert self._measures is not None
         known, fillers = self._measures.by_response, self._measures.fillers
-        return [n for n in self._script.given[trial] if n in known and (trial, n) not in fillers]
+        return [n for n in self._sequence.given[trial] if n in known and (trial, n) not in fillers]
 
     def _key(self, trial: int) -> tuple[Any, ...]:
-        sequence, model = self._script, self.copies.model
+        """Return what decides a trial's chance under a model without memory."""
+        sequence, model = self._sequence, self.copies.model
         named = (name for name in model.methods[str(model.likelihood)] if name in sequence.cells)
         cells = ((name, sequence.cells[name][trial]) for name in named)
         return tuple(None if is_missing(c) else sequence.binned(name, c) for name, c in cells)
 
     def _of_bin(self, trial: int, instead: Varying) -> Stated:
+        """Sum or integrate the likelihood over the real response's bin."""
         assert self._measures is not None
-        copies, sequence, spans = self.copies, self._script, []
-        for name in self._binned(trial):
-            middle = sequence.binned(name, sequence.cells[name][trial])
-            ends = (middle + np.array([[-EDGE], [1 - EDGE]])) * sequence.widths[name]
-            spans.append(Span(name, self._measures.by_response[name], ends))
+        copies, measures = self.copies, self._measures.by_response
+        spans = [
+            Span(name, measures[name], self._sequence.bin_ends(name, trial)[:, None])
+            for name in self._binned(trial)
+        ]
         asked = Alternatives(copies, trial, self._measures.calling)
         if copies.model.is_in_logs:
             asked.log_scale = _highest(asked.stated, instead, spans)
@@ -80,6 +84,7 @@ class Likelihoods:
         return Stated(np.where(is_wrong, stated, chances))
 
     def _by_row(self, logs: np.ndarray) -> Stated:
+        """Turn logs into chances, relative to the highest in each row."""
         logs = logs.reshape(self.copies.rows, -1)
         highest = logs.max(axis=1)
         scale = np.where(np.isfinite(highest), highest, 0)

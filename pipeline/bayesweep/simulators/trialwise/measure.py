@@ -1,7 +1,6 @@
 """Finds out what a model's `likelihood` means: a probability, a density, or some of each.
 
-Nothing in a class says so, but only one reading makes the likelihood total 1. The same test shows
-where a formula goes on beyond the values that the model can give.
+Nothing in a class says so, but only one reading makes the likelihood total 1.
 """
 
 import math
@@ -9,55 +8,46 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import reduce
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from bayesweep.simulators.trialwise.contents import contents, fingerprint, spelled
-from bayesweep.simulators.trialwise.integration import (
-    MOST_POINTS,
-    Alternatives,
-    Calling,
-    Measure,
-    Span,
-)
+from bayesweep.simulators.trialwise.integration import MOST_POINTS, Alternatives, Calling, Measure
 from bayesweep.simulators.trialwise.interface import ModelMistake
 from bayesweep.simulators.trialwise.observed_values import ObservedValues
-from bayesweep.simulators.trialwise.particles import Model, Particles, Varying
+from bayesweep.simulators.trialwise.particles import ParticipantModel, Particles, Varying
+from bayesweep.simulators.trialwise.support import CLOSE_MISFIT, EXACT_MISFIT, find_support
 from bayesweep.simulators.trialwise.trial_sequence import are_whole
 
-# By how many responses are integrated over at once, the panels of each.
-PANELS = (16, 6, 3, 2, 1, 1)
-_FITTING_ROWS = 16  # that give the real response the most. Others may have their mass far away
-_EQUAL, _NEAR = 1e-4, 0.02  # how far the log of a total is from 0
 _FEWEST_AMOUNTS = 5  # fewer whole numbers are codes, unless the model plainly has a density
 _MOST_STEPS = 10**4  # of a lattice of fractions within the table's range
-TAIL = np.append(0, 2.0 ** np.arange(-3, 11))  # panels beyond the table's range, in its units
-_RUNGS = 24  # steps beyond the table's values at which a response may end
-_CALLS_TESTED = 16
+_CALLS_TESTED = 16  # trials at which to see how `likelihood` may be called
 
 
 @dataclass(frozen=True)
 class Measures:
+    """What a model's `likelihood` means for each response, and how it may be called."""
+
     by_response: Mapping[str, Measure]
     calling: Calling
     # Trials and responses whose value only fills the cell, as a time of 0 does without a response.
     fillers: frozenset[tuple[int, str]] = frozenset()
 
 
-def edges_of(values: np.ndarray, panels: int) -> np.ndarray:
-    """Return edges of panels that hold equally many of these values, along their first axis."""
-    return np.quantile(values, np.linspace(0, 1, panels + 1), axis=0).reshape(panels + 1, -1)
-
-
-def find_measures(model: Model, observed: ObservedValues, varying: Varying, rows: int) -> Measures:
+def find_measures(
+    model: ParticipantModel, observed: ObservedValues, varying: Varying, rows: int
+) -> Measures:
     """Return the measure of each response. The rows should be many draws from the prior."""
-    return _Search(model, observed, varying, rows).measures()
+    return _MeasureSearch(model, observed, varying, rows).measures()
 
 
-class _Search:
-    def __init__(self, model: Model, observed: ObservedValues, varying: Varying, rows: int) -> None:
+class _MeasureSearch:
+    """A search for the reading of each response under which the likelihood totals 1."""
+
+    def __init__(
+        self, model: ParticipantModel, observed: ObservedValues, varying: Varying, rows: int
+    ) -> None:
         self.model, self.sequence, self.observed = model, model.sequence, observed
         self.varying, self.rows, self.calling = varying, rows, Calling()
         self.is_curved = dict.fromkeys(self.sequence.responses, False)  # between whole numbers
@@ -65,22 +55,20 @@ class _Search:
         self.found = {name: self._guess(name) for name in self.sequence.responses}
 
     def measures(self) -> Measures:
+        """Run the search."""
         sequence = self.sequence
         names = [n for n in sequence.responses if sequence.real(n) and n not in sequence.words]
         if self._sums_to_one():
             names = [name for name in names if name in sequence.widths]
         if names:
             ends = self._survey(names)
-            for name in names if len(self.amounts("")) <= 2 else ():
-                self.found[name] = self._settled(name, *ends[name])
+            amounts = sum(not self.observed.are_codes(name) for name in self.found)
+            for name in names if amounts <= 2 else ():
+                self.found[name] = self._best_measure(name, *ends[name])
         return Measures(self.found, self.calling, frozenset(self.fillers))
 
-    @property
-    def filling(self) -> set[tuple[str, Any]]:
-        """The responses and values of the fillers."""
-        return {(name, self.sequence.cells[name][trial]) for trial, name in self.fillers}
-
     def _guess(self, name: str) -> Measure:
+        """Return the measure that the table's values alone suggest."""
         values = tuple(self.observed.distinct(name))
         if not values or isinstance(values[0], str):
             return Measure(True, values=values)
@@ -90,7 +78,7 @@ class _Search:
         return Measure(self.observed.are_codes(name), values=values, scale=scale)
 
     def _walk(self) -> Iterator[tuple[int, Particles]]:
-        """Pause before each response, with one copy of each row."""
+        """Yield each answered trial before its response, with one copy of each row."""
         copies = Particles(self.model, np.random.default_rng(0), self.varying, self.rows, 1)
         for trial in range(self.sequence.length):
             copies.see(trial)
@@ -101,7 +89,7 @@ class _Search:
             copies.learn(trial)
 
     def _sums_to_one(self) -> bool:
-        """Settle the usual case, of a few codes, at the first trial."""
+        """Return whether a few codes total 1 at the first trial, as is the usual case."""
         if not all(each.is_discrete for each in self.found.values()):
             return False
         trial, copies = next(self._walk())
@@ -182,6 +170,7 @@ class _Search:
         return all((each == asked.chance({})).all() for each in moved)
 
     def _test_calls(self, copies: Particles, trial: int, names: list[str]) -> None:
+        """Find whether `likelihood` may be called twice, and with a response for each copy."""
         names = [name for name in names if name in self.sequence.given[trial]]
         least, most = ({name: self.found[name].values[end] for name in names} for end in (0, -1))
         once, twice = (Alternatives(copies.twin(), trial, Calling(True)) for _ in range(2))
@@ -197,17 +186,15 @@ class _Search:
             self.calling.is_elementwise and is_elementwise,
         )
 
-    def amounts(self, name: str) -> list[str]:
-        """Return the responses to integrate over, when this one is examined."""
-        return [n for n in self.found if n == name or not self.observed.are_codes(n)]
-
-    def _settled(self, name: str, least: Alternatives, greatest: Alternatives) -> Measure:
+    def _best_measure(self, name: str, least: Alternatives, greatest: Alternatives) -> Measure:
+        """Return the density or lattice that totals nearest to 1 at the extreme trials."""
         guess, simulated = self.found[name], self._simulated(name, least)
+        filling = {(n, self.sequence.cells[n][trial]) for trial, n in self.fillers}
 
         def read_as(measure: Measure) -> tuple[float, Measure]:
-            (one, low, _), (other, _, high) = (
-                self._ends(name, measure, e) for e in (least, greatest)
-            )
+            measures = self.found | {name: measure}
+            one, low, _ = find_support(name, measures, least, self.observed, filling)
+            other, _, high = find_support(name, measures, greatest, self.observed, filling)
             has_bins = name in self.sequence.widths
             return max(one, other), replace(measure, low=low, high=high) if has_bins else measure
 
@@ -217,21 +204,22 @@ class _Search:
         # A level density gives whole numbers the same chances, so only a curve need be one.
         if not is_whole or self.is_curved[name]:
             misfit, best = read_as(best)
-            misfit = math.inf if is_code and misfit > _NEAR else misfit
+            misfit = math.inf if is_code and misfit > CLOSE_MISFIT else misfit
         # Whole numbers under a wide curve total 1 either way, and only `respond` can tell.
         is_rounded = simulated is not None and _step_of(simulated.tolist(), guess.scale) > 0
         loses_ties = is_code or is_rounded or (is_whole and misfit == math.inf)
         is_spread = simulated is not None and not is_rounded and len(simulated) > MOST_POINTS
         for reading in [] if is_spread else self._lattices(name, simulated):
-            if misfit <= _EQUAL and not loses_ties:
+            if misfit <= EXACT_MISFIT and not loses_ties:
                 break
             own, measure = read_as(reading)
-            if own < misfit - 1e-9 or (loses_ties and own <= max(misfit, _EQUAL)):
+            if own < misfit - 1e-9 or (loses_ties and own <= max(misfit, EXACT_MISFIT)):
                 misfit, best, loses_ties = own, measure, False
         return best
 
     def _simulated(self, name: str, asked: Alternatives) -> np.ndarray | None:
-        if "respond" not in self.model.methods:
+        """Return the distinct values that `respond` gives at a trial, if there is one."""
+        if not self.model.can_respond:
             return None
         values = asked.copies.twin().respond(asked.trial)[name].astype(float)
         return np.unique(values[np.isfinite(values)])
@@ -248,102 +236,6 @@ class _Search:
         found = [replace(guess, step=step) for step in sorted(steps, reverse=True)]
         repeats = len(values) <= min(MOST_POINTS, len(self.observed.seen(name)) / 2)
         return [*found, guess] if repeats or is_whole else found
-
-    def _ends(self, name: str, measure: Measure, asked: Alternatives) -> tuple[float, float, float]:
-        """Return how near to 1 the total comes at a trial, and between which ends of a response.
-
-        An end lies at the table's values, at a step of the lattice or the bins beyond, or nowhere.
-        """
-        real = asked.chance({})
-        fitting = np.argsort(-real)[: min(_FITTING_ROWS, np.count_nonzero(real))]
-        absent = asked.chance(dict.fromkeys(self.found, np.nan))[fitting]  # as after a deadline
-        if not len(fitting):
-            return math.inf, -math.inf, math.inf
-        total = _Total(self, name, measure, asked, fitting)
-        step = measure.step or self.sequence.widths.get(name, 0)
-        for count in (0, _RUNGS) if step and total.spans else (0,):
-            (lows, below), (highs, above) = (total.beyond(side, step, count) for side in (-1, 1))
-            totals = total.within + below[:, None] + above[None]
-            with np.errstate(all="ignore"):
-                misfits = np.abs(np.log([totals, totals + absent]))
-            misfits = np.quantile(misfits, 0.75, axis=-1, method="lower").min(axis=0)
-            if (misfit := float(np.nan_to_num(misfits, nan=np.inf).min())) <= _EQUAL:
-                break
-        if misfit > _NEAR:
-            return misfit, -math.inf, math.inf
-        # A level density totals 1 over any range of the right length, and people choose round ends.
-        ends = [(lows[a], highs[b]) for a, b in np.argwhere(misfits <= misfit + _EQUAL)]
-        low, high = min(
-            ends, key=lambda pair: sum(len(f"{e:.9g}") for e in pair if math.isfinite(e))
-        )
-        return misfit, low if low == lows[0] else -math.inf, high if high == highs[0] else math.inf
-
-
-class _Total:
-    """A likelihood's total at one trial, as far as one response is taken to reach."""
-
-    def __init__(
-        self, search: _Search, name: str, measure: Measure, asked: Alternatives, rows: np.ndarray
-    ) -> None:
-        self.name, self.measure, self.asked, self.rows = name, measure, asked, rows
-        self.tolerance = np.full(asked.copies.size, np.inf)
-        self.tolerance[rows] = _EQUAL / 10
-        self.within = np.zeros(len(rows))
-        # The other responses, and this one's ends, of each way to respond in which it varies.
-        self.spans: list[tuple[dict[str, Any], list[Span], np.ndarray]] = []
-        coded = [each for each in search.found if each not in search.amounts(name)]
-        coded += [name] if measure.is_discrete and not measure.step else []
-        for codes, seen in search.observed.options(asked.trial, coded):
-            panels = PANELS[max(len(seen) - 1, 0)] // 2
-            edges = {each: edges_of(values, panels) for each, values in seen.items()}
-            others = [Span(n, search.found[n], edges[n]) for n in seen if n != name]
-            if name not in seen:
-                self.within += self._of(codes, others)
-            elif codes and (name, seen[name][0]) in search.filling and not np.ptp(seen[name]):
-                self.within += self._of(codes | {name: seen[name][0]}, others)
-            else:
-                self.spans.append((codes, others, edges[name]))
-        ends = [each[end, 0] for *_, each in self.spans for end in (0, -1)] or [0.0]
-        if (width := search.sequence.widths.get(name)) and not measure.is_discrete:
-            ends += [round(search.sequence.binned(name, each) * width, 10) for each in ends]
-        self.ends = {-1: float(min(ends)), 1: float(max(ends))}
-        for codes, others, own in self.spans:
-            own[0], own[-1] = self.ends.values()
-            self.within += self._of(codes, [Span(name, measure, own), *others])
-
-    def beyond(self, side: int, step: float, count: int) -> tuple[list[float], np.ndarray]:
-        """Return the ends after 0 to `count` steps and after all, and the chance up to each."""
-        measure, start = self.measure, self.ends[side]
-        if step and not measure.is_discrete:  # the first step leads to the centre of a bin
-            first = (math.floor(side * start / step + 1e-9) + 1) * step - side * start
-        else:
-            first = step
-        reach = np.append(0, first + step * np.arange(count))
-        tail = np.array([0, MOST_POINTS - 1]) * step if measure.step else TAIL * measure.scale
-        stretches = [*(np.array(each) for each in pairwise(reach)), reach[-1] + tail]
-        chances = [np.zeros(len(self.rows))]
-        # What lies beyond a censoring point is in its mass, and says nothing of other trials' ends.
-        open_spans = [(c, others) for c, others, _ in self.spans if not self._is_censored(c, side)]
-        for stretch in stretches:
-            stretch[0] += 1e-6 * (step or measure.scale)  # a value at the end is counted already
-            chances.append(np.zeros(len(self.rows)))
-            for codes, others in open_spans:
-                edges = start + side * np.append(stretch[:-1][:: 1 + 2 * bool(others)], stretch[-1])
-                span = Span(self.name, measure, np.sort(edges)[:, None])
-                chances[-1] += self._of(codes, [span, *others])
-        ends = [start, *(start + side * reach[1:]).round(10).tolist(), side * math.inf]
-        return ends, np.cumsum(chances, axis=0)
-
-    def _is_censored(self, codes: dict[str, Any], side: int) -> bool:
-        places = self.asked.places(self.measure, self.ends[-1], self.ends[1])
-        sides = (
-            self.asked.censored_side(codes | {self.name: each}, self.name, self.measure)
-            for each in places
-        )
-        return side in sides
-
-    def _of(self, codes: dict[str, Any], spans: list[Span]) -> np.ndarray:
-        return self.asked.total(codes, spans, self.tolerance)[0, self.rows]
 
 
 def _step_of(values: list[Any], scale: float) -> float:

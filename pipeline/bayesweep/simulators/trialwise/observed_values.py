@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesweep.data.options import LEAST_OFFERED, MOST_CODES, columns_of
 from bayesweep.data.trials import Trials
-from bayesweep.simulators.trialwise.particles import Model
+from bayesweep.simulators.trialwise.particles import ParticipantModel
 from bayesweep.simulators.trialwise.trial_sequence import are_missing, are_whole, is_missing
 
 Columns = Mapping[str, np.ndarray]
@@ -22,12 +22,12 @@ class ObservedValues:
 
     def __init__(
         self,
-        model: Model,
+        model: ParticipantModel,
         trials: Trials,
         others: Columns | None = None,
         limiting: Columns | None = None,
     ) -> None:
-        """`limiting` are the participant's values of the table's `limiting_columns`."""
+        """Join the trials to the `others`. `limiting` has their `limiting_columns`."""
         sequence, own = model.sequence, columns_of(trials) | {**(limiting or {})}
         self.responses, self._weighs_absence = sequence.responses, sequence.weighs_absence
         self.columns = {
@@ -37,9 +37,8 @@ class ObservedValues:
         self.gaps = {name: are_missing(self.columns[name]) for name in self.responses}
         self._distinct: dict[str, list[Any]] = {}
         self._limiting = [*(limiting or ())]
-        named = {name for names in model.methods.values() for name in names}
         remembered = [n for n in self.responses if model.has_memory and not self.are_codes(n)]
-        self._design = [name for name in sequence.design if name in named] + self._limiting
+        self._design = [name for name in sequence.design if name in model.named] + self._limiting
         self._design += [f"{name} before" for name in remembered]
         self._is_ordered = {name: self._orders(name) for name in self._design}
         if all(len(self.distinct(name)) <= _FEW_CODES for name in self.responses):

@@ -1,4 +1,4 @@
-"""One object of a user's class, called by the rules."""
+"""A user's class, and the object of it that holds all the particles of a filter."""
 
 from collections.abc import Mapping
 from copy import copy, deepcopy
@@ -19,8 +19,8 @@ Varying = Mapping[str, np.ndarray]
 
 
 @dataclass
-class Model:
-    """A class, set before one participant's trials."""
+class ParticipantModel:
+    """A user's class, with its constants and one participant's trials."""
 
     cls: type
     sequence: TrialSequence
@@ -29,35 +29,47 @@ class Model:
 
     @cached_property
     def methods(self) -> dict[str, list[str]]:
-        """Those that it has, with the names that each wants."""
+        """The methods that it has, with the names that each takes."""
         return {each: interface.named_by(self.cls, each) for each in interface.methods_of(self.cls)}
+
+    @property
+    def named(self) -> set[str]:
+        """The columns and parameters that any of its methods takes."""
+        return {name for names in self.methods.values() for name in names}
 
     @cached_property
     def has_constructor(self) -> bool:
+        """Whether its `__init__` takes arguments."""
         return bool(interface.arguments_of(self.cls, "__init__"))
 
     @cached_property
     def likelihood(self) -> str | None:
-        """The name of the method that states it."""
+        """The name of the method that states its likelihood, if it has one."""
         return interface.likelihood_of(self.cls)
 
     @property
     def is_in_logs(self) -> bool:
+        """Whether it states the log of its likelihood."""
         return self.likelihood == "log_likelihood"
 
     @property
     def route(self) -> Route:
+        """The way in which it is weighed: by its likelihood if it has one."""
         return "likelihood" if self.likelihood else "respond"
 
     @property
     def routes(self) -> list[Route]:
         """The ways in which it could be weighed."""
-        has: dict[Route, bool] = {"respond": "respond" in self.methods}
-        has["likelihood"] = bool(self.likelihood)
-        return [route for route in has if has[route]]
+        return ["respond", "likelihood"] if self.likelihood and self.can_respond else [self.route]
+
+    @property
+    def can_respond(self) -> bool:
+        """Whether it can simulate a response."""
+        return "respond" in self.methods
 
     @property
     def has_memory(self) -> bool:
+        """Whether one trial can affect the next."""
         return "see" in self.methods or "learn" in self.methods
 
     @cached_property
@@ -74,14 +86,20 @@ class Model:
 
 
 def chosen(varying: Varying, rows: Any) -> dict[str, np.ndarray]:
+    """Return some rows of each parameter."""
     return {name: np.asarray(values)[rows] for name, values in varying.items()}
 
 
 class Particles:
-    """`copies` of each row, with those of one row next to each other."""
+    """One object of a user's class, with `copies` of each row next to each other."""
 
     def __init__(
-        self, model: Model, rng: np.random.Generator, varying: Varying, rows: int, copies: int
+        self,
+        model: ParticipantModel,
+        rng: np.random.Generator,
+        varying: Varying,
+        rows: int,
+        copies: int,
     ) -> None:
         self.model, self.sequence, self.rng = model, model.sequence, rng
         self.rows, self.copies, self.size = rows, copies, rows * copies
@@ -94,9 +112,11 @@ class Particles:
         model.user_seconds += perf_counter() - began
 
     def see(self, trial: int) -> None:
+        """Show the model a trial's design."""
         self._call("see", trial, {})
 
     def respond(self, trial: int) -> dict[str, np.ndarray]:
+        """Return each copy's simulated responses, by name."""
         return self.sequence.checked_responses(self._call("respond", trial, {}), self.size)
 
     def likelihood(self, trial: int, instead: Varying | None = None) -> np.ndarray:
@@ -116,6 +136,7 @@ class Particles:
         return np.require(returned, float, ["C", "W"])
 
     def learn(self, trial: int, instead: Varying | None = None) -> None:
+        """Let the model learn from a trial, with some values `instead` of the table's."""
         if self.model.learns[trial]:
             self._call("learn", trial, instead or {})
 
@@ -136,6 +157,7 @@ class Particles:
         return self._constants[name]
 
     def _call(self, method: str, trial: int, instead: Varying) -> Any:
+        """Call a method, if the class has it, with the columns and parameters that it names."""
         if method not in self.model.methods:
             return None
         named = {}

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesweep.data.trials import Trials
 from bayesweep.simulators.trialwise.interface import Task, check_class
-from bayesweep.simulators.trialwise.particles import Model, Particles, Varying
+from bayesweep.simulators.trialwise.particles import ParticipantModel, Particles, Varying
 from bayesweep.simulators.trialwise.trial_sequence import (
     TrialSequence,
     are_whole,
@@ -26,7 +26,7 @@ def play(
     varying: Varying,
     rows: int,
 ) -> dict[str, np.ndarray]:
-    """The responses and the columns that the task sets, each by row and trial.
+    """Simulate sessions, and return the responses and the task's columns by row and trial.
 
     A response is NaN where the real one is missing, unless its absence is weighed: then the model
     decides when it gives none. Other outcomes stay as they really were.
@@ -37,7 +37,7 @@ def play(
     check_class(
         cls, [*constants, *varying], sequence.design, sequence.responses, sequence.outcomes, task
     )
-    copies = Particles(Model(cls, sequence, constants), rng, varying, rows, 1)
+    copies = Particles(ParticipantModel(cls, sequence, constants), rng, varying, rows, 1)
     played: dict[str, dict[int, np.ndarray]] = {
         name: {} for name in (*sequence.responses, *sequence.set_by_task)
     }
@@ -69,7 +69,7 @@ def play(
 
 
 def _as_in_table(values: np.ndarray, is_whole: bool) -> np.ndarray:
-    """Always a copy, since `learn` may change it."""
+    """Return values in the table's type, as a copy that `learn` may change."""
     if values.dtype.kind in "biu" or (
         is_whole and values.dtype.kind == "f" and np.isfinite(values).all() and are_whole(values)
     ):
@@ -78,6 +78,7 @@ def _as_in_table(values: np.ndarray, is_whole: bool) -> np.ndarray:
 
 
 def _stacked(by_trial: dict[int, np.ndarray], rows: int, length: int) -> np.ndarray:
+    """Return an array by row and trial, with NaN at trials that have no values."""
     kinds = {values.dtype.kind for values in by_trial.values()}
     if kinds == {"i"} and len(by_trial) == length:
         table = np.empty((rows, length), np.int64)

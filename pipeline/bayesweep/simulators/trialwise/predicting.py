@@ -100,18 +100,18 @@ def _expected(
         copies = Particles(model, rng, some, own, count)
         running = Filter(copies, model.route, layout, estimator.measures)
         for trial, simulated in running.steps(sequence.length):
-            if not simulated and "respond" in model.methods:
+            if not simulated and model.can_respond:
                 simulated = copies.twin().respond(trial)
             for name, values in simulated.items():
                 yield name, trial, values, running.resampler.weights
-        if "respond" not in model.methods:
+        if not model.can_respond:
             chances = np.exp(running.chances.logs)
             for trial in np.flatnonzero(sequence.answered).tolist():
                 yield "likelihood", trial, chances[trial] / sequence.volume(trial), np.ones(own)
 
 
 def _ranges(real: pd.Series, played: np.ndarray) -> list[list[float]]:
-    """For each stretch: its first and last trial, its real mean, and 95% of the plays' means."""
+    """Return each stretch's first and last trial, real mean, and 95% of the plays' means."""
     found = []
     for part in filter(len, np.array_split(real.index.to_numpy(), STRETCHES)):
         values = np.vstack([real[part], played[:, part]])  # together, so that ties stay ties

@@ -19,6 +19,8 @@ _kernel: Any = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
 class Resampler:
+    """The weights of a filter's copies, and the moves that resample their state."""
+
     def __init__(self, rng: np.random.Generator, rows: int, copies: int) -> None:
         self._rng, self._rows, self._copies = rng, rows, copies
         self._plan = tuple(np.empty((2, rows * copies + 1), np.uint32))  # the dead, their sources
@@ -28,6 +30,7 @@ class Resampler:
 
     @property
     def is_due(self) -> bool:
+        """Whether some copies may have to be replaced after this trial."""
         return self._matched is not None or self._moves > 0
 
     @property
@@ -36,18 +39,19 @@ class Resampler:
         return self._weights
 
     def after_matching(self, matched: np.ndarray, shares: np.ndarray) -> None:
-        """Fills in each row's share of matches."""
+        """Note which copies matched, and fill in each row's share of them."""
         self._matched, self._seed = matched.view(np.uint8), self._new_seed()
         _share(self._matched.reshape(self._rows, -1), shares)
 
     def after_weighing(self, chances: np.ndarray, shares: np.ndarray, noise: np.ndarray) -> None:
-        """Fills in each row's mean chance, and how much more uneven its weights have become."""
+        """Update the weights, and fill in each row's mean chance and added noise."""
         self._seed = self._new_seed()
         self._moves = _plan_weights(
             self._weights, chances, self._copies, self._seed, *self._plan, shares, noise
         )
 
     def move(self, array: np.ndarray) -> None:
+        """Overwrite the dead copies' part of an array with that of their survivors."""
         if not array.size or not array.strides[0]:  # then all copies share one value
             return
         flags = array.flags
@@ -69,7 +73,7 @@ class Resampler:
             _move(words, *self.planned())
 
     def planned(self) -> tuple[np.ndarray, ...]:
-        """The dead copies, and the survivor that replaces each."""
+        """Return the dead copies, and the survivor that replaces each."""
         if self._matched is not None:
             self._moves = _plan_matches(self._matched, self._copies, self._seed, *self._plan)
             self._matched = None
@@ -79,19 +83,12 @@ class Resampler:
         return np.uint64(self._rng.bit_generator.random_raw())
 
 
-def plain_offspring(weights: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
-    """The kernels' twin: how often each copy is drawn, with one draw from each equal stratum.
-
-    After weighing, all of a row's copies are drawn so. After matching, only the dead are.
-    """
-    points = (np.arange(len(uniforms)) + uniforms) / len(uniforms) * weights.sum()
-    drawn = np.searchsorted(weights.cumsum(), points, side="right")
-    return np.bincount(drawn, minlength=len(weights))
-
-
 @_kernel
 def uniform(seed: np.uint64, index: int) -> float:
-    """SplitMix64 (Steele, Lea and Flood 2014), which costs far less here than a call to `rng`."""
+    """Return the uniform number at an index of a seed's stream.
+
+    This is SplitMix64 (Steele, Lea and Flood 2014), which costs far less here than a call to `rng`.
+    """
     bits = seed + np.uint64(index) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -115,6 +112,7 @@ def _plan_matches(
     dead: np.ndarray,
     sources: np.ndarray,
 ) -> int:
+    """Draw a match to replace each copy that missed, and return the number of moves."""
     alive, moves = np.empty(copies + 1, np.uint32), 0
     for first in range(0, len(matched), copies):
         hits, own_dead, own_sources = matched[first : first + copies], dead[moves:], sources[moves:]
@@ -144,6 +142,7 @@ def _plan_weights(
     shares: np.ndarray,
     noise: np.ndarray,
 ) -> int:
+    """Reweigh each row, resample those that are too uneven, and count the moves."""
     moves = 0
     for row in range(len(shares)):
         first = row * copies
@@ -184,7 +183,7 @@ def _plan_weights(
 
 @_kernel
 def _differs_within_rows(words: np.ndarray, copies: int) -> bool:
-    """The copies lie along the middle axis."""
+    """Return whether any row's copies, which lie along the middle axis, differ."""
     width, flat = words.shape[2], words.reshape(-1)
     for first in range(0, len(flat), copies * width):
         row = flat[first : first + copies * width]

@@ -16,24 +16,37 @@ from bayesweep.simulators.trialwise.contents import (
     spelled,
 )
 from bayesweep.simulators.trialwise.interface import ModelMistake
-from bayesweep.simulators.trialwise.particles import Model, Particles, Route, Varying, chosen
+from bayesweep.simulators.trialwise.particles import (
+    ParticipantModel,
+    Particles,
+    Route,
+    Varying,
+    chosen,
+)
 
 # Primes, so that no other length is a multiple of both, and long enough that random values do not
 # fall in order.
 _SIZES = (11, 13)
 _ROWS = 4  # rows tried, each more than once
 _TRIALS_WITHOUT_MEMORY = 8  # one is much like another, and each may be slow
-_CURE = "Keep what differs between copies in NumPy arrays of numbers, with `size` as the first axis"
+_ADVICE = (
+    "Keep what differs between copies in NumPy arrays of numbers, with `size` as the first axis"
+)
 
 
 @dataclass(frozen=True)
-class Layout:
+class StateLayout:
+    """Which of an object's arrays are resampled, and what they are like."""
+
     left_alone: frozenset[Path]  # arrays of a fixed length, and the copies' own numbers
     bytes_per_copy: int
     is_hidden: bool  # whether copies with equal parameters come to differ
 
     def state(self, copies: Particles) -> dict[Path, np.ndarray]:
-        """Looked for anew at each trial, since a model may replace its arrays and add others."""
+        """Return the arrays that have a row for each copy, by their paths.
+
+        They are looked for anew at each trial, since a model may replace its arrays and add others.
+        """
         return {
             path: each
             for path, each in contents(copies.object)
@@ -43,11 +56,11 @@ class Layout:
         }
 
 
-def probe(model: Model, route: Route, varying: Varying, rows: int) -> Layout:
-    """Refuses whatever follows `size` and cannot be resampled."""
+def probe(model: ParticipantModel, route: Route, varying: Varying, rows: int) -> StateLayout:
+    """Return a model's layout. Refuse whatever follows `size` and cannot be resampled."""
     period = min(rows, _ROWS)
     # One after the other, in case the class keeps something outside its objects.
-    small, large = (list(_sketches(model, route, varying, period, size)) for size in _SIZES)
+    small, large = (list(_snapshots(model, route, varying, period, size)) for size in _SIZES)
     votes: dict[Path, Counter[str]] = {}
     most_bytes, is_hidden = 0, False
     for ones, others in zip(small, large, strict=True):
@@ -72,11 +85,13 @@ def probe(model: Model, route: Route, varying: Varying, rows: int) -> Layout:
         for path, kind in usual.items()
         if kind == "numbering" or (kind == "fixed" and not votes[path]["state"])
     ]
-    return Layout(frozenset(left_alone), most_bytes, is_hidden)
+    return StateLayout(frozenset(left_alone), most_bytes, is_hidden)
 
 
 @dataclass(frozen=True)
-class _Sketch:
+class _Snapshot:
+    """The shape and order of one thing that an object holds, at one trial."""
+
     shape: tuple[int, ...]
     is_array: bool = False
     bytes: int = 0
@@ -84,10 +99,10 @@ class _Sketch:
     differs: bool = False
 
 
-def _sketches(
-    model: Model, route: Route, varying: Varying, period: int, size: int
-) -> Iterator[dict[Path, _Sketch]]:
-    """What the object holds at each moment when it would be resampled."""
+def _snapshots(
+    model: ParticipantModel, route: Route, varying: Varying, period: int, size: int
+) -> Iterator[dict[Path, _Snapshot]]:
+    """Yield what the object holds at each moment when it would be resampled."""
     cycled = chosen(varying, np.arange(size) % period)
     copies = Particles(model, np.random.default_rng(size), cycled, size, 1)
     sequence = model.sequence
@@ -98,34 +113,35 @@ def _sketches(
         if sequence.answered[trial]:
             getattr(copies, route)(trial)
             yield {
-                path: sketch
+                path: snapshot
                 for path, each in contents(copies.object)
-                if path and (sketch := _sketch(path, each, size, period))
+                if path and (snapshot := _snapshot(path, each, size, period))
             }
         copies.learn(trial)
         if at_first is not None:
             _check_unchanged(route, at_first, fingerprint(copies.object))
 
 
-def _sketch(path: Path, thing: Any, size: int, period: int) -> _Sketch | None:
+def _snapshot(path: Path, thing: Any, size: int, period: int) -> _Snapshot | None:
     if isinstance(thing, list | tuple | deque | dict | set | range | bytearray):
-        return _Sketch((len(thing),))
+        return _Snapshot((len(thing),))
     if not isinstance(thing, np.ndarray):
-        return _Sketch(tuple(thing.shape)) if is_foreign_array(type(thing)) else None
+        return _Snapshot(tuple(thing.shape)) if is_foreign_array(type(thing)) else None
     if thing.shape[:1] != (size,) or not thing.size:
-        return _Sketch(thing.shape, is_array=True)
+        return _Snapshot(thing.shape, is_array=True)
     if thing.dtype == object and not all(isinstance(each, Plain) for each in thing.flat):
-        return _Sketch(thing.shape)
+        return _Snapshot(thing.shape)
     order = "state"
     if thing.dtype.kind in "iuf" and (thing[1:] > thing[:-1]).all():
         steps = np.diff(thing, axis=0)
         is_even = thing.dtype.kind != "f" and (steps == steps[0]).all()
         order = "numbering" if is_even else "ordered"
     differs = thing[period:].tobytes() != thing[:-period].tobytes()
-    return _Sketch(thing.shape, True, thing.nbytes, order, differs)
+    return _Snapshot(thing.shape, True, thing.nbytes, order, differs)
 
 
-def _kind(path: Path, small: _Sketch, large: _Sketch) -> str:
+def _kind(path: Path, small: _Snapshot, large: _Snapshot) -> str:
+    """Return "state", "numbering", "ordered" or "fixed", from a thing at both sizes."""
     if small.shape == large.shape or len(small.shape) != len(large.shape):
         return "fixed"
     follows = [
@@ -138,7 +154,7 @@ def _kind(path: Path, small: _Sketch, large: _Sketch) -> str:
     if any(follows) or (are_arrays and small.shape[0] != large.shape[0]):
         raise ModelMistake(
             f"{spelled(path)} changes with `size`, but is not an array with a row for each copy, "
-            f"so it cannot be resampled. {_CURE}"
+            f"so it cannot be resampled. {_ADVICE}"
         )
     return "fixed"
 

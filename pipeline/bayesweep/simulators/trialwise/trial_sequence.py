@@ -9,11 +9,12 @@ from bayesweep.data.trials import Trials
 from bayesweep.simulators.trialwise.interface import ModelMistake, Task, named_by_task
 
 # In bins. It keeps a rounded value that lies on an edge from falling to either side by chance.
-EDGE = 0.5 + 1e-9
+_EDGE = 0.5 + 1e-9
 _EXACT_WHOLE = 2**53  # beyond this a float is whole only by rounding
 
 
 def is_missing(cell: Any) -> bool:
+    """Return whether a cell is NaN or None."""
     return cell is None or cell != cell
 
 
@@ -33,16 +34,18 @@ def shown(cell: Any) -> str:
 
 
 def are_whole(values: np.ndarray) -> bool:
-    """Missing values aside."""
+    """Return whether all the values that are not missing are whole numbers."""
     return values.dtype.kind != "f" or not (np.abs(values - np.rint(values)) > 0).any()
 
 
 def for_each_copy(cell: Any, size: int) -> np.ndarray:
-    """A new array at every call, since a model may keep it and change it."""
+    """Return a new array filled with a cell, which a model may keep and change."""
     return np.full(size, cell)
 
 
 class TrialSequence:
+    """One participant's cells by column and trial, and which trials count."""
+
     def __init__(
         self, trials: Trials, resolutions: Mapping[str, float] | None = None, task: Task = None
     ) -> None:
@@ -67,25 +70,33 @@ class TrialSequence:
         self.design = [name for name in self.cells if name not in self.by_copy]
 
     def real(self, name: str) -> list[Any]:
+        """Return a column's cells, without the empty ones."""
         return [cell for cell in self.cells[name] if not is_missing(cell)]
 
     def is_whole(self, name: str) -> bool:
+        """Return whether the table has a column, with only whole numbers in it."""
         return name in self.cells and all(isinstance(cell, int) for cell in self.real(name))
 
     def column(self, name: str, trial: int, size: int) -> Any:
+        """Return a cell as a method gets it: for each copy, unless it is of the design."""
         cell = self.cells[name][trial]
         return for_each_copy(cell, size) if name in self.by_copy else cell
 
     def volume(self, trial: int) -> float:
-        """What turns the share of matches into a density."""
+        """Return the size of a trial's bin, which turns a share of matches into a density."""
         return float(np.prod([self.widths.get(name, 1.0) for name in self.given[trial]]))
 
     def binned(self, name: str, values: Any) -> Any:
-        """Bins are centred on the multiples of the resolution."""
-        return np.floor(values / self.widths[name] + EDGE) if name in self.widths else values
+        """Return the values' bins, centred on multiples of the resolution, if there is one."""
+        return np.floor(values / self.widths[name] + _EDGE) if name in self.widths else values
+
+    def bin_ends(self, name: str, trial: int) -> np.ndarray:
+        """Return the lower and upper end of the bin that holds a real response."""
+        middle = self.binned(name, self.cells[name][trial])
+        return (middle + np.array([-_EDGE, 1 - _EDGE])) * self.widths[name]
 
     def matches(self, simulated: Mapping[str, np.ndarray], trial: int) -> np.ndarray:
-        """Whether each copy gave the real response, as far as that is known."""
+        """Return whether each copy gave the real response, as far as that is known."""
         if not self.given[trial]:
             return self.are_silent(simulated)
         found = None
@@ -121,6 +132,7 @@ class TrialSequence:
         error.bayesweep_trial = trial  # type: ignore[attr-defined]
 
     def check_matchable(self, simulated: Mapping[str, np.ndarray]) -> None:
+        """Raise ModelMistake at a continuous response that has no resolution."""
         for name in self.responses:
             if name not in self.widths and (
                 name in self.fractional or not are_whole(simulated[name])
@@ -133,6 +145,7 @@ class TrialSequence:
                 )
 
     def checked_responses(self, returned: Any, size: int) -> dict[str, np.ndarray]:
+        """Return what `respond` gave in the table's types, or raise ModelMistake."""
         simulated = checked_columns("`respond`", returned, self.responses, size)
         for name, values in simulated.items():
             if values.dtype.kind == "U" and (gaps := values == "nan").any():
@@ -163,7 +176,7 @@ class TrialSequence:
         trial: int,
         responses: Mapping[str, np.ndarray],
     ) -> dict[str, np.ndarray]:
-        """The columns that the task sets, after these responses."""
+        """Return the columns that the task sets after these responses."""
         named = {
             name: responses[name].copy() if name in responses else self.cells[name][trial]
             for name in named_by_task(task)
@@ -189,7 +202,10 @@ class TrialSequence:
         return any(isinstance(cell, kind) for cell in self.real(name))
 
     def _set_by(self, task: Callable[..., Any]) -> tuple[str, ...]:
-        """Every trial is tried, since a task may set other columns in a later phase."""
+        """Return the names of the columns that a task sets.
+
+        Every trial is tried, since a task may set other columns in a later phase.
+        """
         rng, names = np.random.default_rng(0), {}
         for trial, given in enumerate(self.given):
             if given == self.responses:
@@ -205,7 +221,7 @@ class TrialSequence:
 def checked_columns(
     source: str, returned: Any, names: tuple[str, ...] | None, size: int
 ) -> dict[str, np.ndarray]:
-    """An array for each of `names`, or else for every name that was returned."""
+    """Return an array for each of `names`, or else for every name that was returned."""
     if not isinstance(returned, Mapping):
         example = names[0] if names else "reward"
         raise ModelMistake(
@@ -229,7 +245,7 @@ def checked_columns(
 
 
 def _cells(column: np.ndarray) -> list[Any]:
-    """Whole numbers are integers, also in a column that a missing cell has turned into floats."""
+    """Return a column's cells, with whole numbers as integers even beside a NaN."""
     cells = column.tolist()
     if (
         column.dtype.kind in "bf"

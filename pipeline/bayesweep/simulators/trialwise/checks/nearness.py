@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bayesweep.simulators.trialwise.checks import settings
 from bayesweep.simulators.trialwise.filtering import Chances
 from bayesweep.simulators.trialwise.likelihood_estimator import LikelihoodEstimator
 from bayesweep.simulators.trialwise.likelihoods import Likelihoods
@@ -14,12 +15,8 @@ from bayesweep.simulators.trialwise.particles import Particles, Varying
 from bayesweep.simulators.trialwise.trial_sequence import TrialSequence, shown
 
 NEAR, UNLIKELY, FAR, IMPOSSIBLE = range(4)
-# For UNLIKELY and FAR, the log of the best likelihood over that of a guess within the data's range.
-_LIMITS = np.log([1e-3, 1e-12])
 _UNDERFLOW = -800.0  # stands for the log of a chance that a float could not hold
-_FEWEST_FOR_RANGE = 10
 is_usual_code = re.compile(r"-?99+|-[19]").fullmatch  # for a missing value
-_WIDEST_SCORE, _POPULATION, _GENERATIONS = 5.0, 256, 100
 
 # From normal scores and shares of the grid to the parameters that they allow, and their number.
 Draw = Callable[[np.ndarray, np.ndarray], tuple[Varying, np.ndarray]]
@@ -49,7 +46,7 @@ def unreached(sequence: TrialSequence, distances: np.ndarray) -> list[int]:
 
 
 class Nearness:
-    """Keeps the best that any row has done on each trial."""
+    """The best likelihood that any row has given each trial."""
 
     def __init__(self, estimator: LikelihoodEstimator, observed: ObservedValues) -> None:
         self.estimator, sequence = estimator, estimator.sequence
@@ -70,7 +67,8 @@ class Nearness:
 
     @property
     def distances(self) -> np.ndarray:
-        found = (self._best[:, None] < _LIMITS).sum(axis=1).astype(np.int8)
+        """For each trial, NEAR, UNLIKELY, FAR or IMPOSSIBLE."""
+        found = (self._best[:, None] < settings.NEARNESS_LOG_LIMITS).sum(axis=1).astype(np.int8)
         return np.where(self._best == -np.inf, np.int8(IMPOSSIBLE), found)
 
     def search(
@@ -88,7 +86,7 @@ class Nearness:
             varying, is_allowed = draw(points[1:].T, points[0])
             found = np.full(len(is_allowed), np.inf)
             if rows := int(is_allowed.sum()):
-                logs = self.add(unresampled(self.estimator, rng, varying, rows))[trials]
+                logs = self.add(run_unresampled(self.estimator, rng, varying, rows))[trials]
                 logs = np.nan_to_num(logs.clip(max=0), nan=_UNDERFLOW, neginf=2 * _UNDERFLOW)
                 found[is_allowed] = np.log1p(-logs).mean(axis=0)
             return found
@@ -96,32 +94,29 @@ class Nearness:
         def is_reached(intermediate_result: object) -> bool:
             return not {*trials} & {*unreached(sequence, self.distances)}
 
-        spread = (
-            rng.normal(0, 1, (8, _POPULATION, dimensions)) * np.linspace(1, 3, 8)[:, None, None]
-        )
-        points = np.dstack(
-            [rng.random((8, _POPULATION)), spread.clip(-_WIDEST_SCORE, _WIDEST_SCORE)]
-        )
+        widths = settings.SEARCH_START_SDS[:, None, None]
+        scores = rng.normal(0, 1, (len(widths), settings.SEARCH_POPULATION, dimensions)) * widths
+        shares = rng.random(scores.shape[:2])
+        widest = settings.SEARCH_WIDEST_SCORE
+        points = np.dstack([shares, scores.clip(-widest, widest)])
         costs = np.concatenate([cost(each.T) for each in points])
         if is_reached(None):
             return True
-        return (
-            differential_evolution(
-                cost,
-                [(0, 1), *[(-_WIDEST_SCORE, _WIDEST_SCORE)] * dimensions],
-                init=points.reshape(len(costs), -1)[np.argsort(costs)[:_POPULATION]],
-                maxiter=_GENERATIONS,
-                callback=is_reached,
-                rng=rng,
-                polish=False,
-                updating="deferred",
-                vectorized=True,
-            ).nit
-            < _GENERATIONS
+        result = differential_evolution(
+            cost,
+            [(0, 1), *[(-widest, widest)] * dimensions],
+            init=points.reshape(len(costs), -1)[np.argsort(costs)[: settings.SEARCH_POPULATION]],
+            maxiter=settings.SEARCH_GENERATIONS,
+            callback=is_reached,
+            rng=rng,
+            polish=False,
+            updating="deferred",
+            vectorized=True,
         )
+        return result.nit < settings.SEARCH_GENERATIONS
 
 
-def unresampled(
+def run_unresampled(
     estimator: LikelihoodEstimator,
     rng: np.random.Generator,
     varying: Varying,
@@ -129,15 +124,9 @@ def unresampled(
     before_response: Callable[[Particles, int, Chances], None] | None = None,
 ) -> Chances:
     """Take one copy of each row through all the trials, and return what its `likelihood` gave."""
-    copies, sequence, trial = (
-        Particles(estimator.model, rng, varying, rows, 1),
-        estimator.sequence,
-        0,
-    )
-    chances, likelihoods = (
-        Chances.blank(sequence.length, rows),
-        Likelihoods(copies, estimator.measures),
-    )
+    copies, sequence = Particles(estimator.model, rng, varying, rows, 1), estimator.sequence
+    likelihoods = Likelihoods(copies, estimator.measures)
+    chances, trial = Chances.blank(sequence.length, rows), 0
     with np.errstate(all="ignore"), chances.noting_underflow(lambda: trial):
         for trial in range(sequence.length):
             copies.see(trial)
@@ -156,6 +145,6 @@ def _range_of(sequence: TrialSequence, observed: ObservedValues, name: str) -> f
         return max(len(table), 1)
     low, middle, high = np.quantile(own, [0.1, 0.5, 0.9])
     spread = max(high - low, abs(middle) / 10, sequence.widths.get(name, sequence.is_whole(name)))
-    if len(own) < _FEWEST_FOR_RANGE or not spread:
+    if len(own) < settings.FEWEST_FOR_OWN_RANGE or not spread:
         spread = max(spread, table[-1] - table[0])
     return float(spread) or 1.0

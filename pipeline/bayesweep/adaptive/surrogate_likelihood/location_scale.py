@@ -1,56 +1,58 @@
-"""A link's first answer: the mean and sd of one statistic, given what comes before it."""
+"""The mean and sd of one statistic, given the parameters and the statistics before it."""
 
 import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from bayesweep.adaptive.surrogate_likelihood.columns import Column, likeness_of_neighbours
-from bayesweep.adaptive.surrogate_likelihood.noise import Noise, softened
-from bayesweep.adaptive.surrogate_likelihood.terms import Inputs, Regression, Term
-
-LINEAR_REACH = 6.0  # median distances from the observed value; outliers beyond count by their log
-LEAST_STEPS = 0.3  # the least sd of a count, lest certain rows take all the weight
-NO_NOISE = 1e-7  # an sd this small beside the spread is only rounding
-FINE = 3  # steps in an sd, beyond which rounding does not make neighbours' residuals alike
+from bayesweep.adaptive.surrogate_likelihood import settings
+from bayesweep.adaptive.surrogate_likelihood.columns import StatisticColumn, neighbour_correlation
+from bayesweep.adaptive.surrogate_likelihood.noise import Noise, compress_tails
+from bayesweep.adaptive.surrogate_likelihood.stepwise import Predictors, StepwiseRegression, Term
 
 
-class FirstAnswer:
-    """On a scale that is 0 at the observed value. `there` is at the places that are asked for.
+class LocationScale:
+    """A regression of one statistic's mean and sd, on a scale where the observed is 0.
 
-    The first of those are the rows themselves, with the observed values in place of their earlier
-    statistics.
+    A name that ends in `_asked` is at the places that are asked for. The first of those are the
+    rows themselves, with the observed values in place of their earlier statistics.
     """
 
     def __init__(
-        self, inputs: Inputs, linear: Sequence[Term], column: Column, rows: np.ndarray, passes: int
+        self,
+        inputs: Predictors,
+        linear: Sequence[Term],
+        column: StatisticColumn,
+        rows: np.ndarray,
+        passes: int,
     ) -> None:
         self.column, self.values = column, column.values[rows]
         scaled, self.slope = _scale_for(column, self.values)
         self.response, self.step = scaled(self.values), self.slope * column.is_lattice
-        least = LEAST_STEPS * self.step or 1e-9
+        least = settings.LEAST_COUNT_SD * self.step or 1e-9
         found = _mean_and_sd(inputs, linear, self.response, least, passes)
-        self.mean, self.sd, mean_there, self.sd_there, self._used = found
+        self.mean, self.sd, mean_asked, self.sd_asked, self._used = found
         self.residuals = (self.response - self.mean) / self.sd
         self.usual_sd = float(np.median(self.sd))
         self.noise = Noise(self.residuals, self.step / self.usual_sd)
         # In sds: where the observed value lies, and how far a row's earlier statistics move that.
-        self.place_there = -mean_there / self.sd_there
-        self.shift = (-self.mean / self.sd - self.place_there[: len(rows)]).clip(-20, 20)
+        self.z_asked = -mean_asked / self.sd_asked
+        self.shift = (-self.mean / self.sd - self.z_asked[: len(rows)]).clip(-20, 20)
 
     def likeness(self) -> float:
-        """Of neighbouring rows' residuals: the share of them that is no noise."""
-        if not len(self._used) or self.column.kind == "atom" or self.usual_sd <= FINE * self.step:
+        """Return the correlation of neighbouring rows' residuals: the share that is no noise."""
+        is_coarse = self.usual_sd <= settings.FINE_STEPS_PER_SD * self.step
+        if not len(self._used) or self.column.kind == "atom" or is_coarse:
             return 0.0
-        if self.usual_sd < NO_NOISE:
+        if self.usual_sd < settings.ROUNDING_SD:
             return 1.0
-        return likeness_of_neighbours(self._used.T, self.residuals)
+        return neighbour_correlation(self._used.T, self.residuals)
 
 
 def _scale_for(
-    column: Column, values: np.ndarray
+    column: StatisticColumn, values: np.ndarray
 ) -> tuple[Callable[[np.ndarray], np.ndarray], float]:
-    """A rising function that is 0 at the observed value, and its slope there."""
+    """Return a rising function that is 0 at the observed value, and its slope there."""
     observed, (low, middle, high) = column.observed, np.quantile(values, [0.05, 0.5, 0.95])
     is_logged = (
         column.kind == "density"
@@ -65,14 +67,15 @@ def _scale_for(
     sizes = np.abs(gaps(values))
     spread = max(float(np.median(sizes) or sizes.mean() or 1), float(column.is_lattice))
     slope = 1 / spread / (observed if is_logged else 1)
-    return lambda x: softened(gaps(x) / spread, LINEAR_REACH), slope
+    return lambda x: compress_tails(gaps(x) / spread, settings.LINEAR_REACH), slope
 
 
 def _mean_and_sd(
-    inputs: Inputs, linear: Sequence[Term], response: np.ndarray, least: float, passes: int
+    inputs: Predictors, linear: Sequence[Term], response: np.ndarray, least: float, passes: int
 ) -> tuple[np.ndarray, ...]:
-    """The mean and sd at the rows, both where they are asked for, and the inputs that count."""
-    centre, spread = Regression(inputs, [(), *linear]), Regression(inputs, [()], linear)
+    """Return the mean and sd at the rows, then at the places asked for, and the inputs used."""
+    centre = StepwiseRegression(inputs, [(), *linear])
+    spread = StepwiseRegression(inputs, [()], linear)
     ones, weights = np.ones(len(response)), np.ones(len(response))
     for _ in range(2):
         centre.select(response, weights, 2 * passes + 1)
@@ -91,9 +94,9 @@ def _mean_and_sd(
         weights = 1 / np.maximum(sd, sizes / 4) ** 2  # an outlier is held at 3 sds
     centre.select(response, weights, passes - 1)
     centre.prune(response, weights)
-    heed = np.zeros(inputs.count)
+    importance = np.zeros(inputs.count)
     for term, slope in zip(centre.terms, centre.slopes, strict=True):
-        heed[list(term)] += slope**2
-    used = np.flatnonzero(heed > 0.01 * heed.max(initial=0))
-    there = centre.predicted, np.exp(spread.predicted.clip(*np.log([sd.min(), sd.max()])))
-    return centre.fitted, sd, *there, inputs.real[used]
+        importance[list(term)] += slope**2
+    used = np.flatnonzero(importance > 0.01 * importance.max(initial=0))
+    asked = centre.predicted, np.exp(spread.predicted.clip(*np.log([sd.min(), sd.max()])))
+    return centre.fitted, sd, *asked, inputs.real[used]

@@ -7,14 +7,10 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
+from bayesweep.adaptive.surrogate_likelihood import settings
 from bayesweep.estimates.polynomials import spreads
 from bayesweep.estimates.shape import HUGE
 
-PRICE = 15.0  # the χ² that a term must earn; chance gives that to 1 candidate in 10,000
-MOST_TERMS, ROWS_PER_TERM = 60, 15
-CROSSED, CURVED = 4, 4  # the strongest predictors get products, and splines
-KNOTS = 0.5 + np.sin(np.linspace(-1.5, 1.5, 21)) / 2  # quantiles, closer together in the tails
-REWEIGHTINGS = 3
 BLOCK = 20_000  # datasets at a time, to spare memory
 
 
@@ -28,7 +24,7 @@ class Transform:
 
     @classmethod
     def both(cls, values: np.ndarray) -> list["Transform"]:
-        """The plain one, then the log."""
+        """Return the plain transform and the log one, each standardised for these values."""
         sizes = np.abs(values[values != 0]).clip(1e-100, HUGE)
         unit = sizes.min() / 1e4 if values.min() > 0 else np.quantile(sizes, 0.1)
         scaled = [(each, cls(each)(values)) for each in (None, float(unit))]
@@ -40,6 +36,7 @@ class Transform:
         return (x - self.centre) / self.spread
 
     def log_slope(self, values: np.ndarray) -> np.ndarray:
+        """Return the log of the transform's derivative."""
         width = np.hypot(values.clip(-HUGE, HUGE), self.unit) if self.unit else np.ones(len(values))
         return -np.log(width) - math.log(self.spread)
 
@@ -49,7 +46,7 @@ Spline = tuple[int, np.ndarray]  # an input's number, and its knots
 
 
 @dataclass(frozen=True)
-class Smooth:
+class SplineRegression:
     """A sum of products of inputs, and of a cubic spline in some of them."""
 
     inputs: list[Input]
@@ -60,33 +57,35 @@ class Smooth:
     @classmethod
     def of(
         cls, values: np.ndarray, response: np.ndarray, predictors: list[int], is_rough: bool = False
-    ) -> "Smooth":
-        """`predictors` are rows of `values`, the strongest first. A rough fit is a quadratic."""
+    ) -> "SplineRegression":
+        """Fit `response` to rows of `values`, the strongest first. A rough fit is quadratic."""
         scales = 1 if is_rough else 2
         inputs = [(k, each) for k in predictors for each in Transform.both(values[k])[:scales]]
         x = _inputs(inputs, values)
         candidates: list[tuple[int, ...]] = [(), *((k,) for k in range(len(x)))]
         for scale in range(scales):
-            leading = range(scale, len(x), scales)[:CROSSED]
+            leading = range(scale, len(x), scales)[: settings.CROSSED_PREDICTORS]
             for degree in range(2, scales + 2):
                 candidates += combinations_with_replacement(leading, degree)
         columns, residuals = _design(x, candidates, []), response - np.median(response)
-        for _ in range(1 if is_rough else REWEIGHTINGS):
+        for _ in range(1 if is_rough else settings.REWEIGHTINGS):
             roots = np.ones(len(response)) if is_rough else _root_weights(residuals)
-            chosen = _selected(columns * roots, response * roots)
-            slopes, residuals = _fitted(columns[chosen], response, roots)
+            chosen = _select_forward(columns * roots, response * roots)
+            slopes, residuals = _least_squares(columns[chosen], response, roots)
         terms, splines = [candidates[k] for k in chosen], []
-        if not is_rough and len(response) > ROWS_PER_TERM * len(KNOTS):
+        has_room = len(response) > settings.SPLINE_ROWS_PER_TERM * len(settings.KNOT_QUANTILES)
+        if has_room and not is_rough:
             # On the scale on which a statistic's values lie more evenly.
             evener = np.arange(0, len(x), 2) + np.ptp(x, axis=1).reshape(-1, 2).argmin(axis=1)
-            tried = evener[sorted({k // 2 for term in terms for k in term})][:CURVED].tolist()
-            knots = [(k, np.unique(np.quantile(x[k], KNOTS))) for k in tried]
+            used = sorted({k // 2 for term in terms for k in term})
+            tried = evener[used][: settings.CURVED_PREDICTORS].tolist()
+            knots = [(k, np.unique(np.quantile(x[k], settings.KNOT_QUANTILES))) for k in tried]
             curves = [(k, own) for k, own in knots if len(own) > 3]
             columns, roots = _design(x, terms, curves), _root_weights(residuals)
-            left = _fitted(columns, response, roots)[1]
+            left = _least_squares(columns, response, roots)[1]
             gain = len(response) * (1 - _squares(roots * left) / _squares(roots * residuals))
-            if gain > 2 * (len(columns) - len(terms)) + PRICE:
-                splines, slopes = curves, _fitted(columns, response, _root_weights(left))[0]
+            if gain > 2 * (len(columns) - len(terms)) + settings.SPLINE_PENALTY:
+                splines, slopes = curves, _least_squares(columns, response, _root_weights(left))[0]
         return cls(inputs, terms, splines, slopes)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
@@ -96,18 +95,19 @@ class Smooth:
 
     @property
     def statistics(self) -> list[int]:
+        """The statistics that it depends on."""
         used = {k for term in self.terms for k in term} | {k for k, _ in self.splines}
         return sorted({self.inputs[k][0] for k in used})
 
 
-def best_smooth(
+def fit_best_scale(
     values: np.ndarray, statistic: int, predictors: list[int]
-) -> tuple[Transform, Smooth, float]:
+) -> tuple[Transform, SplineRegression, float]:
     """Fit a statistic or its log, whichever leaves less. The gain is how far `log_size` falls."""
     own, fits, before = values[statistic], [], math.inf
     for transform in Transform.both(own):
         response, stretch = transform(own), transform.log_slope(own).mean()
-        mean = Smooth.of(values, response, predictors)
+        mean = SplineRegression.of(values, response, predictors)
         fits.append((log_size(response - mean(values)) - stretch, transform, mean))
         before = min(before, log_size(response - np.median(response)) - stretch)
     after, transform, mean = min(fits, key=lambda each: each[0])
@@ -115,7 +115,7 @@ def best_smooth(
 
 
 def log_size(residuals: np.ndarray) -> float:
-    """The mean log of their sizes, which no outlier rules. Exact zeros count as merely small."""
+    """Return the mean log size, which no outlier rules. Exact zeros count as merely small."""
     sizes = np.abs(residuals)
     return float(np.log(sizes + 0.01 * np.quantile(sizes, 0.75) + 1e-14).mean())
 
@@ -139,14 +139,14 @@ def _squares(values: np.ndarray) -> float:
 
 
 def _root_weights(residuals: np.ndarray) -> np.ndarray:
-    """Those of Cauchy noise, so that neither outliers nor the noisiest datasets rule a fit."""
+    """Return the roots of Cauchy weights, so that no outlier or noisy dataset rules a fit."""
     return 1 / np.hypot(residuals / math.exp(log_size(residuals)) / 3, 1)
 
 
-def _fitted(
+def _least_squares(
     columns: np.ndarray, response: np.ndarray, roots: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Slopes and residuals. A second step takes off what rounding and the ridge left."""
+    """Return slopes and residuals. A second step takes off what rounding and ridge left."""
     weighted, slopes = columns * roots, np.zeros(len(columns))
     gram = weighted @ weighted.T
     gram += np.diag(1e-12 * gram.diagonal() + 1e-100)
@@ -155,17 +155,19 @@ def _fitted(
     return slopes, response - slopes @ columns
 
 
-def _selected(columns: np.ndarray, response: np.ndarray) -> list[int]:
-    """The first column, and those that forward selection adds to it."""
+def _select_forward(columns: np.ndarray, response: np.ndarray) -> list[int]:
+    """Return the first column, and those that forward selection adds to it."""
     rest, slopes, squares = columns @ columns.T, columns @ response, response @ response
     least, floor, chosen = 1e-10 * rest.diagonal() + 1e-100, 1e-14 * squares, [0]
-    while len(chosen) < min(MOST_TERMS, len(response) / ROWS_PER_TERM):
+    while len(chosen) < min(
+        settings.SPLINE_MOST_TERMS, len(response) / settings.SPLINE_ROWS_PER_TERM
+    ):
         last = chosen[-1]
         along = rest[last] / rest[last, last]
         squares -= slopes[last] ** 2 / rest[last, last]
         slopes, rest = slopes - along * slopes[last], rest - np.outer(along, rest[last])
         gains = np.where(rest.diagonal() > least, slopes**2 / rest.diagonal().clip(least), 0)
-        if gains.max() <= max(PRICE * squares / len(response), floor):
+        if gains.max() <= max(settings.SPLINE_PENALTY * squares / len(response), floor):
             break
         chosen.append(int(gains.argmax()))
     return chosen

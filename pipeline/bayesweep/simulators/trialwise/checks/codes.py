@@ -1,4 +1,4 @@
-"""Holds the values that `respond` and the task give against the table's codes and units."""
+"""Checks the values that `respond` and the task give against the table's codes and units."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from bayesweep.data.options import MOST_CODES
+from bayesweep.simulators.trialwise.checks import settings
+from bayesweep.simulators.trialwise.checks.nearness import FAR, IMPOSSIBLE, is_usual_code
 from bayesweep.simulators.trialwise.interface import ModelMistake, code_of
-from bayesweep.simulators.trialwise.nearness import FAR, IMPOSSIBLE, is_usual_code
 from bayesweep.simulators.trialwise.observed_values import ObservedValues, as_code
-from bayesweep.simulators.trialwise.particles import Model, Particles, Varying
+from bayesweep.simulators.trialwise.particles import ParticipantModel, Particles, Varying
 from bayesweep.simulators.trialwise.trial_sequence import (
     TrialSequence,
     are_missing,
@@ -18,17 +19,13 @@ from bayesweep.simulators.trialwise.trial_sequence import (
     shown,
 )
 
-_SIMULATIONS, _MOST_COPIES = 20_000, 40  # of all rows and trials together, and of one row
-_FOREIGN_SHARE = 0.1
-_OTHER_UNITS = 30  # a ratio of sizes beyond a poor fit, such as that of minutes to seconds
-_APART = 10  # times the range of a column's other values
-_OFTEN = 5  # if every value came this often, there are hardly any others
 
-
-class Responses:
+class SimulatedResponses:
     """What `respond` gives on each answered trial, with parameters from the prior."""
 
-    def __init__(self, model: Model, rng: np.random.Generator, varying: Varying, rows: int) -> None:
+    def __init__(
+        self, model: ParticipantModel, rng: np.random.Generator, varying: Varying, rows: int
+    ) -> None:
         self.sequence = sequence = model.sequence
         named = [sequence.cells[n] for n in model.methods["respond"] if n in sequence.cells]
         # Independent trials with the same design are one call, since each may be slow.
@@ -36,8 +33,9 @@ class Responses:
             trial: trial if model.has_memory else repr([cells[trial] for cells in named])
             for trial in np.flatnonzero(sequence.answered).tolist()
         }
-        count = np.clip(_SIMULATIONS // (rows * len({*calls.values()})), 1, _MOST_COPIES)
-        copies, made = Particles(model, rng, varying, rows, int(count)), {}
+        count = settings.SIMULATED_RESPONSES // (rows * len({*calls.values()}))
+        count = min(max(count, 1), settings.MOST_RESPONSES_PER_ROW)
+        copies, made = Particles(model, rng, varying, rows, count), {}
         for trial in range(sequence.length):
             copies.see(trial)
             if trial in calls and calls[trial] not in made:
@@ -95,15 +93,15 @@ def is_apart(value: float, values: list[Any]) -> bool:
     others = [each for each in values if each != value and not is_usual_code(shown(each))]
     if len(others) < 2 or isinstance(others[-1], str):
         return False
-    return max(others[0] - value, value - others[-1]) > _APART * (others[-1] - others[0])
+    distance = max(others[0] - value, value - others[-1])
+    return distance > settings.MISSING_CODE_DISTANCE * (others[-1] - others[0])
 
 
-def check_inputs(model: Model, observed: ObservedValues) -> None:
+def check_inputs(model: ParticipantModel, observed: ObservedValues) -> None:
     """Raise ModelMistake at a code such as -999 in the design or an outcome, unless it is known."""
     sequence = model.sequence
     known = {each for code in code_of(model.cls) for each in code.co_consts}
-    named = {name for names in model.methods.values() for name in names}
-    for name in sorted(named & sequence.cells.keys() - {*sequence.responses}):
+    for name in sorted(model.named & sequence.cells.keys() - {*sequence.responses}):
         ends = [each for each in sequence.real(name) if not isinstance(each, str)]
         for value in {min(ends), max(ends)} - known if ends else ():
             # A payoff of 99 may be just that.
@@ -124,7 +122,8 @@ def check_outcomes(
     trials = [trial for trial, given in enumerate(sequence.given) if given == sequence.responses]
     if not trials or not any(name in sequence.cells for name in sequence.set_by_task):
         return
-    size, made = max(_SIMULATIONS // len(trials), _MOST_COPIES), {}
+    size = max(settings.SIMULATED_RESPONSES // len(trials), settings.MOST_RESPONSES_PER_ROW)
+    made = {}
     for trial in trials:
         real = {n: for_each_copy(sequence.cells[n][trial], size) for n in sequence.responses}
         made[trial] = sequence.consequences(task, rng, trial, real)
@@ -150,8 +149,10 @@ def check_outcomes(
 
 
 def _distances(simulated: np.ndarray, real: np.ndarray) -> np.ndarray:
+    """Return how far each real value is from the simulated ones, as in nearness.py."""
     counts = _counts(simulated)
-    if min(counts.values()) >= _OFTEN and (len(counts) <= MOST_CODES or real.dtype == object):
+    is_complete = min(counts.values()) >= settings.COMPLETE_CODE_COUNT
+    if is_complete and (len(counts) <= MOST_CODES or real.dtype == object):
         if real.dtype == object:
             return np.array([each not in counts for each in real.tolist()]) * IMPOSSIBLE
         return np.where(np.isclose(real[:, None], [*counts], 1e-6).any(axis=1), 0, IMPOSSIBLE)
@@ -159,7 +160,8 @@ def _distances(simulated: np.ndarray, real: np.ndarray) -> np.ndarray:
         return np.zeros(len(real), int)
     low, high, size = simulated.min(), simulated.max(), np.median(np.abs(simulated))
     is_far = (real < 2 * low - high) | (real > 2 * high - low) | ((real < 0) & (low >= 0))
-    is_other_size = (np.abs(real) > _OTHER_UNITS * size) | (_OTHER_UNITS * np.abs(real) < size)
+    ratio = settings.OTHER_UNITS_RATIO
+    is_other_size = (np.abs(real) > ratio * size) | (ratio * np.abs(real) < size)
     return (is_far | (is_other_size & ((real < low) | (real > high)))) * FAR
 
 
@@ -167,20 +169,21 @@ def _disagreement(
     simulated: np.ndarray, real: np.ndarray, has_bins: bool
 ) -> tuple[str, str, Any] | None:
     """Return both sets of values in words, and a real value that the model does not give."""
-    said, seen = _counts(simulated), _counts(real)
+    said, seen, share = _counts(simulated), _counts(real), settings.FOREIGN_CODE_SHARE
     never = {code: count for code, count in seen.items() if code not in said}
     if max(len(said), len(seen)) <= MOST_CODES:
         foreign = sum(count for code, count in said.items() if code not in seen) / len(simulated)
         # A model with one response may be just bad.
-        is_wrong = min(sum(never.values()) / len(real), foreign) > _FOREIGN_SHARE and len(said) > 1
+        is_wrong = min(sum(never.values()) / len(real), foreign) > share and len(said) > 1
         is_wrong &= not has_bins
     elif isinstance(next(iter(seen)), str):
         is_wrong = len(never) == len(seen)
     else:
-        low, high = np.quantile(real.astype(float), [_FOREIGN_SHARE, 1 - _FOREIGN_SHARE])
+        low, high = np.quantile(real.astype(float), [share, 1 - share])
         ratio = np.median(np.abs(simulated)) / max(abs(low), abs(high), 1e-300)
         is_apart = simulated.min() > high or simulated.max() < low
-        is_wrong = is_apart and not 1 / _OTHER_UNITS < ratio < _OTHER_UNITS and high != 0
+        is_same_size = 1 / settings.OTHER_UNITS_RATIO < ratio < settings.OTHER_UNITS_RATIO
+        is_wrong = is_apart and not is_same_size and high != 0
     if not is_wrong:
         return None
     return _listed(simulated), _listed(real), max(never, key=never.__getitem__)

@@ -5,20 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from bayesweep.simulators.trialwise.particles import Model, Particles, Route, Varying
+from bayesweep.simulators.trialwise.checks import settings
+from bayesweep.simulators.trialwise.particles import ParticipantModel, Particles, Route, Varying
 from bayesweep.simulators.trialwise.trial_sequence import are_missing
 
-ROWS, COPIES = 4, 32  # 32 independent copies do not all give one response, and then all another
 USE_RNG = "Draw every random number from the `rng` that the method is given"
-_SECONDS = 0.1  # of the model's own time in one run. A slow model is tried on its first trials
-_FEWEST_TRIALS = 12
 
 Outputs = dict[int, dict[str, np.ndarray]]  # by trial, what `respond` or `likelihood` returned
 
 
-class PriorSessions:
+class UnresampledRun:
+    """A few copies of some rows, which can be run again with the same random numbers."""
+
     def __init__(
-        self, model: Model, route: Route, varying: Varying, rows: int, copies: int = COPIES
+        self,
+        model: ParticipantModel,
+        route: Route,
+        varying: Varying,
+        rows: int,
+        copies: int = settings.DRY_RUN_COPIES,
     ) -> None:
         self.model, self.route, self.end = model, route, model.sequence.length
         self.varying, self.rows, self.count = varying, rows, copies
@@ -31,14 +36,16 @@ class PriorSessions:
     def steps(
         self, seeds: Sequence[int], varying: Varying | None = None, is_brief: bool = False
     ) -> Iterator[tuple[int, Particles, dict[str, np.ndarray]]]:
-        """Pause where copies would be resampled. The seeds are used in turn, call by call.
+        """Yield each answered trial, the copies and their outputs, where a filter would resample.
+
+        The seeds are used in turn, call by call.
 
         If it `is_brief` and the model is slow, this run and all later ones end early.
         """
         rng, model = np.random.default_rng(seeds[0]), self.model
         generator: Any = rng.bit_generator
         start = {seed: np.random.PCG64(seed).state for seed in seeds}
-        deadline = model.user_seconds + _SECONDS
+        deadline = model.user_seconds + settings.DRY_RUN_SECONDS
         self.copies = copies = Particles(model, rng, varying or self.varying, self.rows, self.count)
         self.drew, self.positions = generator.state != start[seeds[0]], {}
         positions = [generator.state]
@@ -68,15 +75,21 @@ class PriorSessions:
             before = reseed(2 * trial + 1)
             copies.learn(trial, self.learned_instead.get(trial))
             note(before)
-            if is_brief and len(self.positions) >= _FEWEST_TRIALS and model.user_seconds > deadline:
+            if (
+                is_brief
+                and len(self.positions) >= settings.DRY_RUN_FEWEST_TRIALS
+                and model.user_seconds > deadline
+            ):
                 self.end = trial + 1
                 return
 
     def run(self, seed: int, varying: Varying | None = None, is_brief: bool = False) -> Outputs:
+        """Return the outputs of all the trials."""
         return {trial: outputs for trial, _, outputs in self.steps([seed], varying, is_brief)}
 
 
 def are_same(one: np.ndarray, other: np.ndarray) -> bool:
+    """Return whether two arrays are equal, but for rounding. Missing values are equal."""
     if one.tobytes() == other.tobytes():
         return True
     if {one.dtype.kind, other.dtype.kind} in ({"f"}, {"f", "i"}, {"f", "b"}):

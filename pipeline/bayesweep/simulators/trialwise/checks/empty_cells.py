@@ -12,40 +12,42 @@ from itertools import pairwise
 import numpy as np
 
 from bayesweep.data.options import MOST_CODES
+from bayesweep.simulators.trialwise.checks import settings
+from bayesweep.simulators.trialwise.checks.dry_run import Outputs, UnresampledRun, first_difference
 from bayesweep.simulators.trialwise.contents import Path, contents, spelled
-from bayesweep.simulators.trialwise.dry_run import ROWS, Outputs, PriorSessions, first_difference
 from bayesweep.simulators.trialwise.integration import Alternatives, Calling
 from bayesweep.simulators.trialwise.interface import ModelMistake, code_of
-from bayesweep.simulators.trialwise.particles import Model, Particles, Varying, chosen
+from bayesweep.simulators.trialwise.particles import ParticipantModel, Particles, Varying, chosen
 from bayesweep.simulators.trialwise.trial_sequence import are_missing, is_missing
 
-_LASTING = 5  # whole trials. A NaN that is gone by then may have been kept only to be tested for
 _IS_TEST = re.compile(r"is_?(nan?|null|finite)|not(na|null)|nan\w+").fullmatch
-_CURE = "Fill the cell or drop the row; or test for it with np.isnan, and skip what cannot be done"
+_ADVICE = (
+    "Fill the cell or drop the row; or test for it with np.isnan, and skip what cannot be done"
+)
 
 
-def check_gaps(model: Model, varying: Varying, rows: int) -> None:
+def check_gaps(model: ParticipantModel, varying: Varying, rows: int) -> None:
     """Raise ModelMistake at an empty cell that spoils the model's state or its responses."""
-    sequence, varying = model.sequence, chosen(varying, np.arange(ROWS) % rows)
+    sequence, varying = model.sequence, chosen(varying, np.arange(settings.DRY_RUN_ROWS) % rows)
     gaps = {name: trials for name in sequence.cells if (trials := _passed_empty(model, name))}
     is_partial = any(0 < len(given) < len(sequence.responses) for given in sequence.given)
     if not gaps and not is_partial:
         return
-    rehearsal = PriorSessions(model, model.route, varying, ROWS)
+    dry_run = UnresampledRun(model, model.route, varying, settings.DRY_RUN_ROWS)
     outputs: Outputs = {}
     counts: dict[int, dict[Path, int]] = {}
     with np.errstate(all="ignore"):
-        for trial, copies, outputs[trial] in rehearsal.steps([0]):
+        for trial, copies, outputs[trial] in dry_run.steps([0]):
             counts[trial] = _nan_counts(copies)
-            if model.likelihood and not rehearsal.drew:
+            if model.likelihood and not dry_run.drew:
                 _check_partial(copies, trial)
         _check_state(model, gaps, counts)
         for name, trials in gaps.items():
             if not any(isinstance(cell, str) for cell in sequence.cells[name]):
-                _check_outputs(rehearsal, name, trials, outputs)
+                _check_outputs(dry_run, name, trials, outputs)
 
 
-def _passed_empty(model: Model, name: str) -> list[int]:
+def _passed_empty(model: ParticipantModel, name: str) -> list[int]:
     """Return the trials at which a method gets NaN for a column, but for the response weighed."""
     sequence = model.sequence
     runs = {"see": [True] * sequence.length, "learn": model.learns}
@@ -65,16 +67,16 @@ def _nan_counts(copies: Particles) -> dict[Path, int]:
 
 
 def _check_state(
-    model: Model, gaps: dict[str, list[int]], counts: dict[int, dict[Path, int]]
+    model: ParticipantModel, gaps: dict[str, list[int]], counts: dict[int, dict[Path, int]]
 ) -> None:
-    """A NaN must not come into the state at a gap, and stay there."""
+    """Raise ModelMistake if a NaN comes into the state at a gap, and stays there."""
     empty = {trial: name for name in reversed(gaps) for trial in gaps[name]}
     paused = np.array([*counts])
     # Pauses at which a value that is only passed on from a gap would have been replaced.
     later = [t for before, t in pairwise(paused) if not {*range(before, t + 1)} & empty.keys()]
     for trial in sorted(empty):
         earlier = paused[paused < trial + (trial == 0)]
-        following = later[np.searchsorted(later, trial) :][:_LASTING]
+        following = later[np.searchsorted(later, trial) :][: settings.NAN_LASTING_TRIALS]
         if not len(earlier) or len(following) < 2:
             continue
         for path, count in counts[earlier[-1]].items():
@@ -82,23 +84,21 @@ def _check_state(
             if not count and all(after):
                 raise ModelMistake(
                     f"{empty[trial]!r} is empty at trial {trial + 1}, and the model lets that NaN "
-                    f"into {spelled(path)}. {_CURE}",
+                    f"into {spelled(path)}. {_ADVICE}",
                     trial,
                 )
 
 
-def _check_outputs(
-    rehearsal: PriorSessions, name: str, trials: list[int], outputs: Outputs
-) -> None:
-    """An empty cell must not make the outputs NaN, nor act as an endlessly large or small value."""
-    model, is_tested = rehearsal.model, _tests_for_nan(rehearsal.model.cls)
+def _check_outputs(dry_run: UnresampledRun, name: str, trials: list[int], outputs: Outputs) -> None:
+    """Raise ModelMistake if an empty cell makes the outputs NaN, or acts as infinite."""
+    model, is_tested = dry_run.model, _tests_for_nan(dry_run.model.cls)
     spoiled = _first_nan(outputs, trials[0]) if model.likelihood or not is_tested else None
     if spoiled is not None and (real := model.sequence.real(name)):
-        filled = _filled(rehearsal, name, trials, real[0])
+        filled = _filled(dry_run, name, trials, real[0])
         if spoiled in filled and _first_nan({spoiled: filled[spoiled]}, 0) is None:
             raise _mistake(name, trials, spoiled, f"`{model.likelihood or 'respond'}` gives NaN")
     if not is_tested:
-        low, high = (_filled(rehearsal, name, trials, value) for value in (-np.inf, np.inf))
+        low, high = (_filled(dry_run, name, trials, value) for value in (-np.inf, np.inf))
         if (trial := first_difference(low, high)) is not None and any(
             first_difference({trial: outputs[trial]}, each) is None for each in (low, high)
         ):
@@ -107,7 +107,9 @@ def _check_outputs(
 
 def _mistake(name: str, trials: list[int], shows_at: int, effect: str) -> ModelMistake:
     trial = max(each for each in trials if each <= max(shows_at, trials[0]))
-    return ModelMistake(f"{name!r} is empty at trial {trial + 1}, and so {effect}. {_CURE}", trial)
+    return ModelMistake(
+        f"{name!r} is empty at trial {trial + 1}, and so {effect}. {_ADVICE}", trial
+    )
 
 
 def _first_nan(outputs: Outputs, start: int) -> int | None:
@@ -118,9 +120,9 @@ def _first_nan(outputs: Outputs, start: int) -> int | None:
     return None
 
 
-def _filled(rehearsal: PriorSessions, name: str, trials: list[int], value: float) -> Outputs:
+def _filled(dry_run: UnresampledRun, name: str, trials: list[int], value: float) -> Outputs:
     """Return the outputs with a value in the gaps, as far as the model can take that."""
-    other, sequence, found = copy(rehearsal), copy(rehearsal.model.sequence), {}
+    other, sequence, found = copy(dry_run), copy(dry_run.model.sequence), {}
     if name in sequence.responses:
         size = other.rows * other.count
         other.learned_instead = {trial: {name: np.full(size, value)} for trial in trials}
@@ -128,7 +130,7 @@ def _filled(rehearsal: PriorSessions, name: str, trials: list[int], value: float
         cells = [value if is_missing(each) else each for each in sequence.cells[name]]
         sequence.cells = sequence.cells | {name: cells}
         other.model = replace(other.model, sequence=sequence)
-        other.model.learns = rehearsal.model.learns
+        other.model.learns = dry_run.model.learns
     with suppress(Exception):
         for trial, _, outputs in other.steps([0]):
             found[trial] = outputs
@@ -141,7 +143,7 @@ def _tests_for_nan(cls: type) -> bool:
 
 
 def _check_partial(copies: Particles, trial: int) -> None:
-    """A part of a response is at least as likely as any whole that it could be part of."""
+    """Raise ModelMistake if part of a response is less likely than a whole one with it."""
     sequence = copies.sequence
     if not sequence.given[trial]:
         return

@@ -6,23 +6,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayesweep.simulators.stray_randomness import position_of
-from bayesweep.simulators.trialwise.coding import Responses, check_inputs, check_outcomes
+from bayesweep.simulators.trialwise.checks import settings
+from bayesweep.simulators.trialwise.checks.codes import (
+    SimulatedResponses,
+    check_inputs,
+    check_outcomes,
+)
+from bayesweep.simulators.trialwise.checks.empty_cells import check_gaps
+from bayesweep.simulators.trialwise.checks.nearness import Nearness, run_unresampled
+from bayesweep.simulators.trialwise.checks.normalisation import TrialTotal, coded_among
 from bayesweep.simulators.trialwise.filtering import Chances
-from bayesweep.simulators.trialwise.gaps import check_gaps
 from bayesweep.simulators.trialwise.integration import Alternatives
 from bayesweep.simulators.trialwise.likelihood_estimator import LikelihoodEstimator
 from bayesweep.simulators.trialwise.measure import find_measures
-from bayesweep.simulators.trialwise.nearness import Nearness, unresampled
-from bayesweep.simulators.trialwise.normalisation import EXCESS, Total, coded_among
 from bayesweep.simulators.trialwise.observed_values import ObservedValues, as_code
 from bayesweep.simulators.trialwise.particles import Particles, Varying, chosen
-
-_RESPONDING_ROWS = 128
-# Trials at which the likelihood is totalled, by whether that takes an integral and by how thorough.
-_TOTALLED = {(False, False): 2, (False, True): 16, (True, False): 1, (True, True): 6}
-_RARE_SHARE, _MOST_RARE = 0.1, 8
-_LEAST_UNMATCHED = 0.1  # a chance that a hundred responses would not all miss
-_LEVEL = 0.1  # in log likelihood: how far a density may be from its chances of whole numbers
 
 
 @dataclass(frozen=True)
@@ -58,14 +56,12 @@ def check_trials(
     if callable(estimator.task):
         check_outcomes(sequence, estimator.task, rng)
     responses = None
-    if "respond" in model.methods:
-        few = min(rows, _RESPONDING_ROWS)
-        responses = Responses(model, rng, chosen(varying, slice(few)), few)
+    if model.can_respond:
+        few = min(rows, settings.RESPONDING_ROWS)
+        responses = SimulatedResponses(model, rng, chosen(varying, slice(few)), few)
         responses.check_codes(observed)
     if model.likelihood:
-        return _Likelihood(estimator, observed, responses, is_thorough).check_trials(
-            rng, varying, rows
-        )
+        return _LikelihoodCheck(estimator, observed, responses, is_thorough).run(rng, varying, rows)
     assert responses is not None
     sequence.check_matchable(responses.pooled)
     masses = {
@@ -81,19 +77,22 @@ def check_trials(
     )
 
 
-class _Likelihood:
+class _LikelihoodCheck:
+    """The checks of a model that states its likelihood."""
+
     def __init__(
         self,
         estimator: LikelihoodEstimator,
         observed: ObservedValues,
-        responses: Responses | None,
+        responses: SimulatedResponses | None,
         is_thorough: bool,
     ) -> None:
         self.estimator, self.sequence, self.observed = estimator, estimator.sequence, observed
         self.responses, self.is_thorough = responses, is_thorough
         self.can_be_absent = bool(responses and responses.can_be_absent)
 
-    def check_trials(self, rng: np.random.Generator, varying: Varying, rows: int) -> CheckFindings:
+    def run(self, rng: np.random.Generator, varying: Varying, rows: int) -> CheckFindings:
+        """Take the rows through all the trials, and total the likelihood at some of them."""
         estimator, sequence = self.estimator, self.sequence
         found = find_measures(estimator.model, self.observed, varying, rows)
         binned = estimator.measures.by_response if estimator.measures else {}
@@ -102,18 +101,19 @@ class _Likelihood:
         self.unmatched = set(self.responses.unmatched() if self.responses else ())
         # By response and row, the log of the chances of whole numbers over their densities.
         self.curvature = {name: np.zeros(rows) for name in self._densities_of_whole_numbers()}
-        self.kept: list[tuple[Total, np.ndarray]] = []
+        self.kept: list[tuple[TrialTotal, np.ndarray]] = []
         start = position_of(rng)
-        chances = unresampled(estimator, rng, varying, rows, self._before_response)
+        chances = run_unresampled(estimator, rng, varying, rows, self._before_response)
         is_exact = position_of(rng) == start
         fits = estimator.summed(chances, floor=1e-300)["log_likelihood"]
         if all(each.is_discrete for each in self.measures.by_response.values()):
             # On any trial, the real response alone may show an excess.
             has_lasted = np.logical_and.accumulate(chances.shares > 0)
             highest = np.where(has_lasted, chances.logs, 0).max(axis=1)
-            if highest.max() > np.log1p(EXCESS) and highest.argmax() not in self.totalled:
+            is_excess = highest.max() > np.log1p(settings.TOTAL_EXCESS)
+            if is_excess and highest.argmax() not in self.totalled:
                 self.totalled, self.unmatched = {int(highest.argmax())}, set()
-                unresampled(estimator, rng, varying, rows, self._before_response)
+                run_unresampled(estimator, rng, varying, rows, self._before_response)
         for total, is_alive in self.kept:
             self.can_be_absent |= total.check(is_alive)
         is_mass = {
@@ -128,7 +128,7 @@ class _Likelihood:
         nearness = Nearness(estimator, self.observed)
         nearness.add(chances, np.any([*is_mass.values()], axis=0))
         for name, each in self.curvature.items():
-            if abs(each[fits.argmax()]) < _LEVEL:
+            if abs(each[fits.argmax()]) < settings.LEVEL_DENSITY_TOLERANCE:
                 del is_mass[name]
         atoms = {(n, at) for n, each in self.measures.by_response.items() for at in each.atoms}
         atoms |= {(name, sequence.cells[name][trial]) for trial, name in self.measures.fillers}
@@ -137,20 +137,20 @@ class _Likelihood:
         )
 
     def _before_response(self, copies: Particles, trial: int, chances: Chances) -> None:
+        """Keep the copies if this trial is to be totalled, and measure the curvature."""
         is_doubted = False
-        if trial in self.unmatched and len(self.kept) < len(self.totalled) + _MOST_RARE:
+        has_room = len(self.kept) < len(self.totalled) + settings.MOST_RARE_CODES
+        if trial in self.unmatched and has_room:
             own = Alternatives(copies, trial, self.measures.calling).chance({})
-            is_doubted = own.mean() * self.sequence.volume(trial) > _LEAST_UNMATCHED
+            is_doubted = own.mean() * self.sequence.volume(trial) > settings.UNMATCHED_CHANCE
         if trial in self.totalled or is_doubted:
             # For later, since a value that is no chance at all has a plainer message.
-            total = Total(copies.twin(), trial, self.observed, self.measures)
+            total = TrialTotal(copies.twin(), trial, self.observed, self.measures)
             is_alive = np.asarray((chances.shares[:trial] > 0).all(axis=0))
             self.kept.append((total, is_alive))
         for name in (name for name in self.curvature if name in self.sequence.given[trial]):
-            asked, value = (
-                Alternatives(copies, trial, self.measures.calling),
-                self.sequence.cells[name][trial],
-            )
+            asked = Alternatives(copies, trial, self.measures.calling)
+            value = self.sequence.cells[name][trial]
             low, own, high = (asked.chance({name: value + by}) for by in (-0.5, 0, 0.5))
             self.curvature[name] += np.where(own > 0, np.log((low + 4 * own + high) / (6 * own)), 0)
 
@@ -169,14 +169,15 @@ class _Likelihood:
         designs = {repr(self.observed.condition(trial)): trial for trial in trials}
         coded = coded_among(measures, self.observed)
         integrates = len(coded) < len(measures)
-        count = _TOTALLED[integrates, self.is_thorough]
+        count = settings.TOTALLED_TRIALS[integrates, self.is_thorough]
         found = [*dict.fromkeys([*designs.values(), *trials])][:count]
         for name in (name for name in measures if sequence.real(name)):
             real, cells = sequence.real(name), sequence.cells[name]
             if name in coded:
                 counts = Counter(map(as_code, self.observed.seen(name).tolist()))
-                rare = [each for each in {*real} if counts[each] < _RARE_SHARE * counts.total()]
-                found += map(cells.index, sorted(rare, key=lambda v: (counts[v], v))[:_MOST_RARE])
+                limit = settings.RARE_CODE_SHARE * counts.total()
+                rare = sorted((counts[each], each) for each in {*real} if counts[each] < limit)
+                found += [cells.index(each) for _, each in rare[: settings.MOST_RARE_CODES]]
             else:
                 ends = {min(real), max(real)} & {measures[name].values[end] for end in (0, -1)}
                 found += map(cells.index, ends)

@@ -7,27 +7,23 @@ from typing import Any
 
 import numpy as np
 
+from bayesweep.simulators.trialwise.checks import settings
 from bayesweep.simulators.trialwise.integration import MOST_POINTS, Alternatives, Measure, Span
 from bayesweep.simulators.trialwise.interface import ModelMistake
-from bayesweep.simulators.trialwise.measure import PANELS, TAIL, Measures, edges_of
+from bayesweep.simulators.trialwise.measure import Measures
 from bayesweep.simulators.trialwise.observed_values import ObservedValues, Option, as_code
 from bayesweep.simulators.trialwise.particles import Particles
+from bayesweep.simulators.trialwise.support import PANELS, TAIL, edges_of
 from bayesweep.simulators.trialwise.trial_sequence import are_missing, is_missing, shown
 
-EXCESS = 0.005  # allows for chances that are kept away from zero, and for a series cut short
-_SHORTFALL = 0.05  # a simulator that moves in small steps of time only comes close to its density
-_ERRORS = 3  # of integration
-_STANDARD_ERRORS = 6
-# Of each copy, for codes and for amounts. So many show what it gives, and as many more how often.
-_SIMULATIONS = 4, 16
-_ATOMS = 3  # the commonest values of `respond` may be point masses that no participant gave
-
-Simulated = Mapping[str, np.ndarray]  # by response, with a row for each simulation of the copies
+ResponseDraws = Mapping[
+    str, np.ndarray
+]  # by response, with a row for each simulation of the copies
 # Some coded responses, spans of the others, and the copies for which these count.
 Region = tuple[dict[str, Any], list[Span], Any]
 
 
-class Total:
+class TrialTotal:
     """A likelihood's total at one trial, for each copy."""
 
     def __init__(
@@ -42,7 +38,7 @@ class Total:
         self.asked = Alternatives(copies.twin(), trial, measures.calling)
         self.coded = coded_among(self.measures, observed)
         self.options = observed.options(trial, self.coded)
-        self.simulated: Simulated = {}
+        self.simulated: ResponseDraws = {}
 
     def check(self, is_alive: np.ndarray) -> bool:
         """Raise ModelMistake unless the total is 1. Return whether it lacks just "no response".
@@ -51,23 +47,26 @@ class Total:
         """
         if len(self.measures) - len(self.coded) > len(PANELS) or not is_alive.any():
             return False
-        if "respond" in self.copies.model.methods:
+        if self.copies.model.can_respond:
             self.simulated = self._simulate()
         total, error = self._total(self.options)
-        if (copy := self._in_excess(self.options, is_alive, total - _ERRORS * error)) is not None:
+        margin = settings.TOTAL_ERROR_MARGIN * error
+        if (copy := self._in_excess(self.options, is_alive, total - margin)) is not None:
             raise self._excess(is_alive, copy, total[copy])
         if self.simulated and not self.asked.has_refused:
-            self._check_shortfall(is_alive, total + _ERRORS * error)
+            self._check_shortfall(is_alive, total + margin)
         return not self.simulated and self._lacks_absence(is_alive, total)
 
-    def _simulate(self) -> Simulated:
-        count = _SIMULATIONS[len(self.coded) < len(self.measures)]
+    def _simulate(self) -> ResponseDraws:
+        """Return several responses of each copy, and note the point masses among them."""
+        count = settings.TOTAL_SIMULATIONS[len(self.coded) < len(self.measures)]
         made = [self.copies.twin().respond(self.trial) for _ in range(count)]
         found = {name: np.array([each[name] for each in made]) for name in self.measures}
         for name, measure in self.measures.items():
             if not measure.is_discrete:
                 found[name] = found[name].astype(float)
-                counts = Counter(found[name][np.isfinite(found[name])].tolist()).most_common(_ATOMS)
+                finite = found[name][np.isfinite(found[name])].tolist()
+                counts = Counter(finite).most_common(settings.SIMULATED_ATOMS)
                 atoms = {value: 0 for value, count in counts if count > 1}
                 self.measures[name] = replace(measure, atoms=atoms | {**measure.atoms})
         return found
@@ -96,6 +95,7 @@ class Total:
     def _span(
         self, name: str, seen: np.ndarray, is_given: np.ndarray | None, count: int, is_wide: bool
     ) -> Span:
+        """Return the panels over which to integrate one response."""
         measure, panels = self.measures[name], PANELS[count - 1]
         edges = edges_of(seen, panels)
         if is_given is not None and self.asked.calling.is_elementwise:
@@ -111,7 +111,7 @@ class Total:
             edges = np.vstack([edges[0] - tail[::-1], edges, edges[-1] + tail])
         return Span(name, measure, edges)
 
-    def _are(self, simulated: Simulated, codes: Mapping[str, Any]) -> np.ndarray:
+    def _are(self, simulated: ResponseDraws, codes: Mapping[str, Any]) -> np.ndarray:
         """Return which simulations gave these codes. Beside a given one, a gap stands for any."""
         given = {name: code for name, code in codes.items() if code == code}
         if codes and not given and len(codes) == len(simulated):
@@ -129,36 +129,40 @@ class Total:
     def _total(
         self, options: list[Option], is_wide: bool = False, is_fine: bool = False
     ) -> np.ndarray:
+        """Return each copy's total over the options, and in a second row its error."""
         total = np.zeros((2, self.copies.size))
         for codes, spans, counts in self._regions(options, is_wide):
             if is_fine and spans:
                 edges = spans[0].edges
                 cuts = edges[:-1] + 0.38 * np.diff(edges, axis=0)
                 spans[0] = replace(spans[0], edges=np.sort(np.vstack([edges, cuts]), axis=0))
-            total += self.asked.total(codes, spans, EXCESS / (50 if is_fine else 5)) * counts
+            tolerance = settings.TOTAL_EXCESS / (50 if is_fine else 5)
+            total += self.asked.total(codes, spans, tolerance) * counts
         return total
 
     def _in_excess(
         self, options: list[Option], is_alive: np.ndarray, least: np.ndarray
     ) -> int | None:
         """Return a copy whose total exceeds 1."""
+        limit = 1 + settings.TOTAL_EXCESS
         least = np.where(is_alive & np.isfinite(least), least, 0)
-        if not least.max() > 1 + EXCESS:
+        if not least.max() > limit:
             return None
         if not self.asked.has_drawn and len(self.coded) < len(self.measures):
             # Among many integrals, one may well misjudge its own error. Another grid would not.
             total, error = self._total(options, is_fine=True)
-            least = np.minimum(least, np.nan_to_num(total - _ERRORS * error))
-            return int(least.argmax()) if least.max() > 1 + EXCESS else None
+            least = np.minimum(least, np.nan_to_num(total - settings.TOTAL_ERROR_MARGIN * error))
+            return int(least.argmax()) if least.max() > limit else None
         if self.asked.has_drawn:  # then it need be 1 only on average, which fresh draws test
-            highest = np.argsort(-least)[: max(np.count_nonzero(least > 1 + EXCESS), 32)]
+            highest = np.argsort(-least)[: max(np.count_nonzero(least > limit), 32)]
             self.asked.position = self.copies.rng.spawn(1)[0].bit_generator.state
             total, error = self._total(options)[:, highest]
-            if not _is_above(total - _ERRORS * error, 1 + EXCESS):
+            if not _is_above(total - settings.TOTAL_ERROR_MARGIN * error, limit):
                 return None
         return int(least.argmax())
 
     def _excess(self, is_alive: np.ndarray, copy: int, total: float) -> ModelMistake:
+        """Return the mistake for a total above 1, blaming a cell if one explains it."""
         values = ", ".join(f"{n} = {shown(v)}" for n, v in self.copies.parameters(copy).items())
         found = f"at trial {self.trial + 1}{values and ', with '}{values}, {self.method} "
         found += f"totals {total:.4g} over {self._described()}, where a likelihood totals 1"
@@ -167,12 +171,9 @@ class Total:
             rest, error = self._total(others)
             is_coded = cell[0] in self.coded
             is_enough = not is_coded or self.simulated or len(others) > 1
-            is_one = not is_coded or abs(np.median(rest[is_alive]) - 1) < EXCESS
-            if (
-                is_enough
-                and is_one
-                and self._in_excess(others, is_alive, rest - _ERRORS * error) is None
-            ):
+            is_one = not is_coded or abs(np.median(rest[is_alive]) - 1) < settings.TOTAL_EXCESS
+            least = rest - settings.TOTAL_ERROR_MARGIN * error
+            if is_enough and is_one and self._in_excess(others, is_alive, least) is None:
                 cells = self.observed.condition(self.trial) | dict([cell])
                 if is_missing(cell[1]):
                     return ModelMistake(
@@ -218,16 +219,17 @@ class Total:
         return " and ".join(parts)
 
     def _check_shortfall(self, is_alive: np.ndarray, most: np.ndarray) -> None:
+        """Raise ModelMistake if the total is below the share of responses in its range."""
         fresh, inside = self._simulate(), np.zeros(self.copies.size)
         for codes, spans, counts in self._regions(self.options):
             same = self._are(fresh, codes) & counts
             for span in spans:
                 same &= (span.edges[0] <= fresh[span.name]) & (fresh[span.name] <= span.edges[-1])
             inside += same.mean(axis=0)
-        if _is_above((inside - most)[is_alive], _SHORTFALL):
+        if _is_above((inside - most)[is_alive], settings.TOTAL_SHORTFALL):
             # `respond` may follow another hidden state, and so fall elsewhere.
             total = self._total(self.options, is_wide=True)[0, is_alive]
-            if np.mean(np.abs(total - 1) < _SHORTFALL / 2) < 0.5:
+            if np.mean(np.abs(total - 1) < settings.TOTAL_SHORTFALL / 2) < 0.5:
                 raise ModelMistake(
                     f"`respond` and {self.method} describe different models. At trial "
                     f"{self.trial + 1}, {self.method} totals {most[is_alive].mean():.2g} over "
@@ -237,11 +239,13 @@ class Total:
                 )
 
     def _lacks_absence(self, is_alive: np.ndarray, total: np.ndarray) -> bool:
+        """Return whether the chance of no response would bring the total up to 1."""
         for name in self.coded:  # or NaN might pass for the code that is left out
             if {*self.measures[name].values} - {codes.get(name) for codes, _ in self.options}:
                 return False
         absent = self.asked.chance(dict.fromkeys(self.measures, np.nan))
-        fills = (absent > 2 * EXCESS) & (np.abs(total + absent - 1) < np.minimum(absent / 2, 0.1))
+        is_completed = np.abs(total + absent - 1) < np.minimum(absent / 2, 0.1)
+        fills = (absent > 2 * settings.TOTAL_EXCESS) & is_completed
         return bool(fills[is_alive].mean() > 0.1)
 
 
@@ -256,4 +260,6 @@ def coded_among(measures: Mapping[str, Measure], observed: ObservedValues) -> li
 
 
 def _is_above(values: np.ndarray, limit: float) -> bool:
-    return bool(values.mean() - _STANDARD_ERRORS * values.std() / np.sqrt(len(values)) > limit)
+    return bool(
+        values.mean() - settings.TOTAL_STANDARD_ERRORS * values.std() / np.sqrt(len(values)) > limit
+    )

@@ -1,25 +1,20 @@
-"""Trial runs that catch a class whose copies cannot be resampled, or are not independent."""
+"""Catches a class whose copies cannot be resampled, or are not independent."""
 
 import numpy as np
 
-from bayesweep.simulators.trialwise.contents import Path, contents, spelled
-from bayesweep.simulators.trialwise.dry_run import (
-    COPIES,
-    ROWS,
+from bayesweep.simulators.trialwise.checks import settings
+from bayesweep.simulators.trialwise.checks.dry_run import (
     USE_RNG,
     Outputs,
-    PriorSessions,
+    UnresampledRun,
     are_same,
     first_difference,
 )
+from bayesweep.simulators.trialwise.contents import Path, contents, spelled
 from bayesweep.simulators.trialwise.interface import ModelMistake
 from bayesweep.simulators.trialwise.likelihood_estimator import LikelihoodEstimator
 from bayesweep.simulators.trialwise.particles import Particles, Route, Varying, chosen
 from bayesweep.simulators.trialwise.trial_sequence import are_missing
-
-_APART, _PERIOD = 2, 5  # of every few trials, those in which two objects are left to drift apart
-_MANY_COPIES = 512
-_STANDARD_ERRORS = 6.0  # which an alarm must pass twice
 
 
 def check_copies(
@@ -31,23 +26,26 @@ def check_copies(
     """
     for route in estimator.model.routes:
         with np.errstate(all="ignore"):
-            _Check(estimator, route, int(rng.integers(2**62)), varying, rows).check()
+            _IndependenceCheck(estimator, route, int(rng.integers(2**62)), varying, rows).check()
 
 
-class _Check:
+class _IndependenceCheck:
+    """Dry runs of one route of a model, compared with each other."""
+
     def __init__(
         self, estimator: LikelihoodEstimator, route: Route, seed: int, varying: Varying, rows: int
     ):
         self.model, self.route, self.seed = estimator.model, route, seed
-        self.varying = chosen(varying, np.arange(ROWS) % rows)
-        self.rehearsal = PriorSessions(self.model, route, self.varying, ROWS)
+        self.varying = chosen(varying, np.arange(settings.DRY_RUN_ROWS) % rows)
+        self.dry_run = UnresampledRun(self.model, route, self.varying, settings.DRY_RUN_ROWS)
         self.layout = estimator.layout(route, varying, rows)
         self.states: dict[int, dict[Path, np.ndarray]] = {}
 
     def check(self) -> None:
-        rehearsal, first = self.rehearsal, self._first_run()
-        drew = rehearsal.drew
-        if (trial := first_difference(first, rehearsal.run(self.seed))) is not None:
+        """Raise ModelMistake at the first check that fails."""
+        dry_run, first = self.dry_run, self._first_run()
+        drew = dry_run.drew
+        if (trial := first_difference(first, dry_run.run(self.seed))) is not None:
             raise ModelMistake(
                 f"with the same `rng`, two objects gave different results at trial {trial + 1}. "
                 f"{USE_RNG}, and keep state on `self`, not in a global or the class"
@@ -57,19 +55,20 @@ class _Check:
         if drew:
             self._check_state_is_whole(first)
         if drew and self.route == "respond":
-            self._check_own_draws(first, rehearsal.run(self.seed + 1))
-        for row in (0, ROWS - 1):  # one of them may hold the others' maximum
-            self._check_copies_apart(np.roll(np.arange(ROWS), -row))
+            self._check_own_draws(first, dry_run.run(self.seed + 1))
+        for row in (0, settings.DRY_RUN_ROWS - 1):  # one of them may hold the others' maximum
+            self._check_copies_apart(np.roll(np.arange(settings.DRY_RUN_ROWS), -row))
 
     def _first_run(self) -> Outputs:
+        """Return a run's outputs, keep some of its states, and refuse a second generator."""
         found: Outputs = {}
-        for trial, copies, outputs in self.rehearsal.steps([self.seed], is_brief=True):
+        for trial, copies, outputs in self.dry_run.steps([self.seed], is_brief=True):
             found[trial] = outputs
-            if trial % _PERIOD == _APART:
+            if trial % settings.HANDOVER_PERIOD == settings.HANDOVER_TRIAL:
                 self.states[trial] = {
                     p: each.copy() for p, each in self.layout.state(copies).items()
                 }
-        copies = self.rehearsal.copies
+        copies = self.dry_run.copies
         for path, each in contents(copies.object):
             is_global = each is np.random.mtrand._rand  # noqa: SLF001 - SciPy's objects hold it
             is_generator = isinstance(each, np.random.Generator | np.random.RandomState)
@@ -78,11 +77,11 @@ class _Check:
         return found
 
     def _check_state_is_whole(self, first: Outputs) -> None:
-        """An object that is handed another's state must go on as the other did."""
-        apart = 2 * _APART + 1
-        seeds = [self.seed + 1] * apart + [self.seed] * (2 * _PERIOD - apart)
+        """Check that an object that is handed another's state goes on as that one did."""
+        apart = 2 * settings.HANDOVER_TRIAL + 1
+        seeds = [self.seed + 1] * apart + [self.seed] * (2 * settings.HANDOVER_PERIOD - apart)
         handed_at = None
-        for trial, copies, outputs in self.rehearsal.steps(seeds):
+        for trial, copies, outputs in self.dry_run.steps(seeds):
             if trial in self.states:
                 own, given = self.layout.state(copies), self.states[trial]
                 if _shapes(own) == _shapes(given):
@@ -93,8 +92,8 @@ class _Check:
                         elif not are_same(array, given[path]):
                             handed_at = None
             elif (
-                trial % _PERIOD > _APART
-                and handed_at == trial - trial % _PERIOD + _APART
+                trial % settings.HANDOVER_PERIOD > settings.HANDOVER_TRIAL
+                and handed_at == trial - trial % settings.HANDOVER_PERIOD + settings.HANDOVER_TRIAL
                 and first_difference({trial: outputs}, first) is not None
             ):
                 raise ModelMistake(
@@ -104,9 +103,13 @@ class _Check:
                 )
 
     def _check_own_draws(self, first: Outputs, second: Outputs) -> None:
+        """Check that the copies do not all share one random number."""
         for trial, outputs in first.items():
             for name, values in outputs.items():
-                one, other = (each.reshape(ROWS, -1) for each in (values, second[trial][name]))
+                one, other = (
+                    each.reshape(settings.DRY_RUN_ROWS, -1)
+                    for each in (values, second[trial][name])
+                )
                 alike = (one == one[:, :1]).all(axis=1) & (other == other[:, :1]).all(axis=1)
                 if (alike & (one[:, 0] != other[:, 0])).any():
                     raise ModelMistake(
@@ -115,19 +118,20 @@ class _Check:
                     )
 
     def _check_copies_apart(self, order: np.ndarray) -> None:
-        """The first row's copies must do the same, whatever the other copies are like."""
-        rehearsal, own = self.rehearsal, slice(COPIES)
-        mixed, alone = chosen(self.varying, order), chosen(self.varying, order[[0] * ROWS])
-        among_others, positions = rehearsal.run(self.seed, mixed), rehearsal.positions
+        """Check that the first row's copies do the same, whatever the others are like."""
+        dry_run, own = self.dry_run, slice(settings.DRY_RUN_COPIES)
+        mixed = chosen(self.varying, order)
+        alone = chosen(self.varying, order[[0] * settings.DRY_RUN_ROWS])
+        among_others, positions = dry_run.run(self.seed, mixed), dry_run.positions
         in_step: Outputs = {}
-        rehearsal.after_seeing = self._make_others_alike
-        for trial, copies, outputs in rehearsal.steps([self.seed], alone):
+        dry_run.after_seeing = self._make_others_alike
+        for trial, copies, outputs in dry_run.steps([self.seed], alone):
             # How many numbers a draw takes may depend on the parameters, which shifts later ones.
-            if rehearsal.positions[trial] != positions[trial]:
+            if dry_run.positions[trial] != positions[trial]:
                 break
             in_step[trial] = outputs
             self._make_others_alike(copies)
-        rehearsal.after_seeing = None
+        dry_run.after_seeing = None
         if len(in_step) == len(among_others):
             found = first_difference(in_step, among_others, own)
         else:
@@ -145,22 +149,24 @@ class _Check:
     def _make_others_alike(self, copies: Particles) -> None:
         for array in self.layout.state(copies).values():
             if array.flags.writeable:
-                array[COPIES:] = array[0]
+                array[settings.DRY_RUN_COPIES :] = array[0]
 
     def _differing(self, mixed: Varying, alone: Varying, seed: int) -> set[int]:
         """Return the trials by which the first row's outputs differ by more than chance."""
-        many = PriorSessions(self.model, self.route, mixed, ROWS, _MANY_COPIES)
-        many.end = self.rehearsal.end
+        copies = settings.RANK_TEST_COPIES
+        many = UnresampledRun(self.model, self.route, mixed, settings.DRY_RUN_ROWS, copies)
+        many.end = self.dry_run.end
         ones, others = many.run(seed), many.run(seed + 1, alone)
         found = set()
         for name in next(iter(ones.values()), ()):
             ranks = np.array(
-                [_ranks(*(each[t][name][:_MANY_COPIES] for each in (ones, others))) for t in ones]
+                [_ranks(ones[t][name][:copies], others[t][name][:copies]) for t in ones]
             )
             for values in ranks, ranks.cumsum(axis=0):
                 gaps = np.abs(values[:, 0].mean(axis=1) - values[:, 1].mean(axis=1))
-                errors = np.sqrt(values.var(axis=2).sum(axis=1) / _MANY_COPIES)
-                found |= {*np.array([*ones])[gaps > _STANDARD_ERRORS * errors + 1e-9].tolist()}
+                errors = np.sqrt(values.var(axis=2).sum(axis=1) / copies)
+                differs = gaps > settings.RANK_TEST_STANDARD_ERRORS * errors + 1e-9
+                found.update(np.array([*ones])[differs].tolist())
         return found
 
 
@@ -175,7 +181,8 @@ def _ranks(one: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 
 def _are_alike(outputs: dict[str, np.ndarray]) -> bool:
-    return all(are_same(each, each[::COPIES].repeat(COPIES)) for each in outputs.values())
+    copies = settings.DRY_RUN_COPIES
+    return all(are_same(each, each[::copies].repeat(copies)) for each in outputs.values())
 
 
 def _shapes(state: dict[Path, np.ndarray]) -> dict[Path, object]:

@@ -5,19 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit
 
+from bayesweep.adaptive.surrogate_likelihood import settings
+
 Term = tuple[int, ...]  # the inputs that are multiplied; none for the constant
 
-# What a term must take off the deviance. Chance gives that to 1 candidate in 600, and products
-# are so many that each further factor must earn more.
-PRICE, PRICE_PER_FACTOR = 10.0, 3.0
-PAIR_PRICE, PAIR_ROWS = 25.0, 2000  # for the best of all pairs of inputs, judged on so many rows
-MOST_FACTORS, ROWS_PER_TERM, MOST_TERMS = 4, 20, 60
-SHORTLIST = 16  # candidates that are judged exactly in one pass
-FARTHEST = 6.0  # sds, beyond which an input is held still, lest one row decide a product
-NEWTON_STEPS = 12
 
-
-class Inputs:
+class Predictors:
     """Standardised inputs at the `real` rows, and at the places where a prediction is `asked`."""
 
     def __init__(self, most: int, rows: int, places: int) -> None:
@@ -26,18 +19,24 @@ class Inputs:
 
     @property
     def real(self) -> np.ndarray:
+        """The inputs at the simulated rows, by input and row."""
         return self._real[: self.count]
 
     @property
     def squares(self) -> np.ndarray:
+        """The squares of `real`."""
         return self._squares[: self.count]
 
     def add(self, real: np.ndarray, asked: np.ndarray | float) -> int | None:
-        """Its number, or None if it is constant. No prediction leaves the rows' range."""
+        """Add an input, and return its number, or None if it is constant.
+
+        No prediction leaves the rows' range.
+        """
         centre, spread = real.mean(), real.std()
         if not spread > 1e-12 * abs(centre):
             return None
-        own = self._real[self.count] = ((real - centre) / spread).clip(-FARTHEST, FARTHEST)
+        limit = settings.INPUT_LIMIT
+        own = self._real[self.count] = ((real - centre) / spread).clip(-limit, limit)
         self._squares[self.count] = own * own
         self.asked[self.count] = np.clip((asked - centre) / spread, own.min(), own.max())
         self.count += 1
@@ -45,6 +44,7 @@ class Inputs:
 
 
 def design(terms: Sequence[Term], inputs: np.ndarray) -> np.ndarray:
+    """Return the design matrix, by term and row."""
     values = np.ones((len(terms), inputs.shape[1]))
     for row, term in zip(values, terms, strict=True):
         for factor in term:
@@ -52,32 +52,38 @@ def design(terms: Sequence[Term], inputs: np.ndarray) -> np.ndarray:
     return values
 
 
-def solved(gram: np.ndarray, right: np.ndarray) -> np.ndarray:
+def solve_ridge(gram: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Solve normal equations, with a slight ridge that keeps them solvable."""
     return np.linalg.solve(gram + np.diag(1e-10 * gram.diagonal() + 1e-12), right)
 
 
-class Regression:
+class StepwiseRegression:
     """Weighted least squares, whose terms can grow. The first `kept` are never dropped."""
 
-    def __init__(self, inputs: Inputs, kept: Sequence[Term], parents: Sequence[Term] = ()) -> None:
+    def __init__(
+        self, inputs: Predictors, kept: Sequence[Term], parents: Sequence[Term] = ()
+    ) -> None:
         self._inputs, self._parents, self._kept = inputs, parents, len(kept)
         self.terms, self.values = list(kept), design(kept, inputs.real)
         self.slopes = np.zeros(len(kept))
 
     @property
     def fitted(self) -> np.ndarray:
+        """The fitted values at the simulated rows."""
         return self.slopes @ self.values
 
     @property
     def predicted(self) -> np.ndarray:
+        """The fitted values at the places that are asked for."""
         return self.slopes @ design(self.terms, self._inputs.asked)
 
     def fit(self, response: np.ndarray, weights: np.ndarray) -> None:
+        """Fit the slopes of the present terms."""
         weighted = self.values * weights
-        self.slopes = solved(weighted @ self.values.T, weighted @ response)
+        self.slopes = solve_ridge(weighted @ self.values.T, weighted @ response)
 
     def select(self, response: np.ndarray, weights: np.ndarray, passes: int) -> None:
-        """For noise whose variance is in proportion to 1 / `weights`."""
+        """Fit and add terms in turn, for noise whose variance is in proportion to 1 / `weights`."""
         self.fit(response, weights)
         for _ in range(passes):
             residuals = response - self.fitted
@@ -88,22 +94,23 @@ class Regression:
 
     def grow(self, score: np.ndarray, weights: np.ndarray, is_scaled: bool = True) -> bool:
         """Add the terms that pass a score test (Rao 1948). `weights` are the scores' variances."""
-        room = min(MOST_TERMS, len(score) // ROWS_PER_TERM) - len(self.terms)
+        room = min(settings.MOST_TERMS, len(score) // settings.ROWS_PER_TERM) - len(self.terms)
         if room <= 0 or not (candidates := self._shortlist(score, weights)):
             return False
         values = design(candidates, self._inputs.real)
         both, old = np.concatenate([self.values, values]), len(self.terms)
         gram, slopes = (both * weights) @ both.T, both @ score
-        overlap = solved(gram[:old, :old], gram[:old, old:])
+        overlap = solve_ridge(gram[:old, :old], gram[:old, old:])
         rest = gram[old:, old:] - gram[old:, :old] @ overlap
         slopes, least = slopes[old:] - slopes[:old] @ overlap, 1e-7 * gram.diagonal()[old:] + 1e-12
-        prices = PRICE + PRICE_PER_FACTOR * (np.array([len(each) for each in candidates]) - 1)
+        factors = np.array([len(each) for each in candidates])
+        penalties = settings.TERM_PENALTY + settings.FACTOR_PENALTY * (factors - 1)
         chosen: list[int] = []
         unexplained = 1.0
         while len(chosen) < room:
             gains = np.where(rest.diagonal() > least, slopes**2 / rest.diagonal().clip(least), 0)
-            best = int(np.argmax(gains / unexplained - prices))
-            if gains[best] / unexplained < prices[best]:
+            best = int(np.argmax(gains / unexplained - penalties))
+            if gains[best] / unexplained < penalties[best]:
                 break
             chosen.append(best)
             if not is_scaled:  # the noise is judged anew after each term
@@ -118,13 +125,13 @@ class Regression:
     def add_pair(self, response: np.ndarray, precision: np.ndarray) -> bool:
         """Add the best product of two inputs, which may count though neither does alone."""
         real, score = self._inputs.real, precision * (response - self.fitted)
-        if not len(real) or len(self.terms) >= len(score) // ROWS_PER_TERM:
+        if not len(real) or len(self.terms) >= len(score) // settings.ROWS_PER_TERM:
             return False
-        real, score = real[:, -PAIR_ROWS:], score[-PAIR_ROWS:]
+        real, score = real[:, -settings.PAIR_ROWS :], score[-settings.PAIR_ROWS :]
         weighted = real * score
         gains = np.square(weighted @ real.T) / (np.square(weighted) @ np.square(real).T + 1e-300)
         term = tuple(sorted(divmod(int(gains.argmax()), len(real))))
-        if gains.max() < PAIR_PRICE or term in self.terms:
+        if gains.max() < settings.PAIR_PENALTY or term in self.terms:
             return False
         self.terms.append(term)
         self.values = design(self.terms, self._inputs.real)
@@ -134,11 +141,11 @@ class Regression:
     def prune(self, response: np.ndarray, precision: np.ndarray) -> None:
         """Drop the terms that only stood in for ones that came later."""
         weighted = self.values * precision
-        inverse = solved(weighted @ self.values.T, np.eye(len(self.terms)))
+        inverse = solve_ridge(weighted @ self.values.T, np.eye(len(self.terms)))
         slopes, kept = inverse @ (weighted @ response), np.ones(len(self.terms), bool)
         while len(free := np.flatnonzero(kept)[self._kept :]):
             losses = slopes[free] ** 2 / inverse.diagonal()[free].clip(1e-300)
-            if losses.min() > PRICE / 2:
+            if losses.min() > settings.TERM_PENALTY / 2:
                 break
             kept[worst := free[losses.argmin()]] = False
             along = inverse[worst] / inverse[worst, worst]
@@ -147,10 +154,10 @@ class Regression:
         self.terms = [term for term, is_kept in zip(self.terms, kept, strict=True) if is_kept]
         self.values, self.slopes = self.values[kept], slopes[kept]
 
-    def fit_hits(
+    def fit_logistic(
         self, hits: np.ndarray, offset: np.ndarray, weights: np.ndarray, passes: int
     ) -> None:
-        """Logistic regression. A weak prior holds it to `offset` where hits are few."""
+        """Fit and add terms on the logit scale. A weak prior holds the fit to `offset`."""
         chances = self._newton(hits, offset, weights)
         for _ in range(passes):
             # A term that is chosen for one surprising hit would only fit that hit.
@@ -160,15 +167,17 @@ class Regression:
             chances = self._newton(hits, offset, weights)
 
     def _newton(self, hits: np.ndarray, offset: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Fit the logistic slopes by Newton's method, and return the fitted chances."""
         pull = np.append(0.1, np.ones(len(self.terms) - 1))
 
         def judged(slopes: np.ndarray) -> tuple[float, np.ndarray]:
+            """Return the penalised loss and the chances."""
             odds = offset + slopes @ self.values
             losses = np.log1p(np.exp(-np.abs(odds))) + odds.clip(0) - hits * odds
             return weights @ losses + pull @ slopes**2 / 2, expit(odds)
 
         loss, chances = judged(self.slopes)
-        for _ in range(NEWTON_STEPS):
+        for _ in range(settings.NEWTON_STEPS):
             slope = self.values @ (weights * (hits - chances)) - pull * self.slopes
             gram = (self.values * (weights * chances * (1 - chances))) @ self.values.T
             step = np.linalg.solve(gram + np.diag(pull), slope)
@@ -180,18 +189,18 @@ class Regression:
         return chances
 
     def _shortlist(self, score: np.ndarray, weights: np.ndarray) -> list[Term]:
-        """Each input by itself, squared, and times each term, judged as if it were alone."""
+        """Return the best candidates among each input, its square, and it times each term."""
         inputs = self._inputs
         known = dict.fromkeys([*self.terms, *self._parents])
-        parents = [term for term in known if len(term) < MOST_FACTORS]
+        parents = [term for term in known if len(term) < settings.MOST_FACTORS]
         values = design(parents, inputs.real)
         slopes = np.vstack([(values * score) @ inputs.real.T, inputs.squares @ score])
         spreads = (values * values * weights) @ inputs.squares.T
         gains = slopes**2 / (np.vstack([spreads, 2 * spreads[0]]) + 1e-300)
         found: dict[Term, None] = {}
-        for place in np.argsort(-gains, axis=None)[: 2 * SHORTLIST]:
+        for place in np.argsort(-gains, axis=None)[: 2 * settings.SHORTLIST]:
             row, factor = divmod(int(place), inputs.count)
             term = tuple(sorted([*(parents[row] if row < len(parents) else [factor]), factor]))
-            if term not in self.terms and len(found) < SHORTLIST:
+            if term not in self.terms and len(found) < settings.SHORTLIST:
                 found[term] = None
         return list(found)
