@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.special import betaln, gammaln, logsumexp, ndtr
 
 from bayesweep.adaptive.surrogate_likelihood.fitting import (
-    Simulated,
+    FitRows,
     first_round,
     fit_likelihood,
     next_round,
@@ -45,10 +45,10 @@ def run(case: Case, seed: int, total: int) -> tuple[dict, dict, np.ndarray]:
         parts.append((scores, point, log_ratio, case.simulate(rng, scores).astype(float)))
         arrays = [np.concatenate(each)[:total] for each in zip(*parts, strict=True)]
         failed = np.zeros(len(arrays[0]), bool)
-        track = Simulated(goal, JointPrior(priors), Points(), list(rounds), *arrays, failed)
+        simulated = FitRows(goal, JointPrior(priors), Points(), list(rounds), *arrays, failed)
         if len(failed) == total:
-            return *fit_likelihood(track), observed
-        rounds.append(next_round(track))
+            return *fit_likelihood(simulated), observed
+        rounds.append(next_round(simulated))
 
 
 def _integrated(log_likelihood: Callable, dimensions: int = 1) -> Callable:

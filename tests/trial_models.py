@@ -7,10 +7,10 @@ from scipy import stats
 import bayesweep
 from bayesweep.data.options import limiting_columns
 from bayesweep.data.trials import Trials
-from bayesweep.simulators.trialwise.agreement import check_agreement
-from bayesweep.simulators.trialwise.checks import check_trials
+from bayesweep.simulators.trialwise.checks.agreement import check_agreement
+from bayesweep.simulators.trialwise.checks.independence import check_copies
+from bayesweep.simulators.trialwise.checks.trials import check_trials
 from bayesweep.simulators.trialwise.likelihood_estimator import LikelihoodEstimator
-from bayesweep.simulators.trialwise.mistakes import check_copies
 from bayesweep.simulators.trialwise.observed_values import ObservedValues
 
 

@@ -41,12 +41,12 @@ def _plays_differently(workspace: Workspace, plan: Plan, name: str) -> bool:
     Up to format 2, `learn` never ran on a trial without a response, and all objects shared a
     constant that is a list.
     """
-    from bayesweep.simulators.trialwise.particles import Model
+    from bayesweep.simulators.trialwise.particles import ParticipantModel
     from bayesweep.simulators.trialwise.trial_sequence import TrialSequence
 
     own, keys = plan.trialwise[name].model, workspace.records[name].points.axes[TRIALS].values
     sequences = (TrialSequence(read_trials(workspace.folder, key)) for key in keys)
     with own.code.loaded() as cls:
-        models = (Model(cls, each, {}) for each in sequences)  # type: ignore[arg-type]
+        models = (ParticipantModel(cls, each, {}) for each in sequences)  # type: ignore[arg-type]
         learns = any("learn" in m.methods and m.learns != [*m.sequence.answered] for m in models)
     return learns or any(isinstance(each, list | dict) for each in own.constants.values())

@@ -17,8 +17,8 @@ from bayesweep.simulators.requests import (
     SearchPrior,
     TrialRequest,
 )
-from bayesweep.simulators.trialwise.coding import is_apart
-from bayesweep.simulators.trialwise.nearness import IMPOSSIBLE, is_usual_code, unreached
+from bayesweep.simulators.trialwise.checks.codes import is_apart
+from bayesweep.simulators.trialwise.checks.nearness import IMPOSSIBLE, is_usual_code, unreached
 from bayesweep.simulators.trialwise.trial_sequence import (
     TrialSequence,
     are_whole,
@@ -30,7 +30,7 @@ from bayesweep.wording import counted
 
 if TYPE_CHECKING:
     from bayesweep.data.participants import Participant
-    from bayesweep.simulators.trialwise.checks import CheckFindings
+    from bayesweep.simulators.trialwise.checks.trials import CheckFindings
 
 Ask = Callable[[Sequence[TrialRequest]], Sequence[Reply]]  # replies to requests, in their order
 

@@ -8,7 +8,7 @@ import numpy as np
 from bayesweep.adaptive.protocol import FitResult
 from bayesweep.adaptive.surrogate_likelihood.evidence import joint_evidence, log_weights
 from bayesweep.adaptive.surrogate_likelihood.fitting import (
-    Simulated,
+    FitRows,
     first_round,
     fit_likelihood,
     next_round,
@@ -60,7 +60,7 @@ class JointRounds:
         failed = arrays["status"] == FAILED
         status.is_given_up = bool(failed.all())
         held = {name: arrays[name] for name in ("scores", "point", "log_ratio", "statistics")}
-        rows = Simulated(goal, model.priors, points, list(state.rounds), **held, failed=failed)
+        rows = FitRows(goal, model.priors, points, list(state.rounds), **held, failed=failed)
         if len(state) < status.wanted and not status.is_given_up:
             return [FitProposal(model.name, key, partial(next_round, rows))]
         if status.is_finished:

@@ -21,7 +21,7 @@ from bayesweep.study.reweighting import Reweighting
 from bayesweep.study.rounds import Rows, kept_within, prior_draws
 
 if TYPE_CHECKING:
-    from bayesweep.simulators.trialwise.checks import CheckFindings
+    from bayesweep.simulators.trialwise.checks.trials import CheckFindings
 
 PLAYED_DRAWS = 200  # from a posterior: enough for the central 95% of what the model does alone
 _CURABLE = (Problem.PILOT, Problem.HEAVY_TAIL, Problem.DISAGREEMENT, Problem.BIASED)  # by more rows

@@ -17,8 +17,8 @@ import numpy as np
 from bayesweep.simulators.stray_randomness import position_of
 from bayesweep.simulators.trialwise.likelihoods import Likelihoods
 from bayesweep.simulators.trialwise.measure import Measures
-from bayesweep.simulators.trialwise.particles import Model, Particles, Route, Varying
-from bayesweep.simulators.trialwise.state import Layout
+from bayesweep.simulators.trialwise.particles import ParticipantModel, Particles, Route, Varying
+from bayesweep.simulators.trialwise.state import StateLayout
 
 
 class Chances(NamedTuple):
@@ -51,7 +51,7 @@ class Filter:
         self,
         copies: Particles,
         route: Route,
-        layout: Callable[[], Layout],
+        layout: Callable[[], StateLayout],
         measures: Measures | None = None,
         strict: bool = True,
     ) -> None:
@@ -99,7 +99,7 @@ class Filter:
 
 
 def exactly(
-    model: Model,
+    model: ParticipantModel,
     measures: Measures | None,
     rng: np.random.Generator,
     varying: Varying,

@@ -13,9 +13,15 @@ from bayesweep.simulators.trialwise.filtering import Chances, Filter, exactly
 from bayesweep.simulators.trialwise.interface import ModelMistake, Task, check_class
 from bayesweep.simulators.trialwise.measure import Measures, find_measures
 from bayesweep.simulators.trialwise.observed_values import ObservedValues
-from bayesweep.simulators.trialwise.particles import Model, Particles, Route, Varying, chosen
+from bayesweep.simulators.trialwise.particles import (
+    ParticipantModel,
+    Particles,
+    Route,
+    Varying,
+    chosen,
+)
 from bayesweep.simulators.trialwise.sharing import conditions_of, shared
-from bayesweep.simulators.trialwise.state import Layout, probe
+from bayesweep.simulators.trialwise.state import StateLayout, probe
 from bayesweep.simulators.trialwise.trial_sequence import TrialSequence
 from bayesweep.study.rounds import FEWER_COPIES
 
@@ -60,7 +66,11 @@ class LikelihoodEstimator:
         task: Task = None,
     ) -> None:
         self.sequence = sequence = TrialSequence(trials, resolutions, task)
-        self.model, self.trials, self.task = Model(cls, sequence, constants), trials, task
+        self.model, self.trials, self.task = (
+            ParticipantModel(cls, sequence, constants),
+            trials,
+            task,
+        )
         if words := sorted(sequence.words & sequence.widths.keys()):
             raise ModelMistake(f"{words[0]!r} holds words, so it cannot have a `resolution`")
         is_shared = self.model.route == "respond" and not self.model.has_memory
@@ -69,7 +79,7 @@ class LikelihoodEstimator:
         self.measures: Measures | None = None  # of the responses in bins, after `prepare`
         self._end = int(np.flatnonzero(sequence.scored).max(initial=-1)) + 1
         self._volumes = np.array([sequence.volume(trial) for trial in range(sequence.length)])
-        self._layouts: dict[Route, Layout] = {}
+        self._layouts: dict[Route, StateLayout] = {}
         self._is_prepared = False
 
     def check_signatures(self, varying: Varying) -> None:
@@ -120,7 +130,7 @@ class LikelihoodEstimator:
         columns = {name: np.concatenate([each[name] for each in parts]) for name in parts[0]}
         return LikelihoodEstimates(columns, self.model.user_seconds - before, is_exact)
 
-    def layout(self, route: Route, varying: Varying, rows: int) -> Layout:
+    def layout(self, route: Route, varying: Varying, rows: int) -> StateLayout:
         if route not in self._layouts:
             self._layouts[route] = probe(self.model, route, varying, rows)
         return self._layouts[route]
@@ -183,7 +193,7 @@ class LikelihoodEstimator:
         rng: np.random.Generator,
         varying: Varying,
         rows: int,
-        layout: Layout,
+        layout: StateLayout,
         count: int,
         may_share: bool = True,
     ) -> Chances:

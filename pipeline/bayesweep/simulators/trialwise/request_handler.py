@@ -23,17 +23,17 @@ from bayesweep.simulators.requests import (
     TrialRequest,
 )
 from bayesweep.simulators.row_batch import Failure
-from bayesweep.simulators.trialwise.agreement import check_agreement
-from bayesweep.simulators.trialwise.checks import check_trials
+from bayesweep.simulators.trialwise.checks.agreement import check_agreement
+from bayesweep.simulators.trialwise.checks.independence import check_copies
+from bayesweep.simulators.trialwise.checks.nearness import NEAR, Nearness
+from bayesweep.simulators.trialwise.checks.shared_state import check_shared_state
+from bayesweep.simulators.trialwise.checks.trials import check_trials
 from bayesweep.simulators.trialwise.interface import ModelMistake, Task, trial_of
 from bayesweep.simulators.trialwise.likelihood_estimator import LikelihoodEstimator
-from bayesweep.simulators.trialwise.mistakes import check_copies
-from bayesweep.simulators.trialwise.nearness import NEAR, Nearness
 from bayesweep.simulators.trialwise.observed_values import ObservedValues
 from bayesweep.simulators.trialwise.particles import Varying, chosen
 from bayesweep.simulators.trialwise.playing import play
 from bayesweep.simulators.trialwise.predicting import predicted_series
-from bayesweep.simulators.trialwise.shared_state import check_shared_state
 from bayesweep.simulators.worker_spec import WorkerSpec
 from bayesweep.study.joint_prior import JointPrior
 from bayesweep.study.proposal import Proposal

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from bayesweep.simulators.trialwise.filtering import Chances
-from bayesweep.simulators.trialwise.particles import Model, Particles
+from bayesweep.simulators.trialwise.particles import ParticipantModel, Particles
 from bayesweep.simulators.trialwise.trial_sequence import TrialSequence, is_missing
 
 
@@ -26,7 +26,7 @@ class Condition:
     earlier: np.ndarray  # by trial, how many before it had the same response
 
 
-def conditions_of(model: Model) -> list[Condition]:
+def conditions_of(model: ParticipantModel) -> list[Condition]:
     sequence = model.sequence
     named = [sequence.cells[name] for name in model.methods["respond"] if name in sequence.cells]
     groups: dict[Any, list[int]] = {}
