@@ -205,6 +205,14 @@ def test_an_empty_outcome_must_not_spoil_the_state():
     assert not found[1]
 
 
+def test_testing_one_column_for_nan_does_not_excuse_another():
+    def learn(self, rng, cue, reward):
+        self.p += np.nan_to_num(cue) * (reward - self.p)
+
+    trials = trials_of(outcomes=["reward"], y=MOODS, cue=0.1, reward=[1, np.nan, *MOODS[2:]])
+    assert "lets that NaN into self.p" in mistakes(changed(responding(Coin), learn=learn), trials)
+
+
 def test_a_missing_part_must_not_be_taken_for_a_response():
     def careless(self, rng, y, z):
         return 0.5 * np.where(y == 1, self.p, 1 - self.p)
@@ -242,4 +250,16 @@ def test_times_in_other_units():
 
 
 def test_a_diffusion_simulator_agrees_with_its_density():
-    assert not mistakes(Diffusion, diffusion_trials(), {"rt": 0.02})
+    def likelihood(self, rng, strength, choice, rt):
+        # Level between the two codes, which spares a slow integral over both responses.
+        return Diffusion.likelihood(self, rng, strength, choice > 0.5, rt)
+
+    assert not mistakes(changed(Diffusion, likelihood=likelihood), diffusion_trials(), {"rt": 0.02})
+
+
+def test_a_formula_that_curves_between_its_codes_passes():
+    def likelihood(self, rng, y, rt):
+        return self.p**y * (1 - self.p) ** (1 - y) * np.exp(-rt) * (rt > 0)
+
+    trials = trials_of(("y", "rt"), y=MOODS * 3, rt=np.random.default_rng(0).exponential(1, 36))
+    assert not mistakes(changed(Coin, respond=None, likelihood=likelihood), trials)

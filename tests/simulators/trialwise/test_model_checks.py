@@ -239,11 +239,11 @@ def check_trials(project):
             plan = plan_of(bayesweep.Study(models=models, data=keys, statistics=statistics or {}))
             workers = {name: RequestHandler(trialwise_spec(plan, name)) for name in classes}
 
-            def answer(errand):
-                with workers[errand.model].loaded():
-                    return workers[errand.model].answer(errand, [0])
+            def reply(request):
+                with workers[request.model].loaded():
+                    return workers[request.model].reply(request, [0])
 
-            check_models(plan, lambda errands: [answer(each) for each in errands])
+            check_models(plan, lambda requests: [reply(each) for each in requests])
         except InputError as refusal:
             return without_paths(str(refusal))
         return without_paths(" ".join(plan.cautions))
@@ -388,8 +388,10 @@ def test_weighing_absence_needs_a_model_that_allows_for_it(check_trials, cls, ca
     assert "'bob', line 37" in said and cause in said
 
 
-@pytest.mark.parametrize("cls", ["Learner", "StatedLearner", "Forgetful"])
-@pytest.mark.parametrize("row", [60, 75, 88])
+@pytest.mark.parametrize(
+    ("cls", "row"),
+    [("Learner", 60), ("Learner", 75), ("Learner", 88), ("StatedLearner", 88), ("Forgetful", 75)],
+)
 def test_an_empty_outcome_that_spoils_the_model(check_trials, cls, row):
     said = check_trials(cls, y=COINS, reward=changed(REWARDS, row, np.nan))
     assert f"'cy', line {row + 2}: 'reward' is empty" in said

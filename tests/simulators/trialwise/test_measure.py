@@ -17,7 +17,7 @@ BINNED = {name for name, each in FAMILIES.items() if each.bins} - {"Ballistic", 
 
 
 def among(names):
-    return [pytest.param(n, marks=[pytest.mark.slow] * (n in COSTLY)) for n in sorted(names)]
+    return [pytest.param(n, marks=pytest.mark.slow) if n in COSTLY else n for n in sorted(names)]
 
 
 @pytest.mark.parametrize("name", among(FAMILIES))

@@ -257,8 +257,18 @@ def test_late_state_is_resampled_and_a_coincidence_is_left_alone():
     assert np.isfinite(weigh(Late, trials_of(y=MOODS), 1, 100, stay=0.8).log_likelihood[0])
 
 
+def plain_offspring(weights, uniforms):
+    """Return how often each copy is drawn, with one draw from each equal stratum.
+
+    After weighing, all of a row's copies are drawn so. After matching, only the dead are.
+    """
+    points = (np.arange(len(uniforms)) + uniforms) / len(uniforms) * weights.sum()
+    drawn = np.searchsorted(weights.cumsum(), points, side="right")
+    return np.bincount(drawn, minlength=len(weights))
+
+
 @pytest.mark.parametrize("by_matching", [True, False])
-def test_the_kernels_resample_as_their_twin_does(by_matching):
+def test_the_kernels_resample_as_plain_numpy_does(by_matching):
     rng, rows, copies = np.random.default_rng(5), 3, 40
     weights = rng.random((rows, copies)) ** 6
     weights = weights > 0.01 if by_matching else weights
@@ -273,7 +283,7 @@ def test_the_kernels_resample_as_their_twin_does(by_matching):
     for row, own in enumerate(weights):
         count = copies - own.sum() if by_matching else copies
         uniforms = [resampling.uniform(resampler._seed, row * copies + at) for at in range(count)]
-        expected = resampling.plain_offspring(own, np.array(uniforms)) + own * by_matching
+        expected = plain_offspring(own, np.array(uniforms)) + own * by_matching
         found = ancestors.reshape(rows, -1)[row] - row * copies
         assert np.bincount(found, minlength=copies).tolist() == expected.tolist()
         assert (found[expected > 0] == np.flatnonzero(expected)).all()

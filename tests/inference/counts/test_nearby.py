@@ -43,6 +43,14 @@ def test_a_rate_has_a_factor_beside_a_simple_fraction_and_where_a_handful_of_row
     assert table.bayes_factor.notna().all() and held(table, 2) > 0.8
 
 
+def test_a_rate_that_one_model_favours_is_not_smoothed_away(compare):
+    rng = np.random.default_rng(2)
+    wins = rng.binomial(200, 0.6, (2, 5000))
+    a, b = rng.binomial(wins, rng.random(wins.shape)) / wins
+    a, b = (np.append(x[x != 89 / 121], [89 / 121] * n) for x, n in ((a, 25), (b, 1)))
+    assert held(compare(89 / 121, a=a, b=b).bayes_factors.query("model == 'a'"), 25) == 1
+
+
 def test_point_masses_far_away_leave_a_density_alone(compare):
     rng = np.random.default_rng(0)
     x = rng.normal([[0], [1]], 1, (2, 50_000))
@@ -67,8 +75,8 @@ def test_designs_that_share_sobol_draws_share_their_errors(store):
     }
     observed = [Observed(str(k), {"x": 0.8 + k / 100}, {"n": k}) for k in range(designs)]
     points = Points({"n": Axis.of(range(designs))})
-    question = ComparisonRequest(observed, sobol_points=dict.fromkeys(models, points))
-    assert held(reduce_evidence(store(**models), question).overall, 0) >= 0.9
+    request = ComparisonRequest(observed, sobol_points=dict.fromkeys(models, points))
+    assert held(reduce_evidence(store(**models), request).overall, 0) >= 0.9
 
 
 def test_each_dataset_is_stored_under_the_statistics_that_it_has(store):

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bayesweep.inference.sweeps.analysis import MAX_POINTS, analyse
+from bayesweep.inference.sweeps.analysis import analyse
 from bayesweep.inference.sweeps.grid import Sweep, varied_axes
+from bayesweep.inference.sweeps.settings import MOST_POINTS
 from bayesweep.study.points import Points
 
 EVEN = np.linspace(0, 1, 12).tolist()
@@ -154,5 +155,5 @@ def test_columns_of_a_table_that_move_together_get_no_effects_of_their_own():
 def test_a_large_grid_is_sampled():
     axes, at = grid(a=list(range(300)), b=list(range(300)))
     found = analyse(noisy(axes, at.a / 100))
-    assert found.sampled == MAX_POINTS
+    assert found.sampled == MOST_POINTS
     assert terms(found.linear)["a"].slope == pytest.approx(0.01, rel=0.1)
