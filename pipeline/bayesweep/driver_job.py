@@ -101,7 +101,7 @@ class DriverJob:
 
     def _supervise(self, arguments: list[str], walltime: float | None) -> tuple[int, bool]:
         """The run's exit status, and whether it was stopped for want of time."""
-        python = [sys.executable, *["-P"] * sys.flags.safe_path]
+        python = [sys.executable, "-P"] if sys.flags.safe_path else [sys.executable]
         run = subprocess.Popen([*python, "-m", "bayesweep", "run", *arguments])
         margin = min(max((walltime or 0) / 20, MARGIN_SECONDS[0]), MARGIN_SECONDS[1])
         deadline = self._started + walltime - margin if walltime else float("inf")

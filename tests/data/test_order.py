@@ -44,9 +44,9 @@ def test_a_shuffled_counter_is_known_by_its_header(project, header):
 
 def test_a_restart_needs_a_column_that_accounts_for_it(project):
     rows = table(cue=SHUFFLED, arm=[1] * 20 + [2] * 20, trial=TRIALS[:20] * 2)
-    cures = r"`order: \[arm, trial\]`.*`by: \[arm, person\]`"
+    advice = r"`order: \[arm, trial\]`.*`by: \[arm, person\]`"
     for keys in {}, {"sees": "cue"}:
-        with pytest.raises(InputError, match=f"line 22: 'trial' goes from 20 to 1.*{cures}"):
+        with pytest.raises(InputError, match=f"line 22: 'trial' goes from 20 to 1.*{advice}"):
             read(project, rows, **keys)
     for keys in {"sees": "arm"}, {"order": "arm"}, {"order": ["arm", "trial"]}:
         assert column(read(project, **keys), "cue") == {"a": SHUFFLED}

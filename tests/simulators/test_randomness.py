@@ -1,4 +1,4 @@
-"""A run gives rows that `rng` alone decides, or stops with the cure."""
+"""A run gives rows that `rng` alone decides, or stops with the advice."""
 
 import json
 import pickle
@@ -68,7 +68,7 @@ def probed(project, monkeypatch):
 
         own = probe.Probe(spec, simulate)
         requests = [SimulateRows("m", 0, 1, probe=True), SimulateRows("m", 1, 60)]
-        cautions = [own.vetted(each, *simulate(each)).caution for each in requests]
+        cautions = [own.check(each, *simulate(each)).caution for each in requests]
         return cautions[0], sum(calls) - 60
 
     return probed

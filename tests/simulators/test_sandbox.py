@@ -110,14 +110,14 @@ WORKER = """
 import os, sys
 sys.path += [sys.argv[1], os.path.dirname(sys.argv[1])]
 from test_sandbox import first_row
-from bayesweep.simulators.sandbox import family
+from bayesweep.simulators.sandbox.process_tree import ProcessTree
 
-watch = family.Family.watch
+watch = ProcessTree.watch
 def watch_and_tell(self, *arguments):
     watch(self, *arguments)
     if self._left:
         open("seen", "w").close()
-family.Family.watch = watch_and_tell
+ProcessTree.watch = watch_and_tell
 first_row("m.py:f")
 """
 

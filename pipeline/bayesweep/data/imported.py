@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bayesweep.data.large_table import Batch, LargeTable
+from bayesweep.data.large_table import LargeTable, TableBatch
 from bayesweep.study.limits import MAX_ROWS, MAX_STATISTICS
 from bayesweep.study.problems import Problem, under
 from bayesweep.study.schema import ImportSpec
@@ -32,7 +32,7 @@ def survey(path: Path, specs: Mapping[str, ImportSpec]) -> dict[str, tuple[int, 
 
 def imported_rows(
     path: Path, specs: Mapping[str, ImportSpec], statistics: Mapping[str, Sequence[str]]
-) -> Iterator[tuple[str, int, Batch]]:
+) -> Iterator[tuple[str, int, TableBatch]]:
     """Stretches of the models' rows in the table's order, each with the number of its first."""
     table, starts = _opened(path, specs), dict.fromkeys(specs, 0)
     table.numeric.update(*statistics.values())
@@ -51,7 +51,7 @@ def _opened(path: Path, specs: Mapping[str, ImportSpec]) -> LargeTable:
 
 def _converted(
     table: LargeTable, key: tuple[str, ...]
-) -> Iterator[tuple[Batch, dict[str, np.ndarray]]]:
+) -> Iterator[tuple[TableBatch, dict[str, np.ndarray]]]:
     with under(*key):
         for batch in table:
             found = {name: batch.numbers(name) for name in table.names}
@@ -62,7 +62,7 @@ def _deciding(table: LargeTable, spec: ImportSpec) -> list[str]:
     return [name for name in names_in(spec.where or "") if name in table.names]
 
 
-def _kept(batch: Batch, spec: ImportSpec) -> np.ndarray:
+def _kept(batch: TableBatch, spec: ImportSpec) -> np.ndarray:
     if spec.where is None:
         return np.ones(len(batch), bool)
     table = batch.table
@@ -85,7 +85,7 @@ class _Survey:
         self._seen: dict[str, set] = {name: set() for name in _deciding(table, spec)}
         self._own: dict[str, set] = {name: set() for name in self._seen}
 
-    def add(self, batch: Batch, numbers: Mapping[str, np.ndarray]) -> None:
+    def add(self, batch: TableBatch, numbers: Mapping[str, np.ndarray]) -> None:
         with under(*self._key, "where"):
             kept = _kept(batch, self._spec)
         for name, seen in self._seen.items():

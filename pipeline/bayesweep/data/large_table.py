@@ -35,7 +35,7 @@ _THOUSANDS = r"^[-+]?[1-9][0-9]{0,2}[%s][0-9]{3}$"
 
 
 @dataclass(frozen=True)
-class Batch:
+class TableBatch:
     table: "LargeTable"
     cells: pa.RecordBatch  # with the table's names
     places: np.ndarray  # each row's line in a text file, or its number in another
@@ -43,10 +43,10 @@ class Batch:
     def __len__(self) -> int:
         return len(self.places)
 
-    def __getitem__(self, kept: np.ndarray) -> "Batch":
+    def __getitem__(self, kept: np.ndarray) -> "TableBatch":
         if kept.all():
             return self
-        return Batch(self.table, self.cells.filter(pa.array(kept)), self.places[kept])
+        return TableBatch(self.table, self.cells.filter(pa.array(kept)), self.places[kept])
 
     def place(self, row: int) -> str:
         return f"{self.table.path}, {self.table.unit} {self.places[row]}"
@@ -111,12 +111,12 @@ class LargeTable:
         self._positions = spelled_as(str(path), positions, required, asked)
         self.names = list(self._positions)
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[TableBatch]:
         with self._explaining():
             for cells, places in self._batches():
                 own = cells.select(list(self._positions.values())).rename_columns(self.names)
                 if len(places):
-                    yield Batch(self, own, places)
+                    yield TableBatch(self, own, places)
 
     def _open_parquet(self) -> dict[str, int]:
         self._batches: Callable[[], Iterator[tuple[Any, np.ndarray]]] = self._parquet_batches
@@ -137,7 +137,7 @@ class LargeTable:
         with io.TextIOWrapper(pa.input_stream(self.path), "utf-8-sig") as file:
             *lines, last = (text := file.read(HEAD_CHARACTERS)).split("\n", HEAD_LINES)
         is_whole = len(lines) < HEAD_LINES and len(text) < HEAD_CHARACTERS
-        head = "\n".join([*lines, *[last] * is_whole])
+        head = "\n".join([*lines, last] if is_whole else lines)
         rows, separator, is_quoted = cells_of_text(self.path, head)
         if separator == "," and not is_quoted and (spaced := split_at_spaces(rows, asked)):
             rows, separator = spaced, " "

@@ -20,7 +20,7 @@ _SESSION = re.compile(r"(?i)(?<![a-z])(run|ses|sess|session|block|day|visit)[-_]
 _STRAY_SHARE = 0.25  # of the rows around them, below which a few rows are no session of their own
 
 
-def names_of(sheet: Sheet, by: Sequence[str]) -> np.ndarray:
+def row_names(sheet: Sheet, by: Sequence[str]) -> np.ndarray:
     """Each row's name: its cells in the `by` columns, joined by _."""
     names = _composed(sheet.columns[by[0]])
     for name in by[1:]:
@@ -75,15 +75,15 @@ def _pattern(files: Sequence[str], owners: Sequence[str]) -> str:
     return "{participant_id}/func/*_events.tsv"
 
 
-def check_cells(sheet: Sheet, by: Sequence[str], cure: str) -> None:
-    """Refuse a row that names nobody, and offer the `cure`."""
+def check_cells(sheet: Sheet, by: Sequence[str], advice: str) -> None:
+    """Refuse a row that names nobody, and offer the `advice`."""
     for name in by:
         column = sheet.columns[name]
         # Among initials, NA is a name. Among numbers, it is how R writes a gap.
         are_numbers = all(is_number(cell) or cell in GAPS for cell in column.cells)
         for cell in column.cells:
             if cell in (GAPS if are_numbers else {"", *NOT_APPLICABLE}):
-                column.refuse(cell, f"names no participant. Fill the cell, or {cure}.")
+                column.refuse(cell, f"names no participant. Fill the cell, or {advice}.")
             if as_argument(cell).casefold() == as_argument(name).casefold():
                 column.refuse(cell, "is the column's header, and no participant. Delete the line.")
 

@@ -10,7 +10,7 @@ from typing import Any
 from bayesweep.data.elements import array_lengths, arrays_around
 from bayesweep.errors import InputError, suggest
 from bayesweep.study.limits import MAX_OBSERVED
-from bayesweep.study.plain import plain
+from bayesweep.study.parameters import as_document
 from bayesweep.study.problems import Problem, finite, under
 from bayesweep.study.schema import StudySpec
 from bayesweep.wording import counted
@@ -102,7 +102,7 @@ def observed_from(given: Any, match: Sequence[str]) -> list[Observed]:
     if not hasattr(given, "items"):
         raise InputError("observed: give values by statistic, a DataFrame or a table's path")
     with under("observed"):
-        return [observed_from_values(plain(dict(given.items())), match)]
+        return [observed_from_values(as_document(dict(given.items())), match)]
 
 
 def _with_name_column(frame: Any) -> Any:
@@ -190,7 +190,7 @@ def check_named_statistics(
 def listed(names: Iterable[str]) -> str:
     shown = [f"{name:.40}" for name in names]
     more = len(shown) - MOST_LISTED
-    return ", ".join(shown[:MOST_LISTED]) + f" and {more:,} more" * (more > 0)
+    return ", ".join(shown[:MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _is_empty(value: Any) -> bool:

@@ -170,12 +170,12 @@ def _check_counter(
     marker = max(blockwise, key=lambda other: changes[other][falls].sum(), default="")
     if is_unmarked := not (marker and changes[marker][falls].any()):
         marker = "COLUMN"
-    cures = [f"If these are one person's blocks or sessions, add `order: [{marker}, {name}]`"]
+    advice = [f"If these are one person's blocks or sessions, add `order: [{marker}, {name}]`"]
     if by := person.spec.by:
-        cures.append(f"If they are different people, say `by: [{', '.join([marker, *by])}]`")
+        advice.append(f"If they are different people, say `by: [{', '.join([marker, *by])}]`")
     if is_unmarked:
-        cures.append("COLUMN tells them apart, and may be a {name} in the pattern of `file`")
+        advice.append("COLUMN tells them apart, and may be a {name} in the pattern of `file`")
     raise Problem(
         f"{seen} for {person.name!r}, whose trials are numbered more than once. "
-        + ". ".join([*cures, _AS_THEY_STAND])
+        + ". ".join([*advice, _AS_THEY_STAND])
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bayesweep.data.names import check_cells, names_of
+from bayesweep.data.names import check_cells, row_names
 from bayesweep.data.observed import listed
 from bayesweep.data.sheets import Sheet, check_agree, read_sheet
 from bayesweep.errors import InputError, suggest
@@ -25,7 +25,7 @@ class People:
         with under("people"):
             self.sheet = read_sheet(path, by, asked, labels, {})
             check_cells(self.sheet, by, "delete the row")
-            self._by, self.names = by, pd.Index(names_of(self.sheet, by))
+            self._by, self.names = by, pd.Index(row_names(self.sheet, by))
             for row in np.flatnonzero(self.names.duplicated()).tolist():
                 first = self.sheet.lines[np.argmax(self.names == self.names[row])]
                 raise InputError(

@@ -52,19 +52,19 @@ def in_order(expected: Sequence[str], names: Sequence[str], values: np.ndarray) 
 def describe_change(expected: Sequence[str], found: Sequence[str]) -> str:
     gone, new = sorted({*expected} - {*found}), sorted({*found} - {*expected})
     parts = [
-        f"{verb} {', '.join(names[:5])}{', ...' * (len(names) > 5)}"
+        f"{verb} {', '.join(names[:5])}{', ...' if len(names) > 5 else ''}"
         for verb, names in (("lacks", gone), ("adds", new))
         if names
     ]
-    cure = (
+    advice = (
         "Give the same statistics and lengths every time, with NaN for a value that is undefined."
     )
     if any(name.endswith("]") and not re.search(r"\[\d+\]$", name) for name in gone + new):
-        cure = (
+        advice = (
             "An array's labels name its elements, so give the same labels every time. To store it "
             f"by position, as the rows of earlier releases were, drop them with {DROP_LABELS}."
         )
-    return f"compared with the model's first dataset, this one {' and '.join(parts)}. {cure}"
+    return f"compared with the model's first dataset, this one {' and '.join(parts)}. {advice}"
 
 
 def datasets_of(raw: Any, block: int) -> list[Any]:

@@ -21,14 +21,14 @@ _EXCEL_SEPARATOR_LINE = re.compile(r"\Asep=[,;\t](?=\n|\Z)")
 # R's write.table separates with spaces by default: quoted headers, then a row that has a space.
 _R_DEFAULT_LAYOUT = re.compile(r'"[^"\n]*"(?:( "[^"\n]*")+\n|\n"[^"\n]*" [^\s,;])')
 
-Rows = dict[int, list[str]]  # only those with a filled cell
+CellsByLine = dict[int, list[str]]  # only those with a filled cell
 
 
 class EmptyTable(InputError):
     """The file has no rows, or only a header."""
 
 
-def read_cells(path: Path) -> tuple[Rows, str, bool]:
+def read_cells(path: Path) -> tuple[CellsByLine, str, bool]:
     """The rows, their separator, and whether the last opens with a quote, as R's row names do."""
     if path.suffix.lower() in _OTHER_FORMATS:
         raise InputError(f"{path}: cannot read {path.suffix} files. Save it as CSV or xlsx.")
@@ -45,13 +45,13 @@ def read_cells(path: Path) -> tuple[Rows, str, bool]:
         ) from None
 
 
-def cells_of_text(path: Path, text: str) -> tuple[Rows, str, bool]:
+def cells_of_text(path: Path, text: str) -> tuple[CellsByLine, str, bool]:
     text = _EXCEL_SEPARATOR_LINE.sub("", text)
     rows = _filled(path, _split(path, text, separator := _find_separator(text[:50_000])))
     return rows, separator, text.rstrip().rpartition("\n")[2].startswith('"')
 
 
-def _filled(path: Path, rows: Rows) -> Rows:
+def _filled(path: Path, rows: CellsByLine) -> CellsByLine:
     if not rows:
         raise EmptyTable(f"{path}: is empty.")
     return rows
@@ -76,7 +76,7 @@ def _find_separator(sample: str) -> str:
     return " " if _R_DEFAULT_LAYOUT.match(sample) else best if rows_cut_alike(best) else ","
 
 
-def _split(path: Path, text: str, separator: str) -> Rows:
+def _split(path: Path, text: str, separator: str) -> CellsByLine:
     # pandas' own parser neither numbers lines nor tells a short row from one with empty cells.
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
     rows, line = {}, 1
@@ -93,7 +93,7 @@ def _split(path: Path, text: str, separator: str) -> Rows:
     return rows
 
 
-def _read_workbook(path: Path) -> Rows:
+def _read_workbook(path: Path) -> CellsByLine:
     from openpyxl import load_workbook
 
     try:
@@ -122,7 +122,7 @@ def _read_workbook(path: Path) -> Rows:
     return next(iter(filled.values()), {})
 
 
-def _sheet(path: Path, written: Any, saved: Any) -> Rows:
+def _sheet(path: Path, written: Any, saved: Any) -> CellsByLine:
     written.reset_dimensions(), saved.reset_dimensions()  # some programs record a wrong extent
     rows, width, seen = {}, 0, 0
     for line, (typed, row) in enumerate(zip(written.rows, saved.rows, strict=True), start=1):

@@ -145,4 +145,6 @@ def doubtful_marks(numeric: Sequence[Column], semicolons: bool) -> str:
         any(mark in cell and not _could_be_thousands(cell) for c in numeric for cell in c.cells)
         for mark in ",."
     )
-    return "," * (points or not commas) + "." * (commas or (semicolons and not points))
+    comma = "," if points or not commas else ""
+    point = "." if commas or (semicolons and not points) else ""
+    return comma + point

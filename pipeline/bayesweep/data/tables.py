@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import pandas as pd
 
-from bayesweep.data.table_files import EmptyTable, Rows, read_cells
+from bayesweep.data.table_files import CellsByLine, EmptyTable, read_cells
 from bayesweep.data.table_values import (
     GAPS,
     MISSING,
@@ -19,8 +19,9 @@ from bayesweep.data.table_values import (
     is_number,
 )
 from bayesweep.errors import InputError, suggest
+from bayesweep.wording import counted
 
-Cells = TypeVar("Cells")
+Content = TypeVar("Content")
 
 _ROWS_SEARCHED_FOR_HEADER = 50  # more than any title or program's preamble takes
 _FEWEST_SHUFFLED_ROWS = 30  # in fewer, a column of counts may be all different by chance
@@ -85,7 +86,7 @@ def read_columns(
 
 def columns_in(
     path: Path,
-    rows: Rows,
+    rows: CellsByLine,
     separator: str,
     is_quoted: bool,
     required: Sequence[str] = (),
@@ -160,7 +161,7 @@ def _read_headless(path: Path) -> pd.DataFrame:
     return pd.DataFrame(values, pd.Index(lines, name="line"))
 
 
-def split_at_spaces(rows: Rows, asked: Sequence[str]) -> Rows:
+def split_at_spaces(rows: CellsByLine, asked: Sequence[str]) -> CellsByLine:
     """Spaces also stand inside cells, so they separate only numbers, or names that are wanted."""
     wanted = set(map(_fold, asked))
     if len(rows[max(rows)]) > 1 or _with_names(rows, rows, wanted):
@@ -177,7 +178,7 @@ def split_at_spaces(rows: Rows, asked: Sequence[str]) -> Rows:
     return {}
 
 
-def _with_names(rows: Rows, lines: Iterable[int], wanted: set[str]) -> int:
+def _with_names(rows: CellsByLine, lines: Iterable[int], wanted: set[str]) -> int:
     """The line with the most wanted names, and then the widest; 0 if none has any."""
     counts = {n: len(wanted.intersection(_spellings(rows[n]))) for n in lines}
 
@@ -194,7 +195,7 @@ def _spellings(cells: Sequence[str]) -> set[str]:
     return {*map(_fold, cells), *(_fold(as_argument(cell)) for cell in cells if len(cells) > 1)}
 
 
-def _find_header(top: Rows, wanted: set[str], is_required: bool) -> int:
+def _find_header(top: CellsByLine, wanted: set[str], is_required: bool) -> int:
     """The row with the wanted names, or else the widest row of words above the numbers."""
     lines, words = list(top), list(takewhile(lambda n: not any(map(is_number, top[n])), top))
     if line := _with_names(top, lines if is_required else words, wanted):
@@ -208,7 +209,7 @@ def _find_header(top: Rows, wanted: set[str], is_required: bool) -> int:
 
 
 def _below(
-    path: Path, header: int, rows: Rows, separator: str, is_quoted: bool, asked: list[str]
+    path: Path, header: int, rows: CellsByLine, separator: str, is_quoted: bool, asked: list[str]
 ) -> tuple[dict[str, list[str]], list[int]]:
     """The cells under each name, without empty margins and row numbers; and their lines."""
     names, body = rows[header], {line: row for line, row in rows.items() if line > header}
@@ -220,14 +221,14 @@ def _below(
         fault = EmptyTable if is_sure else InputError
         raise fault(f"{path}: has a header on line {header}, but no rows below it.")
     one_more = all(len(row) == len(names) + 1 for row in body.values())
-    counted = one_more and _counts_from_one(body.values())
+    is_counted = one_more and _counts_from_one(body.values())
     # R's write.table starts each row, but not the header, with the row's name. Between commas, an
     # unquoted extra cell may as well be the rest of a decimal.
     is_named = is_quoted or (separator != "," and _are_numbered(body.values()))
     if one_more and is_named and any(row[-1] for row in body.values()):
         names = ["", *names]
     elif len(names) == 1 and separator == ",":  # it shows no semicolon, so decimals were split
-        if counted and len(body) > 1:
+        if is_counted and len(body) > 1:
             raise InputError(
                 f"{path}, line {min(body)}: {','.join(body[min(body)])!r} could be a decimal, or a "
                 "row number and a value. Use decimal points, or give the row numbers a header."
@@ -265,7 +266,7 @@ def _are_row_names(column: list[str]) -> bool:
 
 def _ragged(path: Path, line: int, row: list[str], expected: str) -> InputError:
     return InputError(
-        f"{path}, line {line}: has {len(row)} cell{'s' * (len(row) != 1)} "
+        f"{path}, line {line}: has {counted(len(row), 'cell')} "
         f"({' | '.join(row)[:60]}), but {expected}. Give each row one cell per column, "
         "put quotes around a value that contains the separator, and delete any notes."
     )
@@ -273,11 +274,11 @@ def _ragged(path: Path, line: int, row: list[str], expected: str) -> InputError:
 
 def spelled_as(
     place: str,
-    found: Mapping[str, Cells],
+    found: Mapping[str, Content],
     required: Sequence[str],
     asked: list[str],
     as_arguments: bool = False,
-) -> dict[str, Cells]:
+) -> dict[str, Content]:
     unclaimed = {name: _fold(name) for name in found if name not in asked}
     spelling: dict[str, str] = {}
     for name in (name for name in asked if name not in found):

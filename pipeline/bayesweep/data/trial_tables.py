@@ -132,7 +132,7 @@ class TrialTables:
 
     def _names_in(self, sheet: Sheet) -> np.ndarray:
         if self.spec.by:
-            return naming.names_of(sheet, self.spec.by)
+            return naming.row_names(sheet, self.spec.by)
         return np.full(len(sheet.lines), self._file_names[sheet.path], object)
 
     def _check_names_given(self, columns: Sequence[str]) -> None:

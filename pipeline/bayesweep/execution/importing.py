@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from bayesweep.data.imported import imported_rows
-from bayesweep.data.large_table import Batch
+from bayesweep.data.large_table import TableBatch
 from bayesweep.errors import RunError
 from bayesweep.plan.imported import ImportedPlan
 from bayesweep.simulators.code.opened_files import digest_of
@@ -38,5 +38,5 @@ def imported_batches(
                 )
 
 
-def _columns(batch: Batch, names: Sequence[str]) -> np.ndarray:
+def _columns(batch: TableBatch, names: Sequence[str]) -> np.ndarray:
     return np.array([batch.numbers(name) for name in names], float).reshape(-1, len(batch))

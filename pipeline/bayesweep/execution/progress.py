@@ -60,7 +60,7 @@ class Progress:
         self.figures.update(rows_per_second=speed, seconds_left=left, workers=workers)
 
         parts = [f"{finished:,} of {total.sum():,} rows"]
-        parts += [f"{total[FAILED]:,} failed"] * bool(total[FAILED])
+        parts += [f"{total[FAILED]:,} failed"] if total[FAILED] else []
         parts += [rate(speed)] if speed else []
         parts += [f"{duration(left)} left"] if left else []
         parts += [workers]

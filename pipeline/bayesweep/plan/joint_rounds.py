@@ -46,14 +46,19 @@ def rows_in_rounds(
         for drawn in (each for each in spec.match if each in models[name].priors):
             message = f"needs {drawn!r} as a grid or constant, since it is under `match`"
             raise Problem(f"{message}, but {name!r} draws it from a prior", *key)
-        if axes := depends_on_grid(models[name].priors):
-            raise Problem(
-                f"depends on the grid of {axes[0]!r}, which adaptive rounds cannot allow for. Give "
-                "that a prior, or name it in a prior's argument instead",
-                *("models", name, "constraint"),
-            )
+        check_constraint(models[name])
         rows[name] = count
     return rows
+
+
+def check_constraint(model: ModelPlan) -> None:
+    """Refuse a constraint that depends on the grid, for a model that has adaptive rounds."""
+    if axes := depends_on_grid(model.priors):
+        raise Problem(
+            f"depends on the grid of {axes[0]!r}, which adaptive rounds cannot allow for. Give "
+            "that a prior, or name it in a prior's argument instead",
+            *("models", model.name, "constraint"),
+        )
 
 
 def together(

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesweep.plan.code.functions import Function, together
+from bayesweep.plan.code.functions import Function, combine_code
 from bayesweep.plan.inputs import InputFile
 from bayesweep.simulators.code.portable import Code
 from bayesweep.study.joint_prior import JointPrior
@@ -41,10 +41,10 @@ class ModelPlan:
     @cached_property
     def code(self) -> Code:
         with under("models", self.name, "simulator"):
-            return together(*self.functions)
+            return combine_code(*self.functions)
 
 
-def read_points(
+def read_point_table(
     file: InputFile, arguments: list[str], given: Collection[str]
 ) -> dict[str, list[Any]]:
     from bayesweep.data.tables import read_table

@@ -162,7 +162,7 @@ class _ModelChecks:
                 trials = now
                 requests = [SearchPrior(model, keys[model], trials) for model in searched]
                 # A model may well fail this far out in its prior, which shows nothing.
-                better = [a.found for a in self.ask(requests) if a.failure is None]
+                better = [reply.found for reply in self.ask(requests) if reply.failure is None]
                 distances = np.min([distances, *better], axis=0)
             if now:
                 raise InputError(_too_far(each, sequence, now, distances))

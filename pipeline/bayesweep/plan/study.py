@@ -12,8 +12,8 @@ from bayesweep.plan.code.r_functions import RFunctions, is_in_r
 from bayesweep.plan.code.signature import check_signature, check_words, takes_size_of
 from bayesweep.plan.imported import plan_imports
 from bayesweep.plan.inputs import InputFile, Inputs
-from bayesweep.plan.joint_rounds import rows_in_rounds
-from bayesweep.plan.model import ModelPlan, points_of, read_points
+from bayesweep.plan.joint_rounds import check_constraint, rows_in_rounds
+from bayesweep.plan.model import ModelPlan, points_of, read_point_table
 from bayesweep.plan.participants import Earlier, Participants
 from bayesweep.plan.table_copies import TableCopies
 from bayesweep.plan.trialwise import (
@@ -25,13 +25,12 @@ from bayesweep.plan.trialwise import (
 from bayesweep.study.command import CommandSpec
 from bayesweep.study.definition import Definition
 from bayesweep.study.limits import MAX_ROWS
-from bayesweep.study.parameters import Constant, File, joint_prior
-from bayesweep.study.plain import plain
+from bayesweep.study.parameters import Constant, File, as_document, joint_prior
 from bayesweep.study.points import TRIALS
 from bayesweep.study.problems import Key, Problem, under
 from bayesweep.study.sampler import is_scalar, words_of
 from bayesweep.study.schema import StudySpec
-from bayesweep.study.truncation import check_prior, depends_on_grid
+from bayesweep.study.truncation import check_prior
 
 MOST_UNREADABLE = 3  # columns to warn of; a lab program's table may have dozens
 PLAYED_BLOCK = 4096  # datasets, of which each participant's design gets a part
@@ -44,7 +43,7 @@ class Plan:
         self.inputs = Inputs(study)
         self._functions, self._in_r = Functions(self.inputs), RFunctions(self.inputs)
         # The study as its run folder keeps it, with every path inside that folder.
-        self.document: dict[str, Any] = plain(study.document)
+        self.document: dict[str, Any] = as_document(study.document)
         with study.origin.locating():
             self.summary = self._summary()
             models = [
@@ -109,7 +108,7 @@ class Plan:
     def _cautions(self, unreadable: Sequence[str]) -> list[str]:
         assert self.participants is not None
         gaps = [*self.participants.tables.cautions, *self._unanswered]
-        return [*dict.fromkeys(gaps), *unreadable[: MOST_UNREADABLE * self.has_designs]]
+        return [*dict.fromkeys(gaps), *(unreadable[:MOST_UNREADABLE] if self.has_designs else ())]
 
     def lacking(self, observed: Sequence[Observed]) -> list[str]:
         """Cautions about observed statistics that an imported table does not have."""
@@ -259,7 +258,7 @@ class Plan:
         priors = joint_prior(given, spec.constraint)
         with under(*key):
             arguments = list(functions[0].signature.parameters)[1:] + self.spec.match
-            table = read_points(table_file, arguments, given) if table_file else {}
+            table = read_point_table(table_file, arguments, given) if table_file else {}
             points = points_of(spec, table, constants)
             check_prior(priors, points)
             check_words(functions[0], words_of(constants, points))
@@ -294,12 +293,7 @@ class Plan:
     def _trialwise(self, model: ModelPlan) -> TrialwisePlan:
         if self.spec.match:
             raise Problem("does not apply to trialwise models, which read the table", "match")
-        if axes := depends_on_grid(model.priors):
-            raise Problem(
-                f"depends on the grid of {axes[0]!r}, which adaptive rounds cannot allow for. Give "
-                "that a prior, or name it in a prior's argument instead",
-                *("models", model.name, "constraint"),
-            )
+        check_constraint(model)
         rows = self.spec.models[model.name].adaptive or self.spec.adaptive
         return plan_trialwise(model, rows, self.participants)
 

@@ -1,6 +1,7 @@
 """Turns what a simulator raises into the failures of its rows."""
 
 import os
+import signal
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,19 +11,43 @@ from subprocess import CalledProcessError, TimeoutExpired
 import numpy as np
 
 from bayesweep.data.statistics import BadStatistics, in_order
-from bayesweep.simulators.faults import ProgramFailed
 from bayesweep.simulators.requests import SimulateRows
 from bayesweep.simulators.row_batch import Failure
 
 LAST_OUTPUT = 2000  # characters that a failure shows of what a program wrote
 _HERE = str(Path(__file__).parent)
+FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
 
-class Doomed(Exception):
+class ProgramFailed(Exception):
+    """Its row fails. Rows are grouped by `cause`, so that holds no values."""
+
+    def __init__(self, cause: str, message: str, detail: str = "") -> None:
+        super().__init__(f"{message}\n{detail}".rstrip())
+        self.cause, self.message, self.detail = cause, message, detail
+
+
+class ProgramDied(BaseException):
+    """The row may be innocent. The sandbox dies in the same way, and its worker finds out."""
+
+    def __init__(self, program: str, code: int) -> None:
+        super().__init__(f"{program} ended: {ending(code)}")
+        self.code = code
+
+
+def ending(code: int) -> str:
+    """Of a process with this return code."""
+    if code >= 0:
+        return f"exit with status {code}"
+    name = next((each.name for each in signal.Signals if each == -code), f"signal {-code}")
+    return f"{signal.strsignal(-code)} ({name})"
+
+
+class KnownFailure(Exception):
     pass
 
 
-class Outcome:
+class RowCollector:
     """The statistics' names and the failures, as a request's rows reveal them."""
 
     def __init__(
@@ -37,7 +62,7 @@ class Outcome:
         return in_order(self.names, names, values)
 
     def fail(self, start: int, stop: int, error: BaseException) -> None:
-        if isinstance(error, Doomed):
+        if isinstance(error, KnownFailure):
             known = error.args[0]
             failure = Failure(known.cause, known.message, known.traceback)
         elif isinstance(error, ProgramFailed):

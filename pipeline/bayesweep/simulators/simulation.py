@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesweep.data.raw_form import RawForm
 from bayesweep.data.statistics import datasets_of
-from bayesweep.simulators.failures import Outcome
+from bayesweep.simulators.failures import RowCollector
 from bayesweep.simulators.kinds import KINDS
 from bayesweep.simulators.requests import RoundRows, SimulateRows
 from bayesweep.simulators.row_batch import DONE, FAILED, RowBatch
@@ -50,14 +50,14 @@ class Simulation:
         start, count = request.start, request.stop - request.start
         point, varying = spec.sampler.settings(start, start + -(-count // spec.unit) * spec.unit)
         parameters = spec.sampler.stored(point, varying)  # before a simulator can alter them
-        outcome = Outcome(request, began + request.seconds, self._last_output)
+        collector = RowCollector(request, began + request.seconds, self._last_output)
         passed = {name: values for name, values in varying.items() if name in spec.passed}
         generators, Generators.made = Generators(self._namespaces), 0
-        statistics, rng = self.kind.fill(passed, outcome, position)
+        statistics, rng = self.kind.fill(passed, collector, position)
         made_generator, reached = Generators.made > 0, position_of(rng)
         made = min(statistics.shape[1], count)
         status = np.full(made, DONE, np.int8)
-        for failure in outcome.failures.values():
+        for failure in collector.failures.values():
             for low, high in failure.rows:
                 status[low - start : high - start] = FAILED
         return RowBatch(
@@ -66,9 +66,9 @@ class Simulation:
             status,
             point[:made].astype(np.int32),
             np.ascontiguousarray(parameters[:, :made]),
-            outcome.names,
+            collector.names,
             np.ascontiguousarray(statistics[:, :made]),
-            tuple(outcome.failures.values()),
+            tuple(collector.failures.values()),
             perf_counter() - began,
             generators=generators.used(),
             made_generator=made_generator,

@@ -70,7 +70,9 @@ def grid_dataset(simulations: Simulations, model: str, points: Points, summary: 
     for name, positions in array_groups(statistics).items():
         label = f"statistic_{name}" if name in coordinates else name
         own = shape_of(name, [statistics[position] for position in positions])
-        indices = [f"{name}_index" + f"_{axis}" * (len(own) > 1) for axis in range(len(own))]
+        indices = [
+            f"{name}_index_{k}" if len(own) > 1 else f"{name}_index" for k in range(len(own))
+        ]
         variables[label] = [*points.axes, *indices], dense[positions].T.reshape((*shape, *own))
         coordinates |= dict(zip(indices, map(np.arange, own), strict=True))
     return xr.Dataset(variables, coordinates)

@@ -18,14 +18,14 @@ from bayesweep.store.simulations import Simulations
 _WIDENING = ["int64", "float64", "string"]  # each can hold those before it
 
 
-def inert(text: Any) -> Any:
+def escape_formula(text: Any) -> Any:
     """A spreadsheet takes a cell that starts with one of these for a formula."""
     is_formula = isinstance(text, str) and re.match(r"[\t\r]|\s*[=+@-]", text)
     return f"'{text}" if is_formula else text
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
-    safe = table.astype(object).map(inert).rename(columns=inert)
+    safe = table.astype(object).map(escape_formula).rename(columns=escape_formula)
     write_atomically(path, safe.to_csv(index=False).encode())
 
 
@@ -44,7 +44,7 @@ def export_rows(
         raise InputError(f"{path}: the file's name must end in .csv or .parquet")
     if not path.parent.is_dir() or path.is_dir():
         raise InputError(f"{path}: cannot be written, as {path.parent} is no folder or it is one")
-    escape = inert if suffix == ".csv" else lambda text: text
+    escape = escape_formula if suffix == ".csv" else lambda text: text
     types = _column_types(simulations, whole)
     for model in adaptive.values():
         # Only ordinary simulators' datasets may differ in their columns.

@@ -49,9 +49,9 @@ def write_if_changed(path: Path, content: bytes) -> None:
 def discard(folder: Path) -> None:
     """Delete a folder, renamed first so that half of it is never seen."""
     if folder.exists():
-        doomed = folder.with_name(f".discarded{PARTIAL}")
-        shutil.rmtree(doomed, ignore_errors=True)
-        shutil.rmtree(folder.rename(doomed))
+        renamed = folder.with_name(f".discarded{PARTIAL}")
+        shutil.rmtree(renamed, ignore_errors=True)
+        shutil.rmtree(folder.rename(renamed))
 
 
 def sync(path: Path) -> None:

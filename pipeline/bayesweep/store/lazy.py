@@ -16,7 +16,7 @@ def lazy_dataset(simulations: Simulations) -> xr.Dataset:
     whole, rest = divmod(layout.rows, simulations.span_rows)
     chunks: dict[str, tuple[int, ...]] = {name: each.shape for name, each in coordinates.items()}
     chunks["model"] = (1,) * len(layout.models)
-    chunks["parameter"] = (simulations.span_rows,) * whole + (rest,) * bool(rest)
+    chunks["parameter"] = (simulations.span_rows,) * whole + ((rest,) if rest else ())
     variables = {}
     for name, array in simulations.arrays.items():
         dimensions = dimensions_of(name)

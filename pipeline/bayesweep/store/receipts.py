@@ -15,19 +15,19 @@ from bayesweep.store.files import write_atomically
 _ARRAYS = ("status", "point", "parameters", "statistics")
 
 
-def write_receipt(folder: Path, stamp: str, batch: RowBatch) -> RowBatch:
-    """`stamp` identifies the model, its code and what its rows mean."""
+def write_receipt(folder: Path, rows_id: str, batch: RowBatch) -> RowBatch:
+    """`rows_id` identifies the model, its code and what its rows mean."""
     fields = {key: value for key, value in asdict(batch).items() if key not in _ARRAYS}
     arrays = {key: getattr(batch, key) for key in _ARRAYS}
     content = io.BytesIO()
     np.savez(content, fields=np.frombuffer(json.dumps(fields).encode(), np.uint8), **arrays)
-    name = f"{stamp}-{batch.start}-{batch.stop}.npz"
+    name = f"{rows_id}-{batch.start}-{batch.stop}.npz"
     write_atomically(folder / name, content.getvalue())
     return replace(batch, receipt=name)
 
 
-def read_receipts(folder: Path, stamp: str) -> Iterator[RowBatch]:
-    for path in sorted(folder.glob(f"{stamp}-*.npz")):
+def read_receipts(folder: Path, rows_id: str) -> Iterator[RowBatch]:
+    for path in sorted(folder.glob(f"{rows_id}-*.npz")):
         try:
             with np.load(io.BytesIO(path.read_bytes())) as stored:
                 fields = json.loads(bytes(stored["fields"]))

@@ -14,7 +14,7 @@ from bayesweep.store.layout import Layout, ModelLayout
 
 
 @dataclass(frozen=True)
-class Rows:
+class StoredRows:
     """Consecutive rows of a model. Statistics are NaN unless done; the rest, while pending."""
 
     start: int
@@ -86,13 +86,13 @@ class Simulations:
             own[own == DONE] = PENDING
         return status
 
-    def read(self, model: str, start: int, stop: int) -> Rows:
+    def read(self, model: str, start: int, stop: int) -> StoredRows:
         # Status first: a commit writes it last, so whatever it calls finished is in place.
         status = self.status(model, start, stop)
         layout = self.models[model]
         parameters = self.columns(model, "parameters", start, status)
         statistics = self.columns(model, "statistics", start, status)
-        return Rows(
+        return StoredRows(
             start,
             status,
             self.columns(model, "point", start, status)[0],

@@ -36,7 +36,7 @@ class CommandSpec:
         return shlex.join(self.words)
 
 
-def names_in(words: tuple[str, ...]) -> list[str]:
+def placeholders_in(words: tuple[str, ...]) -> list[str]:
     places = (place["name"] for word in words for place in PLACE.finditer(word))
     return list(dict.fromkeys(filter(None, places)))
 
@@ -52,7 +52,7 @@ def parse_command(given: dict[str, Any]) -> CommandSpec:
     if not isinstance(files, list) or not all(isinstance(each, str) for each in files):
         raise Problem(f"must be a list of paths, not {files!r:.80}", "files")
     words = tuple(_word(each, "command", position) for position, each in enumerate(command))
-    if not words[0] or names_in(words[:1]):
+    if not words[0] or placeholders_in(words[:1]):
         raise Problem("must name the program, which is the same for every row", "command", 0)
     return CommandSpec(words, tuple(files))
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from bayesweep.errors import InputError, suggest
 from bayesweep.study.bundled import bundled, find
-from bayesweep.study.plain import plain
+from bayesweep.study.parameters import as_document
 from bayesweep.study.problems import Key, Problem
 from bayesweep.study.schema import StudySpec
 from bayesweep.study.yaml_file import Origin, read_yaml, validated
@@ -62,7 +62,7 @@ class Definition:
     @classmethod
     def of(cls, document: Any, origin: Origin, base: Path, name: str) -> Self:
         with origin.locating():
-            document = plain(document)
+            document = as_document(document)
         return cls(document, validated(StudySpec, document, origin), origin, base, name)
 
     @classmethod
@@ -78,7 +78,7 @@ class Definition:
         if not isinstance(document, dict):
             raise InputError(f"{file}: is not a study: it needs keys such as `draws` and `models`")
         with origin.locating():
-            document = plain(document)  # also separates what YAML aliases share
+            document = as_document(document)  # also separates what YAML aliases share
         for dotted, value in (overrides or {}).items():
             keys = tuple(_override(document, dotted.split("."), value, dotted))
             origin = replace(origin, overridden=origin.overridden + keys)

@@ -6,14 +6,16 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from os import PathLike
 from typing import Any
+
+import numpy as np
 
 from bayesweep.errors import suggest
 from bayesweep.study.joint_prior import JointPrior
 from bayesweep.study.limits import MAX_AXIS_VALUES, MAX_EXACT_INTEGER
-from bayesweep.study.plain import plain
-from bayesweep.study.priors import Prior, parse_prior
-from bayesweep.study.problems import Problem, check_keys, finite, is_number, under, whole
+from bayesweep.study.priors import Prior, document_of_frozen, parse_prior
+from bayesweep.study.problems import Key, Problem, check_keys, count_up_to, finite, is_number, under
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def parse_priors(given: Mapping[str, Any]) -> dict[str, dict[str, Prior]]:
         with under("prior", key):
             if not model:
                 raise Problem("name the model too, as in MODEL.PARAMETER, or *.PARAMETER for all")
-            priors.setdefault(model, {})[parameter] = parse_prior(plain(prior))
+            priors.setdefault(model, {})[parameter] = parse_prior(as_document(prior))
     return priors
 
 
@@ -104,9 +106,7 @@ def _axis_values(given: Any) -> tuple[Any, ...]:
 def _range(given: dict[str, Any]) -> list[float] | list[int]:
     check_keys(given, ["start", "stop", "num"], ["log"])
     start, stop = finite(given["start"], "start"), finite(given["stop"], "stop")
-    count = whole(given["num"], "num")
-    if not 1 <= count <= MAX_AXIS_VALUES:
-        raise Problem(f"must be from 1 to the limit of {MAX_AXIS_VALUES:,}, not {count:,}", "num")
+    count = count_up_to(MAX_AXIS_VALUES, given["num"], "num")
     if not isinstance(given.get("log", False), bool):
         raise Problem(f"must be true or false, not {given['log']!r}", "log")
 
@@ -125,3 +125,22 @@ def _range(given: dict[str, Any]) -> list[float] | list[int]:
     if isinstance(start, int) and isinstance(stop, int) and all(v.is_integer() for v in values):
         return [int(value) for value in values]
     return values
+
+
+def as_document(value: Any, key: Key = ()) -> Any:
+    """A copy made of what YAML can hold, and functions."""
+    is_parameter = len(key) == 4 and key[2] == "parameters"
+    if hasattr(value, "dist") and hasattr(value, "kwds"):
+        with under(*key):
+            return as_document(document_of_frozen(value), key)
+    if isinstance(value, PathLike):
+        return {"file": str(value)} if is_parameter else str(value)
+    if isinstance(value, Mapping):
+        return {as_document(name): as_document(each, (*key, name)) for name, each in value.items()}
+    if isinstance(value, np.ndarray) and is_parameter:
+        raise Problem("give {'grid': values} to sweep these, or a list to pass them whole", *key)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, list | tuple | range):
+        return [as_document(each, (*key, position)) for position, each in enumerate(value)]
+    return value

@@ -49,7 +49,7 @@ class Points:
     ) -> Self:
         """Table rows vary slowest; then come the axes by name, the last one fastest."""
         columns = {name: Axis.of(column) for name, column in table.items()}
-        groups = [columns] * bool(columns) + [{n: Axis.of(grids[n])} for n in sorted(grids)]
+        groups = ([columns] if columns else []) + [{n: Axis.of(grids[n])} for n in sorted(grids)]
         sizes = [len(cls(group)) for group in groups]
         _check_count(math.prod(sizes))
         axes = {}

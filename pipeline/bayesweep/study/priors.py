@@ -276,9 +276,8 @@ def _scipy_prior(kind: str, arguments: dict[str, Any], size: int | None) -> Prio
     if kind not in families:
         raise Problem(f"SciPy has no such distribution. {suggest(kind, families)}", "prior")
     family = families[kind]
-    check_keys(
-        arguments, _shape_names(family), ["loc", *["scale"] * hasattr(family, "pdf"), "size"]
-    )
+    optional = ["loc", "scale", "size"] if hasattr(family, "pdf") else ["loc", "size"]
+    check_keys(arguments, _shape_names(family), optional)
     checks = {"loc": whole} if hasattr(family, "pmf") else {}
     arguments = {k: _argument(v, k, checks.get(k, _number)) for k, v in sorted(arguments.items())}
     if all(map(is_number, arguments.values())):

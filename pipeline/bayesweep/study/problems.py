@@ -61,3 +61,10 @@ def whole(value: Any, *key: str | int) -> int:
     if not is_number(value) or not abs(value) < 1e308 or value != int(value):
         raise Problem(f"must be a whole number, not {value!r}", *key)
     return int(value)
+
+
+def count_up_to(limit: int, value: Any, *key: str | int) -> int:
+    """Return a whole number from 1 to `limit`, or raise Problem."""
+    if not 1 <= whole(value, *key) <= limit:
+        raise Problem(f"must be from 1 to the limit of {limit:,}, not {value:,}", *key)
+    return int(value)

@@ -101,8 +101,8 @@ def _check_reach(name: str, written: tuple[Prior, Prior], simulated: Prior, new:
     rounding = 1e-12 * np.abs(np.nan_to_num([low, high], posinf=0, neginf=0)).max(axis=0)
     beyond = np.isinf(low) * wanted.cdf(old.ppf(UNDRAWN) - new.discrete)
     beyond = beyond + np.isinf(high) * wanted.sf(old.isf(UNDRAWN))
-    passed = [f"{np.max(low):g} or above"] * bool(np.any(new_low < low - rounding))
-    passed += [f"{np.min(high):g} or below"] * bool(np.any(new_high > high + rounding))
+    passed = [f"{np.max(low):g} or above"] if np.any(new_low < low - rounding) else []
+    passed += [f"{np.min(high):g} or below"] if np.any(new_high > high + rounding) else []
     if passed or not np.mean(beyond) <= MAX_BEYOND:
         limits = "those limits" if written[0].expressions else " and ".join(passed)
         advice = f"Keep all of it to {limits}" if passed else "Narrow it"

@@ -17,7 +17,7 @@ from pydantic import (
 from bayesweep.study.command import SIMULATOR_FORMS, CommandSpec, parse_command
 from bayesweep.study.limits import MAX_ADAPTIVE, MAX_MODELS, MAX_PARAMETERS, MAX_ROWS
 from bayesweep.study.parameters import Parameter, parse_parameter
-from bayesweep.study.problems import Problem, finite, is_number, under, whole
+from bayesweep.study.problems import Problem, count_up_to, finite, is_number, under, whole
 
 Code = str | Callable[..., Any]
 
@@ -28,21 +28,13 @@ def _checked(validator: Callable[[Any], Any], **json_schema: Any) -> tuple[Any, 
     return PlainValidator(validator), WithJsonSchema(json_schema)
 
 
+def _count(limit: int) -> tuple[Any, Any]:
+    return _checked(lambda n: count_up_to(limit, n), type="integer", minimum=1, maximum=limit)
+
+
 def _seed(value: Any) -> int:
     if whole(value) < 0:
         raise Problem(f"must not be negative, and is {value}")
-    return int(value)
-
-
-def _draws(value: Any) -> int:
-    if not 1 <= whole(value) <= MAX_ROWS:
-        raise Problem(f"must be from 1 to the limit of {MAX_ROWS:,}, not {value:,}")
-    return int(value)
-
-
-def _adaptive(value: Any) -> int:
-    if not 1 <= whole(value) <= MAX_ADAPTIVE:
-        raise Problem(f"must be from 1 to the limit of {MAX_ADAPTIVE:,}, not {value:,}")
     return int(value)
 
 
@@ -124,8 +116,8 @@ def _missing(value: Any) -> list[str | float] | dict[str, list[str | float]]:
 _CODES = {"type": ["array", "string", "number"], "items": {"type": ["string", "number"]}}
 _NAMES = {"type": "array", "items": {"type": "string"}}
 Seed = Annotated[int, *_checked(_seed, type="integer", minimum=0)]
-Draws = Annotated[int, *_checked(_draws, type="integer", minimum=1, maximum=MAX_ROWS)]
-Adaptive = Annotated[int, *_checked(_adaptive, type="integer", minimum=1, maximum=MAX_ADAPTIVE)]
+Draws = Annotated[int, *_count(MAX_ROWS)]
+Adaptive = Annotated[int, *_count(MAX_ADAPTIVE)]
 TaskField = Annotated[Code, *_checked(_task, type="string", pattern="^fixed$|.+:.+")]
 Positive = Annotated[float, *_checked(_positive, type="number", exclusiveMinimum=0)]
 Duration = Annotated[float, *_checked(_duration, type=["number", "string"])]
@@ -204,7 +196,7 @@ class ModelSpec(Section):
             raise Problem("is required, or `imported` in its place", "simulator")
         for key in ("simulator", "parameters", "where", "table", "constraint", "task", "adaptive"):
             if self.imported and getattr(self, key):
-                advice = " Put it under `imported`" * (key in ImportSpec.model_fields)
+                advice = " Put it under `imported`" if key in ImportSpec.model_fields else ""
                 raise Problem(
                     f"is not for an imported model, which has no simulator or prior.{advice}",
                     key,

@@ -45,7 +45,7 @@ def truncated(
         rows, had = waiting.pop()
         if had >= most:
             where = ", ".join(f"{name}={grid[name][rows[0]]}" for name in prior.axes)
-            raise _too_rare(f"none of {had:,} draws{' at ' * bool(where)}{where}")
+            raise _too_rare(f"none of {had:,} draws" + (f" at {where}" if where else ""))
         tries = min(had + 1, budget)
         if len(rows) > (room := budget // tries):
             waiting.append((rows[room:], had))

@@ -1,22 +1,23 @@
 """YAML 1.2 files, read with the line of every key and checked against a schema."""
 
 import io
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from bayesweep.errors import InputError, suggest
 from bayesweep.study.limits import MAX_YAML_BYTES, MAX_YAML_DEPTH, MAX_YAML_VALUES
 from bayesweep.study.problems import Key, Problem
-from bayesweep.study.yaml_numbers import misread_number
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -29,6 +30,9 @@ _TYPE_FAULTS = {
     "string_type": "must be text (quote a name that looks like a number)",
     "string_pattern_mismatch": "must not hold control characters",
 }
+_WHOLE = re.compile(r"[-+]?[0-9]+")
+_AFTER_COMMA = re.compile(r"[0-9]+([eE][-+]?[0-9]+)?")
+_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}\.000")
 
 
 @dataclass(frozen=True)
@@ -171,7 +175,7 @@ def _extent(node: Node, known: dict[int, tuple[int, int]]) -> tuple[int, int]:
 
 def _walk(node: Node, above: Key, source: str) -> Iterator[tuple[Key, int, Node]]:
     seen: dict[Any, int] = {}
-    if found := misread_number(node):
+    if found := _misread_number(node):
         line = found[0].start_mark.line + 1
         raise InputError(f"{source}, line {line}: {Problem(found[1], *above)}")
     for name, marker, child in _children(node):
@@ -203,3 +207,36 @@ def _fields_at(schema: Any, key: Key) -> list[str]:
         schema = schema.model_fields[part].annotation if is_section else get_args(schema)[-1]
     forms = get_args(schema) or [schema]
     return [name for form in forms for name in getattr(form, "model_fields", ())]
+
+
+def _misread_number(node: Node) -> tuple[Node, str] | None:
+    """The first such number directly in a mapping or a list, and what to say of it."""
+    if isinstance(node, MappingNode):
+        for key, value in node.value:
+            if key.value == "draws" and _is_plain(value, _THOUSANDS):
+                return value, f"write draws as {value.value.replace('.', '_')}, or without decimals"
+        neighbours = [(value, key) for (_, value), (key, _) in pairwise(node.value)]
+    elif isinstance(node, SequenceNode):
+        pairs = pairwise(node.value)
+        neighbours = [(a, b) for a, b in pairs if a.end_mark.line == b.start_mark.line]
+        if all(_only_a_comma_between(*pair) for pair in neighbours):  # as in [1,2,3]
+            return None
+    else:
+        return None
+    for first, second in neighbours:
+        is_split = _is_plain(first, _WHOLE) and _is_plain(second, _AFTER_COMMA)
+        if is_split and _only_a_comma_between(first, second):
+            return first, (
+                f"{first.value},{second.value} could be one number or two. Write a decimal point "
+                "and no thousands separators, or put a space after the comma"
+            )
+    return None
+
+
+def _is_plain(node: Node, pattern: re.Pattern[str]) -> bool:
+    return isinstance(node, ScalarNode) and not node.style and bool(pattern.fullmatch(node.value))
+
+
+def _only_a_comma_between(first: Node, second: Node) -> bool:
+    end, start = first.end_mark, second.start_mark
+    return (start.line, start.column) == (end.line, end.column + 1)

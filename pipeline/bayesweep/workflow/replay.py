@@ -16,7 +16,7 @@ from bayesweep.plan.diff import Diff
 from bayesweep.plan.run_inputs import earlier_designs
 from bayesweep.plan.study import Plan
 from bayesweep.plan.worker_specs import prior_spec, trialwise_spec
-from bayesweep.simulators.faults import ProgramDied, ProgramFailed
+from bayesweep.simulators.failures import ProgramDied, ProgramFailed
 from bayesweep.simulators.kinds.program import Command, InR
 from bayesweep.simulators.requests import EstimateLikelihood, RoundRows, SimulateRound
 from bayesweep.simulators.row_batch import DONE

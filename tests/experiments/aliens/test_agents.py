@@ -108,8 +108,8 @@ def test_an_agent_plays_as_the_simulator_does(model, study, parameters_at, tmp_p
 def test_no_agent_has_a_mistake(model):
     rng = np.random.default_rng(0)
     varying = {name: value * rng.random(4) for name, value in point(model).items()}
-    weigher = LikelihoodEstimator(AGENTS[model], as_trials(SHORT), {}, {}, aliens.rewards)
-    assert not mistake_in(weigher, rng, varying, 4)
+    estimator = LikelihoodEstimator(AGENTS[model], as_trials(SHORT), {}, {}, aliens.rewards)
+    assert not mistake_in(estimator, rng, varying, 4)
 
 
 @pytest.mark.parametrize(

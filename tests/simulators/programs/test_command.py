@@ -138,7 +138,7 @@ def test_a_failure_is_its_rows_alone(model, script, fault, cause, shown):
 
 
 def test_a_process_left_behind_does_not_hang_the_row(model, script, monkeypatch):
-    monkeypatch.setattr("bayesweep.simulators.programs.waiting.GLANCE_MILLISECONDS", 10)
+    monkeypatch.setattr("bayesweep.simulators.programs.process_io.POLL_MILLISECONDS", 10)
     batch = model(script("echo x; while echo; do sleep 2; done &")).batch()
     assert batch.failures[0].cause == "unfinished output"
 
@@ -180,10 +180,10 @@ def test_limits_and_signals_in_a_sandbox(model, script, project, monkeypatch):
 
 def test_temporary_files_go_also_when_the_worker_dies(project):
     folder = project.write("scratch/row/file", "").parents[1]
-    family = ProcessTree(str(folder))
-    family._guardian.stdin.close()  # as the worker's death does
+    tree = ProcessTree(str(folder))
+    tree._watchdog.stdin.close()  # as the worker's death does
     wait_for(lambda: not folder.exists())
-    family.kill()
+    tree.kill()
 
 
 def test_the_checks_on_randomness_apply(model, script):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bayesweep.simulators.programs.output import Unreadable, read_output
+from bayesweep.simulators.programs.output import UnreadableOutput, read_output
 
 
 @pytest.mark.parametrize(
@@ -69,5 +69,5 @@ def test_words_truth_values_and_nesting():
     ],
 )
 def test_what_is_ambiguous_is_refused(printed, cause):
-    with pytest.raises(Unreadable, match=cause):
+    with pytest.raises(UnreadableOutput, match=cause):
         read_output(printed)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import bayesweep
 from bayesweep import InputError
 from bayesweep.data.statistics import BadStatistics, flatten
-from bayesweep.simulators.faults import ProgramFailed
+from bayesweep.simulators.failures import ProgramFailed
 from bayesweep.simulators.programs.r_session import RSession
 from bayesweep.simulators.programs.r_values import from_r
 from bayesweep.simulators.programs.results import as_raw_data, as_statistics

@@ -34,7 +34,7 @@ REDUCTION_TASKS_PER_WORKER = 16  # they are short, so fewer do not repay a job i
 
 
 @dataclass(frozen=True)
-class _Sighting:
+class _WorkerState:
     job: int
     age: float
     is_busy: bool
@@ -52,10 +52,10 @@ class _Scheduler(Scheduler):
         options["expected"] = False
         return await super().remove_worker(address, **options)
 
-    async def sightings(self) -> list[_Sighting]:
+    async def worker_states(self) -> list[_WorkerState]:
         now = time.monotonic()
         return [
-            _Sighting(
+            _WorkerState(
                 job=int(str(worker.name).split("-")[1]),
                 age=now - self._joined.setdefault(address, now),
                 is_busy=bool(worker.processing),
@@ -87,7 +87,7 @@ class BatchWorkers(Workers):
         self._cluster = self._start_scheduler(stack)
         self.client = stack.enter_context(own_client(self._cluster))
         address = self._cluster.scheduler.contact_address or self._cluster.scheduler_address
-        self._fleet = WorkerJobs(self._group, self._scripts, address, self._most, self._say)
+        self._worker_jobs = WorkerJobs(self._group, self._scripts, address, self._most, self._say)
         watcher = threading.Thread(target=self._watch, daemon=True)
         watcher.start()
         stack.callback(watcher.join)
@@ -97,12 +97,12 @@ class BatchWorkers(Workers):
         self._demand = demand
         if self._fault:
             raise self._fault
-        workers = self._sightings()
+        workers = self._worker_states()
         self.threads = len(workers)
         self.running_out = {
             key: worker.age - seconds < max(FIRST_SECONDS, 0.02 * worker.age)
             for worker in workers
-            if self._fleet.seconds_left(worker.job) < LAST_SECONDS
+            if self._worker_jobs.seconds_left(worker.job) < LAST_SECONDS
             for key, seconds in worker.running.items()
             if seconds > worker.age / 2
         }
@@ -110,7 +110,7 @@ class BatchWorkers(Workers):
 
     def describe(self) -> str:
         parts = [counted(self.threads, "worker")] if self.threads else []
-        return ", ".join(parts + self._fleet.describe()) or super().describe()
+        return ", ".join(parts + self._worker_jobs.describe()) or super().describe()
 
     def scheduler(self, figures: dict[str, Any]) -> Any:
         return partial(self._compute, figures)
@@ -161,9 +161,9 @@ class BatchWorkers(Workers):
     async def _gather(self, futures: Any) -> Any:
         return await self.client.gather(futures, asynchronous=True)
 
-    def _sightings(self) -> list[_Sighting]:
+    def _worker_states(self) -> list[_WorkerState]:
         try:
-            return self._cluster.sync(self._cluster.scheduler.sightings, callback_timeout=300)
+            return self._cluster.sync(self._cluster.scheduler.worker_states, callback_timeout=300)
         except Exception as error:
             raise RunError(f"the Dask scheduler no longer answers: {error!r}") from error
 
@@ -171,9 +171,9 @@ class BatchWorkers(Workers):
         try:
             while not self._stop.wait(STEP_SECONDS):
                 busy: dict[int, bool] = {}
-                for worker in self._sightings():
+                for worker in self._worker_states():
                     busy[worker.job] = busy.get(worker.job, False) or worker.is_busy
-                self._fleet.step(self._demand, busy)
+                self._worker_jobs.step(self._demand, busy)
         except Exception as error:
             self._fault = error
 

@@ -73,6 +73,6 @@ def call(
         ) from None
 
 
-def words_of(answer: subprocess.CompletedProcess[str]) -> str:
+def output_of(answer: subprocess.CompletedProcess[str]) -> str:
     said = f"{answer.stderr.strip()}\n{answer.stdout.strip()}".strip()
     return said or f"{answer.args[0]} ended with status {answer.returncode}"

@@ -22,7 +22,7 @@ DRIVER_VARIABLE = "BAYESWEEP_DRIVER_JOB"  # tells a submitted driver which jobs 
 STATUS_SECONDS = 2.0  # `status` would rather answer without the jobs than keep a user waiting
 TAIL_LINES, TAIL_BYTES = 15, 30_000  # half a screen, from enough text to outlast tracebacks
 
-_ROSTER = ".jobs"
+_RECORDS_FOLDER = ".jobs"
 
 Role = Literal["driver", "worker"]
 
@@ -55,7 +55,7 @@ class Group:
         return self.file("cancelled").exists() or not self.file("json").exists()
 
     def file(self, ending: str) -> Path:
-        return self.folder / _ROSTER / f"{self.name}.{ending}"
+        return self.folder / _RECORDS_FOLDER / f"{self.name}.{ending}"
 
     @property
     def script(self) -> Path:
@@ -125,7 +125,7 @@ class Group:
 
 def groups(folder: Path, role: Role | None = None) -> list[Group]:
     found = []
-    for path in sorted((folder / _ROSTER).glob("*.json")):
+    for path in sorted((folder / _RECORDS_FOLDER).glob("*.json")):
         with suppress(OSError, ValueError, TypeError, KeyError):  # gone, or not of our making
             record = json.loads(read_shared(path))
             if record["folder"] == path.parent.stat().st_ino and role in (None, record["role"]):

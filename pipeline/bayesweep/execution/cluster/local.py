@@ -38,7 +38,7 @@ class LocalWorkers(Workers):
     def _start(self, stack: ExitStack) -> None:
         stack.enter_context(dask.config.set(DASK_CONFIG))
         stack.enter_context(dask.config.set(_UNWATCHED) if self._are_threads else _main_hidden())
-        with _deaf_to_the_terminal(self._are_threads):
+        with _terminal_signals_blocked(self._are_threads):
             try:
                 cluster = stack.enter_context(self._cluster())
             except (RuntimeError, OSError, TimeoutError) as error:
@@ -86,7 +86,7 @@ def _main_hidden() -> Iterator[None]:
 
 
 @contextmanager
-def _deaf_to_the_terminal(are_threads: bool) -> Iterator[None]:
+def _terminal_signals_blocked(are_threads: bool) -> Iterator[None]:
     """Threads and processes started inside ignore Ctrl-C, so the driver can stop them in order."""
     signals = {signal.SIGINT, signal.SIGHUP}
     before = signal.pthread_sigmask(signal.SIG_BLOCK, signals)

@@ -12,7 +12,7 @@ from bayesweep.execution.cluster.commands import (
     QueueFull,
     Rejected,
     call,
-    words_of,
+    output_of,
 )
 
 CLUSTER_CLASS = "PBSCluster"
@@ -39,7 +39,7 @@ def submit(script: Path, name: str, log: Path) -> str:
     found = _JOB_ID.findall(answer.stdout)
     if found and not answer.returncode:
         return found[-1]
-    if _UNREACHABLE.search(words := words_of(answer)):
+    if _UNREACHABLE.search(words := output_of(answer)):
         raise NoAnswer(f"PBS does not answer:\n{words}")
     raise QueueFull(words) if _FULL.search(words) else Rejected(f"PBS rejected the job:\n{words}")
 
@@ -52,7 +52,7 @@ def jobs(name: str, user: int, ids: Sequence[str], seconds: float) -> list[Queue
         return []
     answer = call(["qstat", "-f", *known.values()], seconds=seconds)
     if answer.returncode not in _ANSWERED:
-        raise NoAnswer(words_of(answer))
+        raise NoAnswer(output_of(answer))
     records = re.split(r"^Job Id:\s*", answer.stdout, flags=re.MULTILINE)[1:]
     found = [_job(record, known) for record in records]
     return [job for job in found if job.name == name]
@@ -61,7 +61,7 @@ def jobs(name: str, user: int, ids: Sequence[str], seconds: float) -> list[Queue
 def cancel(ids: Sequence[str]) -> None:
     answer = call(["qdel", *ids])
     if answer.returncode not in _ANSWERED:
-        raise NoAnswer(words_of(answer))
+        raise NoAnswer(output_of(answer))
 
 
 def is_preempted(job_id: str) -> bool:
@@ -72,7 +72,7 @@ def is_preempted(job_id: str) -> bool:
 def resources(cores: int, memory: int) -> dict[str, str]:
     """Torque would ignore dask-jobqueue's `select=`. The others answer `pbs_version = ...`."""
     if shutil.which("qstat") and re.search(
-        r"(?m)^Version: ", words_of(call(["qstat", "--version"]))
+        r"(?m)^Version: ", output_of(call(["qstat", "--version"]))
     ):
         return {"resource_spec": f"nodes=1:ppn={cores},mem={math.ceil(memory / 2**20)}mb"}
     return {}

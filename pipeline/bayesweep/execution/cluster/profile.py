@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidato
 from bayesweep.errors import InputError, suggest
 from bayesweep.execution.cluster.job_records import SCHEDULERS
 from bayesweep.study.bundled import find
-from bayesweep.study.problems import Problem, whole
+from bayesweep.study.problems import Problem, count_up_to
 from bayesweep.study.yaml_file import Origin, read_yaml, validated
 
 MAX_WORKERS = 10_000  # more is a slip, and beyond what one Dask scheduler serves
@@ -23,12 +23,6 @@ _REFUSED_DIRECTIVES = {
     r"--clusters?(?![\w-])|-M *[^@\s]+$": "export SLURM_CLUSTERS instead, for squeue to follow",
     r"--wait(?!-)|block=true": "a submission must not wait for its job",
 }
-
-
-def _count(value: Any) -> int:
-    if not 1 <= whole(value) <= MAX_WORKERS:
-        raise Problem(f"must be from 1 to the limit of {MAX_WORKERS:,}, not {value:,}")
-    return int(value)
 
 
 def _memory(value: Any) -> str:
@@ -55,7 +49,7 @@ def _directive(value: str) -> str:
     return value
 
 
-Count = Annotated[int, PlainValidator(_count)]
+Count = Annotated[int, PlainValidator(lambda value: count_up_to(MAX_WORKERS, value))]
 Memory = Annotated[str, PlainValidator(_memory)]
 Word = Annotated[str, PlainValidator(_word)]
 

@@ -14,7 +14,7 @@ from bayesweep.execution.cluster.commands import (
     QueueFull,
     Rejected,
     call,
-    words_of,
+    output_of,
 )
 
 CLUSTER_CLASS = "SLURMCluster"
@@ -118,10 +118,11 @@ def _by_cluster(ids: Sequence[str]) -> dict[str, list[str]]:
 
 
 def _ask(command: list[str], cluster: str = "", seconds: float = ANSWER_SECONDS) -> str:
-    command = [command[0], *[f"--clusters={cluster}"] * bool(cluster), *command[1:]]
+    if cluster:
+        command = [command[0], f"--clusters={cluster}", *command[1:]]
     answer = call(command, seconds=seconds, environment=_environment())
     if answer.returncode:
-        raise NoAnswer(words_of(answer))
+        raise NoAnswer(output_of(answer))
     return answer.stdout
 
 
@@ -150,14 +151,14 @@ def _job_id(answer: CompletedProcess[str]) -> str:
 
 def _refusal(answer: CompletedProcess[str]) -> NoAnswer | Rejected:
     if _UNREACHABLE.search(answer.stderr):
-        return NoAnswer(f"SLURM does not answer:\n{words_of(answer)}")
+        return NoAnswer(f"SLURM does not answer:\n{output_of(answer)}")
     # Sites bar an account by a limit of 0, which the user meets with no job in the queue.
     own_jobs = ["squeue", "-h", "--all", f"--user={os.getuid()}", "--format=%i"]
     if _FULL.search(answer.stderr) and (
         not _OWN_LIMIT.search(answer.stderr) or _ask(own_jobs, os.getenv("SBATCH_CLUSTERS", ""))
     ):
-        return QueueFull(words_of(answer))
-    return Rejected(f"SLURM rejected the job:\n{words_of(answer)}")
+        return QueueFull(output_of(answer))
+    return Rejected(f"SLURM rejected the job:\n{output_of(answer)}")
 
 
 def _environment(script: str = "") -> dict[str, str]:

@@ -16,7 +16,7 @@ from bayesweep.wording import counted, duration
 
 # The queue is read often after a change, and ever more rarely while nothing happens.
 LOOK_SECONDS = (2.0, 30.0)
-SUBMISSIONS_PER_STEP = 5  # so that a large fleet does not flood the controller
+SUBMISSIONS_PER_STEP = 5  # so that many jobs do not flood the controller
 RETRY_SECONDS = (5.0, 300.0)  # the pause in submissions doubles with each setback
 SURPLUS_SECONDS = 10.0  # before a job that has nothing to do is released
 CONNECT_SECONDS = 600.0  # the longest that a job may run without a worker
@@ -73,7 +73,7 @@ class WorkerJobs:
             self._finished_rows, self._fruitless = demand.finished_rows, 0
         if self._jobs and time.monotonic() >= self._looked + self._look_interval():
             self._look()
-        self._check_hope(demand)
+        self._stop_if_hopeless(demand)
         wanted = min(self._most, math.ceil(demand.tasks / self._scripts.cores))
         if len(self._jobs) <= wanted:
             self._needed = time.monotonic()
@@ -183,7 +183,7 @@ class WorkerJobs:
             self._say(f"A job never connected. {self._last_loss}")
         self._pause_submissions(self._unconnected)
 
-    def _check_hope(self, demand: Demand) -> None:
+    def _stop_if_hopeless(self, demand: Demand) -> None:
         if self._fruitless >= FRUITLESS_ROUNDS * max(self._peak, 1) and not self._unconnected:
             during = f", most recently during {demand.oldest_task}" if demand.oldest_task else ""
             raise RunError(

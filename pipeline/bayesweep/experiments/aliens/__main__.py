@@ -25,18 +25,18 @@ BEHAVIOUR_FILES = ["tests.csv", "learning_curves.csv", "behaviour.png"]
 STUDY_FILES = ["observed.csv", "schedule.csv", "participants.csv", "study.yaml"]
 
 
-class Study(StrEnum):
+class StudyName(StrEnum):
     PAPER = "aliens"
     PUBLISHED = "aliens-published"
 
 
-class Model(StrEnum):
+class ModelName(StrEnum):
     FLAT = "flat"
     HIERARCHICAL = "hierarchical"
     BAYESIAN = "bayesian"
 
 
-StudyOption = Annotated[Study, Option(help="The bundled study whose settings to use.")]
+StudyOption = Annotated[StudyName, Option(help="The bundled study whose settings to use.")]
 
 app = typer.Typer(
     help="""Trial data of the Aliens task.
@@ -55,7 +55,7 @@ app = typer.Typer(
 def analyse(
     table: Annotated[Path, Argument(help="A row for each trial of each participant.")],
     out: Annotated[Path, Option(help="The folder to write into. Nothing is overwritten.")],
-    study: StudyOption = Study.PAPER,
+    study: StudyOption = StudyName.PAPER,
     count_from: Annotated[
         int, Option(min=0, max=1, help="The first code of contexts, stimuli and actions.")
     ] = 0,
@@ -78,7 +78,7 @@ def analyse(
     outputs.write_new({out / name: content for name, content in files.items()})
 
     print(cautions.design(trials).reset_index().to_string(index=False), _as_text(tests), sep="\n\n")
-    for caution in cautions.cautions(trials, "paper" if study == Study.PAPER else "published"):
+    for caution in cautions.cautions(trials, "paper" if study == StudyName.PAPER else "published"):
         print(f"\nNote: {caution}")
     print(f"\nWrote {', '.join(files)} in {out}")
     if len(followed):
@@ -92,8 +92,8 @@ def analyse(
 @app.command()
 def simulate(
     file: Annotated[Path, Argument(help="The CSV file to write. It must not exist.")],
-    model: Annotated[Model, Option(help="The model to simulate.")] = Model.HIERARCHICAL,
-    study: StudyOption = Study.PAPER,
+    model: Annotated[ModelName, Option(help="The model to simulate.")] = ModelName.HIERARCHICAL,
+    study: StudyOption = StudyName.PAPER,
     settings: Annotated[
         list[str] | None,
         Option("--set", metavar="NAME=VALUE", help="A parameter's value, as in alpha=0.2."),
@@ -141,7 +141,7 @@ def _as_text(tests: Any) -> str:
             continue
         interval = f"{row['low']:.3g} to {row['high']:.3g}"
         numbers = f"{row['estimate']:9.3g}  {interval:22} {row['p']:8.2g} {row['participants']:5}"
-        lines.append(f"{name:30} {numbers}{' *' * ('approximate' in row['method'])}")
+        lines.append(f"{name:30} {numbers}{' *' if 'approximate' in row['method'] else ''}")
     if any(line.endswith("*") for line in lines):
         lines.append("* Approximate: a variational fit, with standard errors by participant.")
     return "\n".join(lines)

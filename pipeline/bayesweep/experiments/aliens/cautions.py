@@ -120,4 +120,4 @@ def unlike_simulations(trials: pd.DataFrame, test_rules: str) -> dict[str, tuple
 
 def _listed(names: Iterable[str]) -> str:
     listed = [repr(name[:40]) for name in names]
-    return ", ".join(listed[:8]) + f" and {len(listed) - 8:,} more" * (len(listed) > 8)
+    return ", ".join(listed[:8]) + (f" and {len(listed) - 8:,} more" if len(listed) > 8 else "")

@@ -4,8 +4,8 @@ import re
 
 import pandas as pd
 
+import bayesweep
 from bayesweep.experiments.aliens import schedule, task
-from bayesweep.experiments.aliens.refusing import refuse, whole_numbers
 
 ORDERED_PHASES = ["learning", "hidden", "mixed"]
 PHASE = ["participant", "phase"]
@@ -107,3 +107,17 @@ def _trial_in_block(rows: pd.DataFrame) -> pd.Series:
     advice = "most trials before it in its block have no row. Number each block's trials from 1"
     refuse(rows, (absent > counted) & (absent > _MOST_MISSED_AT_FIRST), "trial", advice)
     return trial
+
+
+def refuse(table: pd.DataFrame, wrong: pd.Series, column: str, advice: str) -> None:
+    """Stop at the first line that is `wrong`, if any is."""
+    if not wrong.any():
+        return
+    line = wrong.index[wrong].min()
+    cell = table.loc[line, column]
+    found = "empty" if pd.isna(cell) else repr(cell[:60]) if isinstance(cell, str) else f"{cell:g}"
+    raise bayesweep.InputError(f"line {line}: {column} is {found}; {advice}.")
+
+
+def whole_numbers(values: pd.Series, low: int, high: int) -> pd.Series:
+    return values.between(low, high) & (values == values.round())

@@ -60,7 +60,9 @@ def study_files(trials: pd.DataFrame, name: str) -> dict[str, bytes]:
     return {
         "observed.csv": as_csv(pd.DataFrame([observed])[names]),
         "schedule.csv": as_csv(schedule_of(trials)),
-        "participants.csv": as_csv(each.rename(index=_inert).reset_index(names="participant")),
+        "participants.csv": as_csv(
+            each.rename(index=_escape_formula).reset_index(names="participant")
+        ),
         "study.yaml": _as_yaml(study, f"The study `{name}`, on your own trials."),
     }
 
@@ -81,7 +83,7 @@ def trialwise_files(trials: pd.DataFrame, name: str) -> dict[str, bytes]:
     table = trials[["participant", "phase", *codes, "reward"]].astype(codes)
     # The task reads this as part of the design, when an agent plays by itself.
     noise = bundled["models"]["flat"]["parameters"]["reward_noise"]
-    table = table.assign(participant=table["participant"].map(_inert), reward_noise=noise)
+    table = table.assign(participant=table["participant"].map(_escape_formula), reward_noise=noise)
     study = {"seed": bundled["seed"], "data": data, "models": models}
     return {
         "trialwise.csv": as_csv(table),
@@ -124,6 +126,6 @@ def write_new(files: dict[Path, bytes]) -> None:
         raise
 
 
-def _inert(name: str) -> str:
+def _escape_formula(name: str) -> str:
     """A spreadsheet would take such a name for a formula."""
     return f"'{name}" if name.startswith(("=", "+", "-", "@")) else name

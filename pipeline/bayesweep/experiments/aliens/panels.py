@@ -86,7 +86,7 @@ def example_behaviour(run: Run) -> Figure:
 
 
 def _label(example: Example) -> str:
-    return f"{example.model} ({example.kept:,} draw{'s' * (example.kept != 1)})"
+    return f"{example.model} ({example.kept:,} draw{'' if example.kept == 1 else 's'})"
 
 
 def _colours(run: Run, found: list[Example]) -> dict[str, str]:

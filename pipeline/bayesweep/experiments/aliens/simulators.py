@@ -152,16 +152,16 @@ def _simulate_alike(
     variant: _Variant, schedule: Schedule, numbers: np.ndarray, keys: np.ndarray, rows: np.ndarray
 ) -> Statistics:
     """The statistics of `rows`, followed by those of any spare lanes, which repeat them."""
-    questions = tallies.questions_for(schedule)
+    matches = tallies.matches_to_count(schedule)
     groups = np.resize(rows, (math.ceil(len(rows) / LANES), LANES))
     results = [
-        _run_kernels(variant, schedule, questions, numbers.take(group, -1), keys.take(group, -1))
+        _run_kernels(variant, schedule, matches, numbers.take(group, -1), keys.take(group, -1))
         for group in groups
     ]
     counts, slopes, wins, novel = (np.concatenate(each, -1) for each in zip(*results, strict=True))
     participants, repeats = len(schedule.spans), variant.context_repeats
     return {
-        **tallies.trial_statistics(counts, questions.totals),
+        **tallies.trial_statistics(counts, matches.totals),
         **(tallies.preferences(wins, participants, repeats) if repeats else {}),
         **tallies.novel_statistics(novel, participants),
         "task_set_value_effect": slopes[1] / participants,
@@ -172,15 +172,15 @@ def _simulate_alike(
 def _run_kernels(
     variant: _Variant,
     schedule: Schedule,
-    questions: tallies.Questions,
+    matches: tallies.Matches,
     numbers: np.ndarray,
     keys: np.ndarray,
 ) -> tuple[np.ndarray, ...]:
     actions, wins, novel = _choices(variant, schedule, numbers, keys)
     counts = np.zeros((len(schedule.spans), tallies.COUNTERS, LANES), np.int32)
     slopes = np.zeros((2, LANES))
-    scoring.count_matches(actions, questions.rows, counts.reshape(-1, LANES))
-    scoring.add_value_effects(counts, questions.totals, slopes)
+    scoring.count_matches(actions, matches.rows, counts.reshape(-1, LANES))
+    scoring.add_value_effects(counts, matches.totals, slopes)
     return counts, slopes, wins, novel
 
 

@@ -18,14 +18,14 @@ PREFERENCES = ("context_preference", "stimulus_preference", "preference_gap")
 
 
 @dataclass(frozen=True)
-class Questions:
+class Matches:
     """What to count on a schedule."""
 
     rows: Array  # a trial, an action, and the counter to raise if the agent took it
     totals: Array  # by participant and counter: how often it is asked
 
 
-def questions_for(schedule: Schedule) -> Questions:
+def matches_to_count(schedule: Schedule) -> Matches:
     context, stimulus, block, trial, spans, _ = schedule
     index = np.arange(len(context))
     participant = np.repeat(np.arange(len(spans)), spans[:, 2] - spans[:, 0])
@@ -50,7 +50,7 @@ def questions_for(schedule: Schedule) -> Questions:
         ]
     )
     totals = np.bincount(rows[:, 2], minlength=COUNTERS * len(spans))
-    return Questions(rows, totals.reshape(-1, COUNTERS))
+    return Matches(rows, totals.reshape(-1, COUNTERS))
 
 
 def trial_statistics(counts: Array, totals: Array) -> dict[str, Array]:

@@ -9,8 +9,7 @@ import pandas as pd
 
 import bayesweep
 from bayesweep.experiments.aliens import task
-from bayesweep.experiments.aliens.numbering import in_order
-from bayesweep.experiments.aliens.refusing import refuse, whole_numbers
+from bayesweep.experiments.aliens.numbering import in_order, refuse, whole_numbers
 from bayesweep.experiments.aliens.schedule import MAX_PARTICIPANTS, MAX_TRIALS
 
 NEEDED = {
@@ -93,7 +92,8 @@ def _check_codes(table: pd.DataFrame, first: int) -> None:
 
     def check(rows: pd.DataFrame, column: str, count: int, missed: bool = False) -> None:
         wanted = f"it must be a code from {first} to {first + count - 1}"
-        wanted += ", or empty if the trial was missed" * missed
+        if missed:
+            wanted += ", or empty if the trial was missed"
         one_off = rows[column] == (0 if first else count)
         refuse(rows, one_off, column, f"{wanted}. {other_way}")
         valid = whole_numbers(rows[column], first, first + count - 1)

@@ -13,9 +13,8 @@ from bayesweep.plan.code.functions import Function
 from bayesweep.plan.inputs import InputFile, Inputs, normal
 from bayesweep.simulators.code.modules import find_module, imported_from
 from bayesweep.simulators.code.opened_files import SCRIPTS, is_installed
-from bayesweep.simulators.code.portable import Code
-from bayesweep.simulators.code.program import CommandLine, Program
-from bayesweep.study.command import PLACE, SEED, CommandSpec, names_in
+from bayesweep.simulators.code.portable import Code, CommandLine, Program
+from bayesweep.study.command import PLACE, SEED, CommandSpec, placeholders_in
 from bayesweep.study.definition import INPUTS
 from bayesweep.study.problems import Key, Problem, under
 
@@ -40,7 +39,7 @@ def as_function(
     """`arguments` says of each whether it has a default. R's `...` takes any."""
     kinds = inspect.Parameter
     listed = [_Argument(name, default) for name, default in arguments.items() if name != "..."]
-    others = [_Argument("...", False, kinds.VAR_KEYWORD)] * ("..." in arguments)
+    others = [_Argument("...", False, kinds.VAR_KEYWORD)] if "..." in arguments else []
     signature = inspect.Signature([kinds("_rng", kinds.POSITIONAL_ONLY), *listed, *others])
     return Function(
         Code((), program=program), reference, lambda: [identity], None, signature, False
@@ -72,7 +71,7 @@ def find_command(spec: CommandSpec, inputs: Inputs, key: Key) -> tuple[Function,
     # No word holds a null character, so none is taken for one of the others.
     files = named | {f"\0{each.path.name}": each for each in others.values()}
     command = CommandLine({name: each.path for name, each in files.items()}, tuple(words))
-    arguments = dict.fromkeys((n for n in names_in(spec.words) if n != SEED), False)
+    arguments = dict.fromkeys((n for n in placeholders_in(spec.words) if n != SEED), False)
     document = {"command": [named[word].kept_as if word in named else word for word in words]}
     document |= {"files": [each.kept_as for each in beside]} if beside else {}
     return as_function(command, str(spec), identity, arguments), document

@@ -137,7 +137,7 @@ class Functions:
             return None
 
 
-def together(first: Function, *others: Function) -> Code:
+def combine_code(first: Function, *others: Function) -> Code:
     """Code for all, in which a class or a sentinel of their project is one object, not several."""
     if not others:
         return first.code

@@ -10,8 +10,8 @@ from bayesweep.plan.code.commands import as_function, digest_of_parts
 from bayesweep.plan.code.functions import Function
 from bayesweep.plan.inputs import InputFile, Inputs, normal
 from bayesweep.simulators.code.modules import find_module, import_root
-from bayesweep.simulators.code.program import RFunction
-from bayesweep.simulators.faults import ProgramDied, ProgramFailed
+from bayesweep.simulators.code.portable import RFunction
+from bayesweep.simulators.failures import ProgramDied, ProgramFailed
 from bayesweep.simulators.programs.r_session import RSession
 from bayesweep.study.problems import Key, Problem
 
@@ -77,7 +77,8 @@ class RFunctions:
                 if named in seen or not isfile(named):  # noqa: PTH113
                     continue
                 if is_absolute:  # R reads it where it is, and it may be an output
-                    waiting += [(named, "")] * (named.suffix in SUFFIXES)
+                    if named.suffix in SUFFIXES:
+                        waiting.append((named, ""))
                 elif named.is_relative_to(root):
                     found[named] = self._inputs.program_file(str(named), key, root)
                     waiting.append((named, found[named].digest))

@@ -6,7 +6,7 @@ from typing import Any
 
 from bayesweep.errors import suggest
 from bayesweep.plan.code.functions import Function
-from bayesweep.simulators.code.program import CommandLine
+from bayesweep.simulators.code.portable import CommandLine
 from bayesweep.study.command import SEED
 from bayesweep.study.problems import Problem
 

@@ -39,4 +39,5 @@ class _Speller(ast.NodeTransformer):
             value = f"({value})"
         conversion = f"!{chr(node.conversion)}" if node.conversion != -1 else ""
         spec = f":{''.join(map(self._part, node.format_spec.values))}" if node.format_spec else ""
-        return f"{{{' ' * value.startswith('{')}{value}{conversion}{spec}}}"
+        space = " " if value.startswith("{") else ""
+        return f"{{{space}{value}{conversion}{spec}}}"

@@ -36,7 +36,7 @@ class ModuleText:
         """The absolute name of the module that a `from` statement reads."""
         if not statement.level:
             return statement.module or ""
-        parts = self.name.split(".") + ["__init__"] * self.is_package
+        parts = self.name.split(".") + (["__init__"] if self.is_package else [])
         return ".".join([*parts[: -statement.level], statement.module or ""]).strip(".")
 
 

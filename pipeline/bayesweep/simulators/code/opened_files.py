@@ -52,7 +52,9 @@ def changed_files(files: Mapping[str, str], home: Path | None, is_alone: bool) -
     for name in (name for name, digest in files.items() if digest != OWN):
         path = Path(name) if name.startswith("./") else Path(home or "", name)
         try:
-            changed += [f"{path} has changed"] * (digest_of(path) != files[name])
+            if digest_of(path) != files[name]:
+                changed.append(f"{path} has changed")
         except OSError:
-            changed += [f"{path} is gone"] * (path.parent.is_dir() and not is_alone)
+            if path.parent.is_dir() and not is_alone:
+                changed.append(f"{path} is gone")
     return changed

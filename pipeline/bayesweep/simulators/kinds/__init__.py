@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from bayesweep.simulators.failures import Outcome
+from bayesweep.simulators.failures import RowCollector
 from bayesweep.simulators.kinds.function import OneAtATime
 from bayesweep.simulators.kinds.playing import Playing
 from bayesweep.simulators.kinds.program import Command, InR
@@ -31,7 +31,10 @@ class Kind(Protocol):
     def statistics(self, raw: Any) -> tuple[tuple[str, ...], np.ndarray]: ...
 
     def fill(
-        self, varying: dict[str, np.ndarray], outcome: Outcome, position: MutableSequence[int]
+        self,
+        varying: dict[str, np.ndarray],
+        collector: RowCollector,
+        position: MutableSequence[int],
     ) -> tuple[np.ndarray, np.random.Generator]:
         """Statistics by (name, row) until the deadline, and the last call's generator."""
 

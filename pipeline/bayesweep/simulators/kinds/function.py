@@ -10,7 +10,7 @@ import numpy as np
 
 from bayesweep.data.statistics import flatten
 from bayesweep.simulators.designs import on_designs
-from bayesweep.simulators.failures import Doomed, Outcome
+from bayesweep.simulators.failures import KnownFailure, RowCollector
 from bayesweep.simulators.worker_spec import WorkerSpec
 from bayesweep.study.streams import RowStreams
 
@@ -37,15 +37,18 @@ class OneAtATime:
         return flatten(self._summary(raw) if self._summary else raw)
 
     def fill(
-        self, varying: dict[str, np.ndarray], outcome: Outcome, position: MutableSequence[int]
+        self,
+        varying: dict[str, np.ndarray],
+        collector: RowCollector,
+        position: MutableSequence[int],
     ) -> tuple[np.ndarray, np.random.Generator]:
         """The hot loop: a trivial simulator takes only a few microseconds."""
-        request, deadline = outcome.request, outcome.deadline
+        request, deadline = collector.request, collector.deadline
         simulator, summary = self._simulator, self._summary
         stream_at = self._streams[request.reseeded].at
         rng = stream_at(request.start)  # the same object for every row
         doomed, numbers, failed = request.doomed, array("d"), []
-        plain_keys = outcome.names or None  # a dict of plain numbers with these needs no checks
+        plain_keys = collector.names or None  # a dict of plain numbers with these needs no checks
         for row, keywords in zip(
             range(request.start, request.stop), _keywords(varying), strict=False
         ):
@@ -53,7 +56,7 @@ class OneAtATime:
             filled = len(numbers)
             try:
                 if row in doomed:
-                    raise Doomed(doomed[row])
+                    raise KnownFailure(doomed[row])
                 result = simulator(stream_at(row), **keywords)
                 if summary is not None:
                     result = summary(result)
@@ -64,15 +67,15 @@ class OneAtATime:
                 ):
                     numbers.extend(values)
                 else:
-                    numbers.frombytes(outcome.ordered(*flatten(result)).tobytes())
-                    plain_keys = outcome.names
+                    numbers.frombytes(collector.ordered(*flatten(result)).tobytes())
+                    plain_keys = collector.names
             except (Exception, SystemExit, KeyboardInterrupt) as error:
                 del numbers[filled:]
-                outcome.fail(row, row + 1, error)
+                collector.fail(row, row + 1, error)
                 failed.append(row - request.start)
             if perf_counter() > deadline:
                 break
-        statistics = np.full((len(outcome.names), row + 1 - request.start), np.nan)
+        statistics = np.full((len(collector.names), row + 1 - request.start), np.nan)
         if numbers:
             done = np.delete(np.arange(statistics.shape[1]), failed)
             statistics[:, done] = np.frombuffer(numbers).reshape(len(done), -1).T

@@ -10,17 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from bayesweep.simulators.code.program import CommandLine, RFunction
-from bayesweep.simulators.failures import Outcome
+from bayesweep.simulators.code.portable import CommandLine, RFunction
+from bayesweep.simulators.failures import RowCollector
 from bayesweep.simulators.kinds.function import OneAtATime
-from bayesweep.simulators.programs.command import filled, run
+from bayesweep.simulators.programs.command import fill_command, run
+from bayesweep.simulators.programs.process_io import new_folder
 from bayesweep.simulators.programs.r_session import session_for
 from bayesweep.simulators.programs.r_values import from_r
 from bayesweep.simulators.programs.results import as_raw_data, as_statistics
-from bayesweep.simulators.programs.scratch import new_folder
 from bayesweep.simulators.stray_randomness import Generators
 from bayesweep.simulators.worker_spec import WorkerSpec
-from bayesweep.study.command import SEED, names_in
+from bayesweep.study.command import SEED, placeholders_in
 from bayesweep.study.points import TRIALS
 from bayesweep.study.streams import program_seed
 
@@ -31,7 +31,7 @@ class Command(OneAtATime):
         if command.words[0] not in command.files and (found := shutil.which(command.words[0])):
             # By its full path the file watch notices it, as it does any file that a simulator runs.
             command = replace(command, words=(str(Path(found).absolute()), *command.words[1:]))
-        self._command, takes_seed = command, SEED in names_in(command.words)
+        self._command, takes_seed = command, SEED in placeholders_in(command.words)
 
         def simulator(rng: np.random.Generator, /, **values: Any) -> Any:
             if takes_seed:
@@ -42,7 +42,7 @@ class Command(OneAtATime):
                     path = Path(stack.enter_context(new_folder()), "trials.csv")
                     values[TRIALS].to_csv(path, index=False)
                     values[TRIALS] = path
-                return _result(run(command, filled(command, values)), spec, bool(summary))
+                return _result(run(command, fill_command(command, values)), spec, bool(summary))
 
         super().__init__(spec, [simulator, *summary])
 
@@ -52,7 +52,9 @@ class Command(OneAtATime):
 
     def spelled(self, row: int, values: Mapping[str, Any]) -> str:
         """The row's command, to paste into a shell."""
-        return shlex.join(filled(self._command, {**values, SEED: program_seed(self.rng(row))}))
+        return shlex.join(
+            fill_command(self._command, {**values, SEED: program_seed(self.rng(row))})
+        )
 
 
 class InR(OneAtATime):
@@ -74,11 +76,14 @@ class InR(OneAtATime):
         return isinstance(simulator, RFunction)
 
     def fill(
-        self, varying: dict[str, np.ndarray], outcome: Outcome, position: MutableSequence[int]
+        self,
+        varying: dict[str, np.ndarray],
+        collector: RowCollector,
+        position: MutableSequence[int],
     ) -> tuple[np.ndarray, np.random.Generator]:
-        if outcome.request.reimported:
+        if collector.request.reimported:
             self._session.load()
-        return super().fill(varying, outcome, position)
+        return super().fill(varying, collector, position)
 
 
 def _note_use(rng: np.random.Generator) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from bayesweep.data.statistics import datasets_of, flatten, in_order
 from bayesweep.simulators.declarations import block_of
 from bayesweep.simulators.designs import on_designs
-from bayesweep.simulators.failures import Doomed, Outcome
+from bayesweep.simulators.failures import KnownFailure, RowCollector
 from bayesweep.simulators.stray_randomness import Generators
 from bayesweep.simulators.worker_spec import WorkerSpec
 from bayesweep.study.streams import block_generator
@@ -40,9 +40,12 @@ class InBlocks:
         return flat[0][0], np.stack([in_order(flat[0][0], *each) for each in flat], axis=1)
 
     def fill(
-        self, varying: dict[str, np.ndarray], outcome: Outcome, position: MutableSequence[int]
+        self,
+        varying: dict[str, np.ndarray],
+        collector: RowCollector,
+        position: MutableSequence[int],
     ) -> tuple[np.ndarray, np.random.Generator]:
-        request, block = outcome.request, self._spec.unit
+        request, block = collector.request, self._spec.unit
         made: list[np.ndarray | None] = []
         for start in range(request.start, request.stop, block):
             position[0] = start
@@ -50,15 +53,15 @@ class InBlocks:
             rows = slice(start - request.start, start - request.start + block)
             try:
                 if start in request.doomed:
-                    raise Doomed(request.doomed[start])
+                    raise KnownFailure(request.doomed[start])
                 # Copies, so that a block's arrays lie in memory alike whatever the task's size.
                 keywords = {name: values[rows].copy() for name, values in varying.items()}
                 raw = self._simulator(rng, **keywords)
-                made.append(outcome.ordered(*self.statistics(raw)))
+                made.append(collector.ordered(*self.statistics(raw)))
             except (Exception, SystemExit, KeyboardInterrupt) as error:
-                outcome.fail(start, min(start + block, request.stop), error)
+                collector.fail(start, min(start + block, request.stop), error)
                 made.append(None)
-            if perf_counter() > outcome.deadline:
+            if perf_counter() > collector.deadline:
                 break
-        missing = np.full((len(outcome.names), block), np.nan)
+        missing = np.full((len(collector.names), block), np.nan)
         return np.concatenate([missing if each is None else each for each in made], axis=1), rng

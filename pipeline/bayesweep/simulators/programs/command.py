@@ -11,12 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from bayesweep.simulators.code.program import CommandLine
-from bayesweep.simulators.failures import end_of, with_output
-from bayesweep.simulators.faults import FROM_OUTSIDE, ProgramDied, ProgramFailed, ending
-from bayesweep.simulators.programs.output import Unreadable, read_output
-from bayesweep.simulators.programs.scratch import errors_file, new_folder
-from bayesweep.simulators.programs.waiting import has_more
+from bayesweep.simulators.code.portable import CommandLine
+from bayesweep.simulators.failures import (
+    FROM_OUTSIDE,
+    ProgramDied,
+    ProgramFailed,
+    end_of,
+    ending,
+    with_output,
+)
+from bayesweep.simulators.programs.output import UnreadableOutput, read_output
+from bayesweep.simulators.programs.process_io import errors_file, has_more, new_folder
 from bayesweep.study.command import PLACE
 from bayesweep.study.limits import MAX_OUTPUT_BYTES
 
@@ -29,14 +34,14 @@ _WHY_NO_START = {
 }
 
 
-def filled(command: CommandLine, values: Mapping[str, Any]) -> list[str]:
+def fill_command(command: CommandLine, values: Mapping[str, Any]) -> list[str]:
     """A list in a word of its own gives a word for each value. Elsewhere, commas join them."""
     words: list[str] = []
     for position, word in enumerate(command.words):
         if word in command.files:
             words.append(str(command.files[word].absolute()))
         elif _is_shell_code(command.words, position):
-            words.append(PLACE.sub(lambda place: _harmless(_texts(place, values)), word))
+            words.append(PLACE.sub(lambda place: _shell_safe(_texts(place, values)), word))
         elif place := PLACE.fullmatch(word):
             words += _texts(place, values)
         else:
@@ -69,7 +74,7 @@ def _is_shell_code(words: tuple[str, ...], position: int) -> bool:
     return bool(follows_c) and any(Path(each).name in _SHELLS for each in words[:position])
 
 
-def _harmless(texts: list[str]) -> str:
+def _shell_safe(texts: list[str]) -> str:
     """For a shell that the command itself starts, within whose quotes no quoting is safe."""
     if shlex.quote(text := ",".join(texts)) != text and not PLACE.fullmatch(text):
         raise ProgramFailed(
@@ -84,7 +89,7 @@ def run(command: CommandLine, words: list[str]) -> dict[str, Any]:
     """What it prints, when it is run in an empty folder."""
     before = _versions(command)
     with new_folder() as folder, errors_file() as errors:
-        code, printed = _finished(words, folder, errors.fileno())
+        code, printed = _run_to_end(words, folder, errors.fileno())
         said = end_of(errors.fileno())
         errors.truncate(0)
 
@@ -107,7 +112,7 @@ def run(command: CommandLine, words: list[str]) -> dict[str, Any]:
             )
     try:
         return read_output(printed)
-    except Unreadable as error:
+    except UnreadableOutput as error:
         raise failed(
             "unreadable output",
             f"cannot read what {name} printed: {error}. Print one JSON object, or a table under a "
@@ -115,7 +120,7 @@ def run(command: CommandLine, words: list[str]) -> dict[str, Any]:
         ) from None
 
 
-def _finished(words: list[str], folder: str, errors: int) -> tuple[int, bytes]:
+def _run_to_end(words: list[str], folder: str, errors: int) -> tuple[int, bytes]:
     try:
         process = subprocess.Popen(
             words, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors

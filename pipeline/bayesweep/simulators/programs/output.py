@@ -24,11 +24,11 @@ _NOT_FINITE = re.compile(r'"(?:\\.|[^"\\])*"|(?i:-?\b(?:nan?|inf(?:inity)?)\b)')
 _is_local_number = re.compile(r"[-+−]?\d[\d.,'\u2019\s]*(?:[eEdD][-+−]?\d+)?").fullmatch
 
 
-class Unreadable(Exception):
+class UnreadableOutput(Exception):
     pass
 
 
-class Table(dict[str, np.ndarray]):
+class ProgramTable(dict[str, np.ndarray]):
     """Columns of one length."""
 
     row_names: tuple[str, ...] | None = None
@@ -38,7 +38,7 @@ def read_output(printed: bytes) -> dict[str, Any]:
     try:
         text = printed.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError:
-        raise Unreadable("it is not UTF-8 text") from None
+        raise UnreadableOutput("it is not UTF-8 text") from None
     if start := _JSON_START.search(text):  # below any banner
         return _from_json(text[start.end() :])
     return _from_table(text)
@@ -53,13 +53,13 @@ def _from_json(text: str) -> dict[str, Any]:
         return _arrays(json.loads(_NOT_FINITE.sub(spelled, text), object_pairs_hook=_named))
     except json.JSONDecodeError as error:
         near = error.doc[error.pos : error.pos + 30]
-        raise Unreadable(f"it is not one JSON object: {error.msg}, at {near!r}") from None
+        raise UnreadableOutput(f"it is not one JSON object: {error.msg}, at {near!r}") from None
 
 
 def _named(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(named := dict(pairs)) < len(pairs):
         twice = Counter(name for name, _ in pairs).most_common(1)[0][0]
-        raise Unreadable(f"it has the name {twice!r:.60} twice")
+        raise UnreadableOutput(f"it has the name {twice!r:.60} twice")
     return named
 
 
@@ -78,19 +78,19 @@ def _arrays(value: Any) -> Any:
     return array if is_alike else parts
 
 
-def _from_table(text: str) -> Table:
+def _from_table(text: str) -> ProgramTable:
     numbered = ((n, line) for n, line in enumerate(text.split("\n"), start=1) if line.strip())
     lines = dict(dropwhile(lambda each: each[1].startswith("#"), numbered))
     if not lines:
-        raise Unreadable("it is empty")
+        raise UnreadableOutput("it is empty")
     unquoted = re.sub(r'"[^"]*"', "", next(iter(lines.values())))
     separator = next((each for each in "\t;," if each in unquoted), " ")
     header, *rows = (_cells(number, line, separator) for number, line in lines.items())
     if any(name and _number(name) is not None for name in header if name.lower() not in _GAPS):
-        raise Unreadable(f"its first line has numbers, not names: {' '.join(header):.60}")
+        raise UnreadableOutput(f"its first line has numbers, not names: {' '.join(header):.60}")
     for number, row in zip(list(lines)[1:], rows, strict=True):
         if len(row) != len(header):
-            raise Unreadable(
+            raise UnreadableOutput(
                 f"line {number} has {counted(len(row), 'cell')}, but the header has {len(header)}: "
                 f"{' | '.join(header):.60}"
             )
@@ -102,8 +102,8 @@ def _from_table(text: str) -> Table:
         elif not position:  # as R and pandas write them
             row_names = tuple(cells)
         elif any(cells):
-            raise Unreadable(f"column {position + 1} has no name")
-    table = Table(_named(columns))
+            raise UnreadableOutput(f"column {position + 1} has no name")
+    table = ProgramTable(_named(columns))
     table.row_names = row_names
     return table
 
@@ -113,7 +113,7 @@ def _cells(number: int, line: str, separator: str) -> list[str]:
     try:
         (row,) = csv.reader([line], delimiter=separator, skipinitialspace=True, strict=True)
     except csv.Error as error:
-        raise Unreadable(f"line {number} cannot be split into cells: {error}") from None
+        raise UnreadableOutput(f"line {number} cannot be split into cells: {error}") from None
     return [cell.strip() for cell in row]
 
 
@@ -128,9 +128,13 @@ def _column(name: str, cells: list[str]) -> np.ndarray:
     if not words:
         return np.array(values)
     for word in filter(_is_local_number, words):
-        raise Unreadable(f"{word!r:.60} under {name!r:.60} must be a plain number, like -1234.5")
+        raise UnreadableOutput(
+            f"{word!r:.60} under {name!r:.60} must be a plain number, like -1234.5"
+        )
     if any(type(value) is float and math.isfinite(value) for value in values):
-        raise Unreadable(f"{words[0]!r:.60} under {name!r:.60} is no number, as others there are")
+        raise UnreadableOutput(
+            f"{words[0]!r:.60} under {name!r:.60} is no number, as others there are"
+        )
     return np.array([np.nan if cell in ("", "NA") else cell for cell in cells], object)
 
 

@@ -10,11 +10,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from bayesweep.simulators.code.program import RFunction
-from bayesweep.simulators.faults import ProgramDied, ProgramFailed
+from bayesweep.simulators.code.portable import RFunction
+from bayesweep.simulators.failures import ProgramDied, ProgramFailed
+from bayesweep.simulators.programs.process_io import has_more, new_folder
 from bayesweep.simulators.programs.r_values import from_r, to_r
-from bayesweep.simulators.programs.scratch import new_folder
-from bayesweep.simulators.programs.waiting import has_more
 
 NO_R = (
     "it needs R, but Rscript is not on the PATH. Install R, as with `apt install r-base-core` or "
@@ -99,7 +98,9 @@ class RSession:
 
 def _failure(message: str, call: str, places: Any, lines: Any, warning: str) -> ProgramFailed:
     stack = [f"  {place}: {line.strip():.200}" for place, line in zip(places, lines, strict=True)]
-    detail = [*stack[-MOST_CALLS:], *[f"The last warning was: {warning:.500}"] * bool(warning)]
+    detail = stack[-MOST_CALLS:]
+    if warning:
+        detail.append(f"The last warning was: {warning:.500}")
     return ProgramFailed(
         f"error in R at {places[-1]}" if stack else "error in R",
         (f"Error in {call.strip():.100}: " if call else "Error: ") + f"{message:.2000}",

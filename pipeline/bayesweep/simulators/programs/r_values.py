@@ -13,7 +13,7 @@ import numpy as np
 
 from bayesweep.data.labels import Labelled, Labels
 from bayesweep.data.statistics import BadStatistics
-from bayesweep.simulators.programs.output import Table
+from bayesweep.simulators.programs.output import ProgramTable
 
 SYMBOL, PAIRS, CHARACTERS, LOGICAL, INTEGER, REAL, STRINGS, LIST = 1, 2, 9, 10, 13, 14, 16, 19
 NULL, REFERENCE = 254, 255
@@ -44,8 +44,8 @@ def _item(value: Any) -> bytes:
     if hasattr(value, "columns"):
         columns = b"".join(_column(value[name]) for name in value)
         numbered = _integers(INTEGER, 2, NA, -len(value))  # R's short form of 1 to n
-        marks = {"names": _words(value), "class": _item("data.frame"), "row.names": numbered}
-        return _vector(LIST, len(value.columns), columns, **marks)
+        attrs = {"names": _words(value), "class": _item("data.frame"), "row.names": numbered}
+        return _vector(LIST, len(value.columns), columns, **attrs)
     return _array(value)
 
 
@@ -54,13 +54,13 @@ def _array(value: Any) -> bytes:
     cells = np.array(value, object, ndmin=1)
     flat = cells.ravel("F").tolist()
     kinds = {float if type(each) is int else type(each) for each in flat}
-    marks = {"dim": _integers(INTEGER, cells.ndim, *cells.shape)} if cells.ndim > 1 else {}
+    attrs = {"dim": _integers(INTEGER, cells.ndim, *cells.shape)} if cells.ndim > 1 else {}
     if kinds <= {float}:
-        return _vector(REAL, len(flat), np.array(flat, ">f8").tobytes(), **marks)
+        return _vector(REAL, len(flat), np.array(flat, ">f8").tobytes(), **attrs)
     if kinds == {bool}:
-        return _vector(LOGICAL, len(flat), _integers(*flat), **marks)
+        return _vector(LOGICAL, len(flat), _integers(*flat), **attrs)
     if kinds == {str}:
-        return _words(flat, **marks)
+        return _words(flat, **attrs)
     return _vector(LIST, len(value), b"".join(map(_item, value)))
 
 
@@ -74,9 +74,9 @@ def _column(column: Any) -> bytes:
     return _vector(REAL, len(values), values.astype(">f8").tobytes())
 
 
-def _words(words: Any, **marks: bytes) -> bytes:
+def _words(words: Any, **attrs: bytes) -> bytes:
     items = list(map(_characters, words))
-    return _vector(STRINGS, len(items), b"".join(items), **marks)
+    return _vector(STRINGS, len(items), b"".join(items), **attrs)
 
 
 def _characters(word: Any) -> bytes:
@@ -86,10 +86,11 @@ def _characters(word: Any) -> bytes:
     return _integers(CHARACTERS | IS_UTF8, len(text)) + text
 
 
-def _vector(kind: int, length: int, content: bytes, **marks: bytes) -> bytes:
-    flags = kind | HAS_ATTRIBUTES * bool(marks) | IS_OBJECT * ("class" in marks)
-    tagged = (_integers(PAIRS | HAS_TAG, SYMBOL) + _characters(n) + v for n, v in marks.items())
-    return _integers(flags, length) + content + b"".join(tagged) + _integers(NULL) * bool(marks)
+def _vector(kind: int, length: int, content: bytes, **attrs: bytes) -> bytes:
+    flags = kind | HAS_ATTRIBUTES * bool(attrs) | IS_OBJECT * ("class" in attrs)
+    tagged = (_integers(PAIRS | HAS_TAG, SYMBOL) + _characters(n) + v for n, v in attrs.items())
+    attributes = b"".join(tagged) + _integers(NULL) if attrs else b""
+    return _integers(flags, length) + content + attributes
 
 
 def from_r(serialized: bytes) -> Any:
@@ -141,25 +142,25 @@ class _Reader:
         return found
 
 
-def _converted(kind: int, content: Any, marks: dict[str, Any], is_whole: bool = False) -> Any:
+def _converted(kind: int, content: Any, attrs: dict[str, Any], is_whole: bool = False) -> Any:
     """`is_whole` is false for a part of what the function returned."""
-    classes, names = marks.get("class", ()), marks.get("names")
+    classes, names = attrs.get("class", ()), attrs.get("names")
     if kind == NULL:
         return None
     if "data.frame" in classes:
-        table = Table(_by_name(names, [_filled(*each) for each in content]))
-        table.row_names = _labels(marks.get("row.names"))
+        table = ProgramTable(_by_name(names, [_filled(*each) for each in content]))
+        table.row_names = _labels(attrs.get("row.names"))
         return table
     if kind == LIST:
         parts = [_converted(*each) for each in content]
         return _by_name(names, parts) if names else parts
-    array = _filled(kind, content, marks)
+    array = _filled(kind, content, attrs)
     if is_whole and names:
         return _by_name(names, list(array))
-    is_number = array.shape == (1,) and not (is_whole or "dim" in marks or "AsIs" in classes)
+    is_number = array.shape == (1,) and not (is_whole or "dim" in attrs or "AsIs" in classes)
     if is_number:
         return array[0]
-    axes = [axis for _, axis, _ in marks["dimnames"]] if "dimnames" in marks else [names]
+    axes = [axis for _, axis, _ in attrs["dimnames"]] if "dimnames" in attrs else [names]
     return Labelled(array, list(map(_labels, axes))) if any(axes) else array
 
 
@@ -167,16 +168,16 @@ def _labels(names: list[str | None] | None) -> Labels:
     return tuple("NA" if each is None else each for each in names) if names else None
 
 
-def _filled(kind: int, content: Any, marks: dict[str, Any]) -> Any:
+def _filled(kind: int, content: Any, attrs: dict[str, Any]) -> Any:
     """An array, with NaN for NA."""
     if kind == LIST:
         return [_converted(*each) for each in content]
-    if "levels" in marks:
-        kind, content = STRINGS, [None if k == NA else marks["levels"][k - 1] for k in content]
+    if "levels" in attrs:
+        kind, content = STRINGS, [None if k == NA else attrs["levels"][k - 1] for k in content]
     if kind == STRINGS:
         words = [np.nan if each is None else each for each in content]
         array = np.array(words, object if None in content else str)
-    elif "integer64" in marks.get("class", ()):  # the package bit64 keeps these inside doubles
+    elif "integer64" in attrs.get("class", ()):  # the package bit64 keeps these inside doubles
         array = np.where((whole := content.view(np.int64)) == -(2**63), np.nan, whole)
     elif kind == REAL:
         array = np.where(content != content, np.nan, content)
@@ -184,7 +185,7 @@ def _filled(kind: int, content: Any, marks: dict[str, Any]) -> Any:
         array = np.where(gaps, np.nan, content)
     else:
         array = content.astype(bool if kind == LOGICAL else int)
-    return np.ascontiguousarray(array.reshape(marks["dim"], order="F")) if "dim" in marks else array
+    return np.ascontiguousarray(array.reshape(attrs["dim"], order="F")) if "dim" in attrs else array
 
 
 def _by_name(names: Any, parts: list[Any]) -> dict[str, Any]:

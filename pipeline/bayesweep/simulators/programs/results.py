@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from bayesweep.data.labels import Labelled, Labels, is_word
-from bayesweep.simulators.programs.output import Table
+from bayesweep.simulators.programs.output import ProgramTable
 
 
 def as_statistics(returned: Any) -> Any:
     """A table's single row holds numbers. Several rows make arrays, labelled by their names."""
-    if not isinstance(returned, Table):
+    if not isinstance(returned, ProgramTable):
         return returned
     axes = [returned.row_names]
     return {
@@ -32,7 +32,7 @@ def as_raw_data(returned: Any, by_trial: bool) -> Any:
     if not isinstance(returned, dict):
         return returned
     parts = {name: as_raw_data(each, by_trial) for name, each in returned.items()}
-    if not isinstance(returned, Table):
+    if not isinstance(returned, ProgramTable):
         return parts
     import pandas as pd
 

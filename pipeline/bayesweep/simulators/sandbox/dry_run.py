@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesweep.simulators.requests import SimulateRows
 from bayesweep.simulators.row_batch import DONE, RowBatch
-from bayesweep.simulators.sandbox.probe import SECONDS_AT_EACH, Unsound, places
+from bayesweep.simulators.sandbox.probe import SECONDS_AT_EACH, Unsound, sample_ranges
 from bayesweep.simulators.sandbox.runner import Runner, packed
 from bayesweep.simulators.worker_spec import WorkerSpec
 
@@ -30,7 +30,7 @@ def dry_run(spec: WorkerSpec) -> DryRun:
     spec = replace(spec, timeout=LONGEST_CALL_SECONDS if is_capped else spec.timeout)
     with closing(Runner(packed({spec.sampler.model: spec}), None)) as runner:
         try:
-            return _summed(_sample(runner, spec), spec, is_capped)
+            return _summarise(_sample(runner, spec), spec, is_capped)
         except Unsound as error:
             return DryRun(faults=[str(error)])
 
@@ -38,7 +38,7 @@ def dry_run(spec: WorkerSpec) -> DryRun:
 def _sample(runner: Runner, spec: WorkerSpec) -> list[RowBatch]:
     batches: list[RowBatch] = []
     deadline = time.monotonic() + SECONDS_PER_MODEL
-    for start, stop in places(spec):
+    for start, stop in sample_ranges(spec):
         if any(batch.start <= start < batch.stop for batch in batches):
             continue
         names = next((batch.names for batch in batches if batch.names), ())
@@ -54,7 +54,7 @@ def _sample(runner: Runner, spec: WorkerSpec) -> list[RowBatch]:
     return batches
 
 
-def _summed(batches: list[RowBatch], spec: WorkerSpec, is_capped: bool) -> DryRun:
+def _summarise(batches: list[RowBatch], spec: WorkerSpec, is_capped: bool) -> DryRun:
     tried = DryRun(
         statistics=next((batch.names for batch in batches if batch.names), ()),
         rows=sum(len(batch.status) for batch in batches),
@@ -78,7 +78,7 @@ def _summed(batches: list[RowBatch], spec: WorkerSpec, is_capped: bool) -> DryRu
             detail = detail or f"{failure.message}\n{failure.traceback}"
             tried.faults.append(f"row {failure.rows[0][0]} failed: {cause}\n{detail}".rstrip())
     if good:
-        values = np.concatenate([p.statistics[:, p.status == DONE] for p in good], axis=1)
+        values = np.concatenate([b.statistics[:, b.status == DONE] for b in good], axis=1)
         undefined = [n for n, v in zip(tried.statistics, values, strict=True) if np.isnan(v).all()]
         if undefined:
             tried.warnings.append(f"always NaN so far: {', '.join(undefined[:10])}")

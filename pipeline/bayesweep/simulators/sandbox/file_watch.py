@@ -24,7 +24,7 @@ from bayesweep.simulators.code.opened_files import (
 )
 from bayesweep.simulators.worker_spec import WorkerSpec
 
-MOST_NEW = 100  # a program may leave a file for every row, and each piece lists them all
+MOST_NEW = 100  # a program may leave a file for every row, and each batch lists them all
 _LONGEST_SCRIPT = 2**20
 _WRITES = {"os.rename": 1, "os.remove": 0}  # the event's argument that names the file
 _EVENTS = {"open", "subprocess.Popen", "os.system", "ctypes.dlopen", *_WRITES}
@@ -49,7 +49,7 @@ class FileWatch:
 
     @staticmethod
     def install() -> None:
-        sys.addaudithook(_hear)
+        sys.addaudithook(_audit_hook)
 
     @contextmanager
     def active(self, began: float) -> Iterator[None]:
@@ -77,7 +77,7 @@ class FileWatch:
         text = os.fsdecode(given)
         if text.endswith(".pyc"):
             text = source_from_cache(text)
-        if not (path := _users(text, "" if text.startswith("/") else os.getcwd())):  # noqa: PTH109
+        if not (path := _user_path(text, "" if text.startswith("/") else os.getcwd())):  # noqa: PTH109
             return
         is_read = not flags & (os.O_WRONLY | os.O_TRUNC)
         is_unseen = path not in self._read and path not in self._known
@@ -96,7 +96,7 @@ class FileWatch:
             self._started.add(word)
             path = Path(shutil.which(word) or path)
         self.note(path, os.O_RDONLY)
-        full = _users(str(path.absolute()), "")
+        full = _user_path(str(path.absolute()), "")
         if full and full not in self._started and path.is_file():
             self._started.add(full)
             for each in _named_in(path):
@@ -109,7 +109,7 @@ class FileWatch:
         return ""
 
 
-def _hear(event: str, arguments: tuple[Any, ...]) -> None:
+def _audit_hook(event: str, arguments: tuple[Any, ...]) -> None:
     if event not in _EVENTS or (watch := FileWatch.listening) is None:
         return
     FileWatch.listening = None  # it opens files itself
@@ -155,7 +155,7 @@ def _named_in(script: Path) -> Iterator[str]:
 
 
 @lru_cache(maxsize=4096)
-def _users(text: str, folder: str) -> str:
+def _user_path(text: str, folder: str) -> str:
     """The full path, unless the file belongs to the system or to installed software."""
     path = os.path.normpath(Path(folder, text))
     return "" if is_installed(path) else path

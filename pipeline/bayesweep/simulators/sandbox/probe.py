@@ -10,7 +10,7 @@ import numpy as np
 
 from bayesweep.errors import RunError
 from bayesweep.simulators.code.opened_files import NEW
-from bayesweep.simulators.code.program import RFunction
+from bayesweep.simulators.code.portable import RFunction
 from bayesweep.simulators.requests import SimulateRows
 from bayesweep.simulators.row_batch import DONE, RowBatch
 from bayesweep.simulators.sandbox.rng_messages import rng_messages_for
@@ -35,7 +35,7 @@ class Unsound(RunError):
     """No row of this simulator can be trusted."""
 
 
-def places(spec: WorkerSpec) -> Iterator[tuple[int, int]]:
+def sample_ranges(spec: WorkerSpec) -> Iterator[tuple[int, int]]:
     """Short stretches, from the first row on, of which any first few are evenly spread."""
     rows = (int(k * GOLDEN_RATIO % 1 * spec.sampler.rows) for k in range(PLACES))
     for start in dict.fromkeys(spec.unit_around(row)[0] for row in rows):
@@ -53,7 +53,7 @@ class Probe:
         self._credit, self._matched = FIRST_SECONDS, 0
         self._seeded: set[str] = set()  # generators that a row always leaves in the same state
 
-    def checked(self, request: SimulateRows, batch: RowBatch) -> RowBatch:
+    def check(self, request: SimulateRows, batch: RowBatch) -> RowBatch:
         """Raises Unsound. With `request.probe`, it looks for every fault, whatever that costs."""
         calls = -(-len(batch.status) // self._spec.unit)
         seconds = max(batch.seconds / calls, 1e-9)
@@ -121,12 +121,12 @@ class Probe:
             return differs
 
         def has_fixed_seed(batches: list[RowBatch]) -> bool:
-            drew = any(p.made_generator or p.generators.keys() & self._seeded for p in batches)
+            drew = any(b.made_generator or b.generators.keys() & self._seeded for b in batches)
             return drew and not any(batch.used_rng for batch in tried)
 
         if depends(first):
             return ""
-        for start, stop in places(self._spec):
+        for start, stop in sample_ranges(self._spec):
             is_doubted = has_fixed_seed(tried) or (reseeds and not is_quick)
             is_due = is_doubted and len(tried) < FEWEST_PLACES
             if time.monotonic() + (0 if is_quick else first.seconds) > deadline and not is_due:

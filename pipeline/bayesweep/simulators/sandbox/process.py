@@ -1,7 +1,7 @@
 """A worker's handle on the process that runs its simulators.
 
 Running them apart means that a crash, a hang or a held GIL harms no Dask worker, and that the
-guilty row is known exactly.
+faulty row is known exactly.
 """
 
 import fcntl
@@ -22,26 +22,25 @@ from typing import Any
 import psutil
 
 from bayesweep.errors import RunError
-from bayesweep.simulators.failures import end_of, with_output
-from bayesweep.simulators.faults import FROM_OUTSIDE, ending
-from bayesweep.simulators.programs import scratch
+from bayesweep.simulators.failures import FROM_OUTSIDE, end_of, ending, with_output
+from bayesweep.simulators.programs.process_io import ERRORS_FILE, SCRATCH_VARIABLE
 from bayesweep.simulators.requests import SimulateRows, TrialRequest
 from bayesweep.simulators.row_batch import Failure
-from bayesweep.simulators.sandbox.child import BETWEEN_ROWS, BOARD_BYTES
+from bayesweep.simulators.sandbox.child import BETWEEN_ROWS, SHARED_BYTES
 from bayesweep.simulators.sandbox.process_tree import ProcessTree
 
 WATCH_SECONDS = 0.05  # how late a timeout or a surge of memory may be noticed
-LONGEST_GLANCE = 0.25  # a longer gap between two means that the watcher was suspended as well
+LONGEST_GAP = 0.25  # a longer gap between checks means that the watcher was suspended as well
 RELAY_BYTES = 2**20  # of output at a time, so that a flood of it takes little memory
 _ONE_THREAD = ("OMP", "MKL", "OPENBLAS", "NUMBA", "NUMEXPR")
 
 
 class Died(Exception):
-    """The process ended during `row`, which is guilty once this has happened `proof` times."""
+    """The process ended during `row`, which is guilty once this has happened `repeats` times."""
 
-    def __init__(self, row: int, failure: Failure, proof: int) -> None:
+    def __init__(self, row: int, failure: Failure, repeats: int) -> None:
         super().__init__(failure.message)
-        self.row, self.failure, self.proof = row, failure, proof
+        self.row, self.failure, self.repeats = row, failure, repeats
 
 
 class Sandbox:
@@ -49,7 +48,7 @@ class Sandbox:
         self, search_path: list[str], specs: bytes, memory_limit: int | None, cache: Path
     ) -> None:
         self._memory_limit = memory_limit
-        self._greeting: object = (search_path, specs)
+        self._setup: object = (search_path, specs)
         self._crash_log = tempfile.TemporaryFile()  # noqa: SIM115
         # Through a file, so that a failure can quote it and no program holds the user's pipe open.
         self._output, self._relayed = tempfile.TemporaryFile("a+b", buffering=0), 0  # noqa: SIM115
@@ -57,36 +56,36 @@ class Sandbox:
         self._scratch, self._last_errors = tempfile.mkdtemp(prefix="bayesweep-"), ""
         self._tree = ProcessTree(self._scratch)
         self._connection, theirs = Pipe()
-        with tempfile.TemporaryFile() as board_file, theirs:
-            board_file.truncate(BOARD_BYTES)
-            self._board = memoryview(mmap.mmap(board_file.fileno(), BOARD_BYTES)).cast("q")
-            self._board[0] = BETWEEN_ROWS
-            files = (theirs.fileno(), board_file.fileno(), self._crash_log.fileno())
+        with tempfile.TemporaryFile() as shared_file, theirs:
+            shared_file.truncate(SHARED_BYTES)
+            self._shared = memoryview(mmap.mmap(shared_file.fileno(), SHARED_BYTES)).cast("q")
+            self._shared[0] = BETWEEN_ROWS
+            files = (theirs.fileno(), shared_file.fileno(), self._crash_log.fileno())
             start = "from bayesweep.simulators.sandbox.child import main; main()"
             self._process = subprocess.Popen(
                 # -P: a file such as random.py in the working directory must not shadow anything.
                 [sys.executable, "-P", "-c", start, *map(str, files)],
                 pass_fds=files,
-                env=_environment(cache) | {scratch.VARIABLE: self._scratch},
+                env=_environment(cache) | {SCRATCH_VARIABLE: self._scratch},
                 stdin=subprocess.DEVNULL,
                 stdout=self._output,
                 stderr=self._output,
                 process_group=self._tree.group,
             )
-        self._head = psutil.Process(self._process.pid)
+        self._root = psutil.Process(self._process.pid)
 
     def simulate(self, request: SimulateRows | TrialRequest, timeout: float | None) -> Any:
-        is_fresh = self._greeting is not None
+        is_fresh = self._setup is not None
         try:
             if is_fresh:
-                self._connection.send(self._greeting)
-                self._greeting = None
+                self._connection.send(self._setup)
+                self._setup = None
             self._connection.send(request)
             self._watch(timeout, is_fresh, request.start)
             reply = pickle.loads(self._connection.recv_bytes())
         except (EOFError, OSError):
             raise self._crashed(is_fresh, request.start) from None
-        self._tree.watch(self._head, is_resting=True)
+        self._tree.watch(self._root, is_resting=True)
         self._relay()
         self._relayed = self._output.truncate(0)
         if isinstance(reply, str):
@@ -97,7 +96,7 @@ class Sandbox:
         self._tree.kill()
         self._process.kill()  # it may have left its group
         self._process.wait()
-        with suppress(OSError), Path(self._scratch, scratch.ERRORS).open("rb") as errors:
+        with suppress(OSError), Path(self._scratch, ERRORS_FILE).open("rb") as errors:
             self._last_errors = end_of(errors.fileno())
         shutil.rmtree(self._scratch, ignore_errors=True)
 
@@ -117,24 +116,24 @@ class Sandbox:
             if self._process.poll() is not None:  # a process that it forked holds the pipe open
                 raise EOFError
             self._relay()
-            self._tree.watch(self._head)
+            self._tree.watch(self._root)
             before, now = now, time.monotonic()
-            if self._board[0] != row or self._board[1] or row == BETWEEN_ROWS:
-                row, spent = self._board[0], 0.0
+            if self._shared[0] != row or self._shared[1] or row == BETWEEN_ROWS:
+                row, spent = self._shared[0], 0.0
             elif timeout and not self._is_stopped():
-                spent += min(now - before, LONGEST_GLANCE)
+                spent += min(now - before, LONGEST_GAP)
             if timeout and spent > timeout:
                 self.kill()
                 message = f"ran past its timeout of {timeout:g} s"
                 raise Died(row, self._failure("timeout", message), 1)
-            if self._memory_limit and self._tree.exceeds(self._head, self._memory_limit):
+            if self._memory_limit and self._tree.exceeds(self._root, self._memory_limit):
                 self.kill()
                 message = f"used more memory than a worker's {self._memory_limit / 1e6:,.0f} MB"
                 raise self._died(self._failure("out of memory", message), is_fresh, first_row)
 
     def _is_stopped(self) -> bool:
         with suppress(psutil.Error):
-            return self._head.status() == psutil.STATUS_STOPPED
+            return self._root.status() == psutil.STATUS_STOPPED
         return False
 
     def _failure(self, cause: str, message: str, stack: str = "") -> Failure:
@@ -150,7 +149,7 @@ class Sandbox:
         if -code in FROM_OUTSIDE:
             name = signal.Signals(-code).name
             message = f"its process got {name} on every attempt. Running out of memory does that."
-            return Died(self._board[0], self._failure(f"killed ({name})", message), 3)
+            return Died(self._shared[0], self._failure(f"killed ({name})", message), 3)
         cause = ending(code)
         self._crash_log.seek(0)
         stack = self._crash_log.read().decode(errors="replace")
@@ -161,7 +160,7 @@ class Sandbox:
 
     def _died(self, failure: Failure, is_fresh: bool, first_row: int) -> Died:
         """An earlier row may have leaked or corrupted memory, unless there was none."""
-        row = self._board[0]
+        row = self._shared[0]
         return Died(row, failure, 1 if is_fresh and row == first_row else 2)
 
 

@@ -8,50 +8,50 @@ from contextlib import suppress
 
 import psutil
 
-# It leads the family's process group, and ends it when its input closes: when the worker does,
+# It leads the tree's process group, and ends it when its input closes: when the worker does,
 # however that dies. Each line that it reads lists the members that have left the group.
-# It also removes the family's temporary files, once those that make them have been told to end.
-_GUARDIAN = (
+# It also removes the tree's temporary files, once those that make them have been told to end.
+_WATCHDOG = (
     "trap '' HUP INT TERM; while read -r line; do left=$line; done; "
     'kill -9 $left; kill 0; rm -rf -- "$0"; kill -9 0'
 )
-CENSUS_SECONDS = 0.25  # a program that leaves the group is unguarded until the next census
-CENSUS_SHARE = 0.01  # of the time, at most: a census reads all the host's processes
+SCAN_SECONDS = 0.25  # a program that leaves the group is unguarded until the next scan
+SCAN_SHARE = 0.01  # of the time, at most: a scan reads all the host's processes
 
 
 class ProcessTree:
     def __init__(self, scratch: str) -> None:
-        self._guardian = subprocess.Popen(
-            ["/bin/sh", "-c", _GUARDIAN, scratch],
+        self._watchdog = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHDOG, scratch],
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             process_group=0,
         )
-        self.group = self._guardian.pid
+        self.group = self._watchdog.pid
         self._programs: set[psutil.Process] = set()
         self._left: list[int] = []
-        self._next_census = time.monotonic() + CENSUS_SECONDS
+        self._next_scan = time.monotonic() + SCAN_SECONDS
 
-    def watch(self, head: psutil.Process, is_resting: bool = False) -> None:
+    def watch(self, root: psutil.Process, is_resting: bool = False) -> None:
         """Before a rest, forget programs that have ended, lest their numbers be used again."""
-        if (began := time.monotonic()) > self._next_census:
+        if (began := time.monotonic()) > self._next_scan:
             with suppress(psutil.Error):
-                self._programs.update(head.children(recursive=True))
+                self._programs.update(root.children(recursive=True))
             now = time.monotonic()
-            self._next_census = now + max(CENSUS_SECONDS, (now - began) / CENSUS_SHARE)
+            self._next_scan = now + max(SCAN_SECONDS, (now - began) / SCAN_SHARE)
         elif not (is_resting or self._left):
             return
         self._programs = {each for each in self._programs if each.is_running()}
-        with suppress(OSError, ValueError):  # a program has just ended, or the family has
+        with suppress(OSError, ValueError):  # a program has just ended, or the tree has
             left = sorted(p.pid for p in self._programs if os.getpgid(p.pid) != self.group)
-            if left != self._left and self._guardian.stdin:
-                self._guardian.stdin.write(f"{' '.join(map(str, left))}\n".encode())
+            if left != self._left and self._watchdog.stdin:
+                self._watchdog.stdin.write(f"{' '.join(map(str, left))}\n".encode())
                 self._left = left
 
-    def exceeds(self, head: psutil.Process, limit: int) -> bool:
-        members = [head, *self._programs]
+    def exceeds(self, root: psutil.Process, limit: int) -> bool:
+        members = [root, *self._programs]
         if sum(_memory(each, False) for each in members) <= limit:
             return False
         return not self._programs or sum(_memory(each, True) for each in members) > limit
@@ -60,12 +60,12 @@ class ProcessTree:
         for program in list(self._programs):
             with suppress(psutil.Error):
                 program.kill()
-        if self._guardian.returncode is None:
+        if self._watchdog.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.group, signal.SIGKILL)
-        self._guardian.wait()
-        if self._guardian.stdin:
-            self._guardian.stdin.close()
+        self._watchdog.wait()
+        if self._watchdog.stdin:
+            self._watchdog.stdin.close()
 
 
 def _memory(process: psutil.Process, shared_once: bool) -> int:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from bayesweep.simulators.code.program import Program, RFunction
+from bayesweep.simulators.code.portable import Program, RFunction
 
 
 class RngMessages(NamedTuple):

@@ -71,7 +71,7 @@ class Runner:
         """The request's first rows: all of them, unless its time runs out or this is closed."""
         for batch in self._unchecked(request):
             if batch.done:
-                batch = self._probes[request.model].checked(request, batch)
+                batch = self._probes[request.model].check(request, batch)
                 request = replace(request, probe=False)
             if not self._is_closed:  # or its probe may have been cut short
                 yield batch
@@ -95,7 +95,7 @@ class Runner:
                 deaths[death.row] += 1
                 if death.row == BETWEEN_ROWS and deaths[death.row] >= START_ATTEMPTS:
                     raise _never_starts(request.model, death) from None
-                if death.row != BETWEEN_ROWS and deaths[death.row] >= death.proof:
+                if death.row != BETWEEN_ROWS and deaths[death.row] >= death.repeats:
                     return None if self._is_closed else Reply(request.model, failure=death.failure)
         return None
 
@@ -120,7 +120,7 @@ class Runner:
                 deaths[death.row] += 1
                 if death.row != BETWEEN_ROWS:
                     stop = spec.unit_around(death.row)[1]
-                    if deaths[death.row] >= death.proof:
+                    if deaths[death.row] >= death.repeats:
                         doomed[death.row] = death.failure
                 elif deaths[death.row] >= START_ATTEMPTS:
                     raise _never_starts(request.model, death) from None

@@ -24,10 +24,10 @@ _new_lanes = scratch(float64)
 
 
 @kernel
-def count_matches(actions: Array, questions: Array, counts: Array) -> None:
-    """For each (trial, action, counter) in `questions`, count the lanes that took that action."""
-    for index in range(len(questions)):
-        trial, action, counter = questions[index, 0], questions[index, 1], questions[index, 2]
+def count_matches(actions: Array, matches: Array, counts: Array) -> None:
+    """For each (trial, action, counter) in `matches`, count the lanes that took that action."""
+    for index in range(len(matches)):
+        trial, action, counter = matches[index, 0], matches[index, 1], matches[index, 2]
         for lane in range(LANES):
             counts[counter, lane] += actions[trial, lane] == np.uint8(action)
 
