@@ -10,7 +10,7 @@ import pandas as pd
 from measuring import SIMULATORS, measure
 
 from bayesweep.data.patterns import Sources
-from bayesweep.plan.participants import Earlier, Participants
+from bayesweep.plan.participants import EarlierRun, Participants
 from bayesweep.study.schema import DataSpec
 
 STUDY = f"""
@@ -44,7 +44,7 @@ def loading(folder: Path) -> None:
     write_table(path := folder / "trials.csv", 1000, 1000)
     spec = DataSpec(file=[str(path)], by="person", responses=["correct"], outcomes=["rt"])
     began = time.process_time()
-    designs = Participants(spec, Sources({path: {}}), (), Earlier()).keys_for("")
+    designs = Participants(spec, Sources({path: {}}), (), EarlierRun()).keys_for("")
     print(f"{len(designs):,} designs of 1,000 trials load in {time.process_time() - began:.1f} s")
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from bayesweep.errors import InputError, RunError
 from bayesweep.execution.cluster.commands import NoAnswer, QueuedJob, QueueFull, Rejected
-from bayesweep.execution.cluster.job_records import DRIVER_VARIABLE, Group, groups
+from bayesweep.execution.cluster.job_records import DRIVER_VARIABLE, JobGroup, groups
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.lock import live_owner
 from bayesweep.workflow.status import run_status
@@ -55,7 +55,7 @@ class DriverJob:
         was_killed = status == -signal.SIGKILL  # as when memory runs out
         return self._hand_on(group) if ran_out or was_killed else _end(group, status)
 
-    def _group(self) -> Group | None:
+    def _group(self) -> JobGroup | None:
         """None once the chain is cancelled, or the folder is another's."""
         found = [each for each in groups(self._folder.path, "driver") if each.name == self._name]
         if found and not found[0].is_cancelled:
@@ -89,7 +89,7 @@ class DriverJob:
         )
         return bool(status["failed"]) and not status["pending"] and is_written
 
-    def _own_job(self, group: Group) -> QueuedJob | None:
+    def _own_job(self, group: JobGroup) -> QueuedJob | None:
         """With the scheduler's own walltime, which a site's default or a directive may have set."""
         for attempt in range(ATTEMPTS):
             with suppress(NoAnswer):
@@ -115,7 +115,7 @@ class DriverJob:
         run.kill()
         return run.wait(), True
 
-    def _hand_on(self, group: Group) -> int:
+    def _hand_on(self, group: JobGroup) -> int:
         if group.fruitless >= FRUITLESS_JOBS:
             _say(
                 f"{group.fruitless} driver jobs in a row finished no row, so this is the last. "
@@ -124,7 +124,7 @@ class DriverJob:
             return _end(group, 1)
         return self._submit_next(group)
 
-    def _give_way(self, group: Group, own: QueuedJob | None) -> int:
+    def _give_way(self, group: JobGroup, own: QueuedJob | None) -> int:
         with suppress(NoAnswer):
             if own and group.commands.is_preempted(own.id):
                 _say("This job was pre-empted.")
@@ -135,7 +135,7 @@ class DriverJob:
         _say("This job was stopped from outside. Unless it is requeued, submit the run again.")
         return 1
 
-    def _submit_next(self, group: Group) -> int:
+    def _submit_next(self, group: JobGroup) -> int:
         """At a full queue, this tries until the scheduler ends the job."""
         self._was_signalled, setbacks, has_waited = False, 0, False
         while not self._was_signalled and not group.is_cancelled:
@@ -158,7 +158,7 @@ class DriverJob:
         return 1
 
 
-def _end(group: Group, status: int) -> int:
+def _end(group: JobGroup, status: int) -> int:
     group.has_ended = True
     group.save()
     return status

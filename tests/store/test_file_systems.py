@@ -9,7 +9,7 @@ import pytest
 
 import bayesweep
 from bayesweep import RunError, shared_files
-from bayesweep.execution.cluster.job_records import Group, groups
+from bayesweep.execution.cluster.job_records import JobGroup, groups
 from bayesweep.store.files import write_if_changed
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.lock import Lock
@@ -35,7 +35,7 @@ def test_a_run_is_read_while_another_host_replaces_its_files(project, client, mo
     project.write("study.yaml", "{seed: 1, draws: 5, models: {a: {simulator: 'm.py:one'}}}")
     bayesweep.run("study.yaml", "run", client=client, report=False)
     folder = RunFolder.existing("run")
-    Group(folder.path, "slurm", "driver", "ours", has_ended=True).save()
+    JobGroup(folder.path, "slurm", "driver", "ours", has_ended=True).save()
     with Lock(folder.lock), monkeypatch.context() as patches:
         go_stale(patches, times=1)
         status = run_status(folder)

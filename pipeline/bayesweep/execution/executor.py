@@ -15,7 +15,7 @@ from bayesweep.store.manifest import remove_results
 from bayesweep.waiting import at_step
 
 if TYPE_CHECKING:  # a run with nothing to simulate does not wait for Dask's imports
-    from bayesweep.execution.cluster.choice import Source
+    from bayesweep.execution.cluster.choice import WorkerSource
     from bayesweep.execution.cluster.workers import Workers
     from bayesweep.execution.dispatch import OnNamed
     from bayesweep.execution.pool import Pool
@@ -29,7 +29,7 @@ class Executor(ExitStack):
         self,
         plan: Plan,
         workspace: "Workspace",
-        source: "Source",
+        source: "WorkerSource",
         progress: Progress,
         interrupts: Interrupts,
     ) -> None:

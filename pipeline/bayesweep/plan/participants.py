@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Earlier:
+class EarlierRun:
     """What a run has already simulated on."""
 
     folder: Path = Path()
@@ -31,7 +31,7 @@ class Participants(list["Participant"]):
     """The people in a study's tables, in order, with what holds for all of them."""
 
     def __init__(
-        self, spec: DataSpec, sources: Sources, named: Collection[str], earlier: Earlier
+        self, spec: DataSpec, sources: Sources, named: Collection[str], earlier: EarlierRun
     ) -> None:
         """`named` are the columns that models name."""
         from bayesweep.data.trial_tables import TrialTables  # only now is pandas needed

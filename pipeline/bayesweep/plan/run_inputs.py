@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bayesweep.errors import InputError
 from bayesweep.plan.inputs import normal
-from bayesweep.plan.participants import Earlier
+from bayesweep.plan.participants import EarlierRun
 from bayesweep.plan.study import Plan
 from bayesweep.plan.table_copies import tables_in
 from bayesweep.store.files import write_if_changed
@@ -62,10 +62,10 @@ def stage_inputs(folder: RunFolder, plan: Plan) -> Path:
     return staged.path
 
 
-def earlier_designs(folder: RunFolder, without: Collection[str] = ()) -> Earlier:
+def earlier_designs(folder: RunFolder, without: Collection[str] = ()) -> EarlierRun:
     """Return the designs on which models have finished rows. Any other model starts afresh."""
     if not (folder.data_notes.is_file() and folder.record and folder.store.is_dir()):
-        return Earlier()
+        return EarlierRun()
     models = Simulations.open(folder.store).models
     keys = {
         name: points.axes[TRIALS].values
@@ -75,7 +75,7 @@ def earlier_designs(folder: RunFolder, without: Collection[str] = ()) -> Earlier
     }
     notes = data_notes(folder)
     columns = notes.get("design_columns") if keys else None
-    return Earlier(folder.path, columns, keys, notes.get("imported", {}))
+    return EarlierRun(folder.path, columns, keys, notes.get("imported", {}))
 
 
 def _originals(folder: RunFolder, plan: Plan, names: Collection[str]) -> list[str]:

@@ -14,7 +14,7 @@ from bayesweep.plan.imported import plan_imports
 from bayesweep.plan.inputs import InputFile, Inputs
 from bayesweep.plan.joint_rounds import check_constraint, rows_in_rounds
 from bayesweep.plan.model import ModelPlan, points_of, read_point_table
-from bayesweep.plan.participants import Earlier, Participants
+from bayesweep.plan.participants import EarlierRun, Participants
 from bayesweep.plan.table_copies import TableCopies
 from bayesweep.plan.trialwise import (
     TrialwisePlan,
@@ -37,7 +37,7 @@ PLAYED_BLOCK = 4096  # datasets, of which each participant's design gets a part
 
 
 class Plan:
-    def __init__(self, study: Definition, earlier: Earlier | None = None) -> None:
+    def __init__(self, study: Definition, earlier: EarlierRun | None = None) -> None:
         self.study = study
         self.spec: StudySpec = study.spec
         self.inputs = Inputs(study)
@@ -51,7 +51,7 @@ class Plan:
             ]
             classes = [each for each in models if each.simulator.is_trialwise]
             named = [name for each in classes for name in columns_named(each)]
-            self.participants = self._participants(named, earlier or Earlier())
+            self.participants = self._participants(named, earlier or EarlierRun())
             self.trialwise = {each.name: self._trialwise(each) for each in classes}
             # Those with rows from the prior. A trialwise model has them only if it can play alone.
             self.models = {
@@ -77,7 +77,7 @@ class Plan:
             if self.participants:  # after the other files, whose whole copies keep their places
                 self._keep_tables(self.participants)
             # Last, since it may read a large table.
-            self.imported = plan_imports(self.spec, tables_of, (earlier or Earlier()).surveys)
+            self.imported = plan_imports(self.spec, tables_of, (earlier or EarlierRun()).surveys)
 
     @property
     def draws(self) -> dict[str, int]:
@@ -124,7 +124,7 @@ class Plan:
         found = {name: specs.get(name) or specs.get(as_typed) for name, as_typed in spellings}
         return {name: each.resolution for name, each in found.items() if each and each.resolution}
 
-    def _participants(self, named: list[str], earlier: Earlier) -> Participants | None:
+    def _participants(self, named: list[str], earlier: EarlierRun) -> Participants | None:
         if isinstance(spec := self.spec.data, list):
             return None
         self.table_copies = TableCopies(self.inputs, spec)

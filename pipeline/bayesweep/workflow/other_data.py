@@ -15,7 +15,7 @@ from bayesweep.data.summarising import Summary
 from bayesweep.errors import InputError
 from bayesweep.plan.code.functions import Functions
 from bayesweep.plan.inputs import Inputs
-from bayesweep.plan.participants import Earlier, Participants
+from bayesweep.plan.participants import EarlierRun, Participants
 from bayesweep.plan.run_inputs import earlier_designs
 from bayesweep.store.adaptive import TrialwiseModel
 from bayesweep.store.folder import RunFolder
@@ -70,7 +70,7 @@ def other_datasets(
 
 
 def _participants(
-    spec: DataSpec, sources: Sources, named: list[str], earlier: Earlier
+    spec: DataSpec, sources: Sources, named: list[str], earlier: EarlierRun
 ) -> Participants:
     """Newcomers are not in the run's table of people, so their own tables must say all."""
     try:

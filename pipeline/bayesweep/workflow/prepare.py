@@ -18,7 +18,7 @@ from bayesweep.study.problems import Problem, finite, whole
 from bayesweep.waiting import waiting
 
 if TYPE_CHECKING:
-    from bayesweep.execution.cluster.choice import Source
+    from bayesweep.execution.cluster.choice import WorkerSource
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class PreparedRun:
     plan: Plan
     options: Options
     folder: RunFolder
-    source: "Source"
+    source: "WorkerSource"
     until: Until | None
     draws: dict[str, int]  # of each simulator, to begin with
 
@@ -79,9 +79,11 @@ def prepare(study: Definition, out: str | PathLike[str] | None, options: Options
     draws = until.first_draws(plan, folder) if until else plan.draws
     if folder.record is None:
         check_space(folder, plan, draws, None, {})
-    from bayesweep.execution.cluster.choice import Source  # a refusal should not wait for Dask
+    from bayesweep.execution.cluster.choice import (
+        WorkerSource,
+    )  # a refusal should not wait for Dask
 
-    source = Source(folder.path, options.client, options.workers, options.cluster)
+    source = WorkerSource(folder.path, options.client, options.workers, options.cluster)
     return PreparedRun(plan, options, folder, source, until, draws)
 
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from bayesweep import RunError, driver_job
-from bayesweep.execution.cluster.job_records import Group, groups, job_status
+from bayesweep.execution.cluster.job_records import JobGroup, groups, job_status
 from bayesweep.store.folder import RunFolder
 
 FULL = "sbatch: error: AssocMaxSubmitJobLimit"
@@ -31,7 +31,7 @@ class Run:
 def chain(tmp_path, queue, clock, monkeypatch):
     """`chain()` runs the last job. Its run ends with `status`, or else goes on until stopped."""
     queue.walltime = "10:00"
-    Group(tmp_path, "slurm", "driver", "ours").submit("#!/bin/sh")
+    JobGroup(tmp_path, "slurm", "driver", "ours").submit("#!/bin/sh")
     rows, handlers = {"done": 0, "failed": 0, "pending": 9}, {}
     signals = SimpleNamespace(**vars(signal) | {"signal": handlers.__setitem__})
     monkeypatch.setattr(driver_job, "signal", signals)
@@ -76,7 +76,7 @@ def test_an_error_ends_the_chain_and_status_says_so(chain, queue, tmp_path):
 def test_a_run_out_of_time_or_memory_is_handed_on_without_its_workers(
     chain, queue, clock, tmp_path, status, seconds
 ):
-    Group(tmp_path, "slurm", "worker", "workers").submit("#!/bin/sh")
+    JobGroup(tmp_path, "slurm", "worker", "workers").submit("#!/bin/sh")
     assert chain(status) == 0
     assert queue.states() == ["COMPLETED", "CANCELLED", "PENDING"]
     assert clock.now == pytest.approx(seconds, abs=1)

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from bayesweep import RunError
-from bayesweep.execution.cluster.job_records import Group
+from bayesweep.execution.cluster.job_records import JobGroup
 from bayesweep.execution.cluster.worker_jobs import WorkerJobs
 from bayesweep.execution.cluster.workers import Demand
 
@@ -16,9 +16,9 @@ HOUR = 3600
 @pytest.fixture
 def watch(tmp_path, queue, clock):
     """`watch(seconds)` lets a driver work for so long. `busy` names the jobs that have workers."""
-    group = Group(tmp_path, "slurm", "worker", "ours")
+    group = JobGroup(tmp_path, "slurm", "worker", "ours")
     group.save()
-    scripts = SimpleNamespace(cores=1, worker=lambda *_: "#!/bin/sh", worker_log=Group.log)
+    scripts = SimpleNamespace(cores=1, worker=lambda *_: "#!/bin/sh", worker_log=JobGroup.log)
 
     def run(seconds, tasks=1, busy=(), idle=(), rows=0):
         workers = dict.fromkeys(busy, True) | dict.fromkeys(idle, False)

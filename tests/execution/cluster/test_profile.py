@@ -4,7 +4,7 @@ import pytest
 
 import bayesweep
 from bayesweep import InputError
-from bayesweep.execution.cluster.choice import Source
+from bayesweep.execution.cluster.choice import WorkerSource
 from bayesweep.execution.cluster.profile import Profile
 from bayesweep.study.bundled import bundled
 
@@ -18,7 +18,7 @@ def test_bundled_profiles_work_also_with_their_examples_switched_on(name, tmp_pa
         text = text.replace(f"\n{example}", f"\n{example.replace('# ', '')}")
     (tmp_path / "edited.yaml").write_text(text)
     for profile in (name, tmp_path / "edited.yaml"):
-        source = Source(tmp_path, None, None, profile)
+        source = WorkerSource(tmp_path, None, None, profile)
         assert source.profile.scheduler == name.removesuffix("-15")
         assert (source.profile.jobs == 15) == name.endswith("-15")
 
@@ -53,7 +53,7 @@ def test_bundled_profiles_work_also_with_their_examples_switched_on(name, tmp_pa
 def test_a_wrong_profile_is_refused_with_its_file_line_and_key(tmp_path, text, message):
     (tmp_path / "mine.yaml").write_text(text)
     with pytest.raises(InputError, match=r"mine\.yaml") as refusal:
-        Source(tmp_path, None, None, tmp_path / "mine.yaml")
+        WorkerSource(tmp_path, None, None, tmp_path / "mine.yaml")
     assert message in str(refusal.value)
 
 
@@ -79,6 +79,8 @@ def test_without_the_scheduler_nothing_is_written(site, monkeypatch, profile, co
 
 def test_a_local_profile_sets_the_workers_and_their_memory(tmp_path):
     (tmp_path / "mine.yaml").write_text("scheduler: local\njobs: 1\noptions: {memory_limit: 3GB}")
-    with Source(tmp_path, None, None, tmp_path / "mine.yaml").workers(10, False, print) as workers:
+    with WorkerSource(tmp_path, None, None, tmp_path / "mine.yaml").workers(
+        10, False, print
+    ) as workers:
         (worker,) = workers.client.scheduler_info()["workers"].values()
     assert worker["memory_limit"] == 3e9

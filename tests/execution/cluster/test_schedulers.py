@@ -9,7 +9,7 @@ import pytest
 import bayesweep
 from bayesweep.execution.cluster import job_records, pbs, slurm
 from bayesweep.execution.cluster.commands import NoAnswer, QueuedJob, QueueFull, Rejected
-from bayesweep.execution.cluster.job_records import Group
+from bayesweep.execution.cluster.job_records import JobGroup
 
 # Laid out as qstat(1B) of OpenPBS describes: long values go on after a tab.
 QSTAT = """Job Id: 41.server.example
@@ -78,7 +78,7 @@ def test_a_refused_cancellation_gives_the_schedulers_words(commands, site, clock
     commands("qstat", f"cat <<'END'\n{QSTAT}END")
     for name in ("scancel", "qdel"):
         commands(name, "echo 'Access denied' >&2; exit 1")
-    group = Group(site.path, scheduler, "worker", "ours", ["41"])
+    group = JobGroup(site.path, scheduler, "worker", "ours", ["41"])
     group.save()
     with pytest.raises(bayesweep.RunError, match=r"still in the queue.*\nAccess denied"):
         group.end()
@@ -153,7 +153,7 @@ def test_jobs_sent_to_another_cluster_are_followed_there(commands, site, monkeyp
     commands("squeue", f"if {there}; then echo 'CLUSTER: far'; echo '7|ours|RUNNING|1|a|None'; fi")
     commands("scancel", f'[ "$*" = "--clusters=far 7" ] && touch "{site.path}/bin/squeue.gone"')
     monkeypatch.setenv("SBATCH_CLUSTERS", "far")
-    group = Group(site.path, "slurm", "worker", "ours")
+    group = JobGroup(site.path, "slurm", "worker", "ours")
     assert [job.id for job in group.jobs()] == ["7;far"]  # as if it had not been confirmed
     group.submit("#!/bin/sh")
     monkeypatch.delenv("SBATCH_CLUSTERS")  # as in a later login
@@ -161,13 +161,13 @@ def test_jobs_sent_to_another_cluster_are_followed_there(commands, site, monkeyp
 
 
 def test_the_queue_is_read_for_the_user_who_submitted(queue, tmp_path):
-    Group(tmp_path, "slurm", "driver", "ours", user=4321).save()
+    JobGroup(tmp_path, "slurm", "driver", "ours", user=4321).save()
     job_records.job_status(tmp_path)
     assert "--user=4321" in queue.calls[-1]
 
 
 def test_an_ending_job_is_cancelled_in_case_it_is_requeued_but_not_waited_for(queue, tmp_path):
-    group = Group(tmp_path, "slurm", "worker", "ours")
+    group = JobGroup(tmp_path, "slurm", "worker", "ours")
     queue.set(group.submit("#!/bin/sh"), "COMPLETING")
     queue.scancel = lambda *_: ""
     assert group.end() == ["1"]
@@ -175,7 +175,7 @@ def test_an_ending_job_is_cancelled_in_case_it_is_requeued_but_not_waited_for(qu
 
 
 def test_ended_jobs_are_listed_in_the_queues_order(queue, tmp_path):
-    group = Group(tmp_path, "slurm", "worker", "ours")
+    group = JobGroup(tmp_path, "slurm", "worker", "ours")
     numbers = [queue.add("ours") for _ in range(10)]
     assert group.end() == numbers
 
@@ -183,7 +183,7 @@ def test_ended_jobs_are_listed_in_the_queues_order(queue, tmp_path):
 def test_status_outlasts_a_hung_controller_and_imports_no_dask(site, client, monkeypatch):
     monkeypatch.setenv("MARKS", str(site.path))
     bayesweep.run(site.path / "study.yaml", site.path / "run", client=client, report=False)
-    group = Group.new(site.path / "run", "slurm", "driver", "")
+    group = JobGroup.new(site.path / "run", "slurm", "driver", "")
     group.save()
     site.shim("squeue", "exec sleep 600")
     command = [sys.executable, "-X", "importtime", "-m", "bayesweep", "status", site.path / "run"]

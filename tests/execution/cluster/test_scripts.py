@@ -157,9 +157,9 @@ def test_dask_jobqueue_leaves_no_signal_handler(thread):
     program = f"""if True:
         import signal
         from concurrent.futures import ThreadPoolExecutor
-        from bayesweep.execution.cluster.choice import Source
+        from bayesweep.execution.cluster.choice import WorkerSource
         signal.signal(signal.SIGINT, print)
-        make = lambda: Source(None, None, None, "slurm")
+        make = lambda: WorkerSource(None, None, None, "slurm")
         {thread}
         assert signal.getsignal(signal.SIGINT) is print
     """

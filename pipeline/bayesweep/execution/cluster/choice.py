@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from bayesweep.execution.cluster.workers import Workers
 
 
-class Source:
+class WorkerSource:
     """A run's choice of workers. A wrong profile is refused here, before anything is written."""
 
     def __init__(

@@ -28,7 +28,7 @@ Role = Literal["driver", "worker"]
 
 
 @dataclass
-class Group:
+class JobGroup:
     """Jobs that share a name which no others have: a chain of drivers, or one driver's workers."""
 
     folder: Path  # the run's
@@ -123,13 +123,13 @@ class Group:
             self.file(ending).unlink(missing_ok=True)
 
 
-def groups(folder: Path, role: Role | None = None) -> list[Group]:
+def groups(folder: Path, role: Role | None = None) -> list[JobGroup]:
     found = []
     for path in sorted((folder / _RECORDS_FOLDER).glob("*.json")):
         with suppress(OSError, ValueError, TypeError, KeyError):  # gone, or not of our making
             record = json.loads(read_shared(path))
             if record["folder"] == path.parent.stat().st_ino and role in (None, record["role"]):
-                found.append(Group(**record | {"folder": folder}))
+                found.append(JobGroup(**record | {"folder": folder}))
     return found
 
 

@@ -17,7 +17,7 @@ from dask.utils import parse_bytes
 from distributed import Security
 
 from bayesweep.errors import InputError
-from bayesweep.execution.cluster.job_records import DRIVER_VARIABLE, SCHEDULERS, Group, Role
+from bayesweep.execution.cluster.job_records import DRIVER_VARIABLE, SCHEDULERS, JobGroup, Role
 from bayesweep.execution.cluster.profile import Profile
 from bayesweep.study.problems import Problem, under
 
@@ -60,22 +60,22 @@ class Scripts:
         value = self.setting(key)
         return Path(os.path.expandvars(value)).expanduser().absolute() if value else None
 
-    def new_group(self, folder: Path, role: Role) -> Group:
+    def new_group(self, folder: Path, role: Role) -> JobGroup:
         name = self.profile.options.get("job_name") or self.setting("name")
         name = self.profile.driver.get("job_name", name) if role == "driver" else name
         prefix = "bayesweep" if name in (None, "dask-worker") else str(name)
-        group = Group.new(folder, self.profile.scheduler, role, prefix)
+        group = JobGroup.new(folder, self.profile.scheduler, role, prefix)
         if role == "worker" and self.is_encrypted:
             default = group.file("pem")
             shared = self.folder_setting("shared_temp_directory") or default.parent
             group.key_file = str(shared / default.name)
         return group
 
-    def worker_log(self, group: Group, number: int) -> Path:
+    def worker_log(self, group: JobGroup, number: int) -> Path:
         default = group.log(number)
         return (self.folder_setting("log_directory") or default.parent) / default.name
 
-    def worker(self, group: Group, number: int = 1, address: str = UNKNOWN_ADDRESS) -> str:
+    def worker(self, group: JobGroup, number: int = 1, address: str = UNKNOWN_ADDRESS) -> str:
         """A job of N cores runs N single-threaded workers, named from `worker-NUMBER`."""
         options = self.profile.options | {"processes": self.cores}
         options["worker_extra_args"] = [
@@ -95,7 +95,7 @@ class Scripts:
         job.job_header += "\n".join(["", *_opening(self.worker_log(group, number)), *settings])
         return job.job_script()
 
-    def driver(self, group: Group, arguments: Sequence[str]) -> str:
+    def driver(self, group: JobGroup, arguments: Sequence[str]) -> str:
         """`arguments` are those of `bayesweep run`."""
         options = {key: value for key, value in self.profile.options.items() if key not in _SIZES}
         options |= {"cores": 1, "memory": DRIVER_MEMORY, "processes": 1} | self.profile.driver
@@ -110,7 +110,7 @@ class Scripts:
         lines += ["# `bayesweep run`, which submits this script again when its walltime nears"]
         return "\n".join([*lines, f"exec {python} -m bayesweep.driver_job {words}", ""])
 
-    def _job(self, group: Group, options: dict[str, Any], **fixed: Any) -> Any:
+    def _job(self, group: JobGroup, options: dict[str, Any], **fixed: Any) -> Any:
         options = {key: value for key, value in options.items() if key not in _NOT_FOR_JOBS}
         options = {"python": self._python()} | options | {"job_name": group.name} | fixed
         sizes = {key: dask.config.get(f"{self._config}.{key}", None) for key in _SIZES} | options

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from bayesweep.errors import RunError
 from bayesweep.execution.cluster.commands import NoAnswer, QueuedJob, QueueFull, Rejected
 from bayesweep.execution.cluster.diagnosis import never_connected
-from bayesweep.execution.cluster.job_records import Group, log_tail
+from bayesweep.execution.cluster.job_records import JobGroup, log_tail
 from bayesweep.execution.cluster.scripts import Scripts
 from bayesweep.execution.cluster.workers import Demand
 from bayesweep.wording import counted, duration
@@ -46,7 +46,7 @@ class _Job:
 
 class WorkerJobs:
     def __init__(
-        self, group: Group, scripts: Scripts, address: str, most: int, say: Callable[[str], None]
+        self, group: JobGroup, scripts: Scripts, address: str, most: int, say: Callable[[str], None]
     ) -> None:
         self._group, self._scripts, self._address = group, scripts, address
         self._most, self._say = most, say
