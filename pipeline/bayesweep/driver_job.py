@@ -27,13 +27,15 @@ ATTEMPTS = 5  # at a scheduler that does not answer, or says no: half a minute i
 
 
 class DriverJob:
+    """One batch job of a submitted run, which supervises the driver and submits its successor."""
+
     def __init__(self, folder: RunFolder, name: str, started: float) -> None:
         self._folder, self._name, self._started = folder, name, started
         self._was_signalled = False
         self._known: set[str] = set()  # the ids of this job and of those before it
 
     def run(self, arguments: list[str]) -> int:
-        """Returns the job's exit status."""
+        """Run the driver until it ends or time runs out, and return the job's exit status."""
         self._wait_for_lock()
         if (group := self._group()) is None:
             return 1
@@ -56,7 +58,7 @@ class DriverJob:
         return self._hand_on(group) if ran_out or was_killed else _end(group, status)
 
     def _group(self) -> JobGroup | None:
-        """None once the chain is cancelled, or the folder is another's."""
+        """Return this submission's jobs, or None if it is cancelled or the folder another's."""
         found = [each for each in groups(self._folder.path, "driver") if each.name == self._name]
         if found and not found[0].is_cancelled:
             return found[0]
@@ -64,11 +66,11 @@ class DriverJob:
         return None
 
     def _is_taken(self) -> bool:
-        """Whether the lock's owner is some other driver, whose workers must be left alone."""
+        """Return whether another driver owns the lock, whose workers must be left alone."""
         return live_owner(self._folder.lock) is not None
 
     def _wait_for_lock(self) -> None:
-        """The job may start before `submit` has let go of the folder."""
+        """Wait for `submit` to let go of the folder, since the job may start before it has."""
         deadline = time.monotonic() + LOCK_SECONDS
         while self._is_taken() and time.monotonic() < deadline:
             time.sleep(0.2)
@@ -81,7 +83,7 @@ class DriverJob:
         return status["done"] + status["failed"]
 
     def _is_finished(self, arguments: list[str]) -> bool:
-        """Failed rows are an outcome too, which `status` shows."""
+        """Return whether the run has failed rows, but none pending, and its results written."""
         folder, status = self._folder, run_status(self._folder)
         # A report alone proves nothing, as one can be made of a live run.
         is_written = folder.bayes_factors.exists() and (
@@ -90,7 +92,7 @@ class DriverJob:
         return bool(status["failed"]) and not status["pending"] and is_written
 
     def _own_job(self, group: JobGroup) -> QueuedJob | None:
-        """With the scheduler's own walltime, which a site's default or a directive may have set."""
+        """Return this job as the scheduler has it, with the walltime that the site really gave."""
         for attempt in range(ATTEMPTS):
             with suppress(NoAnswer):
                 live = group.live_jobs()
@@ -100,7 +102,7 @@ class DriverJob:
         raise NoAnswer("the scheduler does not answer on this compute node")
 
     def _supervise(self, arguments: list[str], walltime: float | None) -> tuple[int, bool]:
-        """The run's exit status, and whether it was stopped for want of time."""
+        """Run the driver. Return its exit status, and whether it was stopped for want of time."""
         python = [sys.executable, "-P"] if sys.flags.safe_path else [sys.executable]
         run = subprocess.Popen([*python, "-m", "bayesweep", "run", *arguments])
         margin = min(max((walltime or 0) / 20, MARGIN_SECONDS[0]), MARGIN_SECONDS[1])
@@ -136,7 +138,7 @@ class DriverJob:
         return 1
 
     def _submit_next(self, group: JobGroup) -> int:
-        """At a full queue, this tries until the scheduler ends the job."""
+        """Submit the next driver job. At a full queue, try until the scheduler ends this one."""
         self._was_signalled, setbacks, has_waited = False, 0, False
         while not self._was_signalled and not group.is_cancelled:
             try:
@@ -169,6 +171,7 @@ def _say(text: str) -> None:
 
 
 def main() -> None:
+    """Run the driver job for the run folder and options on the command line."""
     folder = RunFolder(Path(sys.argv[1]))
     job = DriverJob(folder, os.environ[DRIVER_VARIABLE], float(os.environ["BAYESWEEP_JOB_START"]))
     try:

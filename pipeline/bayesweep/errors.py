@@ -13,7 +13,7 @@ class RunError(RuntimeError):
 
 
 def suggest(name: object, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, or else lists them."""
+    """Return a sentence that offers the nearest known name, or else lists them."""
     names = list(known)
     by_lower_case = {each.lower(): each for each in names}
     if near := get_close_matches(str(name).lower(), by_lower_case, n=1):

@@ -10,7 +10,10 @@ STALE_PAUSES = (0.0, 0.1, 0.5, 2.0)  # in seconds; one more look-up nearly alway
 
 
 def read_shared(path: Path) -> bytes:
-    """On NFS, a file replaced during the read gives ESTALE. Its name then leads to the new one."""
+    """Return a file's content, trying again if it is replaced during the read.
+
+    On NFS that gives ESTALE, and the file's name then leads to the new one.
+    """
     for pause in STALE_PAUSES:
         try:
             return path.read_bytes()

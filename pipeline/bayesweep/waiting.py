@@ -25,7 +25,7 @@ _current: ContextVar[_Phase | None] = ContextVar("phase", default=None)
 
 @contextmanager
 def waiting(doing: str) -> Iterator[None]:
-    """Within another phase, this is only a step of that one."""
+    """Say now and then what is being done. Inside another `waiting`, name a step of that one."""
     if _current.get():
         at_step(doing[0].lower() + doing[1:])
         yield
@@ -44,6 +44,7 @@ def waiting(doing: str) -> Iterator[None]:
 
 
 def at_step(step: str) -> None:
+    """Name the step that the current `waiting` has reached."""
     if phase := _current.get():
         phase.step = step
 

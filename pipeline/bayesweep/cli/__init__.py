@@ -51,6 +51,7 @@ def _overview(
 
 
 def main() -> None:
+    """Run the command line, and turn a known error into a message and an exit status."""
     # Panels and `replay` then load the kernels that workers compiled.
     os.environ["NUMBA_CACHE_DIR"] = str(cache_folder())
     gc.set_threshold(YOUNG_OBJECTS)

@@ -61,6 +61,7 @@ def _request(
     ] = False,
     no_report: Annotated[bool, Option("--no-report", help="Stop after bayes_factors.csv.")] = False,
 ) -> tuple["Definition", Path | None, "Options"]:
+    """Return the study, the run folder and the options that the command line asks for."""
     given: dict[str, Any] = dict(locals(), draws=count(draws, "--draws"), report=not no_report)
     from bayesweep.study.definition import Definition
     from bayesweep.workflow.prepare import Options
@@ -85,7 +86,7 @@ def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def assignments(given: list[str] | None, option: str) -> dict[str, Any]:
-    """KEY=VALUE pairs, each value read as YAML."""
+    """Parse KEY=VALUE pairs, reading each value as YAML."""
     from bayesweep.study.yaml_file import parse_value
 
     values = {}
@@ -98,7 +99,7 @@ def assignments(given: list[str] | None, option: str) -> dict[str, Any]:
 
 
 def count(given: str | None, option: str) -> Any:
-    """A count may be typed as in a study file: 50_000 or 1e6."""
+    """Parse a count that is typed as in a study file, such as 50_000 or 1e6."""
     from bayesweep.study.yaml_file import parse_value
 
     return None if given is None else parse_value(given, option)

@@ -97,6 +97,7 @@ def cancel(folder: options.Folder) -> None:
 
 @contextmanager
 def _resumable() -> Iterator[None]:
+    """Turn an interrupt into exit status 130, and print the command that resumes the run."""
     from bayesweep.execution.interrupts import INTERRUPTED, Interrupts
 
     Interrupts.second_ends_process = True

@@ -12,6 +12,7 @@ _COUNTS = ("done", "failed", "pending")
 
 
 def status_text(status: dict[str, Any], folder: Path) -> str:
+    """Return what `bayesweep status` prints: the run's state, rows, jobs and failures."""
     width = max(map(len, [*status["models"], "model"]))
     lines = [_headline(status, folder), ""]
     lines += [f"{'model':<{width}}" + "".join(f"{key:>15}" for key in _COUNTS)]
@@ -26,6 +27,7 @@ def status_text(status: dict[str, Any], folder: Path) -> str:
 
 
 def failures_text(status: dict[str, Any], folder: Path) -> str:
+    """Describe the commonest causes of failed rows, and how to debug and retry them."""
     groups, lines = status["failures"], []
     for group in groups[:SHOWN_CAUSES]:
         lines += [f"{counted(group['count'], 'row')} of {group['model']} failed: {group['cause']}"]

@@ -21,7 +21,7 @@ def rows_meeting(
     spelled: Callable[[str], str],
     may_lack_words: bool,
 ) -> list[np.ndarray]:
-    """Of each sheet's `wanted` rows, those that meet the condition under `key`.
+    """Return, for each sheet, which of its `wanted` rows meet the condition under `key`.
 
     Files are judged together, as one may lack a word. `spelled` gives a name's column.
     """

@@ -19,19 +19,19 @@ _ELEMENT = re.compile(f"(.+?)(?:{_PLACE})+", re.DOTALL)
 
 
 def element_names(array: str, axes: Sequence[Axis]) -> list[str]:
-    """Row by row. A single number keeps its name."""
+    """Return the names of an array's elements, row by row. A single number keeps its name."""
     places = ([f"[{k}]" for k in (range(a) if isinstance(a, int) else a)] for a in axes)
     return [array + "".join(place) for place in product(*places)]
 
 
 def arrays_around(name: str) -> Iterator[str]:
-    """From the inside out: `spectrum[0]`, and then `spectrum`."""
+    """Yield the arrays that hold an element, innermost first: `spectrum[0]`, then `spectrum`."""
     while name.endswith("]") and (name := name.rpartition("[")[0]):
         yield name
 
 
 def array_lengths(names: Iterable[str]) -> dict[str, int]:
-    """Along the first axis of each array, and of each of its rows."""
+    """Return the length along the first axis of each array, and of each of its rows."""
     parts: dict[str, set[str]] = {}
     for part in names:
         for array in arrays_around(part):
@@ -41,7 +41,10 @@ def array_lengths(names: Iterable[str]) -> dict[str, int]:
 
 
 def array_groups(statistics: Sequence[str]) -> dict[str, list[int]]:
-    """The positions of each array's elements. Others stand alone, as do those labelled by words."""
+    """Return the positions of each array's elements among the statistics.
+
+    Any other statistic is a group by itself, and so is an element that is labelled by a word.
+    """
     groups: dict[str, list[int]] = {}
     plain = set(statistics)
     for position, name in enumerate(statistics):
@@ -62,6 +65,7 @@ def array_groups(statistics: Sequence[str]) -> dict[str, list[int]]:
 
 
 def shape_of(array: str, elements: Sequence[str]) -> tuple[int, ...]:
+    """Return an array's shape, from the names of its elements."""
     return tuple(a if isinstance(a, int) else len(a) for a in _axes_of(array, elements))
 
 
@@ -72,7 +76,7 @@ def _axes_of(array: str, elements: Sequence[str]) -> list[Axis]:
 
 
 def spec_of(statistic: str, specs: Mapping[str, StatisticSpec]) -> StatisticSpec:
-    """An element of an array takes from the array whatever it does not say itself."""
+    """Return a statistic's settings. An element takes from its array those that it lacks."""
     said: dict[str, Any] = {}
     for name in (name for name in (statistic, *arrays_around(statistic)) if name in specs):
         said = specs[name].model_dump(exclude_none=True) | said

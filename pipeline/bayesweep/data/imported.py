@@ -17,7 +17,7 @@ MOST_WORDS = 1000  # of a column, that are kept to find a slip in `where`
 
 
 def survey(path: Path, specs: Mapping[str, ImportSpec]) -> dict[str, tuple[int, list[str]]]:
-    """Each model's count of rows, and its statistics. One pass finds any fault in the table."""
+    """Return each model's count of rows and its statistics, checking the table in one pass."""
     first = ("models", next(iter(specs)), "imported", "file")
     with under(*first):
         table = _opened(path, specs)
@@ -33,7 +33,7 @@ def survey(path: Path, specs: Mapping[str, ImportSpec]) -> dict[str, tuple[int, 
 def imported_rows(
     path: Path, specs: Mapping[str, ImportSpec], statistics: Mapping[str, Sequence[str]]
 ) -> Iterator[tuple[str, int, TableBatch]]:
-    """Stretches of the models' rows in the table's order, each with the number of its first."""
+    """Yield the models' rows in the table's order: the model, the first row's number, a batch."""
     table, starts = _opened(path, specs), dict.fromkeys(specs, 0)
     table.numeric.update(*statistics.values())
     for batch in table:
@@ -77,6 +77,8 @@ def _kept(batch: TableBatch, spec: ImportSpec) -> np.ndarray:
 
 
 class _Survey:
+    """What one pass over a table finds out about one model's rows."""
+
     def __init__(self, table: LargeTable, model: str, spec: ImportSpec) -> None:
         self._table, self._spec, self._key = table, spec, ("models", model, "imported")
         self._rows = 0
@@ -86,6 +88,7 @@ class _Survey:
         self._own: dict[str, set] = {name: set() for name in self._seen}
 
     def add(self, batch: TableBatch, numbers: Mapping[str, np.ndarray]) -> None:
+        """Take in the next batch, and refuse a parameter that has no finite value."""
         with under(*self._key, "where"):
             kept = _kept(batch, self._spec)
         for name, seen in self._seen.items():
@@ -106,7 +109,10 @@ class _Survey:
                 raise Problem(f"{place}: {name!r} {fault}.{advice}", *self._key, "parameters")
 
     def found(self, named: set[str]) -> tuple[int, list[str]]:
-        """`named` are the words in the `where` of any model of the table."""
+        """Return the model's count of rows and its statistics, once the whole table is read.
+
+        `named` are the words in the `where` of any model of the table.
+        """
         table, spec = self._table, self._spec
         with under(*self._key):
             self._check_where()
@@ -131,7 +137,7 @@ class _Survey:
         return self._rows, [name for name in table.names if name in kept]
 
     def _check_where(self) -> None:
-        """Only now is it known that a word is in no row at all."""
+        """Refuse a `where` that keeps no row, or that names a word which is in no row at all."""
         if self._spec.where is None:
             return
         if all(0 < len(seen) <= MOST_WORDS for seen in self._seen.values()):

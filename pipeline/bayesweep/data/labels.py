@@ -52,7 +52,7 @@ def _of_index(index: Any, are_values: bool) -> Labels:
 
 
 def _of_row_names(names: Sequence[Any]) -> Labels:
-    """Whole numbers in order only number the rows, and so are no labels."""
+    """Return row names as labels, or None for whole numbers that only number the rows."""
     if not all(str(each).removeprefix("-").isdecimal() for each in names):
         return tuple(names)
     numbers = list(map(int, names))
@@ -66,7 +66,7 @@ def _of_row_names(names: Sequence[Any]) -> Labels:
 
 @lru_cache(maxsize=64)
 def sorted_labels(labels: tuple[str, ...]) -> tuple[tuple[int, ...], tuple[str, ...]] | None:
-    """The order that sorts an axis in any locale, and its labels as they stand in names.
+    """Return the order that sorts an axis in any locale, and its labels as they stand in names.
 
     Numbers are quoted, so that the label 1 is never taken for the position 1. One label that is
     merely repeated gives None.
@@ -84,6 +84,7 @@ def sorted_labels(labels: tuple[str, ...]) -> tuple[tuple[int, ...], tuple[str, 
 
 
 def is_word(label: str) -> bool:
+    """Return whether a label is anything but a finite number."""
     return _key(label)[0] == np.inf
 
 

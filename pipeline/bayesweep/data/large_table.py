@@ -36,6 +36,8 @@ _THOUSANDS = r"^[-+]?[1-9][0-9]{0,2}[%s][0-9]{3}$"
 
 @dataclass(frozen=True)
 class TableBatch:
+    """Consecutive rows of a large table."""
+
     table: "LargeTable"
     cells: pa.RecordBatch  # with the table's names
     places: np.ndarray  # each row's line in a text file, or its number in another
@@ -49,10 +51,11 @@ class TableBatch:
         return TableBatch(self.table, self.cells.filter(pa.array(kept)), self.places[kept])
 
     def place(self, row: int) -> str:
+        """Return a row's file and line, for a message."""
         return f"{self.table.path}, {self.table.unit} {self.places[row]}"
 
     def numbers(self, name: str) -> np.ndarray | None:
-        """NaN where a value is missing, and None for a column of words.
+        """Return a column as floats with NaN for a gap, or None if it holds words.
 
         The first batch with values in a column decides which of the two it holds.
         """
@@ -68,7 +71,10 @@ class TableBatch:
         return values
 
     def values(self, name: str) -> np.ndarray:
-        """As objects, unless the column has shown numbers. So a model may be named NA or null."""
+        """Return a column as numbers if it has shown any, and otherwise as objects.
+
+        So a model may be named NA or null.
+        """
         if (numbers := self.numbers(name)) is not None and name in self.table.numeric:
             return numbers
         if not _is_text(cells := self.cells.column(name)):
@@ -89,7 +95,10 @@ class TableBatch:
 
 
 class LargeTable:
-    """`required` and `optional` names are matched as in `read_table`, and help find the header."""
+    """A text or Parquet table, which yields its rows in batches.
+
+    `required` and `optional` names are matched as in `read_table`, and help find the header.
+    """
 
     def __init__(self, path: Path, required: Sequence[str], optional: Sequence[str]) -> None:
         self.path, self.doubtful_marks = path, ","
@@ -211,7 +220,7 @@ def _is_text(cells: pa.Array) -> bool:
 
 
 def _converted(cells: pa.Array, doubtful_marks: str) -> np.ndarray | None:
-    """The usual forms of numbers, at Arrow's speed. None for any other."""
+    """Convert the usual forms of numbers at Arrow's speed. Return None for any other form."""
     if _is_text(cells):
         cells = cells.cast(pa.string())
         if "." not in doubtful_marks and (plain := _floats(cells)) is not None:

@@ -21,7 +21,7 @@ _STRAY_SHARE = 0.25  # of the rows around them, below which a few rows are no se
 
 
 def row_names(sheet: Sheet, by: Sequence[str]) -> np.ndarray:
-    """Each row's name: its cells in the `by` columns, joined by _."""
+    """Return each row's participant: its cells in the `by` columns, joined by _."""
     names = _composed(sheet.columns[by[0]])
     for name in by[1:]:
         names = names + "_" + _composed(sheet.columns[name])
@@ -29,12 +29,12 @@ def row_names(sheet: Sheet, by: Sequence[str]) -> np.ndarray:
 
 
 def _composed(column: Column) -> np.ndarray:
-    """macOS may spell ë as two characters, in a path or a cell."""
+    """Return a column's text in Unicode's composed form, as macOS may spell ë as two characters."""
     return column.spread(np.array([normalize("NFC", cell) for cell in column.cells], object))
 
 
 def file_names(paths: Sequence[Path]) -> list[str]:
-    """With the folder, where every participant's has a file of the same name."""
+    """Return a participant's name for each file, with its folder if the files' names repeat."""
     for names in ([p.stem for p in paths], [f"{p.parent.name}/{p.stem}" for p in paths]):
         if len(set(names)) == len(names):
             return names
@@ -42,7 +42,7 @@ def file_names(paths: Sequence[Path]) -> list[str]:
 
 
 def check_one_file_each(paths: Sequence[Path]) -> None:
-    """Without `by`, refuse files whose paths say that they are sessions of one participant."""
+    """Refuse files whose paths say that they are sessions of one participant, for want of `by`."""
     if len(paths) < 2:
         return
     root = Path(os.path.commonpath([path.absolute().parent for path in paths]))
@@ -63,7 +63,7 @@ def check_one_file_each(paths: Sequence[Path]) -> None:
 
 
 def _pattern(files: Sequence[str], owners: Sequence[str]) -> str:
-    """A pattern for these files that names their owners, or else the usual one of BIDS."""
+    """Return a pattern for these files that names their owners, or else the usual one of BIDS."""
     split = [re.split(r"([/_.])", file) for file in files]
     if len(set(map(len, split))) == 1:
         parts = list(zip(*split, strict=True))
@@ -111,13 +111,13 @@ def check_spelling(names: Mapping[Sheet, np.ndarray], by: Sequence[str]) -> None
 
 
 def loosely(name: str) -> str:
-    """The same for p7, P7 and p_7, or for 7 and 7.0."""
+    """Return a spelling that is the same for p7, P7 and p_7, or for 7 and 7.0."""
     folded = normalize("NFKC", name).casefold()
     return re.sub(r"(?<=[^\W\d_])[\s_.-]+(?=\w)|(?<=\d)\.0$|\.$", "", folded)
 
 
 def _check_strays(sheet: Sheet, names: np.ndarray, counts: Mapping[str, int]) -> None:
-    """A name that occurs only for a few rows amid another's is a slip of the keyboard."""
+    """Refuse a name that occurs only for a few rows amid another's, as a slip of the keyboard."""
     starts = np.flatnonzero(np.r_[True, names[1:] != names[:-1]])
     for k in np.flatnonzero(names[starts[:-2]] == names[starts[2:]]):
         around, name, length = names[starts[k]], names[starts[k + 1]], starts[k + 2] - starts[k + 1]

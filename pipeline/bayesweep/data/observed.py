@@ -21,6 +21,8 @@ MOST_LISTED = 8  # names in a message, which must stay short for a table of 130 
 
 @dataclass(frozen=True)
 class Observed:
+    """One observed dataset: its statistics, its design and its group."""
+
     name: str
     values: dict[str, float]  # only the statistics that were observed
     design: dict[str, Any] = field(default_factory=dict)  # the `match` parameters
@@ -32,7 +34,10 @@ class Observed:
 def observed_from_values(
     given: Mapping[str, Any], match: Sequence[str], name: str = DEFAULT_NAME
 ) -> Observed:
-    """None and NaN mean not observed. A list is the elements of an array statistic."""
+    """Return the dataset that has these values by statistic.
+
+    None and NaN mean not observed. A list is the elements of an array statistic.
+    """
     values, lengths = {}, {}
     for key in (key for key in given if key not in match):
         for part, value in _parts(str(key), given[key]):
@@ -48,14 +53,14 @@ def observed_from_values(
 
 
 def _parts(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """The value, and whatever it holds at any depth."""
+    """Yield the value, and whatever it holds at any depth."""
     yield name, value
     for position, each in enumerate(value) if isinstance(value, list) else ():
         yield from _parts(f"{name}[{position}]", each)
 
 
 def observed_from_table(table: Any, match: Sequence[str], source: object) -> list[Observed]:
-    """`table` is a DataFrame with a row per observed dataset."""
+    """Return a dataset for each row of a DataFrame. `source` names it in messages."""
     if not 1 <= len(table) <= MAX_OBSERVED:
         raise InputError(
             f"{source} must have from 1 to {MAX_OBSERVED:,} rows, and has {len(table):,}"
@@ -80,6 +85,7 @@ def observed_from_table(table: Any, match: Sequence[str], source: object) -> lis
 
 
 def read_observed(path: Path, match: Sequence[str]) -> list[Observed]:
+    """Read a table that has a row for each observed dataset."""
     import pandas as pd
 
     from bayesweep.data.table_values import GAPS, MISSING
@@ -94,7 +100,7 @@ def read_observed(path: Path, match: Sequence[str]) -> list[Observed]:
 
 
 def observed_from(given: Any, match: Sequence[str]) -> list[Observed]:
-    """From values by statistic, a DataFrame, or the path of a table."""
+    """Return the datasets in values by statistic, in a DataFrame, or in the table at a path."""
     if isinstance(given, str | PathLike):
         return read_observed(Path(given).expanduser(), match)
     if hasattr(given, "columns"):
@@ -106,7 +112,7 @@ def observed_from(given: Any, match: Sequence[str]) -> list[Observed]:
 
 
 def _with_name_column(frame: Any) -> Any:
-    """`Run.observed` has the names as its index."""
+    """Return the frame with its datasets' names, which may be its index, in a column `name`."""
     if "name" in frame.columns:
         return frame
     if str(frame.index.name).strip().casefold() == "name":
@@ -142,11 +148,12 @@ def with_names_of(statistics: Sequence[str], observed: Sequence[Observed]) -> li
 
 
 def names_of(given: Any) -> list[str]:
-    """Of one dataset or several."""
+    """Return one dataset's name, or several, as a list of text."""
     return [str(given)] if isinstance(given, str | int) else list(map(str, given))
 
 
 def without(excluded: Any, observed: list[Observed]) -> list[Observed]:
+    """Return the datasets that are not `excluded`. Refuse an unknown name, or leaving none."""
     names, known = names_of(excluded), dict.fromkeys(each.name for each in observed)
     for name in (name for name in names if name not in known):
         raise InputError(f"exclude: there is no dataset {name!r}. {suggest(name, known):.200}")
@@ -156,6 +163,7 @@ def without(excluded: Any, observed: list[Observed]) -> list[Observed]:
 
 
 def check_given(name: str, statistics: Sequence[str], *key: str | int) -> None:
+    """Raise Problem, with advice, unless some model gives a statistic of this name."""
     if name in statistics:
         return
     advice, lengths = suggest(name, statistics), array_lengths(statistics)
@@ -175,7 +183,7 @@ def check_given(name: str, statistics: Sequence[str], *key: str | int) -> None:
 def check_named_statistics(
     spec: StudySpec, observed: Sequence[Observed], statistics: Sequence[str]
 ) -> None:
-    """Every statistic that a study names must be one that its models give."""
+    """Refuse a statistic that the study names, but that none of its models gives."""
     for dataset in with_names_of(statistics, observed):
         for name in dataset.values:
             check_given(name, statistics, "data" if spec.data else "observed", name)
@@ -188,6 +196,7 @@ def check_named_statistics(
 
 
 def listed(names: Iterable[str]) -> str:
+    """Join the first few names for a message, and count the rest."""
     shown = [f"{name:.40}" for name in names]
     more = len(shown) - MOST_LISTED
     return ", ".join(shown[:MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")

@@ -28,7 +28,10 @@ _AS_THEY_STAND = "If the rows are right as they stand, say `order: []`"
 
 
 def sorted_rows(person: "Participant", order: Sequence[str]) -> np.ndarray:
-    """The positions of their rows, sorted by these columns. Equal neighbours keep their order."""
+    """Return the positions of a participant's rows, sorted by these columns.
+
+    Equal neighbours keep their order.
+    """
     found = {name: _sort_key(person, name) for name in order}
     as_read = {name: pd.factorize(person.cells(name)) for name in order if found[name] is None}
     keys = np.array([as_read[name][0] if key is None else key for name, key in found.items()])
@@ -58,7 +61,7 @@ def sorted_rows(person: "Participant", order: Sequence[str]) -> np.ndarray:
 
 
 def _sort_key(person: "Participant", name: str) -> np.ndarray | None:
-    """A number for each row, or None for words that have no order of their own."""
+    """Return a number for each row, or None for words that have no order of their own."""
     codes, distinct = pd.factorize(person.cells(name))
     cells: list[str] = distinct.tolist()
     for row in np.flatnonzero(np.array([cell in GAPS for cell in cells])[codes]).tolist():
@@ -110,7 +113,7 @@ def _letters(header: str) -> str:
 
 
 def _whole_numbers(people: Sequence["Participant"], name: str) -> list[np.ndarray]:
-    """Each participant's values, with NaN for labels; or nothing, unless they are whole."""
+    """Return each participant's values, with NaN for labels; or nothing, unless they are whole."""
     found, numbers = [], {}
     for person in people:
         for sheet in (sheet for sheet, _ in person.parts if sheet not in numbers):
@@ -124,6 +127,7 @@ def _whole_numbers(people: Sequence["Participant"], name: str) -> list[np.ndarra
 
 
 def _are_counts(values: Sequence[np.ndarray]) -> bool:
+    """Return whether these values look like a count of trials."""
     one_way, steps, most = 0, 0, 0
     for own in (each[np.isfinite(each)] for each in values):
         if len(distinct := np.unique(own)) and np.ptp(distinct) < 2 * len(distinct):
@@ -140,6 +144,7 @@ def _check_counter(
     others: Sequence[str],
     named: Collection[str],
 ) -> None:
+    """Refuse a fall in a participant's count of trials that no other column accounts for."""
     rows = np.flatnonzero(np.isfinite(values))
     if not (falls := np.diff(values[rows]) < 0).any():
         return

@@ -18,6 +18,8 @@ EXCLUDE = "To leave them out, list them under `exclude`."
 
 @dataclass(frozen=True, eq=False)
 class Participant:
+    """One person's rows, in one or more files."""
+
     name: str
     group: str
     parts: Sequence[tuple[Sheet, np.ndarray]]  # the places of their rows, file by file
@@ -27,11 +29,11 @@ class Participant:
     is_named_by_path: bool = False
 
     def gathered(self, of_sheet: Callable[[Sheet], np.ndarray]) -> np.ndarray:
-        """A value for each trial, from a value for each row of a sheet."""
+        """Return a value for each trial, from a value for each row of a sheet."""
         return np.concatenate([of_sheet(sheet)[rows] for sheet, rows in self.parts])[self.order]
 
     def cells(self, name: str) -> np.ndarray:
-        """A column's text for each trial, which is empty in a file that lacks the column."""
+        """Return a column's text for each trial, which is empty in a file that lacks the column."""
         pieces = [
             sheet.columns[name].text("", rows) if name in sheet.columns else [""] * len(rows)
             for sheet, rows in self.parts
@@ -40,12 +42,13 @@ class Participant:
 
     @cached_property
     def faults(self) -> dict[str, InputError]:
+        """The error of each column that cannot be read."""
         columns = (item for sheet, _ in self.parts for item in sheet.values.items())
         return {name: each for name, each in columns if isinstance(each, InputError)}
 
     @cached_property
     def trials(self) -> Trials:
-        """With every readable column, but those of their name."""
+        """Their trials, with every readable column but those under `by`."""
         spec, columns = self.spec, {}
         for name in [*spec.responses, *spec.outcomes]:
             if name in self.faults:
@@ -67,7 +70,7 @@ class Participant:
         return Trials(table, *roles, self.scored, weighs_absence=weighs_absence)
 
     def trials_for(self, columns: Collection[str]) -> Trials:
-        """With the responses, and of the rest only what a model names."""
+        """Return their trials with only the responses and these columns, which must be readable."""
         for name in (name for name in columns if name in self.faults):
             raise self.faults[name]
         whole = self.trials
@@ -76,18 +79,22 @@ class Participant:
 
     @property
     def cautions(self) -> list[str]:
-        """Two experiments may well each have a participant 1, unless the paths name them."""
+        """A caution if their trials were joined from several files.
+
+        Two experiments may well each have a participant 1, unless the paths name them.
+        """
         if len(self.parts) == 1 or self.is_named_by_path:
             return []
         files = " and ".join(sheet.path.name for sheet, _ in self.parts[:3])
         return [f"{self.name} is in {files}, whose trials are joined"]
 
     def place(self, trial: int) -> str:
-        """The file and line of a trial, which is counted from 0 in their final order."""
+        """Return the file and line of a trial, which is counted from 0 in their final order."""
         sheet, row = self.row_of(trial)
         return sheet.place(row)
 
     def row_of(self, trial: int) -> tuple[Sheet, int]:
+        """Return the sheet and the row that a trial came from."""
         position = int(self.order[trial])
         for sheet, rows in self.parts:
             if position < len(rows):

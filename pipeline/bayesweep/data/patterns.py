@@ -26,7 +26,7 @@ class Sources:
 
 
 def files_matching(given: Sequence[str], *folders: Path) -> dict[str, dict[str, str]]:
-    """Each file, with the cells that its path gives.
+    """Return each file that the paths or patterns match, with the cells that its path gives.
 
     A pattern gives its files in the first folder that has any, in order: 2 before 10.
     """
@@ -45,17 +45,18 @@ def files_matching(given: Sequence[str], *folders: Path) -> dict[str, dict[str, 
 
 
 def named_ends(given: Sequence[str]) -> list[str]:
-    """Each pattern from the first folder or file that has a {name}."""
+    """Return each pattern from the first folder or file that has a {name}."""
     fields = ((text, _FIELD.search(text)) for text in given)
     return [text[text.rfind("/", 0, first.start()) + 1 :] for text, first in fields if first]
 
 
 def path_columns(patterns: Sequence[str]) -> set[str]:
+    """Return the {names} in these patterns."""
     return {name for pattern in patterns for name in _FIELD.findall(pattern)}
 
 
 def cells_by_end(path: Path, ends: Sequence[str]) -> dict[str, str]:
-    """The cells that a path gives by the first of these `named_ends` that it ends in."""
+    """Return the cells that a path gives by the first of these `named_ends` that it ends in."""
     found = (re.fullmatch(f".*/{_regex(end)}", path.absolute().as_posix()) for end in ends)
     return next((match.groupdict() for match in found if match), {})
 

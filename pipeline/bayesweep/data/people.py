@@ -19,6 +19,8 @@ class Unlisted(Problem):
 
 
 class People:
+    """The table under `people`, checked to have one row for each participant."""
+
     def __init__(
         self, path: Path, by: Sequence[str], asked: Sequence[str], labels: Sequence[str]
     ) -> None:
@@ -34,7 +36,10 @@ class People:
                 )
 
     def joined(self, sheet: Sheet, names: np.ndarray, named: Collection[str]) -> Sheet:
-        """With this table's columns. One that both have must agree, if the study has `named` it."""
+        """Return a sheet with this table's columns added.
+
+        A column that both have must agree, if the study has `named` it.
+        """
         rows, columns = self.names.get_indexer(pd.Index(names)), dict(sheet.columns)
         is_listed = rows >= 0
         for name, column in self.sheet.columns.items():
@@ -62,6 +67,7 @@ class People:
                 )
 
     def cautions(self, known: Collection[str]) -> list[str]:
+        """Return the table's cautions, and one about those it lists who have no trials."""
         cautions = list(self.sheet.cautions)
         if lost := self._without_trials(known):
             cautions.append(f"{self.sheet.path.name} lists {listed(lost)}, who have no trials")

@@ -16,7 +16,7 @@ _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]').search  # any separator that the read
 def pruned(
     sheet: Sheet, used: Collection[str] | None, spec: DataSpec, read: np.ndarray, separator: str
 ) -> bytes:
-    """The `used` columns, or all, with each row on the line where the user's own file has it.
+    """Return the `used` columns, or all, as text with each row on its original line.
 
     `read` marks the rows that become trials, and so decide whether a column holds numbers.
     """
@@ -42,7 +42,10 @@ def _quoted(cell: str) -> str:
 
 
 def _written(column: Column, name: str, spec: DataSpec, read: np.ndarray) -> list[str]:
-    """Decimal commas become points, since a dropped column may be what showed them to be so."""
+    """Return a column's cells as they are written, with decimal commas as points.
+
+    A dropped column may be what showed the commas to be decimal ones.
+    """
     cells = column.cells
     if name not in (*spec.by, spec.group) and any("," in c and is_number(c) for c in cells):
         trials = column.rows(read, emptied=coded_gaps(column, name, spec))

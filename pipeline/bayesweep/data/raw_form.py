@@ -12,6 +12,8 @@ MOST_WORDS = 1000  # of an array; they serve only to check the real ones' spelli
 
 @dataclass(frozen=True)
 class ArrayForm:
+    """The container, shape, type and words of one simulated array."""
+
     container: Literal["array", "list", "series"]
     shape: tuple[int, ...]
     dtype: Any  # NumPy's or pandas'
@@ -19,6 +21,7 @@ class ArrayForm:
 
     @classmethod
     def of(cls, raw: Any) -> Self:
+        """Return the form of an array, a Series or a list."""
         values = np.asarray(raw, None if hasattr(raw, "dtype") else object)
         cells = values.ravel().tolist() if values.dtype.kind in "OUT" else []
         words = frozenset(sorted({cell for cell in cells if isinstance(cell, str)})[:MOST_WORDS])
@@ -30,12 +33,14 @@ class ArrayForm:
         )
 
     def to_json(self) -> dict[str, Any]:
+        """Return the form as it is stored."""
         categories = getattr(self.dtype, "categories", None)
         dtype = str(self.dtype) if categories is None else [categories.tolist(), self.dtype.ordered]
         return vars(self) | {"dtype": dtype, "words": sorted(self.words)}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
+        """Return the form that `to_json` gave."""
         import pandas as pd
 
         given = fields["dtype"]
@@ -45,6 +50,7 @@ class ArrayForm:
 
     @property
     def size(self) -> int:
+        """The number of its elements."""
         return math.prod(self.shape)
 
     @property
@@ -55,21 +61,26 @@ class ArrayForm:
 
 @dataclass(frozen=True)
 class RawForm:
+    """How one simulated dataset holds its arrays, and the form of each."""
+
     container: Literal["frame", "dict", "records", "rows", "namedtuple", "tuple", "array"]
     named: Mapping[str, ArrayForm]
     unnamed: tuple[ArrayForm, ...] = ()  # the one array, or those of a tuple
 
     def to_json(self) -> dict[str, Any]:
+        """Return the form as it is stored."""
         named = {name: each.to_json() for name, each in self.named.items()}
         return vars(self) | {"named": named, "unnamed": [each.to_json() for each in self.unnamed]}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
+        """Return the form that `to_json` gave."""
         named = {name: ArrayForm.from_json(each) for name, each in fields["named"].items()}
         return cls(fields["container"], named, tuple(map(ArrayForm.from_json, fields["unnamed"])))
 
     @classmethod
     def of(cls, raw: Any) -> Self:
+        """Return the form of what a simulator returned."""
         if hasattr(raw, "columns") or isinstance(raw, Mapping):
             named = {str(name): ArrayForm.of(raw[name]) for name in raw}
             return cls("frame" if hasattr(raw, "columns") else "dict", named)

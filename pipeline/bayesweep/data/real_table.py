@@ -19,7 +19,10 @@ from bayesweep.errors import InputError
 
 
 class Unreadable:
-    """Fills a faulty column. Labs save many that no `summary` uses, so only a use is refused."""
+    """A stand-in for the cells of a faulty column, which raises the fault if it is used.
+
+    Labs save many columns that no `summary` uses, so only a use is refused.
+    """
 
     def __init__(self, fault: InputError) -> None:
         self.fault, self.was_used = fault, False
@@ -40,7 +43,7 @@ class Unreadable:
 def read_real(
     path: Path, form: RawForm, match: Sequence[str]
 ) -> tuple[pd.DataFrame, dict[str, Unreadable]]:
-    """The table, with words only where the simulators give words; and its faulty columns."""
+    """Read a table, with words only where the simulators give words; and its faulty columns."""
     text = [name for name, each in form.named.items() if each.words and name not in match]
     return typed(*read_columns(path, optional=[*match, *form.named], text=text), form, match)
 
@@ -48,6 +51,7 @@ def read_real(
 def typed(
     columns: Mapping[str, Column], lines: Any, form: RawForm, match: Sequence[str]
 ) -> tuple[pd.DataFrame, dict[str, Unreadable]]:
+    """Return columns as a table of the simulators' types, and stand-ins for the faulty ones."""
     measured = [name for name in columns if name not in match]
     simulated = {n: form.named[n] for n in measured if n in form.named}
     if len(measured) == len(form.unnamed):
@@ -95,7 +99,10 @@ def _values(column: Column, simulated: ArrayForm | None) -> np.ndarray:
 
 
 def in_form(table: pd.DataFrame, form: RawForm) -> Any:
-    """One dataset's rows. Columns that the simulators do not give come last, as they are."""
+    """Return one dataset's rows in the simulators' container.
+
+    Columns that the simulators do not give come last, as they are.
+    """
     if form.unnamed:
         return _unnamed(table, form)
     data = {n: _like(each, table[n].to_numpy(), n) for n, each in form.named.items() if n in table}
@@ -128,7 +135,7 @@ def _unnamed(table: pd.DataFrame, form: RawForm) -> Any:
 
 
 def _like(simulated: ArrayForm, values: np.ndarray, name: str = "") -> Any:
-    """The real values, in the simulated container, type and shape, but for their length."""
+    """Return the real values, in the simulated container, type and shape, but for their length."""
     flat = _as_type(pd.Series(values.ravel(), name=name, dtype=values.dtype), simulated.dtype)
     if simulated.container == "series":
         return flat
@@ -153,7 +160,7 @@ def _like(simulated: ArrayForm, values: np.ndarray, name: str = "") -> Any:
 
 
 def _as_type(values: pd.Series, dtype: Any) -> pd.Series:
-    """Unless that would change a value: whole numbers can hold neither a gap nor a fraction."""
+    """Cast values, unless that would change one: integers hold neither a gap nor a fraction."""
     if values.dtype.kind == "O" and any(isinstance(each, Unreadable) for each in values):
         return values
     with suppress(ValueError, TypeError), warnings.catch_warnings(action="ignore"):

@@ -23,17 +23,22 @@ class Sheet:
     cautions: Sequence[str] = ()
 
     def rows(self, kept: np.ndarray) -> "Sheet":
+        """Return the sheet with only the rows where `kept` is true."""
         if kept.all():
             return self
         columns = {name: column.rows(kept) for name, column in self.columns.items()}
         return replace(self, columns=columns, lines=self.lines[kept])
 
     def place(self, row: int) -> str:
+        """Return a row's file and line, for a message."""
         return f"{self.path}, line {self.lines[row]}"
 
     @cached_property
     def values(self) -> dict[str, np.ndarray | InputError]:
-        """Labs save many columns that no model uses, so a faulty one is refused only if needed."""
+        """Each column's values, or else the error that reading it raised.
+
+        Labs save many columns that no model uses, so a faulty one is refused only if needed.
+        """
         found: dict[str, np.ndarray | InputError] = {}
         for name, column in self.columns.items():
             try:
@@ -69,7 +74,7 @@ def read_sheet(
 
 
 def _repeated_headers(path: Path, columns: Mapping[str, Column], lines: np.ndarray) -> list[int]:
-    """The lines of further headers, as files have that were joined end to end."""
+    """Return the lines of further headers, as files have that were joined end to end."""
     position = {as_argument(name).casefold(): k for k, name in enumerate(columns)}
     named = {}
     for k, column in enumerate(columns.values()):
@@ -97,7 +102,7 @@ def check_agree(own: Column, other: Column, source: str, advice: str) -> None:
 
 
 def coded_gaps(column: Column, name: str, spec: DataSpec) -> list[str]:
-    """The cells that stand for an empty one: BIDS's n/a, and the codes under `missing`."""
+    """Return the cells that stand for an empty one: BIDS's n/a, and the codes under `missing`."""
     codes = [str(code) for code in spec.missing_in(name)]
     if not codes:
         return [cell for cell in column.cells if cell in NOT_APPLICABLE]

@@ -24,7 +24,7 @@ class BadStatistics(Exception):
 
 
 def flatten(result: Any, block: int | None = None) -> tuple[tuple[str, ...], np.ndarray]:
-    """Names and values: shaped (names,) for one dataset, and (names, block) for a block."""
+    """Return the statistics' names and values: shaped (names,), or (names, block) for a block."""
     if not hasattr(result, "keys") or not len(result):
         hint = "A simulator that returns raw data needs a `summary`."
         raise BadStatistics(
@@ -41,6 +41,7 @@ def flatten(result: Any, block: int | None = None) -> tuple[tuple[str, ...], np.
 
 
 def in_order(expected: Sequence[str], names: Sequence[str], values: np.ndarray) -> np.ndarray:
+    """Return the values in the `expected` order. Raise BadStatistics if the names differ."""
     if names == expected:
         return values
     if set(names) != set(expected):
@@ -50,6 +51,7 @@ def in_order(expected: Sequence[str], names: Sequence[str], values: np.ndarray) 
 
 
 def describe_change(expected: Sequence[str], found: Sequence[str]) -> str:
+    """Say which statistics a dataset lacks or adds, and what to do about it."""
     gone, new = sorted({*expected} - {*found}), sorted({*found} - {*expected})
     parts = [
         f"{verb} {', '.join(names[:5])}{', ...' if len(names) > 5 else ''}"
@@ -80,7 +82,7 @@ def datasets_of(raw: Any, block: int) -> list[Any]:
 
 
 def _arranged(name: Any, value: Any, block: int | None) -> tuple[np.ndarray, tuple[Axis, ...]]:
-    """A statistic's numbers, sorted along each labelled axis, and the axes of one dataset."""
+    """Return a statistic's numbers, sorted along each labelled axis, and one dataset's axes."""
     first = int(block is not None)
     try:
         value, labels = labelled(value, first)

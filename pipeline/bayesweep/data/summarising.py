@@ -31,7 +31,10 @@ def summarised(
     form: RawForm,
     match: Sequence[str],
 ) -> Observed:
-    """`source` names the table in messages, and its index gives the lines."""
+    """Return the observed dataset that `summary` makes of a real table, with any cautions.
+
+    `source` names the table in messages, and its index gives the lines.
+    """
     design = matched(table, match)
     if form.unnamed:
         table = table.drop(columns=list(match), errors="ignore")
@@ -59,12 +62,13 @@ def summarised(
 def observed_from_summary(
     name: str, values: dict[str, float], design: Mapping[str, Any], cautions: list[str]
 ) -> Observed:
+    """Return the observed dataset that has these statistics and this design."""
     observed = observed_from_values(values | dict(design), list(design), name)
     return replace(observed, cautions=cautions, lengths=array_lengths(values))
 
 
 def matched(table: pd.DataFrame, match: Sequence[str]) -> dict[str, Any]:
-    """A column with one value throughout says which design the dataset had."""
+    """Return the dataset's design: the value of each `match` column that has one throughout."""
     constant = [each for each in match if each in table and table[each].nunique() == 1]
     return dict.fromkeys(match) | {each: table[each].dropna().tolist()[0] for each in constant}
 
@@ -82,6 +86,7 @@ def _summarised(
 def statistics_of(
     source: str, table: pd.DataFrame, summary: Summary, data: Any
 ) -> dict[str, float]:
+    """Call `summary` on real data, and return its statistics. Raise Problem if it fails."""
     try:
         with warnings.catch_warnings(action="ignore"):  # what gives NaN gets a caution of its own
             names, values = flatten(summary(data))
@@ -97,7 +102,10 @@ def statistics_of(
 def _extra_columns(
     source: str, table: pd.DataFrame, summary: Summary, form: RawForm, values: dict[str, float]
 ) -> Iterator[str]:
-    """`summary` may well use them, but `dropna()` or a mean of all cells does so unawares."""
+    """Yield a caution if `summary` depends on columns that the simulators do not give.
+
+    It may well mean to, but `dropna()` or a mean of all cells does so unawares.
+    """
     if form.named and (extra := [name for name in table if name not in form.named]):
         with suppress(InputError):
             without = values | _summarised(source, table.drop(columns=extra), summary, form)
@@ -108,6 +116,7 @@ def _extra_columns(
 
 
 def undefined(source: str, table: pd.DataFrame, values: dict[str, float]) -> Iterator[str]:
+    """Yield a caution about statistics that are NaN. Raise Problem if they all are."""
     if not (names := [name for name, value in values.items() if math.isnan(value)]):
         return
     gaps = table.isna().any(axis=1)

@@ -29,7 +29,10 @@ class EmptyTable(InputError):
 
 
 def read_cells(path: Path) -> tuple[CellsByLine, str, bool]:
-    """The rows, their separator, and whether the last opens with a quote, as R's row names do."""
+    """Return a file's rows, their separator, and whether the last row opens with a quote.
+
+    R's row names open with one.
+    """
     if path.suffix.lower() in _OTHER_FORMATS:
         raise InputError(f"{path}: cannot read {path.suffix} files. Save it as CSV or xlsx.")
     try:
@@ -46,6 +49,7 @@ def read_cells(path: Path) -> tuple[CellsByLine, str, bool]:
 
 
 def cells_of_text(path: Path, text: str) -> tuple[CellsByLine, str, bool]:
+    """Split text into rows of cells, and return what `read_cells` does."""
     text = _EXCEL_SEPARATOR_LINE.sub("", text)
     rows = _filled(path, _split(path, text, separator := _find_separator(text[:50_000])))
     return rows, separator, text.rstrip().rpartition("\n")[2].startswith('"')
@@ -66,7 +70,7 @@ def _check_size(path: Path, verb: str, size: int, limit: int) -> None:
 
 
 def _find_separator(sample: str) -> str:
-    """The one that cuts the most rows alike. Commas lose a tie, since they also mark decimals."""
+    """Return the separator that cuts the most rows alike. Commas, also decimal marks, lose ties."""
 
     def rows_cut_alike(separator: str) -> int:
         rows = islice(csv.reader(io.StringIO(sample), delimiter=separator), 200)
@@ -144,6 +148,6 @@ def _sheet(path: Path, written: Any, saved: Any) -> CellsByLine:
 
 
 def _cell_text(value: object) -> str:
-    """A truth value is as the spreadsheet shows it, and writes it to CSV."""
+    """Return a cell's text. A truth value is as the spreadsheet shows it, and writes it to CSV."""
     text = "" if value is None else str(value).strip()
     return text.upper() if isinstance(value, bool) else text

@@ -29,7 +29,7 @@ _is_summary_label = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?").ful
 
 
 def number_in(cell: str) -> float:
-    """The cell's number, or NaN if it holds none."""
+    """Return the cell's number, or NaN if it holds none."""
     return float(cell.replace(",", ".").replace("−", "-")) if is_number(cell) else math.nan
 
 
@@ -53,7 +53,7 @@ class Column:
     def rows(
         self, kept: np.ndarray | slice, emptied: Collection[str] = (), blank: Any = False
     ) -> "Column":
-        """The `kept` rows, with no value in the `emptied` cells, nor where `blank` is true."""
+        """Return the `kept` rows, with no value in `emptied` cells, nor where `blank` is true."""
         distinct = np.array(["" if cell in emptied else cell for cell in self.cells], object)
         cells = np.where(blank, "", distinct[self._codes[kept]])
         lines = np.asarray(self.lines)[kept]
@@ -63,17 +63,18 @@ class Column:
 
     @property
     def gap_share(self) -> float:
-        """Of the filled cells, the share that are a lab program's word for a missing value."""
+        """The share of the filled cells that are a lab program's word for a missing value."""
         filled = np.array([cell not in MISSING for cell in self.cells])[self._codes]
         gaps = np.array([cell in GAPS for cell in self.cells])[self._codes]
         return float(gaps[filled].mean()) if filled.any() else 0.0
 
     def spread(self, by_cell: Any) -> np.ndarray:
-        """A value for each row, from one for each distinct cell."""
+        """Return a value for each row, from one for each distinct cell."""
         values: np.ndarray = np.asarray(by_cell)[self._codes]
         return values
 
     def place(self, row: int) -> str:
+        """Return a row's file and line, for a message."""
         return f"{self._path}, {self._unit} {self.lines[row]}"
 
     def refuse(self, cell: str, problem: str, row: int | None = None) -> NoReturn:
@@ -82,7 +83,10 @@ class Column:
         raise InputError(f"{self.place(row)}: {cell[:60]!r} in column {self._name!r:.60} {problem}")
 
     def values(self, gaps: Collection[str] = MISSING) -> np.ndarray:
-        """Truth values, or numbers if those fill at least half of the cells that are not `gaps`."""
+        """Return the column as truth values, numbers or text. Refuse a stray word among numbers.
+
+        It holds numbers if those fill at least half of the cells that are not `gaps`.
+        """
         if all(cell.lower() in TRUTHS or cell in gaps for cell in self.cells):
             # As words, a spreadsheet's TRUE and FALSE would both be true to Python.
             return np.array([TRUTHS.get(cell.lower(), np.nan) for cell in self.cells])[self._codes]
@@ -117,11 +121,13 @@ class Column:
                 )
 
     def text(self, empty: object = np.nan, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Return these rows' cells as typed, with `empty` for an empty one."""
         cells: np.ndarray = self._distinct[self._codes[rows]]
         cells[cells == ""] = empty
         return cells
 
     def numbers(self) -> np.ndarray:
+        """Return the column as integers if it can be, or else as floats with NaN for a gap."""
         plain = ["nan" if c in GAPS else c.replace(",", ".").replace("−", "-") for c in self.cells]
         try:
             return np.array(list(map(int, plain)), dtype=np.int64)[self._codes]
@@ -129,7 +135,7 @@ class Column:
             return np.array(list(map(float, plain)))[self._codes]
 
     def check_last_row(self, numeric: Sequence["Column"]) -> None:
-        """A spreadsheet's closing row of sums or means would pass for one more dataset."""
+        """Refuse a closing row of sums or means, which would pass for one more dataset."""
         if self._codes[-1] != len(self.cells) - 1 or not _is_summary_label(self.cells[-1]):
             return
         for values in (column.numbers() for column in numeric):
@@ -140,7 +146,10 @@ class Column:
 
 
 def doubtful_marks(numeric: Sequence[Column], semicolons: bool) -> str:
-    """1,234 and 1.234 are clear only if other numbers show which mark is the decimal one."""
+    """Return the marks, of comma and point, that may or may not be decimal in this table.
+
+    1,234 and 1.234 are clear only if other numbers show which mark is the decimal one.
+    """
     commas, points = (
         any(mark in cell and not _could_be_thousands(cell) for c in numeric for cell in c.cells)
         for mark in ",."

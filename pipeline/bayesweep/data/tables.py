@@ -29,7 +29,7 @@ _ROW_NAME_HEADERS = {"", "Unnamed: 0", "...1"}  # from R or pandas, and after a 
 
 
 class HeaderInDoubt(InputError):
-    """The table may yet be read, by one who knows the names of its columns."""
+    """The header was not found, though a caller who knows the columns' names may find it."""
 
 
 def read_table(
@@ -68,7 +68,7 @@ def read_columns(
     as_arguments: bool = False,
     skipped: Collection[int] = (),
 ) -> tuple[dict[str, Column], pd.Index]:
-    """The columns, for a caller who knows what each should hold, and the rows' line numbers.
+    """Return a table's columns, with their types left to the caller, and its rows' lines.
 
     With `as_arguments`, a name may have _ for the signs that Python allows in none. The lines
     in `skipped` are passed over.
@@ -95,6 +95,7 @@ def columns_in(
     others: bool = True,
     as_arguments: bool = False,
 ) -> tuple[dict[str, Column], pd.Index]:
+    """Find the header among rows of cells, and return what `read_columns` does."""
     asked = list(dict.fromkeys([*required, *optional, *text]))
     wanted = set(map(_fold, asked))
     top = {line: _trim(row) for line, row in islice(rows.items(), _ROWS_SEARCHED_FOR_HEADER)}
@@ -128,6 +129,7 @@ def _fold(name: str) -> str:
 
 
 def as_argument(header: str) -> str:
+    """Spell a header as a Python argument, as in Probe_ACC for Probe.ACC."""
     return re.sub(r"\W+", "_", header).strip("_")
 
 
@@ -136,6 +138,7 @@ def _trim(row: list[str]) -> list[str]:
 
 
 def _heads(names: list[str], row: list[str]) -> bool:
+    """Return whether `names` could be the header above `row`."""
     are_words = not any(map(is_number, names)) and GAPS.isdisjoint(names[1:])
     return are_words and 1 < len(names) >= len(row) - 1 and any(map(is_number, row))
 
@@ -145,7 +148,7 @@ def _counts_from_one(rows: Iterable[list[str]]) -> bool:
 
 
 def _are_numbered(rows: Collection[list[str]]) -> bool:
-    """R keeps the rows' numbers when it sorts or selects them."""
+    """Return whether the rows start with their numbers, which R keeps when it sorts or selects."""
     numbers = {row[0] for row in rows if row[0].isdecimal()}
     return _counts_from_one(rows) or len(numbers) == len(rows) >= _FEWEST_SHUFFLED_ROWS
 
@@ -162,7 +165,10 @@ def _read_headless(path: Path) -> pd.DataFrame:
 
 
 def split_at_spaces(rows: CellsByLine, asked: Sequence[str]) -> CellsByLine:
-    """Spaces also stand inside cells, so they separate only numbers, or names that are wanted."""
+    """Return the rows split at spaces, or nothing unless spaces are surely the separator.
+
+    Spaces also stand inside cells, so they separate only numbers, or names that are wanted.
+    """
     wanted = set(map(_fold, asked))
     if len(rows[max(rows)]) > 1 or _with_names(rows, rows, wanted):
         return {}
@@ -179,7 +185,7 @@ def split_at_spaces(rows: CellsByLine, asked: Sequence[str]) -> CellsByLine:
 
 
 def _with_names(rows: CellsByLine, lines: Iterable[int], wanted: set[str]) -> int:
-    """The line with the most wanted names, and then the widest; 0 if none has any."""
+    """Return the line with the most wanted names, and then the widest; 0 if none has any."""
     counts = {n: len(wanted.intersection(_spellings(rows[n]))) for n in lines}
 
     def rank(line: int) -> tuple[int, bool, int]:
@@ -191,12 +197,12 @@ def _with_names(rows: CellsByLine, lines: Iterable[int], wanted: set[str]) -> in
 
 
 def _spellings(cells: Sequence[str]) -> set[str]:
-    """With each as an argument too, unless a space in it may separate two names."""
+    """Return the cells folded, and also as arguments unless a space may separate two names."""
     return {*map(_fold, cells), *(_fold(as_argument(cell)) for cell in cells if len(cells) > 1)}
 
 
 def _find_header(top: CellsByLine, wanted: set[str], is_required: bool) -> int:
-    """The row with the wanted names, or else the widest row of words above the numbers."""
+    """Return the row with the wanted names, or else the widest row of words above the numbers."""
     lines, words = list(top), list(takewhile(lambda n: not any(map(is_number, top[n])), top))
     if line := _with_names(top, lines if is_required else words, wanted):
         return line
@@ -211,7 +217,7 @@ def _find_header(top: CellsByLine, wanted: set[str], is_required: bool) -> int:
 def _below(
     path: Path, header: int, rows: CellsByLine, separator: str, is_quoted: bool, asked: list[str]
 ) -> tuple[dict[str, list[str]], list[int]]:
-    """The cells under each name, without empty margins and row numbers; and their lines."""
+    """Return the cells under each name, without empty margins and row numbers; and their lines."""
     names, body = rows[header], {line: row for line, row in rows.items() if line > header}
     place = f"{path}, line {header}"
     if all(is_number(name) for name in names if name):
@@ -279,6 +285,7 @@ def spelled_as(
     asked: list[str],
     as_arguments: bool = False,
 ) -> dict[str, Content]:
+    """Rename the `found` columns as they were asked for. Refuse a missing or ambiguous one."""
     unclaimed = {name: _fold(name) for name in found if name not in asked}
     spelling: dict[str, str] = {}
     for name in (name for name in asked if name not in found):

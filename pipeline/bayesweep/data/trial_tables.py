@@ -65,7 +65,7 @@ class TrialTables:
             self._check_people(self._people, named)
 
     def pruned(self, path: Path, used: Collection[str] | None, separator: str) -> bytes:
-        """A file's `used` columns, or all, without the rows of those who are not in the study."""
+        """Return a file's `used` columns, or all, without the rows of people not in the study."""
         if self._people and path == self._sources.people:
             present = {name for own in self._names.values() for name in pd.unique(own)}
             kept = self._people.names.isin(present - {*self.spec.exclude})
@@ -78,14 +78,14 @@ class TrialTables:
         return pruned(sheet, used, self.spec, self._kept[path][kept], separator)
 
     def has_rows(self, path: Path) -> bool:
-        """Whether a file has trials of anyone who is not excluded."""
+        """Return whether a file has trials of anyone who is not excluded."""
         return path in self._sheets and bool(self._are_included(path).any())
 
     def _are_included(self, path: Path) -> np.ndarray:
         return ~pd.Index(self._names[path]).isin(self.spec.exclude)
 
     def _spelled(self, name: str) -> str:
-        """A header such as Probe.ACC is the same column as the argument Probe_ACC."""
+        """Return a header such as Probe.ACC as Probe_ACC, if a model or the study names it so."""
         is_argument = not name.isidentifier() and as_argument(name) in self._arguments
         return as_argument(name) if is_argument else name
 
@@ -120,7 +120,7 @@ class TrialTables:
             self.cautions.append(f"these files have no trials, and are left out: {files}")
 
     def _owners(self, path: Path) -> list[str]:
-        """Whose file it is, as far as that can be told when it cannot be read as a whole."""
+        """Return whose file it is, as far as that can be told when it cannot be read as a whole."""
         by, cells = self.spec.by, self._sources.files[path]
         if not by:
             return [self._file_names[path]]
@@ -136,7 +136,7 @@ class TrialTables:
         return np.full(len(sheet.lines), self._file_names[sheet.path], object)
 
     def _check_names_given(self, columns: Sequence[str]) -> None:
-        """Those of participants under `exclude`, and of columns under `order` and `missing`."""
+        """Refuse an unknown participant under `exclude`, or column under `order` or `missing`."""
         spec, recorded = self.spec, self._sources.recorded
         present = dict.fromkeys(n for own in self._names.values() for n in pd.unique(own) if n)
         for name in recorded.exclude if recorded else ():
@@ -170,7 +170,7 @@ class TrialTables:
         return rows_meeting(self.spec, key, sheets, wanted, self._spelled, may_lack_words)
 
     def _trials(self) -> list[tuple[Sheet, np.ndarray, np.ndarray]]:
-        """The rows that are trials, file by file, with their names and whether each is scored."""
+        """Return the rows that are trials, by file, with their names and which are scored."""
         spec, sheets = self.spec, list(self._sheets.values())
         if self._people:
             sheets = [self._people.joined(s, self._names[s.path], self.named) for s in sheets]
@@ -241,7 +241,10 @@ class TrialTables:
         return people
 
     def _check_people(self, people: People, named: Collection[str]) -> None:
-        """A word among ages shows only beside the others' ages, and not in one person's file."""
+        """Refuse a faulty cell in the columns of `people` that models name.
+
+        A word among ages shows only beside the others' ages, and not in one person's file.
+        """
         present = people.names.isin([person.name for person in self.participants])
         sheet = with_gaps(people.sheet.rows(present), self.spec)
         with under("people"):
@@ -250,13 +253,13 @@ class TrialTables:
 
 
 def _shortly(path: Path, paths: Sequence[Path]) -> str:
-    """A file's name, with its folder if another has the same name."""
+    """Return a file's name, with its folder if another has the same name."""
     is_unique = sum(each.name == path.name for each in paths) == 1
     return path.name if is_unique else f"{path.parent.name}/{path.name}"
 
 
 def _check_groups(people: Sequence[Participant]) -> None:
-    """Control and control are one group with a slip, but the genotypes Aa and aa are two."""
+    """Refuse two spellings of one group, as Control and control. Genotypes Aa and aa are two."""
     seen: dict[str, Participant] = {}
     for person in (each for each in people if len(each.group) > 2):
         if (first := seen.setdefault(naming.loosely(person.group), person)).group != person.group:
@@ -268,7 +271,7 @@ def _check_groups(people: Sequence[Participant]) -> None:
 
 
 def _group(person: Participant, column: str) -> str:
-    """Their label, which may stand on only some of their rows."""
+    """Return a participant's group, whose label may stand on only some of their rows."""
     cells = person.cells(column)
     labels = [label for label in pd.unique(cells) if label not in MISSING]
 

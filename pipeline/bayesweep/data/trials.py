@@ -21,6 +21,8 @@ _ROLES = ("responses", "outcomes", "is_design", "weighs_absence")
 
 @dataclass(frozen=True, eq=False)
 class Trials:
+    """A participant's trials as a table of design, responses and outcomes."""
+
     table: "pd.DataFrame"  # in order, indexed from 0, and each column `plain`
     responses: tuple[str, ...]
     outcomes: tuple[str, ...]  # every other column is the design
@@ -30,6 +32,7 @@ class Trials:
 
     @property
     def design_columns(self) -> list[str]:
+        """The columns that are neither responses nor outcomes."""
         return [name for name in self.table if name not in self.responses + self.outcomes]
 
     @cached_property
@@ -38,17 +41,17 @@ class Trials:
         return self.table[list(self.responses)].isna().to_numpy().all(axis=1) & self.scored
 
     def keeping(self, design: Collection[str]) -> Self:
-        """Without the other columns of the design."""
+        """Return these trials with only these columns of the design."""
         unwanted = [name for name in self.design_columns if name not in design]
         return replace(self, table=self.table.drop(columns=unwanted))
 
     def blinded(self) -> Self:
-        """To stand for everyone with this design, and with the same responses missing."""
+        """Return the trials as a design, which stands for everyone who has it and the same gaps."""
         return replace(self, is_design=True)
 
     @cached_property
     def key(self) -> str:
-        """Equal for equal trials, in whatever order the columns stand."""
+        """A digest that is equal for equal trials, in whatever order the columns stand."""
         digest = hashlib.sha256(
             json.dumps([sorted(self.responses), sorted(self.outcomes)]).encode()
         )
@@ -68,6 +71,7 @@ class Trials:
         return digest.hexdigest()[:KEY_DIGITS]
 
     def to_parquet(self) -> bytes:
+        """Return the trials, with each column's role, as the content of a Parquet file."""
         table = self.table.copy(deep=False)
         table.attrs = {name: getattr(self, name) for name in _ROLES}
         table.attrs["unscored"] = np.flatnonzero(~self.scored).tolist()
@@ -75,6 +79,7 @@ class Trials:
 
     @classmethod
     def from_parquet(cls, content: bytes) -> Self:
+        """Return the trials that `to_parquet` gave."""
         import pandas as pd
 
         stored = pd.read_parquet(io.BytesIO(content), use_threads=False)
@@ -86,9 +91,10 @@ class Trials:
 
 
 def plain(values: Any) -> np.ndarray:
-    """Truth values, integers, floats or words. A gap is NaN, and makes floats of the first two.
+    """Return a column as truth values, integers, floats or words.
 
-    The type follows from the values alone, and so not from who else is in the table.
+    A gap is NaN, and makes floats of the first two. The type follows from the values alone, and so
+    not from who else is in the table.
     """
     values = np.asarray(values)
     if values.dtype.kind in "OUT":

@@ -17,7 +17,10 @@ from bayesweep.store.simulations import Simulations
 def imported_batches(
     models: Mapping[str, ImportedPlan], folder: Path, store: Simulations
 ) -> Iterator[RowBatch]:
-    """Text has no index, so a resumed import reads past the stored rows."""
+    """Yield the batches of imported rows that hold any pending row.
+
+    Text has no index, so a resumed import reads past the stored rows.
+    """
     pending = {name: store.stretches(name, PENDING) for name in models}
     for file in dict.fromkeys(each.file for name, each in models.items() if pending[name]):
         if digest_of(path := folder / file.kept_as) != file.digest:

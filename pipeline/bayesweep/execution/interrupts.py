@@ -11,6 +11,8 @@ INTERRUPTED = 130  # the shell's status for Ctrl-C: 128 and the signal's number
 
 
 class Interrupts:
+    """A context that turns the signals into KeyboardInterrupt, which can be deferred."""
+
     # The command line ends the process at a second signal. Inside a user's program, it raises.
     second_ends_process = False
 
@@ -32,7 +34,7 @@ class Interrupts:
 
     @contextmanager
     def deferred(self) -> Iterator[None]:
-        """Inside, a first signal only sets `received`. It is raised on leaving."""
+        """Hold back a first signal until the block ends. Meanwhile it only sets `received`."""
         self._is_deferring = True
         try:
             yield

@@ -41,19 +41,22 @@ class PendingRows:
 
     @property
     def share_left(self) -> float:
+        """The share of the rows first pending that are still to be handed out."""
         return self.rows / self._initial_rows if self._initial_rows else 0.0
 
     @property
     def calls(self) -> int:
+        """How many calls of the simulator the rows take."""
         return -(-self.rows // self.spec.unit)
 
     @property
     def is_known(self) -> bool:
-        """Until then, each task is a single call."""
+        """Whether the model has given a dataset. Until then, each task is a single call."""
         return self.has_worked and bool(self.names)
 
     @property
     def is_hopeless(self) -> bool:
+        """Whether so many calls have failed, and none worked, that the model is to be given up."""
         is_slow = time.monotonic() - self._failing_since > HOPELESS_SECONDS
         enough = HOPELESS_SLOW_CALLS if is_slow else HOPELESS_CALLS
         return not self.has_worked and self._failed_calls >= enough
@@ -72,6 +75,7 @@ class PendingRows:
         self.rows += sum(stop - start for start, stop in whole)
 
     def calls_filling(self, seconds: float) -> int:
+        """Return how many calls take about this long, within the limit on a result's size."""
         if not self.seconds_per_call or not self.is_known:
             return 1
         width = len(self.names) + len(self.spec.sampler.priors) + len(self.spec.sampler.points.axes)
@@ -80,6 +84,7 @@ class PendingRows:
         return max(1, min(int(seconds / self.seconds_per_call), most))
 
     def take(self, calls: int) -> tuple[int, int]:
+        """Hand out the start and stop of the next rows, which make at most so many calls."""
         if self._failed_calls and not self.has_worked:
             self._jump_ahead()
         start, end = self._stretches.popleft()
@@ -90,6 +95,7 @@ class PendingRows:
         return start, stop
 
     def note(self, batch: RowBatch) -> None:
+        """Learn from a finished batch how fast the model is, and whether it works."""
         calls = -(-len(batch.status) // self.spec.unit)
         # The first call may have compiled, so it is forgotten at once, and later ones slowly.
         self._batches += 1
@@ -106,6 +112,7 @@ class PendingRows:
             self.first_failure = self.first_failure or batch.failures[0]
 
     def abandon(self) -> None:
+        """Hand out no more rows. They stay pending in the store."""
         self._stretches.clear()
         self.rows = 0
 

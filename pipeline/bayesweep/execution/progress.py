@@ -23,6 +23,8 @@ Bar = Callable[[str, float], None]  # shows a line, and the share that is finish
 
 
 class Progress:
+    """A run's bar or lines of progress, and its notices."""
+
     def __init__(self, log: Path) -> None:
         self._log = log
         self._bar: Bar | None = None
@@ -32,12 +34,14 @@ class Progress:
         self.figures: dict[str, Any] = {}  # for `status`, through the lock's heartbeat
 
     def say(self, text: str) -> None:
+        """Print a notice on standard error, and add it to the log."""
         self._record(text)
         with suppress(OSError):  # the terminal may have gone
             print(text, file=sys.stderr, flush=True)
 
     @contextmanager
     def showing(self) -> Iterator[None]:
+        """Show progress while inside, and record its last line on leaving."""
         self._began = time.monotonic()
         self._history.clear()
         self._next_line = 0.0
@@ -51,6 +55,7 @@ class Progress:
             self.figures.update(rows_per_second=None, seconds_left=None)
 
     def update(self, counts: Mapping[str, np.ndarray], workers: str, threads: int) -> None:
+        """Show the rows finished, the speed and the time left, from each model's counts."""
         now, total = time.monotonic(), np.sum(list(counts.values()), axis=0)
         finished = int(total[DONE] + total[FAILED])
         if not self._history or finished != self._history[-1][1]:
@@ -98,7 +103,7 @@ class Progress:
 
 @contextmanager
 def _bar() -> Iterator[Bar | None]:
-    """None where output goes to a file, which gets a line now and then instead."""
+    """Yield a function that draws the bar, or None where output goes to a file."""
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     if hasattr(shell, "kernel"):
         from IPython.display import display
@@ -128,6 +133,6 @@ def _bar() -> Iterator[Bar | None]:
 
 
 def _show_in_notebook(handle: Any, line: str, share: float) -> None:
-    """Plain HTML that updates in place, so that it needs no widgets."""
+    """Draw the bar as plain HTML that updates in place, so that it needs no widgets."""
     markup = f'<progress value="{share:.4f}"></progress> {escape(line)}'
     handle.update({"text/plain": line, "text/html": markup}, raw=True)

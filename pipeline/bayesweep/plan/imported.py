@@ -14,6 +14,8 @@ from bayesweep.study.schema import ImportSpec, StudySpec
 
 @dataclass(frozen=True)
 class ImportedPlan:
+    """An imported model's table, and what a pass over it found."""
+
     file: InputFile
     spec: ImportSpec
     rows: int
@@ -21,24 +23,26 @@ class ImportedPlan:
 
     @property
     def parameters(self) -> tuple[str, ...]:
-        """In the store's order."""
+        """The parameters' names, in the store's order."""
         return tuple(sorted(set(self.spec.parameters)))
 
     @property
     def stored_bytes(self) -> int:
+        """The size of its rows in the store."""
         return 8 * self.rows * (len(self.parameters) + len(self.statistics))
 
     @property
     def meaning(self) -> dict[str, Any]:
+        """All that decides its rows, as run.json records it."""
         return _meaning(self.file, self.spec)
 
     @property
     def survey(self) -> dict[str, Any]:
-        """For the run to keep, so that it need not read the table to resume."""
+        """What the pass found, which the run keeps so as to resume without reading the table."""
         return {json.dumps(self.meaning): [self.rows, self.statistics]}
 
     def cautions(self, name: str, observed: Sequence[Observed]) -> Iterator[str]:
-        """Such a model would quietly be missing from the statistic's factors."""
+        """Yield a caution about observed statistics that the table lacks."""
         own = {each.casefold() for each in self.statistics}
         wanted = dict.fromkeys(key for each in observed for key in each.values)
         if lacking := [key for key in wanted if key.casefold() not in own]:
@@ -51,7 +55,10 @@ class ImportedPlan:
 def plan_imports(
     study: StudySpec, files: Mapping[str, InputFile], surveyed: Mapping[str, Any]
 ) -> dict[str, ImportedPlan]:
-    """`surveyed` is what an earlier run found. Models that share a table share a pass over it."""
+    """Return the plan of each imported model.
+
+    `surveyed` is what an earlier run found. Models that share a table share a pass over it.
+    """
     specs = {name: each.imported for name, each in study.models.items() if each.imported}
     found = {name: surveyed.get(json.dumps(_meaning(files[name], specs[name]))) for name in specs}
     for name, spec in specs.items():

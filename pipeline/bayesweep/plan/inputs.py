@@ -19,6 +19,8 @@ ORIGINS = f"{INPUTS}/.origins.json"
 
 @dataclass(frozen=True)
 class InputFile:
+    """A file that a study names, with the place of its copy and its digest."""
+
     path: Path
     kept_as: str  # relative to the run folder
     digest: str
@@ -34,6 +36,8 @@ class TableCopy:
 
 
 class Inputs:
+    """Collects the files that a study uses, and chooses a place in the run folder for each."""
+
     def __init__(self, study: Definition) -> None:
         self.study = study
         self.home = normal(study.base / (INPUTS if study.run_folder else ""))
@@ -47,28 +51,35 @@ class Inputs:
 
     @property
     def copies(self) -> dict[str, bytes | Path]:
+        """The content or the source of each copy, by its place in the run folder."""
         origins = json.dumps(self._earlier_origins | self._origins, indent=1, sort_keys=True)
         return self._copies | ({ORIGINS: origins.encode()} if self._origins else {})
 
     def file(self, text: str, key: Key) -> InputFile:
+        """Find the file that a key names, and plan its copy."""
         path = self.study.file(text, key)
         return self._kept(path, self.place_of(path).parent)
 
     def place_of(self, path: Path, with_folder: bool = False) -> PurePosixPath:
-        """Where a file's copy goes. `with_folder` keeps a folder's name, as a participant's."""
+        """Return where a file's copy goes. `with_folder` keeps the name of its folder too."""
         parent = normal(path).parent
         is_renamed = with_folder and not parent.is_relative_to(self.home)
         return self._kept_folder(parent) / (parent.name if is_renamed else "") / path.name
 
     def has(self, place: PurePosixPath) -> bool:
+        """Return whether a copy is already planned for this place."""
         return str(place) in self._copies or str(place) in self.tables
 
     def keep_table(self, place: PurePosixPath, copy: TableCopy) -> str:
+        """Plan a table's pruned copy, and return its place."""
         self.tables[str(place)] = copy
         return str(place)
 
     def program_file(self, text: str, key: Key, root: Path | None = None) -> InputFile:
-        """One from outside the study's folder keeps its place below `root`."""
+        """Find a file of a program, and plan its copy.
+
+        One from outside the study's folder keeps its place below `root`.
+        """
         path = normal(self.study.file(text, key))
         if path.is_relative_to(self.home) or not (root and path.is_relative_to(root)):
             root = path.parent
@@ -87,7 +98,7 @@ class Inputs:
         return InputFile(path, kept_as, digest)
 
     def origin_of(self, path: Path) -> Path:
-        """The file of which this one is the run folder's copy, while that exists."""
+        """Return the file of which this one is the run folder's copy, while that exists."""
         if path.is_relative_to(self.home):
             origin = self._earlier_origins.get(str(self._kept_folder(path.parent) / path.name))
             if origin and Path(origin).is_file():
@@ -95,7 +106,10 @@ class Inputs:
         return path
 
     def keep_module(self, text: ModuleText, root: Path) -> None:
-        """A module from outside the study's folder goes where an import from `root` finds it."""
+        """Plan a module's copy.
+
+        A module from outside the study's folder goes where an import from `root` finds it.
+        """
         if text.path.is_relative_to(self.home):
             kept_as = self._kept_folder(text.path.parent) / text.path.name
         elif text.path.is_relative_to(root):
@@ -116,5 +130,5 @@ class Inputs:
 
 
 def normal(path: Path) -> Path:
-    """Without `..`, but with its links, so that a linked file is kept under the name given."""
+    """Return a full path without `..`. Links stay, so a linked file keeps the name given."""
     return Path(os.path.normpath(path.absolute()))

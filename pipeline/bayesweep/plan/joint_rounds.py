@@ -20,7 +20,10 @@ FEWEST_ROWS = 1000  # with fewer, the checks on a fitted likelihood could not fa
 def rows_in_rounds(
     spec: StudySpec, models: Mapping[str, ModelPlan], has_trialwise: bool
 ) -> dict[str, int]:
-    """For each model and observed dataset. Beside trialwise models, `adaptive` is theirs alone."""
+    """Return each ordinary simulator's adaptive rows per dataset, or refuse the study.
+
+    Beside trialwise models, `adaptive` is theirs alone.
+    """
     own = {name: spec.models[name].adaptive for name in models}
     if has_trialwise:
         for name in (n for n in own if own[n] and not models[n].simulator.is_trialwise):
@@ -64,7 +67,7 @@ def check_constraint(model: ModelPlan) -> None:
 def together(
     given: Mapping[str, Sequence[str]], joint: bool | Sequence[str]
 ) -> tuple[list[str], list[str]]:
-    """The statistics that are weighed together, and the models that give them all."""
+    """Return the statistics that are weighed together, and the models that give them all."""
     offered = dict.fromkeys(name for each in given.values() for name in each)
     if isinstance(joint, bool):
         names = [n for n in offered if all(n in each for each in given.values() if each)]
@@ -76,7 +79,7 @@ def together(
 def goal_of(
     dataset: Observed, statistics: Sequence[str], specs: Mapping[str, Any], points: Points
 ) -> Goal | None:
-    """None if none of the statistics was observed."""
+    """Return what a model's rounds close in on, or None if none of the statistics was observed."""
     values = {name: dataset.values[name] for name in sorted(statistics) if name in dataset.values}
     widths = {name: width for name in values if (width := spec_of(name, specs).resolution)}
     design = {
@@ -88,7 +91,10 @@ def goal_of(
 
 
 def check_goal(model: ModelPlan, rows: int, dataset: Observed, goal: Goal, is_sure: bool) -> None:
-    """Unless `is_sure`, the goal may yet lose the statistics that some model does not give."""
+    """Refuse a goal whose design the model lacks, or that is past the limits.
+
+    Unless `is_sure`, the goal may yet lose the statistics that some model does not give.
+    """
     fixed = {name: model.constants[name] for name in dataset.design if name in model.constants}
     is_other = any(_spelled(dataset.design[n], [value]) != value for n, value in fixed.items())
     if is_other or not len(goal.points_among(model.points)):
@@ -111,7 +117,7 @@ def check_goal(model: ModelPlan, rows: int, dataset: Observed, goal: Goal, is_su
 
 
 def _spelled(value: Any, known: Sequence[Any]) -> Any:
-    """The grid's own value that an observed one stands for, or else the observed one."""
+    """Return the grid's own value that an observed one stands for, or else the observed one."""
 
     def plain(each: Any) -> Any:
         try:

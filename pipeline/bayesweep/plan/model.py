@@ -22,6 +22,8 @@ from bayesweep.study.where import evaluate_where
 
 @dataclass(frozen=True)
 class ModelPlan:
+    """A model's functions, parameters and grid points."""
+
     name: str
     functions: tuple[Function, ...]  # the simulator, then any summary, then any task
     constants: Mapping[str, Any]
@@ -36,10 +38,12 @@ class ModelPlan:
 
     @property
     def simulator(self) -> Function:
+        """The function or class that simulates."""
         return self.functions[0]
 
     @cached_property
     def code(self) -> Code:
+        """The code of all its functions, as it travels to a worker."""
         with under("models", self.name, "simulator"):
             return combine_code(*self.functions)
 
@@ -47,6 +51,7 @@ class ModelPlan:
 def read_point_table(
     file: InputFile, arguments: list[str], given: Collection[str]
 ) -> dict[str, list[Any]]:
+    """Read a model's `table` of points, by column. Refuse a gap, or a name already `given`."""
     from bayesweep.data.tables import read_table
 
     with under("table"):
@@ -66,6 +71,7 @@ def points_of(
     table: dict[str, list[Any]],
     constants: dict[str, Any],
 ) -> Points:
+    """Return a model's points: its table crossed with its grids, as far as `where` keeps them."""
     grids = {name: each.values for name, each in spec.parameters.items() if isinstance(each, Grid)}
     with under("parameters"):
         points = Points.crossing(table, grids)

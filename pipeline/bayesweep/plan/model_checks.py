@@ -1,4 +1,4 @@
-"""Has every trialwise model checked on every participant, and says what must be mended first."""
+"""Checks every trialwise model on every participant, and says what must be mended first."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -87,6 +87,8 @@ def _place(participant: "Participant", trial: int) -> str:
 
 
 class _ModelChecks:
+    """The checks, as requests to workers and judgements of their replies."""
+
     def __init__(self, plan: Plan, ask: Ask, people: list["Participant"]) -> None:
         self.plan, self.ask, self.people = plan, ask, people
         self.keys = {
@@ -95,6 +97,7 @@ class _ModelChecks:
         }
 
     def check_classes(self) -> None:
+        """Have each class checked on a few participants."""
         requests = []
         for model, keys in self.keys.items():
             first, *rest = dict.fromkeys(keys.values())
@@ -103,6 +106,7 @@ class _ModelChecks:
         self._found(requests)
 
     def check_participants(self) -> dict[tuple[str, str], "CheckFindings"]:
+        """Have each model checked on everyone, and thoroughly on a few. Return the findings."""
         assert self.plan.participants is not None
         requests: dict[tuple[str, str], TrialRequest] = {}
         columns = self.plan.participants.limiting_columns
@@ -130,7 +134,7 @@ class _ModelChecks:
     def check_measures(
         self, participant: "Participant", found: Mapping[tuple[str, str], "CheckFindings"]
     ) -> None:
-        """A probability and a density cannot be divided, without a bin for the density."""
+        """Refuse a response to which one model gives a probability, and another a density."""
         own = {m: found[m, keys[participant.name]].is_mass for m, keys in self.keys.items()}
         trials = participant.trials
         for name in trials.responses:

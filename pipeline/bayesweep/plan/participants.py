@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class EarlierRun:
-    """What a run has already simulated on."""
+    """What a run folder already holds of designs and of imported tables."""
 
     folder: Path = Path()
     # A column that is added to the table, or made the group, then does not make every design new.
@@ -33,7 +33,7 @@ class Participants(list["Participant"]):
     def __init__(
         self, spec: DataSpec, sources: Sources, named: Collection[str], earlier: EarlierRun
     ) -> None:
-        """`named` are the columns that models name."""
+        """Read the tables. `named` are the columns that models name."""
         from bayesweep.data.trial_tables import TrialTables  # only now is pandas needed
 
         self.earlier = earlier
@@ -43,6 +43,7 @@ class Participants(list["Participant"]):
 
     @cached_property
     def design_columns(self) -> list[str]:
+        """The columns that simulators get as a participant's design."""
         if self.earlier.columns is not None:
             return list(self.earlier.columns)
         names = (name for each in self for name in each.trials.design_columns)
@@ -50,7 +51,7 @@ class Participants(list["Participant"]):
 
     @cached_property
     def designs(self) -> dict[str, Trials]:
-        """Blinded, by participant."""
+        """Each participant's design, with their responses hidden."""
         return {p.name: p.trials.keeping(self.design_columns).blinded() for p in self}
 
     @cached_property
@@ -61,21 +62,26 @@ class Participants(list["Participant"]):
         return limiting_columns([each.trials for each in self])
 
     def keys_for(self, model: str) -> list[str]:
-        """Rows are never taken out of a run, so a design stays when its participant has gone."""
+        """Return the keys of the designs on which a model is simulated.
+
+        Rows are never taken out of a run, so a design stays when its participant has gone.
+        """
         own = sorted({each.key for each in self.designs.values()})
         return list(dict.fromkeys([*self.earlier.keys.get(model, ()), *own]))
 
     @property
     def unsummarised(self) -> list[Observed]:
+        """An observed dataset without statistics for each participant."""
         return [Observed(p.name, {}, cautions=p.cautions, group=p.group) for p in self]
 
     @property
     def faults(self) -> dict[str, InputError]:
-        """Why simulators do not get some columns."""
+        """The error of each column that simulators do not get."""
         faults = {name: fault for p in self for name, fault in p.faults.items()}
         labels = (*self.spec.by, self.spec.group)
         return {name: fault for name, fault in faults.items() if name not in labels}
 
     @property
     def unreadable(self) -> list[str]:
+        """A caution for each of those columns."""
         return [f"simulators do not get the column {n!r}. {why}" for n, why in self.faults.items()]

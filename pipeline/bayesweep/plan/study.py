@@ -37,6 +37,8 @@ PLAYED_BLOCK = 4096  # datasets, of which each participant's design gets a part
 
 
 class Plan:
+    """A study's models, data and panels, found and checked. Making it writes nothing."""
+
     def __init__(self, study: Definition, earlier: EarlierRun | None = None) -> None:
         self.study = study
         self.spec: StudySpec = study.spec
@@ -86,19 +88,22 @@ class Plan:
 
     @property
     def summarises_data(self) -> bool:
+        """Whether the observed statistics come from `summary`, applied to real data."""
         return bool(self.summary and self.spec.data)
 
     @property
     def has_designs(self) -> bool:
+        """Whether the simulators run on the participants' designs."""
         return any(model.points.has_designs for model in self.models.values())
 
     @property
     def cautions(self) -> list[str]:
+        """What the user should know about their tables."""
         return self._cautions(self.participants.unreadable) if self.participants else []
 
     @property
     def logged_cautions(self) -> list[str]:
-        """The same for a run's log, which must quote no cell of a column that nothing uses."""
+        """The cautions for a run's log, which must quote no cell of a column that nothing uses."""
         if self.participants is None:
             return []
         why = "which cannot be read. `bayesweep check` says why"
@@ -111,12 +116,12 @@ class Plan:
         return [*dict.fromkeys(gaps), *(unreadable[:MOST_UNREADABLE] if self.has_designs else ())]
 
     def lacking(self, observed: Sequence[Observed]) -> list[str]:
-        """Cautions about observed statistics that an imported table does not have."""
+        """Return cautions about observed statistics that an imported table does not have."""
         return [said for n, each in self.imported.items() for said in each.cautions(n, observed)]
 
     @property
     def resolutions(self) -> dict[str, float]:
-        """Of the responses that trialwise models are weighed on."""
+        """The resolution of each response that has one, for trialwise models."""
         if self.participants is None or isinstance(self.spec.data, list):
             return {}
         specs = self.spec.statistics
@@ -132,7 +137,7 @@ class Plan:
             return Participants(spec, self.table_copies.sources, self.spec.match + named, earlier)
 
     def _keep_tables(self, participants: Participants) -> None:
-        """A run folder may be published, so its tables have only the columns that are used."""
+        """Plan copies of only the tables' used columns, as a run folder may be published."""
         named = [
             *participants.tables.named,
             *(participants.limiting_columns if self.trialwise else ()),
@@ -154,7 +159,7 @@ class Plan:
             return self.participants.keys_for(model.name)
 
     def _imported_files(self) -> dict[str, InputFile]:
-        """Models often share a table, whose digest takes seconds."""
+        """Return each imported model's table. Hashing takes seconds, so models share one."""
         files: dict[str, InputFile] = {}
         by_text: dict[tuple[str, bool], InputFile] = {}
         for name, spec in self.spec.models.items():
@@ -241,7 +246,7 @@ class Plan:
             return [observed_from_values(given, self.spec.match)] if given else []
 
     def _model(self, name: str) -> ModelPlan:
-        """As its own keys describe it."""
+        """Return a model as its own keys describe it."""
         spec, key = self.spec.models[name], ("models", name)
         functions, given = [self._simulator(name)], spec.parameters
         if spec.task and not functions[0].is_trialwise:
@@ -268,7 +273,7 @@ class Plan:
         )
 
     def _from_prior(self, model: ModelPlan) -> ModelPlan:
-        """With what it needs to give datasets, and their statistics."""
+        """Return the model with what it needs to give datasets, and their statistics."""
         (simulator, *task), name = model.functions, model.name
         listed = self.spec.models[name].parameters.keys()
         designs = self._design_keys(model)

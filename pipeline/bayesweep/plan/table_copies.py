@@ -18,12 +18,14 @@ if TYPE_CHECKING:
 
 
 def tables_in(document: dict[str, Any]) -> list[str]:
-    """The participants' tables in a study as a run folder keeps it."""
+    """Return the participants' tables in a study as a run folder keeps it."""
     data = document.get("data")
     return [*data["file"], *filter(None, [data.get("people")])] if isinstance(data, dict) else []
 
 
 class TableCopies:
+    """Finds the tables under `data`, and plans their pruned copies."""
+
     def __init__(self, inputs: Inputs, spec: DataSpec) -> None:
         self._inputs, study = inputs, inputs.study
         key = ("data", "file")
@@ -48,7 +50,7 @@ class TableCopies:
         self.sources = Sources(files, people, recorded, is_checked, path_columns=columns)
 
     def keep(self, tables: "TrialTables", used: Collection[str] | None) -> dict[str, Any]:
-        """Plan copies with the `used` columns, or all. Returns `data`'s keys that name them."""
+        """Plan copies with the `used` columns, or all. Return the keys of `data` that name them."""
         paths = list(self.sources.files)
         files = [path for path in paths if tables.has_rows(path) or path in tables.empty]
         if not tables.spec.by and len({path.stem for path in paths}) < len(paths):

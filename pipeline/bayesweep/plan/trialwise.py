@@ -30,6 +30,8 @@ ASK_ABOUT_ABSENCE = (
 
 @dataclass(frozen=True)
 class TrialwisePlan:
+    """A trialwise model, with the trials that it is fitted to."""
+
     model: ModelPlan
     rows: int | None  # for each participant; None leaves it to the default
     has_likelihood: bool
@@ -64,6 +66,7 @@ def count_unanswered(participants: Participants) -> Iterator[str]:
 
 
 def columns_named(model: ModelPlan) -> list[str]:
+    """Return the columns that a model's methods and its task name as arguments."""
     with model.code.all_loaded() as functions:
         cls: Any = functions[0]
         names = [name for method in methods_of(cls) for name in named_by(cls, method)]
@@ -73,6 +76,7 @@ def columns_named(model: ModelPlan) -> list[str]:
 def plan_trialwise(
     model: ModelPlan, rows: int | None, participants: Participants | None
 ) -> TrialwisePlan:
+    """Check a model's class against the participants' columns, and return its plan."""
     key = ("models", model.name)
     if participants is None or not participants.spec.responses:
         raise Problem(

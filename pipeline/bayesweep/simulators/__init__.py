@@ -1,1 +1,1 @@
-"""Users' simulators: finding them, knowing their code, and calling them safely."""
+"""Calling users' simulators, safely and repeatably."""

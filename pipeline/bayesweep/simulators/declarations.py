@@ -51,15 +51,17 @@ def revision(number: int) -> Callable[[Function], Function]:
 
 
 def block_of(function: Callable[..., Any]) -> int | None:
-    """The datasets that a vectorised function makes in a call; None for any other."""
+    """Return how many datasets a vectorised function makes in a call, or None for any other."""
     return getattr(function, "_bayesweep_block", None)
 
 
 def is_trialwise(simulator: object) -> bool:
+    """Return whether this is a class that is declared trialwise, or a subclass of one."""
     return isinstance(simulator, type) and hasattr(simulator, "_bayesweep_trialwise")
 
 
 def revision_of(function: Callable[..., Any]) -> int | None:
+    """Return the revision that a simulator declares, if any."""
     if isinstance(function, type):  # a subclass has code of its own, which no base vouches for
         return vars(function).get("_bayesweep_revision")
     return getattr(function, "_bayesweep_revision", None)

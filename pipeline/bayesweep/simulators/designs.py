@@ -64,7 +64,10 @@ class Responses(dict[str, Any]):
                 )
 
     def frame(self) -> "pd.DataFrame":
-        """The scored trials. Real and simulated responses get their types by this one rule."""
+        """Return the scored trials as `summary` gets them.
+
+        Real and simulated responses get their types by this one rule.
+        """
         import pandas as pd
 
         design, scored = self._design, self._design.trials.scored
@@ -78,7 +81,7 @@ class Responses(dict[str, Any]):
 def on_designs(
     spec: WorkerSpec, simulator: Call, summary: Call | None = None
 ) -> tuple[Call, Call | None]:
-    """The two functions, for a job whose rows may name a design."""
+    """Return the simulator and the summary, adapted to rows that name a design if there are any."""
     if not spec.designs:
         return simulator, summary
     assert summary is not None
@@ -95,7 +98,7 @@ def on_designs(
 
 
 def in_blocks(spec: WorkerSpec, simulate: Call) -> Call:
-    """A block holds several designs, and `simulate` makes the datasets of each."""
+    """Return a simulator of whole blocks, which calls `simulate` for each design in the block."""
 
     def block(rng: np.random.Generator, /, **varying: np.ndarray) -> list[Responses]:
         keys, made = varying.pop(TRIALS), {}
@@ -110,6 +113,7 @@ def in_blocks(spec: WorkerSpec, simulate: Call) -> Call:
 
 
 def trials_at(source: Trials | Path) -> Trials:
+    """Return the trials that are given, or else those in this file."""
     return Trials.from_parquet(source.read_bytes()) if isinstance(source, Path) else source
 
 

@@ -11,6 +11,7 @@ _LIBRARIES = ("numpy", "scipy", "numba", "pandas", "dask", "distributed", "xarra
 
 
 def environment() -> dict[str, str]:
+    """Return the versions of bayesweep, Python and the libraries, and this machine's CPU."""
     ours = {"bayesweep": __version__, "python": platform.python_version()}
     return ours | _libraries() | {"cpu": cpu()}
 
@@ -24,6 +25,7 @@ def _libraries() -> dict[str, str]:
 
 @cache
 def cpu() -> str:
+    """Return the name and architecture of this machine's CPU."""
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))

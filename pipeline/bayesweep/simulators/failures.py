@@ -1,4 +1,4 @@
-"""Turns what a simulator raises into the failures of its rows."""
+"""How a simulator can go wrong, and the failures of rows that this gives."""
 
 import os
 import signal
@@ -20,7 +20,7 @@ FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
 
 class ProgramFailed(Exception):
-    """Its row fails. Rows are grouped by `cause`, so that holds no values."""
+    """A command or R failed on one row. Rows are grouped by `cause`, so that holds no values."""
 
     def __init__(self, cause: str, message: str, detail: str = "") -> None:
         super().__init__(f"{message}\n{detail}".rstrip())
@@ -28,7 +28,10 @@ class ProgramFailed(Exception):
 
 
 class ProgramDied(BaseException):
-    """The row may be innocent. The sandbox dies in the same way, and its worker finds out."""
+    """A command or R was killed or crashed, which may be no fault of the row.
+
+    The sandbox then dies in the same way, and its worker finds out whether the row is to blame.
+    """
 
     def __init__(self, program: str, code: int) -> None:
         super().__init__(f"{program} ended: {ending(code)}")
@@ -36,7 +39,7 @@ class ProgramDied(BaseException):
 
 
 def ending(code: int) -> str:
-    """Of a process with this return code."""
+    """Say how a process with this return code ended."""
     if code >= 0:
         return f"exit with status {code}"
     name = next((each.name for each in signal.Signals if each == -code), f"signal {-code}")
@@ -44,7 +47,7 @@ def ending(code: int) -> str:
 
 
 class KnownFailure(Exception):
-    pass
+    """Fails a call without making it, since it has already killed its process."""
 
 
 class RowCollector:
@@ -58,10 +61,12 @@ class RowCollector:
         self.failures: dict[str, Failure] = {}
 
     def ordered(self, names: tuple[str, ...], values: np.ndarray) -> np.ndarray:
+        """Return the values in the order of the model's statistics, which its first row sets."""
         self.names = self.names or names
         return in_order(self.names, names, values)
 
     def fail(self, start: int, stop: int, error: BaseException) -> None:
+        """Record that these rows failed with this error."""
         if isinstance(error, KnownFailure):
             known = error.args[0]
             failure = Failure(known.cause, known.message, known.traceback)
@@ -77,18 +82,20 @@ class RowCollector:
 
 
 def failure_of(error: BaseException, last_output: Callable[[], str]) -> Failure:
+    """Return an error as a failure, with the user's part of the traceback and the last output."""
     message = traceback.format_exception_only(error)[0].strip()[:2000]
     stack = with_output(_users_traceback(error), _captured(error) or last_output())
     return Failure(_cause_of(error), message, stack)
 
 
 def with_output(stack: str, output: str) -> str:
+    """Return a traceback, followed by the end of what was printed."""
     output = output[-LAST_OUTPUT:].strip()
     return f"{stack.rstrip()}\nThe last output was:\n{output}\n".lstrip() if output else stack
 
 
 def end_of(descriptor: int = 2) -> str:
-    """Of the file that takes some output: by default, that of this process and its programs."""
+    """Return the end of a file that takes output: by default, this process's standard error."""
     with suppress(OSError):  # the simulator may have redirected it
         start = max(os.fstat(descriptor).st_size - LAST_OUTPUT, 0)
         return os.pread(descriptor, LAST_OUTPUT, start).decode(errors="replace")
@@ -96,7 +103,7 @@ def end_of(descriptor: int = 2) -> str:
 
 
 def _captured(error: BaseException | None) -> str:
-    """What a failed program wrote, where `subprocess` kept that, also behind another error."""
+    """Return what a failed program wrote, if `subprocess` kept it, also behind another error."""
     while error is not None:
         if isinstance(error, CalledProcessError | TimeoutExpired):
             text = error.stderr or error.output or ""
@@ -106,7 +113,7 @@ def _captured(error: BaseException | None) -> str:
 
 
 def _cause_of(error: BaseException) -> str:
-    """The kind and the place. Messages often hold values, and would make a group of each row."""
+    """Return an error's kind and place. Its message may hold values, and so differ in each row."""
     *_, (frame, line) = traceback.walk_tb(error.__traceback__)
     return f"{type(error).__name__} at {Path(frame.f_code.co_filename).name}:{line}"
 

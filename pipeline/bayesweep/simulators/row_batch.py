@@ -18,6 +18,7 @@ class Failure:
     rows: list[tuple[int, int]] = field(default_factory=list)
 
     def add(self, start: int, stop: int) -> None:
+        """Add these rows, joined to the last ones if they follow on."""
         if self.rows and self.rows[-1][1] == start:
             start = self.rows.pop()[0]
         self.rows.append((start, stop))
@@ -47,13 +48,16 @@ class RowBatch:
 
     @property
     def stop(self) -> int:
+        """The row after its last."""
         return self.start + len(self.status)
 
     @property
     def done(self) -> int:
+        """How many of its rows are done."""
         return int(np.count_nonzero(self.status == DONE))
 
     def part(self, rows: slice) -> Self:
+        """Return some of its rows, counted from its first."""
         return replace(
             self,
             start=self.start + rows.start,
@@ -64,7 +68,7 @@ class RowBatch:
         )
 
     def failed(self, cause: str, message: str) -> Self:
-        """This piece with its done rows failed."""
+        """Return this batch with its done rows failed for this cause."""
         failure = Failure(cause, message)
         for row in (self.start + np.flatnonzero(self.status == DONE)).tolist():
             failure.add(row, row + 1)

@@ -20,11 +20,14 @@ from bayesweep.simulators.worker_spec import WorkerSpec
 
 
 class Simulation:
+    """One model's simulator, called in this process."""
+
     def __init__(self, spec: WorkerSpec, last_output: Callable[[], str] = str) -> None:
         self.spec, self._last_output = spec, last_output
 
     @contextmanager
     def loaded(self) -> Iterator[None]:
+        """Import the user's code and choose its kind. The other methods work only inside."""
         with self.spec.code.all_loaded() as functions:
             self._functions = functions
             self.kind = next(k for k in KINDS if k.recognises(functions[0]))(self.spec, functions)
@@ -34,18 +37,19 @@ class Simulation:
             yield
 
     def reply(self, request: SimulateRows, position: MutableSequence[int]) -> RowBatch | RawForm:
+        """Return the rows that a request asks for, or the form of the first one's raw data."""
         own = self.of(request.round_rows) if request.round_rows else self
         return (own.raw_form if request.form_only else own.rows)(request, position)
 
     def of(self, rows: RoundRows) -> "Simulation":
-        """While `loaded`: one whose rows are these."""
+        """Return a simulation whose rows are those of an adaptive round."""
         own = copy.copy(self)
         own.spec = rows.applied_to(self.spec)
         own.kind = type(self.kind)(own.spec, self._functions)
         return own
 
     def rows(self, request: SimulateRows, position: MutableSequence[int]) -> RowBatch:
-        """Simulate, while `loaded`, keeping the current row in `position[0]` for a watcher."""
+        """Simulate a request's rows, keeping the current one in `position[0]` for a watcher."""
         began, spec = perf_counter(), self.spec
         start, count = request.start, request.stop - request.start
         point, varying = spec.sampler.settings(start, start + -(-count // spec.unit) * spec.unit)
@@ -76,7 +80,7 @@ class Simulation:
         )
 
     def raw(self, row: int) -> Any:
-        """What the simulator returns for this row, or for its block. Errors propagate."""
+        """Return what the simulator returns for this row, or for its block. Errors propagate."""
         spec = self.spec
         start = spec.unit_around(row)[0]
         varying = spec.sampler.settings(start, start + spec.unit)[1]
@@ -84,6 +88,7 @@ class Simulation:
         return self.kind.raw(start, passed)
 
     def raw_form(self, request: SimulateRows, position: MutableSequence[int]) -> RawForm:
+        """Return the form of the raw data of the request's first row."""
         position[0] = request.start
         raw, block = self.raw(request.start), self.spec.block
         return RawForm.of(datasets_of(raw, block)[0] if block else raw)

@@ -17,7 +17,7 @@ _C_STATE_BYTES = 128  # with this size and the seed 1, C's rand() gives its usua
 
 
 class Generators:
-    """The global ones, and those at the top of the simulator's modules."""
+    """The states of the global generators, and of those at the top of the simulator's modules."""
 
     made = 0  # how many this process has made or seeded, once `count_new_generators` was called
 
@@ -31,7 +31,7 @@ class Generators:
         self._before = self._states()
 
     def used(self) -> dict[str, str]:
-        """Those that have moved since this was made, each with a digest of its state."""
+        """Return a digest of the state of each generator that has moved since this was made."""
         moved = {n: s for n, s in self._states().items() if s != self._before.get(n)}
         for name, (_, seed) in _global_generators().items():
             if name in moved:  # or a fixed seed would bring it back here, as if it were unused
@@ -44,7 +44,10 @@ class Generators:
 
 
 def count_new_generators() -> None:
-    """For a sandbox alone. NumPy offers no hook, but each of its generators makes a lock."""
+    """Count in `Generators.made` each generator that this process makes or seeds.
+
+    It is for a sandbox alone. NumPy offers no hook, but each of its generators makes a lock.
+    """
 
     def counting(function: Callable[..., Any]) -> Callable[..., Any]:
         def counted(*arguments: Any, **keywords: Any) -> Any:
@@ -59,13 +62,13 @@ def count_new_generators() -> None:
 
 
 def position_of(rng: np.random.Generator) -> str:
-    """Changes when `rng` is drawn from, or spawns."""
+    """Return a digest that changes when `rng` is drawn from, or spawns."""
     spawned = getattr(rng.bit_generator.seed_seq, "n_children_spawned", 0)
     return hashlib.sha256(pickle.dumps((rng.bit_generator.state, spawned))).hexdigest()
 
 
 def _global_generators() -> dict[str, tuple[Callable[[], Any], Callable[[int], Any]]]:
-    """How to read each, and how to seed it."""
+    """Return, for each global generator, how to read its state and how to seed it."""
     found: dict[str, Any] = {
         "np.random": (partial(np.random.get_state, legacy=False), np.random.seed),
         "random": (random.getstate, random.seed),
@@ -80,7 +83,7 @@ def _global_generators() -> dict[str, tuple[Callable[[], Any], Callable[[int], A
 
 @cache
 def _c_generator() -> tuple[Callable[[], bytes], Callable[[int], Any]]:
-    """C keeps its state where it is told to, and it can be read there."""
+    """Return how to read and seed C's generator, which keeps its state where it is told to."""
     library = ctypes.CDLL(None)
     library.malloc.restype = ctypes.c_void_p  # never freed, as C may draw until the very end
     state = ctypes.c_void_p(library.malloc(_C_STATE_BYTES))

@@ -14,6 +14,8 @@ from bayesweep.study.sampler import Sampler, segment_at
 
 @dataclass(frozen=True)
 class WorkerSpec:
+    """One model's code, parameters and limits, as they are sent to a worker."""
+
     sampler: Sampler
     seed: int  # of the simulator's own streams
     code: Code  # the simulator, and then the summary if there is one
@@ -32,11 +34,13 @@ class WorkerSpec:
 
     @property
     def fixed(self) -> dict[str, Any]:
+        """The simulator's arguments that are the same for every row."""
         return {
             n: v for n, v in {**self.sampler.constants, **self.files}.items() if n in self.passed
         }
 
     def task_among(self, functions: Sequence[Callable[..., Any]]) -> Any:
+        """Return the model's task: its function among `functions`, "fixed", or None."""
         return (self.task or None) if self.task in ("", "fixed") else functions[-1]
 
     @property
@@ -45,7 +49,7 @@ class WorkerSpec:
         return self.block or 1
 
     def bound(self, simulator: Callable[..., Any]) -> Callable[..., Any]:
-        """With the arguments that are the same for every row."""
+        """Return the simulator with the arguments that are the same for every row filled in."""
         fixed = self.fixed
         if self.takes_size:
             fixed["size"] = self.block
@@ -55,10 +59,11 @@ class WorkerSpec:
         return partial(simulator, **fixed) if fixed else simulator
 
     def segment_end(self, row: int) -> int:
+        """Return the row after the last of this row's segment."""
         return segment_at(self.sampler.segments, row).stop
 
     def unit_around(self, row: int) -> tuple[int, int]:
-        """The stored rows that are simulated together with this one."""
+        """Return the start and stop of the stored rows that are simulated in one call with this."""
         segment = segment_at(self.sampler.segments, row)
         start = row - (row - segment.start) % self.unit
         return start, min(start + self.unit, segment.stop)

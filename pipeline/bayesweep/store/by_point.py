@@ -17,7 +17,7 @@ MAX_GRID_VALUES = 2 * 10**8  # 1.6 GB, as the grid is dense and in memory
 
 @dataclass(frozen=True)
 class Moments:
-    """Shaped (statistics, points), over the done rows whose value is not NaN."""
+    """The count, mean and sd of the done rows that are not NaN, shaped (statistics, points)."""
 
     count: np.ndarray
     mean: np.ndarray
@@ -25,6 +25,7 @@ class Moments:
 
 
 def moments_by_point(simulations: Simulations, model: str, statistics: list[str]) -> Moments:
+    """Return the statistics' moments at each grid point, reading one span at a time."""
     shape = len(statistics), simulations.models[model].points
     count, mean, squares = np.zeros(shape, np.int64), np.zeros(shape), np.zeros(shape)
     for start, stop in simulations.spans(model):
@@ -50,7 +51,10 @@ def moments_by_point(simulations: Simulations, model: str, statistics: list[str]
 
 
 def grid_dataset(simulations: Simulations, model: str, points: Points, summary: str) -> xr.Dataset:
-    """A dimension for each axis; NaN where there is no point. An array statistic adds its own."""
+    """Return one of the moments as a Dataset, with a dimension for each grid axis.
+
+    It is NaN where there is no point. An array statistic adds its own dimensions.
+    """
     statistics = list(simulations.models[model].statistics)
     coordinates, cell = {}, np.zeros(len(points), np.int64)
     if math.prod(len(a.values) for a in points.axes.values()) * len(statistics) > MAX_GRID_VALUES:

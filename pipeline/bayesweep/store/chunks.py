@@ -25,6 +25,8 @@ Places = slice | list[int]
 
 
 class DamagedChunk(RunError):
+    """A chunk's file is missing, or is not as it was written."""
+
     def __init__(self, path: Path, fault: str) -> None:
         super().__init__(path, fault)
 
@@ -48,21 +50,27 @@ class ChunkedArray:
 
     @property
     def chunk_shape(self) -> tuple[int, ...]:
+        """The shape of one chunk, without the model's axis."""
         return (self.rows,) if self.width is None else (self.rows, self.width)
 
     def path(self, model: int, chunk: int, band: int = 0) -> Path:
-        """A band is the columns that share a file. Columns added later go in further bands."""
+        """Return the path of a chunk's file.
+
+        A band is the columns that share a file. Columns added later go in further bands.
+        """
         return self.folder / (f"c.{model}.{chunk}" + ("" if self.width is None else f".{band}"))
 
     def blank(self) -> np.ndarray:
+        """Return a chunk that holds only the fill value."""
         return np.full(self.chunk_shape, self.fill, self.dtype)
 
     def is_unwritten(self, values: np.ndarray) -> np.ndarray:
-        """By their bits, which tell the fill from WRITTEN_NAN."""
+        """Return which values are the fill, going by their bits, which tell it from WRITTEN_NAN."""
         bits = f"u{values.itemsize}"
         return values.view(bits) == np.array(self.fill, self.dtype).view(bits)
 
     def read(self, model: int, chunk: int, band: int = 0) -> np.ndarray:
+        """Return a chunk's values. Raise DamagedChunk if its checksum or size is wrong."""
         path = self.path(model, chunk, band)
         try:
             content = read_shared(path)
@@ -79,13 +87,14 @@ class ChunkedArray:
     def write(
         self, values: np.ndarray, model: int, chunk: int, band: int = 0, *, durable: bool = True
     ) -> None:
+        """Replace a chunk's file atomically."""
         compressed = zstd.compress(np.ascontiguousarray(values, self.dtype), ZSTD_LEVEL)
         write_atomically(
             self.path(model, chunk, band), compressed + _checksum(compressed), durable=durable
         )
 
     def bands(self, columns: list[int]) -> dict[int, tuple[Places, Places]]:
-        """For each band that holds some of `columns`: their places there, and in the band."""
+        """Return, for each band with some of `columns`, their places there and in the band."""
         bands: dict[int, tuple[list[int], list[int]]] = {}
         for position, column in enumerate(columns):
             band, offset = divmod(column, self.width or 1)
@@ -95,7 +104,7 @@ class ChunkedArray:
         return {band: (_sliced(a), _sliced(b)) for band, (a, b) in bands.items()}
 
     def overlaps(self, start: int, stop: int) -> Iterator[tuple[int, slice, slice]]:
-        """Each chunk that these rows touch, with the overlap's place in it and among the rows."""
+        """Yield each chunk that these rows touch, with the overlap's place in it and among them."""
         for chunk in range(start // self.rows, -(-stop // self.rows)):
             first = chunk * self.rows
             low, high = max(start, first), min(stop, first + self.rows)
@@ -103,7 +112,7 @@ class ChunkedArray:
 
 
 def _sliced(places: list[int]) -> Places:
-    """NumPy copies a slice several times faster than a list of places."""
+    """Return consecutive places as a slice, which NumPy copies several times faster."""
     consecutive = range(places[0], places[0] + len(places))
     return slice(consecutive.start, consecutive.stop) if places == [*consecutive] else places
 

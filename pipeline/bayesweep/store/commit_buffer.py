@@ -24,6 +24,8 @@ INTRODUCTION_SECONDS = 5.0
 
 
 class CommitBuffer:
+    """Finished rows that wait in the driver's memory for the next commit."""
+
     def __init__(
         self, folder: RunFolder, writer: Writer, lock: Lock, provenance: Provenance
     ) -> None:
@@ -36,6 +38,7 @@ class CommitBuffer:
         self._unheard = {m for m, each in writer.models.items() if not each.statistics}
 
     def add(self, batch: RowBatch) -> None:
+        """Hold a batch, unless its model was withdrawn or a file that it read has changed."""
         if not self.provenance.admits(batch):
             return
         if not self._held:
@@ -45,6 +48,7 @@ class CommitBuffer:
         self._unheard.discard(batch.model)
 
     def add_receipts(self) -> None:
+        """Hold the batches that workers left in receipts."""
         for model, record in list(self.provenance.records.items()):
             for batch in read_receipts(self._folder.receipts, record.rows_id(model)):
                 self.add(batch)
@@ -69,12 +73,14 @@ class CommitBuffer:
         self.counts[model] = self.writer.counts(model)
 
     def commit_if_due(self) -> None:
+        """Commit if enough time has passed, or too many rows are held."""
         now = time.monotonic()
         is_waiting = self._unheard and now < self._held_since + INTRODUCTION_SECONDS
         if self._held_bytes > MAX_HELD_BYTES or (now >= self._next_commit and not is_waiting):
             self.commit()
 
     def commit(self) -> None:
+        """Write the held rows and their failures, and delete their receipts."""
         if not self._held:
             return
         self._lock.check()
@@ -94,7 +100,7 @@ class CommitBuffer:
         self._next_commit = began + min(max(COMMIT_SECONDS, pause), LONGEST_COMMIT_SECONDS)
 
     def counts_with_held(self) -> dict[str, np.ndarray]:
-        """For showing progress, which should not wait for a commit."""
+        """Return each model's rows by status, as they will be after the next commit."""
         counts = {model: each.copy() for model, each in self.counts.items()}
         for batch in self._held:
             rows = min(len(batch.status), counts[batch.model][PENDING])
@@ -103,7 +109,7 @@ class CommitBuffer:
         return counts
 
     def _name_statistics(self) -> None:
-        """A model's statistics are those of the first piece that it was given."""
+        """Give a model that has no statistics yet those of its first batch."""
         names = {
             batch.model: batch.names
             for batch in reversed(self._held)

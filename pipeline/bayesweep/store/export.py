@@ -19,12 +19,13 @@ _WIDENING = ["int64", "float64", "string"]  # each can hold those before it
 
 
 def escape_formula(text: Any) -> Any:
-    """A spreadsheet takes a cell that starts with one of these for a formula."""
+    """Put a quote before text that a spreadsheet would take for a formula."""
     is_formula = isinstance(text, str) and re.match(r"[\t\r]|\s*[=+@-]", text)
     return f"'{text}" if is_formula else text
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
+    """Write a table atomically, with no cell that a spreadsheet would run."""
     safe = table.astype(object).map(escape_formula).rename(columns=escape_formula)
     write_atomically(path, safe.to_csv(index=False).encode())
 
@@ -35,7 +36,7 @@ def export_rows(
     whole: Mapping[str, Collection[str]],
     adaptive: Mapping[str, AdaptiveModel],
 ) -> int:
-    """Write every finished row of every model, holding one span at a time. Returns the count."""
+    """Write every finished row of every model, one span at a time, and return the count."""
     import pyarrow as pa
     from pyarrow import csv, parquet
 

@@ -19,6 +19,8 @@ EXAMPLES = 3  # of each cause's rows: enough to see what their parameters share
 
 @dataclass
 class FailureGroup:
+    """A model's rows that failed for one cause."""
+
     model: str
     cause: str
     message: str
@@ -28,6 +30,7 @@ class FailureGroup:
 
 
 def log_failures(log: Path, batches: Iterable[RowBatch]) -> None:
+    """Append to the log a line for each model and cause in these batches."""
     merged: dict[tuple[str, str], Failure] = {}
     for batch in batches:
         for each in batch.failures:
@@ -44,7 +47,7 @@ def log_failures(log: Path, batches: Iterable[RowBatch]) -> None:
 
 
 def failure_groups(log: Path, simulations: Simulations, model: str) -> list[FailureGroup]:
-    """The model's failed rows by their latest cause, the commonest first."""
+    """Return the model's failed rows by their latest cause, the commonest first."""
     stretches = simulations.stretches(model, FAILED)
     if not stretches:
         return []
@@ -72,6 +75,7 @@ def failure_groups(log: Path, simulations: Simulations, model: str) -> list[Fail
 def adaptive_failure_groups(
     model: AdaptiveModel, statuses: Iterable[tuple[str, AdaptiveStatus]]
 ) -> list[FailureGroup]:
+    """Return a model's failed adaptive rows by cause, the commonest first."""
     groups: dict[str, FailureGroup] = {}
     for observed, status in statuses:
         for each in status.failures:

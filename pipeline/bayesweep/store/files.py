@@ -39,6 +39,7 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> Non
 
 
 def write_if_changed(path: Path, content: bytes) -> None:
+    """Write a file durably, unless it already has this content."""
     if path.is_file() and path.read_bytes() == content:
         return
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -55,6 +56,7 @@ def discard(folder: Path) -> None:
 
 
 def sync(path: Path) -> None:
+    """Make a file's content, or a folder's entries, durable."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         _flush(descriptor)
@@ -66,7 +68,10 @@ def sync(path: Path) -> None:
 
 
 def _flush(descriptor: int) -> None:
-    """On macOS, fsync stops at the drive's cache, which a power cut empties in any order."""
+    """Flush a file to the disk itself.
+
+    On macOS, fsync stops at the drive's cache, which a power cut empties in any order.
+    """
     if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
         with suppress(OSError):  # not every file system has it
             fcntl.fcntl(descriptor, full_sync)
@@ -76,6 +81,7 @@ def _flush(descriptor: int) -> None:
 
 @contextmanager
 def explaining_storage_faults(folder: Path) -> Iterator[None]:
+    """Turn a full disk, a quota or a read-only folder into a RunError that says what to do."""
     try:
         yield
     except OSError as error:

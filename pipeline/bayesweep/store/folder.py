@@ -14,6 +14,8 @@ STAGED = ".staged"  # holds copies of the inputs, only while a driver runs
 
 
 class RunFolder:
+    """The paths inside a run folder, and the content of its run.json."""
+
     def __init__(self, path: str | PathLike[str]) -> None:
         self.given = Path(path).expanduser()  # as the user would type it again
         self.path = self.given.absolute()
@@ -42,6 +44,7 @@ class RunFolder:
 
     @classmethod
     def existing(cls, path: str | PathLike[str]) -> Self:
+        """Return a folder that holds simulations, or raise an error that says why it has none."""
         folder = cls(path)
         if folder.record is None or not folder.store.is_dir():
             if folder.lock.is_dir() or folder.record:
@@ -58,6 +61,7 @@ class RunFolder:
         return self.read_record()
 
     def read_record(self) -> Any:
+        """Read run.json afresh, and check its format. Return None if there is none."""
         if not self.record_file.is_file():
             return None
         try:
@@ -72,7 +76,7 @@ class RunFolder:
         return record
 
     def check_usable(self) -> None:
-        """A run never moves into a folder that holds something else."""
+        """Refuse a folder that holds something other than a run."""
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.given} is a file: --out must name a folder")
         if self.record is not None:

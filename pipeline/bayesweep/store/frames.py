@@ -10,7 +10,10 @@ from bayesweep.store.simulations import Simulations
 
 
 def column_names(simulations: Simulations) -> dict[tuple[str, str], str]:
-    """A distinct column name for each (kind, name). Parameters have first claim to theirs."""
+    """Return a distinct column name for each (kind, name).
+
+    Parameters have first claim to theirs.
+    """
     layout = simulations.layout
     wanted = [("parameter", name) for name in layout.parameters]
     wanted += [("statistic", name) for name in layout.statistics]
@@ -25,7 +28,10 @@ def column_names(simulations: Simulations) -> dict[tuple[str, str], str]:
 
 
 def frames(simulations: Simulations, model: str, whole: Collection[str]) -> Iterator[pd.DataFrame]:
-    """Done and failed rows, indexed by row. The `whole` parameters come as integers."""
+    """Yield a model's done and failed rows, indexed by row.
+
+    The `whole` parameters come as integers.
+    """
     names, labels = column_names(simulations), simulations.models[model].labels
     for start, stop in simulations.spans(model):
         rows = simulations.read(model, start, stop)

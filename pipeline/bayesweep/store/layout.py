@@ -19,6 +19,8 @@ MAX_CHUNK_VALUES = 2**20  # wide statistics get shorter chunks, so that a commit
 
 @dataclass(frozen=True)
 class ModelLayout:
+    """One model's rows, grid points and columns in the store."""
+
     rows: int
     points: int = 1
     parameters: tuple[str, ...] = ()
@@ -30,7 +32,10 @@ class ModelLayout:
 
 @dataclass(frozen=True)
 class Layout:
-    """Models and columns are only ever appended, so an index keeps its meaning."""
+    """The store's models, columns and chunk shapes.
+
+    Models and columns are only ever appended, so an index keeps its meaning.
+    """
 
     seed: int = 0
     software: Mapping[str, str] = field(default_factory=dict)
@@ -44,6 +49,7 @@ class Layout:
 
     @classmethod
     def read(cls, store: Path) -> Self:
+        """Read the layout from a store's root metadata."""
         path = store / "zarr.json"
         try:
             attributes = json.loads(read_shared(path))["attributes"]
@@ -60,6 +66,7 @@ class Layout:
         return cls(attributes["seed"], attributes["software"], **_tupled(fields, models=models))
 
     def attributes(self) -> dict[str, Any]:
+        """Return the layout as the attributes of the store's root."""
         fields = asdict(self)
         return {
             "format_version": FORMAT_VERSION,
@@ -69,7 +76,7 @@ class Layout:
         }
 
     def with_models(self, models: Mapping[str, ModelLayout]) -> Self:
-        """This layout with these models added, or replaced where they stand."""
+        """Return this layout with these models added, or replaced where they stand."""
         merged = {**self.models, **models}
         parameters = _appended(self.parameters, [each.parameters for each in merged.values()])
         statistics = _appended(self.statistics, [each.statistics for each in merged.values()])
@@ -84,10 +91,11 @@ class Layout:
 
     @property
     def rows(self) -> int:
+        """The most rows that any model has."""
         return max((model.rows for model in self.models.values()), default=0)
 
     def arrays(self, store: Path) -> dict[str, ChunkedArray]:
-        """In the order of a commit: status, the only authority, comes last."""
+        """Return the arrays in the order of a commit: status, the only authority, comes last."""
         rows = self.chunk_rows
         return {
             "parameters": self._columns(store / "parameters", self.parameter_width),
@@ -103,15 +111,17 @@ class Layout:
         return ChunkedArray(folder, "<f8", float("nan"), rows, width or 1)
 
     def columns(self, model: str, array: str) -> list[int]:
-        """Where a model's `parameters` or `statistics` stand in that array."""
+        """Return where a model's `parameters` or `statistics` stand in that array."""
         place = {name: column for column, name in enumerate(getattr(self, array))}
         return [place[name] for name in getattr(self.models[model], array)]
 
     def index(self, model: str) -> int:
+        """Return a model's position along the first axis."""
         return list(self.models).index(model)
 
 
 def check_format(version: int, path: Path) -> None:
+    """Refuse a format that is newer than this release."""
     if version > FORMAT_VERSION:
         raise InputError(
             f"{path} has format version {version}, and this bayesweep reads up to "

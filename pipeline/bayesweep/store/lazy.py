@@ -11,6 +11,7 @@ from bayesweep.store.simulations import Simulations
 
 
 def lazy_dataset(simulations: Simulations) -> xr.Dataset:
+    """Return the store as a Dataset of Dask arrays, with a chunk for each model and span."""
     layout = simulations.layout
     coordinates = coordinates_of(layout)
     whole, rest = divmod(layout.rows, simulations.span_rows)

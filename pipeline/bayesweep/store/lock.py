@@ -32,6 +32,8 @@ CERTAINLY_STALE_SECONDS = 900.0
 
 @dataclass
 class Owner:
+    """The driver that holds a lock, as its owner.json describes it."""
+
     host: str
     pid: int
     user: str
@@ -49,20 +51,25 @@ class Owner:
 
     @property
     def is_here(self) -> bool:
+        """Whether it is on this host, where its process can be looked up."""
         return self.host == socket.gethostname() and self.pid_space == _pid_space()
 
     def seems_alive(self, lock: Path) -> bool:
+        """Return whether its process exists or, on another host, its heartbeat is recent."""
         if self.is_here:
             return self.process == _process_identity(self.pid) and self.folder == lock.stat().st_ino
         return time.time() - self.heartbeat < SILENCE_SECONDS
 
 
 def live_owner(lock: Path) -> Owner | None:
+    """Return the lock's owner, if there is one that seems alive."""
     owner = _read_owner(lock, _latest(lock))
     return owner if owner and owner.seems_alive(lock) else None
 
 
 class Lock:
+    """A context that owns a run folder, and keeps up a heartbeat meanwhile."""
+
     def __init__(self, lock: Path) -> None:
         self._lock = lock
         self._number = 0
@@ -84,12 +91,12 @@ class Lock:
             shutil.rmtree(self._lock / str(self._number), ignore_errors=True)
 
     def _is_held(self) -> bool:
-        """Numbers start again once a lock is released, so the owner must match too."""
+        """Return whether this is the owner, by its token: numbers start again on release."""
         owner = _read_owner(self._lock, _latest(self._lock))
         return owner is not None and owner.token == self.owner.token
 
     def check(self) -> None:
-        """Call before every write."""
+        """Raise RunError if the lock was lost. Call it before every write."""
         if not self._is_held():
             owner = _read_owner(self._lock, _latest(self._lock))
             cause = f"{owner} took it over" if owner else "it was moved, deleted or taken over"
@@ -167,7 +174,7 @@ def _this_process(lock: Path) -> Owner:
 
 
 def _process_identity(pid: int) -> str:
-    """The process's start, counted from boot so that setting the clock does not move it."""
+    """Return a process's start, counted from boot so that setting the clock does not move it."""
     try:
         process = psutil.Process(pid)
         if process.status() == psutil.STATUS_ZOMBIE:

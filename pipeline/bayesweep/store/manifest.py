@@ -27,11 +27,13 @@ _PROGRAM_MARKS = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe")  # a script, Linux, ma
 
 
 def read_records(folder: RunFolder) -> dict[str, ModelRecord]:
+    """Return each model's record from run.json."""
     models = folder.record["models"] if folder.record else {}
     return {name: record_of(folder, each) for name, each in models.items()}
 
 
 def record_of(folder: RunFolder, entry: dict[str, Any]) -> ModelRecord:
+    """Return the record that `entry_of` gave."""
     return ModelRecord(
         entry["meaning"],
         entry["source"],
@@ -44,6 +46,7 @@ def record_of(folder: RunFolder, entry: dict[str, Any]) -> ModelRecord:
 
 
 def read_points(folder: RunFolder, model: str) -> Points:
+    """Return a model's stored grid points."""
     return _points_of(folder, folder.record["models"][model])
 
 
@@ -64,7 +67,10 @@ def write_manifest(
     records: Mapping[str, ModelRecord],
     environments: list[dict[str, str]],
 ) -> None:
-    """study.yaml goes first: it is the request, which a resumed run then finishes adopting."""
+    """Write study.yaml and run.json, and remove the results that a change outdates.
+
+    study.yaml goes first: it is the request, which a resumed run then finishes adopting.
+    """
     record = {
         "format_version": FORMAT_VERSION,
         "study": document,
@@ -81,7 +87,7 @@ def write_manifest(
 
 
 def remove_results(folder: RunFolder) -> None:
-    """Results that no longer describe the run must not be taken for its answer."""
+    """Delete the derived results, lest they be taken for the changed run's answer."""
     for path in folder.results:
         if path.is_dir():
             discard(path)
@@ -89,6 +95,7 @@ def remove_results(folder: RunFolder) -> None:
 
 
 def copy_inputs(folder: RunFolder, copies: Mapping[str, bytes | Path]) -> None:
+    """Write the copies that are missing or differ, and keep programs executable."""
     for name, content in copies.items():
         target = folder.path / name
         if isinstance(content, bytes):
@@ -107,13 +114,13 @@ def copy_inputs(folder: RunFolder, copies: Mapping[str, bytes | Path]) -> None:
 
 
 def _is_program(path: Path) -> bool:
-    """Also by its first bytes, since an older run's own copy has no execute bit."""
+    """Return whether a file can be run, also by its first bytes: old copies lack the mode."""
     with path.open("rb") as file:
         return os.access(path, os.X_OK) or file.read(4).startswith(_PROGRAM_MARKS)
 
 
 def keep_earlier_code(folder: RunFolder, sources: list[str]) -> None:
-    """The code that made the rows so far, before new code takes its place in `inputs`."""
+    """Copy the code that made the rows so far, before new code takes its place in `inputs`."""
     inputs = folder.path / INPUTS
     for source in sources:
         target = folder.earlier_code / re.sub(r"\W+", "-", source)
@@ -124,6 +131,7 @@ def keep_earlier_code(folder: RunFolder, sources: list[str]) -> None:
 
 
 def entry_of(folder: RunFolder, record: ModelRecord) -> dict[str, Any]:
+    """Return a record as run.json holds it, and write the file of its grid points."""
     points = None
     if record.points.axes:
         content = record.points.to_bytes()

@@ -17,7 +17,10 @@ STATUS_MEANINGS = {"flag_values": [0, 1, 2, 3], "flag_meanings": "pending done f
 
 
 def write_metadata(store: Path, layout: Layout) -> None:
-    """Readers go by the consolidated root, so writing it last switches them all at once."""
+    """Write the store's Zarr metadata for this layout.
+
+    Readers go by the consolidated root, so writing it last switches them all at once.
+    """
     files = _metadata_files(layout)
     root = files.pop("zarr.json")
     for key, content in files.items():
@@ -61,22 +64,26 @@ def _metadata_files(layout: Layout) -> dict[str, bytes]:
 
 
 def consolidate(group: zarr.Group) -> None:
+    """Gather a group's metadata in its root."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
         zarr.consolidate_metadata(group.store)
 
 
 def coordinates_of(layout: Layout) -> dict[str, np.ndarray]:
+    """Return the labels along each of the store's labelled dimensions."""
     labels = {"model": layout.models, "name": layout.parameters, "statistic": layout.statistics}
     return {dimension: np.array(list(names), object) for dimension, names in labels.items()}
 
 
 def dimensions_of(array: str) -> list[str]:
+    """Return the names of an array's dimensions."""
     columns = {"parameters": ["name"], "statistics": ["statistic"]}
     return ["model", "parameter", *columns.get(array, [])]
 
 
 def attributes_of(array: str, layout: Layout) -> dict[str, Any]:
+    """Return an array's attributes, which say what its codes stand for."""
     if array == "parameters":
         labels = {n: list(v) for model in layout.models.values() for n, v in model.labels.items()}
         return {"labels": labels}

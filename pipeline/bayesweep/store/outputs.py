@@ -27,7 +27,10 @@ class Sparse(NamedTuple):
 def write_results(
     folder: RunFolder, tables: dict[str, pd.DataFrame], dense: xr.Dataset, sparse: dict[str, Sparse]
 ) -> None:
-    """Each result appears whole or not at all. The tables go first, since they matter most."""
+    """Write the CSV tables and evidence.zarr.
+
+    Each result appears whole or not at all. The tables go first, since they matter most.
+    """
     for name, table in tables.items():
         write_csv(folder.path / f"{name}.csv", table)
     partial = folder.path / f".evidence{PARTIAL}"

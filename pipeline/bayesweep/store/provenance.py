@@ -13,6 +13,8 @@ from bayesweep.store.manifest import write_manifest
 
 
 class Provenance:
+    """The models' records and the environments, kept up to date as batches arrive."""
+
     def __init__(
         self, folder: RunFolder, records: dict[str, ModelRecord], say: Callable[[str], None]
     ) -> None:
@@ -22,6 +24,7 @@ class Provenance:
         self.fault = ""  # why the run must stop
 
     def admits(self, batch: RowBatch) -> bool:
+        """Return whether a batch may be stored, and note the files and CPU that it reports."""
         record = self.records[batch.model]
         if record.unsound:
             return False
@@ -35,9 +38,11 @@ class Provenance:
         return True
 
     def revise(self, model: str, record: ModelRecord) -> None:
+        """Replace a model's record, until `save` writes it."""
         self.records[model], self._is_saved = record, False
 
     def save(self) -> None:
+        """Write run.json, if anything has changed."""
         if not self._is_saved:
             study, observed = self._folder.record["study"], self._folder.record["observed"]
             observed = [Observed(**each) for each in observed]
@@ -45,6 +50,7 @@ class Provenance:
             self._is_saved = True
 
     def note_cpu(self, cpu: str) -> None:
+        """Record a worker's CPU, and say so if it differs from the run's others."""
         latest = _cpus(self._environments[-1])
         if not cpu or cpu in latest:
             return
@@ -59,7 +65,7 @@ class Provenance:
 
 
 def new_files(record: ModelRecord, model: str, files: dict[str, str]) -> tuple[dict[str, str], str]:
-    """Of the files that a worker has read: those that are news, and why the run must stop."""
+    """Return the files that a worker read and the record lacks, and any reason to stop the run."""
     news = {}
     for name, now in files.items():
         known = record.files.get(name)

@@ -16,7 +16,7 @@ _ARRAYS = ("status", "point", "parameters", "statistics")
 
 
 def write_receipt(folder: Path, rows_id: str, batch: RowBatch) -> RowBatch:
-    """`rows_id` identifies the model, its code and what its rows mean."""
+    """Save a batch under its model's `rows_id`, and return it with its receipt's name."""
     fields = {key: value for key, value in asdict(batch).items() if key not in _ARRAYS}
     arrays = {key: getattr(batch, key) for key in _ARRAYS}
     content = io.BytesIO()
@@ -27,6 +27,7 @@ def write_receipt(folder: Path, rows_id: str, batch: RowBatch) -> RowBatch:
 
 
 def read_receipts(folder: Path, rows_id: str) -> Iterator[RowBatch]:
+    """Yield the batches that are saved under this `rows_id`, apart from any damaged ones."""
     for path in sorted(folder.glob(f"{rows_id}-*.npz")):
         try:
             with np.load(io.BytesIO(path.read_bytes())) as stored:

@@ -25,7 +25,7 @@ def set_aside_run(folder: RunFolder) -> Path:
             shutil.copy2(source, target)
 
     def left_out(parent: str, names: list[str]) -> list[str]:
-        """Those of the run's drivers and jobs, which do not say what the run is."""
+        """Return the files of the run's drivers and jobs, which do not say what the run is."""
         others = (folder.logs.name, folder.set_aside.name)
         is_top = Path(parent) == folder.path
         return [name for name in names if is_top and (name.startswith(".") or name in others)]

@@ -34,37 +34,39 @@ class Simulations:
 
     @classmethod
     def open(cls, path: Path) -> Self:
+        """Open a store for reading."""
         return cls(Path(path).absolute(), Layout.read(Path(path)))
 
     @cached_property
     def models(self) -> Mapping[str, ModelLayout]:
-        """Without those that were dropped from the study before they had any data."""
+        """Each model's layout, but for those that were dropped before they had any data."""
         return {name: each for name, each in self.layout.models.items() if each.rows}
 
     @property
     def span_rows(self) -> int:
+        """How many rows are read at a time: those of the shortest chunk."""
         return min(array.rows for array in self.arrays.values())
 
     def spans(self, model: str) -> list[tuple[int, int]]:
-        """The model's rows, cut where chunks end."""
+        """Return the start and stop of each span of the model's rows, cut where chunks end."""
         rows, step = self.models[model].rows, self.span_rows
         return [(start, min(start + step, rows)) for start in range(0, rows, step)]
 
     def chunks(self, model: str) -> Iterator[tuple[int, int, int]]:
-        """The number, start and stop of each status chunk that holds rows of the model."""
+        """Yield the number, start and stop of each status chunk that holds rows of the model."""
         step = self.layout.chunk_rows
         for chunk, start in enumerate(range(0, self.models[model].rows, step)):
             yield chunk, start, start + step
 
     def counts(self, model: str) -> np.ndarray:
-        """The model's rows by status: pending, done and failed."""
+        """Return how many of the model's rows are pending, done and failed."""
         tallies = [tally(self.status(model, start, stop)) for _, start, stop in self.chunks(model)]
         return np.sum(tallies, axis=0)
 
     def stretches(
         self, model: str, status: int, start: int = 0, stop: int | None = None
     ) -> list[tuple[int, int]]:
-        """The (start, stop) of each stretch of rows that have this status."""
+        """Return the (start, stop) of each stretch of rows that have this status."""
         found: list[tuple[int, int]] = []
         stop = self.models[model].rows if stop is None else stop
         for _, _, among in self.arrays["status"].overlaps(start, stop):
@@ -75,6 +77,7 @@ class Simulations:
         return found
 
     def status(self, model: str, start: int, stop: int) -> np.ndarray:
+        """Return these rows' status, which is ABSENT past the model's last row."""
         array, layout = self.arrays["status"], self.layout.models[model]
         status = np.full(stop - start, ABSENT, np.int8)
         own = status[: max(layout.rows - start, 0)]
@@ -87,6 +90,7 @@ class Simulations:
         return status
 
     def read(self, model: str, start: int, stop: int) -> StoredRows:
+        """Return these rows, with their parameters and statistics."""
         # Status first: a commit writes it last, so whatever it calls finished is in place.
         status = self.status(model, start, stop)
         layout = self.models[model]
@@ -101,7 +105,7 @@ class Simulations:
         )
 
     def columns(self, model: str, name: str, start: int, status: np.ndarray) -> np.ndarray:
-        """One array's values for the rows of this status, shaped (the model's columns, rows)."""
+        """Return an array's values for rows of this status, shaped (the model's columns, rows)."""
         array = self.arrays[name]
         columns = self.columns_of(model, name)
         held = holds_values(name, status)
@@ -120,19 +124,21 @@ class Simulations:
         return values
 
     def columns_of(self, model: str, array: str) -> list[int]:
+        """Return the positions of a model's columns in an array."""
         return [0] if array == "point" else self.layout.columns(model, array)
 
 
 def holds_values(array: str, status: np.ndarray) -> np.ndarray:
-    """Which rows have values in an array. A failed row has parameters but no statistics."""
+    """Return which rows have values in an array. A failed row has parameters but no statistics."""
     return status == DONE if array == "statistics" else (status == DONE) | (status == FAILED)
 
 
 def tally(status: np.ndarray) -> np.ndarray:
+    """Count the pending, done and failed rows."""
     return np.array([np.count_nonzero(status == each) for each in (PENDING, DONE, FAILED)])
 
 
 def runs(mask: np.ndarray) -> list[tuple[int, int]]:
-    """The (start, stop) of each stretch of true values."""
+    """Return the (start, stop) of each stretch of true values."""
     edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))

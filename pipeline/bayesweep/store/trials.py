@@ -13,6 +13,7 @@ from bayesweep.store.folder import RunFolder
 
 
 def trials_file(run: Path, key: str) -> Path:
+    """Return the path at which a run keeps the trials that have this key."""
     return run / "trials" / f"{key}.parquet"
 
 
@@ -29,6 +30,7 @@ def keep_trials(folder: RunFolder, trials: Iterable[Trials]) -> None:
 
 
 def read_trials(folder: RunFolder, key: str) -> Trials:
+    """Return the stored trials that have this key."""
     path = trials_file(folder.path, key)
     try:
         return Trials.from_parquet(path.read_bytes())
@@ -37,8 +39,10 @@ def read_trials(folder: RunFolder, key: str) -> Trials:
 
 
 def data_notes(folder: RunFolder) -> dict[str, Any]:
+    """Return what data.json holds, or nothing if there is none."""
     return json.loads(folder.data_notes.read_bytes()) if folder.data_notes.is_file() else {}
 
 
 def note_data(folder: RunFolder, **notes: Any) -> None:
+    """Add these keys to data.json, or replace them."""
     write_if_changed(folder.data_notes, json.dumps(data_notes(folder) | notes, indent=1).encode())

@@ -19,9 +19,11 @@ VALUE_ARRAYS = ("parameters", "point", "statistics")
 
 
 class Writer(Simulations):
+    """A store that the holder of the lock can add to."""
+
     @classmethod
     def create(cls, path: Path, layout: Layout) -> "Writer":
-        """The store appears under its name only when it is whole."""
+        """Make a new store, which appears under its name only when it is whole."""
         unfinished = path.with_name(f".{path.name}{PARTIAL}")
         shutil.rmtree(unfinished, ignore_errors=True)
         write_metadata(unfinished, replace(layout, models={}))
@@ -99,7 +101,7 @@ class Writer(Simulations):
         vars(self).pop("models", None)
 
     def _unfinished(self, chunk: int, rows: int) -> np.ndarray:
-        """The status of a chunk in which nothing is finished."""
+        """Return the status of a chunk in which nothing is finished."""
         status = np.full(self.layout.chunk_rows, ABSENT, np.int8)
         status[: max(rows - chunk * self.layout.chunk_rows, 0)] = PENDING
         return status
@@ -128,7 +130,7 @@ class Writer(Simulations):
     def _write_values(
         self, model: str, chunk: int, batches: list[RowBatch]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Write all but the status of one chunk's new rows. Returns the status before and after."""
+        """Write all but the status of one chunk's new rows. Return the status before and after."""
         start = chunk * self.layout.chunk_rows
         before = self.status(model, start, start + self.layout.chunk_rows)
         is_open = (before == PENDING) | (before == FAILED)
@@ -167,7 +169,7 @@ class Writer(Simulations):
 
 
 def _values_of(batch: RowBatch, array: str, layout: ModelLayout) -> np.ndarray:
-    """Shaped (columns, rows), with the columns in the layout's order."""
+    """Return a batch's values for an array, shaped (columns, rows), in the layout's order."""
     if array == "point":
         return batch.point[np.newaxis]
     if array == "parameters":

@@ -17,12 +17,12 @@ STARTERS = {  # each one's folder, and its simulator's file
 
 
 def bundled(kind: str) -> dict[str, Path]:
-    """`kind` is studies or clusters."""
+    """Return the bundled files by name. `kind` is studies or clusters."""
     return {path.stem: path for path in sorted((CONF / kind).glob("*.yaml"))}
 
 
 def find(given: str | PathLike[str], kind: str, noun: str) -> Path:
-    """A file, or else the bundled one of that name."""
+    """Return the file at this path, or else the bundled one of that name."""
     path, known = Path(given).expanduser(), bundled(kind)
     if path.is_file():
         return path
@@ -34,7 +34,7 @@ def find(given: str | PathLike[str], kind: str, noun: str) -> Path:
 
 
 def copy_template(name: str, folder: Path) -> list[Path]:
-    """Overwrites nothing: if any file is in the way, none is written."""
+    """Copy a template's files into a folder. If any file is in the way, write none."""
     copies = {folder / source.name: source.read_bytes() for source in _files_of(name)}
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, not a folder")

@@ -29,6 +29,8 @@ SIMULATOR_FORMS = [  # for the JSON Schema
 
 @dataclass(frozen=True)
 class CommandSpec:
+    """A command as the study gives it."""
+
     words: tuple[str, ...]
     files: tuple[str, ...] = ()  # that the program needs beside it, and no word names
 
@@ -37,11 +39,13 @@ class CommandSpec:
 
 
 def placeholders_in(words: tuple[str, ...]) -> list[str]:
+    """Return the names that stand in braces in a command's words."""
     places = (place["name"] for word in words for place in PLACE.finditer(word))
     return list(dict.fromkeys(filter(None, places)))
 
 
 def parse_command(given: dict[str, Any]) -> CommandSpec:
+    """Check a simulator that is given as {command: [...]}, and return it."""
     check_keys(given, ["command"], ["files"])
     command, files = given["command"], given.get("files", [])
     if not isinstance(command, list) or not command:

@@ -45,7 +45,7 @@ class Study:
 
 
 def definition_of(study: Study | str | PathLike[str]) -> "Definition":
-    """A function, as a method would become part of the public API."""
+    """Return the definition of a Study, or read one. A method would be part of the public API."""
     return study._definition if isinstance(study, Study) else Definition.read(study)  # noqa: SLF001
 
 
@@ -61,12 +61,14 @@ class Definition:
 
     @classmethod
     def of(cls, document: Any, origin: Origin, base: Path, name: str) -> Self:
+        """Check a document against the schema, and return its definition."""
         with origin.locating():
             document = as_document(document)
         return cls(document, validated(StudySpec, document, origin), origin, base, name)
 
     @classmethod
     def read(cls, path: str | PathLike[str], overrides: Mapping[str, Any] | None = None) -> Self:
+        """Read a study file, a bundled study or a run folder's study, and apply the overrides."""
         folder = Path(path).expanduser()
         is_run = (folder / RECORD_FILE).is_file()
         if is_run or ((folder / STUDY_FILE).is_file() and str(path) not in bundled("studies")):
@@ -85,6 +87,7 @@ class Definition:
         return cls.of(document, origin, file.absolute().parent, name)
 
     def with_draws(self, draws: int | None) -> Self:
+        """Return the study with these draws, as from the command line. None changes nothing."""
         if draws is None:
             return self
         origin = replace(self.origin, overridden=(*self.origin.overridden, ("draws",)))
@@ -99,7 +102,10 @@ class Definition:
         return file.parent if file.parent.absolute() == self.base else self.base
 
     def file(self, text: str, key: Key) -> Path:
-        """The file that a key names. A path typed on the command line may be relative to here."""
+        """Return the file that a key names.
+
+        A path typed on the command line may be relative to here.
+        """
         path = Path(text).expanduser()
         if self.origin.is_overridden(key) and path.is_file():
             return path.absolute()

@@ -21,10 +21,11 @@ Values = Mapping[str, np.ndarray]  # by name, with a value for each row
 
 @dataclass(frozen=True)
 class JointPrior(Mapping[str, Prior]):
-    """As a mapping, it has a prior for each stored column, so one for each element of a vector.
+    """A model's priors, as a mapping from each stored column to its own.
 
-    Each column takes one coordinate of the unit cube, and is drawn through its quantile function
-    given the columns that it names (Rosenblatt 1952, "Remarks on a multivariate transformation").
+    A vector has a column for each element. Each column takes one coordinate of the unit cube, and
+    is drawn through its quantile function given the columns that it names (Rosenblatt 1952,
+    "Remarks on a multivariate transformation").
     """
 
     written: Mapping[str, Prior] = field(default_factory=dict)  # by parameter, as in the study
@@ -33,6 +34,7 @@ class JointPrior(Mapping[str, Prior]):
 
     @staticmethod
     def of(priors: Mapping[str, Prior]) -> "JointPrior":
+        """Return priors as a joint prior, unless they already are one."""
         return priors if isinstance(priors, JointPrior) else JointPrior(priors)
 
     def __getitem__(self, column: str) -> Prior:
@@ -45,19 +47,21 @@ class JointPrior(Mapping[str, Prior]):
         return len(self._columns)
 
     def columns_of(self, parameter: str) -> list[str]:
+        """Return a parameter's columns: its own name, or its elements' names."""
         size = self.written[parameter].size
         return [parameter] if size is None else [f"{parameter}[{k}]" for k in range(size)]
 
     def parameter_of(self, column: str) -> str:
+        """Return the parameter to which a column belongs."""
         return column if column in self.written else column.rpartition("[")[0]
 
     def with_priors(self, new: Mapping[str, Prior]) -> "JointPrior":
-        """A vector keeps its size, unless the new prior gives one."""
+        """Return this with some priors replaced. A vector keeps its size, unless given one."""
         sized = {n: replace(p, size=p.size or self.written[n].size) for n, p in new.items()}
         return replace(self, written={**self.written, **sized}) if new else self
 
     def is_alone(self, column: str) -> bool:
-        """Whether the column's own prior says all about how it is distributed."""
+        """Return whether the column's own prior says all about how it is distributed."""
         return self[column].is_fixed and column not in self.constrained
 
     @cached_property
@@ -79,6 +83,7 @@ class JointPrior(Mapping[str, Prior]):
         return sorted(self.constrained.union(*self._needs.values()) - self.keys())
 
     def with_ancestors(self, names: Collection[str]) -> set[str]:
+        """Return these names, and all that their priors depend on, directly or not."""
         found = set(names)
         for column in reversed(self.order):
             if column in found:
@@ -87,7 +92,7 @@ class JointPrior(Mapping[str, Prior]):
 
     @cached_property
     def order(self) -> list[str]:
-        """Each column after those that it needs."""
+        """The columns, each after those that it needs."""
         try:
             return [name for name in TopologicalSorter(self._needs).static_order() if name in self]
         except CycleError as error:
@@ -112,7 +117,7 @@ class JointPrior(Mapping[str, Prior]):
         }
 
     def given(self, column: str, values: Values) -> Prior:
-        """The column's prior, with an array for each argument that names something."""
+        """Return the column's prior, with an array for each argument that names something."""
         prior = self[column]
         if not prior.expressions:
             return prior
@@ -123,7 +128,7 @@ class JointPrior(Mapping[str, Prior]):
         return Prior(prior.kind, {**prior.arguments, **found})
 
     def at(self, shares: Values, grid: Values) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-        """The columns at these coordinates of the cube, beside the `grid`'s values.
+        """Return the columns at these coordinates of the cube, beside the `grid`'s values.
 
         Also, for each column with arguments that vary, the rows in which those were valid.
         """
@@ -142,6 +147,7 @@ class JointPrior(Mapping[str, Prior]):
         return values, valid
 
     def meets_constraint(self, values: Values, has_every_word: bool = False) -> Any:
+        """Return which rows meet the constraint."""
         if self.constraint is None:
             return np.True_
         with under("constraint"):
@@ -149,19 +155,21 @@ class JointPrior(Mapping[str, Prior]):
             return evaluate_where(self.constraint, known, may_lack_words=not has_every_word)
 
     def grouped(self, columns: Values) -> dict[str, np.ndarray]:
-        """As a simulator gets them: a vector is one array, shaped (rows, size)."""
+        """Return columns as a simulator gets them: a vector is one array, shaped (rows, size)."""
         values = dict(columns)
         for name in self._vectors:
             values[name] = np.column_stack([values.pop(each) for each in self.columns_of(name)])
         return values
 
     def flat(self, grouped: Values) -> dict[str, np.ndarray]:
+        """Split each vector into its columns, which undoes `grouped`."""
         values = dict(grouped)
         for name in self._vectors:
             values |= zip(self.columns_of(name), values.pop(name).T, strict=True)
         return values
 
     def to_json(self) -> dict[str, Any]:
+        """Return the prior as it is stored."""
         stored: dict[str, Any] = {"priors": {n: p.document() for n, p in self.written.items()}}
         if self.constraint or any(each.expressions for each in self.written.values()):
             stored |= {"constraint": self.constraint, "constants": self.constants}
@@ -169,12 +177,13 @@ class JointPrior(Mapping[str, Prior]):
 
     @staticmethod
     def from_json(stored: Mapping[str, Any]) -> "JointPrior":
+        """Return the prior that `to_json` gave."""
         written = {name: parse_prior(each) for name, each in stored["priors"].items()}
         return JointPrior(written, stored.get("constraint"), stored.get("constants", {}))
 
     @property
     def spelled_constraint(self) -> str | None:
-        """The same however it is spaced."""
+        """The constraint as text that is the same however it was spaced."""
         return self.constraint and ast.unparse(ast.parse(" ".join(self.constraint.split())))
 
     def _known(self, names: Collection[str], values: Values) -> dict[str, np.ndarray]:
@@ -230,7 +239,10 @@ class JointPrior(Mapping[str, Prior]):
         ]
 
     def _element(self, prior: Prior, key: str, place: int) -> Any:
-        """In a vector's argument, a vector or list of the same size stands for its own element."""
+        """Return an argument of one element's prior.
+
+        In a vector's argument, a vector or list of the same size stands for its own element.
+        """
         value = prior.arguments[key]
         value = value[place] if isinstance(value, list) else value
         if not isinstance(value, str):
@@ -250,6 +262,7 @@ class JointPrior(Mapping[str, Prior]):
         return value
 
     def size_of(self, name: str) -> int | None:
+        """Return the length of a vector or of a constant list, or None for any other name."""
         if isinstance(constant := self.constants.get(name), list):
             return len(constant)
         return self.written[name].size if name in self.written else None

@@ -12,6 +12,7 @@ _SIZE = {"size": {"type": "integer", "minimum": 1}}
 
 
 def json_schema() -> str:
+    """Return the text of conf/study.schema.json."""
     schema = StudySpec.model_json_schema()
     schema["$defs"]["Parameter"] = {"anyOf": _parameter_kinds()}
     parameters = schema["$defs"]["ModelSpec"]["properties"]["parameters"]

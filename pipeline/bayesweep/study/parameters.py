@@ -1,4 +1,4 @@
-"""The four kinds of parameter: a constant, a prior, a grid axis and a file."""
+"""The four kinds of parameter, and the values that a study in Python may give for them."""
 
 import math
 import re
@@ -20,16 +20,22 @@ from bayesweep.study.problems import Key, Problem, check_keys, count_up_to, fini
 
 @dataclass(frozen=True)
 class Constant:
+    """A parameter that has the same value in every row."""
+
     value: Any
 
 
 @dataclass(frozen=True)
 class Grid:
+    """A parameter that takes each of these values in turn."""
+
     values: tuple[Any, ...]
 
 
 @dataclass(frozen=True)
 class File:
+    """A parameter that is the path of a file, which the run keeps a copy of."""
+
     path: str
 
 
@@ -37,6 +43,7 @@ Parameter = Constant | Prior | Grid | File
 
 
 def parse_parameter(given: Any) -> Parameter:
+    """Check what a study gives for a parameter, and return it as one of the four kinds."""
     if not isinstance(given, dict):
         return Constant(_constant(given))
     if "prior" in given:
@@ -56,13 +63,14 @@ def parse_parameter(given: Any) -> Parameter:
 
 
 def joint_prior(parameters: Mapping[str, Parameter], constraint: str | None) -> JointPrior:
+    """Return the joint prior of a model's parameters, under its constraint."""
     priors = {name: each for name, each in parameters.items() if isinstance(each, Prior)}
     constants = {n: each.value for n, each in parameters.items() if isinstance(each, Constant)}
     return JointPrior(priors, constraint, constants)
 
 
 def parse_priors(given: Mapping[str, Any]) -> dict[str, dict[str, Prior]]:
-    """Priors given by "model.parameter", by model and then by parameter."""
+    """Parse priors that are given by "model.parameter", into a dict for each model."""
     priors: dict[str, dict[str, Prior]] = {}
     for key, prior in given.items():
         model, _, parameter = key.rpartition(".")
@@ -128,7 +136,7 @@ def _range(given: dict[str, Any]) -> list[float] | list[int]:
 
 
 def as_document(value: Any, key: Key = ()) -> Any:
-    """A copy made of what YAML can hold, and functions."""
+    """Return a copy of a study's value, made only of functions and of what YAML can hold."""
     is_parameter = len(key) == 4 and key[2] == "parameters"
     if hasattr(value, "dist") and hasattr(value, "kwds"):
         with under(*key):

@@ -18,26 +18,32 @@ TRIALS = "trials"  # the argument that takes a design, and the axis that lists t
 
 @dataclass(frozen=True)
 class Axis:
+    """One parameter's value at each grid point."""
+
     values: tuple[Any, ...]  # distinct
     codes: np.ndarray  # each point's place among them
 
     @classmethod
     def of(cls, column: Sequence[Any]) -> Self:
+        """Return the axis that has these values, one for each point."""
         place = {value: code for code, value in enumerate(dict.fromkeys(column))}
         return cls(tuple(place), np.array([place[value] for value in column], np.int32))
 
     @property
     def worded(self) -> bool:
+        """Whether any of its values is not a number, so that it is stored as codes."""
         return not all(map(is_number, self.values))
 
     def array(self) -> np.ndarray:
-        """The distinct values, as a simulator receives them."""
+        """Return the distinct values, as a simulator receives them."""
         kinds = {float if is_number(value) else type(value) for value in self.values}
         return np.array(self.values, object if len(kinds) > 1 else None)
 
 
 @dataclass(frozen=True)
 class Points:
+    """The points of a grid, as an axis for each parameter. With no axes there is one point."""
+
     axes: Mapping[str, Axis] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -47,7 +53,10 @@ class Points:
     def crossing(
         cls, table: Mapping[str, Sequence[Any]], grids: Mapping[str, Sequence[Any]]
     ) -> Self:
-        """Table rows vary slowest; then come the axes by name, the last one fastest."""
+        """Return every combination of a table's rows and the grids' values.
+
+        Table rows vary slowest; then come the axes by name, the last one fastest.
+        """
         columns = {name: Axis.of(column) for name, column in table.items()}
         groups = ([columns] if columns else []) + [{n: Axis.of(grids[n])} for n in sorted(grids)]
         sizes = [len(cls(group)) for group in groups]
@@ -60,7 +69,7 @@ class Points:
         return cls(dict(sorted(axes.items())))
 
     def times(self, name: str, values: Sequence[Any]) -> Self:
-        """Each point with each of these values, which vary fastest."""
+        """Return each point with each of these values, which vary fastest."""
         _check_count(len(self) * len(values))
         axes = {n: Axis(a.values, np.repeat(a.codes, len(values))) for n, a in self.axes.items()}
         axes[name] = Axis(tuple(values), np.tile(np.arange(len(values), dtype=np.int32), len(self)))
@@ -68,18 +77,20 @@ class Points:
 
     @property
     def has_designs(self) -> bool:
-        """A user's own grid may be named `trials` too."""
+        """Whether an axis lists designs' keys. A user's own grid may be named `trials` too."""
         keys = self.axes[TRIALS].values if TRIALS in self.axes else [None]
         return all(isinstance(key, str) and re.fullmatch("[0-9a-f]{16}", key) for key in keys)
 
     def selected(self, keep: np.ndarray) -> Self:
+        """Return the points that `keep` selects."""
         return type(self)({n: Axis(axis.values, axis.codes[keep]) for n, axis in self.axes.items()})
 
     def describe(self, point: int) -> str:
+        """Return a point's values as text, such as alpha=0.1, n=20."""
         return ", ".join(f"{n}={axis.values[axis.codes[point]]}" for n, axis in self.axes.items())
 
     def extended_to(self, wanted: Self) -> tuple[Self, np.ndarray]:
-        """These points, followed by those that `wanted` adds; and the ones that it lacks."""
+        """Return these points followed by those that `wanted` adds; and those that it lacks."""
         if not self.axes:
             return self, np.empty(0, int)
         both = {}
@@ -99,6 +110,7 @@ class Points:
         return union.selected(keep), np.flatnonzero(~np.isin(old, new))
 
     def to_bytes(self) -> bytes:
+        """Return the points as the content of an npz file."""
         values = json.dumps({name: axis.values for name, axis in self.axes.items()})
         codes = np.array([axis.codes for axis in self.axes.values()], "<i4")
         content = io.BytesIO()
@@ -107,6 +119,7 @@ class Points:
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
+        """Return the points that `to_bytes` gave."""
         with np.load(io.BytesIO(content)) as arrays:
             columns = zip(json.loads(bytes(arrays["values"])).items(), arrays["codes"], strict=True)
             return cls({name: Axis(tuple(values), codes) for (name, values), codes in columns})

@@ -31,8 +31,9 @@ _SCIPY = "scipy."
 
 @dataclass(frozen=True)
 class Prior:
-    """An argument is a number, an expression of other parameters, or a vector's list of those.
+    """One parameter's prior: a kind of distribution, and its arguments.
 
+    An argument is a number, an expression of other parameters, or a vector's list of those.
     `JointPrior` makes a prior for each element of a vector, and puts arrays for expressions. An
     element of a Dirichlet vector takes a beta(a, b) share of what the earlier ones have left.
     """
@@ -46,11 +47,12 @@ class Prior:
         return f"{self.kind}({', '.join(f'{k}={_shown(v)}' for k, v in given.items())})"
 
     def document(self) -> dict[str, Any]:
+        """Return the prior as a study file gives it."""
         return {"prior": self.kind, **self.arguments} | ({"size": self.size} if self.size else {})
 
     @property
     def expressions(self) -> dict[str, str]:
-        """Of a list, the first."""
+        """The arguments that are expressions. Of a list, it has the first expression."""
         listed = {k: v if isinstance(v, list) else [v] for k, v in self.arguments.items()}
         return {k: v for k, each in listed.items() for v in each[::-1] if isinstance(v, str)}
 
@@ -60,11 +62,12 @@ class Prior:
         return not (self.size or self.expressions or self.kind == DIRICHLET)
 
     def key_of(self, argument: str) -> str:
-        """In the study."""
+        """Return the study's key for an argument."""
         return "alpha" if self.kind == DIRICHLET else argument
 
     @property
     def discrete(self) -> bool:
+        """Whether it gives only whole numbers."""
         if self.kind.startswith(_SCIPY):
             from scipy import stats
 
@@ -72,7 +75,7 @@ class Prior:
         return self.kind == "integers"
 
     def mended(self) -> tuple["Prior", np.ndarray]:
-        """With harmless arguments in the rows whose own are invalid; and the valid rows."""
+        """Return the prior with harmless arguments in place of invalid ones, and the valid rows."""
         given, is_valid = self.arguments, self._valid_rows()
         if is_valid.all():
             return self, is_valid
@@ -105,7 +108,7 @@ class Prior:
         return np.logical_and.reduce(tests)
 
     def breaks(self, u: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The share that a Dirichlet element takes, and the rest, each to full precision."""
+        """Return the share that a Dirichlet element takes, and the rest, each to full precision."""
         from scipy import special
 
         a, b = self.arguments["a"], self.arguments["b"]
@@ -114,7 +117,7 @@ class Prior:
         return special.betaincinv(a, b, u), special.betainccinv(b, a, u)
 
     def log_density(self, values: np.ndarray) -> np.ndarray:
-        """For the elements of a Dirichlet vector, terms that sum to the vector's."""
+        """Return the log density. A Dirichlet vector's elements give terms that sum to its own."""
         from scipy import special
 
         if self.kind == DIRICHLET:
@@ -126,7 +129,7 @@ class Prior:
         return distribution.logpmf(values) if self.discrete else distribution.logpdf(values)
 
     def distribution(self) -> Any:
-        """The same prior as a frozen SciPy distribution."""
+        """Return the same prior as a frozen SciPy distribution."""
         from scipy import stats
 
         given = self.arguments
@@ -154,7 +157,7 @@ class Prior:
         return getattr(stats, self.kind.removeprefix(_SCIPY))(**given)
 
     def quantile(self, u: np.ndarray) -> np.ndarray:
-        """The values at cumulative probabilities `u`, which lie strictly between 0 and 1."""
+        """Return the values at cumulative probabilities `u`, strictly between 0 and 1."""
         given = self.arguments
         low, high = given.get("low", -math.inf), given.get("high", math.inf)
         if self.kind == "uniform":
@@ -187,6 +190,7 @@ class Prior:
 
 
 def parse_prior(document: Mapping[str, Any]) -> Prior:
+    """Check a prior as a study gives it, and return it."""
     if not isinstance(document, Mapping) or "prior" not in document:
         raise Problem("write a prior like {prior: uniform, low: 0, high: 1}")
     arguments = dict(document)
@@ -216,7 +220,7 @@ def parse_prior(document: Mapping[str, Any]) -> Prior:
 
 
 def _size(arguments: dict[str, Any]) -> int | None:
-    """Takes it out of the arguments. A list among them implies it."""
+    """Take a vector's size out of the arguments, and return it. A list among them implies it."""
     lengths = {key: len(value) for key, value in arguments.items() if isinstance(value, list)}
     if "size" not in arguments and not lengths:
         return None
@@ -253,7 +257,7 @@ def _log2(value: Any) -> Any:
 
 
 def document_of_frozen(frozen: Any) -> dict[str, Any]:
-    """What a study file would say for a frozen SciPy distribution."""
+    """Return what a study file would say for a frozen SciPy distribution."""
     from scipy import stats
 
     family = frozen.dist

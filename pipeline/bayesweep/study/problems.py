@@ -23,7 +23,7 @@ class Problem(InputError):
 
 @contextmanager
 def under(*key: str | int) -> Iterator[None]:
-    """Input errors raised inside belong under this key."""
+    """Place the input errors that are raised inside under this key."""
     try:
         yield
     except Problem as problem:
@@ -33,10 +33,12 @@ def under(*key: str | int) -> Iterator[None]:
 
 
 def dotted(key: Key) -> str:
+    """Return a key as it is typed, such as models.flat.draws."""
     return ".".join(map(str, key))
 
 
 def check_keys(given: Mapping[Any, Any], required: Iterable[str], optional: Iterable[str]) -> None:
+    """Raise Problem at a key that is unknown, or required and missing."""
     known = [*required, *optional]
     for key in given:
         if key not in known:
@@ -47,17 +49,19 @@ def check_keys(given: Mapping[Any, Any], required: Iterable[str], optional: Iter
 
 
 def is_number(value: object) -> bool:
+    """Return whether a value is an int or a float, and not a truth value."""
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 def finite(value: Any, *key: str | int) -> Any:
+    """Return a finite number as it is, or raise Problem."""
     if not is_number(value) or not abs(value) < 1e308 or math.isnan(value):
         raise Problem(f"must be a finite number, not {value!r}", *key)
     return value
 
 
 def whole(value: Any, *key: str | int) -> int:
-    """`1e6` is a float in YAML, and a whole number all the same."""
+    """Return a whole number as an int, or raise Problem. YAML reads 1e6 as a float."""
     if not is_number(value) or not abs(value) < 1e308 or value != int(value):
         raise Problem(f"must be a whole number, not {value!r}", *key)
     return int(value)

@@ -20,17 +20,21 @@ TRIED_DRAWS = 4096  # of the parameters that a prior's arguments name
 
 @dataclass(frozen=True)
 class Reweighting:
+    """The change from the priors that a model was simulated with to new ones."""
+
     simulated: JointPrior
     new: JointPrior
     changed: tuple[str, ...]  # parameters
 
     @classmethod
     def of(cls, simulated: Mapping[str, Prior], new: Mapping[str, Prior]) -> "Reweighting | None":
+        """Return the change to these `new` priors, or None if there are none."""
         joint = JointPrior.of(simulated)
         return cls(joint, joint.with_priors(new), tuple(sorted(new))) if new else None
 
     @property
     def columns(self) -> list[str]:
+        """The stored columns whose priors change."""
         return [column for name in self.changed for column in self.simulated.columns_of(name)]
 
     def check(self, model: str, points: Points) -> None:
@@ -62,7 +66,7 @@ class Reweighting:
                 _check_reach(f"{model}.{column}", written, *given)
 
     def log_ratio(self, values: Values) -> np.ndarray:
-        """Of the new density over the simulated one at each row, but for `log_scale`."""
+        """Return the log of the new density over the simulated one, but for `log_scale`."""
         logs = []
         for column in self.columns:
             old, (new, is_valid) = self.simulated.given(column, values), self._new(column, values)
@@ -71,13 +75,19 @@ class Reweighting:
 
     @property
     def log_scale(self) -> float:
-        """A constraint keeps another share of the new priors. Relative weights do not need it."""
+        """The log of the share that the constraint kept, over the share that it now keeps.
+
+        Relative weights do not need it.
+        """
         if not self.simulated.constrained & {*self.columns}:
             return 0.0
         return math.log(share_kept(self.simulated) / share_kept(self.new))
 
     def _new(self, column: str, values: Values) -> tuple[Prior, np.ndarray]:
-        """Its arguments may be invalid in rows that another new prior rules out."""
+        """Return a column's new prior, and the rows in which its arguments are valid.
+
+        They may be invalid in rows that another new prior rules out.
+        """
         prior = self.new.given(column, values)
         return prior.mended() if self.new[column].expressions else (prior, np.array(True))
 
@@ -95,7 +105,7 @@ def _check_kind(name: str, simulated: Prior, new: Prior) -> None:
 
 
 def _check_reach(name: str, written: tuple[Prior, Prior], simulated: Prior, new: Prior) -> None:
-    """Where arguments are arrays, the new prior must lie within the simulated one in every row."""
+    """Refuse a new prior that reaches beyond the simulated one, in any row."""
     old, wanted = simulated.distribution(), new.distribution()
     (low, high), (new_low, new_high) = old.support(), wanted.support()
     rounding = 1e-12 * np.abs(np.nan_to_num([low, high], posinf=0, neginf=0)).max(axis=0)

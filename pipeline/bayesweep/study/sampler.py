@@ -26,15 +26,19 @@ class Segment(NamedTuple):
 
     @property
     def stop(self) -> int:
+        """The row after its last."""
         return self.start + self.points * self.draws
 
 
 def segment_at(segments: Sequence[Segment], row: int) -> Segment:
+    """Return the segment that holds a row."""
     return next(segment for segment in segments if row < segment.stop)
 
 
 @dataclass(frozen=True)
 class Sampler:
+    """Gives any of a model's rows its grid point and its parameters."""
+
     model: str
     seed: int
     sobol: bool
@@ -46,10 +50,11 @@ class Sampler:
 
     @property
     def rows(self) -> int:
+        """How many rows the model has."""
         return self.segments[-1].stop
 
     def settings(self, start: int, stop: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """Each row's point, and the parameters that vary.
+        """Return each row's point, and the parameters that vary.
 
         Rows past the end of the first row's segment continue it, to fill a block.
         """
@@ -71,7 +76,7 @@ class Sampler:
         return point, self._joint.grouped(truncated(self._joint, by_column, varying))
 
     def stored(self, point: np.ndarray, varying: Mapping[str, np.ndarray]) -> np.ndarray:
-        """The parameters as the store holds them, shaped (stored_names, rows)."""
+        """Return the parameters as the store holds them, shaped (stored_names, rows)."""
         names = stored_names(self.constants, self.priors, self.points)
         values, varying = np.empty((len(names), len(point))), self._joint.flat(varying)
         for column, name in zip(values, names, strict=True):
@@ -109,17 +114,19 @@ class Sampler:
 
 
 def is_scalar(value: Any) -> bool:
+    """Return whether a value is one number or word, which the store can hold."""
     return isinstance(value, int | float | str)
 
 
 def stored_names(
     constants: Mapping[str, Any], priors: Mapping[str, Prior], points: Points
 ) -> tuple[str, ...]:
+    """Return the parameters that the store holds, in its order."""
     scalars = [name for name, value in constants.items() if is_scalar(value)]
     return tuple(sorted([*scalars, *priors, *points.axes]))
 
 
 def words_of(constants: Mapping[str, Any], points: Points) -> dict[str, tuple[Any, ...]]:
-    """The values of the parameters that must be stored as codes."""
+    """Return the values of the parameters that must be stored as codes."""
     words = {name: axis.values for name, axis in points.axes.items() if axis.worded}
     return words | {n: (v,) for n, v in constants.items() if is_scalar(v) and not is_number(v)}

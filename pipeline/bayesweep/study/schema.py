@@ -84,7 +84,7 @@ def _joint(value: Any) -> bool | list[str]:
 
 
 def _names(value: Any) -> list[str]:
-    """One name may stand without brackets."""
+    """Return a list of names, of which one may stand without brackets."""
     names = value if isinstance(value, list) else [value]
     if not all(isinstance(each, str) and each for each in names):
         raise Problem(f"must be a name or a list of names, not {value!r:.80}")
@@ -143,12 +143,16 @@ Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f
 
 
 class Section(BaseModel):
+    """A part of a study file, which allows no unknown key."""
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, strict=True, use_attribute_docstrings=True
     )
 
 
 class StatisticSpec(Section):
+    """The settings of one statistic."""
+
     label: str | None = None
     """The statistic's name in the report."""
     tail: Literal["upper", "lower"] | None = None
@@ -158,6 +162,8 @@ class StatisticSpec(Section):
 
 
 class ImportSpec(Section):
+    """A table of prior draws that were made elsewhere."""
+
     file: str
     """A CSV or Parquet table with a row for each draw of the prior."""
     where: Annotated[str, Field(min_length=1)] | None = None
@@ -167,6 +173,8 @@ class ImportSpec(Section):
 
 
 class ModelSpec(Section):
+    """One of the competing models."""
+
     simulator: SimulatorField | None = None
     """models.py:function, package.module:function, models.R:function, or {command: [...]}."""
     parameters: dict[Name, ParameterField] = Field(default={}, max_length=MAX_PARAMETERS)
@@ -205,11 +213,15 @@ class ModelSpec(Section):
 
 
 class ReportSpec(Section):
+    """What a study adds to the report."""
+
     panels: list[CodeField] = []
     """Functions that each take the run and return a figure or a table."""
 
 
 class DataSpec(Section):
+    """The participants' tables of trials, and the part that each column plays."""
+
     file: Names
     """A table, a list of tables, or a pattern such as people/*.csv. A {name} makes a column."""
     by: Columns = []
@@ -255,13 +267,13 @@ class DataSpec(Section):
         return self
 
     def missing_in(self, column: str) -> list[str | float]:
-        """The codes that stand for an empty cell in this column."""
+        """Return the codes that stand for an empty cell in this column."""
         if isinstance(self.missing, dict):
             return self.missing.get(column, [])
         return self.missing if column in self.responses else []
 
     def renamed(self, spelled: Callable[[str], str]) -> Self:
-        """With each column's name spelled anew, but for those inside conditions."""
+        """Return this with each column's name spelled anew, but for those inside conditions."""
         lists = {key: getattr(self, key) for key in ("by", "order", "responses", "outcomes")}
         new: dict[str, Any] = {key: [*map(spelled, own)] for key, own in lists.items() if own}
         if self.group:
@@ -272,7 +284,7 @@ class DataSpec(Section):
 
 
 def _data(value: Any, otherwise: Callable[[Any], Any]) -> list[str] | DataSpec:
-    """A plain union would report the faults of both forms."""
+    """Check `data` in the form that it has. A plain union would report the faults of both."""
     if isinstance(value, list) and all(isinstance(each, str) for each in value):
         return value
     if not isinstance(value, dict):
@@ -281,6 +293,8 @@ def _data(value: Any, otherwise: Callable[[Any], Any]) -> list[str] | DataSpec:
 
 
 class StudySpec(Section):
+    """A study: the models to simulate, and the data to compare them on."""
+
     description: str | None = None
     """A sentence that readers should see above the results, at the terminal and in the report."""
     seed: Seed = 0

@@ -22,17 +22,18 @@ _BUFFER_SPENT, _HAS_UINT32 = 4, 10  # a value of Philox's `buffer_pos`; that fla
 
 
 def entropy(*parts: int | str) -> int:
+    """Return a seed of 128 bits that depends on all these parts."""
     return int.from_bytes(hashlib.sha256(json.dumps(parts).encode()).digest()[:16], "little")
 
 
 def uniforms(seed: int, model: str, parameter: str, start: int, count: int) -> np.ndarray:
-    """One number strictly between 0 and 1 for each row from `start`."""
+    """Return one number strictly between 0 and 1 for each row from `start`."""
     bits = np.random.PCG64DXSM(entropy(seed, model, "prior", parameter)).advance(start)
     return ((bits.random_raw(count) >> np.uint64(12)) + 0.5) * 2.0**-52
 
 
 def further_uniforms(first: np.ndarray, parameter: str, skipped: int, count: int) -> np.ndarray:
-    """For each row whose `first` number was rejected, a stream of others: shaped (rows, count).
+    """Return further numbers for each row whose `first` was rejected, shaped (rows, count).
 
     SplitMix64 (Steele, Lea and Flood 2014) is a formula, so all rows' streams are reached at once.
     """
@@ -49,6 +50,7 @@ def _mixed(bits: np.ndarray) -> np.ndarray:
 
 
 def block_generator(seed: int, model: str, first_row: int) -> np.random.Generator:
+    """Return the generator of the block that begins at this row."""
     return np.random.Generator(np.random.PCG64DXSM(entropy(seed, model, "block", first_row)))
 
 
@@ -70,6 +72,7 @@ class RowStreams(ISpawnableSeedSequence):
         self._memory = _philox_memory(self._bits)
 
     def at(self, row: int) -> np.random.Generator:
+        """Return the one generator, set to the start of this row's stream."""
         self._row, self.n_children_spawned = row, 0
         if self._memory:
             counter, position = self._memory
@@ -83,13 +86,15 @@ class RowStreams(ISpawnableSeedSequence):
         return self._generator
 
     def program_seed(self) -> int:
+        """Return the seed of the current row, for a simulator outside Python."""
         return row_seed(self._seed, self._model, self._row)
 
     def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
+        """Return Philox's key, which is the same for all the model's rows."""
         return self._seeds.generate_state(n_words, dtype)
 
     def spawn(self, n_children: int) -> Any:
-        """Children for `rng.spawn`, which must also depend on the row alone."""
+        """Return children for `rng.spawn`, which must also depend on the row alone."""
         row = np.random.SeedSequence(
             self._seeds.entropy, spawn_key=(self._row,), n_children_spawned=self.n_children_spawned
         )
@@ -98,17 +103,18 @@ class RowStreams(ISpawnableSeedSequence):
 
 
 def program_seed(rng: np.random.Generator) -> int:
-    """The seed that stands in for a row's generator outside Python."""
+    """Return the seed that stands in for a row's generator outside Python."""
     streams = rng.bit_generator.seed_seq
     assert isinstance(streams, RowStreams)
     return streams.program_seed()
 
 
 def row_seed(seed: int, model: str, row: int) -> int:
-    """No two rows of a model share one, whereas 10**6 random seeds would hold about 230 pairs.
+    """Return a row's seed, which no other row of its model has.
 
-    The rows' numbers are shuffled, as simple generators give related draws for nearby seeds. Each
-    model takes its own stretch of one shuffle, so models seldom share any seed either.
+    10**6 random seeds would hold about 230 pairs. The rows' numbers are shuffled, as simple
+    generators give related draws for nearby seeds. Each model takes its own stretch of one shuffle,
+    so models seldom share any seed either.
     """
     number = (_stretch(seed, model) + row) % LARGEST_SEED
     while True:
@@ -132,8 +138,10 @@ def _shuffle(seed: int) -> list[tuple[int, int]]:
 
 
 def _philox_memory(bits: np.random.Philox) -> tuple[memoryview, memoryview] | None:
-    """Views of the counter and of the buffer's position, which are set five times faster than
-    `state`. None unless marked values show that NumPy lays them out as expected."""
+    """Return views of Philox's counter and buffer position, set five times faster than `state`.
+
+    Return None unless marked values show that NumPy lays them out as expected.
+    """
     start: Any = bits.state
     marked = {"state": start["state"] | {"counter": [5, 6, 7, 8]}, "buffer_pos": 3, "has_uint32": 1}
     bits.state = start | marked
@@ -161,6 +169,7 @@ class SobolPoints:
         self._engine = qmc.Sobol(dimensions, bits=SOBOL_BITS, rng=scrambler)
 
     def between(self, first: int, stop: int) -> np.ndarray:
+        """Return the points from `first` up to `stop`, shaped (points, dimensions)."""
         # Skipping takes time in proportion to the distance, so the engine stays at `first`.
         if first < self._engine.num_generated:
             self._engine.reset()

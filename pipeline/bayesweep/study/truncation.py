@@ -24,13 +24,17 @@ AMPLE_KEPT, MOST_COUNTED = 2**17, 2**23
 
 
 def allowed(prior: JointPrior, shares: Values, grid: Values) -> np.ndarray:
+    """Return which of these points of the unit cube are draws that the prior allows."""
     return _drawn(prior, shares, grid)[1]
 
 
 def truncated(
     prior: JointPrior, shares: Values, grid: Values, most: int = MOST_ATTEMPTS
 ) -> dict[str, np.ndarray]:
-    """The columns and the grid's values. Each row is a pure function of its own `shares`."""
+    """Return the columns and the grid's values, drawing again where a row is not allowed.
+
+    Each row is a pure function of its own `shares`.
+    """
     if not prior.is_restricted:
         return prior.at(shares, grid)[0]
     values, is_kept = _drawn(prior, shares, grid)
@@ -65,7 +69,7 @@ def truncated(
 
 
 def sample(prior: JointPrior, points: Points, count: int) -> dict[str, np.ndarray]:
-    """Draws of the columns and the grid, which are the same at every call."""
+    """Return draws of the columns and the grid, which are the same at every call."""
     return truncated(prior, _shares(prior, 0, count), _grid(points, points.axes, 0, count))
 
 
@@ -98,12 +102,12 @@ def check_prior(prior: JointPrior, points: Points) -> None:
 
 
 def depends_on_grid(prior: JointPrior) -> list[str]:
-    """The axes at whose values the constraint keeps different shares of the priors."""
+    """Return the axes at whose values the constraint keeps different shares of the priors."""
     return sorted(prior.constrained - prior.keys())
 
 
 def share_kept(prior: JointPrior) -> float:
-    """Of the priors, by a constraint that does not depend on the grid."""
+    """Return the share of the priors that the constraint keeps. It must not depend on the grid."""
     return _share_kept(json.dumps(prior.to_json())) if prior.constraint else 1.0
 
 
@@ -123,7 +127,10 @@ def _share_kept(stored: str) -> float:
 def _drawn(
     prior: JointPrior, shares: Values, grid: Values
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """An invalid argument that is too rare for `check_prior` to meet counts as not allowed."""
+    """Return the values at these points of the cube, and which of them are allowed.
+
+    An invalid argument that is too rare for `check_prior` to meet counts as not allowed.
+    """
     values, valid = prior.at(shares, grid)
     is_kept = reduce(np.logical_and, valid.values(), prior.meets_constraint(values))
     return values, np.broadcast_to(is_kept, len(next(iter(shares.values()))))
@@ -149,7 +156,7 @@ def _grid(points: Points, names: Iterable[str], start: int, count: int) -> dict[
 
 
 def _distinct(points: Points, names: list[str]) -> Points:
-    """One point for each setting of these axes."""
+    """Return one point for each setting of these axes."""
     setting = np.zeros(len(points), np.int64)
     for axis in (points.axes[name] for name in names):
         setting = np.unique(setting * len(axis.values) + axis.codes, return_inverse=True)[1]

@@ -48,12 +48,13 @@ class Cells(NamedTuple):
 
     @property
     def is_word(self) -> np.ndarray:
+        """Whether each cell is neither a number nor a gap."""
         is_word: np.ndarray = np.isnan(self.numbers) & ~self.is_gap
         return is_word
 
     @property
     def values(self) -> np.ndarray:
-        """Truth values or words, if it holds nothing else. Otherwise its numbers."""
+        """The column as truth values or words, if it holds nothing else; otherwise as numbers."""
         if self.is_truth.all():
             return self.numbers.astype(bool).astype(object)
         if self.is_word.any() and (self.is_word | self.is_gap).all():
@@ -68,7 +69,7 @@ class _Columns(dict[str, np.ndarray]):
 
 
 def names_in(text: str) -> list[str]:
-    """The columns that a condition may name, such as PsychoPy's key_resp.corr."""
+    """Return the columns that a condition may name, such as PsychoPy's key_resp.corr."""
     unquoted = re.sub(r"""'[^']*'|"[^"]*\"""", " ", text)
     names = re.findall(r"(?<![\w.])[^\W\d][\w.]*", unquoted)
     return [name for name in dict.fromkeys(names) if not iskeyword(name)]
@@ -77,7 +78,7 @@ def names_in(text: str) -> list[str]:
 def evaluate_where(
     text: str, given: Mapping[str, np.ndarray], of_rows: bool = False, may_lack_words: bool = False
 ) -> np.ndarray:
-    """Whether to keep each grid point, or row. Numbers come as floats, and words as objects.
+    """Return whether to keep each grid point, or row. Numbers come as floats, and words as objects.
 
     A word that matches nothing is taken for a slip, unless the columns `may_lack_words`.
     """
@@ -90,7 +91,7 @@ def evaluate_where(
 def evaluate_rows(
     text: str, cells: Mapping[str, Cells], others: Iterable[str], may_lack_words: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that surely meet a condition, and those that may: a label has no size.
+    """Return the rows that surely meet a condition, and those that may: a label has no size.
 
     The names of `others` serve to suggest a column.
     """
@@ -103,13 +104,14 @@ def evaluate_rows(
 
 
 def evaluate_number(text: str, given: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Return the value of arithmetic on these parameters."""
     with _parsed(text, "arithmetic such as 2 * split") as tree:
         return _number(tree, _Columns(given))
 
 
 @lru_cache(maxsize=4096)
 def names_used(text: str) -> frozenset[str]:
-    """The parameters in an expression, with an element such as rates[0] as one name."""
+    """Return the parameters in an expression, with an element such as rates[0] as one name."""
 
     def names(node: ast.AST) -> Iterator[str]:
         if isinstance(node, ast.Name | ast.Attribute | ast.Subscript):
@@ -157,7 +159,7 @@ def _truth(node: ast.expr, columns: _Columns, if_unknown: bool = False) -> np.nd
 
 
 def _unknown(left: ast.expr, operator: ast.cmpop, right: ast.expr, columns: _Columns) -> Any:
-    """The rows in which a comparison needs a number, and finds a word."""
+    """Return the rows in which a comparison needs a number, and finds a word."""
     sides = [s for s in (left, right) if type(operator) in _ORDERINGS or isinstance(s, ast.BinOp)]
     nodes = (node for side in sides if columns.cells for node in ast.walk(side))
     found = (columns.cells.get(ast.unparse(node)) for node in nodes)
@@ -199,7 +201,7 @@ def _same(left: ast.expr, right: ast.expr, columns: _Columns) -> Any:
 
 
 def _compared(node: ast.expr, other: ast.expr, columns: _Columns) -> np.ndarray:
-    """A column's cells as typed, where they meet a word or a number that was typed too."""
+    """Return a column's cells as typed, where they meet a word or a number that was typed too."""
     values, cells = _value(node, columns), columns.cells.get(ast.unparse(node))
     if cells is None or (literal := _value(other, columns)).ndim:
         return values

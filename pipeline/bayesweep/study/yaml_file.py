@@ -44,16 +44,19 @@ class Origin:
     overridden: tuple[Key, ...] = ()
 
     def is_overridden(self, key: Key) -> bool:
+        """Return whether the command line set this key, or one above or below it."""
         return any(key[: len(each)] == each[: len(key)] for each in self.overridden if key)
 
     @contextmanager
     def locating(self) -> Iterator[None]:
+        """Turn a Problem that is raised inside into an InputError that names its file and line."""
         try:
             yield
         except Problem as problem:
             raise InputError(self.describe(problem)) from problem.__cause__
 
     def describe(self, problem: Problem) -> str:
+        """Return a problem's message, led by its file and line, or by "command line"."""
         key = problem.key
         is_below = any(key[: len(each)] == each for each in self.overridden)
         if is_below or (self.is_overridden(key) and key not in self.lines):
@@ -68,12 +71,15 @@ class Origin:
 
 
 def stays_as_typed(key: Key) -> bool:
-    """The name of a dataset, or a word of a command."""
+    """Return whether a key holds text however it looks: a dataset's name, or a command's word."""
     return key[:2] == ("data", "exclude") or key[2:4] == ("simulator", "command")
 
 
 def read_yaml(path: Path, is_word: Callable[[Key], bool] = stays_as_typed) -> tuple[Any, Origin]:
-    """The values under some keys stay as typed, even where they look like numbers."""
+    """Return a file's document, and the line of each of its keys.
+
+    The values under some keys stay as typed, even where they look like numbers.
+    """
     try:
         with path.open("rb") as file:
             content = file.read(MAX_YAML_BYTES + 1)
@@ -89,11 +95,12 @@ def read_yaml(path: Path, is_word: Callable[[Key], bool] = stays_as_typed) -> tu
 
 
 def parse_value(text: str, source: str, under: str = "") -> Any:
-    """Of the study's dotted key `under`."""
+    """Parse a value from the command line, as it would be read under this dotted key."""
     return _parse(text, source, lambda key: stays_as_typed((*under.split("."), *key)))[0]
 
 
 def dump_yaml(document: Any) -> str:
+    """Return a document as YAML, with its keys in their own order."""
     yaml = YAML(typ="safe", pure=True)
     yaml.representer.sort_base_mapping_type_on_output = False
     yaml.width = 100
@@ -103,6 +110,7 @@ def dump_yaml(document: Any) -> str:
 
 
 def validated(schema: type[Schema], document: Any, origin: Origin) -> Schema:
+    """Check a document against a schema. Raise InputError with the line of each fault."""
     try:
         return schema.model_validate(document)
     except ValidationError as error:
@@ -154,7 +162,7 @@ def _syntax_message(error: MarkedYAMLError, text: str, source: str) -> str:
 
 
 def _children(node: Node) -> list[tuple[Any, Node, Node]]:
-    """Each child's key, the node that marks its line, and the child."""
+    """Return each child's key, the node that marks its line, and the child."""
     if isinstance(node, MappingNode):
         return [(str(key.value), key, value) for key, value in node.value]
     if isinstance(node, SequenceNode):
@@ -163,7 +171,7 @@ def _children(node: Node) -> list[tuple[Any, Node, Node]]:
 
 
 def _extent(node: Node, known: dict[int, tuple[int, int]]) -> tuple[int, int]:
-    """How many values it holds with its aliases expanded, and in how many levels."""
+    """Return how many values it holds with its aliases expanded, and in how many levels."""
     if id(node) not in known:
         if isinstance(node, MappingNode) and any(_children(key) for key, _ in node.value):
             raise ValueError("a key must be a plain name")
@@ -210,7 +218,10 @@ def _fields_at(schema: Any, key: Key) -> list[str]:
 
 
 def _misread_number(node: Node) -> tuple[Node, str] | None:
-    """The first such number directly in a mapping or a list, and what to say of it."""
+    """Return the first number, such as 1,5, that YAML would silently misread; and a message.
+
+    It looks only at the values directly in this mapping or list.
+    """
     if isinstance(node, MappingNode):
         for key, value in node.value:
             if key.value == "draws" and _is_plain(value, _THOUSANDS):

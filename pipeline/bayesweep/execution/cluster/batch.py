@@ -35,6 +35,8 @@ REDUCTION_TASKS_PER_WORKER = 16  # they are short, so fewer do not repay a job i
 
 @dataclass(frozen=True)
 class _WorkerState:
+    """What the Dask scheduler knows of one worker at one moment."""
+
     job: int
     age: float
     is_busy: bool
@@ -42,17 +44,20 @@ class _WorkerState:
 
 
 class _Scheduler(Scheduler):
+    """A Dask scheduler that reports on its workers, and never reruns a task by itself."""
+
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self._joined: dict[str, float] = {}
 
     async def remove_worker(self, address: str, **options: Any) -> Any:  # type: ignore[override]
-        """Dask would rerun a retired worker's tasks unseen, whatever their receipts."""
+        """Remove a worker as if it had died, or Dask would rerun tasks that have receipts."""
         self._joined.pop(address, None)
         options["expected"] = False
         return await super().remove_worker(address, **options)
 
     async def worker_states(self) -> list[_WorkerState]:
+        """Return the state of each running worker."""
         now = time.monotonic()
         return [
             _WorkerState(
@@ -67,7 +72,10 @@ class _Scheduler(Scheduler):
 
 
 class BatchWorkers(Workers):
-    """The queue is watched from a thread, so that a slow controller never holds up the tasks."""
+    """Workers in SLURM or PBS jobs, which are submitted as the demand calls for them.
+
+    The queue is watched from a thread, so that a slow controller never holds up the tasks.
+    """
 
     def __init__(
         self, scripts: Scripts, count: int | None, folder: Path, say: Callable[[str], None]
@@ -94,6 +102,7 @@ class BatchWorkers(Workers):
         stack.callback(self._stop.set)
 
     def tend(self, demand: Demand) -> int:
+        """Pass on the demand, note the tasks that near a walltime, and count the workers."""
         self._demand = demand
         if self._fault:
             raise self._fault
@@ -109,14 +118,16 @@ class BatchWorkers(Workers):
         return self.threads
 
     def describe(self) -> str:
+        """Say how many workers there are, and how many jobs are starting or waiting."""
         parts = [counted(self.threads, "worker")] if self.threads else []
         return ", ".join(parts + self._worker_jobs.describe()) or super().describe()
 
     def scheduler(self, figures: dict[str, Any]) -> Any:
+        """Return a scheduler for `dask.compute` that goes on tending the jobs."""
         return partial(self._compute, figures)
 
     def _compute(self, figures: dict[str, Any], graph: Any, keys: Any, **_: Any) -> Any:
-        """Unlike `Client.get`, this keeps tending, and outlasts its workers."""
+        """Compute a graph as `Client.get` does, but keep tending, and outlast lost workers."""
         graph = graph.__dask_graph__() if hasattr(graph, "__dask_graph__") else graph
         tasks = math.ceil(len(graph) / REDUCTION_TASKS_PER_WORKER)
         demand = Demand(tasks, self._demand.finished_rows + 1, "the reduction")
@@ -125,6 +136,7 @@ class BatchWorkers(Workers):
             return self._tend_until_done(futures, demand, figures, "reducing")
 
     def call(self, function: Callable[[], Any], demand: Demand, figures: dict[str, Any]) -> Any:
+        """Return a function's result from a worker, tending the jobs meanwhile."""
         with self._retrying(demand):
             future = self.client.submit(function, pure=False)
             return self._tend_until_done(future, demand, figures, demand.oldest_task)
@@ -207,7 +219,7 @@ class BatchWorkers(Workers):
         return stack.enter_context(cluster)
 
     def _keys(self) -> Security | None:
-        """Fresh for each driver, so that only its own workers can connect."""
+        """Make TLS keys for this driver, so that only its own workers can connect."""
         if not self._group.key_file:
             return None
         security, path = Security.temporary(), Path(self._group.key_file)

@@ -50,7 +50,7 @@ class WorkerSource:
             raise InputError(f"{profile.origin.path}: {error}") from None
 
     def clear_queue(self, say: Callable[[str], None]) -> None:
-        """End what dead drivers left. The caller holds the folder's lock."""
+        """End the jobs that dead drivers left. The caller holds the folder's lock."""
         check_no_driver(self._folder, self._own_name)
         for group in groups(self._folder):
             try:
@@ -60,6 +60,7 @@ class WorkerSource:
                 say(f"An earlier driver may have left jobs in the queue: {error}")
 
     def workers(self, tasks: int, do_fits: bool, say: Callable[[str], None]) -> "Workers":
+        """Return the workers, not yet started: the user's client, batch jobs or local ones."""
         from bayesweep.execution.cluster.batch import BatchWorkers
         from bayesweep.execution.cluster.local import LocalWorkers
         from bayesweep.execution.cluster.workers import Workers

@@ -28,6 +28,8 @@ class NoAnswer(RunError):
 
 @dataclass(frozen=True)
 class QueuedJob:
+    """A batch job, as its scheduler reports it."""
+
     id: str
     name: str
     state: Literal["waiting", "running", "ending", "ended"]  # one that is ending may be requeued
@@ -39,6 +41,7 @@ class QueuedJob:
 
     @property
     def is_live(self) -> bool:
+        """Whether it is waiting or running."""
         return self.state in ("waiting", "running")
 
 
@@ -50,6 +53,7 @@ def call(
     environment: Mapping[str, str] | None = None,
     text: str = "",
 ) -> subprocess.CompletedProcess[str]:
+    """Run a scheduler's command. Raise NoAnswer if it hangs, and Rejected if it is absent."""
     try:
         return subprocess.run(
             command,
@@ -74,5 +78,6 @@ def call(
 
 
 def output_of(answer: subprocess.CompletedProcess[str]) -> str:
+    """Return what a command printed, or else its exit status, for a message."""
     said = f"{answer.stderr.strip()}\n{answer.stdout.strip()}".strip()
     return said or f"{answer.args[0]} ended with status {answer.returncode}"

@@ -34,6 +34,7 @@ _OTHER = (
 
 
 def never_connected(log: Path, address: str) -> str:
+    """Return the end of a job's log, and the likely reason why its workers never connected."""
     tail = log_tail(log)
     text = log.read_text(errors="replace") if log.is_file() else None
     causes = (cause for sign, cause in _CAUSES.items() if re.search(sign, text or ""))

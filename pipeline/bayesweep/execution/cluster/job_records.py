@@ -29,7 +29,7 @@ Role = Literal["driver", "worker"]
 
 @dataclass
 class JobGroup:
-    """Jobs that share a name which no others have: a chain of drivers, or one driver's workers."""
+    """Jobs that share a name which no others have: successive drivers, or one driver's workers."""
 
     folder: Path  # the run's
     scheduler: str
@@ -43,28 +43,35 @@ class JobGroup:
 
     @classmethod
     def new(cls, folder: Path, scheduler: str, role: Role, prefix: str) -> Self:
+        """Return a group with a name of its own, and no jobs yet."""
         prefix = re.sub(r"[^A-Za-z0-9]+", "-", prefix).strip("-")[:30] or "bayesweep"
         return cls(folder, scheduler, role, f"{prefix}-{role}-{secrets.token_hex(4)}")
 
     @property
     def commands(self) -> ModuleType:
+        """The module that speaks to this group's scheduler."""
         return SCHEDULERS[self.scheduler]
 
     @property
     def is_cancelled(self) -> bool:
+        """Whether the group is marked as cancelled, or its record is gone."""
         return self.file("cancelled").exists() or not self.file("json").exists()
 
     def file(self, ending: str) -> Path:
+        """Return the path of the group's file that has this ending."""
         return self.folder / _RECORDS_FOLDER / f"{self.name}.{ending}"
 
     @property
     def script(self) -> Path:
+        """The path of the job script that was last submitted."""
         return self.folder / "logs" / f"{self.name}.sh"
 
     def log(self, number: int | None = None) -> Path:
+        """Return the path of the group's log, or of its job with this number."""
         return self.folder / "logs" / f"{self.name}{'' if number is None else f'-{number}'}.log"
 
     def save(self) -> None:
+        """Write the group's record into the run folder."""
         partial = self.file("partial")
         partial.parent.mkdir(exist_ok=True)
         # A copy of the folder has another inode, and so none of these jobs.
@@ -73,7 +80,7 @@ class JobGroup:
         partial.replace(self.file("json"))
 
     def submit(self, script: str | None = None, log: Path | None = None) -> str:
-        """Without a script, the last one again."""
+        """Submit a script, or else the last one again, and return the job's id."""
         if script is not None:
             self.script.parent.mkdir(exist_ok=True)
             self.script.write_text(script, errors="surrogateescape")
@@ -82,19 +89,21 @@ class JobGroup:
         return self.ids[-1]
 
     def jobs(self, seconds: float = ANSWER_SECONDS) -> list[QueuedJob]:
+        """Ask the scheduler for the group's jobs, including any ended ones that it remembers."""
         return self.commands.jobs(self.name, self.user, self.ids, seconds)
 
     def live_jobs(self, seconds: float = ANSWER_SECONDS) -> list[QueuedJob]:
+        """Return the jobs that are waiting or running."""
         if self.has_ended:
             return []
         return [job for job in self.jobs(seconds) if job.is_live]
 
     def mark_cancelled(self) -> None:
-        """Whoever submits to this group looks for the mark, and stops."""
+        """Leave a mark that stops whoever submits to this group."""
         self.file("cancelled").touch()
 
     def end(self) -> list[str]:
-        """Cancel the jobs, and forget them only once they are gone. Returns their ids."""
+        """Cancel the jobs, forget them once they are gone, and return their ids."""
         if self.key_file and Path(self.key_file).name == self.file("pem").name:
             Path(self.key_file).unlink(missing_ok=True)
         ended: list[str] = []
@@ -119,11 +128,13 @@ class JobGroup:
         return ended
 
     def forget(self) -> None:
+        """Delete the group's record and its keys."""
         for ending in ("json", "pem", "yaml", "cancelled"):
             self.file(ending).unlink(missing_ok=True)
 
 
 def groups(folder: Path, role: Role | None = None) -> list[JobGroup]:
+    """Return the groups of jobs that a run folder records, or only those with this role."""
     found = []
     for path in sorted((folder / _RECORDS_FOLDER).glob("*.json")):
         with suppress(OSError, ValueError, TypeError, KeyError):  # gone, or not of our making
@@ -134,6 +145,7 @@ def groups(folder: Path, role: Role | None = None) -> list[JobGroup]:
 
 
 def check_no_driver(folder: Path, own_name: str | None) -> None:
+    """Refuse a folder that has a driver's job in the queue, other than the caller's own."""
     for group in groups(folder, "driver"):
         if group.name == own_name:
             continue
@@ -152,7 +164,7 @@ def check_no_driver(folder: Path, own_name: str | None) -> None:
 
 
 def job_status(folder: Path) -> dict[str, Any]:
-    """The live jobs, and what else a user who comes back should know of them."""
+    """Return the live jobs, and what else a user who comes back should know of them."""
     listed, note = [], None
     for group in groups(folder):
         try:
@@ -173,6 +185,7 @@ def job_status(folder: Path) -> dict[str, Any]:
 
 
 def log_tail(log: Path) -> str:
+    """Return a log's last lines, without tracebacks' frames, for a message."""
     try:
         with log.open("rb") as file:
             file.seek(max(0, log.stat().st_size - TAIL_BYTES))

@@ -28,8 +28,10 @@ _UNWATCHED = {f"distributed.worker.memory.{step}": False for step in ("target", 
 
 
 class LocalWorkers(Workers):
+    """A Dask cluster on this machine, of threads or of processes."""
+
     def __init__(self, count: int | None, tasks: int, do_fits: bool, **options: Any) -> None:
-        """Workers that `do_fits` of their own need a process each."""
+        """Choose the number and kind of workers. Those that `do_fits` need a process each."""
         self._count = count or max(1, min(CPU_COUNT, tasks))
         self._are_threads = self._count <= MOST_THREADS and not (do_fits or options)
         self._options = options
@@ -46,6 +48,7 @@ class LocalWorkers(Workers):
             self.client = stack.enter_context(own_client(cluster))
 
     def tend(self, demand: Demand) -> int:
+        """Count the workers, and raise RunError if all of them have been gone for long."""
         if super().tend(demand):
             self._last_seen = time.monotonic()
         elif time.monotonic() - self._last_seen > RESTART_SECONDS:
@@ -72,7 +75,7 @@ class LocalWorkers(Workers):
 
 @contextmanager
 def _main_hidden() -> Iterator[None]:
-    """A new worker would import the user's script, and so start the run again.
+    """Hide the user's script from new workers, which would import it and start the run again.
 
     Simulators travel by value and need no such import, so a script needs no `__main__` guard.
     """
@@ -87,7 +90,7 @@ def _main_hidden() -> Iterator[None]:
 
 @contextmanager
 def _terminal_signals_blocked(are_threads: bool) -> Iterator[None]:
-    """Threads and processes started inside ignore Ctrl-C, so the driver can stop them in order."""
+    """Make workers started inside ignore Ctrl-C, so that the driver can stop them in order."""
     signals = {signal.SIGINT, signal.SIGHUP}
     before = signal.pthread_sigmask(signal.SIG_BLOCK, signals)
     if not are_threads:

@@ -29,12 +29,13 @@ _FULL = re.compile(r"Maximum number of jobs|would exceed .*limit(?! on resource)
 
 
 def check(script: str) -> None:
-    """PBS cannot try a script without submitting it."""
+    """Check only that qsub is installed, since PBS cannot try a script without submitting it."""
     if not shutil.which("qsub"):
         call(["qsub"])  # for its explanation
 
 
 def submit(script: Path, name: str, log: Path) -> str:
+    """Submit a script, and return the job's id."""
     answer = call(["qsub", "-N", name, script.name], folder=script.parent)
     found = _JOB_ID.findall(answer.stdout)
     if found and not answer.returncode:
@@ -45,7 +46,7 @@ def submit(script: Path, name: str, log: Path) -> str:
 
 
 def jobs(name: str, user: int, ids: Sequence[str], seconds: float) -> list[QueuedJob]:
-    """An id may have passed to another job since, so the name must match too."""
+    """Return the jobs of this name. An id alone may have passed to another job since."""
     # A server may write its own name at another length than qsub did.
     known = {each.partition(".")[0]: each for each in (*_ids_named(name, seconds), *ids)}
     if not known:
@@ -59,18 +60,22 @@ def jobs(name: str, user: int, ids: Sequence[str], seconds: float) -> list[Queue
 
 
 def cancel(ids: Sequence[str]) -> None:
+    """Cancel these jobs. One that has already ended is no error."""
     answer = call(["qdel", *ids])
     if answer.returncode not in _ANSWERED:
         raise NoAnswer(output_of(answer))
 
 
 def is_preempted(job_id: str) -> bool:
-    """PBS suspends or requeues such a job by itself."""
+    """Return False, since PBS suspends or requeues such a job by itself."""
     return False
 
 
 def resources(cores: int, memory: int) -> dict[str, str]:
-    """Torque would ignore dask-jobqueue's `select=`. The others answer `pbs_version = ...`."""
+    """Return the request for cores and memory that Torque needs, or nothing for another PBS.
+
+    Torque would ignore dask-jobqueue's `select=`. The others answer `pbs_version = ...`.
+    """
     if shutil.which("qstat") and re.search(
         r"(?m)^Version: ", output_of(call(["qstat", "--version"]))
     ):
@@ -79,14 +84,14 @@ def resources(cores: int, memory: int) -> dict[str, str]:
 
 
 def walltime_seconds(text: str) -> float | None:
-    """A bare number is seconds."""
+    """Return a walltime in seconds, or None if it is not one. A bare number is seconds."""
     if not re.fullmatch(r"\d+(:\d+){0,2}", text):
         return None
     return sum(int(part) * 60**place for place, part in enumerate(text.split(":")[::-1])) or None
 
 
 def _ids_named(name: str, seconds: float) -> list[str]:
-    """Finds a job that qsub took but never confirmed. Not every site offers qselect."""
+    """Find jobs that qsub took but never confirmed, where the site offers qselect."""
     if not shutil.which("qselect"):
         return []
     return _JOB_ID.findall(call(["qselect", "-N", name], seconds=seconds).stdout)

@@ -121,6 +121,8 @@ _ONLY_FOR = {"job_cpu": "slurm", "job_mem": "slurm", "resource_spec": "pbs"}
 
 @dataclass(frozen=True)
 class Profile:
+    """A cluster profile, read and checked."""
+
     scheduler: str
     jobs: int | None
     options: dict[str, Any]
@@ -129,6 +131,7 @@ class Profile:
 
     @classmethod
     def load(cls, given: str | PathLike[str]) -> Self:
+        """Read a profile from its path or its bundled name."""
         path = find(given, "clusters", "cluster profile")
         document, origin = read_yaml(path, lambda key: bool(key) and key[-1] in _WORDS)
         if not isinstance(document, dict):
@@ -150,6 +153,7 @@ class Profile:
 
     @property
     def is_batch(self) -> bool:
+        """Whether its workers are jobs of SLURM or PBS."""
         return self.scheduler != "local"
 
     def _check(self, section: str, options: dict[str, Any]) -> None:

@@ -41,7 +41,7 @@ _SIZES = ("cores", "memory", "job_cpu", "job_mem", "resource_spec")
 
 
 class Scripts:
-    """A batch profile, completed from the site's jobqueue.yaml."""
+    """The job scripts of a batch profile, which is completed from the site's jobqueue.yaml."""
 
     def __init__(self, profile: Profile) -> None:
         self.profile, self._commands = profile, SCHEDULERS[profile.scheduler]
@@ -54,13 +54,16 @@ class Scripts:
         self.is_encrypted = profile.options.get("security", True)
 
     def setting(self, key: str) -> Any:
+        """Return an option from the profile, or else from jobqueue.yaml, or else None."""
         return self.profile.options.get(key, dask.config.get(f"{self._config}.{key}", None))
 
     def folder_setting(self, key: str) -> Path | None:
+        """Return an option that names a folder, as a full path with its variables expanded."""
         value = self.setting(key)
         return Path(os.path.expandvars(value)).expanduser().absolute() if value else None
 
     def new_group(self, folder: Path, role: Role) -> JobGroup:
+        """Return a new group of jobs that is named as the profile asks."""
         name = self.profile.options.get("job_name") or self.setting("name")
         name = self.profile.driver.get("job_name", name) if role == "driver" else name
         prefix = "bayesweep" if name in (None, "dask-worker") else str(name)
@@ -72,11 +75,15 @@ class Scripts:
         return group
 
     def worker_log(self, group: JobGroup, number: int) -> Path:
+        """Return the path of a worker job's log."""
         default = group.log(number)
         return (self.folder_setting("log_directory") or default.parent) / default.name
 
     def worker(self, group: JobGroup, number: int = 1, address: str = UNKNOWN_ADDRESS) -> str:
-        """A job of N cores runs N single-threaded workers, named from `worker-NUMBER`."""
+        """Return the script of a worker job.
+
+        A job of N cores runs N single-threaded workers, named from `worker-NUMBER`.
+        """
         options = self.profile.options | {"processes": self.cores}
         options["worker_extra_args"] = [
             *("--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
@@ -96,7 +103,7 @@ class Scripts:
         return job.job_script()
 
     def driver(self, group: JobGroup, arguments: Sequence[str]) -> str:
-        """`arguments` are those of `bayesweep run`."""
+        """Return the script of a driver job. `arguments` are those of `bayesweep run`."""
         options = {key: value for key, value in self.profile.options.items() if key not in _SIZES}
         options |= {"cores": 1, "memory": DRIVER_MEMORY, "processes": 1} | self.profile.driver
         with dask.config.set({f"{self._config}.{key}": None for key in _SIZES}):
@@ -129,7 +136,10 @@ class Scripts:
         return job
 
     def _python(self) -> str:
-        """-P: a file such as random.py in the working directory must not shadow anything."""
+        """Return the command that starts Python in a job.
+
+        With -P, a file such as random.py in the working directory shadows nothing.
+        """
         imports_from_here = "" in sys.path or str(Path.cwd()) in sys.path
         own = shlex.quote(sys.executable) + ("" if imports_from_here else " -P")
         return self.setting("python") or own
@@ -157,18 +167,24 @@ class Scripts:
 
 
 def _opening(log: Path) -> list[str]:
-    """A PBS job starts in the home folder, and its own log comes only when it has ended."""
+    """Return the lines that open a job's log, and change to the present folder.
+
+    A PBS job starts in the home folder, and its own log comes only when it has ended.
+    """
     return [f"exec >>{shlex.quote(str(log))} 2>&1 || exit", f"cd {shlex.quote(str(Path.cwd()))}"]
 
 
 def _with_variables(path: str) -> str:
-    """Quoted, except that `$TMPDIR` and the like are left for the compute node."""
+    """Quote a path, but leave `$TMPDIR` and the like for the compute node."""
     parts = re.split(r"(\$\w+|\$\{\w+\})", os.path.expanduser(path))  # noqa: PTH111
     return "".join(f'"{p}"' if i % 2 else shlex.quote(p) for i, p in enumerate(parts) if p)
 
 
 def _jobqueue() -> Any:
-    """Its import sets a handler for Ctrl-C, which fails off the main thread and exits with 0."""
+    """Import dask-jobqueue without its handler for Ctrl-C.
+
+    Setting that fails off the main thread, and it would exit with status 0.
+    """
     is_main = threading.current_thread() is threading.main_thread()
     handler, set_handler = signal.getsignal(signal.SIGINT), signal.signal
     if not is_main:

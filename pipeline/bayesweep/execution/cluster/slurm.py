@@ -58,7 +58,10 @@ def check(script: str) -> None:
 
 
 def submit(script: Path, name: str, log: Path) -> str:
-    """SLURM writes why it ends a job to the job's first stderr, so that must be the log too."""
+    """Submit a script, and return the job's id.
+
+    SLURM writes why it ends a job to the job's first stderr, so that must be the log too.
+    """
     # It expands % in this path, and drops backslashes.
     output = os.devnull if "\\" in str(log) else str(log).replace("%", "%%")
     command = ["sbatch", "--parsable", f"--job-name={name}", "--open-mode=append"]
@@ -68,7 +71,7 @@ def submit(script: Path, name: str, log: Path) -> str:
 
 
 def jobs(name: str, user: int, ids: Sequence[str], seconds: float) -> list[QueuedJob]:
-    """The name alone finds them, even one whose id was never heard."""
+    """Return the jobs of this name, even one whose id was never heard."""
     chosen = os.getenv("SBATCH_CLUSTERS") or os.getenv("SLURM_CLUSTERS", "")
     found = []
     for cluster in _by_cluster(ids) or set(chosen.split(",")) - {"all"}:
@@ -83,24 +86,28 @@ def jobs(name: str, user: int, ids: Sequence[str], seconds: float) -> list[Queue
 
 
 def cancel(ids: Sequence[str]) -> None:
+    """Cancel these jobs, on whichever clusters they are."""
     for cluster, numbers in _by_cluster(ids).items():
         _ask(["scancel", *numbers], cluster)
 
 
 def is_preempted(job_id: str) -> bool:
-    """While the job ends, its state is the same as after `scancel`."""
+    """Return whether a job was pre-empted. While it ends, its state is as after `scancel`."""
     number, _, cluster = job_id.partition(";")
     command = ["squeue", "-h", "--states=all", f"--jobs={number}", "--Format=PreemptTime"]
     return bool(re.search(r"\d:\d", _ask(command, cluster)))
 
 
 def resources(cores: int, memory: int) -> dict[str, str]:
-    """dask-jobqueue's directives suit every SLURM."""
+    """Return no further options, since dask-jobqueue's directives suit every SLURM."""
     return {}
 
 
 def walltime_seconds(text: str) -> float | None:
-    """A bare number is minutes, and after `days-` it is hours."""
+    """Return a walltime in seconds, or None if it is not one.
+
+    A bare number is minutes, and after `days-` it is hours.
+    """
     if not (match := re.fullmatch(r"(?:(\d+)-)?(\d+(?::\d+){0,2})", text)):
         return None
     parts = [int(part) for part in match[2].split(":")]
@@ -110,7 +117,10 @@ def walltime_seconds(text: str) -> float | None:
 
 
 def _by_cluster(ids: Sequence[str]) -> dict[str, list[str]]:
-    """An id is `number;cluster` where sbatch was sent to a cluster. No other command follows it."""
+    """Group the jobs' numbers by their cluster.
+
+    An id is `number;cluster` where sbatch was sent to a cluster. No other command follows it.
+    """
     numbers: dict[str, list[str]] = {}
     for number, _, cluster in (each.partition(";") for each in ids):
         numbers.setdefault(cluster, []).append(number)
@@ -162,7 +172,7 @@ def _refusal(answer: CompletedProcess[str]) -> NoAnswer | Rejected:
 
 
 def _environment(script: str = "") -> dict[str, str]:
-    """Without the user's own filters, which would hide jobs, or spare them."""
+    """Return the environment without the variables that hide jobs, or override the script."""
     dropped = ["SQUEUE_", "SCANCEL_", "SBATCH_WAIT", "SBATCH_ARRAY_INX"]
     dropped += [
         variable

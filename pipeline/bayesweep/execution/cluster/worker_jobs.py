@@ -30,6 +30,8 @@ FRUITLESS_ROUNDS = 4  # of losing every job, with no row finished in between
 
 @dataclass
 class _Job:
+    """What the driver knows of one job that it submitted."""
+
     id: str
     number: int
     not_before: float  # its walltime has run since this moment at the earliest
@@ -41,10 +43,13 @@ class _Job:
 
     @property
     def is_running(self) -> bool:
+        """Whether the scheduler last reported it as running."""
         return self.queued is not None and self.queued.state == "running"
 
 
 class WorkerJobs:
+    """Keeps as many worker jobs in the queue as the demand calls for."""
+
     def __init__(
         self, group: JobGroup, scripts: Scripts, address: str, most: int, say: Callable[[str], None]
     ) -> None:
@@ -61,7 +66,10 @@ class WorkerJobs:
         self._changed = self._looked = self._answered = self._needed = self._next_submission = now
 
     def step(self, demand: Demand, busy: Mapping[int, bool]) -> None:
-        """`busy` says, for the number of each job that has workers, whether they have tasks."""
+        """Read the queue if that is due, and submit or release jobs to meet the demand.
+
+        `busy` says, for the number of each job that has workers, whether they have tasks.
+        """
         if self._group.is_cancelled:
             raise RunError("the run was cancelled, or its folder was moved")
         if (gap := time.monotonic() - self._stepped) > FROZEN_SECONDS:
@@ -85,13 +93,14 @@ class WorkerJobs:
         self._stepped = time.monotonic()
 
     def seconds_left(self, number: int) -> float:
-        """At least this long, until the job's walltime is up."""
+        """Return a lower bound on the time until a job's walltime is up."""
         job = self._jobs.get(number)
         if job is None or job.queued is None or job.queued.walltime is None:
             return math.inf
         return job.not_before + job.queued.walltime - time.monotonic()
 
     def describe(self) -> list[str]:
+        """Return phrases about the jobs that have no worker yet, for the line of progress."""
         others = [job for job in list(self._jobs.values()) if job.number not in self._busy]
         starting = sum(job.is_running for job in others)
         reasons = Counter(job.queued.reason for job in others if job.queued and job.queued.reason)
@@ -184,6 +193,7 @@ class WorkerJobs:
         self._pause_submissions(self._unconnected)
 
     def _stop_if_hopeless(self, demand: Demand) -> None:
+        """Raise RunError if jobs keep ending, cannot start, never connect or are not heard of."""
         if self._fruitless >= FRUITLESS_ROUNDS * max(self._peak, 1) and not self._unconnected:
             during = f", most recently during {demand.oldest_task}" if demand.oldest_task else ""
             raise RunError(
@@ -237,7 +247,7 @@ class WorkerJobs:
         self._next_submission = time.monotonic() + pause
 
     def _release(self, count: int) -> None:
-        """Those that still wait go first. One that has a task never does."""
+        """Cancel so many idle jobs, beginning with those that still wait."""
         idle = [job for job in self._jobs.values() if not self._busy.get(job.number)]
         idle.sort(key=lambda job: (job.number in self._busy, job.is_running, -job.number))
         self._needed = time.monotonic()

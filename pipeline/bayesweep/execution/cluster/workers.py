@@ -27,12 +27,14 @@ DASK_CONFIG: dict[str, Any] = {
 
 
 def own_client(cluster: Any) -> Client:
-    """The scheduler is in this process, so results need not be copied through it."""
+    """Return a client for a scheduler in this process, which gets results straight from workers."""
     return Client(cluster, set_as_default=False, direct_to_workers=True)
 
 
 @dataclass(frozen=True)
 class Demand:
+    """How much work the run has for its workers."""
+
     tasks: int  # running or still to come: no more workers than this can be of use
     finished_rows: int
     oldest_task: str
@@ -59,10 +61,10 @@ class Workers:
         self._stack.close()
 
     def _start(self, stack: ExitStack) -> None:
-        """Leave on the stack whatever must be released."""
+        """Start the workers, and leave on the stack whatever must be released."""
 
     def tend(self, demand: Demand) -> int:
-        """Called twice a second. Returns how many tasks can run at once, or raises RunError."""
+        """Return how many tasks can run at once, or raise RunError. It is called twice a second."""
         try:
             self.threads = sum(self.client.nthreads().values())
         except Exception as error:
@@ -70,11 +72,16 @@ class Workers:
         return self.threads
 
     def call(self, function: Callable[[], Any], demand: Demand, figures: dict[str, Any]) -> Any:
+        """Run a function on a worker, and return its result."""
         return self.client.submit(function, pure=False).result()
 
     def scheduler(self, figures: dict[str, Any]) -> Any:
-        """For `dask.compute`. A source that needs tending meanwhile reports to `figures`."""
+        """Return a scheduler for `dask.compute`.
+
+        A source that needs tending meanwhile reports to `figures`.
+        """
         return self.client
 
     def describe(self) -> str:
+        """Say how many workers there are, for the line of progress."""
         return counted(self.threads, "worker") if self.threads else "waiting for workers"

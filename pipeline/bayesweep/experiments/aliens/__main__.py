@@ -26,11 +26,15 @@ STUDY_FILES = ["observed.csv", "schedule.csv", "participants.csv", "study.yaml"]
 
 
 class StudyName(StrEnum):
+    """The bundled studies of the task."""
+
     PAPER = "aliens"
     PUBLISHED = "aliens-published"
 
 
 class ModelName(StrEnum):
+    """The three models."""
+
     FLAT = "flat"
     HIERARCHICAL = "hierarchical"
     BAYESIAN = "bayesian"
@@ -148,6 +152,7 @@ def _as_text(tests: Any) -> str:
 
 
 def main() -> None:
+    """Run the command, and turn a known error into a message and an exit status."""
     try:
         app(prog_name=f"python -m {__package__}")
     except (bayesweep.InputError, bayesweep.RunError, OSError) as error:

@@ -28,7 +28,7 @@ HIDDEN = task.CONTEXTS  # an agent who is not told the context uses this scratch
 def rewards(
     rng: Generator, context: int, stimulus: int, action: Array, reward_noise: float = 0.5
 ) -> dict[str, Array]:
-    """The task, for an agent that plays by itself."""
+    """Return each copy's noisy reward. This is the task, for an agent that plays by itself."""
     correct = action == task.CORRECT_ACTION[context, stimulus]
     mean = np.where(correct, task.ACTION_VALUE[context, stimulus], task.WRONG_ACTION_VALUE)
     return {"reward": np.maximum(mean + reward_noise * rng.standard_normal(len(mean)), 0)}
@@ -44,10 +44,11 @@ class _Values:
         self.now, self.read_at = 0, [0] * tables
 
     def forget(self) -> None:
+        """Note one more trial's forgetting, which each table applies when it is next read."""
         self.now += 1
 
     def __getitem__(self, table: int) -> Array:
-        """By row and copy."""
+        """Return a table, brought up to date, by row and copy."""
         values = self.tables[table].T
         if trials := self.now - self.read_at[table]:
             copies.forget(values, self.share, self.start, trials)
@@ -67,6 +68,7 @@ class _Agent:
         self.hidden_start: Array | None = None
 
     def see(self, rng: Generator, phase: str, block: int, context: int, stimulus: int) -> None:
+        """Note the trial's context and stimulus, and start a new hidden block if it begins one."""
         if phase not in ("learning", "hidden"):
             raise bayesweep.InputError(
                 f"the agents do the phases learning and hidden, not {phase!r}. Leave the other "
@@ -83,25 +85,28 @@ class _Agent:
             self.start_hidden_block(self.hidden_start.T)
 
     def respond(self, rng: Generator) -> dict[str, Array]:
+        """Draw each copy's action."""
         first, second = self.choose()[:, :2].sum(axis=0)
         point = rng.random(self.size)
         return {"action": (point >= first).astype(int) + (point >= first + second)}
 
     def likelihood(self, rng: Generator, action: Array) -> Array:
+        """Return each copy's chance of this action, summed over task-sets."""
         action, joint = _codes("action", action, task.ACTIONS), self.choose()
         if (action == action[0]).all():  # as a real action is, and then this is faster
             return joint[:, action[0]].sum(axis=0)
         return joint[:, action, np.arange(self.size)].sum(axis=0)
 
     def choose(self) -> Array:
-        """The joint chance, by task-set, action and copy."""
+        """Return the joint chance of a task-set and an action, by task-set, action and copy."""
         raise NotImplementedError
 
     def remember(self) -> Array:
-        """What the agent expects of a context that it cannot identify."""
+        """Return what the agent expects of a context that it cannot identify."""
         raise NotImplementedError
 
     def start_hidden_block(self, start: Array) -> None:
+        """Set the values of the unknown context to `start`."""
         raise NotImplementedError
 
 
@@ -128,30 +133,38 @@ class FlatAgent(_Agent):
         self.Q = _Values(tables, task.ACTIONS, self.given["forget"], self.given["q_init"])
 
     def values(self, context: int, stimulus: int) -> Array:
+        """Return the actions' values, by action and copy."""
         return self.Q[context * task.STIMULI + stimulus]
 
     def choose(self) -> Array:
+        """Return the softmax of the actions' values, as if there were one task-set."""
         values, chances = self.values(self.known_context, self.stimulus), _zeros(1, self.size)
         copies.softmax(values, self.given["beta"], np.ones(self.size), chances[0])
         return chances
 
     def learn(self, rng: Generator, action: Array, reward: Array) -> None:
+        """Forget a little, and move the action's value towards the reward."""
         self.Q.forget()
         values = self.values(self.known_context, self.stimulus)
         action = _codes("action", action, task.ACTIONS)
         copies.update(values, action, self.given["alpha"], _checked_rewards(reward))
 
     def remember(self) -> Array:
+        """Return the actions' values, averaged over the contexts."""
         learned = [[self.values(c, s) for s in range(task.STIMULI)] for c in range(task.CONTEXTS)]
         return np.mean(learned, axis=0)
 
     def start_hidden_block(self, start: Array) -> None:
+        """Set the actions' values in the unknown context to `start`."""
         for stimulus in range(task.STIMULI):
             self.values(HIDDEN, stimulus)[:] = start[stimulus]
 
 
 class _TaskSetAgent(_Agent):
-    """Q has a table for each stimulus, by task-set and action, and H one for each context."""
+    """What the two hierarchical models share.
+
+    Q has a table for each stimulus, by task-set and action, and H one for each context.
+    """
 
     def __init__(self, model: str, size: int, **parameters: Any) -> None:
         super().__init__(model, size, **parameters)
@@ -161,9 +174,11 @@ class _TaskSetAgent(_Agent):
         self.joint = _zeros(task.TASK_SETS, size).T
 
     def action_values(self) -> Array:
+        """Return the values for this trial's stimulus, by task-set, action and copy."""
         return self.Q[self.stimulus].reshape(task.TASK_SETS, task.ACTIONS, self.size)
 
     def choose(self) -> Array:
+        """Return the chance of picking each task-set, times that of each action within it."""
         picked, joint = np.empty((task.TASK_SETS, self.size)), self.joint.T
         beta, beta_ts = self.given["beta"], self.given["beta_ts"]
         copies.softmax(self.H[self.known_context], beta_ts, np.ones(self.size), picked)
@@ -172,7 +187,7 @@ class _TaskSetAgent(_Agent):
         return joint
 
     def learn_action(self, rng: Generator, action: Array, target: Array) -> Array:
-        """Returns the task-set that each copy turns out to have used."""
+        """Draw the task-set that each copy used, update its action's value, and return it."""
         task_set = copies.draw_task_sets(self.joint.T, action, rng.random(self.size))
         self.Q.forget()
         self.H.forget()
@@ -181,9 +196,11 @@ class _TaskSetAgent(_Agent):
         return task_set
 
     def remember(self) -> Array:
+        """Return each task-set's highest value in any context."""
         return np.max([self.H[context] for context in range(task.CONTEXTS)], axis=0)
 
     def start_hidden_block(self, start: Array) -> None:
+        """Set the task-sets' values in the unknown context to `start`."""
         self.H[HIDDEN][:] = start
 
 
@@ -211,6 +228,7 @@ class HierarchicalAgent(_TaskSetAgent):
         _TaskSetAgent.__init__(self, "hierarchical", **_arguments(locals()))
 
     def learn(self, rng: Generator, action: Array, reward: Array) -> None:
+        """Move the values of the action, and of the task-set behind it, towards the reward."""
         reward = _checked_rewards(reward)
         task_set = self.learn_action(rng, _codes("action", action, task.ACTIONS), reward)
         copies.update(self.H[self.known_context], task_set, self.given["alpha_ts"], reward)
@@ -239,6 +257,7 @@ class BayesianAgent(_TaskSetAgent):
         _TaskSetAgent.__init__(self, "bayesian", **_arguments(locals()))
 
     def learn(self, rng: Generator, action: Array) -> None:
+        """Learn whether the action was correct, and update the belief in each task-set."""
         action = _codes("action", action, task.ACTIONS)
         correct = action == task.CORRECT_ACTION[self.context, self.stimulus]
         self.learn_action(rng, action, correct.astype(float))
@@ -254,7 +273,7 @@ def _zeros(task_sets: int, size: int) -> Array:
 
 
 def _codes(column: str, values: Any, count: int) -> Array:
-    """The kernels index with these, unchecked."""
+    """Return values that are codes below `count`, or refuse them: kernels index unchecked."""
     values = np.asarray(values)
     if values.dtype.kind != "i" or values.min() < 0 or values.max() >= count:
         found = next((v for v in values.ravel().tolist() if v not in range(count)), "a fraction")

@@ -19,7 +19,7 @@ _REGRESSION = "mixed logistic regression (approximate)"
 
 
 def behaviour_tests(trials: pd.DataFrame) -> pd.DataFrame:
-    """A row for each test. One that the trials cannot answer has only a note that says why."""
+    """Return a row for each test. One that the trials cannot answer has only a note on why."""
     each = participant_statistics(trials)
     results: dict[str, Result] = {}
     for phase, names, test in TESTS:

@@ -21,7 +21,7 @@ _STATISTICS_OF = {
 
 
 def design(trials: pd.DataFrame) -> pd.DataFrame:
-    """For each phase, how much of it the table has."""
+    """Count each phase's participants, rows, missed trials and timed trials."""
     answer = trials["chosen"].where(trials["phase"] == "comparison", trials["action"])
     by_phase = trials.assign(missed=answer.isna()).groupby("phase")
     counts = by_phase.agg(
@@ -34,20 +34,20 @@ def design(trials: pd.DataFrame) -> pd.DataFrame:
 
 
 def modelled(trials: pd.DataFrame) -> pd.DataFrame:
-    """The trials of those whom a model can follow: it has to learn first."""
+    """Return the trials of those whom a model can follow: it has to learn first."""
     learners = trials["participant"][(trials["phase"] == "learning") & trials["action"].notna()]
     return trials[trials["participant"].isin(learners)]
 
 
 def rewarded(trials: pd.DataFrame) -> pd.DataFrame:
-    """The trials that the agents follow. A missed one has no reward."""
+    """Return the trials that the agents follow. A missed one has no reward."""
     rows = trials[trials["phase"].isin(PHASES)]
     reward = rows["reward"]
     return rows.assign(reward=reward.where(np.isfinite(reward) & rows["action"].notna()))
 
 
 def why_not_trialwise(trials: pd.DataFrame) -> str:
-    """Empty where the agents can follow these trials."""
+    """Return why the agents cannot follow these trials, or empty text if they can."""
     rows = rewarded(trials).dropna(subset="action")
     if len(lines := rows.index[rows["reward"].isna()]):
         return f"line {lines.min()} has an action, but no number under `reward`"
@@ -60,6 +60,7 @@ def why_not_trialwise(trials: pd.DataFrame) -> str:
 
 
 def cautions(trials: pd.DataFrame, test_rules: str) -> Iterator[str]:
+    """Yield a sentence for each thing about these trials that bears on the factors."""
     followed = modelled(trials)
     if followed.empty:
         yield "There are no learning trials for the models to follow, so no study was written."
@@ -94,7 +95,7 @@ def cautions(trials: pd.DataFrame, test_rules: str) -> Iterator[str]:
 
 
 def unlike_simulations(trials: pd.DataFrame, test_rules: str) -> dict[str, tuple[str, ...]]:
-    """The statistics that rest on another number of trials than the simulated ones, by reason.
+    """Return, by reason, statistics that rest on another number of trials than the simulated.
 
     The schedule does not hold their phases, so every agent does those in full.
     """

@@ -9,24 +9,27 @@ from bayesweep.experiments.aliens import task
 
 
 class Behaviour(NamedTuple):
+    """The answered trials and the novel choices of people, or of one simulated dataset."""
+
     trials: pd.DataFrame  # as `scored` gives them
     novel: np.ndarray | None  # the share of each action, by stimulus
 
     @classmethod
     def of(cls, trials: pd.DataFrame) -> "Behaviour":
+        """Return the behaviour in a table of trials."""
         shares = np.ma.masked_invalid(novel_shares(trials[trials["phase"] == "novel"]))
         novel = shares.mean(axis=0).filled(np.nan) if shares.count() else None
         return cls(scored(trials[trials["phase"].isin(["learning", "hidden"])]), novel)
 
     def accuracy(self, phase: str, by: str) -> pd.DataFrame:
-        """The mean over participants and its standard error, at each value of a column."""
+        """Return the mean over participants and its standard error, at each value of a column."""
         rows = self.trials[self.trials["phase"] == phase]
         each = rows.groupby([by, "participant"])["correct"].mean()
         return each.groupby(by).agg(accuracy="mean", se="sem", participants="size")
 
 
 def scored(rows: pd.DataFrame) -> pd.DataFrame:
-    """The answered trials, with `correct`, both values, and which `showing` of the stimulus."""
+    """Return the answered trials, with `correct`, both values, and the stimulus's `showing`."""
     rows = rows.dropna(subset="action")
     context, stimulus, action = rows[["context", "stimulus", "action"]].to_numpy(int).T
     return rows.assign(
@@ -38,7 +41,7 @@ def scored(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def novel_shares(rows: pd.DataFrame) -> np.ndarray:
-    """By participant, stimulus and action; NaN for a stimulus that a participant never answered."""
+    """Return each action's share by participant and stimulus, or NaN if none was answered."""
     rows = rows.dropna(subset="action")
     participant, names = rows["participant"].factorize()
     counts = np.zeros((len(names), task.STIMULI, task.ACTIONS))

@@ -34,6 +34,8 @@ _PENDING, _DONE = 0, 1
 
 @dataclass(frozen=True)
 class Example:
+    """A model's example: the draws that were kept, and the parameters that they give."""
+
     model: str  # as the study names it
     simulator: str
     statistics: list[str]  # those that selected the draws
@@ -44,15 +46,17 @@ class Example:
     seed: int
 
     def dataset(self) -> Dataset:
+        """Simulate the example dataset."""
         return one_dataset(self.simulator, np.random.default_rng(self.seed), **self.arguments)
 
     def ranges(self) -> dict[str, np.ndarray]:
-        """The middle 90% of datasets at the same parameters: how much of the example is luck."""
+        """Return the middle 90% of datasets at these parameters, which shows the part of luck."""
         rng = np.random.default_rng(self.seed)
         found = getattr(aliens, self.simulator)(rng, size=_REPEATS, **self.arguments)
         return {name: np.quantile(values, [0.05, 0.95]) for name, values in found.items()}
 
     def behaviour(self) -> Behaviour:
+        """Return the example dataset's trials and novel choices, for the figures."""
         schedule, dataset = load_schedule(self.arguments["schedule"]), self.dataset()
         first, hidden, end = schedule.spans.T
         participant = np.repeat(np.arange(len(first)), end - first)
@@ -64,13 +68,13 @@ class Example:
 
 
 def human_values(run: bayesweep.Run) -> pd.Series:
-    """The first observed dataset, under its name."""
+    """Return the first observed dataset, under its name."""
     observed = run.observed
     return observed.iloc[0].dropna() if len(observed) else pd.Series(dtype=float)
 
 
 def examples(run: bayesweep.Run) -> list[Example]:
-    """One for each of the run's models that has an Aliens simulator."""
+    """Return an example for each of the run's models that has an Aliens simulator."""
     study = YAML(typ="safe").load(run.path / "study.yaml")
     simulations, human, found = run.simulations, human_values(run), []
     for model, spec in study["models"].items():
@@ -88,7 +92,7 @@ def examples(run: bayesweep.Run) -> list[Example]:
 
 
 def _finished_draws(simulations: xr.Dataset, model: str) -> xr.Dataset:
-    """Up to the first pending row, since those that finish early are no fair sample."""
+    """Return the done rows before the first pending one. Early finishers are no fair sample."""
     first = simulations.sel(model=model).isel(parameter=slice(MOST_DRAWS))
     draws = first[["statistics", "parameters", "status"]].compute(scheduler="synchronous")
     status = draws["status"].to_numpy()
@@ -112,7 +116,7 @@ def _defaults(simulator: str) -> dict[str, Any]:
 
 
 def _fixed_arguments(run: bayesweep.Run, parameters: dict[str, Any]) -> dict[str, Any]:
-    """The study's constants, and the run's own copies of its files."""
+    """Return the study's constants, and the run's own copies of its files."""
     return {
         name: run.path / each["file"] if isinstance(each, dict) else each
         for name, each in parameters.items()
@@ -121,7 +125,7 @@ def _fixed_arguments(run: bayesweep.Run, parameters: dict[str, Any]) -> dict[str
 
 
 def _medians(parameters: xr.DataArray, without: Container[str]) -> dict[str, Any]:
-    """A parameter that is a word takes its commonest value."""
+    """Return each parameter's median or, for a word, its commonest value."""
     words, table = parameters.attrs["labels"], pd.DataFrame(parameters.to_pandas())
     return {
         name: words[name][int(values.mode()[0])] if name in words else float(values.median())

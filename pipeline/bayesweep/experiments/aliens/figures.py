@@ -67,6 +67,7 @@ class Bars(NamedTuple):
 
 
 def bars(groups: Mapping[str, Bars], colours: Mapping[str, str], note: str) -> Figure:
+    """Draw each group's statistics as bars, with a line for each one's range."""
     figure = _figure(3.0, colours, note)
     widths = [len(statistics) + 0.3 for _, _, statistics in _BARS]
     row = figure.subplots(1, len(_BARS), width_ratios=widths)
@@ -87,7 +88,7 @@ def bars(groups: Mapping[str, Bars], colours: Mapping[str, str], note: str) -> F
 
 
 def curves(groups: Mapping[str, Behaviour], colours: Mapping[str, str], note: str = "") -> Figure:
-    """Accuracy with its standard error over participants, and the choices in the novel context."""
+    """Draw accuracy with its standard error over participants, and the novel context's choices."""
     novel = {label: each.novel for label, each in groups.items() if each.novel is not None}
     figure = _figure(5.0 if novel else 2.9, colours, note)
     grid = figure.add_gridspec(1 + bool(novel), 1)
@@ -103,6 +104,7 @@ def curves(groups: Mapping[str, Behaviour], colours: Mapping[str, str], note: st
 
 
 def message(text: str) -> Figure:
+    """Draw a figure that holds only a sentence."""
     figure = Figure(figsize=(_WIDTH, 0.6))
     figure.text(0.01, 0.5, _literal(text, 130), va="center", fontsize=9)
     return figure
@@ -167,6 +169,6 @@ def _say_absent(axes: Axes) -> None:
 
 
 def _literal(text: str, width: int) -> str:
-    """Wrapped, and never taken for mathematics."""
+    """Return text wrapped, and escaped so that it is never taken for mathematics."""
     printable = "".join(each if each.isprintable() else " " for each in text)
     return textwrap.fill(printable, width, max_lines=3).replace("$", r"\$")

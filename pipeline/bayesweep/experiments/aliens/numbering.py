@@ -14,7 +14,7 @@ _MOST_MISSED_AT_FIRST = 20  # more than this is another way of numbering, and no
 
 
 def in_order(table: pd.DataFrame) -> pd.DataFrame:
-    """Sorted, with blocks from 1 in each phase and trials from 1 in each block."""
+    """Sort the trials, and number blocks from 1 in each phase and trials from 1 in each block."""
     parts = [_numbered(table[table["phase"] == phase]) for phase in ORDERED_PHASES]
     parts.append(table[~table["phase"].isin(ORDERED_PHASES)])
     names = sorted(table["participant"].unique(), key=_natural)
@@ -24,7 +24,7 @@ def in_order(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def schedule_of(trials: pd.DataFrame) -> pd.DataFrame:
-    """What each participant was shown. Participants are numbered in order, from 1."""
+    """Return what each participant was shown. Participants are numbered in order, from 1."""
     numbers = trials["participant"].factorize()[0] + 1
     shown = trials.assign(participant=numbers)[trials["phase"].isin(schedule.PHASES)]
     rows = [
@@ -36,7 +36,7 @@ def schedule_of(trials: pd.DataFrame) -> pd.DataFrame:
 
 
 def _stimuli(block: pd.DataFrame) -> list[int]:
-    """A trial without a row gets a stimulus that its run of four lacks.
+    """Return a block's stimuli. A trial without a row gets one that its run of four lacks.
 
     Closing the gap instead would repeat a stimulus within the first four trials, and so let the
     flat model seem to reactivate a task-set.
@@ -51,12 +51,12 @@ def _stimuli(block: pd.DataFrame) -> list[int]:
 
 
 def _natural(name: str) -> tuple[str, str]:
-    """S2 comes before S10."""
+    """Return a key that sorts S2 before S10."""
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), name), name
 
 
 def _numbered(rows: pd.DataFrame) -> pd.DataFrame:
-    """`rows` are of one phase."""
+    """Check, sort and number the rows of one phase."""
     if rows.empty:
         return rows
     keys = ["block", "trial"] if rows["block"].notna().any() else ["trial"]
@@ -120,4 +120,5 @@ def refuse(table: pd.DataFrame, wrong: pd.Series, column: str, advice: str) -> N
 
 
 def whole_numbers(values: pd.Series, low: int, high: int) -> pd.Series:
+    """Return which values are whole numbers from `low` to `high`."""
     return values.between(low, high) & (values == values.round())

@@ -19,7 +19,7 @@ from bayesweep.experiments.aliens.statistics import participant_statistics, stat
 
 
 def bundled_study(name: str) -> dict[str, Any]:
-    """The study as `bayesweep init` hands it to anyone."""
+    """Return the study as `bayesweep init` hands it to anyone."""
     with TemporaryDirectory() as folder:
         command = [sys.executable, "-P", "-m", "bayesweep", "init", name, folder]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -29,6 +29,7 @@ def bundled_study(name: str) -> dict[str, Any]:
 
 
 def behaviour_files(trials: pd.DataFrame, tests: pd.DataFrame) -> dict[str, bytes]:
+    """Return the tests, the learning curves and their figure, by file name."""
     behaviour, picture = Behaviour.of(trials), io.BytesIO()
     label = f"{trials['participant'].nunique():,} people"
     figure = figures.curves({label: behaviour}, {label: figures.HUMAN_COLOUR})
@@ -43,7 +44,10 @@ def behaviour_files(trials: pd.DataFrame, tests: pd.DataFrame) -> dict[str, byte
 
 
 def study_files(trials: pd.DataFrame, name: str) -> dict[str, bytes]:
-    """Every participant in `trials` has a learning phase."""
+    """Return a study of these trials' statistics with its tables, by file name.
+
+    Every participant in `trials` has a learning phase.
+    """
     observed, study = statistics(trials), bundled_study(name)
     for model in study["models"].values():
         model["parameters"]["schedule"] = {"file": "schedule.csv"}
@@ -68,7 +72,7 @@ def study_files(trials: pd.DataFrame, name: str) -> dict[str, bytes]:
 
 
 def trialwise_files(trials: pd.DataFrame, name: str) -> dict[str, bytes]:
-    """The same models and priors as agents, weighed on every one of these trials."""
+    """Return a study of the same models as agents, weighed on every trial, and its table."""
     bundled, models = bundled_study(name), {}
     for model, spec in bundled["models"].items():
         given = spec["parameters"].items()
@@ -100,10 +104,12 @@ def _as_yaml(study: dict[str, Any], comment: str) -> bytes:
 
 
 def as_csv(table: pd.DataFrame) -> bytes:
+    """Return a table as the content of a CSV file."""
     return table.to_csv(index=False, lineterminator="\n").encode()
 
 
 def refuse_existing(paths: list[Path]) -> None:
+    """Raise InputError if any of these files exists, or a file stands in place of its folder."""
     if taken := [str(path) for path in paths if path.exists() or path.is_symlink()]:
         raise bayesweep.InputError(f"{', '.join(taken)}: already there. Nothing was written.")
     for folder in paths[0].parents:
@@ -112,7 +118,7 @@ def refuse_existing(paths: list[Path]) -> None:
 
 
 def write_new(files: dict[Path, bytes]) -> None:
-    """All the files or none, so that half a schedule is never taken for the whole."""
+    """Write all the files or none, so that half a schedule is never taken for the whole."""
     begun = []
     try:
         for path, content in files.items():
@@ -127,5 +133,5 @@ def write_new(files: dict[Path, bytes]) -> None:
 
 
 def _escape_formula(name: str) -> str:
-    """A spreadsheet would take such a name for a formula."""
+    """Put a quote before a name that a spreadsheet would take for a formula."""
     return f"'{name}" if name.startswith(("=", "+", "-", "@")) else name

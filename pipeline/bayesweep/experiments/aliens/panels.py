@@ -90,7 +90,7 @@ def _label(example: Example) -> str:
 
 
 def _colours(run: Run, found: list[Example]) -> dict[str, str]:
-    """By the model's place in the run, as elsewhere in the report."""
+    """Return each example's colour, by its model's place in the run as elsewhere in the report."""
     from bayesweep.experiments.aliens.figures import MODEL_COLOURS
 
     places = {_label(each): run.models.index(each.model) for each in found if each.kept}

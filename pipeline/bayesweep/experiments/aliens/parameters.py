@@ -25,7 +25,7 @@ WORDS = {"hidden_start": ("initial", "remembered"), "test_rules": ("paper", "pub
 
 
 def checked(model: str, parameters: dict[str, Any], size: int | None) -> dict[str, np.ndarray]:
-    """Each parameter as an array with a value for each dataset."""
+    """Check the parameters, and return each as an array with a value for each dataset."""
     ranges = _BAYESIAN_RANGES if model == "bayesian" else _RANGES
     arrays = {
         name: _words(name, value) if name in WORDS else _numbers(name, value, *ranges[name])

@@ -16,7 +16,7 @@ class NoEstimate(Exception):
 def mixed_logistic(
     outcome: pd.Series, predictors: pd.DataFrame, groups: Sequence[pd.Series]
 ) -> pd.DataFrame:
-    """Each predictor's `estimate` in log odds per unit, and its standard error, `se`.
+    """Fit the regression, and return each predictor's `estimate` in log odds and its `se`.
 
     Each of `groups` gets random intercepts; the first is the participant. The estimates are means
     of a variational posterior. Its standard deviations are far too small when participants differ
@@ -52,7 +52,7 @@ def _indicators(group: pd.Series) -> sparse.csr_matrix:
 
 
 def _sandwich(fit: BayesMixedGLMResults, participants: sparse.csr_matrix) -> np.ndarray:
-    """The fixed effects' standard errors, from how far each participant's trials pull them."""
+    """Return the fixed effects' standard errors, from how far each participant pulls them."""
     model, count = fit.model, participants.shape[1]
     fixed, own = model.k_fep, slice(model.k_fep, model.k_fep + count)
     design = sparse.hstack([sparse.csr_matrix(model.exog), model.exog_vc], format="csr")

@@ -36,7 +36,7 @@ def flat(
     schedule: Path = BUNDLED_SCHEDULE,
     size: int | None = None,
 ) -> Statistics:
-    """Flat reinforcement learning: a value for each context, stimulus and action."""
+    """Simulate flat reinforcement learning: a value for each context, stimulus and action."""
     return _simulate("flat", **locals())
 
 
@@ -58,7 +58,7 @@ def hierarchical(
     schedule: Path = BUNDLED_SCHEDULE,
     size: int | None = None,
 ) -> Statistics:
-    """Hierarchical reinforcement learning: values of task-sets, and of actions within them."""
+    """Simulate hierarchical reinforcement learning: values of task-sets, and of their actions."""
     return _simulate("hierarchical", **locals())
 
 
@@ -79,7 +79,7 @@ def bayesian(
     schedule: Path = BUNDLED_SCHEDULE,
     size: int | None = None,
 ) -> Statistics:
-    """Hierarchical Bayes: infers the task-set from correctness, so `reward_noise` has no effect."""
+    """Simulate hierarchical Bayes, which learns from correctness and ignores `reward_noise`."""
     return _simulate("bayesian", **locals())
 
 
@@ -108,13 +108,15 @@ def _simulate(
 
 
 class Dataset(NamedTuple):
+    """One dataset's statistics, and the choices behind them."""
+
     statistics: dict[str, float]
     actions: np.ndarray  # for each trial of the schedule
     novel: np.ndarray  # the share of each action, by stimulus
 
 
 def one_dataset(model: str, rng: np.random.Generator, schedule: Path, **given: Any) -> Dataset:
-    """What the model's simulator gives with this `rng`, and the choices behind it."""
+    """Return what the model's simulator gives with this `rng`, and the choices behind it."""
     trials = load_schedule(schedule)
     numbers, switches = _for_kernels(model, checked(model, given, size=1))
     variant, keys = _Variant(model, *switches[0].tolist()), streams.draw_keys(rng, 1)
@@ -126,7 +128,7 @@ def one_dataset(model: str, rng: np.random.Generator, schedule: Path, **given: A
 
 
 def _for_kernels(model: str, parameters: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The numbers by parameter and dataset, and each dataset's switches of `_Variant`."""
+    """Return the numbers by parameter and dataset, and each dataset's switches of `_Variant`."""
     unused = np.zeros(len(parameters["alpha"]))
     numbers = np.array([parameters.get(name, unused) for name in layout.PARAMETERS])
     precise = phases.needs_float64(numbers) & (model == "bayesian")
@@ -136,6 +138,8 @@ def _for_kernels(model: str, parameters: dict[str, np.ndarray]) -> tuple[np.ndar
 
 
 class _Variant(NamedTuple):
+    """The rules that all the lanes of one call of a kernel share."""
+
     model: str
     precise: bool
     remembered: bool
@@ -143,6 +147,7 @@ class _Variant(NamedTuple):
 
     @property
     def context_repeats(self) -> int:
+        """How often each pair of contexts is compared, or 0 if there is no comparison phase."""
         if self.published:
             return task.CONTEXT_REPEATS["published"]
         return 0 if self.model == "bayesian" else task.CONTEXT_REPEATS["paper"]
@@ -151,7 +156,7 @@ class _Variant(NamedTuple):
 def _simulate_alike(
     variant: _Variant, schedule: Schedule, numbers: np.ndarray, keys: np.ndarray, rows: np.ndarray
 ) -> Statistics:
-    """The statistics of `rows`, followed by those of any spare lanes, which repeat them."""
+    """Return the statistics of `rows`, followed by those of any spare lanes, which repeat them."""
     matches = tallies.matches_to_count(schedule)
     groups = np.resize(rows, (math.ceil(len(rows) / LANES), LANES))
     results = [

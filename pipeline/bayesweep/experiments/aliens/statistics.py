@@ -33,14 +33,14 @@ Values = dict[str, Fraction]
 
 
 def statistics(trials: pd.DataFrame) -> dict[str, float]:
-    """Each statistic's mean over the participants who have it; left out if none has."""
+    """Return each statistic's mean over the participants who have it, if any has."""
     everyone = list(_by_participant(trials).values())
     names = dict.fromkeys(name for values in everyone for name in values)
     return {name: float(_mean(each[name] for each in everyone if name in each)) for name in names}
 
 
 def participant_statistics(trials: pd.DataFrame) -> pd.DataFrame:
-    """A row for each participant, with NaN where their trials give no value."""
+    """Return a row for each participant, with NaN where their trials give no value."""
     everyone = _by_participant(trials)
     return pd.DataFrame(list(everyone.values()), index=list(everyone)).astype(float)
 
@@ -136,7 +136,7 @@ def _value_effects(learning: pd.DataFrame) -> Values:
 
 
 def _ridge_slopes(values: np.ndarray, correct: np.ndarray) -> np.ndarray:
-    """Logistic regression that adds half the sum of squared slopes to the loss.
+    """Return the slopes of a logistic regression that adds half their sum of squares to the loss.
 
     The penalty is part of the statistic, so it is not left to a library's way of scaling one.
     """

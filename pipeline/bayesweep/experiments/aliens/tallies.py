@@ -19,13 +19,14 @@ PREFERENCES = ("context_preference", "stimulus_preference", "preference_gap")
 
 @dataclass(frozen=True)
 class Matches:
-    """What to count on a schedule."""
+    """The actions to count on a schedule, and how often each counter can be raised."""
 
     rows: Array  # a trial, an action, and the counter to raise if the agent took it
     totals: Array  # by participant and counter: how often it is asked
 
 
 def matches_to_count(schedule: Schedule) -> Matches:
+    """Return which action on which trial raises each participant's counters."""
     context, stimulus, block, trial, spans, _ = schedule
     index = np.arange(len(context))
     participant = np.repeat(np.arange(len(spans)), spans[:, 2] - spans[:, 0])
@@ -54,7 +55,7 @@ def matches_to_count(schedule: Schedule) -> Matches:
 
 
 def trial_statistics(counts: Array, totals: Array) -> dict[str, Array]:
-    """From `counts[participant, counter, dataset]`; without those that the schedule cannot give."""
+    """Return the statistics that the schedule allows, of counts[participant, counter, dataset]."""
     early = totals[:, _REACTIVATION:]
     # Scaled to the first trial's total, which changes nothing unless some blocks are very short.
     weights = task.REACTIVATION_WEIGHTS * early[:, :1] / np.maximum(early, 1)
@@ -72,6 +73,7 @@ def trial_statistics(counts: Array, totals: Array) -> dict[str, Array]:
 
 
 def preferences(wins: Array, participants: int, context_repeats: int) -> dict[str, Array]:
+    """Return the comparison phase's statistics, from the counts of better choices."""
     contexts = participants * len(task.CONTEXT_PAIRS) * context_repeats
     stimuli = participants * len(task.STIMULUS_PAIRS) * task.STIMULUS_REPEATS
     return {
@@ -82,6 +84,7 @@ def preferences(wins: Array, participants: int, context_repeats: int) -> dict[st
 
 
 def novel_statistics(novel: Array, participants: int) -> dict[str, Array]:
+    """Return the novel context's statistics, from the counts by stimulus and action."""
     none, high, low = (
         np.sum([novel[cell] for cell in cells], axis=0)
         for cells in (task.NO_TASK_SET, task.HIGH_TASK_SET, task.LOW_TASK_SET)
@@ -95,7 +98,7 @@ def novel_statistics(novel: Array, participants: int) -> dict[str, Array]:
 
 
 def _mean_share(counts: Array, totals: Array) -> Array:
-    """The mean of count / total over the participants who have a total.
+    """Return the mean of count / total over the participants who have a total.
 
     Adding before dividing makes equal shares equal floats, so that they tie as they should.
     """

@@ -25,7 +25,7 @@ NUMBERS = ["block", "trial", *CODES, "rt", "weight"]
 
 
 def read_trials(path: Path, count_from: int = 0) -> pd.DataFrame:
-    """The trials of the five phases, in order and indexed by line.
+    """Read and check the trials of the five phases. Return them in order, indexed by line.
 
     `count_from` is the file's first code for contexts, stimuli and actions. In the result codes
     count from 0, blocks from 1 in each phase, and trials from 1 in each block.
@@ -47,7 +47,7 @@ def read_trials(path: Path, count_from: int = 0) -> pd.DataFrame:
 
 
 def _phase_named(text: str) -> str | None:
-    """The paper's own names, such as "Hidden-context phase", serve as well as the short ones."""
+    """Return a phase's short name, also for the paper's own, such as "Hidden-context phase"."""
     word = re.sub(r"[\W_]|initial|context|phase", "", text.casefold())
     if word.startswith(UNUSED_PHASES):
         return "unused"

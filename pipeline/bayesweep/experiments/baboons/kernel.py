@@ -15,6 +15,8 @@ BLOCK = 100
 
 
 class Learner(NamedTuple):
+    """The parameters of one simulated animal."""
+
     rate: float  # alpha * beta
     max_activation: float
     guess: float
@@ -22,6 +24,8 @@ class Learner(NamedTuple):
 
 
 class History(NamedTuple):
+    """What one animal was shown, how it responded, and what it learned."""
+
     shown: np.ndarray  # each trial's stimulus
     right: np.ndarray  # whether its response was right
     weights: np.ndarray  # at the end: a row per cue, to word and to nonword
@@ -30,7 +34,7 @@ class History(NamedTuple):
 
 
 def train(state: np.ndarray, stimuli: Stimuli, learner: Learner, trials: int) -> History:
-    """`state` is the four words of an SFC64 generator."""
+    """Train one animal. `state` is the four words of an SFC64 generator."""
     shown, right = np.empty(trials, np.uint32), np.empty(trials, np.bool_)
     weights = np.zeros((len(stimuli.cue_names), 2))
     learned, presentations = _train(
@@ -45,7 +49,7 @@ State = tuple[uint64, uint64, uint64, uint64]  # a tuple, so that it stays in re
 
 @njit(inline="always")
 def _draw(state: State) -> tuple[State, uint64]:
-    """64 random bits from Chris Doty-Humphrey's SFC64, as numpy.random.SFC64 gives them."""
+    """Return the next state and 64 bits of Chris Doty-Humphrey's SFC64, as NumPy gives them."""
     a, b, c, counter = state
     bits = a + b + counter
     rotated = (c << uint64(24)) | (c >> uint64(40))
@@ -54,7 +58,7 @@ def _draw(state: State) -> tuple[State, uint64]:
 
 @njit(inline="always")
 def _below(count: int, bits: uint64) -> int:
-    """A whole number from 0 to count - 1, from the low 32 bits."""
+    """Return a whole number from 0 to count - 1, from the low 32 bits."""
     return int(int64(((bits & uint64(0xFFFFFFFF)) * uint64(count)) >> uint64(32)))
 
 

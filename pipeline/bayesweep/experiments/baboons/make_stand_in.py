@@ -31,6 +31,7 @@ _OFFENSIVE = re.compile(
 
 
 def make_lists(scowl: Path) -> tuple[list[str], list[str]]:
+    """Return the words and the nonwords, chosen from the lists in this folder."""
     common = _four_letter_entries(
         scowl / f"{dialect}-words.{size}"
         for dialect in ("english", "american")
@@ -66,13 +67,14 @@ def _inoffensive(strings: Iterable[str]) -> list[str]:
 
 
 def _sample(strings: list[str], count: int) -> list[str]:
-    """Chosen by hash, which no library version changes."""
+    """Choose so many strings by their hash, which no library version changes."""
     if len(strings) < count:
         raise ValueError(f"SCOWL gave {len(strings)} strings, and {count} are needed")
     return sorted(sorted(strings, key=lambda s: hashlib.sha256(s.encode()).digest())[:count])
 
 
 def main() -> None:
+    """Write both lists into the folder on the command line."""
     parser = argparse.ArgumentParser(description="Make the stand-in word lists from SCOWL.")
     parser.add_argument("folder", type=Path, help="where to write words.txt and nonwords.txt")
     parser.add_argument("--scowl", type=Path, default=SCOWL, help="the folder of SCOWL's lists")

@@ -11,6 +11,7 @@ WORD, NONWORD = 0, 1
 
 
 def train(state: np.ndarray, stimuli: Stimuli, learner: Learner, trials: int) -> History:
+    """Train one animal, as `kernel.train` does."""
     random = _random_bits(state)
     unlearned = _shuffled(random, list(range(stimuli.word_count)))  # the first is the new word
     learned: list[int] = []
@@ -58,7 +59,7 @@ def _block(
 
 
 def _choose(random: Iterator[int], activation: np.ndarray, guess: float) -> tuple[int, int]:
-    """The prediction and the response."""
+    """Return the prediction and the response."""
     bits = next(random)
     tie_coin = WORD if bits & 1 else NONWORD
     guess_coin = WORD if bits & 2 else NONWORD

@@ -33,14 +33,17 @@ class Stimuli:
 
 
 def cues_of(string: str, ngram: int) -> list[str]:
-    """The distinct n-grams, with # at each end. A string too short for one is its own cue."""
+    """Return the distinct n-grams, with # at each end.
+
+    A string too short for one is its own cue.
+    """
     padded = f"#{string}#"
     count = max(1, len(padded) - ngram + 1)
     return list(dict.fromkeys(padded[start : start + ngram] for start in range(count)))
 
 
 def load_stimuli(words: Path, nonwords: Path, ngram: int) -> Stimuli:
-    """Parsed once per process, and again only if a file changes."""
+    """Read and check the word lists, once per process and again only if a file changes."""
     return _parse(words, nonwords, ngram, (_version(words), _version(nonwords)))
 
 
@@ -77,7 +80,7 @@ def _parse(words: Path, nonwords: Path, ngram: int, _versions: object) -> Stimul
 
 
 def _read_list(path: Path) -> dict[str, int]:
-    """Each string with its line. All are lower-cased, or case alone could tell the lists apart."""
+    """Return each string with its line, lower-cased lest case alone tell the lists apart."""
     table = bayesweep.read_table(path, header=False)
     if len(table.columns) > 1:
         raise InputError(

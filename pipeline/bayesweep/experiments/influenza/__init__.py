@@ -15,7 +15,7 @@ HOUSEHOLDS = {1977: (79, 105, 48, 44, 11), 1980: (54, 84, 60, 62, 19)}
 
 
 def chances(qc: np.ndarray, qh: np.ndarray, largest: int = 5) -> list[np.ndarray]:
-    """For each size of household from 1, the chance that 0, 1, ... members are infected."""
+    """Return, for each size of household from 1, the chance that 0, 1, ... members are infected."""
     everyone, found = [np.ones_like(qc)], []
     for size in range(1, largest + 1):
         some = [comb(size, j) * everyone[j] * (qc * qh**j) ** (size - j) for j in range(size)]
@@ -33,6 +33,7 @@ def _season(
 
 @bayesweep.vectorized(block=250)
 def same(rng: np.random.Generator, qc: np.ndarray, qh: np.ndarray) -> dict[str, np.ndarray]:
+    """Simulate both seasons with the same chances of escaping infection."""
     return _season(rng, 1977, qc, qh) | _season(rng, 1980, qc, qh)
 
 
@@ -44,4 +45,5 @@ def different(
     qc_1980: np.ndarray,
     qh_1980: np.ndarray,
 ) -> dict[str, np.ndarray]:
+    """Simulate each season with its own chances of escaping infection."""
     return _season(rng, 1977, qc_1977, qh_1977) | _season(rng, 1980, qc_1980, qh_1980)

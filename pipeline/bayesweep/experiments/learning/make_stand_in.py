@@ -37,6 +37,7 @@ PARTICIPANTS: list[tuple[type, int, dict[str, tuple[float, float]]]] = [
 
 
 def make_table() -> pd.DataFrame:
+    """Simulate the trials of all the participants."""
     rng, sessions = np.random.default_rng(SEED), []
     for model, count, ranges in PARTICIPANTS:
         for _ in range(count):
@@ -47,7 +48,7 @@ def make_table() -> pd.DataFrame:
 
 
 def _play(rng: np.random.Generator, agent: models.OneRate) -> Iterator[dict[str, Any]]:
-    """One participant's trials. No model has response times, so `rt` is only noise."""
+    """Yield one participant's trials. No model has response times, so `rt` is only noise."""
     pairs = [rng.permutation(PAIRS * REPEATS).tolist() for _ in range(BLOCKS)]
     shown = [(block, *pair) for block, own in enumerate(pairs, start=1) for pair in own]
     for trial, (block, better, worse) in enumerate(shown, start=1):
@@ -68,6 +69,7 @@ def _play(rng: np.random.Generator, agent: models.OneRate) -> Iterator[dict[str,
 
 
 def main() -> None:
+    """Write the table to the file on the command line."""
     parser = argparse.ArgumentParser(description="Simulate the learning study's table.")
     parser.add_argument("file", type=Path, help="where to write it, as CSV")
     make_table().to_csv(parser.parse_args().file, index=False)

@@ -31,36 +31,43 @@ class OneRate:
         self.block: int | None = None
 
     def start_block(self) -> None:
+        """Give every option its first value again."""
         self.value = {option: np.full(self.size, FIRST_VALUE) for option in OPTIONS}
 
     def see(self, rng: Generator, block: int, better: int, worse: int) -> None:
+        """Note the two options on offer, and start afresh in a new block."""
         if block != self.block:  # in real data, a block's first trial may have no row
             self.block = block
             self.start_block()
         self.better, self.worse = better, worse
 
     def gap(self) -> Array:
+        """Return how much more the better option is valued than the worse."""
         return self.value[self.better] - self.value[self.worse]
 
     def chance(self) -> Array:
-        """Of a correct response."""
+        """Return the chance of a correct response."""
         return expit(self.beta * self.gap())
 
     def respond(self, rng: Generator) -> dict[str, Array]:
+        """Draw each copy's response."""
         return {"correct": rng.random(self.size) < self.chance()}
 
     def likelihood(self, rng: Generator, correct: Array) -> Array:
+        """Return each copy's chance of this response."""
         chance = self.chance()
         return np.where(correct, chance, 1 - chance)
 
     def learn(
         self, rng: Generator, correct: Array, better_reward: Array, worse_reward: Array
     ) -> None:
+        """Move both options' values towards their rewards."""
         for option, reward in (self.better, better_reward), (self.worse, worse_reward):
             surprise = reward - self.value[option]
             self.value[option] += self.rate(surprise) * surprise
 
     def rate(self, surprise: Array) -> Array:
+        """Return the learning rate for this prediction error."""
         return self.alpha
 
 
@@ -75,6 +82,7 @@ class TwoRates(OneRate):
         self.alpha_down = alpha_down
 
     def rate(self, surprise: Array) -> Array:
+        """Return one rate for a reward above the value, and another for the rest."""
         return np.where(surprise > 0, self.alpha, self.alpha_down)
 
 
@@ -87,16 +95,19 @@ class Habit(OneRate):
         self.kappa = kappa
 
     def start_block(self) -> None:
+        """Reset the values, and clear the traces."""
         super().start_block()
         self.trace = {option: np.zeros(self.size) for option in OPTIONS}
 
     def chance(self) -> Array:
+        """Return the chance of a correct response, from the values and the traces."""
         habit = self.trace[self.better] - self.trace[self.worse]
         return expit(self.beta * self.gap() + self.kappa * habit)
 
     def learn(
         self, rng: Generator, correct: Array, better_reward: Array, worse_reward: Array
     ) -> None:
+        """Learn the values, and move each trace towards whether its option was chosen."""
         super().learn(rng, correct, better_reward, worse_reward)
         for option, chosen in (self.better, correct), (self.worse, 1 - correct):
             self.trace[option] += HABIT_RATE * (chosen - self.trace[option])
@@ -111,6 +122,7 @@ class LastOutcome(OneRate):
         self.block = None
 
     def chance(self) -> Array:
+        """Return the chance of a correct response, from which option last paid more."""
         return 0.5 + np.sign(self.gap()) * (1 - self.lapse) / 2
 
 
@@ -131,15 +143,18 @@ class Wandering(OneRate):
         self.drift_off, self.come_back = drift_off, come_back
 
     def start_block(self) -> None:
+        """Reset the values, and begin attentive."""
         super().start_block()
         self.attentive = np.ones(self.size, bool)
 
     def chance(self) -> Array:
+        """Return the usual chance while attentive, and one half otherwise."""
         return np.where(self.attentive, super().chance(), 0.5)
 
     def learn(
         self, rng: Generator, correct: Array, better_reward: Array, worse_reward: Array
     ) -> None:
+        """Learn the values, and then let attention drift off or come back."""
         super().learn(rng, correct, better_reward, worse_reward)
         switching = np.where(self.attentive, self.drift_off, self.come_back)
         self.attentive ^= rng.random(self.size) < switching
@@ -152,20 +167,25 @@ class Simulated:
 
 
 @bayesweep.revision(1)
-class SimulatedOneRate(Simulated, OneRate): ...
+class SimulatedOneRate(Simulated, OneRate):
+    """`OneRate`, weighed by simulation alone."""
 
 
 @bayesweep.revision(1)
-class SimulatedTwoRates(Simulated, TwoRates): ...
+class SimulatedTwoRates(Simulated, TwoRates):
+    """`TwoRates`, weighed by simulation alone."""
 
 
 @bayesweep.revision(1)
-class SimulatedHabit(Simulated, Habit): ...
+class SimulatedHabit(Simulated, Habit):
+    """`Habit`, weighed by simulation alone."""
 
 
 @bayesweep.revision(1)
-class SimulatedLastOutcome(Simulated, LastOutcome): ...
+class SimulatedLastOutcome(Simulated, LastOutcome):
+    """`LastOutcome`, weighed by simulation alone."""
 
 
 @bayesweep.revision(1)
-class SimulatedWandering(Simulated, Wandering): ...
+class SimulatedWandering(Simulated, Wandering):
+    """`Wandering`, weighed by simulation alone."""

@@ -20,7 +20,7 @@ from bayesweep.study.problems import Key, Problem, under
 
 
 class _Argument(inspect.Parameter):
-    """May have a name that Python forbids, such as `lambda` or `n.people`."""
+    """A parameter whose name Python may forbid, such as `lambda` or `n.people`."""
 
     def __init__(
         self, name: str, has_default: bool, kind: Any = inspect.Parameter.KEYWORD_ONLY
@@ -30,13 +30,17 @@ class _Argument(inspect.Parameter):
 
     @property
     def name(self) -> str:
+        """The name as the program knows it."""
         return self._any_name
 
 
 def as_function(
     program: Program, reference: str, identity: str, arguments: Mapping[str, bool]
 ) -> Function:
-    """`arguments` says of each whether it has a default. R's `...` takes any."""
+    """Describe a command or an R function as a `Function`, with a signature like Python's.
+
+    `arguments` says of each whether it has a default. R's `...` takes any.
+    """
     kinds = inspect.Parameter
     listed = [_Argument(name, default) for name, default in arguments.items() if name != "..."]
     others = [_Argument("...", False, kinds.VAR_KEYWORD)] if "..." in arguments else []
@@ -47,11 +51,12 @@ def as_function(
 
 
 def digest_of_parts(parts: Any) -> str:
+    """Return a short hash of a value that JSON can hold, in the order given."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
 
 def find_command(spec: CommandSpec, inputs: Inputs, key: Key) -> tuple[Function, dict[str, Any]]:
-    """Also how the run folder's study spells it."""
+    """Return a command as a `Function`, and how the run folder's study spells it."""
     words, named = list(spec.words), {}
     for position, word in enumerate(spec.words):
         with under("command", position):
@@ -78,7 +83,7 @@ def find_command(spec: CommandSpec, inputs: Inputs, key: Key) -> tuple[Function,
 
 
 def _installed(word: str, inputs: Inputs, key: Key) -> str | None:
-    """How to start a program that would not work as a copy, such as an interpreter."""
+    """Return how to start a program that would not work as a copy, such as an interpreter."""
     if "/" not in word:
         if shutil.which(word):
             return word
@@ -95,7 +100,10 @@ def _installed(word: str, inputs: Inputs, key: Key) -> str | None:
 
 
 def _is_file(word: str, inputs: Inputs, key: Key) -> bool:
-    """A word with neither dot nor slash is likelier an option, even if a file has that name."""
+    """Return whether a word of the command names one of the user's files.
+
+    A word with neither dot nor slash is likelier an option, even if a file has that name.
+    """
     if inputs.study.run_folder and not inputs.study.origin.is_overridden(key):
         return word.startswith(f"{INPUTS}/") and os.path.isfile(inputs.study.base / word)  # noqa: PTH113
     if (
@@ -109,7 +117,7 @@ def _is_file(word: str, inputs: Inputs, key: Key) -> bool:
 
 
 def _modules(script: InputFile, inputs: Inputs, key: Key) -> list[InputFile]:
-    """Those of the user's that a Python script imports."""
+    """Return the user's modules that a Python script imports."""
     if script.path.suffix != ".py":
         return []
     folder = script.path.parent

@@ -33,6 +33,8 @@ IN_MEMORY = "<python>"
 
 @dataclass(frozen=True)
 class Function:
+    """A simulator, summary, task or panel: its code, its identity and its signature."""
+
     code: Code
     reference: str  # as the resolved study names it
     # Called on demand: it may read a whole package, and panels need none.
@@ -44,16 +46,19 @@ class Function:
 
     @cached_property
     def identities(self) -> list[str]:
-        """The one to record, and then any by which an older run may know the same code."""
+        """The identity to record, and then any by which an older run may know the same code."""
         return self.identify()
 
 
 class Functions:
+    """Finds a study's Python functions, each only once."""
+
     def __init__(self, inputs: Inputs) -> None:
         self._inputs = inputs
         self._found: dict[Any, Function] = {}
 
     def find(self, given: str | Callable[..., Any], key: Key) -> Function:
+        """Return the function that is given as an object, or by a name such as models.py:f."""
         handle = given if isinstance(given, str) else id(given)
         if handle not in self._found:
             found = self._named(given, key) if isinstance(given, str) else self._live(given)
@@ -107,7 +112,10 @@ class Functions:
         )
 
     def _live(self, function: Callable[..., Any]) -> Function:
-        """A function given as an object. It is kept by name if a fresh import gives the same."""
+        """Describe a function that is given as an object.
+
+        It is kept by name if a fresh import gives the same.
+        """
         module = sys.modules.get(getattr(function, "__module__", None) or "")
         name = getattr(function, "__qualname__", type(function).__name__)
         fingerprint = str(LiveHash(function))
@@ -138,7 +146,7 @@ class Functions:
 
 
 def combine_code(first: Function, *others: Function) -> Code:
-    """Code for all, in which a class or a sentinel of their project is one object, not several."""
+    """Return one `Code` for all, in which a class or sentinel of their project is one object."""
     if not others:
         return first.code
     functions = (first, *others)
@@ -156,7 +164,7 @@ def combine_code(first: Function, *others: Function) -> Code:
 
 
 def _pickled(functions: Sequence[Callable[..., Any]]) -> bytes:
-    """With the project's modules by value, since their files may differ from what is in memory."""
+    """Pickle functions with the project's modules by value, since their files may have changed."""
     import cloudpickle
 
     names = LiveHash(functions).modules - {"__main__"}
@@ -200,13 +208,14 @@ def _import(module: str, name: str) -> Callable[..., Any]:
 
 
 def _identity(function: Any, module: str, name: str, texts: dict[str, ModuleText]) -> list[str]:
+    """Return a function's declared revision, or else the hashes of its source."""
     package = module.partition(".")[0]
     if (number := revision_of(function)) is not None:
         return [f"{package}:{name}, revision {number}"]
     root = import_root(package)
 
     def find(wanted: str) -> ModuleText | None:
-        """An installed simulator is not copied, but its own package counts as its project."""
+        """Find a module. An installed simulator's own package counts as its project."""
         is_installed_with_it = root and wanted.partition(".")[0] == package and module not in texts
         return find_module(wanted, [root]) if root and is_installed_with_it else texts.get(wanted)
 

@@ -21,6 +21,8 @@ _CACHES = {"__slotnames__", "_abc_impl", "__dataclass_fields__", "__dataclass_pa
 
 
 class LiveHash:
+    """A hash of a value and of all that it refers to. `str` gives the digest."""
+
     def __init__(self, function: Any) -> None:
         self.modules: set[str] = set()  # of the project, which must travel to workers by value
         self._hash = hashlib.sha256()
@@ -53,7 +55,7 @@ class LiveHash:
         return False
 
     def _parts(self, value: Any) -> Any:
-        """Simpler values that stand for this one."""
+        """Return simpler values that stand for this one."""
         if isinstance(value, dict):
             return tuple(value.items())
         if isinstance(value, set | frozenset):
@@ -101,12 +103,12 @@ class LiveHash:
 
 
 def _is_importable(module: str) -> bool:
-    """False for code that `exec` or a notebook runs under a made-up module name."""
+    """Return False for code that `exec` or a notebook runs under a made-up module name."""
     return getattr(sys.modules.get(module), "__spec__", None) is not None
 
 
 def _steps(code: CodeType) -> Iterator[tuple[str, Any]]:
-    """Instructions with their operands' values: a docstring or a moved line is no change."""
+    """Yield instructions with their operands' values: a docstring or a moved line is no change."""
     yield "ARGUMENTS", code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     for instruction in dis.get_instructions(code):
         if isinstance(instruction.argval, CodeType):

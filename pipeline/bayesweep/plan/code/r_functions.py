@@ -27,7 +27,10 @@ _TOKEN = re.compile(
 
 
 def is_in_r(given: Any, home: Path) -> bool:
-    """`package.r:function` may also be in a Python module named r."""
+    """Return whether a reference names a function in an R script.
+
+    `package.r:function` may also be in a Python module named r.
+    """
     where = given.rpartition(":")[0] if isinstance(given, str) else ""
     if not where.endswith(SUFFIXES) or "/" in where or (home / where).is_file():
         return where.endswith(SUFFIXES)
@@ -36,11 +39,14 @@ def is_in_r(given: Any, home: Path) -> bool:
 
 
 class RFunctions:
+    """Finds a study's R functions, and loads each script only once."""
+
     def __init__(self, inputs: Inputs) -> None:
         self._inputs = inputs
         self._defined: dict[Path, dict[str, dict[str, bool]]] = {}  # by script
 
     def find(self, reference: str, key: Key) -> Function:
+        """Return the function that is named as in models.R:f."""
         where, _, name = reference.rpartition(":")
         script = self._inputs.program_file(where, key)
         is_at_home = script.path.is_relative_to(self._inputs.home)
@@ -60,7 +66,10 @@ class RFunctions:
     def _with_named_files(
         self, script: InputFile, root: Path, key: Key
     ) -> tuple[list[InputFile], list[Any]]:
-        """Any string that names a file counts, whichever function reads it. Also their contents."""
+        """Return the script with the files that it names, and their contents for the hash.
+
+        Any string that names a file counts, whichever function reads it.
+        """
         found, contents, waiting = {script.path: script}, [], [(script.path, script.digest)]
         seen = {script.path}
         for path, digest in waiting:
@@ -92,7 +101,10 @@ class RFunctions:
 
 
 def _tokens(path: Path) -> list[re.Match[str]]:
-    """Without comments, spaces and empty lines. The end of a line may end a statement."""
+    """Return a script's tokens, without comments, spaces and empty lines.
+
+    The end of a line may end a statement.
+    """
     tokens: list[re.Match[str]] = []
     text = path.read_text("utf-8-sig", "surrogateescape") + "\n"
     for token in _TOKEN.finditer(text):

@@ -19,7 +19,7 @@ _BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_O
 def check_signature(
     simulator: Function, listed: Collection[str], columns: Collection[str], match: list[str]
 ) -> frozenset[str]:
-    """The parameters that the simulator takes."""
+    """Refuse parameters that do not fit the simulator's arguments. Return those that it takes."""
     call, is_command = _call_of(simulator), isinstance(simulator.code.program, CommandLine)
     arguments = list(simulator.signature.parameters.values())
     names, rest = {*listed, *columns}, arguments[1:]
@@ -60,6 +60,7 @@ def _call_of(simulator: Function) -> str:
 
 
 def takes_size_of(simulator: Function, passed: frozenset[str], varies: bool) -> bool:
+    """Return whether a simulator is passed its block's `size`. Refuse one that cannot know it."""
     if simulator.block is None:
         return False
     if "size" in passed:
@@ -74,6 +75,7 @@ def takes_size_of(simulator: Function, passed: frozenset[str], varies: bool) -> 
 
 
 def check_words(simulator: Function, words: Mapping[str, Sequence[Any]]) -> None:
+    """Refuse a word, such as no, for an argument that takes a truth value."""
     for name, argument in simulator.signature.parameters.items():
         is_switch = isinstance(argument.default, bool) or argument.annotation in (bool, "bool")
         for word in words.get(name, ()):

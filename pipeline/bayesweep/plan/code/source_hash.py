@@ -21,21 +21,28 @@ _Assignment = ast.Assign | ast.AnnAssign | ast.AugAssign
 
 @dataclass(frozen=True)
 class _Statement:
+    """A statement at the top of a module."""
+
     node: ast.stmt
     defines: frozenset[str]
     has_effects: bool  # beyond the names that it defines, as a bare call may
 
     @cached_property
     def texts(self) -> tuple[str, str, str]:
+        """Its `spellings`."""
         return spellings(self.node)
 
     @cached_property
     def reads(self) -> frozenset[str]:
+        """The global names that it reads."""
         return _globals_read(self.texts[-1])
 
 
 def source_hashes(module: str, name: str, find: Callable[[str], ModuleText | None]) -> list[str]:
-    """One for each of the code's `spellings`. `find` gives the text of a project's module."""
+    """Return a function's hash under each of its code's `spellings`.
+
+    `find` gives the text of a project's module.
+    """
     trace = _Trace(find)
     trace.need(module, name)
     used = [[s.texts for s in each if id(s) in trace.used] for each in trace.statements.values()]
@@ -45,6 +52,8 @@ def source_hashes(module: str, name: str, find: Callable[[str], ModuleText | Non
 
 
 class _Trace:
+    """Follows names through a project's modules, and collects the statements that they need."""
+
     def __init__(self, find: Callable[[str], ModuleText | None]) -> None:
         self.find = find
         self.texts: dict[str, ModuleText | None] = {}
@@ -78,7 +87,7 @@ class _Trace:
                 self._use(text, statement)
 
     def _run_imports(self, text: ModuleText, node: _Import) -> None:
-        """Importing a module runs its statements, whatever is then used of it."""
+        """Use the statements that importing a module runs, whatever is then used of it."""
         for name in text.imported_by(node):
             self.need(name, NOTHING)
 
@@ -132,7 +141,7 @@ def _statements(text: ModuleText, is_own: Callable[[str], bool]) -> list[_Statem
 
 
 def _acting_names(nodes: list[ast.stmt], is_own: Callable[[_Import], bool]) -> set[str]:
-    """Names that may change the project's state when called, used to decorate, or subclassed."""
+    """Return names that may change the project's state if called, subclassed or decorating."""
     variables = {name for node in nodes if isinstance(node, _Assignment) for name in _defined(node)}
     own = {
         n for node in nodes if isinstance(node, _Import) and is_own(node) for n in _defined(node)
@@ -219,7 +228,7 @@ def _globals_read(source: str) -> frozenset[str]:
 
 
 def _dotted_names(node: ast.AST) -> Iterator[str]:
-    """Each name in the code, with the attributes that follow it: `np.random.normal`."""
+    """Yield each name in the code, with the attributes that follow it: `np.random.normal`."""
     attributes: list[str] = []
     while isinstance(node, ast.Attribute):
         attributes.insert(0, node.attr)

@@ -8,7 +8,7 @@ _QUOTES = ("'", '"', '"""', "'''")  # in Python's order of preference
 
 
 def spellings(node: ast.stmt) -> tuple[str, str, str]:
-    """As Python 3.11 spells it, as 3.12.1 and 3.13.0 do, and as this Python does.
+    """Return a statement as Python 3.11 spells it, as 3.12.1 and 3.13.0 do, and as this one does.
 
     The first identifies code. Older runs recorded whichever their Python gave.
     """
@@ -24,6 +24,7 @@ class _Speller(ast.NodeTransformer):
         self._nests_quotes = nests_quotes
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.Name:
+        """Replace an f-string by a name that is its text."""
         parts = [(self._part(each), isinstance(each, ast.Constant)) for each in node.values]
         avoided = "\0".join(text for text, is_plain in parts if is_plain or not self._nests_quotes)
         fitting = (each for each in _QUOTES if each not in avoided and each[0] != avoided[-1:])

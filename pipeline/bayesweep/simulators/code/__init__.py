@@ -1,1 +1,1 @@
-"""The identity of users' code, and how it travels to a worker."""
+"""How users' code travels to a worker, and which files it opens there."""

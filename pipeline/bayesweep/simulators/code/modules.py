@@ -15,6 +15,8 @@ from typing import Any
 
 @dataclass(frozen=True)
 class ModuleText:
+    """The source of one of the user's modules, as it was when the study was read."""
+
     name: str
     path: Path  # where tracebacks and Numba's cache find this text
     text: bytes
@@ -22,18 +24,20 @@ class ModuleText:
 
     @property
     def is_package(self) -> bool:
+        """Whether this is a package's `__init__.py`."""
         return self.path.name == "__init__.py"
 
     def parse(self) -> ast.Module:
+        """Return the module's syntax tree."""
         return ast.parse(self.text, str(self.path))
 
     def imported_by(self, statement: ast.Import | ast.ImportFrom) -> list[str]:
-        """The modules that a statement may load, packages first."""
+        """Return the modules that a statement may load, packages first."""
         prefix = self.target(statement) + "." if isinstance(statement, ast.ImportFrom) else ""
         return [each for alias in statement.names for each in with_parents(prefix + alias.name)]
 
     def target(self, statement: ast.ImportFrom) -> str:
-        """The absolute name of the module that a `from` statement reads."""
+        """Return the absolute name of the module that a `from` statement reads."""
         if not statement.level:
             return statement.module or ""
         parts = self.name.split(".") + (["__init__"] if self.is_package else [])
@@ -41,7 +45,7 @@ class ModuleText:
 
 
 def find_module(name: str, folders: Sequence[Path]) -> ModuleText | None:
-    """A module's text, found as Python would find it, without running anything."""
+    """Return a module's text, found as Python would find it, without running anything."""
     for folder in folders if name else ():
         base = folder.joinpath(*name.split("."))
         for path in (base / "__init__.py", base.with_name(base.name + ".py")):
@@ -51,7 +55,7 @@ def find_module(name: str, folders: Sequence[Path]) -> ModuleText | None:
 
 
 def imported_from(entry: str, find: Callable[[str], ModuleText | None]) -> dict[str, ModuleText]:
-    """A module, and all that it may import, directly or not, as far as `find` gives them."""
+    """Return a module, and all that it may import, directly or not, as far as `find` gives them."""
     found: dict[str, ModuleText] = {}
     wanted = with_parents(entry)
     while wanted:
@@ -66,12 +70,13 @@ def imported_from(entry: str, find: Callable[[str], ModuleText | None]) -> dict[
 
 
 def with_parents(name: str) -> list[str]:
+    """Return a module's name after those of its packages: a, a.b, a.b.c."""
     parts = name.split(".")
     return [".".join(parts[:length]) for length in range(1, len(parts) + 1) if parts[0]]
 
 
 def import_root(name: str) -> Path | None:
-    """The folder from which Python imports this module's top-level package."""
+    """Return the folder from which Python imports this module's top-level package."""
     top = name.partition(".")[0]
     spec = getattr(sys.modules.get(top), "__spec__", None) or PathFinder.find_spec(top)
     if spec is None or not (spec.has_location or spec.submodule_search_locations):
@@ -80,7 +85,7 @@ def import_root(name: str) -> Path | None:
 
 
 def is_library(name: str) -> bool:
-    """Whether a module is installed software, which has a version, and not the user's project."""
+    """Return whether a module is installed software, and not part of the user's project."""
     if name == "__main__":
         return False
     root = import_root(name)
@@ -100,6 +105,7 @@ class LocalModules(MetaPathFinder, Loader):
 
     @contextmanager
     def active(self) -> Iterator[None]:
+        """Make these modules importable while inside, in place of any others of their names."""
         displaced, path = self._remove_own(), sys.path[:]
         sys.modules.update(self._loaded)
         sys.meta_path.insert(0, self)
@@ -114,6 +120,7 @@ class LocalModules(MetaPathFinder, Loader):
             sys.modules.update(displaced)
 
     def find_spec(self, fullname: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        """Return the spec of one of these modules, or None for any other."""
         if (text := self._texts.get(fullname)) is None:
             return None
         spec = ModuleSpec(fullname, self, origin=str(text.origin))
@@ -122,6 +129,7 @@ class LocalModules(MetaPathFinder, Loader):
         return spec
 
     def exec_module(self, module: ModuleType) -> None:
+        """Run the module's fixed text, whatever its file now holds."""
         text = self._texts[module.__name__]
         exec(compile(text.text, text.path, "exec"), vars(module))
 

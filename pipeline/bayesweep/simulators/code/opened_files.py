@@ -29,17 +29,21 @@ _NOT_THE_USERS = (
 
 
 def is_installed(path: str) -> bool:
-    """Whether the file at this full path belongs to the system or to installed software."""
+    """Return whether the file at this full path belongs to the system or to installed software."""
     return path.startswith(_NOT_THE_USERS) or any(part in path for part in _PACKAGES)
 
 
 def digest_of(path: str | Path) -> str:
+    """Return a short hash of a file's content."""
     with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def name_of(path: str, home: Path | None) -> str:
-    """Relative to the working directory ("./"), or to nearby code, so that a project can move."""
+    """Return the name under which a run records a file.
+
+    It is relative to the working directory ("./"), or to nearby code, so that a project can move.
+    """
     if not Path(path).is_absolute():
         return f"./{os.path.normpath(path)}"
     relative = os.path.relpath(path, home or "/")
@@ -47,7 +51,10 @@ def name_of(path: str, home: Path | None) -> str:
 
 
 def changed_files(files: Mapping[str, str], home: Path | None, is_alone: bool) -> list[str]:
-    """A run folder that `is_alone` may have left its files behind, which is no change."""
+    """Return a phrase for each recorded file that has changed or gone.
+
+    A run folder that `is_alone` may have left its files behind, which is no change.
+    """
     changed = []
     for name in (name for name, digest in files.items() if digest != OWN):
         path = Path(name) if name.startswith("./") else Path(home or "", name)

@@ -1,4 +1,4 @@
-"""Users' functions in a form that can travel to a worker."""
+"""Users' functions and programs, in a form that can travel to a worker."""
 
 import importlib
 import pickle
@@ -14,19 +14,26 @@ from bayesweep.simulators.code.modules import LocalModules, ModuleText
 
 @dataclass(frozen=True)
 class Program:
+    """A simulator that is not written in Python."""
+
     files: Mapping[str, Path]  # the user's own, by the name under which the program knows each
 
     def copied_to(self, copies: Mapping[Path, Path]) -> Self:
+        """Return the program that reads these copies of its files."""
         return replace(self, files={name: copies[path] for name, path in self.files.items()})
 
 
 @dataclass(frozen=True)
 class CommandLine(Program):
+    """A command that is run once for each row."""
+
     words: tuple[str, ...]  # one that is among `files` stands for that file
 
 
 @dataclass(frozen=True)
 class RFunction(Program):
+    """A function in an R script."""
+
     script: str  # among `files`
     name: str
     digest: str  # of all the files
@@ -48,12 +55,13 @@ class Code:
 
     @contextmanager
     def loaded(self) -> Iterator[Callable[..., Any]]:
-        """The first function."""
+        """Yield the first function, with the user's modules importable."""
         with self.all_loaded() as functions:
             yield functions[0]
 
     @contextmanager
     def all_loaded(self) -> Iterator[list[Callable[..., Any]]]:
+        """Yield all the functions, with the user's modules importable."""
         with self._modules.active():
             yield self._functions
 
@@ -64,6 +72,7 @@ class Code:
         return next((self.texts[name].origin.parent for name in modules), None)
 
     def copied_to(self, copies: Mapping[Path, Path]) -> Self:
+        """Return the code that reads these copies of its files."""
         texts = {name: replace(text, path=copies[text.path]) for name, text in self.texts.items()}
         return replace(self, texts=texts, program=self.program and self.program.copied_to(copies))
 

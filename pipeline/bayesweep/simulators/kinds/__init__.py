@@ -14,21 +14,26 @@ from bayesweep.simulators.worker_spec import WorkerSpec
 
 
 class Kind(Protocol):
-    """Lives in the sandbox. `varying` has a value of each parameter for each row."""
+    """A way to call a simulator, inside the sandbox.
+
+    In its methods, `varying` has a value of each parameter for each row.
+    """
 
     def __init__(self, spec: WorkerSpec, functions: Sequence[Callable[..., Any]]) -> None:
-        """`functions` are the simulator, and then the summary if there is one."""
+        """Prepare to call `functions`: the simulator, and then the summary if there is one."""
 
     @staticmethod
-    def recognises(simulator: Any) -> bool: ...
+    def recognises(simulator: Any) -> bool:
+        """Return whether this kind can call the simulator."""
 
     def rng(self, start: int, reseeded: bool = False) -> np.random.Generator:
-        """The generator of the call that begins at this row, before its first draw."""
+        """Return the generator of the call that begins at this row, before its first draw."""
 
     def raw(self, start: int, varying: dict[str, np.ndarray]) -> Any:
-        """What one call returns. Errors propagate."""
+        """Make one call, and return what it returns. Errors propagate."""
 
-    def statistics(self, raw: Any) -> tuple[tuple[str, ...], np.ndarray]: ...
+    def statistics(self, raw: Any) -> tuple[tuple[str, ...], np.ndarray]:
+        """Return the names and values of the statistics of what `raw` returned."""
 
     def fill(
         self,
@@ -36,7 +41,7 @@ class Kind(Protocol):
         collector: RowCollector,
         position: MutableSequence[int],
     ) -> tuple[np.ndarray, np.random.Generator]:
-        """Statistics by (name, row) until the deadline, and the last call's generator."""
+        """Simulate until the deadline. Return statistics by (name, row), and the last generator."""
 
 
 # The first that recognises a simulator calls it.

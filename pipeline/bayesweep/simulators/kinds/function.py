@@ -19,21 +19,27 @@ _KEYWORD_BATCH = 256  # rows whose arguments are made at once, which bounds thei
 
 
 class OneAtATime:
+    """Calls a function once for each row, on that row's own random stream."""
+
     def __init__(self, spec: WorkerSpec, functions: Sequence[Callable[..., Any]]) -> None:
         self._simulator, self._summary = on_designs(spec, spec.bound(functions[0]), *functions[1:])
         self._streams = [RowStreams(spec.seed + other, spec.sampler.model) for other in (0, 1)]
 
     @staticmethod
     def recognises(simulator: Any) -> bool:
+        """Accept any function."""
         return callable(simulator)
 
     def rng(self, start: int, reseeded: bool = False) -> np.random.Generator:
+        """Return the generator, set to the start of this row's stream."""
         return self._streams[reseeded].at(start)
 
     def raw(self, start: int, varying: dict[str, np.ndarray]) -> Any:
+        """Return what the simulator returns for this row."""
         return self._simulator(self.rng(start), **next(_keywords(varying)))
 
     def statistics(self, raw: Any) -> tuple[tuple[str, ...], np.ndarray]:
+        """Return one dataset's statistics, through the summary if there is one."""
         return flatten(self._summary(raw) if self._summary else raw)
 
     def fill(
@@ -42,7 +48,7 @@ class OneAtATime:
         collector: RowCollector,
         position: MutableSequence[int],
     ) -> tuple[np.ndarray, np.random.Generator]:
-        """The hot loop: a trivial simulator takes only a few microseconds."""
+        """Simulate row after row. This loop is hot: a trivial simulator takes microseconds."""
         request, deadline = collector.request, collector.deadline
         simulator, summary = self._simulator, self._summary
         stream_at = self._streams[request.reseeded].at
@@ -83,7 +89,7 @@ class OneAtATime:
 
 
 def _keywords(varying: Mapping[str, np.ndarray]) -> Iterator[dict[str, Any]]:
-    """Each row's parameters as plain Python values, and a vector as an array."""
+    """Return an iterator of each row's parameters as plain Python values, or arrays for vectors."""
     if not varying:
         return repeat({})
     count = len(next(iter(varying.values())))
@@ -92,7 +98,7 @@ def _keywords(varying: Mapping[str, np.ndarray]) -> Iterator[dict[str, Any]]:
 
 
 def _keyword_batch(varying: Mapping[str, np.ndarray], start: int) -> list[dict[str, Any]]:
-    """Filled a column at a time, which is several times faster than a dict from each row."""
+    """Return some rows' keywords. Filling them a column at a time is several times faster."""
     rows: list[dict[str, Any]] = []
     for name, values in varying.items():
         part = values[start : start + _KEYWORD_BATCH]

@@ -12,6 +12,8 @@ from bayesweep.simulators.worker_spec import WorkerSpec
 
 
 class Playing(InBlocks):
+    """Lets a trialwise model play each design, with a copy of the participant for each row."""
+
     def __init__(self, spec: WorkerSpec, functions: Sequence[Callable[..., Any]]) -> None:
         from bayesweep.simulators.trialwise.playing import play  # other kinds need none of it
 
@@ -26,4 +28,5 @@ class Playing(InBlocks):
 
     @staticmethod
     def recognises(simulator: Any) -> bool:
+        """Accept a class that is declared trialwise."""
         return is_trialwise(simulator)

@@ -26,6 +26,8 @@ from bayesweep.study.streams import program_seed
 
 
 class Command(OneAtATime):
+    """Runs a command for each row, and reads what it prints."""
+
     def __init__(self, spec: WorkerSpec, functions: Sequence[Any]) -> None:
         command, *summary = functions
         if command.words[0] not in command.files and (found := shutil.which(command.words[0])):
@@ -48,16 +50,19 @@ class Command(OneAtATime):
 
     @staticmethod
     def recognises(simulator: Any) -> bool:
+        """Accept a command line."""
         return isinstance(simulator, CommandLine)
 
     def spelled(self, row: int, values: Mapping[str, Any]) -> str:
-        """The row's command, to paste into a shell."""
+        """Return the row's command, to paste into a shell."""
         return shlex.join(
             fill_command(self._command, {**values, SEED: program_seed(self.rng(row))})
         )
 
 
 class InR(OneAtATime):
+    """Calls an R function for each row, in an R process that stays alive between rows."""
+
     def __init__(self, spec: WorkerSpec, functions: Sequence[Any]) -> None:
         function, *summary = functions
         session = self._session = session_for(function)  # it lives as long as a kind holds it
@@ -73,6 +78,7 @@ class InR(OneAtATime):
 
     @staticmethod
     def recognises(simulator: Any) -> bool:
+        """Accept a function in R."""
         return isinstance(simulator, RFunction)
 
     def fill(
@@ -81,13 +87,14 @@ class InR(OneAtATime):
         collector: RowCollector,
         position: MutableSequence[int],
     ) -> tuple[np.ndarray, np.random.Generator]:
+        """Simulate row after row, first loading the script anew if the request asks for that."""
         if collector.request.reimported:
             self._session.load()
         return super().fill(varying, collector, position)
 
 
 def _note_use(rng: np.random.Generator) -> None:
-    """The probe takes a generator that has moved as the sign that the row's randomness is used."""
+    """Advance the generator, which the probe takes as the sign that the row's seed is used."""
     rng.random()
 
 

@@ -16,24 +16,30 @@ from bayesweep.study.streams import block_generator
 
 
 class InBlocks:
+    """Calls a vectorised function once for each block of rows."""
+
     def __init__(self, spec: WorkerSpec, functions: Sequence[Callable[..., Any]]) -> None:
         self._spec = spec
         self._simulator, self._summary = on_designs(spec, spec.bound(functions[0]), *functions[1:])
 
     @staticmethod
     def recognises(simulator: Any) -> bool:
+        """Accept a function that is declared vectorised."""
         return block_of(simulator) is not None
 
     def rng(self, start: int, reseeded: bool = False) -> np.random.Generator:
+        """Return a new generator for the block that begins at this row."""
         made = Generators.made  # ours must not count as one that the simulator made
         rng = block_generator(self._spec.seed + reseeded, self._spec.sampler.model, start)
         Generators.made = made
         return rng
 
     def raw(self, start: int, varying: dict[str, np.ndarray]) -> Any:
+        """Return what the simulator returns for this block."""
         return self._simulator(self.rng(start), **varying)
 
     def statistics(self, raw: Any) -> tuple[tuple[str, ...], np.ndarray]:
+        """Return a block's statistics. A summary gets its datasets one by one."""
         if self._summary is None:
             return flatten(raw, self._spec.unit)
         flat = [flatten(self._summary(dataset)) for dataset in datasets_of(raw, self._spec.unit)]
@@ -45,6 +51,7 @@ class InBlocks:
         collector: RowCollector,
         position: MutableSequence[int],
     ) -> tuple[np.ndarray, np.random.Generator]:
+        """Simulate block after block. An error fails all the rows of its block."""
         request, block = collector.request, self._spec.unit
         made: list[np.ndarray | None] = []
         for start in range(request.start, request.stop, block):

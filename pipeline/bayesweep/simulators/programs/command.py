@@ -35,7 +35,10 @@ _WHY_NO_START = {
 
 
 def fill_command(command: CommandLine, values: Mapping[str, Any]) -> list[str]:
-    """A list in a word of its own gives a word for each value. Elsewhere, commas join them."""
+    """Return the command's words, with a row's values in their places.
+
+    A list in a word of its own gives a word for each value. Elsewhere, commas join them.
+    """
     words: list[str] = []
     for position, word in enumerate(command.words):
         if word in command.files:
@@ -75,7 +78,7 @@ def _is_shell_code(words: tuple[str, ...], position: int) -> bool:
 
 
 def _shell_safe(texts: list[str]) -> str:
-    """For a shell that the command itself starts, within whose quotes no quoting is safe."""
+    """Join values that become part of a shell's code, where no quoting is safe; or refuse them."""
     if shlex.quote(text := ",".join(texts)) != text and not PLACE.fullmatch(text):
         raise ProgramFailed(
             "a value that a shell would interpret",
@@ -86,7 +89,7 @@ def _shell_safe(texts: list[str]) -> str:
 
 
 def run(command: CommandLine, words: list[str]) -> dict[str, Any]:
-    """What it prints, when it is run in an empty folder."""
+    """Run a command in an empty folder, and return what it prints, parsed."""
     before = _versions(command)
     with new_folder() as folder, errors_file() as errors:
         code, printed = _run_to_end(words, folder, errors.fileno())

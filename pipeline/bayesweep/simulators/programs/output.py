@@ -25,16 +25,17 @@ _is_local_number = re.compile(r"[-+−]?\d[\d.,'\u2019\s]*(?:[eEdD][-+−]?\d+)?
 
 
 class UnreadableOutput(Exception):
-    pass
+    """What a command printed is neither one JSON object nor a table."""
 
 
 class ProgramTable(dict[str, np.ndarray]):
-    """Columns of one length."""
+    """A table from a command or from R: columns of one length, and any row names."""
 
     row_names: tuple[str, ...] | None = None
 
 
 def read_output(printed: bytes) -> dict[str, Any]:
+    """Parse what a command printed into values by name."""
     try:
         text = printed.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError:
@@ -64,7 +65,7 @@ def _named(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _arrays(value: Any) -> Any:
-    """A list becomes an array, unless it is ragged or mixed."""
+    """Turn the lists in a JSON value into arrays, unless they are ragged or mixed."""
     if isinstance(value, dict):
         return {name: _arrays(each) for name, each in value.items()}
     if not isinstance(value, list):

@@ -1,4 +1,7 @@
-"""Temporary files of programs. A sandbox ends by being killed, so its worker removes them."""
+"""A program's temporary files, and waiting for its output.
+
+A sandbox ends by being killed, so its worker removes the files.
+"""
 
 import os
 import select
@@ -13,19 +16,26 @@ POLL_MILLISECONDS = 1000  # also the time that such a process gets to finish wri
 
 
 def new_folder() -> TemporaryDirectory[str]:
+    """Return an empty temporary folder, inside the sandbox's own if there is one."""
     return TemporaryDirectory(
         prefix="bayesweep-", dir=os.environ.get(SCRATCH_VARIABLE), ignore_cleanup_errors=True
     )
 
 
 def errors_file() -> IO[bytes]:
-    """A worker finds its sandbox's by name, if it has to kill the command."""
+    """Open the file for a command's standard error.
+
+    In a sandbox it has a name, so that the worker can read it after killing the command.
+    """
     folder = os.environ.get(SCRATCH_VARIABLE)
     return Path(folder, ERRORS_FILE).open("w+b") if folder else TemporaryFile()
 
 
 def has_more(pipe: IO[bytes], process: subprocess.Popen[bytes]) -> bool:
-    """Whether a read would return at once, with bytes or with the end of the pipe."""
+    """Wait until the pipe can be read, and return False if the program ends first.
+
+    A process that the program started may hold the pipe open after its end.
+    """
     watch, has_ended = select.poll(), False
     watch.register(pipe, select.POLLIN)
     while not watch.poll(POLL_MILLISECONDS):

@@ -26,13 +26,18 @@ _sessions: weakref.WeakValueDictionary[tuple[str, str], "RSession"] = weakref.We
 
 
 class RReply(NamedTuple):
+    """What an R function returned, and what it did with R's generator."""
+
     serialized: bytes
     drew: bool  # from the seed that it was given
     set_seed: bool
 
 
 def session_for(function: RFunction) -> "RSession":
-    """Models in one script share a process. Two scripts do not, lest their names collide."""
+    """Return the R process for a function's script, and start it if need be.
+
+    Models in one script share a process. Two scripts do not, lest their names collide.
+    """
     key = function.script, function.digest
     if (session := _sessions.get(key)) is None:
         session = _sessions[key] = RSession(function.files, function.script)
@@ -40,8 +45,10 @@ def session_for(function: RFunction) -> "RSession":
 
 
 class RSession:
+    """An R process, which answers requests through a pair of pipes."""
+
     def __init__(self, files: Mapping[str, Path], script: str) -> None:
-        """R works on copies of the files, so what it writes touches no other worker or the user."""
+        """Start R on copies of the files, so that what it writes touches nobody else's."""
         if not (rscript := shutil.which("Rscript")):
             raise ProgramFailed("no R", NO_R)
         resources = ExitStack()
@@ -68,14 +75,16 @@ class RSession:
         self.load()
 
     def load(self) -> None:
+        """Run the script, which defines its functions anew."""
         self._ask("load_script", script=self._script)
 
     def functions(self) -> dict[str, dict[str, bool]]:
-        """Each one's arguments, and whether they have a default."""
+        """Return each function's arguments, and whether they have a default."""
         found = from_r(self._ask("describe").serialized)
         return {name: dict(arguments) for name, arguments in dict(found).items()}
 
     def simulate(self, name: str, seed: int, values: Mapping[str, Any]) -> RReply:
+        """Seed R, and call a function with these values. Raise ProgramFailed at an error in R."""
         return self._ask("simulate", name=name, seed=seed, values=values)
 
     def _ask(self, action: str, **arguments: Any) -> RReply:

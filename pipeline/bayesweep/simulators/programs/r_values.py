@@ -24,6 +24,7 @@ _HEADER = b"X\n" + struct.pack(">3i", 2, 0x040000, 0x020300)  # the format, and 
 
 
 def to_r(value: Any) -> bytes:
+    """Serialize a Python value for R's `unserialize`."""
     return _HEADER + _item(value)
 
 
@@ -32,7 +33,10 @@ def _integers(*values: int) -> bytes:
 
 
 def _item(value: Any) -> bytes:
-    """Whole numbers become doubles, as when they are typed in R, whose integers overflow to NA."""
+    """Serialize one value.
+
+    Whole numbers become doubles, as when they are typed in R, whose integers overflow to NA.
+    """
     if value is None:
         return _integers(NULL)
     if isinstance(value, int | float) and not isinstance(value, bool):
@@ -50,7 +54,10 @@ def _item(value: Any) -> bytes:
 
 
 def _array(value: Any) -> bytes:
-    """Nested lists make a matrix. A ragged or mixed one stays a list."""
+    """Serialize a list or an array, of which a nested one makes a matrix.
+
+    A ragged or mixed one stays a list.
+    """
     cells = np.array(value, object, ndmin=1)
     flat = cells.ravel("F").tolist()
     kinds = {float if type(each) is int else type(each) for each in flat}
@@ -94,23 +101,26 @@ def _vector(kind: int, length: int, content: bytes, **attrs: bytes) -> bytes:
 
 
 def from_r(serialized: bytes) -> Any:
-    """Raises BadStatistics for what is no data."""
+    """Return the Python value of what R serialized. Raise BadStatistics if it is no data."""
     return _Reader(serialized[len(_HEADER) :]).value(is_whole=True)
 
 
 class _Reader:
+    """Reads R's serialization, one item after another."""
+
     def __init__(self, content: bytes) -> None:
         self._read = BytesIO(content).read
         self._symbols: list[str] = []
 
     def value(self, is_whole: bool = False) -> Any:
+        """Read the next item as a Python value."""
         return _converted(*self._item(), is_whole)
 
     def _integer(self) -> int:
         return int.from_bytes(self._read(4), signed=True)
 
     def _item(self) -> tuple[int, Any, dict[str, Any]]:
-        """Its kind, its content and its attributes."""
+        """Read the next item's kind, content and attributes."""
         flags = self._integer()
         kind, content = flags & 0xFF, None
         if kind == REAL:
@@ -143,7 +153,7 @@ class _Reader:
 
 
 def _converted(kind: int, content: Any, attrs: dict[str, Any], is_whole: bool = False) -> Any:
-    """`is_whole` is false for a part of what the function returned."""
+    """Return an item as a Python value. `is_whole` is false for a part of what was returned."""
     classes, names = attrs.get("class", ()), attrs.get("names")
     if kind == NULL:
         return None
@@ -169,7 +179,7 @@ def _labels(names: list[str | None] | None) -> Labels:
 
 
 def _filled(kind: int, content: Any, attrs: dict[str, Any]) -> Any:
-    """An array, with NaN for NA."""
+    """Return a vector as an array, with NaN for NA."""
     if kind == LIST:
         return [_converted(*each) for each in content]
     if "levels" in attrs:

@@ -9,7 +9,10 @@ from bayesweep.simulators.programs.output import ProgramTable
 
 
 def as_statistics(returned: Any) -> Any:
-    """A table's single row holds numbers. Several rows make arrays, labelled by their names."""
+    """Return a program's result as statistics by name.
+
+    A table's single row holds numbers. Several rows make arrays, labelled by their names.
+    """
     if not isinstance(returned, ProgramTable):
         return returned
     axes = [returned.row_names]
@@ -20,8 +23,9 @@ def as_statistics(returned: Any) -> Any:
 
 
 def as_raw_data(returned: Any, by_trial: bool) -> Any:
-    """A table becomes a DataFrame, and an array named by words a dict, so that order is no matter.
+    """Return a program's result as `summary` gets it.
 
+    A table becomes a DataFrame, and an array named by words a dict, so that order is no matter.
     With `by_trial`, the values answer a design's trials in their order, and names are dropped.
     """
     if isinstance(returned, Labelled):

@@ -29,6 +29,7 @@ BETWEEN_ROWS = -1  # no row has this number
 
 
 def main() -> None:
+    """Answer the worker's requests, until it closes the connection."""
     channel, shared_file, crash_file = map(int, sys.argv[1:])
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     with suppress(OSError):  # when memory runs out, Linux should pick the simulator
@@ -66,6 +67,7 @@ def main() -> None:
 
 
 def _die_like(code: int) -> None:
+    """End this process as a program with this return code ended."""
     faulthandler.disable()  # the fault is not in Python
     if code < 0:
         with suppress(OSError):  # SIGKILL has no handler to reset

@@ -19,7 +19,7 @@ _listening = False
 
 
 def cache_folder(codes: Iterable["Code"] = ()) -> Path:
-    """A folder for each host, since file locks may not reach from one to another.
+    """Return Numba's cache folder for this host, since file locks may not reach other hosts.
 
     Numba notices an edit only to the cached function's own file, so a project that may cache
     across several files gets a folder for each version of them.
@@ -36,7 +36,7 @@ def cache_folder(codes: Iterable["Code"] = ()) -> Path:
 
 
 def serialise_compilation(compiling: memoryview) -> None:
-    """The first worker compiles a cached function, and the others wait and then load it.
+    """Make workers wait while the first compiles a cached function, and then load it.
 
     `compiling[0]` is above 0 meanwhile, so that the time does not count towards a timeout.
     """
@@ -61,7 +61,7 @@ def serialise_compilation(compiling: memoryview) -> None:
     load = caching.Cache.load_overload
 
     def load_in_turn(*arguments: Any) -> Any:
-        """Numba looks in the cache before it compiles, and only for a function that has one."""
+        """Take the lock as Numba looks in a function's cache, which it does before compiling."""
         nonlocal held_at
         if compiling[0] and not held_at:
             held_at = compiling[0]

@@ -18,6 +18,8 @@ LONGEST_CALL_SECONDS = 60.0  # so that `check` ends even if a simulator hangs
 
 @dataclass
 class DryRun:
+    """What a few rows of a model showed: its statistics, its speed and its faults."""
+
     statistics: tuple[str, ...] = ()
     rows: int = 0
     seconds_per_row: float | None = None
@@ -26,6 +28,7 @@ class DryRun:
 
 
 def dry_run(spec: WorkerSpec) -> DryRun:
+    """Simulate rows from all over a model for a few seconds, and return what they show."""
     is_capped = spec.timeout is None or spec.timeout > LONGEST_CALL_SECONDS
     spec = replace(spec, timeout=LONGEST_CALL_SECONDS if is_capped else spec.timeout)
     with closing(Runner(packed({spec.sampler.model: spec}), None)) as runner:

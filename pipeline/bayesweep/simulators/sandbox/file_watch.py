@@ -32,7 +32,7 @@ _SOURCE_READERS = ("tokenize", "numba.")  # for tracebacks and caches; code has 
 
 
 class FileWatch:
-    """Of one model, in one process."""
+    """The files that one model has read in this process."""
 
     listening: ClassVar["FileWatch | None"] = None
 
@@ -49,10 +49,12 @@ class FileWatch:
 
     @staticmethod
     def install() -> None:
+        """Add the audit hook, which is needed once in a process."""
         sys.addaudithook(_audit_hook)
 
     @contextmanager
     def active(self, began: float) -> Iterator[None]:
+        """Note the files that are read while inside. One changed since `began` may be an output."""
         FileWatch.listening, self._began = self, began
         try:
             yield
@@ -60,7 +62,10 @@ class FileWatch:
             FileWatch.listening = None
 
     def files(self) -> dict[str, str]:
-        """All that were read so far, as a simulator may keep what it has read."""
+        """Return each file that was read so far, with its digest or what became of it.
+
+        All that were read so far, as a simulator may keep what it has read.
+        """
         files, new = {}, 0
         for path, (name, first) in list(self._read.items()):
             now = self._content(path) if first == NEW else _digest(path)
@@ -74,6 +79,7 @@ class FileWatch:
         return files
 
     def note(self, given: Any, flags: int) -> None:
+        """Note that a file is opened with these flags, if it is one of the user's."""
         text = os.fsdecode(given)
         if text.endswith(".pyc"):
             text = source_from_cache(text)
@@ -133,7 +139,7 @@ def _audit_hook(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 def _programs(words: list[str]) -> Iterator[str]:
-    """The files that a command may run, also through a shell."""
+    """Yield the files that a command may run, also through a shell."""
     yield from (word for place, word in enumerate(words) if not place or word.endswith(SCRIPTS))
     if words[2:] and words[1] == "-c":
         yield from _programs(shlex.split(words[2]))
@@ -156,7 +162,7 @@ def _named_in(script: Path) -> Iterator[str]:
 
 @lru_cache(maxsize=4096)
 def _user_path(text: str, folder: str) -> str:
-    """The full path, unless the file belongs to the system or to installed software."""
+    """Return the full path, unless the file belongs to the system or to installed software."""
     path = os.path.normpath(Path(folder, text))
     return "" if is_installed(path) else path
 

@@ -36,14 +36,14 @@ class Unsound(RunError):
 
 
 def sample_ranges(spec: WorkerSpec) -> Iterator[tuple[int, int]]:
-    """Short stretches, from the first row on, of which any first few are evenly spread."""
+    """Yield short ranges of rows, from row 0 on, of which any first few are evenly spread."""
     rows = (int(k * GOLDEN_RATIO % 1 * spec.sampler.rows) for k in range(PLACES))
     for start in dict.fromkeys(spec.unit_around(row)[0] for row in rows):
         yield start, min(start + spec.unit * MOST_CALLS_AT_EACH, spec.segment_end(start))
 
 
 class Probe:
-    """Sees each piece that one worker makes of one model."""
+    """Checks each batch that one worker makes of one model, within a budget of time."""
 
     def __init__(
         self, spec: WorkerSpec, simulate: Callable[[SimulateRows], list[RowBatch]]
@@ -54,7 +54,10 @@ class Probe:
         self._seeded: set[str] = set()  # generators that a row always leaves in the same state
 
     def check(self, request: SimulateRows, batch: RowBatch) -> RowBatch:
-        """Raises Unsound. With `request.probe`, it looks for every fault, whatever that costs."""
+        """Repeat some of a batch's calls, and return it with any caution. Raise Unsound at a fault.
+
+        With `request.probe`, it looks for every fault, whatever that costs.
+        """
         calls = -(-len(batch.status) // self._spec.unit)
         seconds = max(batch.seconds / calls, 1e-9)
         self._credit += SHARE * batch.seconds
@@ -96,7 +99,7 @@ class Probe:
         return again
 
     def _again(self, request: SimulateRows, batch: RowBatch, calls: int) -> list[RowBatch]:
-        """The piece's first calls that worked. A crash or a timeout is not paid for twice."""
+        """Repeat the batch's first calls that worked. A crash or timeout is not paid for twice."""
         unit = self._spec.unit
         start = batch.start + int(np.argmax(batch.status == DONE))
         stop = min(start + calls * unit, batch.stop)
@@ -106,7 +109,7 @@ class Probe:
         return self._simulate(replace(request, doomed=doomed))
 
     def _survey(self, request: SimulateRows, first: RowBatch, is_quick: bool, reseeds: bool) -> str:
-        """Look for a row that depends on `rng`. Returns a caution if there is none."""
+        """Look for a row that depends on `rng`, and return a caution if there is none."""
         request = replace(request, names=first.names)
         deadline, tried = time.monotonic() + SURVEY_SECONDS, [first]
         next_second = math.floor(time.time()) + 1
@@ -145,6 +148,7 @@ class Probe:
 
 
 def _difference(batch: RowBatch, again: list[RowBatch]) -> dict[str, Any] | None:
+    """Return the first row and statistic at which a repeat differs from the batch, if any."""
     inputs = {name: seen for name, seen in batch.files.items() if not seen.startswith(NEW)}
     for other in (each for each in again if each.done):
         if any(other.files.get(name, seen) != seen for name, seen in inputs.items()):

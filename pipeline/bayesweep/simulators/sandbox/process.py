@@ -36,7 +36,7 @@ _ONE_THREAD = ("OMP", "MKL", "OPENBLAS", "NUMBA", "NUMEXPR")
 
 
 class Died(Exception):
-    """The process ended during `row`, which is guilty once this has happened `repeats` times."""
+    """The process ended during `row`, which is to blame once this has happened `repeats` times."""
 
     def __init__(self, row: int, failure: Failure, repeats: int) -> None:
         super().__init__(failure.message)
@@ -44,6 +44,8 @@ class Died(Exception):
 
 
 class Sandbox:
+    """A child process that runs simulators, within limits on time and memory."""
+
     def __init__(
         self, search_path: list[str], specs: bytes, memory_limit: int | None, cache: Path
     ) -> None:
@@ -75,6 +77,7 @@ class Sandbox:
         self._root = psutil.Process(self._process.pid)
 
     def simulate(self, request: SimulateRows | TrialRequest, timeout: float | None) -> Any:
+        """Return the reply to a request. Raise Died if the process crashes or passes a limit."""
         is_fresh = self._setup is not None
         try:
             if is_fresh:
@@ -93,6 +96,7 @@ class Sandbox:
         return reply
 
     def kill(self) -> None:
+        """End the process and its programs, and remove their temporary files."""
         self._tree.kill()
         self._process.kill()  # it may have left its group
         self._process.wait()
@@ -101,7 +105,7 @@ class Sandbox:
         shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _relay(self) -> None:
-        """To standard error, since standard output is for results."""
+        """Pass the process's new output on to standard error, as standard output is for results."""
         end = os.fstat(self._output.fileno()).st_size
         for start in range(self._relayed, end, RELAY_BYTES):
             with suppress(OSError), open(2, "wb", closefd=False) as terminal:
@@ -111,6 +115,7 @@ class Sandbox:
         self._relayed = end
 
     def _watch(self, timeout: float | None, is_fresh: bool, first_row: int) -> None:
+        """Wait for a reply. Kill the process if a call takes too long, or too much memory."""
         row, spent, now = BETWEEN_ROWS, 0.0, time.monotonic()
         while not self._connection.poll(WATCH_SECONDS):
             if self._process.poll() is not None:  # a process that it forked holds the pipe open
@@ -159,7 +164,10 @@ class Sandbox:
         return self._died(failure, is_fresh, first_row)
 
     def _died(self, failure: Failure, is_fresh: bool, first_row: int) -> Died:
-        """An earlier row may have leaked or corrupted memory, unless there was none."""
+        """Return the death, with how often it must happen before the row is blamed.
+
+        An earlier row may have leaked or corrupted memory, unless there was none.
+        """
         row = self._shared[0]
         return Died(row, failure, 1 if is_fresh and row == first_row else 2)
 

@@ -20,6 +20,8 @@ SCAN_SHARE = 0.01  # of the time, at most: a scan reads all the host's processes
 
 
 class ProcessTree:
+    """The programs that a sandbox has started, with a watchdog that ends them if need be."""
+
     def __init__(self, scratch: str) -> None:
         self._watchdog = subprocess.Popen(
             ["/bin/sh", "-c", _WATCHDOG, scratch],
@@ -35,7 +37,10 @@ class ProcessTree:
         self._next_scan = time.monotonic() + SCAN_SECONDS
 
     def watch(self, root: psutil.Process, is_resting: bool = False) -> None:
-        """Before a rest, forget programs that have ended, lest their numbers be used again."""
+        """Look for new programs, and tell the watchdog of those that have left the group.
+
+        Before a rest, forget programs that have ended, lest their numbers be used again.
+        """
         if (began := time.monotonic()) > self._next_scan:
             with suppress(psutil.Error):
                 self._programs.update(root.children(recursive=True))
@@ -51,12 +56,14 @@ class ProcessTree:
                 self._left = left
 
     def exceeds(self, root: psutil.Process, limit: int) -> bool:
+        """Return whether the process and its programs together use more than `limit` bytes."""
         members = [root, *self._programs]
         if sum(_memory(each, False) for each in members) <= limit:
             return False
         return not self._programs or sum(_memory(each, True) for each in members) > limit
 
     def kill(self) -> None:
+        """End the programs, and the whole process group."""
         for program in list(self._programs):
             with suppress(psutil.Error):
                 program.kill()
@@ -69,7 +76,10 @@ class ProcessTree:
 
 
 def _memory(process: psutil.Process, shared_once: bool) -> int:
-    """Forked processes share pages. To count those only once is exact, but slow."""
+    """Return the bytes that a process uses.
+
+    Forked processes share pages. To count those only once is exact, but slow.
+    """
     with suppress(psutil.Error):
         if not shared_once:
             return process.memory_info().rss

@@ -6,6 +6,8 @@ from bayesweep.simulators.code.portable import Program, RFunction
 
 
 class RngMessages(NamedTuple):
+    """A message for each fault that the probe can find."""
+
     unrepeatable: str
     ignores_seed: str
     fixed_seed: str = ""  # what goes on inside a command cannot be seen
@@ -44,4 +46,5 @@ OF_COMMAND = RngMessages(
 
 
 def rng_messages_for(program: Program | None) -> RngMessages:
+    """Return the messages for a simulator in Python, in R or run as a command."""
     return IN_R if isinstance(program, RFunction) else OF_COMMAND if program else IN_PYTHON

@@ -34,12 +34,12 @@ START_ATTEMPTS = 3  # one or two deaths outside the simulator may be chance
 
 
 def packed(specs: Mapping[str, WorkerSpec]) -> tuple[list[str], bytes]:
-    """The jobs, with the folders from which this process imports what they need."""
+    """Return the folders from which this process imports, and the specs pickled."""
     return [str(Path(folder).absolute()) for folder in sys.path], pickle.dumps(dict(specs))
 
 
 def raw_form(packed_spec: tuple[list[str], bytes]) -> RawForm | str:
-    """The form of the job's first dataset, or why it has none."""
+    """Simulate one model's first dataset in a sandbox. Return its form, or why it has none."""
     ((model, spec),) = pickle.loads(packed_spec[1]).items()
     try:
         sandbox = Sandbox(*packed_spec, None, cache_folder([spec.code]))
@@ -52,6 +52,8 @@ def raw_form(packed_spec: tuple[list[str], bytes]) -> RawForm | str:
 
 
 class Runner:
+    """A worker's sandboxes, which it starts again whenever one dies."""
+
     def __init__(self, packed_specs: tuple[list[str], bytes], memory_limit: int | None) -> None:
         self.specs: dict[str, WorkerSpec] = pickle.loads(packed_specs[1])
         self._packed_specs, self._memory_limit = packed_specs, memory_limit
@@ -63,12 +65,13 @@ class Runner:
         self._probes = {name: Probe(spec, self._repeat) for name, spec in self.specs.items()}
 
     def close(self) -> None:
+        """Kill every sandbox, and take no more requests."""
         self._is_closed = True
         for sandbox in [*self._idle, *self._busy]:
             sandbox.kill()
 
     def batches(self, request: SimulateRows) -> Iterator[RowBatch]:
-        """The request's first rows: all of them, unless its time runs out or this is closed."""
+        """Yield the request's rows, probed, until they end, time runs out or this is closed."""
         for batch in self._unchecked(request):
             if batch.done:
                 batch = self._probes[request.model].check(request, batch)
@@ -105,6 +108,7 @@ class Runner:
         return []
 
     def _unchecked(self, request: SimulateRows) -> Iterator[RowBatch]:
+        """Yield the request's rows. A call that keeps killing its sandbox fails by itself."""
         spec, deadline = self.specs[request.model], time.monotonic() + request.seconds
         spec = request.round_rows.applied_to(spec) if request.round_rows else spec
         deaths: Counter[int] = Counter()
@@ -158,7 +162,10 @@ def _never_starts(model: str, death: Died) -> RunError:
 
 
 def _batch_seconds(request: SimulateRows) -> float:
-    """A large cluster has long tasks. Its pieces grow too, lest receipts flood the file system."""
+    """Return how often a sandbox hands over its rows.
+
+    A large cluster has long tasks. Its batches grow too, lest receipts flood the file system.
+    """
     if math.isinf(request.seconds):
         return BATCH_SECONDS
     return min(request.seconds, max(BATCH_SECONDS, request.seconds / 5))

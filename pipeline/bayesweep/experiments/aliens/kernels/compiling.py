@@ -44,7 +44,7 @@ def step(function: Callable[..., Any]) -> Any:
 
 @_primitive
 def lanes(typing_context: Any) -> Any:
-    """LANES, hidden from LLVM, which would unroll a short loop whole and not vectorise it."""
+    """Return LANES, hidden from LLVM, which would unroll a short loop and not vectorise it."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         identity = ir.FunctionType(cgutils.intp_t, [cgutils.intp_t])
@@ -66,14 +66,14 @@ def where(typing_context: Any, condition: Any, if_true: Any, if_false: Any) -> A
 
 @_primitive
 def fma(typing_context: Any, one: Any, other: Any, addend: Any) -> Any:
-    """one * other + addend, rounded once. A CPU without the instruction gets the same, slowly."""
+    """Return one * other + addend, rounded once: slowly, on a CPU without the instruction."""
     if not one == other == addend:
         return None
     return one(one, one, one), lambda _, builder, __, given: builder.fma(*given)
 
 
 def scratch(dtype: type | None, *shape: int) -> Any:
-    """A compiled function that gives an unset array of `shape` by LANES, on its caller's stack.
+    """Return a compiled function that gives an unset array of `shape` by LANES, on the stack.
 
     There the compiler knows its strides, and that it is aligned and overlaps no other array.
     Without a `dtype`, the function takes an array whose type to copy.

@@ -19,7 +19,7 @@ _NOTHING = 1e-100  # a share is dropped here, before it becomes denormal and slo
 
 @inlined
 def _exp(x: float) -> float:
-    """For x <= 0. Unlike the library's, it lets the loop around it be vectorised."""
+    """Return e**x for x <= 0. Unlike the library's, it lets the loop around it be vectorised."""
     x = where(x < _LEAST_EXPONENT, _LEAST_EXPONENT, x)
     shifted = fma(x, 1 / _LOG_2, _ROUNDING)
     rest, total = fma(_ROUNDING - shifted, _LOG_2, x), 0.0
@@ -31,7 +31,7 @@ def _exp(x: float) -> float:
 
 @kernel
 def forget(values: Array, share: Array, start: Array, trials: int) -> None:
-    """Moves each row of values a share of the way to `start`, once for each trial."""
+    """Move each row of values a share of the way to `start`, once for each trial."""
     kept = np.empty(_TILE)
     for first in range(0, len(share), _TILE):
         shares, starts = share[first : first + _TILE], start[first : first + _TILE]
@@ -48,7 +48,7 @@ def forget(values: Array, share: Array, start: Array, trials: int) -> None:
 
 @kernel
 def softmax(values: Array, beta: Array, total: Array, chances: Array) -> None:
-    """Over three rows, scaled so that the chances sum to `total`."""
+    """Fill `chances` with the softmax over three rows, scaled to sum to `total`."""
     for copy in range(len(beta)):
         one, two, three = values[0, copy], values[1, copy], values[2, copy]
         best = where(one > two, one, two)
@@ -64,7 +64,7 @@ def softmax(values: Array, beta: Array, total: Array, chances: Array) -> None:
 
 @kernel
 def draw_task_sets(joint: Array, action: Array, uniforms: Array) -> Array:
-    """In proportion to joint[task-set, action], at each copy's action."""
+    """Draw each copy's task-set, in proportion to joint[task-set, action] at its action."""
     drawn = np.empty(len(action), np.int64)
     for copy in range(len(action)):
         taken = np.uint64(action[copy])
@@ -76,7 +76,7 @@ def draw_task_sets(joint: Array, action: Array, uniforms: Array) -> Array:
 
 @kernel
 def update(values: Array, chosen: Array, rate: Array, target: Array) -> None:
-    """The delta rule, in each copy's chosen row."""
+    """Apply the delta rule in each copy's chosen row."""
     for copy in range(len(chosen)):
         row = np.uint64(chosen[copy])
         values[row, copy] += rate[copy] * (target[copy] - values[row, copy])
@@ -84,7 +84,7 @@ def update(values: Array, chosen: Array, rate: Array, target: Array) -> None:
 
 @kernel
 def infer(beliefs: Array, values: Array, action: Array) -> None:
-    """Bayes' rule for beliefs[task-set], with values[task-set, action] as the likelihood."""
+    """Apply Bayes' rule to beliefs[task-set], with values[task-set, action] as the likelihood."""
     for copy in range(len(action)):
         taken, total = np.uint64(action[copy]), 0.0
         for row in range(3):

@@ -103,7 +103,7 @@ def _start_hidden_block(values: Array, used: Array, now: int, start: Array) -> N
 
 
 def _both_phases(run_trial: Any, remember: Any, uses_reward: bool, dtype: type = float32) -> Any:
-    """The loop over participants and trials, compiled around one model's trial."""
+    """Return the loop over participants and trials, compiled around one model's trial."""
     new_values = scratch(dtype, *VALUES_SHAPE)
     new_parameters, new_rest = scratch(dtype, _PARAMETER_COUNT), scratch(dtype)
 
@@ -162,6 +162,7 @@ _precise = _both_phases(trials.bayesian_trial, _remember_best, uses_reward=False
 def flat(
     schedule: Any, given: Array, remembered: bool, keys: Array, actions: Array, learned: Array
 ) -> None:
+    """Simulate both phases for the flat model."""
     _flat(schedule, given, remembered, keys, actions, learned)
 
 
@@ -169,6 +170,7 @@ def flat(
 def hierarchical(
     schedule: Any, given: Array, remembered: bool, keys: Array, actions: Array, learned: Array
 ) -> None:
+    """Simulate both phases for the hierarchical model."""
     _hierarchical(schedule, given, remembered, keys, actions, learned)
 
 
@@ -176,6 +178,7 @@ def hierarchical(
 def bayesian(
     schedule: Any, given: Array, remembered: bool, keys: Array, actions: Array, learned: Array
 ) -> None:
+    """Simulate both phases for the Bayesian model, in float32."""
     _bayesian(schedule, given, remembered, keys, actions, learned)
 
 
@@ -183,11 +186,12 @@ def bayesian(
 def precise_bayesian(
     schedule: Any, given: Array, remembered: bool, keys: Array, actions: Array, learned: Array
 ) -> None:
+    """Simulate both phases for the Bayesian model, in float64."""
     _precise(schedule, given, remembered, keys, actions, learned)
 
 
 def needs_float64(given: Array) -> Array:
-    """Which datasets of the Bayesian model must go to `precise_bayesian`.
+    """Return which datasets of the Bayesian model must go to `precise_bayesian`.
 
     Forgetting alone keeps its probabilities within float32's range, and a large beta would
     magnify their rounding.

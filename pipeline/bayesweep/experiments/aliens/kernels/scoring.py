@@ -25,7 +25,7 @@ _new_lanes = scratch(float64)
 
 @kernel
 def count_matches(actions: Array, matches: Array, counts: Array) -> None:
-    """For each (trial, action, counter) in `matches`, count the lanes that took that action."""
+    """Count the lanes that took the action, for each (trial, action, counter) in `matches`."""
     for index in range(len(matches)):
         trial, action, counter = matches[index, 0], matches[index, 1], matches[index, 2]
         for lane in range(LANES):
@@ -34,7 +34,7 @@ def count_matches(actions: Array, matches: Array, counts: Array) -> None:
 
 @step
 def _sum_derivatives(fit: Array, correct: Array, shown: Array, sums: Array) -> None:
-    """The log-likelihood's gradient, then the upper triangle of its information matrix."""
+    """Sum the log-likelihood's gradient, and then its information matrix's upper triangle."""
     sums[:] = 0
     for cell in range(CELLS):
         x, y, trials = _ACTION_VALUE[cell], _CONTEXT_VALUE[cell], float64(shown[cell])

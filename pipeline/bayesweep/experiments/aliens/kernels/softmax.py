@@ -19,19 +19,19 @@ _C1, _C2, _C3, _C4, _C5 = map(
 
 @inlined
 def larger(one: float32, other: float32) -> float32:
-    """Unlike `max`, this has no rule for NaN, and so is one instruction."""
+    """Return the larger value. Unlike `max`, it has no rule for NaN, and is one instruction."""
     return where(one > other, one, other)
 
 
 @inlined
 def pick(index: int32, first: float32, second: float32, third: float32) -> float32:
-    """Indexing, by masks."""
+    """Return the value at `index` of the three, by masks."""
     return where(index == 2, third, where(index == 0, first, second))
 
 
 @inlined
 def exp2(x: float32) -> float32:
-    """2**x, for x up to 60."""
+    """Return 2**x, for x up to 60."""
     x = larger(x, -_FARTHEST)
     rounded = x + _ROUNDER
     rest = x - (rounded - _ROUNDER)
@@ -42,13 +42,13 @@ def exp2(x: float32) -> float32:
 
 @inlined
 def odds_against(lead: float32) -> float32:
-    """The odds against the option that leads the only other one by `lead`."""
+    """Return the odds against the option that leads the only other one by `lead`."""
     return exp2(-larger(lead, -_FARTHEST))
 
 
 @inlined
 def weigh(first: float32, third: float32) -> tuple[float32, float32, float32]:
-    """Three options' weights, given how far the first and the third are above the second."""
+    """Return three options' weights, given how far the first and third are above the second."""
     second = float32(0)
     top = larger(third, larger(first, second))
     # The top option's weight is 1, so two powers are enough.
@@ -64,7 +64,7 @@ def weigh(first: float32, third: float32) -> tuple[float32, float32, float32]:
 
 @inlined
 def sample(uniform: float32, first: float32, second: float32, third: float32) -> int32:
-    """Option 0, 1 or 2, in proportion to the weights."""
+    """Draw option 0, 1 or 2, in proportion to the weights."""
     point = uniform * (first + second + third)
     return where(point < first + second, where(point < first, int32(0), int32(1)), int32(2))
 

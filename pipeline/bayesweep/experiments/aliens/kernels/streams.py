@@ -22,12 +22,13 @@ _ROOT_HALF_BITS = 0x3F3504F3
 
 
 def draw_keys(rng: np.random.Generator, size: int) -> np.ndarray:
-    """The generators' first states, by stream, word and dataset."""
+    """Draw the generators' first states, by stream, word and dataset."""
     return rng.integers(2**32, size=(size, len(STREAMS), WORDS), dtype=uint32).transpose(1, 2, 0)
 
 
 @step
 def start(stream: np.ndarray, key: np.ndarray) -> None:
+    """Set each lane's generator to its first state."""
     for word in range(WORDS):
         for lane in range(lanes()):
             stream[word, lane] = key[word, lane]
@@ -40,6 +41,7 @@ def _rotate(word: uint32, by: int) -> uint32:
 
 @inlined
 def next_bits(stream: np.ndarray, lane: int) -> uint32:
+    """Return a lane's next 32 random bits."""
     a, b, c, d = stream[0, lane], stream[1, lane], stream[2, lane], stream[3, lane]
     bits = uint32(_rotate(uint32(a + d), 7) + a)
     c, d = uint32(c ^ a), uint32(d ^ b)
@@ -52,19 +54,20 @@ def next_bits(stream: np.ndarray, lane: int) -> uint32:
 
 @inlined
 def _fraction(bits: uint32) -> float32:
-    """The top 23 bits, as the middle of one of 2**23 equal parts of (0, 1)."""
+    """Return the top 23 bits, as the middle of one of 2**23 equal parts of (0, 1)."""
     from_one_to_two = uint32(uint32(bits >> uint32(9)) | uint32(_ONE_BITS)).view(float32)
     return from_one_to_two - float32(1 - 2.0**-24)
 
 
 @inlined
 def uniform(stream: np.ndarray, lane: int) -> float32:
+    """Return a lane's next number, strictly between 0 and 1."""
     return _fraction(next_bits(stream, lane))
 
 
 @inlined
 def _log(x: float32) -> float32:
-    """Split off a power of two, and sum the series of artanh for what is left."""
+    """Return the natural log: split off a power of two, and sum artanh's series for the rest."""
     bits = float32(x).view(int32)
     exponent = int32(int32(bits - _ROOT_HALF_BITS) >> 23)
     near_one = int32(bits - (exponent << 23)).view(float32)
@@ -76,7 +79,7 @@ def _log(x: float32) -> float32:
 
 @inlined
 def _direction(bits: uint32) -> tuple[float32, float32]:
-    """A uniform point on the unit circle: double a small angle, and let a spare bit mirror it."""
+    """Return a uniform point on the unit circle: a small angle doubled, and mirrored by a bit."""
     angle = (_fraction(bits) - float32(0.5)) * float32(math.pi / 2)
     square = angle * angle
     series = fma(square, fma(square, float32(-1 / 5040), float32(1 / 120)), float32(-1 / 6))
@@ -89,7 +92,7 @@ def _direction(bits: uint32) -> tuple[float32, float32]:
 
 @step
 def fill_normals(stream: np.ndarray, normals: np.ndarray) -> None:
-    """Two standard normals for each lane, by Box and Muller's method. They reach 6.6 sd."""
+    """Draw two standard normals for each lane, by Box and Muller's method. They reach 6.6 sd."""
     for lane in range(LANES):
         whole = int32(next_bits(stream, lane) >> uint32(1))
         tail = fma(float32(whole), float32(2.0**-31), float32(2.0**-32))

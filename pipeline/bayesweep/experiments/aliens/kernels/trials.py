@@ -48,7 +48,7 @@ Fading = tuple[float, float]  # KEPT and REGAINED
 
 @inlined
 def _age(used: Array, table: int, row: int, now: int) -> int:
-    """The trials since this row was last brought up to date, as it is about to be."""
+    """Return the trials since this row was last brought up to date, as it is about to be."""
     age = now - used[table, row]
     used[table, row] = now + 1
     return age
@@ -56,7 +56,7 @@ def _age(used: Array, table: int, row: int, now: int) -> int:
 
 @step
 def _choose(leads: Array, stream: Array, choice: Array) -> None:
-    """A loop of its own, since one that also touched float64 would be half as wide."""
+    """Draw each lane's choice. In a loop that also touched float64, it would be half as wide."""
     for lane in range(LANES):
         choice[lane] = choose(uniform(stream, lane), leads[0, lane], leads[1, lane])
 
@@ -78,7 +78,7 @@ def _in_task_set(q: Array, task_set: int32, action: int, lane: int) -> float32:
 
 @step
 def _choose_twice(agent: Agent, trial: Trial, now: int) -> tuple[Array, Array]:
-    """Choose a task-set, then an action. Gives how Q and H fade by the end of this trial."""
+    """Choose a task-set, then an action. Return how Q and H fade by the end of this trial."""
     values, used, parameters, retention, stream, chosen = agent
     context, stimulus, _, _ = trial
     h_age, q_age = _age(used, H, context, now), _age(used, stimulus, 0, now)
@@ -98,7 +98,7 @@ def _choose_twice(agent: Agent, trial: Trial, now: int) -> tuple[Array, Array]:
 
 @inlined
 def _reward(parameters: Array, trial: Trial, action: int32, normal: float32, lane: int) -> float32:
-    """The reward's distance from q_init."""
+    """Return the reward's distance from q_init."""
     _, _, correct_action, value = trial
     mean = where(action == correct_action, value, float32(WRONG_ACTION_VALUE))
     reward = larger(fma(parameters[REWARD_NOISE, lane], normal, mean), float32(0))
@@ -109,7 +109,7 @@ def _reward(parameters: Array, trial: Trial, action: int32, normal: float32, lan
 def _learn(
     row: Array, lane: int, fading: Fading, option: int32, rate: float, target: float
 ) -> float:
-    """Forget a row, and move the chosen option towards the target. Gives its new value."""
+    """Forget a row, move the chosen option towards the target, and return its new value."""
     kept, regained = fading
     first = fma(row[0, lane], kept, regained)
     second = fma(row[1, lane], kept, regained)
@@ -126,7 +126,7 @@ def _learn(
 def _learn_in_task_set(
     q: Array, lane: int, fading: Fading, chosen: Array, rate: float, target: float
 ) -> tuple[float, float, float]:
-    """The same for a table of Q. Gives the chosen action's new value in each task-set."""
+    """Do as `_learn` in a table of Q. Return the chosen action's new value in each task-set."""
     task_set, action, never = chosen[TASK_SET, lane], chosen[ACTION, lane], q.dtype.type(0)
     return (
         _learn(q[0], lane, fading, action, where(task_set == 0, rate, never), target),
@@ -137,6 +137,7 @@ def _learn_in_task_set(
 
 @step
 def flat_trial(agent: Agent, trial: Trial, normals: Array, now: int) -> None:
+    """Choose an action, and learn its value from the reward."""
     values, used, parameters, retention, stream, chosen = agent
     context, stimulus, _, _ = trial
     row, age = values[stimulus, context], _age(used, stimulus, context, now)
@@ -149,6 +150,7 @@ def flat_trial(agent: Agent, trial: Trial, normals: Array, now: int) -> None:
 
 @step
 def hierarchical_trial(agent: Agent, trial: Trial, normals: Array, now: int) -> None:
+    """Choose a task-set and an action, and learn the values of both from the reward."""
     values, _, parameters, _, _, chosen = agent
     q, h = values[trial[1]], values[H, trial[0]]
     q_fading, h_fading = _choose_twice(agent, trial, now)
@@ -166,6 +168,7 @@ def hierarchical_trial(agent: Agent, trial: Trial, normals: Array, now: int) -> 
 
 @step
 def bayesian_trial(agent: Agent, trial: Trial, normals: Array, now: int) -> None:
+    """Choose a task-set and an action, learn if it was correct, and apply Bayes' rule."""
     values, _, parameters, _, _, chosen = agent
     q, h, likelihoods = values[trial[1]], values[H, trial[0]], _new_likelihoods(values)
     real = values.dtype.type
