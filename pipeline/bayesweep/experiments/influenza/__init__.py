@@ -31,12 +31,14 @@ def _season(
     return {f"size_{size}_in_{year}": rng.multinomial(count, p) for size, (count, p) in sizes}
 
 
+@bayesweep.revision(1)
 @bayesweep.vectorized(block=250)
 def same(rng: np.random.Generator, qc: np.ndarray, qh: np.ndarray) -> dict[str, np.ndarray]:
     """Simulate both seasons with the same chances of escaping infection."""
     return _season(rng, 1977, qc, qh) | _season(rng, 1980, qc, qh)
 
 
+@bayesweep.revision(1)
 @bayesweep.vectorized(block=250)
 def different(
     rng: np.random.Generator,

@@ -8,6 +8,7 @@ import pytest
 from bayesweep import Study
 from bayesweep.plan.code.live_hash import LiveHash
 from bayesweep.plan.records import new_record
+from bayesweep.study.bundled import bundled
 from projects import plan_of
 
 FILES = {
@@ -204,3 +205,13 @@ def test_a_revision_stands_in_for_the_source(project):
     assert identity() == before
     project.edit("models.py", "(1)", "(2)")
     assert identity() != before
+
+
+@pytest.mark.parametrize("study", bundled("studies"))
+def test_a_bundled_simulator_is_known_by_its_revision(study):
+    """A hash of its source would reach all over bayesweep, and change with every release."""
+    plan = plan_of(study)
+    models = [*plan.models.values(), *(each.model for each in plan.trialwise.values())]
+    identities = [function.identities[0] for model in models for function in model.functions]
+    assert identities
+    assert all(", revision " in each for each in identities), identities
