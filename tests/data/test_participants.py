@@ -49,7 +49,7 @@ def participants(project):
 
 
 def test_each_name_as_typed_is_a_participant_with_their_trials_in_order(participants):
-    people = participants(scored="phase == 'test'").participants
+    people = participants(scored="phase == 'test'")
     assert [(p.name, p.group) for p in people] == [("007", "drug"), ("7", "placebo"), ("8", "drug")]
     assert people[0].trials.table.correct.tolist() == [1, 0]
     assert people[0].trials.scored.tolist() == [False, True]
@@ -65,18 +65,16 @@ def test_equal_designs_share_a_key(participants):
 
 @pytest.mark.parametrize(("typed", "left"), [("[007]", "7"), ("007", "7"), ("[7]", "007")])
 def test_excluded_names_are_read_as_typed(participants, typed, left):
-    assert [p.name for p in participants(f"exclude: {typed}").participants] == [left, "8"]
+    assert [p.name for p in participants(f"exclude: {typed}")] == [left, "8"]
 
 
 def test_a_pattern_takes_files_in_the_order_of_their_numbers(participants, project):
     for session in (10, 2):
         project.write(f"lab/s{session}.csv", f"Person;Correct;level;rt\nann;TRUE;{session};0,5\n")
-    (ann,) = participants(file="lab/*.csv", where=None, group=None).participants
+    (ann,) = participants(file="lab/*.csv", where=None, group=None)
     assert ann.trials.table.level.tolist() == [2, 10]
     assert ann.cautions == ["ann is in s2.csv and s10.csv, whose trials are joined"]
-    people = participants(
-        file=["lab/s2.csv", "lab/s1*"], by=None, where=None, group=None
-    ).participants
+    people = participants(file=["lab/s2.csv", "lab/s1*"], by=None, where=None, group=None)
     assert [(p.name, p.cautions) for p in people] == [("s2", []), ("s10", [])]
 
 
@@ -149,7 +147,7 @@ def test_psychopys_headers_and_its_word_for_a_miss(participants, project):
         "1,a,demo,up,3",
     )
     project.write("trials.csv", "\n".join(rows))
-    (person,) = participants(responses="key_resp_keys", outcomes="rt_s").participants
+    (person,) = participants(responses="key_resp_keys", outcomes="rt_s")
     assert person.trials.table["key_resp_keys"].isna().tolist() == [False, True, False]
     assert person.trials.table["rt_s"].sum() == 3
     cautions = plan_of(

@@ -1,7 +1,5 @@
 """Whatever a simulator does, only its own rows fail."""
 
-import shutil
-
 import numpy as np
 import pytest
 
@@ -109,7 +107,6 @@ def test_each_fault_fails_its_own_row_and_a_retry_mends_them(project, small_work
     assert 'raise ValueError(f"no good at {k}")' in groups[3]["traceback"]
     assert "in misbehave" in groups[7]["traceback"]
 
-    shutil.copytree("run", "as-it-failed")
     project.write("mended", "")
     assert bayesweep.run(faulty, "run", **options).status()["failed"] == 11
     assert bayesweep.run(faulty, "run", retry_failed=True, **options).status()["failures"] == []
@@ -139,13 +136,13 @@ def test_holding_the_gil_past_the_heartbeat_limit_is_no_fault(project, monkeypat
         def stubborn(rng):
             if not os.path.exists("began"):
                 open("began", "w").close()
-                ctypes.PyDLL(None).sleep(12)
+                ctypes.PyDLL(None).sleep(9)
                 open("survived", "w").close()
             return {"x": rng.random()}
         """,
     )
     project.write("s.yaml", "draws: 1\nmodels: {m: {simulator: 'models.py:stubborn'}}")
-    # Dask waits for at least ten missed heartbeats, which is 5 s.
+    # Dask waits for at least ten missed heartbeats, which is 5 s, and looks every 3 s.
     monkeypatch.setenv("DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL", "3s")
     project.cli("run", "s.yaml", "--no-report")
     assert (project.path / "survived").exists()

@@ -173,13 +173,6 @@ def test_any_task_size(run, undisturbed, client):
     assert for_rounds > 0 if plan.trialwise else for_rounds == 0
 
 
-@pytest.mark.slow
-def test_an_extension(run, undisturbed):
-    run(draws=5, batch=3)
-    run("run", draws=DRAWS)  # from the folder's own copies
-    assert_same_run("run", undisturbed / "run")
-
-
 KILL_MIDWAY = f"""
 {SMALL_BLOCKS}
 import os, signal
@@ -196,9 +189,10 @@ CommitBuffer.add = add_and_die
 
 
 @pytest.mark.slow
-def test_two_workers_and_a_kill(run, undisturbed, project):
-    command = ["run", undisturbed / "s.yaml", "--out", "run", "--workers", 2, "--batch", 2]
+def test_an_extension_by_two_workers_that_is_killed(run, undisturbed, project):
+    run(draws=5, batch=3)
+    command = ["run", "run", "--draws", DRAWS, "--workers", 2, "--batch", 2]  # from its own copies
     project.cli(*command, prelude=KILL_MIDWAY, expect=-signal.SIGKILL)
-    assert 0 < len(bayesweep.open_run("run").table("m")) < ROWS
-    run(batch=1000)
+    assert 3 * 5 < len(bayesweep.open_run("run").table("m")) < ROWS
+    run("run", batch=1000)
     assert_same_run("run", undisturbed / "run")

@@ -84,10 +84,12 @@ def test_output_reaches_standard_error(capfd):
     assert (out, set(err.split())) == ("", {"hello"})
 
 
-@pytest.mark.parametrize("name", ["OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"])
-def test_a_simulators_libraries_get_one_thread(monkeypatch, name):
-    monkeypatch.setenv(name, "8")
-    assert first_row(lambda rng: {"x": int(os.environ[name])}).statistics.tolist() == [[1]]
+def test_a_simulators_libraries_get_one_thread(monkeypatch):
+    names = ["OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"]
+    for name in names:
+        monkeypatch.setenv(name, "8")
+    batch = first_row(lambda rng: {"x": rng.random(), **{n: int(os.environ[n]) for n in names}})
+    assert batch.statistics[1:].tolist() == [[1], [1]]
 
 
 def test_a_program_counts_towards_the_memory_limit():

@@ -107,7 +107,7 @@ def files(project):
         ("seed: 1\n", BOMB, "aliases expand past the limit"),
         ("seed: 1", "seed: " + "[" * 19 + "1" + "]" * 19, "seed: must be"),
         ("seed: 1", "seed: " + "[" * 20 + "1" + "]" * 20, "nested past the limit of 20 levels"),
-        ("seed: 1", "seed: " + "[" * 5000 + "]" * 5000, "nested past the limit of 20 levels"),
+        ("seed: 1", "seed:\n" + "- " * 5000 + "1", "nested past the limit of 20 levels"),
         ("seed: 1", f"x: &x {'[' * 15}1{']' * 15}\ny: {'[' * 15}*x{']' * 15}", "nested past"),
         ("seed: 1", "seed: &x [*x]", "an alias holds itself"),
         ("seed: 1", "# " + "x" * 2**20, "is larger than the limit"),

@@ -1,5 +1,6 @@
 """Digests of the simulators' output. As a script it also prints the vectors it compiled to."""
 
+import gc
 import inspect
 import json
 import re
@@ -38,6 +39,7 @@ def widest_arithmetic(kernel):
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # Numba makes millions of objects as it compiles
     digests = {model: digest(model) for model in MODELS}
     kernels = {model: getattr(phases, model) for model in [*MODELS, "precise_bayesian"]}
     kernels |= {"transfer": transfer.transfer, "regression": scoring.add_value_effects}

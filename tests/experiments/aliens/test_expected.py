@@ -1,4 +1,4 @@
-"""Kernels and twins against the means and spreads of an independent simulator."""
+"""The kernels against the means and spreads of an independent simulator."""
 
 import numpy as np
 import pandas as pd
@@ -6,8 +6,6 @@ import pytest
 from scipy import stats
 
 from bayesweep.experiments import aliens
-from bayesweep.experiments.aliens import twin
-from bayesweep.experiments.aliens.statistics import statistics
 
 # A correct simulator fails one of about a thousand comparisons for 1 seed in 100.
 LEVEL = 1e-5
@@ -47,11 +45,6 @@ def test_kernel(study, model, point, size, expected, parameters_at):
     found = getattr(aliens, model)(rng, size=size, **parameters)
     assert_means_agree(found, expected.loc[study, model, point])
     assert_spreads_agree(found, expected.loc[study, model, point])
-
-
-def test_one_dataset_of_the_twin(model, expected, parameters_at):
-    trials = twin.simulate(model, np.random.default_rng(2), **parameters_at("aliens", model, "A"))
-    assert_means_agree(pd.DataFrame([statistics(trials)]), expected.loc["aliens", model, "A"])
 
 
 def test_each_row_has_the_statistics_of_its_own_parameters(model, expected, parameters_at):

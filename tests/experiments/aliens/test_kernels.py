@@ -56,11 +56,20 @@ def test_every_instruction_set_gives_the_same_bits(cpu, needs, widest, tmp_path)
         pytest.skip(f"this CPU has no {needs}")
     settings = CPUS[cpu] | {"NUMBA_CACHE_DIR": str(tmp_path)}
     if cpu == "avx512":
+        if own_widest_arithmetic() == widest:
+            pytest.skip("this CPU compiles to that by itself, so the test above has checked it")
         # This CPU's own instructions, tuned as for one on which LLVM prefers full-width vectors.
         settings["NUMBA_CPU_FEATURES"] = features.flatten()
     found = json.loads(run_python([fingerprint.__file__], settings))
     assert found["digests"] == {model: digest for (model, _), digest in DIGESTS.items()}
     assert set(found["widest"].values()) == {widest}
+
+
+def own_widest_arithmetic():
+    """The vectors that LLVM prefers on this CPU. Code from the cache has no assembly to show."""
+    squares = numba.njit(lambda values: values * values)
+    squares(np.ones(1, np.float32))
+    return fingerprint.widest_arithmetic(squares)
 
 
 def run_python(arguments, settings):
@@ -95,12 +104,15 @@ def test_the_cache_is_reused_until_a_helper_changes(tmp_path):
 
 @numba.njit
 def powers_of_two(exponents):
-    return [softmax.exp2(exponent) for exponent in exponents]
+    powers = np.empty(len(exponents))
+    for index, exponent in enumerate(exponents):
+        powers[index] = softmax.exp2(exponent)
+    return powers
 
 
 def test_exp2_is_as_good_as_float32():
     exponents = np.linspace(-60, 60, 100_001, dtype=np.float32)
-    assert powers_of_two(exponents) == pytest.approx(2 ** exponents.astype(float), rel=3e-7, abs=0)
+    np.testing.assert_allclose(powers_of_two(exponents), 2 ** exponents.astype(float), rtol=3e-7)
 
 
 @numba.njit

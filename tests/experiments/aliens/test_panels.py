@@ -18,7 +18,7 @@ UNIT = {"prior": "uniform", "low": 0, "high": 1}
 
 
 @pytest.fixture(scope="module")
-def run(tmp_path_factory):
+def run(tmp_path_factory, client):
     """Moved after it ran, and without the schedule's original."""
     folder = tmp_path_factory.mktemp("panels")
     schedule_of(people(0, count=3, length=12)).to_csv(folder / "own.csv", index=False)
@@ -35,7 +35,7 @@ def run(tmp_path_factory):
         },
     }
     study = bayesweep.Study(seed=5, draws=400, models=models, observed=OBSERVED)
-    bayesweep.run(study, out=folder / "first", workers=1, report=False)
+    bayesweep.run(study, out=folder / "first", client=client, report=False)
     shutil.move(folder / "first", folder / "moved")
     (folder / "own.csv").unlink()
     return bayesweep.open_run(folder / "moved")

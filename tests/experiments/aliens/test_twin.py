@@ -77,7 +77,7 @@ def test_on_an_odd_schedule(study, model, parameters_at, odd_schedule):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("point", ["A", "B"])
+@pytest.mark.parametrize(("study", "point"), [("aliens", "A"), ("aliens-published", "B")])
 def test_on_the_bundled_schedule(study, model, point, parameters_at):
     """So the twin has the kernel's distribution, which is held to the reference at these points."""
     assert_twin_repeats_kernel(model, parameters_at(study, model, point), BUNDLED_SCHEDULE, 1)

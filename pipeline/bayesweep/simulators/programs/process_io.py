@@ -12,7 +12,7 @@ from typing import IO
 
 SCRATCH_VARIABLE = "BAYESWEEP_SCRATCH"  # names the sandbox's folder
 ERRORS_FILE = "stderr"  # in that folder: of the command that is running
-POLL_MILLISECONDS = 1000  # also the time that such a process gets to finish writing
+POLL_MILLISECONDS = 1000  # also the time that a process left behind gets to finish writing
 
 
 def new_folder() -> TemporaryDirectory[str]:
