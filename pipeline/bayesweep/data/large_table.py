@@ -35,7 +35,9 @@ _THOUSANDS = r"^[-+]?[1-9][0-9]{0,2}[%s][0-9]{3}$"
 
 
 @dataclass(frozen=True)
-class Batch:
+class TableBatch:
+    """Consecutive rows of a large table."""
+
     table: "LargeTable"
     cells: pa.RecordBatch  # with the table's names
     places: np.ndarray  # each row's line in a text file, or its number in another
@@ -43,16 +45,17 @@ class Batch:
     def __len__(self) -> int:
         return len(self.places)
 
-    def __getitem__(self, kept: np.ndarray) -> "Batch":
+    def __getitem__(self, kept: np.ndarray) -> "TableBatch":
         if kept.all():
             return self
-        return Batch(self.table, self.cells.filter(pa.array(kept)), self.places[kept])
+        return TableBatch(self.table, self.cells.filter(pa.array(kept)), self.places[kept])
 
     def place(self, row: int) -> str:
+        """Return a row's file and line, for a message."""
         return f"{self.table.path}, {self.table.unit} {self.places[row]}"
 
     def numbers(self, name: str) -> np.ndarray | None:
-        """NaN where a value is missing, and None for a column of words.
+        """Return a column as floats with NaN for a gap, or None if it holds words.
 
         The first batch with values in a column decides which of the two it holds.
         """
@@ -68,7 +71,10 @@ class Batch:
         return values
 
     def values(self, name: str) -> np.ndarray:
-        """As objects, unless the column has shown numbers. So a model may be named NA or null."""
+        """Return a column as numbers if it has shown any, and otherwise as objects.
+
+        So a model may be named NA or null.
+        """
         if (numbers := self.numbers(name)) is not None and name in self.table.numeric:
             return numbers
         if not _is_text(cells := self.cells.column(name)):
@@ -89,7 +95,10 @@ class Batch:
 
 
 class LargeTable:
-    """`required` and `optional` names are matched as in `read_table`, and help find the header."""
+    """A text or Parquet table, which yields its rows in batches.
+
+    `required` and `optional` names are matched as in `read_table`, and help find the header.
+    """
 
     def __init__(self, path: Path, required: Sequence[str], optional: Sequence[str]) -> None:
         self.path, self.doubtful_marks = path, ","
@@ -111,12 +120,12 @@ class LargeTable:
         self._positions = spelled_as(str(path), positions, required, asked)
         self.names = list(self._positions)
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[TableBatch]:
         with self._explaining():
             for cells, places in self._batches():
                 own = cells.select(list(self._positions.values())).rename_columns(self.names)
                 if len(places):
-                    yield Batch(self, own, places)
+                    yield TableBatch(self, own, places)
 
     def _open_parquet(self) -> dict[str, int]:
         self._batches: Callable[[], Iterator[tuple[Any, np.ndarray]]] = self._parquet_batches
@@ -137,7 +146,7 @@ class LargeTable:
         with io.TextIOWrapper(pa.input_stream(self.path), "utf-8-sig") as file:
             *lines, last = (text := file.read(HEAD_CHARACTERS)).split("\n", HEAD_LINES)
         is_whole = len(lines) < HEAD_LINES and len(text) < HEAD_CHARACTERS
-        head = "\n".join([*lines, *[last] * is_whole])
+        head = "\n".join([*lines, last] if is_whole else lines)
         rows, separator, is_quoted = cells_of_text(self.path, head)
         if separator == "," and not is_quoted and (spaced := split_at_spaces(rows, asked)):
             rows, separator = spaced, " "
@@ -211,7 +220,7 @@ def _is_text(cells: pa.Array) -> bool:
 
 
 def _converted(cells: pa.Array, doubtful_marks: str) -> np.ndarray | None:
-    """The usual forms of numbers, at Arrow's speed. None for any other."""
+    """Convert the usual forms of numbers at Arrow's speed. Return None for any other form."""
     if _is_text(cells):
         cells = cells.cast(pa.string())
         if "." not in doubtful_marks and (plain := _floats(cells)) is not None:

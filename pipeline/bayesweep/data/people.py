@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bayesweep.data.names import check_cells, names_of
+from bayesweep.data.names import check_cells, row_names
 from bayesweep.data.observed import listed
 from bayesweep.data.sheets import Sheet, check_agree, read_sheet
 from bayesweep.errors import InputError, suggest
@@ -19,13 +19,15 @@ class Unlisted(Problem):
 
 
 class People:
+    """The table under `people`, checked to have one row for each participant."""
+
     def __init__(
         self, path: Path, by: Sequence[str], asked: Sequence[str], labels: Sequence[str]
     ) -> None:
         with under("people"):
             self.sheet = read_sheet(path, by, asked, labels, {})
             check_cells(self.sheet, by, "delete the row")
-            self._by, self.names = by, pd.Index(names_of(self.sheet, by))
+            self._by, self.names = by, pd.Index(row_names(self.sheet, by))
             for row in np.flatnonzero(self.names.duplicated()).tolist():
                 first = self.sheet.lines[np.argmax(self.names == self.names[row])]
                 raise InputError(
@@ -34,7 +36,10 @@ class People:
                 )
 
     def joined(self, sheet: Sheet, names: np.ndarray, named: Collection[str]) -> Sheet:
-        """With this table's columns. One that both have must agree, if the study has `named` it."""
+        """Return a sheet with this table's columns added.
+
+        A column that both have must agree, if the study has `named` it.
+        """
         rows, columns = self.names.get_indexer(pd.Index(names)), dict(sheet.columns)
         is_listed = rows >= 0
         for name, column in self.sheet.columns.items():
@@ -62,6 +67,7 @@ class People:
                 )
 
     def cautions(self, known: Collection[str]) -> list[str]:
+        """Return the table's cautions, and one about those it lists who have no trials."""
         cautions = list(self.sheet.cautions)
         if lost := self._without_trials(known):
             cautions.append(f"{self.sheet.path.name} lists {listed(lost)}, who have no trials")

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import pandas as pd
 
-from bayesweep.data.table_files import EmptyTable, Rows, read_cells
+from bayesweep.data.table_files import CellsByLine, EmptyTable, read_cells
 from bayesweep.data.table_values import (
     GAPS,
     MISSING,
@@ -19,8 +19,9 @@ from bayesweep.data.table_values import (
     is_number,
 )
 from bayesweep.errors import InputError, suggest
+from bayesweep.wording import counted
 
-Cells = TypeVar("Cells")
+Content = TypeVar("Content")
 
 _ROWS_SEARCHED_FOR_HEADER = 50  # more than any title or program's preamble takes
 _FEWEST_SHUFFLED_ROWS = 30  # in fewer, a column of counts may be all different by chance
@@ -28,7 +29,7 @@ _ROW_NAME_HEADERS = {"", "Unnamed: 0", "...1"}  # from R or pandas, and after a 
 
 
 class HeaderInDoubt(InputError):
-    """The table may yet be read, by one who knows the names of its columns."""
+    """The header was not found, though a caller who knows the columns' names may find it."""
 
 
 def read_table(
@@ -67,7 +68,7 @@ def read_columns(
     as_arguments: bool = False,
     skipped: Collection[int] = (),
 ) -> tuple[dict[str, Column], pd.Index]:
-    """The columns, for a caller who knows what each should hold, and the rows' line numbers.
+    """Return a table's columns, with their types left to the caller, and its rows' lines.
 
     With `as_arguments`, a name may have _ for the signs that Python allows in none. The lines
     in `skipped` are passed over.
@@ -85,7 +86,7 @@ def read_columns(
 
 def columns_in(
     path: Path,
-    rows: Rows,
+    rows: CellsByLine,
     separator: str,
     is_quoted: bool,
     required: Sequence[str] = (),
@@ -94,6 +95,7 @@ def columns_in(
     others: bool = True,
     as_arguments: bool = False,
 ) -> tuple[dict[str, Column], pd.Index]:
+    """Find the header among rows of cells, and return what `read_columns` does."""
     asked = list(dict.fromkeys([*required, *optional, *text]))
     wanted = set(map(_fold, asked))
     top = {line: _trim(row) for line, row in islice(rows.items(), _ROWS_SEARCHED_FOR_HEADER)}
@@ -127,6 +129,7 @@ def _fold(name: str) -> str:
 
 
 def as_argument(header: str) -> str:
+    """Spell a header as a Python argument, as in Probe_ACC for Probe.ACC."""
     return re.sub(r"\W+", "_", header).strip("_")
 
 
@@ -135,6 +138,7 @@ def _trim(row: list[str]) -> list[str]:
 
 
 def _heads(names: list[str], row: list[str]) -> bool:
+    """Return whether `names` could be the header above `row`."""
     are_words = not any(map(is_number, names)) and GAPS.isdisjoint(names[1:])
     return are_words and 1 < len(names) >= len(row) - 1 and any(map(is_number, row))
 
@@ -144,7 +148,7 @@ def _counts_from_one(rows: Iterable[list[str]]) -> bool:
 
 
 def _are_numbered(rows: Collection[list[str]]) -> bool:
-    """R keeps the rows' numbers when it sorts or selects them."""
+    """Return whether the rows start with their numbers, which R keeps when it sorts or selects."""
     numbers = {row[0] for row in rows if row[0].isdecimal()}
     return _counts_from_one(rows) or len(numbers) == len(rows) >= _FEWEST_SHUFFLED_ROWS
 
@@ -160,8 +164,11 @@ def _read_headless(path: Path) -> pd.DataFrame:
     return pd.DataFrame(values, pd.Index(lines, name="line"))
 
 
-def split_at_spaces(rows: Rows, asked: Sequence[str]) -> Rows:
-    """Spaces also stand inside cells, so they separate only numbers, or names that are wanted."""
+def split_at_spaces(rows: CellsByLine, asked: Sequence[str]) -> CellsByLine:
+    """Return the rows split at spaces, or nothing unless spaces are surely the separator.
+
+    Spaces also stand inside cells, so they separate only numbers, or names that are wanted.
+    """
     wanted = set(map(_fold, asked))
     if len(rows[max(rows)]) > 1 or _with_names(rows, rows, wanted):
         return {}
@@ -177,8 +184,8 @@ def split_at_spaces(rows: Rows, asked: Sequence[str]) -> Rows:
     return {}
 
 
-def _with_names(rows: Rows, lines: Iterable[int], wanted: set[str]) -> int:
-    """The line with the most wanted names, and then the widest; 0 if none has any."""
+def _with_names(rows: CellsByLine, lines: Iterable[int], wanted: set[str]) -> int:
+    """Return the line with the most wanted names, and then the widest; 0 if none has any."""
     counts = {n: len(wanted.intersection(_spellings(rows[n]))) for n in lines}
 
     def rank(line: int) -> tuple[int, bool, int]:
@@ -190,12 +197,12 @@ def _with_names(rows: Rows, lines: Iterable[int], wanted: set[str]) -> int:
 
 
 def _spellings(cells: Sequence[str]) -> set[str]:
-    """With each as an argument too, unless a space in it may separate two names."""
+    """Return the cells folded, and also as arguments unless a space may separate two names."""
     return {*map(_fold, cells), *(_fold(as_argument(cell)) for cell in cells if len(cells) > 1)}
 
 
-def _find_header(top: Rows, wanted: set[str], is_required: bool) -> int:
-    """The row with the wanted names, or else the widest row of words above the numbers."""
+def _find_header(top: CellsByLine, wanted: set[str], is_required: bool) -> int:
+    """Return the row with the wanted names, or else the widest row of words above the numbers."""
     lines, words = list(top), list(takewhile(lambda n: not any(map(is_number, top[n])), top))
     if line := _with_names(top, lines if is_required else words, wanted):
         return line
@@ -208,9 +215,9 @@ def _find_header(top: Rows, wanted: set[str], is_required: bool) -> int:
 
 
 def _below(
-    path: Path, header: int, rows: Rows, separator: str, is_quoted: bool, asked: list[str]
+    path: Path, header: int, rows: CellsByLine, separator: str, is_quoted: bool, asked: list[str]
 ) -> tuple[dict[str, list[str]], list[int]]:
-    """The cells under each name, without empty margins and row numbers; and their lines."""
+    """Return the cells under each name, without empty margins and row numbers; and their lines."""
     names, body = rows[header], {line: row for line, row in rows.items() if line > header}
     place = f"{path}, line {header}"
     if all(is_number(name) for name in names if name):
@@ -220,14 +227,14 @@ def _below(
         fault = EmptyTable if is_sure else InputError
         raise fault(f"{path}: has a header on line {header}, but no rows below it.")
     one_more = all(len(row) == len(names) + 1 for row in body.values())
-    counted = one_more and _counts_from_one(body.values())
+    is_counted = one_more and _counts_from_one(body.values())
     # R's write.table starts each row, but not the header, with the row's name. Between commas, an
     # unquoted extra cell may as well be the rest of a decimal.
     is_named = is_quoted or (separator != "," and _are_numbered(body.values()))
     if one_more and is_named and any(row[-1] for row in body.values()):
         names = ["", *names]
     elif len(names) == 1 and separator == ",":  # it shows no semicolon, so decimals were split
-        if counted and len(body) > 1:
+        if is_counted and len(body) > 1:
             raise InputError(
                 f"{path}, line {min(body)}: {','.join(body[min(body)])!r} could be a decimal, or a "
                 "row number and a value. Use decimal points, or give the row numbers a header."
@@ -265,7 +272,7 @@ def _are_row_names(column: list[str]) -> bool:
 
 def _ragged(path: Path, line: int, row: list[str], expected: str) -> InputError:
     return InputError(
-        f"{path}, line {line}: has {len(row)} cell{'s' * (len(row) != 1)} "
+        f"{path}, line {line}: has {counted(len(row), 'cell')} "
         f"({' | '.join(row)[:60]}), but {expected}. Give each row one cell per column, "
         "put quotes around a value that contains the separator, and delete any notes."
     )
@@ -273,11 +280,12 @@ def _ragged(path: Path, line: int, row: list[str], expected: str) -> InputError:
 
 def spelled_as(
     place: str,
-    found: Mapping[str, Cells],
+    found: Mapping[str, Content],
     required: Sequence[str],
     asked: list[str],
     as_arguments: bool = False,
-) -> dict[str, Cells]:
+) -> dict[str, Content]:
+    """Rename the `found` columns as they were asked for. Refuse a missing or ambiguous one."""
     unclaimed = {name: _fold(name) for name in found if name not in asked}
     spelling: dict[str, str] = {}
     for name in (name for name in asked if name not in found):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from bayesweep.data.imported import imported_rows
-from bayesweep.data.large_table import Batch
+from bayesweep.data.large_table import TableBatch
 from bayesweep.errors import RunError
 from bayesweep.plan.imported import ImportedPlan
 from bayesweep.simulators.code.opened_files import digest_of
@@ -17,7 +17,10 @@ from bayesweep.store.simulations import Simulations
 def imported_batches(
     models: Mapping[str, ImportedPlan], folder: Path, store: Simulations
 ) -> Iterator[RowBatch]:
-    """Text has no index, so a resumed import reads past the stored rows."""
+    """Yield the batches of imported rows that hold any pending row.
+
+    Text has no index, so a resumed import reads past the stored rows.
+    """
     pending = {name: store.stretches(name, PENDING) for name in models}
     for file in dict.fromkeys(each.file for name, each in models.items() if pending[name]):
         if digest_of(path := folder / file.kept_as) != file.digest:
@@ -38,5 +41,5 @@ def imported_batches(
                 )
 
 
-def _columns(batch: Batch, names: Sequence[str]) -> np.ndarray:
+def _columns(batch: TableBatch, names: Sequence[str]) -> np.ndarray:
     return np.array([batch.numbers(name) for name in names], float).reshape(-1, len(batch))

@@ -12,9 +12,9 @@ from bayesweep.plan.code.r_functions import RFunctions, is_in_r
 from bayesweep.plan.code.signature import check_signature, check_words, takes_size_of
 from bayesweep.plan.imported import plan_imports
 from bayesweep.plan.inputs import InputFile, Inputs
-from bayesweep.plan.joint_rounds import rows_in_rounds
-from bayesweep.plan.model import ModelPlan, points_of, read_points
-from bayesweep.plan.participants import Earlier, Participants
+from bayesweep.plan.joint_rounds import check_constraint, rows_in_rounds
+from bayesweep.plan.model import ModelPlan, points_of, read_point_table
+from bayesweep.plan.participants import EarlierRun, Participants
 from bayesweep.plan.table_copies import TableCopies
 from bayesweep.plan.trialwise import (
     TrialwisePlan,
@@ -25,26 +25,27 @@ from bayesweep.plan.trialwise import (
 from bayesweep.study.command import CommandSpec
 from bayesweep.study.definition import Definition
 from bayesweep.study.limits import MAX_ROWS
-from bayesweep.study.parameters import Constant, File, joint_prior
-from bayesweep.study.plain import plain
+from bayesweep.study.parameters import Constant, File, as_document, joint_prior
 from bayesweep.study.points import TRIALS
 from bayesweep.study.problems import Key, Problem, under
 from bayesweep.study.sampler import is_scalar, words_of
 from bayesweep.study.schema import StudySpec
-from bayesweep.study.truncation import check_prior, depends_on_grid
+from bayesweep.study.truncation import check_prior
 
 MOST_UNREADABLE = 3  # columns to warn of; a lab program's table may have dozens
 PLAYED_BLOCK = 4096  # datasets, of which each participant's design gets a part
 
 
 class Plan:
-    def __init__(self, study: Definition, earlier: Earlier | None = None) -> None:
+    """A study's models, data and panels, found and checked. Making it writes nothing."""
+
+    def __init__(self, study: Definition, earlier: EarlierRun | None = None) -> None:
         self.study = study
         self.spec: StudySpec = study.spec
         self.inputs = Inputs(study)
         self._functions, self._in_r = Functions(self.inputs), RFunctions(self.inputs)
         # The study as its run folder keeps it, with every path inside that folder.
-        self.document: dict[str, Any] = plain(study.document)
+        self.document: dict[str, Any] = as_document(study.document)
         with study.origin.locating():
             self.summary = self._summary()
             models = [
@@ -52,7 +53,7 @@ class Plan:
             ]
             classes = [each for each in models if each.simulator.is_trialwise]
             named = [name for each in classes for name in columns_named(each)]
-            self.participants = self._participants(named, earlier or Earlier())
+            self.participants = self._participants(named, earlier or EarlierRun())
             self.trialwise = {each.name: self._trialwise(each) for each in classes}
             # Those with rows from the prior. A trialwise model has them only if it can play alone.
             self.models = {
@@ -78,7 +79,7 @@ class Plan:
             if self.participants:  # after the other files, whose whole copies keep their places
                 self._keep_tables(self.participants)
             # Last, since it may read a large table.
-            self.imported = plan_imports(self.spec, tables_of, (earlier or Earlier()).surveys)
+            self.imported = plan_imports(self.spec, tables_of, (earlier or EarlierRun()).surveys)
 
     @property
     def draws(self) -> dict[str, int]:
@@ -87,19 +88,22 @@ class Plan:
 
     @property
     def summarises_data(self) -> bool:
+        """Whether the observed statistics come from `summary`, applied to real data."""
         return bool(self.summary and self.spec.data)
 
     @property
     def has_designs(self) -> bool:
+        """Whether the simulators run on the participants' designs."""
         return any(model.points.has_designs for model in self.models.values())
 
     @property
     def cautions(self) -> list[str]:
+        """What the user should know about their tables."""
         return self._cautions(self.participants.unreadable) if self.participants else []
 
     @property
     def logged_cautions(self) -> list[str]:
-        """The same for a run's log, which must quote no cell of a column that nothing uses."""
+        """The cautions for a run's log, which must quote no cell of a column that nothing uses."""
         if self.participants is None:
             return []
         why = "which cannot be read. `bayesweep check` says why"
@@ -109,15 +113,15 @@ class Plan:
     def _cautions(self, unreadable: Sequence[str]) -> list[str]:
         assert self.participants is not None
         gaps = [*self.participants.tables.cautions, *self._unanswered]
-        return [*dict.fromkeys(gaps), *unreadable[: MOST_UNREADABLE * self.has_designs]]
+        return [*dict.fromkeys(gaps), *(unreadable[:MOST_UNREADABLE] if self.has_designs else ())]
 
     def lacking(self, observed: Sequence[Observed]) -> list[str]:
-        """Cautions about observed statistics that an imported table does not have."""
+        """Return cautions about observed statistics that an imported table does not have."""
         return [said for n, each in self.imported.items() for said in each.cautions(n, observed)]
 
     @property
     def resolutions(self) -> dict[str, float]:
-        """Of the responses that trialwise models are weighed on."""
+        """The resolution of each response that has one, for trialwise models."""
         if self.participants is None or isinstance(self.spec.data, list):
             return {}
         specs = self.spec.statistics
@@ -125,7 +129,7 @@ class Plan:
         found = {name: specs.get(name) or specs.get(as_typed) for name, as_typed in spellings}
         return {name: each.resolution for name, each in found.items() if each and each.resolution}
 
-    def _participants(self, named: list[str], earlier: Earlier) -> Participants | None:
+    def _participants(self, named: list[str], earlier: EarlierRun) -> Participants | None:
         if isinstance(spec := self.spec.data, list):
             return None
         self.table_copies = TableCopies(self.inputs, spec)
@@ -133,7 +137,7 @@ class Plan:
             return Participants(spec, self.table_copies.sources, self.spec.match + named, earlier)
 
     def _keep_tables(self, participants: Participants) -> None:
-        """A run folder may be published, so its tables have only the columns that are used."""
+        """Plan copies of only the tables' used columns, as a run folder may be published."""
         named = [
             *participants.tables.named,
             *(participants.limiting_columns if self.trialwise else ()),
@@ -155,7 +159,7 @@ class Plan:
             return self.participants.keys_for(model.name)
 
     def _imported_files(self) -> dict[str, InputFile]:
-        """Models often share a table, whose digest takes seconds."""
+        """Return each imported model's table. Hashing takes seconds, so models share one."""
         files: dict[str, InputFile] = {}
         by_text: dict[tuple[str, bool], InputFile] = {}
         for name, spec in self.spec.models.items():
@@ -242,7 +246,7 @@ class Plan:
             return [observed_from_values(given, self.spec.match)] if given else []
 
     def _model(self, name: str) -> ModelPlan:
-        """As its own keys describe it."""
+        """Return a model as its own keys describe it."""
         spec, key = self.spec.models[name], ("models", name)
         functions, given = [self._simulator(name)], spec.parameters
         if spec.task and not functions[0].is_trialwise:
@@ -259,7 +263,7 @@ class Plan:
         priors = joint_prior(given, spec.constraint)
         with under(*key):
             arguments = list(functions[0].signature.parameters)[1:] + self.spec.match
-            table = read_points(table_file, arguments, given) if table_file else {}
+            table = read_point_table(table_file, arguments, given) if table_file else {}
             points = points_of(spec, table, constants)
             check_prior(priors, points)
             check_words(functions[0], words_of(constants, points))
@@ -269,7 +273,7 @@ class Plan:
         )
 
     def _from_prior(self, model: ModelPlan) -> ModelPlan:
-        """With what it needs to give datasets, and their statistics."""
+        """Return the model with what it needs to give datasets, and their statistics."""
         (simulator, *task), name = model.functions, model.name
         listed = self.spec.models[name].parameters.keys()
         designs = self._design_keys(model)
@@ -294,12 +298,7 @@ class Plan:
     def _trialwise(self, model: ModelPlan) -> TrialwisePlan:
         if self.spec.match:
             raise Problem("does not apply to trialwise models, which read the table", "match")
-        if axes := depends_on_grid(model.priors):
-            raise Problem(
-                f"depends on the grid of {axes[0]!r}, which adaptive rounds cannot allow for. Give "
-                "that a prior, or name it in a prior's argument instead",
-                *("models", model.name, "constraint"),
-            )
+        check_constraint(model)
         rows = self.spec.models[model.name].adaptive or self.spec.adaptive
         return plan_trialwise(model, rows, self.participants)
 

@@ -11,12 +11,13 @@ from bayesweep.store.simulations import Simulations
 
 
 def lazy_dataset(simulations: Simulations) -> xr.Dataset:
+    """Return the store as a Dataset of Dask arrays, with a chunk for each model and span."""
     layout = simulations.layout
     coordinates = coordinates_of(layout)
     whole, rest = divmod(layout.rows, simulations.span_rows)
     chunks: dict[str, tuple[int, ...]] = {name: each.shape for name, each in coordinates.items()}
     chunks["model"] = (1,) * len(layout.models)
-    chunks["parameter"] = (simulations.span_rows,) * whole + (rest,) * bool(rest)
+    chunks["parameter"] = (simulations.span_rows,) * whole + ((rest,) if rest else ())
     variables = {}
     for name, array in simulations.arrays.items():
         dimensions = dimensions_of(name)

@@ -29,6 +29,8 @@ SIMULATOR_FORMS = [  # for the JSON Schema
 
 @dataclass(frozen=True)
 class CommandSpec:
+    """A command as the study gives it."""
+
     words: tuple[str, ...]
     files: tuple[str, ...] = ()  # that the program needs beside it, and no word names
 
@@ -36,12 +38,14 @@ class CommandSpec:
         return shlex.join(self.words)
 
 
-def names_in(words: tuple[str, ...]) -> list[str]:
+def placeholders_in(words: tuple[str, ...]) -> list[str]:
+    """Return the names that stand in braces in a command's words."""
     places = (place["name"] for word in words for place in PLACE.finditer(word))
     return list(dict.fromkeys(filter(None, places)))
 
 
 def parse_command(given: dict[str, Any]) -> CommandSpec:
+    """Check a simulator that is given as {command: [...]}, and return it."""
     check_keys(given, ["command"], ["files"])
     command, files = given["command"], given.get("files", [])
     if not isinstance(command, list) or not command:
@@ -52,7 +56,7 @@ def parse_command(given: dict[str, Any]) -> CommandSpec:
     if not isinstance(files, list) or not all(isinstance(each, str) for each in files):
         raise Problem(f"must be a list of paths, not {files!r:.80}", "files")
     words = tuple(_word(each, "command", position) for position, each in enumerate(command))
-    if not words[0] or names_in(words[:1]):
+    if not words[0] or placeholders_in(words[:1]):
         raise Problem("must name the program, which is the same for every row", "command", 0)
     return CommandSpec(words, tuple(files))
 

@@ -1,4 +1,4 @@
-"""The four kinds of parameter: a constant, a prior, a grid axis and a file."""
+"""The four kinds of parameter, and the values that a study in Python may give for them."""
 
 import math
 import re
@@ -6,28 +6,36 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from os import PathLike
 from typing import Any
+
+import numpy as np
 
 from bayesweep.errors import suggest
 from bayesweep.study.joint_prior import JointPrior
 from bayesweep.study.limits import MAX_AXIS_VALUES, MAX_EXACT_INTEGER
-from bayesweep.study.plain import plain
-from bayesweep.study.priors import Prior, parse_prior
-from bayesweep.study.problems import Problem, check_keys, finite, is_number, under, whole
+from bayesweep.study.priors import Prior, document_of_frozen, parse_prior
+from bayesweep.study.problems import Key, Problem, check_keys, count_up_to, finite, is_number, under
 
 
 @dataclass(frozen=True)
 class Constant:
+    """A parameter that has the same value in every row."""
+
     value: Any
 
 
 @dataclass(frozen=True)
 class Grid:
+    """A parameter that takes each of these values in turn."""
+
     values: tuple[Any, ...]
 
 
 @dataclass(frozen=True)
 class File:
+    """A parameter that is the path of a file, which the run keeps a copy of."""
+
     path: str
 
 
@@ -35,6 +43,7 @@ Parameter = Constant | Prior | Grid | File
 
 
 def parse_parameter(given: Any) -> Parameter:
+    """Check what a study gives for a parameter, and return it as one of the four kinds."""
     if not isinstance(given, dict):
         return Constant(_constant(given))
     if "prior" in given:
@@ -54,20 +63,21 @@ def parse_parameter(given: Any) -> Parameter:
 
 
 def joint_prior(parameters: Mapping[str, Parameter], constraint: str | None) -> JointPrior:
+    """Return the joint prior of a model's parameters, under its constraint."""
     priors = {name: each for name, each in parameters.items() if isinstance(each, Prior)}
     constants = {n: each.value for n, each in parameters.items() if isinstance(each, Constant)}
     return JointPrior(priors, constraint, constants)
 
 
 def parse_priors(given: Mapping[str, Any]) -> dict[str, dict[str, Prior]]:
-    """Priors given by "model.parameter", by model and then by parameter."""
+    """Parse priors that are given by "model.parameter", into a dict for each model."""
     priors: dict[str, dict[str, Prior]] = {}
     for key, prior in given.items():
         model, _, parameter = key.rpartition(".")
         with under("prior", key):
             if not model:
                 raise Problem("name the model too, as in MODEL.PARAMETER, or *.PARAMETER for all")
-            priors.setdefault(model, {})[parameter] = parse_prior(plain(prior))
+            priors.setdefault(model, {})[parameter] = parse_prior(as_document(prior))
     return priors
 
 
@@ -104,9 +114,7 @@ def _axis_values(given: Any) -> tuple[Any, ...]:
 def _range(given: dict[str, Any]) -> list[float] | list[int]:
     check_keys(given, ["start", "stop", "num"], ["log"])
     start, stop = finite(given["start"], "start"), finite(given["stop"], "stop")
-    count = whole(given["num"], "num")
-    if not 1 <= count <= MAX_AXIS_VALUES:
-        raise Problem(f"must be from 1 to the limit of {MAX_AXIS_VALUES:,}, not {count:,}", "num")
+    count = count_up_to(MAX_AXIS_VALUES, given["num"], "num")
     if not isinstance(given.get("log", False), bool):
         raise Problem(f"must be true or false, not {given['log']!r}", "log")
 
@@ -125,3 +133,22 @@ def _range(given: dict[str, Any]) -> list[float] | list[int]:
     if isinstance(start, int) and isinstance(stop, int) and all(v.is_integer() for v in values):
         return [int(value) for value in values]
     return values
+
+
+def as_document(value: Any, key: Key = ()) -> Any:
+    """Return a copy of a study's value, made only of functions and of what YAML can hold."""
+    is_parameter = len(key) == 4 and key[2] == "parameters"
+    if hasattr(value, "dist") and hasattr(value, "kwds"):
+        with under(*key):
+            return as_document(document_of_frozen(value), key)
+    if isinstance(value, PathLike):
+        return {"file": str(value)} if is_parameter else str(value)
+    if isinstance(value, Mapping):
+        return {as_document(name): as_document(each, (*key, name)) for name, each in value.items()}
+    if isinstance(value, np.ndarray) and is_parameter:
+        raise Problem("give {'grid': values} to sweep these, or a list to pass them whole", *key)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, list | tuple | range):
+        return [as_document(each, (*key, position)) for position, each in enumerate(value)]
+    return value

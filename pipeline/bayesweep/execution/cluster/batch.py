@@ -34,7 +34,9 @@ REDUCTION_TASKS_PER_WORKER = 16  # they are short, so fewer do not repay a job i
 
 
 @dataclass(frozen=True)
-class _Sighting:
+class _WorkerState:
+    """What the Dask scheduler knows of one worker at one moment."""
+
     job: int
     age: float
     is_busy: bool
@@ -42,20 +44,23 @@ class _Sighting:
 
 
 class _Scheduler(Scheduler):
+    """A Dask scheduler that reports on its workers, and never reruns a task by itself."""
+
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self._joined: dict[str, float] = {}
 
     async def remove_worker(self, address: str, **options: Any) -> Any:  # type: ignore[override]
-        """Dask would rerun a retired worker's tasks unseen, whatever their receipts."""
+        """Remove a worker as if it had died, or Dask would rerun tasks that have receipts."""
         self._joined.pop(address, None)
         options["expected"] = False
         return await super().remove_worker(address, **options)
 
-    async def sightings(self) -> list[_Sighting]:
+    async def worker_states(self) -> list[_WorkerState]:
+        """Return the state of each running worker."""
         now = time.monotonic()
         return [
-            _Sighting(
+            _WorkerState(
                 job=int(str(worker.name).split("-")[1]),
                 age=now - self._joined.setdefault(address, now),
                 is_busy=bool(worker.processing),
@@ -67,7 +72,10 @@ class _Scheduler(Scheduler):
 
 
 class BatchWorkers(Workers):
-    """The queue is watched from a thread, so that a slow controller never holds up the tasks."""
+    """Workers in SLURM or PBS jobs, which are submitted as the demand calls for them.
+
+    The queue is watched from a thread, so that a slow controller never holds up the tasks.
+    """
 
     def __init__(
         self, scripts: Scripts, count: int | None, folder: Path, say: Callable[[str], None]
@@ -87,36 +95,39 @@ class BatchWorkers(Workers):
         self._cluster = self._start_scheduler(stack)
         self.client = stack.enter_context(own_client(self._cluster))
         address = self._cluster.scheduler.contact_address or self._cluster.scheduler_address
-        self._fleet = WorkerJobs(self._group, self._scripts, address, self._most, self._say)
+        self._worker_jobs = WorkerJobs(self._group, self._scripts, address, self._most, self._say)
         watcher = threading.Thread(target=self._watch, daemon=True)
         watcher.start()
         stack.callback(watcher.join)
         stack.callback(self._stop.set)
 
     def tend(self, demand: Demand) -> int:
+        """Pass on the demand, note the tasks that near a walltime, and count the workers."""
         self._demand = demand
         if self._fault:
             raise self._fault
-        workers = self._sightings()
+        workers = self._worker_states()
         self.threads = len(workers)
         self.running_out = {
             key: worker.age - seconds < max(FIRST_SECONDS, 0.02 * worker.age)
             for worker in workers
-            if self._fleet.seconds_left(worker.job) < LAST_SECONDS
+            if self._worker_jobs.seconds_left(worker.job) < LAST_SECONDS
             for key, seconds in worker.running.items()
             if seconds > worker.age / 2
         }
         return self.threads
 
     def describe(self) -> str:
+        """Say how many workers there are, and how many jobs are starting or waiting."""
         parts = [counted(self.threads, "worker")] if self.threads else []
-        return ", ".join(parts + self._fleet.describe()) or super().describe()
+        return ", ".join(parts + self._worker_jobs.describe()) or super().describe()
 
     def scheduler(self, figures: dict[str, Any]) -> Any:
+        """Return a scheduler for `dask.compute` that goes on tending the jobs."""
         return partial(self._compute, figures)
 
     def _compute(self, figures: dict[str, Any], graph: Any, keys: Any, **_: Any) -> Any:
-        """Unlike `Client.get`, this keeps tending, and outlasts its workers."""
+        """Compute a graph as `Client.get` does, but keep tending, and outlast lost workers."""
         graph = graph.__dask_graph__() if hasattr(graph, "__dask_graph__") else graph
         tasks = math.ceil(len(graph) / REDUCTION_TASKS_PER_WORKER)
         demand = Demand(tasks, self._demand.finished_rows + 1, "the reduction")
@@ -125,6 +136,7 @@ class BatchWorkers(Workers):
             return self._tend_until_done(futures, demand, figures, "reducing")
 
     def call(self, function: Callable[[], Any], demand: Demand, figures: dict[str, Any]) -> Any:
+        """Return a function's result from a worker, tending the jobs meanwhile."""
         with self._retrying(demand):
             future = self.client.submit(function, pure=False)
             return self._tend_until_done(future, demand, figures, demand.oldest_task)
@@ -161,9 +173,9 @@ class BatchWorkers(Workers):
     async def _gather(self, futures: Any) -> Any:
         return await self.client.gather(futures, asynchronous=True)
 
-    def _sightings(self) -> list[_Sighting]:
+    def _worker_states(self) -> list[_WorkerState]:
         try:
-            return self._cluster.sync(self._cluster.scheduler.sightings, callback_timeout=300)
+            return self._cluster.sync(self._cluster.scheduler.worker_states, callback_timeout=300)
         except Exception as error:
             raise RunError(f"the Dask scheduler no longer answers: {error!r}") from error
 
@@ -171,9 +183,9 @@ class BatchWorkers(Workers):
         try:
             while not self._stop.wait(STEP_SECONDS):
                 busy: dict[int, bool] = {}
-                for worker in self._sightings():
+                for worker in self._worker_states():
                     busy[worker.job] = busy.get(worker.job, False) or worker.is_busy
-                self._fleet.step(self._demand, busy)
+                self._worker_jobs.step(self._demand, busy)
         except Exception as error:
             self._fault = error
 
@@ -207,7 +219,7 @@ class BatchWorkers(Workers):
         return stack.enter_context(cluster)
 
     def _keys(self) -> Security | None:
-        """Fresh for each driver, so that only its own workers can connect."""
+        """Make TLS keys for this driver, so that only its own workers can connect."""
         if not self._group.key_file:
             return None
         security, path = Security.temporary(), Path(self._group.key_file)

@@ -13,15 +13,14 @@ from bayesweep.plan.code.functions import Function
 from bayesweep.plan.inputs import InputFile, Inputs, normal
 from bayesweep.simulators.code.modules import find_module, imported_from
 from bayesweep.simulators.code.opened_files import SCRIPTS, is_installed
-from bayesweep.simulators.code.portable import Code
-from bayesweep.simulators.code.program import CommandLine, Program
-from bayesweep.study.command import PLACE, SEED, CommandSpec, names_in
+from bayesweep.simulators.code.portable import Code, CommandLine, Program
+from bayesweep.study.command import PLACE, SEED, CommandSpec, placeholders_in
 from bayesweep.study.definition import INPUTS
 from bayesweep.study.problems import Key, Problem, under
 
 
 class _Argument(inspect.Parameter):
-    """May have a name that Python forbids, such as `lambda` or `n.people`."""
+    """A parameter whose name Python may forbid, such as `lambda` or `n.people`."""
 
     def __init__(
         self, name: str, has_default: bool, kind: Any = inspect.Parameter.KEYWORD_ONLY
@@ -31,16 +30,20 @@ class _Argument(inspect.Parameter):
 
     @property
     def name(self) -> str:
+        """The name as the program knows it."""
         return self._any_name
 
 
 def as_function(
     program: Program, reference: str, identity: str, arguments: Mapping[str, bool]
 ) -> Function:
-    """`arguments` says of each whether it has a default. R's `...` takes any."""
+    """Describe a command or an R function as a `Function`, with a signature like Python's.
+
+    `arguments` says of each whether it has a default. R's `...` takes any.
+    """
     kinds = inspect.Parameter
     listed = [_Argument(name, default) for name, default in arguments.items() if name != "..."]
-    others = [_Argument("...", False, kinds.VAR_KEYWORD)] * ("..." in arguments)
+    others = [_Argument("...", False, kinds.VAR_KEYWORD)] if "..." in arguments else []
     signature = inspect.Signature([kinds("_rng", kinds.POSITIONAL_ONLY), *listed, *others])
     return Function(
         Code((), program=program), reference, lambda: [identity], None, signature, False
@@ -48,11 +51,12 @@ def as_function(
 
 
 def digest_of_parts(parts: Any) -> str:
+    """Return a short hash of a value that JSON can hold, in the order given."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
 
 def find_command(spec: CommandSpec, inputs: Inputs, key: Key) -> tuple[Function, dict[str, Any]]:
-    """Also how the run folder's study spells it."""
+    """Return a command as a `Function`, and how the run folder's study spells it."""
     words, named = list(spec.words), {}
     for position, word in enumerate(spec.words):
         with under("command", position):
@@ -72,14 +76,14 @@ def find_command(spec: CommandSpec, inputs: Inputs, key: Key) -> tuple[Function,
     # No word holds a null character, so none is taken for one of the others.
     files = named | {f"\0{each.path.name}": each for each in others.values()}
     command = CommandLine({name: each.path for name, each in files.items()}, tuple(words))
-    arguments = dict.fromkeys((n for n in names_in(spec.words) if n != SEED), False)
+    arguments = dict.fromkeys((n for n in placeholders_in(spec.words) if n != SEED), False)
     document = {"command": [named[word].kept_as if word in named else word for word in words]}
     document |= {"files": [each.kept_as for each in beside]} if beside else {}
     return as_function(command, str(spec), identity, arguments), document
 
 
 def _installed(word: str, inputs: Inputs, key: Key) -> str | None:
-    """How to start a program that would not work as a copy, such as an interpreter."""
+    """Return how to start a program that would not work as a copy, such as an interpreter."""
     if "/" not in word:
         if shutil.which(word):
             return word
@@ -96,7 +100,10 @@ def _installed(word: str, inputs: Inputs, key: Key) -> str | None:
 
 
 def _is_file(word: str, inputs: Inputs, key: Key) -> bool:
-    """A word with neither dot nor slash is likelier an option, even if a file has that name."""
+    """Return whether a word of the command names one of the user's files.
+
+    A word with neither dot nor slash is likelier an option, even if a file has that name.
+    """
     if inputs.study.run_folder and not inputs.study.origin.is_overridden(key):
         return word.startswith(f"{INPUTS}/") and os.path.isfile(inputs.study.base / word)  # noqa: PTH113
     if (
@@ -110,7 +117,7 @@ def _is_file(word: str, inputs: Inputs, key: Key) -> bool:
 
 
 def _modules(script: InputFile, inputs: Inputs, key: Key) -> list[InputFile]:
-    """Those of the user's that a Python script imports."""
+    """Return the user's modules that a Python script imports."""
     if script.path.suffix != ".py":
         return []
     folder = script.path.parent

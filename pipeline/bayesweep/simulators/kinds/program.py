@@ -10,28 +10,30 @@ from typing import Any
 
 import numpy as np
 
-from bayesweep.simulators.code.program import CommandLine, RFunction
-from bayesweep.simulators.failures import Outcome
+from bayesweep.simulators.code.portable import CommandLine, RFunction
+from bayesweep.simulators.failures import RowCollector
 from bayesweep.simulators.kinds.function import OneAtATime
-from bayesweep.simulators.programs.command import filled, run
+from bayesweep.simulators.programs.command import fill_command, run
+from bayesweep.simulators.programs.process_io import new_folder
 from bayesweep.simulators.programs.r_session import session_for
 from bayesweep.simulators.programs.r_values import from_r
 from bayesweep.simulators.programs.results import as_raw_data, as_statistics
-from bayesweep.simulators.programs.scratch import new_folder
 from bayesweep.simulators.stray_randomness import Generators
 from bayesweep.simulators.worker_spec import WorkerSpec
-from bayesweep.study.command import SEED, names_in
+from bayesweep.study.command import SEED, placeholders_in
 from bayesweep.study.points import TRIALS
 from bayesweep.study.streams import program_seed
 
 
 class Command(OneAtATime):
+    """Runs a command for each row, and reads what it prints."""
+
     def __init__(self, spec: WorkerSpec, functions: Sequence[Any]) -> None:
         command, *summary = functions
         if command.words[0] not in command.files and (found := shutil.which(command.words[0])):
             # By its full path the file watch notices it, as it does any file that a simulator runs.
             command = replace(command, words=(str(Path(found).absolute()), *command.words[1:]))
-        self._command, takes_seed = command, SEED in names_in(command.words)
+        self._command, takes_seed = command, SEED in placeholders_in(command.words)
 
         def simulator(rng: np.random.Generator, /, **values: Any) -> Any:
             if takes_seed:
@@ -42,20 +44,25 @@ class Command(OneAtATime):
                     path = Path(stack.enter_context(new_folder()), "trials.csv")
                     values[TRIALS].to_csv(path, index=False)
                     values[TRIALS] = path
-                return _result(run(command, filled(command, values)), spec, bool(summary))
+                return _result(run(command, fill_command(command, values)), spec, bool(summary))
 
         super().__init__(spec, [simulator, *summary])
 
     @staticmethod
     def recognises(simulator: Any) -> bool:
+        """Accept a command line."""
         return isinstance(simulator, CommandLine)
 
     def spelled(self, row: int, values: Mapping[str, Any]) -> str:
-        """The row's command, to paste into a shell."""
-        return shlex.join(filled(self._command, {**values, SEED: program_seed(self.rng(row))}))
+        """Return the row's command, to paste into a shell."""
+        return shlex.join(
+            fill_command(self._command, {**values, SEED: program_seed(self.rng(row))})
+        )
 
 
 class InR(OneAtATime):
+    """Calls an R function for each row, in an R process that stays alive between rows."""
+
     def __init__(self, spec: WorkerSpec, functions: Sequence[Any]) -> None:
         function, *summary = functions
         session = self._session = session_for(function)  # it lives as long as a kind holds it
@@ -71,18 +78,23 @@ class InR(OneAtATime):
 
     @staticmethod
     def recognises(simulator: Any) -> bool:
+        """Accept a function in R."""
         return isinstance(simulator, RFunction)
 
     def fill(
-        self, varying: dict[str, np.ndarray], outcome: Outcome, position: MutableSequence[int]
+        self,
+        varying: dict[str, np.ndarray],
+        collector: RowCollector,
+        position: MutableSequence[int],
     ) -> tuple[np.ndarray, np.random.Generator]:
-        if outcome.request.reimported:
+        """Simulate row after row, first loading the script anew if the request asks for that."""
+        if collector.request.reimported:
             self._session.load()
-        return super().fill(varying, outcome, position)
+        return super().fill(varying, collector, position)
 
 
 def _note_use(rng: np.random.Generator) -> None:
-    """The probe takes a generator that has moved as the sign that the row's randomness is used."""
+    """Advance the generator, which the probe takes as the sign that the row's seed is used."""
     rng.random()
 
 
