@@ -17,7 +17,7 @@ from pydantic import (
 from bayesweep.study.command import SIMULATOR_FORMS, CommandSpec, parse_command
 from bayesweep.study.limits import MAX_ADAPTIVE, MAX_MODELS, MAX_PARAMETERS, MAX_ROWS
 from bayesweep.study.parameters import Parameter, parse_parameter
-from bayesweep.study.problems import Problem, finite, is_number, under, whole
+from bayesweep.study.problems import Problem, count_up_to, finite, is_number, under, whole
 
 Code = str | Callable[..., Any]
 
@@ -28,21 +28,13 @@ def _checked(validator: Callable[[Any], Any], **json_schema: Any) -> tuple[Any, 
     return PlainValidator(validator), WithJsonSchema(json_schema)
 
 
+def _count(limit: int) -> tuple[Any, Any]:
+    return _checked(lambda n: count_up_to(limit, n), type="integer", minimum=1, maximum=limit)
+
+
 def _seed(value: Any) -> int:
     if whole(value) < 0:
         raise Problem(f"must not be negative, and is {value}")
-    return int(value)
-
-
-def _draws(value: Any) -> int:
-    if not 1 <= whole(value) <= MAX_ROWS:
-        raise Problem(f"must be from 1 to the limit of {MAX_ROWS:,}, not {value:,}")
-    return int(value)
-
-
-def _adaptive(value: Any) -> int:
-    if not 1 <= whole(value) <= MAX_ADAPTIVE:
-        raise Problem(f"must be from 1 to the limit of {MAX_ADAPTIVE:,}, not {value:,}")
     return int(value)
 
 
@@ -92,7 +84,7 @@ def _joint(value: Any) -> bool | list[str]:
 
 
 def _names(value: Any) -> list[str]:
-    """One name may stand without brackets."""
+    """Return a list of names, of which one may stand without brackets."""
     names = value if isinstance(value, list) else [value]
     if not all(isinstance(each, str) and each for each in names):
         raise Problem(f"must be a name or a list of names, not {value!r:.80}")
@@ -124,8 +116,8 @@ def _missing(value: Any) -> list[str | float] | dict[str, list[str | float]]:
 _CODES = {"type": ["array", "string", "number"], "items": {"type": ["string", "number"]}}
 _NAMES = {"type": "array", "items": {"type": "string"}}
 Seed = Annotated[int, *_checked(_seed, type="integer", minimum=0)]
-Draws = Annotated[int, *_checked(_draws, type="integer", minimum=1, maximum=MAX_ROWS)]
-Adaptive = Annotated[int, *_checked(_adaptive, type="integer", minimum=1, maximum=MAX_ADAPTIVE)]
+Draws = Annotated[int, *_count(MAX_ROWS)]
+Adaptive = Annotated[int, *_count(MAX_ADAPTIVE)]
 TaskField = Annotated[Code, *_checked(_task, type="string", pattern="^fixed$|.+:.+")]
 Positive = Annotated[float, *_checked(_positive, type="number", exclusiveMinimum=0)]
 Duration = Annotated[float, *_checked(_duration, type=["number", "string"])]
@@ -151,12 +143,16 @@ Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f
 
 
 class Section(BaseModel):
+    """A part of a study file, which allows no unknown key."""
+
     model_config = ConfigDict(
         extra="forbid", frozen=True, strict=True, use_attribute_docstrings=True
     )
 
 
 class StatisticSpec(Section):
+    """The settings of one statistic."""
+
     label: str | None = None
     """The statistic's name in the report."""
     tail: Literal["upper", "lower"] | None = None
@@ -166,6 +162,8 @@ class StatisticSpec(Section):
 
 
 class ImportSpec(Section):
+    """A table of prior draws that were made elsewhere."""
+
     file: str
     """A CSV or Parquet table with a row for each draw of the prior."""
     where: Annotated[str, Field(min_length=1)] | None = None
@@ -175,6 +173,8 @@ class ImportSpec(Section):
 
 
 class ModelSpec(Section):
+    """One of the competing models."""
+
     simulator: SimulatorField | None = None
     """models.py:function, package.module:function, models.R:function, or {command: [...]}."""
     parameters: dict[Name, ParameterField] = Field(default={}, max_length=MAX_PARAMETERS)
@@ -204,7 +204,7 @@ class ModelSpec(Section):
             raise Problem("is required, or `imported` in its place", "simulator")
         for key in ("simulator", "parameters", "where", "table", "constraint", "task", "adaptive"):
             if self.imported and getattr(self, key):
-                advice = " Put it under `imported`" * (key in ImportSpec.model_fields)
+                advice = " Put it under `imported`" if key in ImportSpec.model_fields else ""
                 raise Problem(
                     f"is not for an imported model, which has no simulator or prior.{advice}",
                     key,
@@ -213,11 +213,15 @@ class ModelSpec(Section):
 
 
 class ReportSpec(Section):
+    """What a study adds to the report."""
+
     panels: list[CodeField] = []
     """Functions that each take the run and return a figure or a table."""
 
 
 class DataSpec(Section):
+    """The participants' tables of trials, and the part that each column plays."""
+
     file: Names
     """A table, a list of tables, or a pattern such as people/*.csv. A {name} makes a column."""
     by: Columns = []
@@ -263,13 +267,13 @@ class DataSpec(Section):
         return self
 
     def missing_in(self, column: str) -> list[str | float]:
-        """The codes that stand for an empty cell in this column."""
+        """Return the codes that stand for an empty cell in this column."""
         if isinstance(self.missing, dict):
             return self.missing.get(column, [])
         return self.missing if column in self.responses else []
 
     def renamed(self, spelled: Callable[[str], str]) -> Self:
-        """With each column's name spelled anew, but for those inside conditions."""
+        """Return this with each column's name spelled anew, but for those inside conditions."""
         lists = {key: getattr(self, key) for key in ("by", "order", "responses", "outcomes")}
         new: dict[str, Any] = {key: [*map(spelled, own)] for key, own in lists.items() if own}
         if self.group:
@@ -280,7 +284,7 @@ class DataSpec(Section):
 
 
 def _data(value: Any, otherwise: Callable[[Any], Any]) -> list[str] | DataSpec:
-    """A plain union would report the faults of both forms."""
+    """Check `data` in the form that it has. A plain union would report the faults of both."""
     if isinstance(value, list) and all(isinstance(each, str) for each in value):
         return value
     if not isinstance(value, dict):
@@ -289,6 +293,8 @@ def _data(value: Any, otherwise: Callable[[Any], Any]) -> list[str] | DataSpec:
 
 
 class StudySpec(Section):
+    """A study: the models to simulate, and the data to compare them on."""
+
     description: str | None = None
     """A sentence that readers should see above the results, at the terminal and in the report."""
     seed: Seed = 0

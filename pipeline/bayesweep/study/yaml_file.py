@@ -1,22 +1,23 @@
 """YAML 1.2 files, read with the line of every key and checked against a schema."""
 
 import io
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from bayesweep.errors import InputError, suggest
 from bayesweep.study.limits import MAX_YAML_BYTES, MAX_YAML_DEPTH, MAX_YAML_VALUES
 from bayesweep.study.problems import Key, Problem
-from bayesweep.study.yaml_numbers import misread_number
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -29,6 +30,9 @@ _TYPE_FAULTS = {
     "string_type": "must be text (quote a name that looks like a number)",
     "string_pattern_mismatch": "must not hold control characters",
 }
+_WHOLE = re.compile(r"[-+]?[0-9]+")
+_AFTER_COMMA = re.compile(r"[0-9]+([eE][-+]?[0-9]+)?")
+_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}\.000")
 
 
 @dataclass(frozen=True)
@@ -40,16 +44,19 @@ class Origin:
     overridden: tuple[Key, ...] = ()
 
     def is_overridden(self, key: Key) -> bool:
+        """Return whether the command line set this key, or one above or below it."""
         return any(key[: len(each)] == each[: len(key)] for each in self.overridden if key)
 
     @contextmanager
     def locating(self) -> Iterator[None]:
+        """Turn a Problem that is raised inside into an InputError that names its file and line."""
         try:
             yield
         except Problem as problem:
             raise InputError(self.describe(problem)) from problem.__cause__
 
     def describe(self, problem: Problem) -> str:
+        """Return a problem's message, led by its file and line, or by "command line"."""
         key = problem.key
         is_below = any(key[: len(each)] == each for each in self.overridden)
         if is_below or (self.is_overridden(key) and key not in self.lines):
@@ -64,12 +71,15 @@ class Origin:
 
 
 def stays_as_typed(key: Key) -> bool:
-    """The name of a dataset, or a word of a command."""
+    """Return whether a key holds text however it looks: a dataset's name, or a command's word."""
     return key[:2] == ("data", "exclude") or key[2:4] == ("simulator", "command")
 
 
 def read_yaml(path: Path, is_word: Callable[[Key], bool] = stays_as_typed) -> tuple[Any, Origin]:
-    """The values under some keys stay as typed, even where they look like numbers."""
+    """Return a file's document, and the line of each of its keys.
+
+    The values under some keys stay as typed, even where they look like numbers.
+    """
     try:
         with path.open("rb") as file:
             content = file.read(MAX_YAML_BYTES + 1)
@@ -85,11 +95,12 @@ def read_yaml(path: Path, is_word: Callable[[Key], bool] = stays_as_typed) -> tu
 
 
 def parse_value(text: str, source: str, under: str = "") -> Any:
-    """Of the study's dotted key `under`."""
+    """Parse a value from the command line, as it would be read under this dotted key."""
     return _parse(text, source, lambda key: stays_as_typed((*under.split("."), *key)))[0]
 
 
 def dump_yaml(document: Any) -> str:
+    """Return a document as YAML, with its keys in their own order."""
     yaml = YAML(typ="safe", pure=True)
     yaml.representer.sort_base_mapping_type_on_output = False
     yaml.width = 100
@@ -99,6 +110,7 @@ def dump_yaml(document: Any) -> str:
 
 
 def validated(schema: type[Schema], document: Any, origin: Origin) -> Schema:
+    """Check a document against a schema. Raise InputError with the line of each fault."""
     try:
         return schema.model_validate(document)
     except ValidationError as error:
@@ -150,7 +162,7 @@ def _syntax_message(error: MarkedYAMLError, text: str, source: str) -> str:
 
 
 def _children(node: Node) -> list[tuple[Any, Node, Node]]:
-    """Each child's key, the node that marks its line, and the child."""
+    """Return each child's key, the node that marks its line, and the child."""
     if isinstance(node, MappingNode):
         return [(str(key.value), key, value) for key, value in node.value]
     if isinstance(node, SequenceNode):
@@ -159,7 +171,7 @@ def _children(node: Node) -> list[tuple[Any, Node, Node]]:
 
 
 def _extent(node: Node, known: dict[int, tuple[int, int]]) -> tuple[int, int]:
-    """How many values it holds with its aliases expanded, and in how many levels."""
+    """Return how many values it holds with its aliases expanded, and in how many levels."""
     if id(node) not in known:
         if isinstance(node, MappingNode) and any(_children(key) for key, _ in node.value):
             raise ValueError("a key must be a plain name")
@@ -171,7 +183,7 @@ def _extent(node: Node, known: dict[int, tuple[int, int]]) -> tuple[int, int]:
 
 def _walk(node: Node, above: Key, source: str) -> Iterator[tuple[Key, int, Node]]:
     seen: dict[Any, int] = {}
-    if found := misread_number(node):
+    if found := _misread_number(node):
         line = found[0].start_mark.line + 1
         raise InputError(f"{source}, line {line}: {Problem(found[1], *above)}")
     for name, marker, child in _children(node):
@@ -203,3 +215,39 @@ def _fields_at(schema: Any, key: Key) -> list[str]:
         schema = schema.model_fields[part].annotation if is_section else get_args(schema)[-1]
     forms = get_args(schema) or [schema]
     return [name for form in forms for name in getattr(form, "model_fields", ())]
+
+
+def _misread_number(node: Node) -> tuple[Node, str] | None:
+    """Return the first number, such as 1,5, that YAML would silently misread; and a message.
+
+    It looks only at the values directly in this mapping or list.
+    """
+    if isinstance(node, MappingNode):
+        for key, value in node.value:
+            if key.value == "draws" and _is_plain(value, _THOUSANDS):
+                return value, f"write draws as {value.value.replace('.', '_')}, or without decimals"
+        neighbours = [(value, key) for (_, value), (key, _) in pairwise(node.value)]
+    elif isinstance(node, SequenceNode):
+        pairs = pairwise(node.value)
+        neighbours = [(a, b) for a, b in pairs if a.end_mark.line == b.start_mark.line]
+        if all(_only_a_comma_between(*pair) for pair in neighbours):  # as in [1,2,3]
+            return None
+    else:
+        return None
+    for first, second in neighbours:
+        is_split = _is_plain(first, _WHOLE) and _is_plain(second, _AFTER_COMMA)
+        if is_split and _only_a_comma_between(first, second):
+            return first, (
+                f"{first.value},{second.value} could be one number or two. Write a decimal point "
+                "and no thousands separators, or put a space after the comma"
+            )
+    return None
+
+
+def _is_plain(node: Node, pattern: re.Pattern[str]) -> bool:
+    return isinstance(node, ScalarNode) and not node.style and bool(pattern.fullmatch(node.value))
+
+
+def _only_a_comma_between(first: Node, second: Node) -> bool:
+    end, start = first.end_mark, second.start_mark
+    return (start.line, start.column) == (end.line, end.column + 1)

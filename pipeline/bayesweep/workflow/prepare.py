@@ -18,7 +18,7 @@ from bayesweep.study.problems import Problem, finite, whole
 from bayesweep.waiting import waiting
 
 if TYPE_CHECKING:
-    from bayesweep.execution.cluster.choice import Source
+    from bayesweep.execution.cluster.choice import WorkerSource
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class PreparedRun:
     plan: Plan
     options: Options
     folder: RunFolder
-    source: "Source"
+    source: "WorkerSource"
     until: Until | None
     draws: dict[str, int]  # of each simulator, to begin with
     file_versions: dict[Path, tuple[int, int] | None]  # of the inputs that are still to be copied
@@ -86,9 +86,10 @@ def prepare(study: Definition, out: str | PathLike[str] | None, options: Options
     draws = until.first_draws(plan, folder) if until else plan.draws
     if folder.record is None:
         check_space(folder, plan, draws, None, {})
-    from bayesweep.execution.cluster.choice import Source  # a refusal should not wait for Dask
+    # Only now, since a refusal should not wait for Dask.
+    from bayesweep.execution.cluster.choice import WorkerSource
 
-    source = Source(folder.path, options.client, options.workers, options.cluster)
+    source = WorkerSource(folder.path, options.client, options.workers, options.cluster)
     files = [each for each in plan.inputs.copies.values() if isinstance(each, Path)]
     versions = {path: _version_of(path) for path in files}
     return PreparedRun(plan, options, folder, source, until, draws, versions)

@@ -9,8 +9,7 @@ import pandas as pd
 
 import bayesweep
 from bayesweep.experiments.aliens import task
-from bayesweep.experiments.aliens.numbering import in_order
-from bayesweep.experiments.aliens.refusing import refuse, whole_numbers
+from bayesweep.experiments.aliens.numbering import in_order, refuse, whole_numbers
 from bayesweep.experiments.aliens.schedule import MAX_PARTICIPANTS, MAX_TRIALS
 
 NEEDED = {
@@ -26,7 +25,7 @@ NUMBERS = ["block", "trial", *CODES, "rt", "weight"]
 
 
 def read_trials(path: Path, count_from: int = 0) -> pd.DataFrame:
-    """The trials of the five phases, in order and indexed by line.
+    """Read and check the trials of the five phases. Return them in order, indexed by line.
 
     `count_from` is the file's first code for contexts, stimuli and actions. In the result codes
     count from 0, blocks from 1 in each phase, and trials from 1 in each block.
@@ -48,7 +47,7 @@ def read_trials(path: Path, count_from: int = 0) -> pd.DataFrame:
 
 
 def _phase_named(text: str) -> str | None:
-    """The paper's own names, such as "Hidden-context phase", serve as well as the short ones."""
+    """Return a phase's short name, also for the paper's own, such as "Hidden-context phase"."""
     word = re.sub(r"[\W_]|initial|context|phase", "", text.casefold())
     if word.startswith(UNUSED_PHASES):
         return "unused"
@@ -93,7 +92,8 @@ def _check_codes(table: pd.DataFrame, first: int) -> None:
 
     def check(rows: pd.DataFrame, column: str, count: int, missed: bool = False) -> None:
         wanted = f"it must be a code from {first} to {first + count - 1}"
-        wanted += ", or empty if the trial was missed" * missed
+        if missed:
+            wanted += ", or empty if the trial was missed"
         one_off = rows[column] == (0 if first else count)
         refuse(rows, one_off, column, f"{wanted}. {other_way}")
         valid = whole_numbers(rows[column], first, first + count - 1)
