@@ -89,14 +89,15 @@ def figures(name, seed, more):
     misses = np.maximum(found.low - found.exact, found.exact - found.high).clip(0)
     yield (
         f"| {name} | {len(numbers)} of {len(found)} | {errors.median():.3f} | {errors.max():.2f} "
-        f"| {(misses == 0).sum()} | {misses.max():.2f} | {run.status()['done']:,} | {cost} |"
+        f"| {(misses < 1e-9).sum()} | {misses.max():.2f} | {run.status()['done']:,} | {cost} |"
     )
     yield from (f"  {note}" for note in found.note.unique() if note)
     if name == "ridge":
         draws = (evidence.posterior(model, draws=100_000).posterior.cons for model in found.model)
         tails = np.array([float((each > 4).mean()) for each in draws])
         near = (abs(tails - RIDGE_TAIL) <= 0.02).sum()
-        yield f"  The tail's chance is within 0.02 in {near} of {len(tails)}: {np.sort(tails).round(3)}"
+        yield f"  The tail's chance is within 0.02 in {near} of {len(tails)}"
+        yield f"  {np.sort(tails).round(3)}"
 
 
 def main():

@@ -17,13 +17,14 @@ SIMULATORS = Path(__file__).with_name("simulators.py").absolute()
 class Measured:
     seconds: float
     megabytes: float  # the peak resident size of the largest process
+    cpu_seconds: float = 0.0  # of all its processes
 
     def __str__(self) -> str:
-        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
+        return f"{self.seconds:.2f} s, {self.cpu_seconds:.0f} CPU s, {self.megabytes:.0f} MB"
 
 
 def measure(*arguments: object, folder: Path) -> Measured:
-    began, peak = time.perf_counter(), 0
+    began, peak, before = time.perf_counter(), 0, _cpu_of_children()
     with (folder / "output.log").open("w") as log:
         process = psutil.Popen(
             [*BAYESWEEP, *map(str, arguments)], cwd=folder, stdout=log, stderr=log
@@ -36,12 +37,17 @@ def measure(*arguments: object, folder: Path) -> Measured:
                 peak = max(peak, _largest_peak(process))
     if process.returncode:
         raise SystemExit((folder / "output.log").read_text())
-    return Measured(time.perf_counter() - began, peak / 1e6)
+    return Measured(time.perf_counter() - began, peak / 1e6, _cpu_of_children() - before)
 
 
 def median_of(repeats: list[Measured]) -> Measured:
-    middle = sorted(each.seconds for each in repeats)[len(repeats) // 2]
-    return Measured(middle, max(each.megabytes for each in repeats))
+    middle = sorted(repeats, key=lambda each: each.seconds)[len(repeats) // 2]
+    return Measured(middle.seconds, max(each.megabytes for each in repeats), middle.cpu_seconds)
+
+
+def _cpu_of_children() -> float:
+    times = psutil.Process().cpu_times()
+    return times.children_user + times.children_system
 
 
 def quick_command_seconds(*arguments: object, folder: Path, repeats: int = 7) -> float:

@@ -1,5 +1,5 @@
 # The Iowa gambling task of Busemeyer and Stout (2002). hard_posteriors.py gives the table.
-data: {file: busemeyer.csv, by: participant, responses: [deck], outcomes: [win, loss]}
+data: {file: busemeyer.csv, by: participant, responses: [choice], outcomes: [win, loss]}
 models:
   expectancy_valence:
     simulator: models.py:ExpectancyValence

@@ -27,15 +27,16 @@ class ExpectancyValence:
     def __init__(self, rng, size, w, a, c):
         self.w, self.a, self.c = w, a, c
         self.values, self.cards = np.zeros((4, size)), 0
+        self.each = np.arange(size)
 
-    def likelihood(self, rng, deck):
+    def likelihood(self, rng, choice):
         if not self.cards:
             return 0.25
         logits = (self.cards / 10) ** self.c * self.values
         weights = np.exp(logits - logits.max(axis=0))
-        return weights[deck - 1] / weights.sum(axis=0)
+        return weights[choice - 1, self.each] / weights.sum(axis=0)
 
-    def learn(self, rng, deck, win, loss):
-        value = self.values[deck - 1]
-        value += self.a * ((1 - self.w) * win + self.w * loss - value)
+    def learn(self, rng, choice, win, loss):
+        deck = choice - 1, self.each
+        self.values[deck] += self.a * ((1 - self.w) * win + self.w * loss - self.values[deck])
         self.cards += 1

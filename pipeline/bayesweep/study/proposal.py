@@ -7,6 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from bayesweep.study.warp import unwarp, warp
+
 # Student t's degrees of freedom: tails that outlast the prior's, at little cost in 10 dimensions.
 FREEDOM = 7
 # Beyond this a normal probability rounds to 1, and its quantile is infinite.
@@ -35,12 +37,15 @@ class Proposal:
     favoured: np.ndarray  # grid points, in rising order
     chances: np.ndarray  # by component and favoured point
     log_gain: float = 0.0  # log of the share of the prior in the region, over the components' share
+    knots: np.ndarray | None = None  # if given, the components are of scores warped through these
 
     @classmethod
     def prior(cls, dimensions: int, points: int) -> Self:
         """Return the proposal that is the prior itself."""
         arrays: dict[str, Any] = {field.name: [] for field in fields(cls)}
-        return cls.from_json(arrays | {"dimensions": dimensions, "points": points, "log_gain": 0.0})
+        return cls.from_json(
+            arrays | {"dimensions": dimensions, "points": points, "log_gain": 0.0, "knots": None}
+        )
 
     def to_json(self) -> dict[str, Any]:
         """Return the proposal as it is stored."""
@@ -59,6 +64,7 @@ class Proposal:
             np.array(stored["favoured"], np.int64),
             np.reshape(stored["chances"], (components, len(stored["favoured"]))),
             stored.get("log_gain", 0.0),
+            None if stored.get("knots") is None else np.array(stored["knots"]),
         )
 
     def __eq__(self, other: object) -> bool:
@@ -108,7 +114,17 @@ class Proposal:
             place = np.searchsorted(np.cumsum(chances), luck, side="right")
             own &= place < len(self.favoured)
             point[own] = self.favoured[place[own]]
+        is_fitted = component < len(self.shares)
+        scores[is_fitted] = self.unwarped(scores[is_fitted])
         return scores, point
+
+    def warped(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray | float]:
+        """Return scores as the components see them, and the log of each row's Jacobian."""
+        return (scores, 0.0) if self.knots is None else warp(scores, self.knots)
+
+    def unwarped(self, warped: np.ndarray) -> np.ndarray:
+        """Return the scores that the components see as these."""
+        return warped if self.knots is None else unwarp(warped, self.knots)
 
     def log_ratio(self, scores: np.ndarray, point: np.ndarray) -> np.ndarray:
         """Return the log of the prior's density over the proposal's."""
@@ -128,10 +144,11 @@ class Proposal:
         constant = math.lgamma(power) - math.lgamma(FREEDOM / 2) - half * math.log(FREEDOM / 2)
         widths = np.log(np.diagonal(self.factors, axis1=1, axis2=2)).sum(axis=1)
         heights = np.log(self.shares) - widths + constant + self.log_gain
-        distances = squared_distances(scores, self.means, self.factors)
+        warped, log_jacobian = self.warped(scores)
+        distances = squared_distances(warped, self.means, self.factors)
         logs = np.full((len(self.shares) + 1, len(point)), math.log1p(-self.shares.sum()))
         logs[:-1] = heights[:, None] - power * np.log(1 + distances / FREEDOM)
-        logs[:-1] += np.einsum("rd,rd->r", scores, scores) / 2
+        logs[:-1] += np.einsum("rd,rd->r", scores, scores) / 2 + log_jacobian
         if self.points > 1:
             by_point = np.repeat(1 - self.chances.sum(axis=1, keepdims=True), self.points, axis=1)
             by_point[:, self.favoured] += self.points * self.chances

@@ -37,7 +37,7 @@ class Round:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         """Return the round that `to_json` gave, in this format or an earlier one."""
-        fields = stored | {"proposal": Proposal.from_json(stored["proposal"])}
+        fields: dict[str, Any] = stored | {"proposal": Proposal.from_json(stored["proposal"])}
         fields.setdefault("block", min(max(BLOCK_COPIES // stored["copies"], 1), 1000))
         return cls(**fields)
 

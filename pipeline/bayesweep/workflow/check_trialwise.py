@@ -6,7 +6,6 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 from functools import partial
 
-from bayesweep.adaptive.trialwise import settings
 from bayesweep.adaptive.trialwise.method import TrialwiseRounds
 from bayesweep.errors import InputError
 from bayesweep.plan.adaptive_models import trialwise_models
@@ -43,7 +42,7 @@ def check_trialwise(plan: Plan) -> Generator[str, None, tuple[float, float, bool
             with waiting(f"Fitting {name} to the first participant"):
                 state, own = _first_fit(plan, runner, method, model)
             status, fits = state.status, len(model.distinct_keys)
-            rows = status.wanted if state.rounds else max(status.wanted, settings.NOISY.first_rows)
+            rows = status.wanted
             about = ("about " if state.rounds else "at least ") if model.is_automatic else ""
             yield f"{name}: {about}{counted(rows, 'adaptive row')} for each of {fits:,} datasets"
             if status.is_exact:

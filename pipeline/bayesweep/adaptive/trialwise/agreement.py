@@ -42,20 +42,19 @@ def next_explorations(
     """Return the explorations to begin: two at first, and a larger one while they disagree."""
     copies = 1 if is_exact else max(least_copies, settings.FEWEST_COPIES)
     if not ended:
-        chains = (settings.EXACT if is_exact else settings.NOISY).chains * (dimensions + 2)
-        return [Exploration(chains, copies)] * 2
+        return [Exploration(settings.CHAINS * (dimensions + 2), copies)] * 2
     # Twice the chains of all so far make three times the work.
     is_affordable = 3 * sum(each.rows for each in ended) <= settings.MOST_EXPLORED
     is_affordable &= 3 * sum(each.total_copies for each in ended) <= settings.MOST_TOTAL_COPIES
     if not is_affordable or _agree(ended):
         return []
-    return [Exploration(2 * sum(each.chains for each in ended), copies)]
+    return [Exploration(2 * sum(each.size for each in ended), copies)]
 
 
 def pooled(ended: Sequence[Exploration]) -> Explored:
     """Return the explorations as one. Each counts by its chains, and by the mass that it found."""
     evidences = np.array([_log_evidence(each) for each in ended])
-    shares = np.exp(evidences - evidences.max()) * [each.chains for each in ended]
+    shares = np.exp(evidences - evidences.max()) * [each.size for each in ended]
     samples = (_sample(each) for each in ended)
     parts = [
         replace(s, visits=s.visits * k) for s, k in zip(samples, shares / shares.sum(), strict=True)

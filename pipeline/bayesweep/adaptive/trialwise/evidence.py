@@ -37,7 +37,7 @@ def log_evidence(
     judged = slice(spans[0].start if spans else 0, None)
     failed = ~(rows.log_likelihood < np.inf) & (reweight > -np.inf)
     is_failing = failed[judged].sum() > settings.MOST_FAILED * len(logs[judged])
-    more = max(4 * len(rows), settings.EXACT.first_rows)
+    more = max(4 * len(rows), settings.MOST_FIRST_ROWS)
     work = {"rows": len(rows), "more": more, "explored": explored.rows if explored else 0}
     if not np.isfinite(logs).any():
         code = Code.NO_ROUNDS

@@ -28,7 +28,7 @@ TASK_SECONDS = 1.0  # after which a worker hands an exploration back, so that it
 class Exploration:
     """One run of sequential Monte Carlo, between two of its steps."""
 
-    chains: int
+    size: int  # its chains, where the likelihood is costly
     copies: int  # 1 for an exact likelihood
     sample: Sample | None = None
     mixture: Proposal | None = None  # on which the latest moves were built
@@ -44,6 +44,11 @@ class Exploration:
     def power(self) -> float:
         """The likelihood's latest power."""
         return self.history[-1][0] if self.history else 0.0
+
+    @property
+    def chains(self) -> int:
+        """How many Markov chains it moves."""
+        return round(self.size * min(max(settings.CHEAP_COPIES / self.copies, 1), 4))
 
     @property
     def is_capped(self) -> bool:
@@ -67,7 +72,7 @@ class Exploration:
 
 
 # These are stored.
-_PLAIN = ("chains", "copies", "history", "steps", "repeats", "rows", "total_copies", "has_ended")
+_PLAIN = ("size", "copies", "history", "steps", "repeats", "rows", "total_copies", "has_ended")
 
 
 def explore(
@@ -103,20 +108,21 @@ def advance(rng: np.random.Generator, old: Exploration, space: Space) -> Explora
             old, sample, Weights.from_logs(factors + old.power * sample.log_likelihood), favour
         )
 
+    chains = replace(old, copies=copies).chains
     mixture = fit_mixture(
         sample.scores, sample.point, weights * favour, space.points, 2 * old.chains
     )
-    starts = Weights(weights * favour).systematic(old.chains, rng.random())
+    starts = Weights(weights * favour).systematic(chains, rng.random())
     chain_weights, history, rows = 1 / favour[starts] / np.mean(1 / favour[starts]), old.history, 0
     if copies > old.copies:  # the old estimates are of another likelihood
         own = sample[starts]
         sample = space.visit(rng, own.scores, own.point, copies, own.step_size)
-        starts, history, rows = np.arange(old.chains), (), old.chains
+        starts, history, rows = np.arange(chains), (), chains
     elif old.power == 1:  # the old visits missed some of the posterior
         sample, history = replace(sample, visits=np.zeros(len(sample))), ()
     sample, moves = move_chains(rng, space, mixture, sample, starts, chain_weights, power, copies)
-    history += ((power, math.log(moves * old.chains) - log_evidence),)
-    rows += moves * old.chains
+    history += ((power, math.log(moves * chains) - log_evidence),)
+    rows += moves * chains
     return replace(
         old,
         copies=copies,

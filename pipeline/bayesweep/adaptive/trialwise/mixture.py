@@ -1,5 +1,7 @@
 """Fits a mixture with as many components as some weighted particles call for."""
 
+import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +9,7 @@ import numpy as np
 from bayesweep.adaptive.trialwise import settings
 from bayesweep.estimates.weights import Weights
 from bayesweep.study.proposal import Proposal
+from bayesweep.study.warp import NORMAL_KNOTS, warp
 
 # Added to each variance, in units of the whole sample's, so that equal particles have a density.
 _LEAST_VARIANCE = 1e-12
@@ -28,12 +31,17 @@ def fit_mixture(
     kept, counts = np.unique(Weights(weights).systematic(most, 0.5), return_counts=True)
     scores, weights = scores[kept], counts * Weights(counts).effective / most
     favoured, place = np.unique(point[kept], return_inverse=True)
-    centre, scale = _moments(scores, weights)
-    overall = np.bincount(place, weights)[None] / weights.sum()
-    best = _Normals(weights[None], np.zeros((1, dimensions)), np.eye(dimensions)[None], overall, 0)
-    if 0 < len(scores) * dimensions**2 <= settings.MOST_PRODUCTS:
-        white = (scores - centre) @ np.linalg.inv(scale).T
-        best = _best_normals(white, scale, place, weights)
+    overall, knots = np.bincount(place, weights)[None] / weights.sum(), None
+    search = _Search(scores, place, weights)
+    search.grow(settings.RIVAL_SPLITS)
+    if dimensions > 1 and np.all(np.diff(quantiles := _knots(scores, weights)) > 0):
+        warped, log_jacobian = warp(scores, quantiles)
+        rival = _Search(warped, place, weights)
+        gain = weights @ log_jacobian - settings.PARAMETER_COST * (quantiles.size - 2 * dimensions)
+        if rival.merit + gain > search.merit:
+            search, knots = rival, quantiles
+    search.grow(settings.MOST_SPLITS)
+    best, centre, scale = search.best, search.centre, search.scale
     # Square roots keep a small mode or point alive until its true weight is known.
     shares = np.sqrt(best.members.sum(axis=1))
     shares *= (1 - settings.PRIOR_SHARE - settings.WIDE_SHARE) / shares.sum()
@@ -49,6 +57,7 @@ def fit_mixture(
         np.concatenate([scale @ best.factors, scale[None] * settings.WIDE_SCALE]),
         favoured,
         chances / chances.sum(axis=1, keepdims=True) * (1 - spread),
+        knots=knots,
     )
 
 
@@ -62,27 +71,56 @@ def _moments(scores: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.nd
     return centre, np.linalg.cholesky(covariance + np.diag(ridge))
 
 
-def _best_normals(
-    white: np.ndarray, axes: np.ndarray, place: np.ndarray, weights: np.ndarray
-) -> _Normals:
-    """Double the components while Akaike's criterion improves, or looks likely to.
+def _knots(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return each score's quantiles at the chances of the normal knots, by dimension."""
+    chances = np.array([math.erfc(-knot / math.sqrt(2)) / 2 for knot in NORMAL_KNOTS])
+    return np.array(
+        [
+            np.interp(chances * weights.sum(), np.cumsum(weights[order]), column[order])
+            for column in scores.T
+            for order in [np.argsort(column)]
+        ]
+    )
 
-    The particles have unit covariance. `axes` turn them back into parameters.
-    """
-    dimensions = white.shape[1]
-    upper = np.triu_indices(dimensions)
-    terms = np.vstack([np.ones(len(white)), white.T, white.T[upper[0]] * white.T[upper[1]]])
-    best = latest = _improved(terms, dimensions, place, weights[None], steps=1)
-    while len(latest.members) < settings.MOST_COMPONENTS:
-        members, is_promising = _split(white, axes, latest)
-        if len(members) == len(latest.members) or not (is_promising or latest is best):
-            break
-        before, latest = latest, _improved(terms, dimensions, place, members, settings.EM_STEPS)
-        if latest.merit > best.merit:
-            best = latest
-        elif before is not best:
-            break
-    return best
+
+class _Search:
+    """Doubles the components while Akaike's criterion improves, or looks likely to."""
+
+    def __init__(self, scores: np.ndarray, place: np.ndarray, weights: np.ndarray) -> None:
+        self.centre, self.scale = _moments(scores, weights)
+        self._white, self._place = (scores - self.centre) @ np.linalg.inv(self.scale).T, place
+        dimensions, size = scores.shape[1], weights.sum()
+        counts = np.bincount(place, weights)[None]
+        merit = counts[0] @ np.log(counts[0]) - weights @ np.square(self._white).sum(axis=1) / 2
+        merit -= settings.PARAMETER_COST * (dimensions + np.minimum(counts, 1).sum())
+        unit = np.zeros((1, dimensions)), np.eye(dimensions)[None]
+        self.best = self._latest = _Normals(weights[None], *unit, counts / size, merit)
+        self._has_ended = not 0 < len(scores) * dimensions**2 <= settings.MOST_PRODUCTS
+
+    @property
+    def merit(self) -> float:
+        """That of the best mixture, in units that do not depend on the particles' spread."""
+        return self.best.merit - self.best.members.sum() * np.log(np.diag(self.scale)).sum()
+
+    def grow(self, splits: int) -> None:
+        """Split the components up to so many more times."""
+        for _ in range(splits):
+            if self._has_ended:
+                return
+            before = self._latest
+            members, is_promising = _split(self._white, self.scale, before)
+            if len(members) == len(before.members) or not (is_promising or before is self.best):
+                self._has_ended = True
+                return
+            self._latest = _improved(self._terms, len(self.scale), self._place, members)
+            if self._latest.merit > self.best.merit:
+                self.best = self._latest
+            self._has_ended = self.best is not self._latest and self.best is not before
+
+    @cached_property
+    def _terms(self) -> np.ndarray:
+        white, upper = self._white.T, np.triu_indices(len(self.scale))
+        return np.vstack([np.ones(len(self._white)), white, white[upper[0]] * white[upper[1]]])
 
 
 def _split(white: np.ndarray, axes: np.ndarray, normals: _Normals) -> tuple[np.ndarray, bool]:
@@ -138,7 +176,7 @@ def _gains(centred: np.ndarray, weights: np.ndarray, cuts: np.ndarray) -> np.nda
 
 
 def _improved(
-    terms: np.ndarray, dimensions: int, place: np.ndarray, members: np.ndarray, steps: int
+    terms: np.ndarray, dimensions: int, place: np.ndarray, members: np.ndarray
 ) -> _Normals:
     """Run expectation-maximisation, on weights that sum to their effective number.
 
@@ -146,7 +184,7 @@ def _improved(
     """
     weights, upper = members.sum(axis=0), np.triu_indices(dimensions)
     overall, identity = np.bincount(place, weights) / weights.sum(), np.eye(dimensions)
-    for _ in range(steps):
+    for _ in range(settings.EM_STEPS):
         members = members[members.sum(axis=1) > min(2.0, weights.sum() / 2)]
         sums = members @ terms.T
         sizes = sums[:, 0]
@@ -173,7 +211,8 @@ def _improved(
         members = densities * (weights / total)
     free = np.sum(dimensions + distinct * (dimensions - (distinct - 1) / 2))
     free += np.minimum(counts, 1).sum()  # a grid point with few particles is less than a parameter
-    return _Normals(members, means, factors, chances, weights @ (peak + np.log(total)) - free)
+    merit = weights @ (peak + np.log(total)) - settings.PARAMETER_COST * free
+    return _Normals(members, means, factors, chances, merit)
 
 
 def _shrunk(covariances: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -157,7 +157,9 @@ def _stepped(
     scale = np.sqrt((FREEDOM + distance) / rng.chisquare(FREEDOM + dimensions, count))
     noise = (factors @ rng.standard_normal((count, dimensions, 1)))[:, :, 0]
     noise *= (size * np.where(is_prior, 1, scale))[:, None]
-    return means + np.sqrt(1 - size**2)[:, None] * (scores - means) + noise
+    start = np.where(is_prior[:, None], scores, mixture.warped(scores)[0])
+    end = means + np.sqrt(1 - size**2)[:, None] * (start - means) + noise
+    return np.where(is_prior[:, None], end, mixture.unwarped(end))
 
 
 def _mirrored(rng: np.random.Generator, scores: np.ndarray) -> np.ndarray:

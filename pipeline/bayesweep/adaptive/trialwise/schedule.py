@@ -41,10 +41,9 @@ def next_round(
     if explored is None:
         size = max(2 * len(rows), settings.ROW_STEP)
         return Round(size, Proposal.prior(dimensions, points), 1, settings.BLOCK_ROWS)
-    effort, own = settings.EXACT if is_exact else settings.NOISY, explored.sample
+    own, lacking = explored.sample, math.inf
     # Square roots give the tails and the small modes more than their share.
     scores, point, weights = own.scores, own.point, np.sqrt(own.visits) / np.sqrt(own.visits).sum()
-    size = max(2 * len(rows), effort.first_rows)
     copies = max(explored.copies, rounds[-1].copies if rounds else 0)
     logs = log_weights(rounds, rows)
     wanted = math.inf if rounds else own.visits @ own.noise / settings.AIMED_VARIANCE
@@ -59,11 +58,14 @@ def next_round(
         wanted = _wanted_copies(rows[-rounds[-1].rows :], mean_noise(counted.noise, fitted), copies)
         if effective < settings.POOR_SHARE * len(counted):
             wanted = max(wanted, 3 * copies)
-        if effective < effort.effective_rows:  # half as many again as the rows so far suggest
-            lacking = 1.5 * len(counted) * (effort.effective_rows / effective - 1)
-            size = int(np.clip(lacking, len(rows) / 2, size))
+        if (growth := _aimed_effective(copies) / effective - 1) > 0:
+            lacking = 1.5 * len(counted) * growth  # with a margin, to spare another round
     most = min(settings.COPIES_GROWTH * copies, settings.MOST_COPIES)
     copies = 1 if is_exact else max(copies, settings.FEWEST_COPIES, math.ceil(min(wanted, most)))
+    first = min(
+        settings.FIRST_ROWS_PER_EFFECTIVE * _aimed_effective(copies), settings.MOST_FIRST_ROWS
+    )
+    size = min(max(lacking, len(rows) / 2), max(2 * len(rows), first))
     return Round(
         settings.ROW_STEP * math.ceil(size / settings.ROW_STEP),
         fit_mixture(scores, point, weights, points, settings.MOST_KEPT),
@@ -86,11 +88,11 @@ def is_done(explored: Explored | None, rounds: Sequence[Round], rows: Rows, is_e
         return most_rows(rounds) * math.exp(-variance) < settings.AMPLE_EFFECTIVE
     if found.reason:
         return found.reason.code not in CURABLE
-    effort = settings.EXACT if is_exact else settings.NOISY
-    uncovered = uncovered_share(rounds, rows, explored, 10 / effort.effective_rows)
+    aimed = _aimed_effective(copies)
+    uncovered = uncovered_share(rounds, rows, explored, settings.UNCOVERED_ROWS / aimed)
     # Where only a filter's bias keeps the interval wide, more copies narrow it.
-    is_narrow = found.log_value - found.log_low < 3 / math.sqrt(effort.effective_rows)
-    is_resolved = found.datasets >= effort.effective_rows and uncovered <= effort.uncovered
+    is_narrow = found.log_value - found.log_low < 3 / math.sqrt(aimed)
+    is_resolved = found.datasets >= aimed and uncovered <= settings.UNCOVERED_ROWS / aimed
     return is_resolved and (is_narrow or has_most_copies)
 
 
@@ -99,6 +101,11 @@ def most_rows(rounds: Sequence[Round]) -> int:
     *earlier, last = rounds
     left = settings.MOST_TOTAL_COPIES - sum(each.rows * each.copies for each in earlier)
     return min(sum(each.rows for each in earlier) + left // last.copies, settings.MOST_ROWS)
+
+
+def _aimed_effective(copies: int) -> int:
+    """Return the effective rows at which a fit is precise enough, if each row has these copies."""
+    return min(max(settings.EFFECTIVE_COPIES // copies, settings.FEWEST_AIMED), settings.MOST_AIMED)
 
 
 def _wanted_copies(latest: Rows, noise: float, copies: int) -> float:

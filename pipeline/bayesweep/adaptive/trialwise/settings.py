@@ -1,23 +1,15 @@
 """The settings of a trialwise model's fit. docs/methods.md describes the method."""
 
-from typing import NamedTuple
-
-
-class Effort(NamedTuple):
-    """How much a fit asks for, which depends on whether its likelihood is exact or noisy."""
-
-    chains: int  # of each first exploration, for each parameter and two more
-    first_rows: int  # of the first round
-    effective_rows: int  # at which a fit is precise enough
-    uncovered: float  # the share of the posterior that may then still lack rows
-
-
 # When a fit is done
 # ------------------
-# A standard error of at most 0.02 in the log evidence, and 0.01 in any posterior probability.
-EXACT = Effort(chains=100, first_rows=4000, effective_rows=2000, uncovered=0.005)
-# One of 0.06 in the log evidence, since every row costs many copies.
-NOISY = Effort(chains=25, first_rows=1000, effective_rows=250, uncovered=0.05)
+# It asks for effective rows worth this many copies, within these limits. So the log evidence of an
+# exact likelihood has a standard error of at most 0.02, and that of the costliest one 0.06.
+EFFECTIVE_COPIES, FEWEST_AIMED, MOST_AIMED = 16_000, 250, 2000
+# Its first round has this many rows for each effective one, up to a limit.
+FIRST_ROWS_PER_EFFECTIVE, MOST_FIRST_ROWS = 4, 4000
+# Its tails are resolved when one row would be worth this many effective ones in no more than the
+# same number of effective rows' share of the explored posterior: 0.5% for an exact likelihood.
+UNCOVERED_ROWS = 10
 # The cap on a fit's work: on the rows that its explorations try, on those that its rounds store,
 # and on the copies of either.
 MOST_EXPLORED, MOST_ROWS, MOST_TOTAL_COPIES = 3_000_000, 200_000, 10**8
@@ -39,6 +31,9 @@ POOR_SHARE = 0.03
 
 # Explorations
 # ------------
+# The first two have this many chains for each parameter and two more. A cheap likelihood is paid for
+# by the call, so with fewer copies than the second number they have up to four times as many.
+CHAINS, CHEAP_COPIES = 25, 64
 # One begins with this many draws from the prior for each chain, and with this many for each grid
 # point, which misses one point in 3,000.
 FIRST_DRAWS, DRAWS_PER_POINT = 4, 8
@@ -70,9 +65,14 @@ PRIOR_SHARE = 0.05
 WIDE_SHARE, WIDE_SCALE = 0.05, 1.5
 # Each component spreads at least this share over all grid points, for those not yet favoured.
 LEAST_SPREAD = 0.2
-# Components with this many particles are split, until there are so many components.
-SMALLEST_SPLIT, MOST_COMPONENTS = 20, 256
+# Components with this many particles are split, up to so many times after the first few.
+SMALLEST_SPLIT, MOST_SPLITS = 20, 5
+# Akaike's criterion charges 1 for a parameter, but a chain's particles are not independent.
+PARAMETER_COST = 2
 EM_STEPS = 4  # of expectation-maximisation after each split
+# Each parameter may be warped towards a normal, by straight lines through its quantiles. That is
+# done if it fits better than this many splits do.
+RIVAL_SPLITS = 2
 # With more particles × parameters², one component must do. This bounds time and memory.
 MOST_PRODUCTS = 2**23
 
