@@ -102,7 +102,8 @@ def resume(project, client, undisturbed):
 def test_workers_end_with_a_driver_that_is_killed(project, client, undisturbed):
     driver, tree = start_until_gate(project)
     assert {address.ip for address in listening(driver, tree)} == {"127.0.0.1"}
-    wait_for(lambda: project.done("run") >= 4)  # the first tasks leave no receipts
+    # Each worker's first row is among these, and gets no receipt.
+    wait_for(lambda: {0, 1, 2, 3} <= set(bayesweep.open_run("run").table("m").index))
     driver.send_signal(signal.SIGKILL)
     driver.wait()
     wait_for(lambda: all(map(is_gone, tree)))

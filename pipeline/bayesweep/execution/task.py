@@ -18,7 +18,7 @@ from bayesweep.store.receipts import write_receipt
 # A batch gets a receipt if it took this long in all, or for each call of the simulator.
 # An ordinary task is shorter, and cheaper to repeat after a death than to sync every time.
 RECEIPT_SECONDS, RECEIPT_SECONDS_PER_CALL = 1.5, 0.2
-# The time of a model's first rows includes imports, and so says little of the simulator.
+# A worker's first batch of a new model includes imports, so its time says little of the simulator.
 FIRST_RECEIPT_SECONDS = 5.0
 
 
@@ -28,6 +28,7 @@ class RunnerPlugin(WorkerPlugin):
     def __init__(self, name: str, specs: Mapping[str, WorkerSpec], folder: RunFolder) -> None:
         self.name, self._packed_specs = name, packed(specs)
         self._lock, self._receipts = folder.lock, folder.receipts
+        self._started_models: set[str] = set()
 
     def setup(self, worker: Any) -> None:
         """Make the worker's runner, which starts a sandbox when it is first needed."""
@@ -47,8 +48,10 @@ class RunnerPlugin(WorkerPlugin):
         if isinstance(request, FitRequest):
             return self._runner.reply(request)
         assert isinstance(request, SimulateRows)
+        is_first = not request.names and request.model not in self._started_models
+        self._started_models.add(request.model)
         batches = self._runner.batches(request)
-        return [self._with_receipt(batch, not request.names) for batch in batches] or None
+        return [self._with_receipt(batch, is_first) for batch in batches] or None
 
     def _with_receipt(self, batch: RowBatch, is_first: bool) -> RowBatch:
         """Return the batch, having saved it as a receipt if it was slow to simulate."""
