@@ -7,7 +7,6 @@ import pytest
 
 import bayesweep
 from bayesweep import InputError, RunError
-from bayesweep.cli.status_text import status_text
 from bayesweep.workflow.status import status_at
 from coins import COINS
 from projects import run_files, wait_for
@@ -76,7 +75,7 @@ def run(project, client):
 
 def test_a_new_run_is_shown_and_can_be_cancelled_during_its_checks(project, checking):
     wait_for(lambda: status_at("run")["workers"] == "1 worker")
-    said = status_text(status_at("run"), Path("run"))
+    said = project.cli("status", "run").out
     assert f"running as process {checking.pid}" in said and "1 worker" in said
     assert f"process {checking.pid}" in project.cli("cancel", "run").out
     assert "To resume" in project.finish(checking, expect=128 + signal.SIGINT).err

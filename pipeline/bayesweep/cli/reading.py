@@ -19,10 +19,9 @@ def status(
 ) -> None:
     """Show the rows done, failed and pending, also while a run is live."""
     from bayesweep.cli.status_text import status_text
-    from bayesweep.store.folder import RunFolder
-    from bayesweep.workflow.status import run_status
+    from bayesweep.workflow.status import status_at
 
-    found = run_status(RunFolder.existing(folder))
+    found = status_at(folder)
     print(json.dumps(found, indent=2) if as_json else status_text(found, folder))
 
 
