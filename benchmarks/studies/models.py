@@ -10,11 +10,11 @@ class FixedCriterion:
     """Says that two cues have one source if they seem closer than `kappa`."""
 
     def __init__(self, rng, size, vest, vis1, vis2, vis3, lapse, kappa):
-        self.sds = np.hypot(vest, [vis1, vis2, vis3])
+        self.sds = np.hypot(vest, [vis1, vis2, vis3]).T
         self.size, self.lapse, self.kappa = size, lapse, kappa
 
     def respond(self, rng, gap, noise_level):
-        seen = gap + self.sds[noise_level - 1] * rng.standard_normal(self.size)
+        seen = gap + self.sds[:, noise_level - 1] * rng.standard_normal(self.size)
         luck = rng.random(self.size)
         is_one = np.where(luck < self.lapse, luck < self.lapse / 2, np.abs(seen) < self.kappa)
         return {"response": 2 - is_one}

@@ -27,13 +27,15 @@ class Explored:
 
     def to_stored(self) -> dict[str, Any]:
         """Return it as arrays and plain values."""
-        own = {"copies": self.copies, "rows": self.rows, "agree": self.agree}
-        return self.sample.to_stored() | own
+        return self.sample.to_stored() | {name: getattr(self, name) for name in _PLAIN}
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
         """Return what `to_stored` gave."""
-        return cls(Sample.from_stored(stored), stored["copies"], stored["rows"], stored["agree"])
+        return cls(Sample.from_stored(stored), *(stored[name] for name in _PLAIN))
+
+
+_PLAIN = ("copies", "rows", "agree")  # these are stored
 
 
 def next_explorations(
@@ -73,7 +75,8 @@ def _agree(ended: Sequence[Exploration]) -> bool:
         for each, own in zip(ended, evidences, strict=True)
         for others in [earlier if each is latest else [latest]]
     )
-    return not latest.is_capped and all(share <= settings.MOST_NEW for share in new)
+    most = max(settings.MOST_NEW, 2 * settings.UNCOVERED_ROWS / settings.aimed_effective(latest.copies))
+    return not latest.is_capped and all(share <= most for share in new)
 
 
 def _new_share(
@@ -83,6 +86,7 @@ def _new_share(
     own = _sample(exploration)
     densities = np.array([-_mixture(each).log_ratio(own.scores, own.point) for each in others])
     logs = exploration.power * own.log_likelihood - densities.max(axis=0)
+    logs -= own.noise / exploration.copies / 2  # by which a particle's estimate was lucky, on average
     return float(own.visits @ (logs > log_evidence + math.log(settings.NEW_WEIGHT)))
 
 

@@ -92,15 +92,18 @@ def advance(rng: np.random.Generator, old: Exploration, space: Space) -> Explora
     if (sample := old.sample) is None:
         return _from_prior(rng, old, space)
     factors = _log_factors(sample, old.history)
-    power = _next_power(factors, sample.log_likelihood, old)
+    effective = _effective(factors, sample.log_likelihood, old.power)
+    wanted = settings.EFFECTIVE_SHARE * min(old.chains, effective)
+    power = _next_power(factors, sample.log_likelihood, old.power, wanted)
     logs = factors + power * sample.log_likelihood
     weights = Weights.from_logs(logs).values
     log_evidence = logs.max() + math.log(weights.sum())
     weights /= weights.sum()
     noise = float(weights @ sample.noise)
     favour, uncovered = _favour(old, weights, noise)
-    copies, is_repeat = _copies(old, noise, power), power == old.power
-    is_settled = uncovered < settings.SETTLED_SHARE or old.repeats >= settings.MOST_REPEATS
+    copies, is_repeat = _copies(old, noise, power, effective), power == old.power
+    allowed = settings.UNCOVERED_ROWS / settings.aimed_effective(old.copies)
+    is_settled = uncovered < allowed or old.repeats >= settings.MOST_REPEATS
     variance = old.power**2 * noise / old.copies
     is_all_noise = old.copies >= settings.MOST_COPIES and variance > settings.EXPLORING_VARIANCE
     if (old.power == 1 and is_settled and copies == old.copies) or is_all_noise or old.is_capped:
@@ -166,20 +169,19 @@ def _log_factors(sample: Sample, history: tuple[tuple[float, float], ...]) -> np
     return np.log(sample.visits) + Proposal.log_ratio_of(densities)
 
 
-def _next_power(log_factors: np.ndarray, logs: np.ndarray, old: Exploration) -> float:
-    """Return the highest power that leaves enough effective particles, and at least the old one."""
+def _effective(log_factors: np.ndarray, logs: np.ndarray, power: float) -> float:
+    own = log_factors + power * logs
+    return Weights(np.exp(np.maximum(own - own.max(), -50))).effective
 
-    def is_enough(power: float) -> bool:
-        own = log_factors + power * logs
-        weights = Weights(np.exp(np.maximum(own - own.max(), -50)))
-        return weights.effective >= settings.EFFECTIVE_SHARE * old.chains
 
-    if old.power == 1 or is_enough(1):
+def _next_power(log_factors: np.ndarray, logs: np.ndarray, power: float, wanted: float) -> float:
+    """Return the highest power, from this one to 1, that leaves `wanted` effective particles."""
+    if power == 1 or _effective(log_factors, logs, 1) >= wanted:
         return 1.0
-    low, high = math.log(old.power or 1e-30), 0.0
-    power = old.power
+    low, high = math.log(power or 1e-30), 0.0
     while high - low > 0.05:
-        if is_enough(math.exp(middle := (low + high) / 2)):
+        middle = (low + high) / 2
+        if _effective(log_factors, logs, math.exp(middle)) >= wanted:
             low, power = middle, math.exp(middle)
         else:
             high = middle
@@ -203,12 +205,12 @@ def _favour(old: Exploration, weights: np.ndarray, noise: float) -> tuple[np.nda
     return np.minimum(favour / (weights @ favour), settings.MOST_FAVOUR), weights @ is_uncovered
 
 
-def _copies(old: Exploration, noise: float, power: float) -> int:
+def _copies(old: Exploration, noise: float, power: float, effective: float) -> int:
     """Return the copies with which the next powers' weights are not mostly noise."""
     if old.copies == 1:
         return 1
     wanted = noise * min(2 * power, 1) ** 2 / settings.EXPLORING_VARIANCE
-    if power == old.power < 1 and old.repeats:  # the noise is greater than the estimates report
+    if effective < settings.STUCK_SHARE * old.chains:
         wanted = max(wanted, 2 * old.copies)
     if wanted < 1.5 * old.copies:  # not worth beginning the sample again
         return old.copies

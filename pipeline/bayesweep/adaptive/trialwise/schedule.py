@@ -14,6 +14,8 @@ from bayesweep.adaptive.trialwise.evidence import (
     mean_noise,
     uncovered_share,
 )
+from bayesweep.adaptive.trialwise.exploration import log_excess
+from bayesweep.adaptive.trialwise.moves import Sample
 from bayesweep.adaptive.trialwise.mixture import fit_mixture
 from bayesweep.estimates.notes import Code
 from bayesweep.estimates.weights import Weights, temper
@@ -42,8 +44,7 @@ def next_round(
         size = max(2 * len(rows), settings.ROW_STEP)
         return Round(size, Proposal.prior(dimensions, points), 1, settings.BLOCK_ROWS)
     own, lacking = explored.sample, math.inf
-    # Square roots give the tails and the small modes more than their share.
-    scores, point, weights = own.scores, own.point, np.sqrt(own.visits) / np.sqrt(own.visits).sum()
+    scores, point, weights = own.scores, own.point, _emphasised(own, points)
     copies = max(explored.copies, rounds[-1].copies if rounds else 0)
     logs = log_weights(rounds, rows)
     wanted = math.inf if rounds else own.visits @ own.noise / settings.AIMED_VARIANCE
@@ -58,12 +59,12 @@ def next_round(
         wanted = _wanted_copies(rows[-rounds[-1].rows :], mean_noise(counted.noise, fitted), copies)
         if effective < settings.POOR_SHARE * len(counted):
             wanted = max(wanted, 3 * copies)
-        if (growth := _aimed_effective(copies) / effective - 1) > 0:
-            lacking = 1.5 * len(counted) * growth  # with a margin, to spare another round
+        # With a margin, to spare another round.
+        lacking = 1.5 * len(counted) * (settings.aimed_effective(copies) / effective - 1)
     most = min(settings.COPIES_GROWTH * copies, settings.MOST_COPIES)
     copies = 1 if is_exact else max(copies, settings.FEWEST_COPIES, math.ceil(min(wanted, most)))
     first = min(
-        settings.FIRST_ROWS_PER_EFFECTIVE * _aimed_effective(copies), settings.MOST_FIRST_ROWS
+        settings.FIRST_ROWS_PER_EFFECTIVE * settings.aimed_effective(copies), settings.MOST_FIRST_ROWS
     )
     size = min(max(lacking, len(rows) / 2), max(2 * len(rows), first))
     return Round(
@@ -88,11 +89,13 @@ def is_done(explored: Explored | None, rounds: Sequence[Round], rows: Rows, is_e
         return most_rows(rounds) * math.exp(-variance) < settings.AMPLE_EFFECTIVE
     if found.reason:
         return found.reason.code not in CURABLE
-    aimed = _aimed_effective(copies)
-    uncovered = uncovered_share(rounds, rows, explored, settings.UNCOVERED_ROWS / aimed)
+    aimed = settings.aimed_effective(copies)
+    share, weights = settings.UNCOVERED_ROWS / aimed, Weights.from_logs(log_weights(rounds, rows))
+    largest, uncovered = 1 / weights.values.sum(), uncovered_share(rounds, rows, explored, share)
     # Where only a filter's bias keeps the interval wide, more copies narrow it.
     is_narrow = found.log_value - found.log_low < 3 / math.sqrt(aimed)
-    is_resolved = found.datasets >= aimed and uncovered <= settings.UNCOVERED_ROWS / aimed
+    is_resolved = found.datasets >= aimed and uncovered <= share
+    is_resolved &= largest <= (settings.HEAVIEST_ROW / aimed if is_exact else share)
     return is_resolved and (is_narrow or has_most_copies)
 
 
@@ -103,9 +106,16 @@ def most_rows(rounds: Sequence[Round]) -> int:
     return min(sum(each.rows for each in earlier) + left // last.copies, settings.MOST_ROWS)
 
 
-def _aimed_effective(copies: int) -> int:
-    """Return the effective rows at which a fit is precise enough, if each row has these copies."""
-    return min(max(settings.EFFECTIVE_COPIES // copies, settings.FEWEST_AIMED), settings.MOST_AIMED)
+def _emphasised(sample: Sample, points: int) -> np.ndarray:
+    """Return weights that give tails and small modes more than their share. They sum to 1.
+
+    A fit by likelihood neglects them, but an importance sampler's error comes from just there.
+    """
+    weights = np.sqrt(sample.visits)
+    first = fit_mixture(sample.scores, sample.point, weights, points, settings.MOST_KEPT // 4)
+    logs, usual = log_excess(sample, 1, first.log_ratio(sample.scores, sample.point), weights)
+    weights *= np.exp(np.clip(logs - usual, 0, math.log(settings.UNCOVERED_WEIGHT)))
+    return weights / weights.sum()
 
 
 def _wanted_copies(latest: Rows, noise: float, copies: int) -> float:

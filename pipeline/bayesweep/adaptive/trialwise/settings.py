@@ -7,6 +7,8 @@
 EFFECTIVE_COPIES, FEWEST_AIMED, MOST_AIMED = 16_000, 250, 2000
 # Its first round has this many rows for each effective one, up to a limit.
 FIRST_ROWS_PER_EFFECTIVE, MOST_FIRST_ROWS = 4, 4000
+# No exact row may be worth more than this many of the effective rows: 0.15% of the weight.
+HEAVIEST_ROW = 3
 # Its tails are resolved when one row would be worth this many effective ones in no more than the
 # same number of effective rows' share of the explored posterior: 0.5% for an exact likelihood.
 UNCOVERED_ROWS = 10
@@ -25,19 +27,21 @@ AIMED_VARIANCE, EXPLORING_VARIANCE = 1.0, 2.0
 BIASED_VARIANCE, LEAST_BIAS = 0.125, 0.02
 # Noise that was measured with few copies is rough, so copies grow by at most this factor at once.
 COPIES_GROWTH = 6
-# Rows may be noisier than they report. So copies triple after rounds with a smaller effective
-# share than this.
-POOR_SHARE = 0.03
+# Rows may be noisier than they report. So copies double where chains stick at lucky estimates, and
+# have fewer effective particles each than the first number. They triple after rounds with a smaller
+# effective share than the second.
+STUCK_SHARE, POOR_SHARE = 0.1, 0.03
 
 # Explorations
 # ------------
 # The first two have this many chains for each parameter and two more. A cheap likelihood is paid for
 # by the call, so with fewer copies than the second number they have up to four times as many.
-CHAINS, CHEAP_COPIES = 25, 64
+CHAINS, CHEAP_COPIES = 25, 32
 # One begins with this many draws from the prior for each chain, and with this many for each grid
 # point, which misses one point in 3,000.
 FIRST_DRAWS, DRAWS_PER_POINT = 4, 8
-# The power rises as far as leaves this many effective particles for each chain.
+# The power rises as far as leaves this share of the effective particles, counting at most one for
+# each chain.
 EFFECTIVE_SHARE = 0.5
 # At each power, the chains move until this share of them have left their start behind, or for
 # this many moves and one more for each parameter.
@@ -47,10 +51,10 @@ RENEWED_SHARE, MOST_MOVES = 0.6, 6
 FRESH_SHARE, MIRROR_SHARE, FIRST_STEP_SIZE = 0.6, 0.1, 0.5
 # A particle is uncovered if the mixture would weigh it this many times the usual. Such particles,
 # and those of small components, get up to the second number times their share of the chains.
-UNCOVERED_WEIGHT, MOST_FAVOUR = 8, 30
-# At the power 1, steps repeat until less than this share is uncovered, or this many times. Each
-# reaches further into the neck of a funnel or the thin end of a ridge.
-SETTLED_SHARE, MOST_REPEATS = 0.005, 20
+UNCOVERED_WEIGHT, MOST_FAVOUR = 5, 30
+# At the power 1, steps repeat until as little is uncovered as a finished fit allows, or this many
+# times. Each reaches further into the neck of a funnel or the thin end of a ridge.
+MOST_REPEATS = 20
 # An exploration that has ended keeps this many particles for each chain, up to a limit.
 KEPT_PER_CHAIN, MOST_KEPT = 3, 6000
 # A particle is new to another exploration if that one's mixture would weigh it this many times the
@@ -106,3 +110,8 @@ MOST_CLIPPED = 0.001
 MOST_UNDERFLOWING = 0.01
 # A filter's bias widens the interval by this many times its estimate, up to a limit.
 BIAS_MARGIN, MOST_BIAS = 1.5, 0.5
+
+
+def aimed_effective(copies: int) -> int:
+    """Return the effective rows at which a fit is precise enough, if each row has these copies."""
+    return min(max(EFFECTIVE_COPIES // copies, FEWEST_AIMED), MOST_AIMED)
