@@ -136,7 +136,7 @@ def test_fits_that_are_redone_or_have_lost_their_record_give_a_fresh_runs_eviden
 @pytest.mark.slow
 def test_what_is_derived_is_made_again(run, fitted):
     expected = xr.open_zarr("run/adaptive.zarr").load()
-    for path in (*Path("run/trials").iterdir(), Path("run/adaptive.zarr/log_weight/c/0/0/0")):
+    for path in (*Path("run/trials").iterdir(), Path("run/adaptive.zarr/log_weight/c.0.0.0")):
         path.write_bytes(path.read_bytes()[:50])
     run("trials", {"models.coin.task": "fixed"})
     xr.testing.assert_identical(xr.open_zarr("run/adaptive.zarr").load(), expected)

@@ -1,7 +1,9 @@
 """Adaptive rows for other programs: as tables, and as adaptive.zarr."""
 
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -14,10 +16,18 @@ from bayesweep.store.adaptive_state import AdaptiveState
 from bayesweep.store.files import PARTIAL, discard
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.metadata import STATUS_MEANINGS, consolidate
+from bayesweep.store.shards import Shard, create_sharded, writing_shard
 from bayesweep.study.sampler import words_of
 
-CHUNK_VALUES = 2**20  # 8 MB: few files, and little memory
+# Only chunks with rows are written. Smaller ones would waste less on a short fit, but would give a
+# reader more of them to visit.
+CHUNK_ROWS = 8192
+CHUNK_CELLS = 4 * CHUNK_ROWS  # observed datasets times rows
+CHUNK_COLUMNS = 8
 FILLS = {"round": -1, "copies": 0, "point": -1, "log_likelihood": np.nan, "log_weight": np.nan}
+
+# One fit's rows, by variable and then by their place in that variable's dimensions after `row`.
+_Values = dict[str, dict[tuple[int, ...], np.ndarray]]
 
 
 def _columns(state: AdaptiveState) -> dict[str, np.ndarray]:
@@ -72,37 +82,65 @@ def write_adaptive_zarr(folder: RunFolder, models: Mapping[str, AdaptiveModel]) 
         group.create_array(
             name, shape=(len(values),), chunks=chunks, dtype=str, dimension_names=[name]
         )[:] = np.array(values, object)
-    step = min(max(CHUNK_VALUES // rows // (len(names + statistics) or 1), 1), len(observed))
+    step = CHUNK_CELLS // min(rows, CHUNK_ROWS)
+    chunk = {"model": 1, "observed": step, "row": CHUNK_ROWS}
+    chunk |= dict.fromkeys(("name", "statistic"), CHUNK_COLUMNS)
+    attributes = {"status": STATUS_MEANINGS, "parameters": {"labels": labels}}
     arrays = {}
     for name, fill in fills.items():
-        axis = {"parameters": "name", "statistics": "statistic"}.get(name)
-        extra = {axis: len(axes[axis])} if axis else {}
-        arrays[name] = group.create_array(
-            name,
-            shape=(len(models), len(observed), rows, *extra.values()),
-            chunks=(1, step, rows, *(each or 1 for each in extra.values())),
-            dtype=np.asarray(fill).dtype,
-            fill_value=fill,
-            dimension_names=["model", "observed", "row", *extra],
-            attributes={"status": STATUS_MEANINGS, "parameters": {"labels": labels}}.get(name),  # type: ignore[arg-type]
+        sizes = {"model": len(models), "observed": len(observed), "row": rows}
+        if axis := {"parameters": "name", "statistics": "statistic"}.get(name):
+            sizes[axis] = len(axes[axis])
+        arrays[name] = create_sharded(
+            group, name, sizes, chunk, fill, "model", attributes.get(name)
         )
     for index, model in enumerate(models.values()):
-        for start in range(0, len(observed), step):
-            some = observed[start : start + step]
-            held = {n: np.full((len(some), *a.shape[2:]), a.fill_value) for n, a in arrays.items()}
-            for place, key in enumerate(model.keys[each] for each in some):
-                state = model.state(key)
-                for name, column in _statistics(model, key, state).items():
-                    held["statistics"][place, : len(state), statistics.index(name)] = column
-                for name, column in (_columns(state) | {"status": state.arrays["status"]}).items():
-                    held[name][place, : len(state)] = column
-                kept = np.flatnonzero(state.arrays["status"] != PENDING)
-                for name, column in model.parameters(key, state, kept).items():
-                    is_worded = name in words_of({}, model.record.points)
-                    coded = pd.Index(labels[name]).get_indexer(column) if is_worded else column
-                    held["parameters"][place, kept, names.index(name)] = coded
-            for name, array in arrays.items():
-                array[index, start : start + step] = held[name]
+        with ExitStack() as stack:
+            shards = {
+                name: stack.enter_context(writing_shard(partial, array, index))
+                for name, array in arrays.items()
+                if array.size
+            }
+            for number, start in enumerate(range(0, len(observed), step)):
+                keys = (model.keys[each] for each in observed[start : start + step])
+                _write_fits(shards, number, [_values(model, key, axes, labels) for key in keys])
     consolidate(group)
     discard(folder.adaptive)
     partial.rename(folder.adaptive)
+
+
+def _values(
+    model: AdaptiveModel, key: str, axes: Mapping[str, list[str]], labels: Mapping[str, list[Any]]
+) -> _Values:
+    state = model.state(key)
+    own = _columns(state) | {"status": state.arrays["status"]}
+    values: _Values = {name: {(): column} for name, column in own.items()}
+    values["parameters"], values["statistics"] = {}, {}
+    for name, column in _statistics(model, key, state).items():
+        values["statistics"][axes["statistic"].index(name),] = column
+    kept = np.flatnonzero(state.arrays["status"] != PENDING)
+    worded = words_of({}, model.record.points)
+    for name, column in model.parameters(key, state, kept).items():
+        coded = np.full(len(state), np.nan)
+        coded[kept] = pd.Index(labels[name]).get_indexer(column) if name in worded else column
+        values["parameters"][axes["name"].index(name),] = coded
+    return values
+
+
+def _write_fits(shards: Mapping[str, Shard], number: int, fits: list[_Values]) -> None:
+    """Write the chunks in which these fits have rows. `number` is their place along `observed`."""
+    for name, shard in shards.items():
+        by_chunk: dict[tuple[int, ...], list[tuple[Any, np.ndarray]]] = defaultdict(list)
+        for place, fit in enumerate(fits):
+            for column, values in fit[name].items():
+                band = [each // CHUNK_COLUMNS for each in column]
+                within = [each % CHUNK_COLUMNS for each in column]
+                for stretch, start in enumerate(range(0, len(values), CHUNK_ROWS)):
+                    some = values[start : start + CHUNK_ROWS]
+                    cells = (0, place, slice(len(some)), *within)
+                    by_chunk[0, number, stretch, *band].append((cells, some))
+        for where, parts in by_chunk.items():
+            chunk = shard.blank()
+            for cells, some in parts:
+                chunk[cells] = some
+            shard.write(where, chunk)

@@ -89,9 +89,7 @@ class ChunkedArray:
     ) -> None:
         """Replace a chunk's file atomically."""
         compressed = zstd.compress(np.ascontiguousarray(values, self.dtype), ZSTD_LEVEL)
-        write_atomically(
-            self.path(model, chunk, band), compressed + _checksum(compressed), durable=durable
-        )
+        write_atomically(self.path(model, chunk, band), with_checksum(compressed), durable=durable)
 
     def bands(self, columns: list[int]) -> dict[int, tuple[Places, Places]]:
         """Return, for each band with some of `columns`, their places there and in the band."""
@@ -115,6 +113,11 @@ def _sliced(places: list[int]) -> Places:
     """Return consecutive places as a slice, which NumPy copies several times faster."""
     consecutive = range(places[0], places[0] + len(places))
     return slice(consecutive.start, consecutive.stop) if places == [*consecutive] else places
+
+
+def with_checksum(content: bytes) -> bytes:
+    """Return the content as Zarr's `crc32c` codec stores it."""
+    return content + _checksum(content)
 
 
 def _checksum(content: bytes) -> bytes:

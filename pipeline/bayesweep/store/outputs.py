@@ -12,6 +12,7 @@ from bayesweep.store.export import write_csv
 from bayesweep.store.files import PARTIAL, discard
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.metadata import consolidate
+from bayesweep.store.shards import Shard, create_sharded, writing_shard
 
 # Only chunks with a value are held or written, so memory follows what was observed.
 _CHUNK = {"observed": 256, "statistic": 16, "estimator": 4, "model": 8, "against": 8}
@@ -37,17 +38,23 @@ def write_results(
     shutil.rmtree(partial, ignore_errors=True)
     dense.to_zarr(partial, mode="w", zarr_format=3, consolidated=False)
     group = zarr.open_group(partial)
-    for name, (places, values) in sparse.items():
-        array = group.create_array(
-            name,
-            shape=[dense.sizes[each] for each in places],
-            chunks=tuple(min(dense.sizes[each] or 1, _CHUNK[each]) for each in places),
-            dtype=float,
-            fill_value=np.nan,
-            dimension_names=list(places),
-        )
-        if len(values):
-            array.set_coordinate_selection(tuple(places.values()), values)
+    for name, each in sparse.items():
+        sizes = {dimension: dense.sizes[dimension] for dimension in each.places}
+        array = create_sharded(group, name, sizes, _CHUNK, np.nan)
+        if len(each.values):
+            with writing_shard(partial, array) as shard:
+                _write_sparse(shard, array.chunks, each)
     consolidate(group)
     discard(folder.evidence)
     partial.rename(folder.evidence)
+
+
+def _write_sparse(shard: Shard, chunks: tuple[int, ...], sparse: Sparse) -> None:
+    axes = list(zip(sparse.places.values(), chunks, strict=True))
+    grid = shard.index.shape[:-1]
+    numbers = np.ravel_multi_index([places // size for places, size in axes], grid)
+    order = np.argsort(numbers, kind="stable")
+    for own in np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1):
+        chunk = shard.blank()
+        chunk[tuple(places[own] % size for places, size in axes)] = sparse.values[own]
+        shard.write([places[own[0]] // size for places, size in axes], chunk)
