@@ -68,6 +68,7 @@ class Driver:
             finally:
                 for fit in (each for each in self._open.values() if each.unsaved):
                     self._save(fit)
+            self._workspace.packer.pack_all(self._workspace.adaptive)
             self._show_progress()
 
     def _requests(self) -> Iterator[FitRequest | None]:
@@ -100,6 +101,7 @@ class Driver:
         self._queue += requests
         if not requests:
             del self._open[name, key]
+            self._workspace.packer.add(self._workspace.adaptive[name], fit.state.path)
             self._unended[name] -= 1
             self._ended_rows[name].append(len(fit.state))
 
@@ -153,8 +155,7 @@ class Driver:
 def _begun_again(model: AdaptiveModel, key: str) -> AdaptiveState:
     """Return an empty fit in place of a damaged one. What the checks found may have survived."""
     old = model.status(key)
-    model.path(key).unlink()
-    state = model.state(key)
+    state = model.empty_state(key)
     state.status = AdaptiveStatus(
         is_exact=old.is_exact, least_copies=old.least_copies, checked_code=old.checked_code
     )

@@ -13,7 +13,6 @@ from bayesweep.plan.study import Plan
 from bayesweep.simulators.code.opened_files import changed_files
 from bayesweep.simulators.row_batch import DONE
 from bayesweep.store.adaptive import AdaptiveModel, JointModel, TrialwiseModel, read_adaptive
-from bayesweep.store.adaptive_state import AdaptiveStatus
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.identity import ModelRecord, extended
 from bayesweep.store.manifest import read_records
@@ -123,7 +122,7 @@ class Diff:
         store, names = Simulations.open(self.folder.store), self.outdated
         prior = (name for name, each in self.prior.items() if each.fate is Fate.OUTDATED)
         rows = sum(int(store.counts(name)[DONE]) for name in prior)
-        fits = [AdaptiveStatus.read(p) for model in self.outdated_fits() for p in model.paths()]
+        fits = [status for model in self.outdated_fits() for status in model.stored_statuses()]
         listed = ", ".join(names[:MOST_LISTED]) + (", ..." if names[MOST_LISTED:] else "")
         said = f"the {counted(rows + sum(each.done for each in fits), 'row')} of {listed}"
         if seconds := sum(each.seconds for each in fits):

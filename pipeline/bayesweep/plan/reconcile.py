@@ -12,7 +12,6 @@ from bayesweep.plan.study import Plan
 from bayesweep.simulators.environment import WORKER_CPUS, environment
 from bayesweep.simulators.row_batch import DONE, PENDING
 from bayesweep.store.adaptive import AdaptiveModel, JointModel, read_adaptive
-from bayesweep.store.adaptive_state import AdaptiveStatus
 from bayesweep.store.identity import ModelRecord, extended, with_source
 from bayesweep.store.layout import Layout, ModelLayout
 from bayesweep.store.manifest import keep_earlier_code, remove_results, write_manifest
@@ -74,6 +73,7 @@ def adopt(
     else:
         workspace.writer = Writer.create(folder.store, layout)
     workspace.repair(thorough=False)
+    workspace.packer.pack_all(adaptive)
 
 
 def _is_accepted(model: ModelDiff) -> bool:
@@ -83,14 +83,16 @@ def _is_accepted(model: ModelDiff) -> bool:
 def _clear_unclaimed_fits(
     workspace: Workspace, diff: Diff, wanted: Mapping[str, AdaptiveModel]
 ) -> None:
-    """Set aside the fits whose code no record vouches for, and delete those without rows."""
+    """Set aside the fits whose code no record vouches for, or delete them if none has rows."""
     for name, model in (read_adaptive(workspace.folder) | {**wanted}).items():
         own = (diff.prior if isinstance(model, JointModel) else diff.trialwise).get(name)
         if own and own.old and own.keeps_rows and not own.old.unsound:
             continue
+        workspace.packer.name_damaged(model.files.packed().damaged)
+        has_rows = model.has_rows
         for path in model.paths():
             remove_results(workspace.folder)
-            if AdaptiveStatus.read(path).done:
+            if has_rows:
                 set_aside_fit(workspace.folder, path)
             path.unlink(missing_ok=True)
 

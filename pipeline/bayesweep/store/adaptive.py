@@ -18,6 +18,7 @@ from bayesweep.shared_files import read_shared
 from bayesweep.simulators.designs import trials_at
 from bayesweep.store.adaptive_state import AdaptiveState, AdaptiveStatus, DamagedState
 from bayesweep.store.files import write_if_changed
+from bayesweep.store.fit_files import FitFiles
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.identity import BLOCK_KEY, ModelRecord, digest
 from bayesweep.store.manifest import entry_of, record_of, remove_results
@@ -70,26 +71,47 @@ class AdaptiveModel:
         """Return where a fit may draw under the model's constraint. None is everywhere."""
         return region_of(self.priors, self.points(key))
 
+    @cached_property
+    def files(self) -> FitFiles:
+        """Its fits' files, loose and packed."""
+        return FitFiles(self.folder, digest(self.name))
+
     def path(self, key: str) -> Path:
-        """Return the file of a fit."""
-        return self.folder / f"{self.fit_id}-{key}.npz"
+        """Return the file that holds a fit, which may be a pack of many. It may not exist yet."""
+        return self.files.path(self._file_name(key))
 
     def paths(self) -> list[Path]:
         """Return all its files, also of fits that the study no longer has but may come back to."""
-        return list(self.folder.glob(f"{digest(self.name)}-*.npz"))
+        return self.files.paths()
+
+    def stored_statuses(self) -> Iterator[AdaptiveStatus]:
+        """Yield the status of each fit in those files."""
+        return map(self.files.status, self.files.names())
 
     @property
     def has_rows(self) -> bool:
         """Whether any of its files holds a finished row."""
-        return any(AdaptiveStatus.read(path).done for path in self.paths())
+        return any(status.done for status in self.stored_statuses())
+
+    def empty_state(self, key: str) -> AdaptiveState:
+        """Return a fit without rounds. Saving it overrides any that is stored."""
+        path = self.folder / self._file_name(key)
+        return AdaptiveState(path, len(self.priors), len(self.statistics(key)))
 
     def state(self, key: str) -> AdaptiveState:
-        """Read a fit. Raise DamagedState if its file is damaged."""
-        return AdaptiveState.read(self.path(key), len(self.priors), len(self.statistics(key)))
+        """Read a fit, which is empty if it has no file. Raise DamagedState."""
+        if (found := self.files.read(name := self._file_name(key))) is None:
+            return self.empty_state(key)
+        state = AdaptiveState.read(*found, len(self.priors), len(self.statistics(key)))
+        state.path = self.folder / name
+        return state
 
     def status(self, key: str) -> AdaptiveStatus:
         """Read how far a fit has got."""
-        return AdaptiveStatus.read(self.path(key))
+        return self.files.status(self._file_name(key))
+
+    def _file_name(self, key: str) -> str:
+        return f"{self.fit_id}-{key}.npz"
 
     def is_whole(self, key: str) -> bool:
         """Return whether a fit's file is undamaged, or not yet written."""

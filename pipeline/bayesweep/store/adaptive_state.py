@@ -6,14 +6,14 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 
 import numpy as np
 
 from bayesweep.errors import RunError
-from bayesweep.shared_files import read_shared
 from bayesweep.simulators.row_batch import DONE, FAILED, PENDING, Failure, RowBatch
 from bayesweep.store.files import sync, write_atomically
+from bayesweep.store.packs import ZIP_FAULTS
 from bayesweep.study.rounds import Round, Rows
 
 _SINCE_FORMAT_3 = ("log_ceiling", "log_with_fewer")
@@ -21,7 +21,7 @@ _FILLS = {"status": np.int8(PENDING), "point": -1, "lost_at": -1} | dict.fromkey
     ("scores", "log_ratio", "log_likelihood", "noise", "log_weight", *_SINCE_FORMAT_3), np.nan
 )
 _SURROGATE = "fit_"
-_FAULTS = (zipfile.BadZipFile, ValueError, KeyError, EOFError, TypeError)
+_FAULTS = (*ZIP_FAULTS, TypeError)
 
 
 # A file's spelling of the fields whose Python names differ from it.
@@ -55,12 +55,12 @@ class AdaptiveStatus:
     diagnostics: dict[str, Any] = field(default_factory=dict)  # of a surrogate likelihood
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        """Return a file's status. If it is missing or damaged, all its rows are pending."""
+    def read(cls, path: Path, file: BinaryIO) -> Self:
+        """Return an open file's status. If it is damaged, all its rows are pending."""
         try:
-            with zipfile.ZipFile(path) as archive:
+            with zipfile.ZipFile(file) as archive:
                 return cls.from_json(path, _from_json(np.load(archive.open("head.npy"))))
-        except (FileNotFoundError, *_FAULTS):
+        except _FAULTS:
             return cls()
 
     @classmethod
@@ -104,11 +104,11 @@ class AdaptiveState:
         self.surrogate: dict[str, np.ndarray] = {}  # an ordinary simulator's fitted likelihood
 
     @classmethod
-    def read(cls, path: Path, dimensions: int, statistics: int = 0) -> Self:
-        """Return the stored fit, or an empty one if there is no file. Raise DamagedState."""
+    def read(cls, path: Path, content: bytes, dimensions: int, statistics: int = 0) -> Self:
+        """Return the fit that this file's content holds. Raise DamagedState."""
         state = cls(path, dimensions, statistics)
         try:
-            with np.load(io.BytesIO(read_shared(path))) as stored:
+            with np.load(io.BytesIO(content)) as stored:
                 state.status = AdaptiveStatus.from_json(path, _from_json(stored["head"]))
                 state.rounds = [Round.from_json(each) for each in _from_json(stored["rounds"])]
                 state.predictions = _from_json(stored["predictions"])
@@ -118,14 +118,12 @@ class AdaptiveState:
                     state.explored, *state.explorations = _unpacked(stored, "explorations")
                 fitted = (name for name in stored if name.startswith(_SURROGATE))
                 state.surrogate = {name.removeprefix(_SURROGATE): stored[name] for name in fitted}
-        except FileNotFoundError:
-            pass
         except _FAULTS:
             raise DamagedState(path) from None
         return state
 
     def save(self) -> None:
-        """Replace the file, whole or not at all."""
+        """Replace the loose file, whole or not at all."""
         self.status.owner = self.path.stem
         rounds = [each.to_json() for each in self.rounds]
         arrays: dict[str, np.ndarray] = {}

@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from bayesweep.errors import RunError
 
@@ -25,10 +26,17 @@ _STORAGE_FAULTS = {
 
 def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
     """Replace a file. The new name is durable only once its folder is synced."""
+    with replacing(path, durable=durable) as file:
+        file.write(content)
+
+
+@contextmanager
+def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
+    """Open a new file, which takes this one's place once it is whole."""
     partial = path.with_name(f".{secrets.token_hex(6)}{PARTIAL}")
     try:
         with partial.open("wb") as file:
-            file.write(content)
+            yield file
             if durable:
                 file.flush()
                 _flush(file.fileno())

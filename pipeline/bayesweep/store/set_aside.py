@@ -39,7 +39,7 @@ def set_aside_run(folder: RunFolder) -> Path:
 
 
 def set_aside_fit(folder: RunFolder, path: Path) -> None:
-    """Move the file of one adaptive fit to set-aside/rounds."""
+    """Move a file of adaptive fits to set-aside/rounds."""
     aside = folder.set_aside / path.parent.name
     aside.mkdir(parents=True, exist_ok=True)
     path.replace(aside / path.name)

@@ -15,6 +15,7 @@ from bayesweep.store.identity import ModelRecord, without_rows
 from bayesweep.store.layout import FORMAT_VERSION
 from bayesweep.store.lock import Lock
 from bayesweep.store.manifest import read_records
+from bayesweep.store.packing import Packer
 from bayesweep.store.provenance import Provenance, new_files
 from bayesweep.store.writer import Writer
 
@@ -30,6 +31,7 @@ class Workspace:
         self.found_format = folder.record["format_version"] if folder.record else FORMAT_VERSION
         self.has_adopted = False
         self.adaptive: dict[str, AdaptiveModel] = {}  # once a study is adopted
+        self.packer = Packer(lock, say)
         self.recoded: set[str] = set()  # models whose change of code was just accepted
         self.writer = Writer.open(folder.store) if folder.store.is_dir() else None
 
@@ -86,9 +88,11 @@ class Workspace:
         for name in self.records:
             self.store.reopen(name)
         for model in self.adaptive.values():
-            for key in (key for key in model.distinct_keys if model.status(key).failed):
+            failed = (key for key in model.distinct_keys if model.status(key).failed)
+            for key in filter(model.is_whole, failed):
                 (state := model.state(key)).reopen_failed()
                 state.save()
+                self.packer.add(model, state.path)
         self.recoded = set()  # rows may well all fail again, in sound code too
 
     def erase(self, model: str) -> None:
