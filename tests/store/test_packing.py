@@ -12,14 +12,13 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
-import pandas as pd
 import pytest
 from file_counts import made_up_fit, made_up_model, made_up_trials
 
 import bayesweep
 from bayesweep import RunError, shared_files
 from bayesweep.plan.diff import Diff
-from bayesweep.plan.reconcile import _clear_unclaimed_fits
+from bayesweep.plan.reconcile import _clear_unclaimed_fits, set_aside_outdated
 from bayesweep.simulators.designs import trials_at
 from bayesweep.store import packing, trials
 from bayesweep.store.adaptive import read_adaptive
@@ -31,7 +30,7 @@ from bayesweep.store.packing import Packer, pack
 from bayesweep.store.packs import Member
 from bayesweep.store.workspace import Workspace
 from coins import COINS
-from projects import snapshot, wait_for
+from projects import plan_of, snapshot, wait_for
 
 
 class Crash(BaseException):
@@ -278,36 +277,32 @@ STUDY = """
 
 
 @pytest.mark.slow
-def test_a_packed_run_is_mended_and_redone(project, client, monkeypatch, capsys):
+def test_a_run_packs_as_it_goes_and_its_packs_are_set_aside(project, client, monkeypatch):
     monkeypatch.setattr(packing, "MOST_LOOSE", 1)
     monkeypatch.setattr(trials, "MOST_LOOSE", 1)
     project.write("models.py", COINS)
-    project.write("trials.csv", "who,y\n" + "ann,1\nbob,0\nbob,1\ncy,0\n" * 3)
-    project.write("study.yaml", STUDY)
+    project.write("trials.csv", "who,y\n" + "ann,1\nbob,0\n" * 3)
+    bayesweep.run(project.write("study.yaml", STUDY), "run", client=client, report=False)
+    assert not [*Path("run").glob("rounds/*.npz"), *Path("run").glob("trials/*.parquet")]
+    folder, said = RunFolder("run"), []
+    (model,) = read_adaptive(folder).values()
+    assert not model.record.files  # a pack of trials is none of the user's files
+    changed = bayesweep.Study.load("study.yaml", {"models.coin.parameters.p.low": 0.2})
+    diff, before = Diff.between(folder, plan_of(changed), {}, False), snapshot(folder.rounds)
+    assert "the 200 rows of coin" in diff.describe_outdated()
 
-    def run(changes=None, **options):
-        study = bayesweep.Study.load("study.yaml", changes)
-        finished = bayesweep.run(study, "run", client=client, report=False, **options)
-        assert not [*Path("run").glob("rounds/*.npz"), *Path("run").glob("trials/*.parquet")]
-        return finished.compare().log_evidence
-
-    expected = run()
-    (model,) = read_adaptive(RunFolder("run")).values()
-    assert len(expected) == 3 and not model.record.files  # a pack is none of the user's files
-    (cut := model.path(model.keys["ann"])).write_bytes(cut.read_bytes()[:-30])
-    made_up_fit(model, "excluded", 1).save()
-    pd.testing.assert_frame_equal(run(), expected)
-    assert f"{cut.name} is damaged" in capsys.readouterr().err
-
-    changes = {"models.coin.parameters.p.low": 0.2}
-    with pytest.raises(bayesweep.InputError, match=f"the {model.counts()[1] + 1:,} rows of coin"):
-        run(changes)
-    other = RunFolder(shutil.copytree("run", "unclaimed"))
-    with Lock(other.lock) as lock:
-        _clear_unclaimed_fits(Workspace(other, lock, print), Diff(other, {}, {}, False), {})
-    assert snapshot(other.set_aside / "rounds") == snapshot(Path("run/rounds"))
-    assert not snapshot(other.rounds)
-    assert (run(changes, redo=True).log_evidence != expected.log_evidence).all()
-    assert len(packed_names(model.files)) == 3
-    kept = bayesweep.open_run("run/set-aside/1").compare().log_evidence
-    pd.testing.assert_frame_equal(kept, expected)
+    unclaimed, cut = (RunFolder(shutil.copytree("run", name)) for name in ("unclaimed", "cut"))
+    for path in cut.rounds.glob("*.zip"):
+        path.write_bytes(path.read_bytes()[:-30])
+    for other in (unclaimed, cut):
+        with Lock(other.lock) as lock:
+            _clear_unclaimed_fits(
+                Workspace(other, lock, said.append), Diff(other, {}, {}, False), {}
+            )
+        assert not snapshot(other.rounds)
+    assert snapshot(unclaimed.set_aside / "rounds") == before
+    assert len(said) == 1 and ".zip is damaged" in said[0]
+    with Lock(folder.lock) as lock:
+        set_aside_outdated(Workspace(folder, lock, print), diff)
+    assert not snapshot(folder.rounds)
+    assert bayesweep.open_run("run/set-aside/1").status()["done"] == 200
