@@ -2,11 +2,14 @@
 
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from scipy.stats import norm
 
 import bayesweep
 from bayesweep import InputError
@@ -185,3 +188,33 @@ def test_a_program_that_a_wrapper_starts_is_part_of_the_code(run, project):
     with pytest.raises(InputError, match="sim has changed"):
         run("s")
     assert run("s", redo=True).table("m").x.between(100, 101).all()
+
+
+def test_rounds_that_the_study_has_left_are_redone_with_their_model(run, project):
+    rounds = {"adaptive": 1000, "models.narrow": None}
+    before = run("statistics", rounds).compare().log_evidence
+    run("statistics", {"models.narrow": None})
+    project.edit("models.py", "rng.normal(mu, 2)", "rng.normal(mu, 0.5)")
+    run("statistics", {"models.narrow": None}, redo=True)
+    (after,) = run("statistics", rounds).compare().log_evidence.log_evidence
+    assert after == pytest.approx(norm.logpdf(0.5, 0, np.hypot(1, 0.5)), abs=0.2)
+    assert after > before.log_evidence[0] + 0.4
+
+
+def test_an_accepted_file_stays_under_watch_and_redo_undoes_the_acceptance(run, project):
+    project.edit("models.py", "rng.normal(mu, 2)", "rng.normal(mu, float(open('sd').read()))")
+    project.write("sd", "2")
+    time.sleep(0.02)  # a file as young as the run might be an output
+    run("statistics")
+    project.write("sd", "3")
+    run("statistics", accept_code_change=True)
+    project.write("sd", "4")
+    with pytest.raises(InputError, match="sd has changed"):
+        run("statistics")
+    project.write("sd", "3")
+    with pytest.raises(InputError, match="--redo also redoes wide"):
+        run("statistics", {"models.narrow.parameters.mu.sd": 2})
+    kept = run("statistics", redo=True, accept_code_change=True).table("wide")
+    redone, fresh = run("statistics", redo=True).table("wide"), run("statistics", out="fresh")
+    pd.testing.assert_frame_equal(redone, fresh.table("wide"))
+    assert not redone.equals(kept)

@@ -22,7 +22,7 @@ def trialwise_models(plan: Plan, diff: Diff) -> dict[str, TrialwiseModel]:
         old, record = own.old, own.new
         assert record is not None and plan.participants is not None
         if old and own.fate is Fate.KEPT:
-            record = replace(record, earlier_sources=old.earlier_sources, files=old.files)
+            record = replace(record, earlier_sources=old.earlier_sources)
         elif old and own.fate is Fate.ACCEPTED:
             record = replace(record, earlier_sources=[*old.earlier_sources, {"source": old.source}])
         models[name] = TrialwiseModel(

@@ -12,9 +12,10 @@ from bayesweep.plan.records import imported_record, new_record
 from bayesweep.plan.study import Plan
 from bayesweep.simulators.code.opened_files import changed_files
 from bayesweep.simulators.row_batch import DONE
-from bayesweep.store.adaptive import AdaptiveModel, JointModel, TrialwiseModel, read_adaptive
+from bayesweep.store.adaptive import TrialwiseModel, read_adaptive
+from bayesweep.store.fit_files import FitFiles
 from bayesweep.store.folder import RunFolder
-from bayesweep.store.identity import ModelRecord, extended
+from bayesweep.store.identity import ModelRecord, digest, extended
 from bayesweep.store.manifest import read_records
 from bayesweep.store.simulations import Simulations
 from bayesweep.wording import counted, duration
@@ -58,9 +59,17 @@ class Diff:
 
     @classmethod
     def between(
-        cls, folder: RunFolder, plan: Plan, draws: Mapping[str, int], accept_code_change: bool
+        cls,
+        folder: RunFolder,
+        plan: Plan,
+        draws: Mapping[str, int],
+        accept_code_change: bool = False,
+        redo: bool = False,
     ) -> Self:
-        """Compare the folder with a study whose models are to have so many `draws`."""
+        """Compare the folder with a study whose models are to have so many `draws`.
+
+        With `redo`, rows that were once kept under new code are outdated too, unless accepted again.
+        """
 
         def compared(
             name: str, old: ModelRecord | None, has_rows: bool, model: ModelPlan | None, count: int
@@ -68,8 +77,13 @@ class Diff:
             new, edits = None, []
             if model:
                 new = new_record(plan, model, count, old)
-                is_alone = bool(plan.study.run_folder)
-                edits = changed_files(old.files, model.code.home, is_alone) if old else []
+                if old:  # the files stay under watch, though new code may never run to read them
+                    edits, files = changed_files(
+                        old.files, model.code.home, bool(plan.study.run_folder)
+                    )
+                    new = replace(new, files=files)
+                if old and redo and old.has_earlier_rows and not accept_code_change:
+                    edits.append("some of its rows are from earlier code")
             elif count and name in plan.imported:
                 new = imported_record(name, plan.imported[name])
             return _model_diff(name, old, new, edits, has_rows, accept_code_change)
@@ -108,21 +122,21 @@ class Diff:
                     "If you have mended it outside its Python code, pass --accept-code-change."
                 )
 
-    def outdated_fits(self) -> list[AdaptiveModel]:
-        """Return the stored adaptive models whose fits do not belong to the study."""
-        return [
-            model
-            for name, model in read_adaptive(self.folder).items()
-            for own in [self.prior if isinstance(model, JointModel) else self.trialwise]
-            if name in own and own[name].fate is Fate.OUTDATED
-        ]
+    def of_fits(self, name: str) -> ModelDiff | None:
+        """Return the diff that decides whether a model's adaptive fits stay."""
+        return self.trialwise.get(name) or self.prior.get(name)
+
+    def outdated_fits(self) -> list[FitFiles]:
+        """Return the files of the outdated fits, whether or not the study still asks for them."""
+        names = (n for n in self.outdated if (own := self.of_fits(n)) and own.fate is Fate.OUTDATED)
+        return [FitFiles(self.folder.rounds, digest(name)) for name in names]
 
     def describe_outdated(self) -> str:
         """Say how many rows are outdated, and what they cost as far as that was recorded."""
         store, names = Simulations.open(self.folder.store), self.outdated
         prior = (name for name, each in self.prior.items() if each.fate is Fate.OUTDATED)
         rows = sum(int(store.counts(name)[DONE]) for name in prior)
-        fits = [status for model in self.outdated_fits() for status in model.stored_statuses()]
+        fits = [files.status(name) for files in self.outdated_fits() for name in files.names()]
         listed = ", ".join(names[:MOST_LISTED]) + (", ..." if names[MOST_LISTED:] else "")
         said = f"the {counted(rows + sum(each.done for each in fits), 'row')} of {listed}"
         if seconds := sum(each.seconds for each in fits):
@@ -145,6 +159,13 @@ class Diff:
             f"Pass --redo to set aside {self.describe_outdated()}, and simulate afresh what the "
             "study still has. All other rows are kept.\nOr undo the change, or use another --out."
         )
+        every = (*self.prior.items(), *self.trialwise.items())
+        accepted = [n for n, e in every if e.keeps_rows and e.old and e.old.has_earlier_rows]
+        if accepted and not self.accepts_code:
+            advice += (
+                f" --redo also redoes {', '.join(dict.fromkeys(accepted))}, where some rows are "
+                "from earlier code, unless you add --accept-code-change."
+            )
         if not any(each.redefined for each in models):
             advice += (
                 " If the edit changes no result, or only mends a crash, pass --accept-code-change."

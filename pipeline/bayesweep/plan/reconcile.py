@@ -11,8 +11,9 @@ from bayesweep.plan.run_inputs import keep_inputs
 from bayesweep.plan.study import Plan
 from bayesweep.simulators.environment import WORKER_CPUS, environment
 from bayesweep.simulators.row_batch import DONE, PENDING
-from bayesweep.store.adaptive import AdaptiveModel, JointModel, read_adaptive
-from bayesweep.store.identity import ModelRecord, extended, with_source
+from bayesweep.store.adaptive import AdaptiveModel, read_adaptive
+from bayesweep.store.fit_files import FitFiles
+from bayesweep.store.identity import ModelRecord, digest, extended, with_source
 from bayesweep.store.layout import Layout, ModelLayout
 from bayesweep.store.manifest import keep_earlier_code, remove_results, write_manifest
 from bayesweep.store.set_aside import set_aside_fit, set_aside_run
@@ -27,7 +28,7 @@ def set_aside_outdated(workspace: Workspace, diff: Diff) -> None:
     place = folder.given / set_aside_run(folder).relative_to(folder.path)
     workspace.say(f"Setting aside {rows}. The run as it was is in {place}.")
     remove_results(folder)
-    for path in (path for model in diff.outdated_fits() for path in model.paths()):
+    for path in (path for files in diff.outdated_fits() for path in files.paths()):
         path.unlink()
     for name in (name for name, each in diff.prior.items() if each.fate is Fate.OUTDATED):
         workspace.erase(name)
@@ -49,7 +50,7 @@ def adopt(
     workspace.recover()
     if not workspace.has_adopted:
         migrate(workspace, plan, kept)
-    _clear_unclaimed_fits(workspace, diff, adaptive)
+    _clear_unclaimed_fits(workspace, diff)
     records = {
         name: (_continued if each.keeps_rows else _restarted)(workspace, name, each)
         for name, each in diff.prior.items()
@@ -80,17 +81,18 @@ def _is_accepted(model: ModelDiff) -> bool:
     return model.fate is Fate.ACCEPTED
 
 
-def _clear_unclaimed_fits(
-    workspace: Workspace, diff: Diff, wanted: Mapping[str, AdaptiveModel]
-) -> None:
-    """Set aside the fits whose code no record vouches for, or delete them if none has rows."""
-    for name, model in (read_adaptive(workspace.folder) | {**wanted}).items():
-        own = (diff.prior if isinstance(model, JointModel) else diff.trialwise).get(name)
+def _clear_unclaimed_fits(workspace: Workspace, diff: Diff) -> None:
+    """Set aside the fits whose code no record vouches for, or delete them if none has rows.
+
+    That includes fits which the study has stopped asking for, since it may come back to them.
+    """
+    for name in {*diff.prior, *diff.trialwise, *read_adaptive(workspace.folder)}:
+        own, files = diff.of_fits(name), FitFiles(workspace.folder.rounds, digest(name))
         if own and own.old and own.keeps_rows and not own.old.unsound:
             continue
-        workspace.packer.name_damaged(model.files.packed().damaged)
-        has_rows = model.has_rows
-        for path in model.paths():
+        workspace.packer.name_damaged(files.packed().damaged)
+        has_rows = any(files.status(each).done for each in files.names())
+        for path in files.paths():
             remove_results(workspace.folder)
             if has_rows:
                 set_aside_fit(workspace.folder, path)
@@ -102,7 +104,7 @@ def _continued(workspace: Workspace, name: str, model: ModelDiff) -> ModelRecord
     old, wanted, store = workspace.records[name], model.new, workspace.store
     assert wanted is not None
     if _is_accepted(model):
-        old = with_source(old, wanted.source, store.stretches(name, DONE))
+        old = with_source(old, wanted, store.stretches(name, DONE))
     finished = old.rows
     if wanted.draws < old.draws:
         pending = store.stretches(name, PENDING)
@@ -124,9 +126,9 @@ def _restarted(workspace: Workspace, name: str, model: ModelDiff) -> ModelRecord
     if old and name in workspace.statistics:
         has_changed = model.redefined or model.recoded or old.unsound
         if not has_changed and old.points.to_bytes() == wanted.points.to_bytes():
-            return replace(wanted, files=old.files)
+            return wanted
         workspace.store.reopen(name)
-    return wanted
+    return replace(wanted, files={})
 
 
 def _environments(workspace: Workspace) -> list[dict[str, str]]:

@@ -52,6 +52,11 @@ class ModelRecord:
         """How many of them each grid point is to have."""
         return self.segments[-1].first_draw + self.segments[-1].draws
 
+    @property
+    def has_earlier_rows(self) -> bool:
+        """Whether some rows are from earlier code. A trialwise model does not list which."""
+        return any(each.get("rows", True) for each in self.earlier_sources)
+
     def rows_id(self, model: str) -> str:
         """Return a digest that is equal only where a row's number stands for the same dataset."""
         return digest([model, self.meaning, self.source, self.segments], 12)
@@ -96,14 +101,14 @@ def extended(old: ModelRecord, points: Points, draws: int, finished: int) -> Mod
     return record
 
 
-def with_source(old: ModelRecord, source: str, done: list[tuple[int, int]]) -> ModelRecord:
+def with_source(old: ModelRecord, new: ModelRecord, done: list[tuple[int, int]]) -> ModelRecord:
     """Return the record under new code. The `done` rows not yet claimed go to the old code."""
     for earlier in old.earlier_sources:
         for start, stop in earlier["rows"]:
             done = _outside(done, start, stop)
     entry = {"source": old.source, "rows": done} | ({"files": old.files} if old.files else {})
     sources = [*old.earlier_sources, entry]
-    return replace(old, source=source, earlier_sources=sources, files={}, unsound="")
+    return replace(old, source=new.source, earlier_sources=sources, files=new.files, unsound="")
 
 
 def without_rows(old: ModelRecord, start: int, stop: int) -> ModelRecord:

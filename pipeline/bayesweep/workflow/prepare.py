@@ -106,6 +106,6 @@ def _plan(study: Definition, folder: RunFolder, options: Options) -> Plan:
     if not (options.redo and folder.record and plan.has_designs):
         return plan
     # A model that starts afresh has no use for the designs of people who have left.
-    diff = Diff.between(folder, plan, plan.draws, options.accept_code_change)
+    diff = Diff.between(folder, plan, plan.draws, options.accept_code_change, redo=True)
     redone = [name for name, each in diff.prior.items() if each.fate is Fate.OUTDATED]
     return Plan(study, earlier_designs(folder, without=redone))

@@ -54,8 +54,9 @@ class Session:
         """Return each model's fate. Raise InputError if the study cannot go on in this folder."""
         # These options are about the edits made before the run, and not those made during it.
         accepts = self.options.accept_code_change and not self.workspace.has_adopted
-        diff = Diff.between(self.folder, self.plan, self.draws, accepts)
-        diff.check(self.options.redo and not self._has_changed)
+        redo = self.options.redo and not self._has_changed
+        diff = Diff.between(self.folder, self.plan, self.draws, accepts, redo)
+        diff.check(redo)
         check_tables(self.folder, self.plan)
         return diff
 
@@ -98,13 +99,8 @@ class Session:
             set_aside_outdated(workspace, diff)
             diff = self.compare()
         joint = joint_models(self.folder, self.plan, self.observed, self._kept_statistics(diff))
-        adopt(
-            workspace,
-            self.plan,
-            diff,
-            self.observed,
-            {**trialwise_models(self.plan, diff), **joint},
-        )
+        adaptive = {**trialwise_models(self.plan, diff), **joint}
+        adopt(workspace, self.plan, diff, self.observed, adaptive)
         if is_first and options.retry_failed:
             workspace.reopen_failed()
         own = [name for name in self.plan.models if self.plan.spec.models[name].draws]

@@ -75,7 +75,9 @@ def _agree(ended: Sequence[Exploration]) -> bool:
         for each, own in zip(ended, evidences, strict=True)
         for others in [earlier if each is latest else [latest]]
     )
-    most = max(settings.MOST_NEW, 2 * settings.UNCOVERED_ROWS / settings.aimed_effective(latest.copies))
+    most = max(
+        settings.MOST_NEW, 2 * settings.UNCOVERED_ROWS / settings.aimed_effective(latest.copies)
+    )
     return not latest.is_capped and all(share <= most for share in new)
 
 
@@ -86,7 +88,9 @@ def _new_share(
     own = _sample(exploration)
     densities = np.array([-_mixture(each).log_ratio(own.scores, own.point) for each in others])
     logs = exploration.power * own.log_likelihood - densities.max(axis=0)
-    logs -= own.noise / exploration.copies / 2  # by which a particle's estimate was lucky, on average
+    logs -= (
+        own.noise / exploration.copies / 2
+    )  # by which a particle's estimate was lucky, on average
     return float(own.visits @ (logs > log_evidence + math.log(settings.NEW_WEIGHT)))
 
 

@@ -15,8 +15,8 @@ from bayesweep.adaptive.trialwise.evidence import (
     uncovered_share,
 )
 from bayesweep.adaptive.trialwise.exploration import log_excess
-from bayesweep.adaptive.trialwise.moves import Sample
 from bayesweep.adaptive.trialwise.mixture import fit_mixture
+from bayesweep.adaptive.trialwise.moves import Sample
 from bayesweep.estimates.notes import Code
 from bayesweep.estimates.weights import Weights, temper
 from bayesweep.study.proposal import Proposal
@@ -64,7 +64,8 @@ def next_round(
     most = min(settings.COPIES_GROWTH * copies, settings.MOST_COPIES)
     copies = 1 if is_exact else max(copies, settings.FEWEST_COPIES, math.ceil(min(wanted, most)))
     first = min(
-        settings.FIRST_ROWS_PER_EFFECTIVE * settings.aimed_effective(copies), settings.MOST_FIRST_ROWS
+        settings.FIRST_ROWS_PER_EFFECTIVE * settings.aimed_effective(copies),
+        settings.MOST_FIRST_ROWS,
     )
     size = min(max(lacking, len(rows) / 2), max(2 * len(rows), first))
     return Round(

@@ -50,18 +50,22 @@ def name_of(path: str, home: Path | None) -> str:
     return relative if home and not relative.startswith("../..") else os.path.normpath(path)
 
 
-def changed_files(files: Mapping[str, str], home: Path | None, is_alone: bool) -> list[str]:
-    """Return a phrase for each recorded file that has changed or gone.
+def changed_files(
+    files: Mapping[str, str], home: Path | None, is_alone: bool
+) -> tuple[list[str], dict[str, str]]:
+    """Return a phrase for each recorded file that has changed or gone, and the digests of today.
 
     A run folder that `is_alone` may have left its files behind, which is no change.
     """
-    changed = []
+    changed, now = [], dict(files)
     for name in (name for name, digest in files.items() if digest != OWN):
         path = Path(name) if name.startswith("./") else Path(home or "", name)
         try:
-            if digest_of(path) != files[name]:
-                changed.append(f"{path} has changed")
+            now[name] = digest_of(path)
         except OSError:
             if path.parent.is_dir() and not is_alone:
                 changed.append(f"{path} is gone")
-    return changed
+                del now[name]
+        if now.get(name, files[name]) != files[name]:
+            changed.append(f"{path} has changed")
+    return changed, now
