@@ -68,7 +68,10 @@ def iowa():
 
 
 CASES = {
-    **{n: fault(n) for n in ("fifty-rows", "vague-regression-10", "label-switching-4", "rhythm")},
+    **{
+        n: fault(n)
+        for n in ("fifty-rows", "scored-bias", "vague-regression-10", "label-switching-4", "rhythm")
+    },
     "outlier": fault("outlier"),
     "outlier-in-logs": fault("outlier", "logs.yaml"),
     "many-sites": many_sites,

@@ -296,9 +296,7 @@ def test_a_run_packs_as_it_goes_and_its_packs_are_set_aside(project, client, mon
         path.write_bytes(path.read_bytes()[:-30])
     for other in (unclaimed, cut):
         with Lock(other.lock) as lock:
-            _clear_unclaimed_fits(
-                Workspace(other, lock, said.append), Diff(other, {}, {}, False), {}
-            )
+            _clear_unclaimed_fits(Workspace(other, lock, said.append), Diff(other, {}, {}, False))
         assert not snapshot(other.rounds)
     assert snapshot(unclaimed.set_aside / "rounds") == before
     assert len(said) == 1 and ".zip is damaged" in said[0]

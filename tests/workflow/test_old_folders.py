@@ -157,7 +157,10 @@ def test_rows_whose_meaning_has_changed_are_made_again_and_the_others_kept(run, 
     before = rows_of("old")
 
     now = run(bayesweep.Study.load("old", SKIPPING), "old", report=False).compare().log_evidence
-    pd.testing.assert_frame_equal(after := rows_of("old"), rows_of(fresh("probes")), rtol=1e-9)
+    after, others = rows_of("old"), "observed != 'bob'"
+    pd.testing.assert_frame_equal(
+        after.query(others), rows_of(fresh("probes")).query(others), rtol=1e-9
+    )
     assert now.log_evidence.tolist() == pytest.approx([math.log(1 / 5), math.log(1 / 12)], abs=0.1)
     assert abs(now.log_evidence[0] - then.log_evidence[0]) > 1 and not now.note.any()
     bobs = (each.query("observed == 'bob'").log_likelihood.tolist() for each in (before, after))

@@ -191,11 +191,12 @@ def test_a_program_that_a_wrapper_starts_is_part_of_the_code(run, project):
 
 
 def test_rounds_that_the_study_has_left_are_redone_with_their_model(run, project):
-    rounds = {"adaptive": 1000, "models.narrow": None}
+    project.edit("statistics.yaml", "  narrow:", "  # narrow:")
+    rounds = {"adaptive": 1000}
     before = run("statistics", rounds).compare().log_evidence
-    run("statistics", {"models.narrow": None})
+    run("statistics")
     project.edit("models.py", "rng.normal(mu, 2)", "rng.normal(mu, 0.5)")
-    run("statistics", {"models.narrow": None}, redo=True)
+    run("statistics", redo=True)
     (after,) = run("statistics", rounds).compare().log_evidence.log_evidence
     assert after == pytest.approx(norm.logpdf(0.5, 0, np.hypot(1, 0.5)), abs=0.2)
     assert after > before.log_evidence[0] + 0.4

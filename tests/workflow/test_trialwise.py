@@ -192,14 +192,14 @@ def test_until_spends_rows_only_where_intervals_are_wide(run):
     finished = run({"adaptive": 400}, until=1.07)
     factors, models = finished.compare().bayes_factors, finished.status()["models"]
     assert (factors.high / factors.bayes_factor).max() < 1.07
-    assert models["fair"]["done"] <= 3 * 400 < models["known"]["done"] < models["sticky"]["done"]
+    assert models["fair"]["done"] == 3 * 400 < models["sticky"]["done"]
 
 
 @pytest.mark.slow
 def test_too_few_rows_give_advice_and_no_number(run):
-    evidence = run(alone("Sticky") | {"adaptive": 100}).compare()
+    evidence = run(alone("Sticky") | {"adaptive": 15}).compare()
     assert evidence.log_evidence.log_evidence.isna().all() and evidence.posteriors.empty
-    with pytest.raises(InputError, match="raise `adaptive`"):
+    with pytest.raises(InputError, match="try `adaptive: 4000`"):
         evidence.posterior("m", "bob")
 
 

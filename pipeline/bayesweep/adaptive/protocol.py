@@ -34,7 +34,7 @@ class Method(Protocol[Model]):
         """Return whether a stored fit has work left."""
 
     def next_tasks(self, model: Model, key: str, state: AdaptiveState) -> Sequence[FitRequest]:
-        """Return a fit's next requests, once all earlier ones have returned. None ends the fit."""
+        """Return a fit's next requests, once all earlier ones have returned. If none, it ends."""
 
     def accept(self, model: Model, state: AdaptiveState, request: Any, reply: Reply) -> None:
         """Put a worker's reply into the fit."""

@@ -68,13 +68,13 @@ class Diff:
     ) -> Self:
         """Compare the folder with a study whose models are to have so many `draws`.
 
-        With `redo`, rows that were once kept under new code are outdated too, unless accepted again.
+        With `redo`, rows once kept under new code are outdated too, unless accepted again.
         """
 
         def compared(
             name: str, old: ModelRecord | None, has_rows: bool, model: ModelPlan | None, count: int
         ) -> ModelDiff:
-            new, edits = None, []
+            new, edits = None, list[str]()
             if model:
                 new = new_record(plan, model, count, old)
                 if old:  # the files stay under watch, though new code may never run to read them

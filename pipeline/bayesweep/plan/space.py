@@ -18,8 +18,8 @@ def bytes_per_row(model: ModelPlan, statistics: int) -> int:
 
 
 def bytes_per_adaptive_row(parameters: int, statistics: int = 0) -> int:
-    """Return an adaptive row's size. It is kept twice, each time with about six other numbers."""
-    return 2 * 8 * (parameters + statistics + 6)
+    """Return an adaptive row's size. It is kept twice, each time with about eight other numbers."""
+    return 2 * 8 * (parameters + statistics + 8)
 
 
 def check_space(

@@ -206,6 +206,7 @@ class Reply:
     seconds: float = 0.0
     user_seconds: float = 0.0  # of those, in the model's own methods
     is_noisy: bool = False  # the model's likelihood drew random numbers
+    is_biased: bool = False  # and its estimate has a bias that falls with the copies
     cpu: str = ""
     files: dict[str, str] = field(default_factory=dict)  # that the code has read, with digests
     # Of a failure: the participant's trial, or the values of a row that is to blame.

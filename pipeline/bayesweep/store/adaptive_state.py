@@ -46,9 +46,12 @@ class AdaptiveStatus:
     is_finished: bool = False  # its weights and predictions are those of all its rows
     is_enough: bool = False  # its rows are as many as a fit gets by default
     is_exact: bool | None = None  # None until the model has been tried
+    is_biased: bool = False  # its filter's estimate is a ratio, and needs more copies
     least_copies: int = 1
     owner: str | None = None  # the name of its file, which says for what model and data it is
-    checked_code: str | None = None  # the `code_id` that passed the checks on these trials
+    # The `code_id` that passed the checks on these trials. Rows of an earlier release have None,
+    # and then "" once a block of them has been repeated.
+    checked_code: str | None = None
     failures: list[dict[str, Any]] = field(default_factory=list)
     seconds: float = 0.0
     user_seconds: float = 0.0  # of those, in the model's own methods

@@ -9,7 +9,7 @@ from bayesweep.data.observed import Observed, observed_from, with_names_of, with
 from bayesweep.errors import InputError, suggest
 from bayesweep.store.adaptive import JointModel, TrialwiseModel, read_adaptive
 from bayesweep.store.folder import RunFolder
-from bayesweep.store.manifest import read_points
+from bayesweep.store.manifest import read_points, read_records
 from bayesweep.store.simulations import Simulations
 from bayesweep.study.joint_prior import JointPrior
 from bayesweep.study.parameters import Constant, joint_prior, parse_priors
@@ -149,10 +149,9 @@ class StoredRun:
             if not all(status.has_ended(each.rows) for _, status in each.statuses())
         ]:
             yield f"unfinished run: the adaptive rounds of {', '.join(unfinished)} have not ended"
-        records = self.folder.record["models"].items()
-        sources = [(name, each["earlier_sources"]) for name, each in records]
-        sources += [(name, each.record.earlier_sources) for name, each in self.trialwise.items()]
-        recoded = [n for n, own in sources if n in models and any(e.get("rows", True) for e in own)]
+        records = [*read_records(self.folder).items()]
+        records += [(name, each.record) for name, each in self.trialwise.items()]
+        recoded = [name for name, own in records if name in models and own.has_earlier_rows]
         if recoded:
             yield (
                 f"some rows of {', '.join(dict.fromkeys(recoded))} are from earlier code, and were "

@@ -91,6 +91,7 @@ class TrialwiseRounds:
         """Store an exploration, a block's likelihoods, or the predictions."""
         failure = reply.failure and replace(reply.failure, traceback=self._explain(request, reply))
         state.status.is_exact = state.status.is_exact and not reply.is_noisy
+        state.status.is_biased |= reply.is_biased
         if isinstance(request, Explore):
             if failure:
                 state.record_failure(failure, 1, len(state))
@@ -103,6 +104,7 @@ class TrialwiseRounds:
         elif state.status.checked_code is None:
             self._keep_or_clear(model, state, request, reply)
         else:
+            # The parameters do not travel back. The worker's own stream gives them again.
             draws = request.draw(model.record.meaning["seed"], model.region(request.key))
             values = dict(zip(("scores", "point", "log_ratio"), draws, strict=True))
             state.record(request.start, values | (reply.found or {}), failure)
@@ -153,7 +155,9 @@ class TrialwiseRounds:
             return False
         if len(state) == sum(each.rows for each in rounds):
             priors, points = model.priors, model.record.points
-            new = next_round(len(priors), len(points), explored, rounds, state.rows, is_exact)
+            new = next_round(
+                len(priors), len(points), explored, rounds, state.rows, is_exact, status.is_biased
+            )
             rounds.append(replace(new, proposal=kept_within(new.proposal, priors, points)))
         if goes_on:
             whole = min(sum(each.rows for each in rounds), most_rows(rounds))

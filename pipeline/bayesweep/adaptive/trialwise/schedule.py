@@ -33,6 +33,7 @@ def next_round(
     rounds: Sequence[Round],
     rows: Rows,
     is_exact: bool,
+    is_biased: bool = False,
 ) -> Round:
     """Return the round that follows `rounds`, all of whose rows must be in `rows`.
 
@@ -47,7 +48,8 @@ def next_round(
     scores, point, weights = own.scores, own.point, _emphasised(own, points)
     copies = max(explored.copies, rounds[-1].copies if rounds else 0)
     logs = log_weights(rounds, rows)
-    wanted = math.inf if rounds else own.visits @ own.noise / settings.AIMED_VARIANCE
+    variance = settings.BIASED_VARIANCE if is_biased else settings.AIMED_VARIANCE
+    wanted = math.inf if rounds else own.visits @ own.noise / variance
     if np.isfinite(logs).any():
         counted, logs = rows[np.isfinite(logs)], logs[np.isfinite(logs)]
         # Tempered, or a row that outweighs all others would get a component as small as itself.
@@ -56,20 +58,20 @@ def next_round(
         share = min(worth / (worth + Weights(weights).effective), 0.75)
         scores, point = np.concatenate([scores, counted.scores]), np.append(point, counted.point)
         weights = np.append((1 - share) * weights, share * fitted / fitted.sum())
-        wanted = _wanted_copies(rows[-rounds[-1].rows :], mean_noise(counted.noise, fitted), copies)
+        wanted = max(mean_noise(counted.noise, fitted) / variance, _copies_for_bias(rounds, rows))
         if effective < settings.POOR_SHARE * len(counted):
             wanted = max(wanted, 3 * copies)
         # With a margin, to spare another round.
         lacking = 1.5 * len(counted) * (settings.aimed_effective(copies) / effective - 1)
-    most = min(settings.COPIES_GROWTH * copies, settings.MOST_COPIES)
+    most = min(settings.COPIES_GROWTH * copies if rounds else wanted, settings.MOST_COPIES)
     copies = 1 if is_exact else max(copies, settings.FEWEST_COPIES, math.ceil(min(wanted, most)))
     first = min(
         settings.FIRST_ROWS_PER_EFFECTIVE * settings.aimed_effective(copies),
         settings.MOST_FIRST_ROWS,
     )
-    size = min(max(lacking, len(rows) / 2), max(2 * len(rows), first))
+    count = min(max(lacking, len(rows) / 2), max(2 * len(rows), first))
     return Round(
-        settings.ROW_STEP * math.ceil(size / settings.ROW_STEP),
+        settings.ROW_STEP * math.ceil(count / settings.ROW_STEP),
         fit_mixture(scores, point, weights, points, settings.MOST_KEPT),
         copies,
         min(max(BLOCK_COPIES // copies, 1), settings.BLOCK_ROWS),
@@ -93,11 +95,10 @@ def is_done(explored: Explored | None, rounds: Sequence[Round], rows: Rows, is_e
     aimed = settings.aimed_effective(copies)
     share, weights = settings.UNCOVERED_ROWS / aimed, Weights.from_logs(log_weights(rounds, rows))
     largest, uncovered = 1 / weights.values.sum(), uncovered_share(rounds, rows, explored, share)
-    # Where only a filter's bias keeps the interval wide, more copies narrow it.
-    is_narrow = found.log_value - found.log_low < 3 / math.sqrt(aimed)
+    has_little_bias = has_most_copies or _copies_for_bias(rounds, rows) <= copies
     is_resolved = found.datasets >= aimed and uncovered <= share
     is_resolved &= largest <= (settings.HEAVIEST_ROW / aimed if is_exact else share)
-    return is_resolved and (is_narrow or has_most_copies)
+    return bool(is_resolved and has_little_bias)
 
 
 def most_rows(rounds: Sequence[Round]) -> int:
@@ -119,9 +120,8 @@ def _emphasised(sample: Sample, points: int) -> np.ndarray:
     return weights / weights.sum()
 
 
-def _wanted_copies(latest: Rows, noise: float, copies: int) -> float:
-    """Return the copies that the noise calls for, or the latest round's bias if it has one."""
-    if np.isnan(latest.log_with_fewer).all():
-        return noise / settings.AIMED_VARIANCE
+def _copies_for_bias(rounds: Sequence[Round], rows: Rows) -> float:
+    """Return the copies that would leave little of the bias that the latest round shows."""
+    latest = rows[sum(each.rows for each in rounds[:-1]) :]
     bias, error = filter_bias(latest, latest.log_ratio)
-    return max(noise / settings.BIASED_VARIANCE, copies * (abs(bias) - error) / settings.LEAST_BIAS)
+    return rounds[-1].copies * (abs(bias) - error) / settings.LEAST_BIAS

@@ -34,8 +34,8 @@ STUCK_SHARE, POOR_SHARE = 0.1, 0.03
 
 # Explorations
 # ------------
-# The first two have this many chains for each parameter and two more. A cheap likelihood is paid for
-# by the call, so with fewer copies than the second number they have up to four times as many.
+# The first two have this many chains for each parameter and two more. A cheap likelihood is paid
+# for by the call, so with fewer copies than the second number they have up to four times as many.
 CHAINS, CHEAP_COPIES = 25, 32
 # One begins with this many draws from the prior for each chain, and with this many for each grid
 # point, which misses one point in 3,000.

@@ -20,6 +20,12 @@ from bayesweep.simulators.trialwise.measure import Measures
 from bayesweep.simulators.trialwise.particles import ParticipantModel, Particles, Route, Varying
 from bayesweep.simulators.trialwise.state import StateLayout
 
+_HELD_CHANCES = 2**16  # trials × rows of an exact likelihood, few enough to stay in the cache
+
+
+class NotExact(Exception):
+    """A model that was asked for its exact likelihood drew a random number."""
+
 
 class Chances(NamedTuple):
     """By trial and row. The product over the scored trials estimates the likelihood."""
@@ -105,22 +111,26 @@ def exactly(
     varying: Varying,
     rows: int,
     end: int,
-) -> Chances | None:
-    """From one copy of each row. None as soon as the model is seen to draw a random number."""
-    start, trial = position_of(rng), 0
-    copies, chances = (
-        Particles(model, rng, varying, rows, 1),
-        Chances.blank(model.sequence.length, rows),
-    )
+) -> Iterator[tuple[int, Chances]]:
+    """Yield the chances from one copy of each row, as a first trial and some from there on.
+
+    Raise NotExact as soon as the model is seen to draw a random number.
+    """
+    start, trial, step = position_of(rng), 0, max(_HELD_CHANCES // rows, 1)
+    copies = Particles(model, rng, varying, rows, 1)
     likelihoods = Likelihoods(copies, measures, is_exact=True)
-    with chances.noting_underflow(lambda: trial):
-        for trial in range(end):
-            copies.see(trial)
-            if model.sequence.answered[trial]:
-                chances.shares[trial], log_scale = likelihoods.at(trial)
-                if model.is_in_logs:
-                    chances.log_scale[trial] = log_scale
-            copies.learn(trial)
-            if trial.bit_count() == 1 and position_of(rng) != start:  # seldom, since it is slow
-                return None
-    return chances if position_of(rng) == start else None
+    for first in range(0, max(end, 1), step):
+        chances = Chances.blank(min(step, end - first), rows)
+        with chances.noting_underflow(lambda: trial - first):  # noqa: B023
+            for trial in range(first, first + len(chances.shares)):
+                copies.see(trial)
+                if model.sequence.answered[trial]:
+                    chances.shares[trial - first], log_scale = likelihoods.at(trial)
+                    if model.is_in_logs:
+                        chances.log_scale[trial - first] = log_scale
+                copies.learn(trial)
+                if trial.bit_count() == 1 and position_of(rng) != start:  # seldom, as it is slow
+                    raise NotExact
+        if position_of(rng) != start:
+            raise NotExact
+        yield first, chances

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayesweep.data.trials import Trials
 from bayesweep.simulators.stray_randomness import position_of
-from bayesweep.simulators.trialwise.filtering import Chances, Filter, exactly
+from bayesweep.simulators.trialwise.filtering import Chances, Filter, NotExact, exactly
 from bayesweep.simulators.trialwise.interface import ModelMistake, Task, check_class
 from bayesweep.simulators.trialwise.measure import Measures, find_measures
 from bayesweep.simulators.trialwise.observed_values import ObservedValues
@@ -28,6 +28,7 @@ from bayesweep.study.rounds import FEWER_COPIES
 
 # Copies in one object: enough to hide the cost of a call, and few enough to stay in the cache.
 SIDE_BY_SIDE = 2**15
+_EXACT_SIDE_BY_SIDE = 2**12  # the same for an exact likelihood, whose state's size is not probed
 _STATE_BYTES = 2**25  # of one object, unless a single row needs more
 _CHANCES = 2**20  # trials × rows that are held at once
 UNDERFLOW = 1e-290  # a chance this small has neighbours that a float cannot hold
@@ -83,7 +84,8 @@ class LikelihoodEstimator:
         self._volumes = np.array([sequence.volume(trial) for trial in range(sequence.length)])
         self._layouts: dict[Route, StateLayout] = {}
         self._is_prepared = False
-        self.is_noisy = False  # some call of `weigh` had to estimate
+        # Whether some call of `weigh` had to estimate, and whether that estimate is a ratio.
+        self.is_noisy = self.is_biased = False
 
     def check_signatures(self, varying: Varying) -> None:
         """Repeat the static checks, now that it is known what the task really sets."""
@@ -126,6 +128,7 @@ class LikelihoodEstimator:
             # Unscored trials that tell of a hidden state make the estimate a ratio.
             is_biased = (self.sequence.answered & ~self.sequence.scored)[: self._end].any()
             is_biased &= layout.is_hidden or not by_matching
+            self.is_biased = bool(is_biased)
             for some, count in self.split(varying, rows, copies, layout.bytes_per_copy):
                 estimate = partial(self._estimated, rng, some, count, layout)
                 parts.append(self.summed(estimate(copies), log_floor))
@@ -149,49 +152,75 @@ class LikelihoodEstimator:
         for some in np.array_split(np.arange(rows), -(-rows // most)):
             yield chosen(varying, some), len(some)
 
-    def summed(self, chances: Chances, log_floor: float) -> dict[str, np.ndarray]:
-        """Return the rows' columns, or raise ModelMistake at a value that is no chance."""
-        shares, scored = chances.shares, self.sequence.scored
-        is_zero = shares == 0
-        # After an impossible response the state may be anything, so what follows is no mistake.
-        is_wrong = ~((shares >= 0) & (shares < np.inf))
-        if is_wrong.any():
-            excused = np.logical_or.accumulate(is_zero & scored[:, None])
-            for trial, row in np.argwhere(is_wrong & ~excused)[:1].tolist():
-                raise ModelMistake(self._not_a_chance(trial, shares[trial, row]), trial)
-            is_zero |= is_wrong
-        lost = is_zero & scored[:, None]
-        scale = chances.log_scale[scored].sum(axis=0) if self.model.is_in_logs else 0.0
-        scale -= np.log(self._volumes[scored]).sum()
-        with np.errstate(divide="ignore", invalid="ignore"):
-            floors = np.where(chances.underflows, min(log_floor, _LOG_EXACT_FLOOR), log_floor)
-            logs = np.where(is_zero, floors[:, None], np.log(shares))[scored].sum(axis=0) + scale
-        columns = {
-            "log_likelihood": logs,
-            "noise": np.maximum(chances.noise.sum(axis=0), 0),
-            "lost_at": np.where(lost.any(axis=0), lost.argmax(axis=0), -1),
-            "log_ceiling": np.full(len(logs), np.nan),
+    def summed(
+        self,
+        chances: Chances,
+        log_floor: float,
+        first: int = 0,
+        before: dict[str, np.ndarray] | None = None,
+    ) -> dict[str, np.ndarray]:
+        """Return the rows' columns, or raise ModelMistake at a value that is no chance.
+
+        The chances begin at the trial `first`, and `before` has the columns of the trials so far.
+        """
+        shares, trials = chances.shares, slice(first, first + len(chances.shares))
+        scored, rows = self.sequence.scored[trials], shares.shape[1]
+        before = before or {
+            "log_likelihood": np.zeros(rows),
+            "lost_at": np.full(rows, -1),
+            "log_ceiling": np.full(rows, np.nan),
         }
-        if self.model.likelihood == "likelihood" and (shares[scored] < UNDERFLOW).any():
-            is_tiny = (shares < UNDERFLOW) & (~is_zero | chances.underflows[:, None])
-            with np.errstate(divide="ignore"):
-                most = np.log(np.where(is_tiny, UNDERFLOW, np.where(is_zero, 0, shares))[scored])
-            ceiling = most.sum(axis=0) + scale
-            columns["log_ceiling"] = np.where(is_tiny[scored].any(axis=0), ceiling, np.nan)
-        return columns
+        scale = chances.log_scale[scored].sum(axis=0) if self.model.is_in_logs else 0.0
+        scale -= np.log(self._volumes[trials][scored]).sum()
+        columns = before | {"noise": np.maximum(chances.noise.sum(axis=0), 0)}
+        if not shares.size or (shares.min() >= UNDERFLOW and shares.max() < np.inf):  # as is usual
+            logs = np.log(shares[scored]).sum(axis=0) + scale
+            return columns | {n: before[n] + logs for n in ("log_likelihood", "log_ceiling")}
+        # After an impossible response the state may be anything, so what follows is no mistake.
+        is_wrong, was_lost = ~((shares >= 0) & (shares < np.inf)), before["lost_at"] >= 0
+        if is_wrong.any():
+            excused = np.logical_or.accumulate((shares == 0) & scored[:, None]) | was_lost
+            for trial, row in np.argwhere(is_wrong & ~excused)[:1].tolist():
+                message = self._not_a_chance(first + trial, shares[trial, row])
+                raise ModelMistake(message, first + trial)
+        is_zero = (shares == 0) | is_wrong
+        is_tiny = (shares < UNDERFLOW) & (~is_zero | chances.underflows[:, None])
+        is_tiny &= self.model.likelihood == "likelihood"
+        lost = is_zero & scored[:, None]
+        floors = np.where(chances.underflows, min(log_floor, _LOG_EXACT_FLOOR), log_floor)
+        with np.errstate(divide="ignore"):
+            logs = np.log(np.where(is_zero, 0, shares))
+        most = np.where(is_tiny, math.log(UNDERFLOW), logs)[scored].sum(axis=0) + scale
+        has_ceiling = ~np.isnan(before["log_ceiling"])
+        most += np.where(has_ceiling, before["log_ceiling"], before["log_likelihood"])
+        logs = np.where(is_zero, floors[:, None], logs)[scored].sum(axis=0) + scale
+        is_newly_lost = lost.any(axis=0) & ~was_lost
+        return columns | {
+            "log_likelihood": before["log_likelihood"] + logs,
+            "lost_at": np.where(is_newly_lost, first + lost.argmax(axis=0), before["lost_at"]),
+            "log_ceiling": np.where(has_ceiling | is_tiny[scored].any(axis=0), most, np.nan),
+        }
 
     def _exactly(
         self, rng: np.random.Generator, varying: Varying, rows: int, floor: bool
     ) -> list[dict[str, np.ndarray]] | None:
-        """Tried at every call, since whether a model draws may depend on its parameters."""
+        """Return the columns of an exact likelihood in parts, or None if it is not exact.
+
+        This is tried at every call, since whether a model draws may depend on its parameters.
+        """
         if self.model.route != "likelihood":
             return None
-        parts = []
-        for some, count in self.split(varying, rows, 1, 0):
-            chances = exactly(self.model, self.measures, rng, some, count, self._end)
-            if chances is None:
+        parts, log_floor = [], _LOG_EXACT_FLOOR if floor else -np.inf
+        for some in np.array_split(np.arange(rows), -(-rows // _EXACT_SIDE_BY_SIDE)):
+            own, columns = chosen(varying, some), dict[str, np.ndarray]()
+            try:
+                for first, chances in exactly(
+                    self.model, self.measures, rng, own, len(some), self._end
+                ):
+                    columns = self.summed(chances, log_floor, first, columns)
+            except NotExact:
                 return None
-            parts.append(self.summed(chances, _LOG_EXACT_FLOOR if floor else -np.inf))
+            parts.append(columns)
         return parts
 
     def _estimated(

@@ -47,6 +47,8 @@ KEPT_ESTIMATORS = 64  # more than the participants that a worker has in hand at 
 
 
 class RequestHandler:
+    """Holds one model's class, and a likelihood estimator for each participant in hand."""
+
     def __init__(self, spec: WorkerSpec, last_output: Callable[[], str] = str) -> None:
         self.spec, self._last_output = spec, last_output
         self._position: MutableSequence[int] = [0]  # where a watcher sees that work goes on
@@ -54,6 +56,7 @@ class RequestHandler:
 
     @contextmanager
     def loaded(self) -> Iterator[None]:
+        """Keep the user's modules imported, as every request needs."""
         with self.spec.code.all_loaded() as functions:
             self._cls: Any = functions[0]
             self._task: Task = self.spec.task_among(functions)
@@ -74,7 +77,9 @@ class RequestHandler:
             return Reply(model, None, failure_of(error, self._last_output), trial=trial_of(error))
         found = found.columns if isinstance(request, EstimateLikelihood) else found
         seconds, user_seconds = perf_counter() - began, estimator.model.user_seconds - before
-        return Reply(model, found, None, seconds, user_seconds, estimator.is_noisy)
+        return Reply(
+            model, found, None, seconds, user_seconds, estimator.is_noisy, estimator.is_biased
+        )
 
     def attempt(self, request: TrialRequest) -> Any:
         """Run a request, and let errors propagate."""
@@ -143,7 +148,7 @@ class RequestHandler:
 
     @cached_property
     def _prior_rows(self) -> Varying:
-        """The same for every request, so that no result depends on which came first."""
+        """Draws from the prior. They are the same for every request, so no order matters."""
         seed = entropy(self.spec.seed, self.spec.sampler.model, "prior rows")
         return self._drawn_from_prior(np.random.default_rng(seed), PRIOR_ROWS)
 
