@@ -70,6 +70,8 @@ def log_evidence(
 
     copies = np.repeat([each.copies for each in rounds], [each.rows for each in rounds])
     variance = mean_noise(rows.noise / copies[: len(rows)], weights)
+    if bias and variance > settings.MOST_BIASED_VARIANCE:
+        return Estimate.refused(Note.reason(Code.BIASED))
     # Noise alone leaves exp(-variance) of the rows, even if no huge weight has yet shown it.
     expected = min(effective, len(logs[judged]) * math.exp(-variance))
     # Weights beyond the largest that was seen would sum to this many times it.

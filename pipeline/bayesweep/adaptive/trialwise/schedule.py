@@ -85,7 +85,7 @@ def is_done(explored: Explored | None, rounds: Sequence[Round], rows: Rows, is_e
         return bool(len(rows))
     found, copies = log_evidence(rounds, rows, explored), rounds[-1].copies
     has_most_copies = is_exact or copies >= settings.MOST_COPIES
-    if found.has_reason(Code.ALL_ZERO):
+    if found.has_reason(Code.ALL_ZERO) or found.has_reason(Code.BIASED):
         return has_most_copies
     if found.has_reason(Code.TOO_NOISY):
         variance = float(explored.sample.visits @ explored.sample.noise) / copies

@@ -110,6 +110,8 @@ MOST_CLIPPED = 0.001
 MOST_UNDERFLOWING = 0.01
 # A filter's bias widens the interval by this many times its estimate, up to a limit.
 BIAS_MARGIN, MOST_BIAS = 1.5, 0.5
+# With a noisier filter the bias no longer falls as 1 / copies, and cannot be estimated.
+MOST_BIASED_VARIANCE = 1.5
 
 
 def aimed_effective(copies: int) -> int:

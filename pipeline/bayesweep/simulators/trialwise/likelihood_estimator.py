@@ -31,6 +31,7 @@ SIDE_BY_SIDE = 2**15
 _EXACT_SIDE_BY_SIDE = 2**12  # the same for an exact likelihood, whose state's size is not probed
 _STATE_BYTES = 2**25  # of one object, unless a single row needs more
 _CHANCES = 2**20  # trials × rows that are held at once
+_WIDEST_GAP = 10.0  # between two filters' log likelihoods that counts towards their noise
 UNDERFLOW = 1e-290  # a chance this small has neighbours that a float cannot hold
 
 # What stands for a zero while a posterior is explored. No match counts as half a match, and an
@@ -132,9 +133,9 @@ class LikelihoodEstimator:
             for some, count in self.split(varying, rows, copies, layout.bytes_per_copy):
                 estimate = partial(self._estimated, rng, some, count, layout)
                 parts.append(self.summed(estimate(copies), log_floor))
-                if is_biased and not floor:
+                if is_biased:
                     fewer = self.summed(estimate(-(-copies // FEWER_COPIES), False), log_floor)
-                    parts[-1]["log_with_fewer"] = fewer["log_likelihood"]
+                    parts[-1] = _with_second_filter(parts[-1], fewer["log_likelihood"], copies)
         columns = {name: np.concatenate([each[name] for each in parts]) for name in parts[0]}
         return LikelihoodEstimates(columns, self.model.user_seconds - before, is_exact)
 
@@ -257,3 +258,16 @@ class LikelihoodEstimator:
             (n for n in self.model.methods[method] if n in sequence.cells), trial
         )
         return f"`{method}` gives {value:.3g} at trial {trial + 1}, where {named}. {cure}"
+
+
+def _with_second_filter(
+    columns: dict[str, np.ndarray], log_with_fewer: np.ndarray, copies: int
+) -> dict[str, np.ndarray]:
+    """Return the columns with a second estimate, and the noise that the gap between them shows.
+
+    A filter reckons its noise trial by trial, and so misses that a lasting state dies out.
+    """
+    with np.errstate(invalid="ignore"):  # both may be zero
+        gap = np.abs(np.nan_to_num(log_with_fewer - columns["log_likelihood"], nan=0.0))
+    noise = copies * np.minimum(gap, _WIDEST_GAP) ** 2 / (1 + FEWER_COPIES)
+    return columns | {"log_with_fewer": log_with_fewer, "noise": np.maximum(columns["noise"], noise)}
