@@ -26,17 +26,17 @@ class ExpectancyValence:
 
     def __init__(self, rng, size, w, a, c):
         self.w, self.a, self.c = w, a, c
-        self.values, self.cards = np.zeros((4, size)), 0
+        self.values, self.cards = np.zeros((size, 4)), 0
         self.each = np.arange(size)
 
     def likelihood(self, rng, choice):
         if not self.cards:
             return 0.25
-        logits = (self.cards / 10) ** self.c * self.values
-        weights = np.exp(logits - logits.max(axis=0))
-        return weights[choice - 1, self.each] / weights.sum(axis=0)
+        logits = ((self.cards / 10) ** self.c)[:, None] * self.values
+        weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return weights[self.each, choice - 1] / weights.sum(axis=1)
 
     def learn(self, rng, choice, win, loss):
-        deck = choice - 1, self.each
+        deck = self.each, choice - 1
         self.values[deck] += self.a * ((1 - self.w) * win + self.w * loss - self.values[deck])
         self.cards += 1

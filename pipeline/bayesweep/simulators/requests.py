@@ -99,7 +99,7 @@ class Compute(FitRequest):
 
 
 class FitProposal(Compute):
-    """Choose an ordinary simulator's next round."""
+    """Choose a fit's next round."""
 
 
 class FitLikelihood(Compute):

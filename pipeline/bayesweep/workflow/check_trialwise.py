@@ -14,7 +14,7 @@ from bayesweep.plan.model_checks import check_models, explained
 from bayesweep.plan.space import bytes_per_adaptive_row
 from bayesweep.plan.study import Plan
 from bayesweep.plan.worker_specs import trialwise_spec
-from bayesweep.simulators.requests import EstimateLikelihood, Reply, TrialRequest
+from bayesweep.simulators.requests import EstimateLikelihood, FitRequest, Reply, TrialRequest
 from bayesweep.simulators.sandbox.runner import Runner, packed
 from bayesweep.store.adaptive import TrialwiseModel
 from bayesweep.store.adaptive_state import AdaptiveState
@@ -56,7 +56,7 @@ def check_trialwise(plan: Plan) -> Generator[str, None, tuple[float, float, bool
     return seconds, size, is_least
 
 
-def replies_from(runner: Runner, requests: Sequence[TrialRequest]) -> list[Reply]:
+def replies_from(runner: Runner, requests: Sequence[FitRequest]) -> list[Reply]:
     """Return the replies to some requests, from a sandbox on this machine."""
     found: list[Reply] = []
     for request in requests:
@@ -74,15 +74,16 @@ def _first_fit(
     state.status.wanted = model.rows
     while requests := method.next_tasks(model, key, state):
         for request in requests:
+            began = time.monotonic()
             (reply,) = replies_from(runner, [request])
-            if reply.failure:
+            if reply.failure and isinstance(request, TrialRequest):
                 raise InputError(f"{model.name}: {explained(plan, request, reply)}")
             method.accept(model, state, request, reply)
-            seconds += reply.seconds
+            seconds += reply.seconds or time.monotonic() - began
             is_late = time.monotonic() > deadline
             if isinstance(request, EstimateLikelihood) and (is_late or not model.is_automatic):
                 pending = state.status.counts(model.rows)[0]
                 return state, seconds + reply.seconds / request.rows * pending
-            if is_late:
+            if is_late and not state.explored:
                 return state, seconds
     return state, seconds

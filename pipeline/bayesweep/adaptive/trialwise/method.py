@@ -20,13 +20,23 @@ from bayesweep.estimates.notes import Code, Note
 from bayesweep.estimates.weighted_draws import WeightedDraws
 from bayesweep.estimates.weights import Weights
 from bayesweep.plan.until import Until
-from bayesweep.simulators.requests import EstimateLikelihood, Explore, Predict, Reply, TrialRequest
+from bayesweep.simulators.requests import (
+    EstimateLikelihood,
+    Explore,
+    FitProposal,
+    FitRequest,
+    Predict,
+    Reply,
+    TrialRequest,
+)
 from bayesweep.simulators.row_batch import DONE, FAILED, PENDING
 from bayesweep.store.adaptive import TrialwiseModel
 from bayesweep.store.adaptive_state import AdaptiveState
+from bayesweep.study.joint_prior import JointPrior
 from bayesweep.study.limits import MAX_ADAPTIVE
+from bayesweep.study.points import Points
 from bayesweep.study.reweighting import Reweighting
-from bayesweep.study.rounds import kept_within, prior_draws
+from bayesweep.study.rounds import Round, kept_within, prior_draws
 
 if TYPE_CHECKING:
     from bayesweep.simulators.trialwise.checks.trials import CheckFindings
@@ -60,7 +70,7 @@ class TrialwiseRounds:
 
     def next_tasks(
         self, model: TrialwiseModel, key: str, state: AdaptiveState
-    ) -> Sequence[TrialRequest]:
+    ) -> Sequence[FitRequest]:
         """Return steps of the explorations, or blocks of a round, or at last the predictions."""
         status = state.status
         if status.checked_code is None and status.done:  # an earlier release made its rows
@@ -70,11 +80,16 @@ class TrialwiseRounds:
         if status.checked_code != model.code_id:
             status.checked_code = model.code_id
             state.reopen()
-        if PENDING not in state.arrays["status"] and (requests := _explore(model, key, state)):
-            # After an exploration has failed, the fit waits for --retry-failed.
-            return [] if _has_failed_exploration(state) else requests
-        if PENDING in state.arrays["status"] or self._add_rows(model, state):
-            return [*_blocks(model, key, state, PENDING)]
+        if PENDING not in state.arrays["status"]:
+            if requests := _explore(model, key, state):
+                # After an exploration has failed, the fit waits for --retry-failed.
+                return [] if _has_failed_exploration(state) else requests
+            if self._needs_rows(model, state):
+                if len(state) == sum(each.rows for each in state.rounds):
+                    return [_proposal_request(model, key, state)]
+                _add_rows(model, state)
+        if blocks := [*_blocks(model, key, state, PENDING)]:
+            return blocks
         if not status.is_finished:
             rows = state.rows
             state.arrays["log_weight"][:] = weights = log_weights(state.rounds, rows)
@@ -86,9 +101,12 @@ class TrialwiseRounds:
         return []
 
     def accept(
-        self, model: TrialwiseModel, state: AdaptiveState, request: TrialRequest, reply: Reply
+        self, model: TrialwiseModel, state: AdaptiveState, request: FitRequest, reply: Reply
     ) -> None:
-        """Store an exploration, a block's likelihoods, or the predictions."""
+        """Store a new round, an exploration, a block's likelihoods, or the predictions."""
+        if not isinstance(request, TrialRequest):
+            state.rounds.append(reply.found)
+            return
         failure = reply.failure and replace(reply.failure, traceback=self._explain(request, reply))
         state.status.is_exact = state.status.is_exact and not reply.is_noisy
         state.status.is_biased |= reply.is_biased
@@ -136,34 +154,25 @@ class TrialwiseRounds:
         block = next(each for each in _blocks(model, key, state) if row < each.start + each.rows)
         return block, row - block.start
 
-    def _add_rows(self, model: TrialwiseModel, state: AdaptiveState) -> bool:
-        """Give a fit without pending rows some more. Return False if it is to have none."""
-        status, rounds, explored = state.status, state.rounds, _explored(state)
-        if rounds:
-            latest = state.round_of_rows == len(rounds) - 1
-            if latest.any() and (state.arrays["status"][latest] == FAILED).all():
+    def _needs_rows(self, model: TrialwiseModel, state: AdaptiveState) -> bool:
+        """Return whether a fit without pending rows is to have more, and note how many it wants."""
+        status, rounds = state.status, state.rounds
+        if len(state):
+            number = state.round_of_rows[-1]
+            latest = state.round_of_rows == number
+            if (state.arrays["status"][latest] == FAILED).all():
                 return False
-            is_lost = latest.any() and (state.arrays["lost_at"][latest] >= 0).all()
-            status.is_given_up = bool(is_lost and rounds[-1].copies >= settings.MOST_COPIES)
-        is_exact, goes_on = bool(status.is_exact), model.is_automatic and not rounds
-        if rounds and len(state) >= status.wanted:
-            status.is_enough = status.is_given_up or len(state) >= most_rows(rounds)
-            status.is_enough |= is_done(explored, rounds, state.rows, is_exact)
-            goes_on = model.is_automatic and not status.is_enough
-            status.wanted = status.wanted if goes_on else self._next_total(model, state)
-        if status.is_given_up or not (goes_on or len(state) < status.wanted):
-            return False
-        if len(state) == sum(each.rows for each in rounds):
-            priors, points = model.priors, model.record.points
-            new = next_round(
-                len(priors), len(points), explored, rounds, state.rows, is_exact, status.is_biased
+            is_lost = (state.arrays["lost_at"][latest] >= 0).all()
+            status.is_given_up = bool(is_lost and rounds[number].copies >= settings.MOST_COPIES)
+        if len(state) >= status.wanted:
+            status.is_enough = (
+                status.is_given_up
+                or len(state) >= most_rows(rounds)
+                or is_done(_explored(state), rounds, state.rows, bool(status.is_exact))
             )
-            rounds.append(replace(new, proposal=kept_within(new.proposal, priors, points)))
-        if goes_on:
-            whole = min(sum(each.rows for each in rounds), most_rows(rounds))
-            status.wanted = max(status.wanted, whole, len(state) + 1)
-        state.grow()
-        return True
+            goes_on = model.is_automatic and not status.is_enough
+            status.wanted = len(state) + 1 if goes_on else self._next_total(model, state)
+        return not status.is_given_up and len(state) < status.wanted
 
     def _next_total(self, model: TrialwiseModel, state: AdaptiveState) -> int:
         """Return the rows to have. With `until` they double while a factor could be too wide."""
@@ -230,6 +239,27 @@ def _advance(exploration: Exploration, dimensions: int, points: int, *given: Any
     """Take an exploration further, on a worker that gives what `Explore` promises."""
     rng_of, region, log_likelihood = given
     return explore(exploration, rng_of, Space(dimensions, points, region, log_likelihood))
+
+
+def _proposal_request(model: TrialwiseModel, key: str, state: AdaptiveState) -> FitProposal:
+    status = state.status
+    so_far = _explored(state), [*state.rounds], state.rows, bool(status.is_exact), status.is_biased
+    return FitProposal(model.name, key, partial(_round, model.priors, model.record.points, *so_far))
+
+
+def _round(priors: JointPrior, points: Points, *so_far: Any) -> Round:
+    """Choose a fit's next round, on a worker, within the model's constraint."""
+    new = next_round(len(priors), len(points), *so_far)
+    return replace(new, proposal=kept_within(new.proposal, priors, points))
+
+
+def _add_rows(model: TrialwiseModel, state: AdaptiveState) -> None:
+    """Add the wanted rows of the latest round. A fit that is not yet done wants them all."""
+    status = state.status
+    if model.is_automatic and not status.is_enough:
+        whole = sum(each.rows for each in state.rounds)
+        status.wanted = max(status.wanted, min(whole, most_rows(state.rounds)))
+    state.grow()
 
 
 def _explored(state: AdaptiveState) -> Explored | None:

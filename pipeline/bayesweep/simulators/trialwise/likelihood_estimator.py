@@ -270,4 +270,7 @@ def _with_second_filter(
     with np.errstate(invalid="ignore"):  # both may be zero
         gap = np.abs(np.nan_to_num(log_with_fewer - columns["log_likelihood"], nan=0.0))
     noise = copies * np.minimum(gap, _WIDEST_GAP) ** 2 / (1 + FEWER_COPIES)
-    return columns | {"log_with_fewer": log_with_fewer, "noise": np.maximum(columns["noise"], noise)}
+    return columns | {
+        "log_with_fewer": log_with_fewer,
+        "noise": np.maximum(columns["noise"], noise),
+    }
