@@ -114,6 +114,21 @@ def _frailty_truth(x, a):
     return own + 4 * math.log(4) - (4 + x.sum()) * np.log(4 + rates.sum(1))
 
 
+def _outbreaks(rng, z):
+    """Counts of cases at three times, in an outbreak that may die out at once."""
+    has_spread = rng.random((len(z), 1)) < ndtr(0.5 + z[:, :1] / 2)
+    return rng.poisson(np.where(has_spread, _cases(*z.T), 0.5))
+
+
+def _outbreaks_truth(x, a, b):
+    spread = stats.norm.logcdf(0.5 + a / 2) + stats.poisson.logpmf(x, _cases(a, b)).sum(1)
+    return np.logaddexp(spread, stats.norm.logsf(0.5 + a / 2) + stats.poisson.logpmf(x, 0.5).sum())
+
+
+def _cases(a, b):
+    return np.exp(4.5 + b[:, None] / 4 + a[:, None] * np.array([0.1, 0.2, 0.3]))
+
+
 _TIMES = np.linspace(0.2, 3, 10)
 _DENSE = 0.6 ** abs(np.subtract.outer(range(15), range(15))) + 0.3
 _LOADINGS = np.random.default_rng(0).normal(size=(3, 15))
@@ -188,6 +203,9 @@ HELD_OUT = {
             )
         ),
         resolutions={"x0": 0.2, "x1": 0.2},
+    ),
+    "an outbreak that may die out": Case(
+        2, _outbreaks, _integrated(_outbreaks_truth, 2), (96, 118, 109)
     ),
     "six waiting times": Case(
         1,

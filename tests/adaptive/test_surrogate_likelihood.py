@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from joint_rounds_cases import TUNED, Case, run
+from joint_rounds_cases import HELD_OUT, TUNED, Case, run
 from scipy import stats
 
+from bayesweep.adaptive.surrogate_likelihood.columns import column_of, without_heaps
 from bayesweep.adaptive.surrogate_likelihood.evidence import joint_evidence
 from bayesweep.estimates.notes import Code, Note
 
@@ -30,6 +31,36 @@ def test_the_evidence_is_the_exact_one(name):
     evidence, _, observed = found(TUNED[name])
     reach = evidence.log_high - evidence.log_value
     assert reach < 1.2 and abs(evidence.log_value - TUNED[name].truth(observed)) < 1.5 * reach
+
+
+@pytest.mark.parametrize("name", ["four proportions", "an outbreak that may die out"])
+def test_the_fewest_rows_give_a_usable_number(name):
+    evidence, _, observed = found(HELD_OUT[name], 750)
+    assert evidence.log_low < HELD_OUT[name].truth(observed) < evidence.log_high
+    assert evidence.log_width < 2
+
+
+def test_only_a_heap_far_from_the_observed_value_is_set_apart():
+    rng = np.random.default_rng(0)
+    means = np.where(rng.random(2000) < 0.3, 0.5, rng.uniform(50, 150, 2000))
+    counts = rng.poisson(means).astype(float)
+
+    def set_apart(values, observed):
+        return np.isnan(without_heaps(column_of("x", values, observed, None)).values)
+
+    assert (set_apart(counts, 120) == (means < 1)).all()
+    assert (set_apart(-counts, -120) == (means < 1)).all()
+    assert not set_apart(counts, 1).any()
+    assert not set_apart(rng.exponential(size=2000), 2.0).any()
+
+
+def test_refits_that_disagree_give_a_bound():
+    case = TUNED["statistics that determine each other"]
+    fit, notes, observed = run(case, 0, 750)
+    fit["likelihood"] += np.resize([1.2, -1.2], (len(fit["likelihood"]), 1))
+    evidence = joint_evidence(fit, notes)
+    assert evidence.is_bound and evidence.has_reason(Code.REFITS_DISAGREE)
+    assert 3 < evidence.log_high - case.truth(observed) < 10
 
 
 def test_a_statistic_that_follows_from_others_is_left_out_unless_it_contradicts_them():

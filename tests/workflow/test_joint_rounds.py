@@ -138,6 +138,17 @@ def test_status_export_and_replay(finished, project):
     assert "These equal the stored values." in said  # of a simulator without blocks
 
 
+def test_rounds_do_not_widen_a_factor_that_the_prior_draws_know_well(run, project):
+    write(project, {"bob": PEOPLE["bob"]})
+    changes = {"draws": 20_000, "adaptive": 750, "models.far.parameters.mu.mean": 1}
+    evidence = run(changes | {"models.near.simulator": "models.py:many"}).compare()
+    factor = evidence.bayes_factors.query("estimator == 'joint' and model == 'near'").iloc[0]
+    assert factor.low < math.exp(exact("bob", 0) - exact("bob", 1)) < factor.high < 1.3 * factor.low
+    assert "prior's draws" in factor.note
+    for row, mean in zip(evidence.log_evidence.itertuples(), (0, 1), strict=True):
+        assert_near(row, exact("bob", mean))
+
+
 @pytest.mark.slow
 def test_the_report_describes_the_rounds(finished):
     assert "chain of regressions" in finished.report().read_text()
@@ -183,7 +194,7 @@ def test_a_point_mass_is_not_set_against_a_density(run, project):
     ("changes", "said"),
     [
         ({"adaptive": None, "models.far.adaptive": 1000}, "must be given for every model"),
-        ({"adaptive": 999}, "must be at least 1,000"),
+        ({"adaptive": 749}, "must be at least 750"),
         ({"observed": None}, "needs `observed` or `data`"),
         ({"observed": {"n": 5, "x": 1}}, "near is not simulated at n = 5"),
         (

@@ -42,6 +42,7 @@ class Code(Enum):
     # Several statistics, from the prior's rows.
     APPROXIMATE = auto()
     FROM_PRIOR = auto()
+    PRIOR_SAYS_MORE = auto()  # than the adaptive rounds beside its rows
     OUTSIDE_ALL = auto()
     FEW_COMPLETE = auto()
     TOO_MANY_STATISTICS = auto()

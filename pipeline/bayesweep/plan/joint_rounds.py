@@ -14,7 +14,7 @@ from bayesweep.study.problems import Problem, is_number
 from bayesweep.study.schema import StudySpec
 from bayesweep.study.truncation import depends_on_grid
 
-FEWEST_ROWS = 1000  # with fewer, the checks on a fitted likelihood could not fail
+FEWEST_ROWS = 750  # with fewer, the checks on a fitted likelihood could not fail
 
 
 def rows_in_rounds(

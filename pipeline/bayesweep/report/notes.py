@@ -38,6 +38,7 @@ WORDING = {
     Code.APPROXIMATE: "from a regression, so the interval is approximate",
     Code.FROM_PRIOR: "from the prior's draws alone, as no finished adaptive rounds aim at these "
     "values",
+    Code.PRIOR_SAYS_MORE: "rests on the prior's draws, which say more here than the rounds",
     Code.OUTSIDE_ALL: "together, the observed values lie outside every model's datasets",
     Code.FEW_COMPLETE: "too few datasets give all these statistics",
     Code.TOO_MANY_STATISTICS: "at most {most} statistics can be weighed together",

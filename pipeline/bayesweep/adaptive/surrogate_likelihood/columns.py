@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -76,6 +76,27 @@ def column_of(
     if not shape.discrete:  # a row at some other point mass cannot match, like an undefined one
         values = np.where(np.isin(values, shape.atoms), np.nan, values)
     return StatisticColumn(name, "density", values, observed, slack=slack)
+
+
+def without_heaps(column: StatisticColumn) -> StatisticColumn:
+    """Make undefined the values that are heaped at one end, far from the observed value.
+
+    Epidemics that die out at once give such a heap. It does not move with the other rows, so no
+    location and scale fit both. Its chance is fitted apart, as that of any undefined value is.
+    """
+    gaps = column.values - column.observed
+    if column.kind == "atom" or not (rows := np.count_nonzero(~np.isnan(gaps))):
+        return column
+    values = column.values
+    for away in gaps, -gaps:
+        end = np.nanmax(away)
+        if (width := settings.HEAP_WIDTH * end) <= column.is_lattice:
+            continue
+        is_heaped = away > end - width
+        beside = np.sum(away > end - 2 * width) - (heaped := is_heaped.sum())
+        if max(settings.HEAP_HEIGHT * beside, settings.HEAP_SHARE * rows) < heaped < rows / 2:
+            values = np.where(is_heaped, np.nan, values)
+    return replace(column, values=values)
 
 
 def without_determined(

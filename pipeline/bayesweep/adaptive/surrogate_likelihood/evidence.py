@@ -7,22 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp, stdtrit
 
+from bayesweep.adaptive.surrogate_likelihood import settings
 from bayesweep.adaptive.surrogate_likelihood.likelihood import NOTHING
 from bayesweep.estimates.intervals import TAIL, Estimate
 from bayesweep.estimates.notes import Code, Note
 from bayesweep.estimates.weights import Weights
 from bayesweep.study.proposal import LARGEST_SCORE
-
-# A number needs real rows as dense as so many posterior draws, over this share of the posterior.
-FEWEST_ROWS, COVERED = 50, 0.9
-FEWEST_DRAWS = 50  # effective, of those at which the likelihood is integrated
-RAREST_HITS = 2  # rows that the emptiest window must expect, on average over the posterior
-WIDEST_SPREAD = 1.0  # the sd of the refits' log evidence; beyond it they also share large errors
-LEAST_REACH = 0.05  # of an interval, for the small errors that refits share even when they agree
-MOST_LIKENESS = 0.3  # of neighbours' residuals: this share of the noise is then no noise at all
-MOST_LOST = 0.5  # what failed rows may add to the evidence
-MOST_CLIPPED = 0.001  # the share of the posterior that may lie where scores are clipped
-
 
 # By the key under which a fit's file names the statistic that is to blame.
 _STORED_REASONS = {
@@ -54,12 +44,12 @@ def joint_evidence(
     draws = Weights(weights).effective
     # The real rows' density over the posterior's: how many rows it would take to sample it so.
     excess = np.log(count * weights.clip(1e-300)) - fit["log_ratio"] - fit["log_rows"]
-    rows = math.exp(-np.quantile(excess, COVERED, weights=weights, method="inverted_cdf"))
+    rows = math.exp(-np.quantile(excess, settings.COVERED, weights=weights, method="inverted_cdf"))
     value, spread, reach = _summary(prior + fit["likelihood"], 1 / draws - 1 / count)
     # Where the regressions are too simple, all refits are too low. Their errors at single draws
     # then grow alike, although those average out of the evidence.
     roughness = float(weights @ fit["likelihood"].var(axis=0, ddof=1, dtype=float))
-    reach = math.hypot(reach, roughness, LEAST_REACH)
+    reach = math.hypot(reach, roughness, settings.LEAST_REACH)
     lost = float(logsumexp(-fit["worked"].astype(float), b=weights))
 
     def refused(code: Code, log_high: float = math.inf, **values: str) -> Estimate:
@@ -67,7 +57,7 @@ def joint_evidence(
 
     rarest = min(diagnostics["log_hits"], key=diagnostics["log_hits"].get, default="")
     smoothest = max(diagnostics["likeness"], key=diagnostics["likeness"].get, default="")
-    if lost > math.log1p(MOST_LOST):
+    if lost > math.log1p(settings.MOST_LOST):
         return refused(Code.TOO_MANY_FAILED)
     if fit["likelihood"].max() <= NOTHING and not diagnostics["log_hits"]:
         return refused(Code.UNDEFINED)
@@ -75,16 +65,20 @@ def joint_evidence(
         if name := diagnostics[key]:
             return refused(code, statistic=name)
     found = Estimate.from_logs(value, value - reach, value + reach + lost, datasets=rows)
-    if smoothest and diagnostics["likeness"][smoothest] > MOST_LIKENESS:
+    if smoothest and diagnostics["likeness"][smoothest] > settings.MOST_LIKENESS:
         found = refused(Code.NOISELESS, statistic=smoothest)
-    elif weights[(np.abs(fit["scores"]) >= LARGEST_SCORE).any(axis=1)].sum() > MOST_CLIPPED:
+    elif (
+        weights[(np.abs(fit["scores"]) >= LARGEST_SCORE).any(axis=1)].sum() > settings.MOST_CLIPPED
+    ):
         found = refused(Code.BEYOND_PRIOR)
-    elif rows < FEWEST_ROWS or (fit["scores"].shape[1] and draws < FEWEST_DRAWS):
+    elif rows < settings.FEWEST_ROWS or (
+        fit["scores"].shape[1] and draws < settings.FEWEST_EFFECTIVE_DRAWS
+    ):
         found = refused(Code.TOO_FEW_ROWS)
-    elif weights @ fit["log_hits"] < math.log(RAREST_HITS):
+    elif weights @ fit["log_hits"] < math.log(settings.RAREST_HITS):
         found = refused(Code.UNREACHED, statistic=rarest)
-    elif max(spread, roughness / 2) > WIDEST_SPREAD:
-        found = refused(Code.REFITS_DISAGREE)
+    elif max(spread, roughness / 2) > settings.WIDEST_SPREAD:
+        found = refused(Code.REFITS_DISAGREE, value + settings.BOUND_REACHES * reach + lost)
     if diagnostics["unreached"]:  # what was fitted is only a ceiling
         return refused(Code.UNREACHED, found.log_high, statistic=diagnostics["unreached"][0])
     return found

@@ -16,6 +16,7 @@ from bayesweep.adaptive.surrogate_likelihood.columns import (
     StatisticColumn,
     column_of,
     without_determined,
+    without_heaps,
 )
 from bayesweep.adaptive.surrogate_likelihood.likelihood import (
     NOTHING,
@@ -51,7 +52,8 @@ class FitRows:
         """A column for each observed statistic."""
         named = zip(self.goal.values.items(), self.statistics.T, strict=True)
         return [
-            column_of(n, each, value, self.goal.resolutions.get(n)) for (n, value), each in named
+            without_heaps(column_of(n, each, value, self.goal.resolutions.get(n)))
+            for (n, value), each in named
         ]
 
     @cached_property
@@ -87,8 +89,8 @@ class FitRows:
 
 
 def first_round(dimensions: int, points: int, statistics: int) -> Round:
-    """Return a round from the prior, whose size grows with the problem's."""
-    rows = _whole_steps(300 + 50 * dimensions + 10 * statistics + 8 * (points - 1))
+    """Return a round from the prior. It is small, as few of its rows lie at the posterior."""
+    rows = _whole_steps(settings.FIRST_SHARE * _pilot_rows(dimensions, points, statistics))
     return Round(rows, Proposal.prior(dimensions, points), is_pilot=True)
 
 
@@ -98,7 +100,7 @@ def next_round(fit: FitRows) -> Round:
     is_pilot = power < settings.SETTLED_POWER
     has_settled = not is_pilot and not fit.rounds[-1].is_pilot
     rows = len(fit.point) * (settings.SETTLED_GROWTH if has_settled else settings.PILOT_GROWTH)
-    return Round(max(_whole_steps(rows), fit.rounds[0].rows), proposal, is_pilot=is_pilot)
+    return Round(max(_whole_steps(rows), _fewest_rows(fit)), proposal, is_pilot=is_pilot)
 
 
 def fit_likelihood(fit: FitRows) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
@@ -195,6 +197,17 @@ def _fit_subsamples(
     return arrays, notes
 
 
+def _pilot_rows(dimensions: int, points: int, statistics: int) -> int:
+    """Return the full size of a pilot round, which grows with the problem's."""
+    return _whole_steps(300 + 50 * dimensions + 10 * statistics + 8 * (points - 1))
+
+
+def _fewest_rows(fit: FitRows) -> int:
+    """Return the next round's least size. The first few grow to that of a full pilot."""
+    full = _pilot_rows(fit.scores.shape[1], len(fit.points), len(fit.goal.values))
+    return min(full, max(fit.rounds[0].rows, _whole_steps(len(fit.point) / 2)))
+
+
 def _next_proposal(fit: FitRows) -> tuple[Proposal, float]:
     """Return a proposal, and the power of the weights that it was fitted to."""
     rounds = fit.rounds_so_far
@@ -220,7 +233,7 @@ def _next_proposal(fit: FitRows) -> tuple[Proposal, float]:
     softened = (1 - SOFTENING / math.sqrt(last.dimensions + 1)) * judged.log_likelihood
     logs = pooled_log_weights(recent, replace(judged, log_likelihood=softened))
     power, weights = temper(
-        logs, settings.TEMPERED_SHARE * max(fit.rounds[0].rows, rounds[-1].rows / 4)
+        logs, settings.TEMPERED_SHARE * max(_fewest_rows(fit), rounds[-1].rows / 4)
     )
     return _proposal(fit, judged.scores, judged.point, weights), power
 

@@ -84,7 +84,8 @@ def fit_surrogate(
         if all(column is not each for each in unreached):
             surrogate.likelihood += conditional.log_likelihood[asked]
             surrogate.hits[column.name] = conditional.log_window[asked] + math.log(len(rows))
-            surrogate.likeness[column.name] = likeness
+            by_chance = settings.CHANCE_LIKENESS / math.sqrt(min(len(rows), settings.JUDGED_ROWS))
+            surrogate.likeness[column.name] = max(likeness - by_chance, 0.0)
             continue
         if likeness > settings.NOISELESS_CORRELATION:
             surrogate.noiseless.append(column.name)

@@ -11,6 +11,8 @@ import numpy as np
 # Rounds (fitting.py)
 
 ROUND_MULTIPLE = 250  # a round's rows are a multiple of this, so that no round is tiny
+# The first round's size, as a share of a full pilot's, so that even 750 rows close in twice.
+FIRST_SHARE = 1 / 3
 TEMPERED_SHARE = 0.15  # weights are tempered until they are worth this share of a small round
 SETTLED_POWER = 0.7  # weights that need no lower power show that the proposal has settled
 # A round's size, as a share of the rows so far. Even pilots grow, so that a search that never
@@ -30,9 +32,23 @@ FEWEST_DRAWS, MOST_DRAWS = 10_000, 40_000
 PROPOSAL_DRAWS = 300  # the effective draws that their proposal is fitted to, enough for a mixture
 NEGLIGIBLE_SHARE = 0.002  # a region with less of the posterior is fitted only once, to save time
 FEWEST_HITS = 5  # a window that fewer rows would hit is beyond what the rows can bear out
+CHANCE_LIKENESS = 4.0  # over the root of the rows: two standard errors of neighbours' correlation
 MOST_UNREACHED = 4  # statistics that are set aside to bound the evidence. Each costs a fit
 MOST_WORD_INPUTS = 20  # words of one parameter that each get an input, which bounds the time
 FEWEST_DEFINED_ROWS = 30  # in a region. Fewer fit no regression, so its likelihood is taken as 0
+
+# The evidence, and when there is none (evidence.py)
+
+# A number needs real rows as dense as so many posterior draws, over this share of the posterior.
+FEWEST_ROWS, COVERED = 30, 0.9
+FEWEST_EFFECTIVE_DRAWS = 50  # of those at which the likelihood is integrated
+RAREST_HITS = 2  # rows that the emptiest window must expect, on average over the posterior
+WIDEST_SPREAD = 1.0  # the sd of the refits' log evidence; beyond it they also share large errors
+BOUND_REACHES = 2  # so the estimate is then only an upper bound, so many half-intervals higher
+LEAST_REACH = 0.05  # of an interval, for the small errors that refits share even when they agree
+MOST_LIKENESS = 0.3  # of neighbours' residuals: this share of the noise is then no noise at all
+MOST_LOST = 0.5  # what failed rows may add to the evidence
+MOST_CLIPPED = 0.001  # the share of the posterior that may lie where scores are clipped
 
 # Regions (regions.py)
 
@@ -50,6 +66,9 @@ SPLIT_ROW_FACTOR, NON_NORMAL_VOLUME = 6, 5.0
 JUDGED_ROWS = 3000  # the latest, which lie nearest to the observed values
 # If so many rows nearest to the observed value have fewer distinct values, they make no density.
 NEAREST_ROWS, FEWEST_DISTINCT = 100, 20
+# A heap spans this share of the way from the end of the values to the observed one. It holds this
+# share of the rows at least, and so many times those in the next such span.
+HEAP_WIDTH, HEAP_SHARE, HEAP_HEIGHT = 0.05, 0.02, 5
 # A statistic is a function of others if a polynomial in them leaves this share of its spread, and
 # what it leaves is this correlated in neighbouring rows.
 DETERMINED_RESIDUAL, NOISELESS_CORRELATION = 0.05, 0.8

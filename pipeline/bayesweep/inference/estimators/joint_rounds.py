@@ -1,6 +1,6 @@
 """The evidence in several statistics together, from rounds that closed in on their values.
 
-Datasets that have no such rounds are left to `joint`, which has only the prior's draws.
+`joint` has only the prior's draws. It answers where there are no such rounds, or it knows more.
 """
 
 import math
@@ -15,6 +15,7 @@ from bayesweep.inference.adaptive_fits import joint_fits
 from bayesweep.inference.comparison import Comparison, Likelihood
 from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.estimators import joint
+from bayesweep.inference.estimators.joint_routes import narrower_of
 from bayesweep.plan.joint_rounds import together
 
 TITLE, WEIGHS = joint.TITLE, joint.WEIGHS
@@ -29,27 +30,29 @@ METHOD = (
 
 def method(comparisons: Sequence[Comparison]) -> str:
     """Return how the joint evidence was estimated, for the report's methods."""
-    others = [each for each in comparisons if not each.is_log_evidence]
+    if not any(each.is_log_evidence for each in comparisons):
+        return joint.method(comparisons)
+    others = [each for each in comparisons if each.is_approximate or not each.is_log_evidence]
     if not others:
         return METHOD
-    is_mixed = len(others) < len(comparisons)
-    return f"{METHOD} {joint.method(others)}" if is_mixed else joint.method(others)
+    return f"{METHOD} Where they said more, the prior's draws were used. {joint.method(others)}"
 
 
 def estimate(context: AnalysisContext) -> list[Comparison]:
-    """Return a comparison for each observed dataset, from its rounds or else from prior draws."""
+    """Return a comparison for each observed dataset, from its rounds and the prior's draws."""
     if not context.request.joint_rounds:
         return joint.estimate(context)
     results, datasets = context.once(joint_fits), context.request.observed
-    others = [] if all(each.name in results for each in datasets) else joint.estimate(context)
+    prior = {each.observed: each for each in joint.estimate(context)}
     from_prior = Note.remark(Code.FROM_PRIOR)
-    found = {each.observed: replace(each, notes=(*each.notes, from_prior)) for each in others}
+    found = {name: replace(each, notes=(*each.notes, from_prior)) for name, each in prior.items()}
     given = {name: prior_rows.statistics for name, prior_rows in context.models.items()}
     statistics = together(given, context.request.joint)[0]
     for dataset in (each for each in datasets if each.name in results):
         observed = [name for name in statistics if name in dataset.values]
         fits = {model: fit.result for model, fit in results[dataset.name].items()}
-        found[dataset.name] = _compare(dataset, observed, fits)
+        rounds, other = _compare(dataset, observed, fits), prior.get(dataset.name)
+        found[dataset.name] = narrower_of(rounds, other) if other else rounds
     return [found[each.name] for each in datasets if each.name in found]
 
 
