@@ -1,7 +1,7 @@
 """Chooses between two routes to a joint factor: adaptive rounds, and the prior's draws.
 
-Rounds give each model's evidence, and the prior's draws only their ratios. Where many of those draws
-resemble the observed values, the ratios are the more precise.
+Rounds give each model's evidence, and the prior's draws only their ratios. Where many of those
+draws resemble the observed values, the ratios are the more precise.
 """
 
 import math
@@ -56,7 +56,7 @@ def narrower_of(rounds: Comparison, prior: Comparison) -> Comparison:
     for m, estimate in _levelled({m: own[m] for m in tied}, prior).items():
         notes = _notes(prior.by_model[m], by_model[m])
         by_model[m] = replace(by_model[m], estimate=estimate, notes=notes)
-    return _BothRoutes(**vars(rounds) | {"by_model": by_model}, ratios=better)
+    return _BothRoutes(**vars(replace(rounds, by_model=by_model)), ratios=better)
 
 
 def _says_more(prior: Ratio, rounds: Ratio) -> bool:
