@@ -30,7 +30,7 @@ def test_a_factor_gives_the_reason_first_and_each_caveat_once():
     }
     _, factor = Comparison("ann", "y", "full", "density", by_model, as_caveats(["odd"])).factors()
     assert word_all(factor.notes).split("; ") == [
-        "the rounds of b have not yet reached its posterior: raise `adaptive`",
+        "the rounds of b have no rows that count yet: run the study again",
         "rests on about 1 dataset of a",
         "an earlier release weighed these trials: run again to have them checked",
         "odd",

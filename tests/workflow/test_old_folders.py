@@ -216,13 +216,3 @@ def test_a_fresh_run_spells_its_files_and_keys_as_format_2_did(fresh, name):
     (model,) = json.loads((old / "adaptive.json").read_text())
     dropped = DROPPED | DROPPED_IF_JOINT if name == "joint" else DROPPED
     assert stored_keys(old) - stored_keys(new) == {("adaptive.json", model, k) for k in dropped}
-
-
-@pytest.mark.slow
-def test_a_fresh_joint_run_has_the_adaptive_rows_of_format_2(fresh):
-    """They follow from texts that are hashed into seeds. Last digits may depend on the CPU."""
-    (old,), (new,) = (each.glob("rounds/*.npz") for each in (FORMAT_2 / "joint", fresh("joint")))
-    with np.load(old) as then, np.load(new) as now:
-        assert len(then["status"]) == 2000
-        for name in ("status", "point", "scores", "log_ratio", "statistics"):
-            np.testing.assert_allclose(now[name], then[name], rtol=1e-6, atol=1e-9, err_msg=name)

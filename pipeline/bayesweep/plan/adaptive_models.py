@@ -25,6 +25,8 @@ def trialwise_models(plan: Plan, diff: Diff) -> dict[str, TrialwiseModel]:
             record = replace(record, earlier_sources=old.earlier_sources)
         elif old and own.fate is Fate.ACCEPTED:
             record = replace(record, earlier_sources=[*old.earlier_sources, {"source": old.source}])
+        elif not own.is_unchanged:
+            record = replace(record, files={})
         models[name] = TrialwiseModel(
             name,
             diff.folder.rounds,

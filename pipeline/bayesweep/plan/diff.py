@@ -43,6 +43,11 @@ class ModelDiff:
     recoded: list[str] = field(default_factory=list)  # what differs in code, or the files it read
 
     @property
+    def is_unchanged(self) -> bool:
+        """Whether the folder has the model just as the study gives it, and found no fault in it."""
+        return bool(self.old and not (self.old.unsound or self.redefined or self.recoded))
+
+    @property
     def keeps_rows(self) -> bool:
         """Whether it has rows that the run goes on from."""
         return self.fate in (Fate.KEPT, Fate.ACCEPTED)
@@ -95,10 +100,11 @@ class Diff:
             for n in dict.fromkeys([*names, *with_rows])
         }
         stored = TrialwiseModel.among(read_adaptive(folder))
-        fitted = {name: each.record for name, each in stored.items() if each.has_rows}
+        fitted = [name for name, each in stored.items() if each.has_rows]
         classes = {name: each.model for name, each in plan.trialwise.items()}
         trialwise = {
-            n: compared(n, fitted.get(n), n in fitted, classes.get(n), 0) for n in classes | fitted
+            n: compared(n, stored[n].record if n in stored else None, n in fitted, classes.get(n), 0)
+            for n in dict.fromkeys([*classes, *fitted])
         }
         return cls(folder, prior, trialwise, accept_code_change)
 

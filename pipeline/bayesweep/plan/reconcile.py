@@ -90,6 +90,8 @@ def _clear_unclaimed_fits(workspace: Workspace, diff: Diff) -> None:
         own, files = diff.of_fits(name), FitFiles(workspace.folder.rounds, digest(name))
         if own and own.old and own.keeps_rows and not own.old.unsound:
             continue
+        if name in diff.trialwise and diff.trialwise[name].is_unchanged:
+            continue  # it has no rows yet, but its explorations may have taken hours
         workspace.packer.name_damaged(files.packed().damaged)
         has_rows = any(files.status(each).done for each in files.names())
         for path in files.paths():
@@ -124,8 +126,7 @@ def _restarted(workspace: Workspace, name: str, model: ModelDiff) -> ModelRecord
     old, wanted = model.old, model.new
     assert wanted is not None
     if old and name in workspace.statistics:
-        has_changed = model.redefined or model.recoded or old.unsound
-        if not has_changed and old.points.to_bytes() == wanted.points.to_bytes():
+        if model.is_unchanged and old.points.to_bytes() == wanted.points.to_bytes():
             return wanted
         workspace.store.reopen(name)
     return replace(wanted, files={})

@@ -42,6 +42,7 @@ class AdaptiveStatus:
     wanted: int = 0  # rows
     done: int = 0
     failed: int = 0
+    explored_rows: int = 0  # that its explorations have tried, and not stored
     is_given_up: bool = False  # some response never came, so more rows would tell nothing
     is_finished: bool = False  # its weights and predictions are those of all its rows
     is_enough: bool = False  # its rows are as many as a fit gets by default

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import bayesweep
-from bayesweep.simulators.trialwise import likelihood_estimator, resampling
+from bayesweep.simulators.trialwise import filtering, likelihood_estimator, resampling
 from bayesweep.simulators.trialwise.interface import ModelMistake, likelihood_of
 from bayesweep.simulators.trialwise.likelihood_estimator import LikelihoodEstimator
 from trial_models import (
@@ -370,3 +370,24 @@ def test_each_object_has_its_own_constants():
     estimator = LikelihoodEstimator(Editing, trials_of(y=[1, 1, 1]), {"start": [0.2, 0.8]}, {})
     found = [estimator.weigh(np.random.default_rng(), {}, 1, 1, False) for _ in range(2)]
     assert [each.log_likelihood[0] for each in found] == pytest.approx([np.log(0.128)] * 2)
+
+
+@pytest.mark.parametrize("floor", [False, True])
+def test_an_exact_likelihood_is_the_same_in_stretches_of_any_length(monkeypatch, floor):
+    """Some rows underflow or are impossible, in any stretch."""
+
+    @bayesweep.trialwise
+    class Peaked:
+        def __init__(self, rng, size, sd):
+            self.sd = sd
+
+        def likelihood(self, rng, y):
+            return np.exp(-((y / self.sd) ** 2) / 2) / self.sd * (self.sd < 2)
+
+    trials, found = trials_of(y=np.random.default_rng(0).normal(size=40)), []
+    for held in (2**16, 150):
+        monkeypatch.setattr(filtering, "_HELD_CHANCES", held)
+        found.append(weigh(Peaked, trials, 50, floor=floor, sd=np.geomspace(0.02, 3, 50)).columns)
+    assert len({*found[0]["lost_at"]}) > 2 and np.isfinite(found[0]["log_ceiling"]).any()
+    for name in ("log_likelihood", "lost_at", *([] if floor else ["log_ceiling"])):
+        assert found[1][name] == pytest.approx(found[0][name], nan_ok=True)

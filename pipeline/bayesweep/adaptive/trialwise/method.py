@@ -75,7 +75,7 @@ class TrialwiseRounds:
         status = state.status
         if status.checked_code is None and status.done:  # an earlier release made its rows
             return [*_blocks(model, key, state, DONE)][-1:]
-        if not state.rounds and (found := self._findings.get((model.name, key))):
+        if status.is_exact is None and (found := self._findings.get((model.name, key))):
             status.is_exact, status.least_copies = found.is_exact, found.least_copies
         if status.checked_code != model.code_id:
             status.checked_code = model.code_id
@@ -95,7 +95,9 @@ class TrialwiseRounds:
             state.arrays["log_weight"][:] = weights = log_weights(state.rounds, rows)
             if not log_evidence(state.rounds, rows, _explored(state)).reason:
                 drawn = Weights.from_logs(weights).resample(PLAYED_DRAWS, np.random.default_rng(0))
-                copies = state.rounds[-1].copies
+                copies = (
+                    1 if status.is_exact else max(state.rounds[-1].copies, settings.FEWEST_COPIES)
+                )
                 return [Predict(model.name, key, rows.scores[drawn], rows.point[drawn], copies)]
         status.is_finished = True
         return []
@@ -114,6 +116,7 @@ class TrialwiseRounds:
             if failure:
                 state.record_failure(failure, 1, len(state))
             else:
+                state.status.explored_rows += reply.found.rows - state.explorations[request.start]["rows"]
                 state.explorations[request.start] = reply.found.to_stored()
         elif not isinstance(request, EstimateLikelihood):
             state.predictions, state.status.is_finished = reply.found or [], True

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesweep.simulators.trialwise.filtering import Filter
 from bayesweep.simulators.trialwise.likelihood_estimator import LikelihoodEstimator
+from bayesweep.simulators.trialwise.likelihoods import Likelihoods
 from bayesweep.simulators.trialwise.particles import Particles, Varying, chosen
 from bayesweep.simulators.trialwise.playing import play
 from bayesweep.simulators.trialwise.trial_sequence import are_missing
@@ -26,10 +27,13 @@ def predicted_series(
     rows: int,
     copies: int,
 ) -> list[dict[str, Any]]:
-    """Return a series for each response, or each word of one, from draws of the posterior."""
-    copies = max(copies, FEWEST_COPIES)
+    """Return a series for each response, or each word of one, from draws of the posterior.
+
+    `copies` are those that the fit's rows had, and so 1 if the likelihood is exact.
+    """
+    is_exact, copies = copies == 1, max(copies, FEWEST_COPIES)
     few = min(rows, int(np.clip(_MOST_COPIES // copies, _FEWEST_DRAWS, _DRAWS)))
-    predicted = predictions(estimator, rng, chosen(varying, slice(few)), few, copies)
+    predicted = predictions(estimator, rng, chosen(varying, slice(few)), few, copies, is_exact)
     model, trials, played = estimator.model, estimator.trials, {}
     if estimator.task:
         played = play(model.cls, estimator.task, trials, model.constants, rng, varying, rows)
@@ -52,6 +56,7 @@ def predictions(
     varying: Varying,
     rows: int,
     copies: int = FEWEST_COPIES,
+    is_exact: bool = False,
 ) -> dict[str, Any]:
     """Return what the model expects at each trial, given the real ones before it, over these rows.
 
@@ -63,7 +68,8 @@ def predictions(
     length = estimator.sequence.length
     sums: dict[tuple[str, Any], np.ndarray] = {}
     counts: dict[str, np.ndarray] = {}
-    for name, trial, values, weights in _expected(estimator, rng, varying, rows, copies):
+    expected = _expected_exactly if is_exact else _expected
+    for name, trial, values, weights in expected(estimator, rng, varying, rows, copies):
         given = ~are_missing(values)
         values, weights = values[given], weights[given]
         totals: dict[Any, Any]
@@ -108,6 +114,29 @@ def _expected(
             chances = np.exp(running.chances.logs)
             for trial in np.flatnonzero(sequence.answered).tolist():
                 yield "likelihood", trial, chances[trial] / sequence.volume(trial), np.ones(own)
+
+
+def _expected_exactly(
+    estimator: LikelihoodEstimator,
+    rng: np.random.Generator,
+    varying: Varying,
+    rows: int,
+    count: int,
+) -> Iterator[tuple[str, int, np.ndarray, np.ndarray]]:
+    """Yield what `_expected` does, for a model without hidden state, which needs no filter."""
+    model, sequence = estimator.model, estimator.sequence
+    copies = Particles(model, rng, varying, rows, count if model.can_respond else 1)
+    likelihoods, weights = Likelihoods(copies, estimator.measures), np.ones(copies.size)
+    for trial in range(sequence.length):
+        copies.see(trial)
+        if sequence.answered[trial] and model.can_respond:
+            for name, values in copies.twin().respond(trial).items():
+                yield name, trial, values, weights
+            copies.likelihood(trial)  # it may leave a trace for `learn`
+        elif sequence.answered[trial]:
+            chances, log_scale = likelihoods.at(trial)
+            yield "likelihood", trial, chances * np.exp(log_scale) / sequence.volume(trial), weights
+        copies.learn(trial)
 
 
 def _ranges(real: pd.Series, played: np.ndarray) -> list[list[float]]:
