@@ -80,7 +80,7 @@ class DriverJob:
 
     def _finished_rows(self) -> int:
         status = run_status(self._folder)
-        return status["done"] + status["failed"]
+        return status["done"] + status["failed"] + status["explored"]
 
     def _is_finished(self, arguments: list[str]) -> bool:
         """Return whether the run has failed rows, but none pending, and its results written."""

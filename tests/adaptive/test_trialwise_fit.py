@@ -100,7 +100,9 @@ def test_an_easy_fit_stays_cheap():
 def test_explorations_that_keep_finding_other_modes_give_only_a_bound(monkeypatch):
     monkeypatch.setattr(settings, "CHAINS", 2)
     monkeypatch.setattr(settings, "MOST_EXPLORED", 20_000)
-    case = normals(*((1, each, [1e-3] * 3) for each in np.random.default_rng(0).normal(size=(60, 3))))
+    case = normals(
+        *((1, each, [1e-3] * 3) for each in np.random.default_rng(0).normal(size=(60, 3)))
+    )
     found = evidence(case)
     assert found.has_reason(Code.EXPLORATIONS_DISAGREE) and np.isnan(found.log_value)
     assert -np.inf < found.log_low < case.truth

@@ -75,7 +75,7 @@ def test_a_run_without_finished_rows_has_a_report(tmp_path, text_of):
     model = {"simulator": lambda rng, a: {"x": a}, "parameters": {"a": {"grid": [1, 2]}}}
     study = bayesweep.Study(draws=5, models={"p": model, "q": model}, observed={"x": 1})
     with open_session(prepare(definition_of(study), tmp_path / "run", Options())) as session:
-        session.reconcile(session.compare())
+        session.reconcile(session.diff())
         text = text_of(bayesweep.open_run(tmp_path / "run").report())
     assert "Unfinished run. 20 of 20 rows remain" in text and "nothing to conclude" in text
 

@@ -100,7 +100,7 @@ class RunFolderLife(RuleBasedStateMachine):
         with tiny_chunks, crashing_after(crash):
             opened = workspace.Workspace(RunFolder(self.folder.path), self.lock, print)
             diff = Diff.between(opened.folder, self.plan, self.plan.draws, False)
-            reconcile.adopt(opened, self.plan, diff, [], {})
+            reconcile.reconcile(opened, self.plan, diff, [], {})
             self.workspace = opened
             assert self.promised.items() <= self.done_rows().items()
 
@@ -136,7 +136,7 @@ class RunFolderLife(RuleBasedStateMachine):
         noise = batch.statistics[batch.names.index("noise")]
         rows = {(model, batch.start + k): value for k, value in enumerate(noise)}
         if receipt:
-            batch = write_receipt(self.folder.receipts, spec.stamp, batch)
+            batch = write_receipt(self.folder.receipts, spec.rows_id, batch)
             self.promised |= rows
         self.workspace = None
         with crashing_after(crash):

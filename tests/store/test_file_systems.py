@@ -39,7 +39,7 @@ def test_a_run_is_read_while_another_host_replaces_its_files(project, client, mo
     with Lock(folder.lock), monkeypatch.context() as patches:
         go_stale(patches, times=1)
         status = run_status(folder)
-        assert folder.read_record()["models"].keys() == {"a"}
+        assert folder.read_manifest()["models"].keys() == {"a"}
         assert len(groups(folder.path)) == 1
     assert (status["done"], status["driver"]["pid"]) == (5, os.getpid())
 

@@ -33,7 +33,7 @@ def sampler(parameters, constraint=None, sobol=False, **grids):
 
 
 def drawn(*given, **options):
-    return sampler(*given, **options).settings(0, ROWS)[1]
+    return sampler(*given, **options).parameters_at(0, ROWS)[1]
 
 
 def follows(values, distribution):
@@ -51,7 +51,7 @@ def test_two_spellings_give_one_prior(spelling, sobol):
 
 def test_a_rare_constraint_gives_independent_order_statistics():
     own = sampler("t: {prior: uniform, low: 0, high: 1, size: 5}", "t[0]<t[1]<t[2]<t[3]<t[4]")
-    times = own.settings(0, 5000)[1]["t"]
+    times = own.parameters_at(0, 5000)[1]["t"]
     assert all(follows(times[:, k], stats.beta(k + 1, 5 - k)) for k in range(5))
     assert len(np.unique(times)) == times.size
     assert abs(np.corrcoef(times[1:, 2], times[:-1, 2])[0, 1]) < 0.05
@@ -128,14 +128,14 @@ def test_a_constraint_may_rule_out_invalid_arguments():
 def mixed(request):
     parameters = f"{ORDERED[0]}, s: {{prior: dirichlet, alpha: [1, b + 1]}}"
     own = sampler(parameters, "a < b * g and s[0] > 0.5", request.param, g=[0.2, 1])
-    return own, own.settings(0, 300)[1]
+    return own, own.parameters_at(0, 300)[1]
 
 
 @settings(max_examples=25)
 @given(start=st.integers(0, 299), count=st.integers(1, 20))
 def test_a_row_does_not_depend_on_what_is_drawn_with_it(mixed, start, count):
     own, whole = mixed
-    for name, values in own.settings(start, min(start + count, 300))[1].items():
+    for name, values in own.parameters_at(start, min(start + count, 300))[1].items():
         np.testing.assert_array_equal(values, whole[name][start : start + count])
 
 
@@ -209,7 +209,7 @@ def test_a_truncated_proposal_is_weighed_against_the_truncated_prior():
 )
 def test_reweighting_gives_the_new_joint_prior(simulated, new, column, mean):
     own = sampler(*simulated)
-    values = own.priors.flat(own.settings(0, ROWS)[1])
+    values = own.priors.flat(own.parameters_at(0, ROWS)[1])
     reweighting = Reweighting.of(own.priors, parsed(new))
     reweighting.check("m", own.points)
     weights = np.exp(reweighting.log_ratio(values) + reweighting.log_scale)

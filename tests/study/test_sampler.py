@@ -53,8 +53,8 @@ def test_a_scipy_distribution_is_a_prior():
 
 
 def test_draws_are_uniform_and_independent_across_parameters_and_models():
-    first = design({"a": UNIFORM, "b": UNIFORM}, draws=20_000).settings(0, 20_000)[1]
-    other = design({"a": UNIFORM}, draws=20_000, model="n").settings(0, 20_000)[1]
+    first = design({"a": UNIFORM, "b": UNIFORM}, draws=20_000).parameters_at(0, 20_000)[1]
+    other = design({"a": UNIFORM}, draws=20_000, model="n").parameters_at(0, 20_000)[1]
     assert stats.kstest(first["a"], "uniform").pvalue > 0.001
     correlations = np.corrcoef([first["a"], first["b"], other["a"], np.roll(first["a"], 1)])
     assert np.abs(correlations - np.eye(4)).max() < 4 / np.sqrt(20_000)
@@ -63,22 +63,22 @@ def test_draws_are_uniform_and_independent_across_parameters_and_models():
 @given(st.booleans(), st.lists(st.integers(0, 299), min_size=1, max_size=4))
 def test_a_rows_parameters_do_not_depend_on_what_is_asked_with_it(sobol, starts):
     priors = {"b": parse_prior(PRIORS[6][0]), "a": UNIFORM}
-    whole = design(priors, {"g": [1, 2, 3]}, sobol=sobol).settings(0, 300)[1]
+    whole = design(priors, {"g": [1, 2, 3]}, sobol=sobol).parameters_at(0, 300)[1]
     reordered = design(dict(reversed(priors.items())), {"g": [1, 2, 3]}, 1000, sobol)
     for start in starts:
-        for name, values in reordered.settings(start, min(start + 17, 300))[1].items():
+        for name, values in reordered.parameters_at(start, min(start + 17, 300))[1].items():
             np.testing.assert_array_equal(values, whole[name][start : start + 17])
 
 
 def test_sobol_points_fill_every_cell_and_are_shared_by_grid_points():
     sobol = design({"a": UNIFORM, "b": UNIFORM}, {"g": [1, 2]}, 64, sobol=True)
-    values = sobol.settings(0, 128)[1]
+    values = sobol.parameters_at(0, 128)[1]
     np.testing.assert_array_equal(values["a"][::2], values["a"][1::2])
     assert len({*zip((values["a"][::2] * 8) // 1, (values["b"][::2] * 8) // 1, strict=True)}) == 64
 
 
 def test_rows_go_through_the_points_with_axes_in_order_of_name():
-    point, values = design({}, {"z": ["x", "y"], "a": [1, 2, 3]}, 2).settings(0, 12)
+    point, values = design({}, {"z": ["x", "y"], "a": [1, 2, 3]}, 2).parameters_at(0, 12)
     assert point.tolist() == [*range(6)] * 2
     assert values["a"][:6].tolist() == [1, 1, 2, 2, 3, 3]
     assert values["z"][:3].tolist() == ["x", "y", "x"]
@@ -112,7 +112,7 @@ def test_changing_a_stream_requires_a_new_stream_version():
         uniforms(1, "m", "p", 5, 4),
         RowStreams(1, "m").at(7).bit_generator.random_raw(4),
         block_generator(1, "m", 4096).bit_generator.random_raw(4),
-        design({"a": UNIFORM}, sobol=True).settings(3, 7)[1]["a"],
+        design({"a": UNIFORM}, sobol=True).parameters_at(3, 7)[1]["a"],
     ]
     digest = hashlib.sha256(b"".join(each.tobytes() for each in bits)).hexdigest()[:12]
     assert (STREAM_VERSION, digest) == (1, "3b20e988710f")

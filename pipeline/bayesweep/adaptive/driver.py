@@ -32,7 +32,7 @@ class _OpenFit:
     unsaved: float = 0.0  # seconds of work
 
 
-class Driver:
+class AdaptiveDriver:
     """Hands out the requests of a run's adaptive fits, and stores what comes back."""
 
     def __init__(self, method: Method[Any], executor: Executor) -> None:

@@ -18,7 +18,7 @@ StudyName = Annotated[
     str, Argument(metavar="STUDY", help="A study file, a bundled study or a run folder.")
 ]
 Folder = Annotated[Path, Argument(metavar="DIR", help="A run folder.")]
-Request = Callable[[], tuple["Definition", Path | None, "Options"]]
+LoadStudy = Callable[[], tuple["Definition", Path | None, "Options"]]
 Out = Annotated[
     Path | None, Option(metavar="DIR", help="The run folder. Default: runs/ and the study's name.")
 ]
@@ -32,7 +32,7 @@ Settings = Annotated[
 ]
 
 
-def _request(
+def _load_study(
     study: StudyName,
     out: Out = None,
     draws: Draws = None,
@@ -73,12 +73,12 @@ def _request(
 
 def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options of a run. Its first argument is a function that reads them."""
-    shared = inspect.signature(_request).parameters
+    shared = inspect.signature(_load_study).parameters
     own = list(inspect.signature(command).parameters.values())[1:]
 
     @wraps(command)
     def with_options(**given: Any) -> None:
-        command(partial(_request, **{name: given.pop(name) for name in shared}), **given)
+        command(partial(_load_study, **{name: given.pop(name) for name in shared}), **given)
 
     with_options.__signature__ = inspect.Signature([*shared.values(), *own])  # type: ignore[attr-defined]
     with_options.__annotations__ = {p.name: p.annotation for p in [*shared.values(), *own]}

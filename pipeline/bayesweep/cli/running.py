@@ -12,13 +12,13 @@ from bayesweep.cli import options
 
 
 @options.with_run_options
-def run(request: options.Request, details: options.Details = False) -> None:
+def run(load_study: options.LoadStudy, details: options.Details = False) -> None:
     """Simulate what is missing, print the finding and write the report."""
     with _resumable():
         from bayesweep.workflow.prepare import prepare
         from bayesweep.workflow.run import carry_out
 
-        findings = carry_out(prepared := prepare(*request()))
+        findings = carry_out(prepared := prepare(*load_study()))
 
     from bayesweep.cli.status_text import failures_text
     from bayesweep.report.brief import brief_text
@@ -39,7 +39,7 @@ def run(request: options.Request, details: options.Details = False) -> None:
 
 @options.with_run_options
 def submit(
-    request: options.Request,
+    load_study: options.LoadStudy,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the job scripts; write and submit nothing.")
     ] = False,
@@ -48,7 +48,7 @@ def submit(
     from bayesweep.workflow.prepare import prepare
     from bayesweep.workflow.submit import Submission
 
-    submission = Submission(prepared := prepare(*request()))
+    submission = Submission(prepared := prepare(*load_study()))
     if dry_run:
         print(f"# ---- The driver's job\n{submission.driver_script}")
         print(f"# ---- Each worker's job\n{submission.worker_script}", end="")
@@ -64,7 +64,7 @@ def submit(
 
 @options.with_run_options
 def recover(
-    request: options.Request,
+    load_study: options.LoadStudy,
     participants: Annotated[
         int, typer.Option(metavar="N", min=1, help="How many each model plays.")
     ] = 20,
@@ -73,7 +73,7 @@ def recover(
     with _resumable():
         from bayesweep.workflow.recover import recover
 
-        recovered, folder = recover(*request(), participants)
+        recovered, folder = recover(*load_study(), participants)
 
     from bayesweep.cli.status_text import failures_text
     from bayesweep.report.recovery_text import recovery_text

@@ -60,7 +60,7 @@ class RunnerPlugin(WorkerPlugin):
         least = min(RECEIPT_SECONDS, calls * RECEIPT_SECONDS_PER_CALL)
         if batch.seconds >= (FIRST_RECEIPT_SECONDS if is_first else least):
             with suppress(OSError):  # the driver meets the same full disk, and reports it
-                return write_receipt(self._receipts, spec.stamp, batch)
+                return write_receipt(self._receipts, spec.rows_id, batch)
         return batch
 
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from bayesweep.data.observed import Observed
-from bayesweep.inference.counts.counting import Counts, Meeting, count
+from bayesweep.inference.counts.counting import Counts, ValueMatch, count
 from bayesweep.inference.graph import Scheduler, compute
 from bayesweep.inference.prior_rows import (
     EVERY_DESIGN,
@@ -93,11 +93,11 @@ class AnalysisContext:
         """Each model's histograms, and its counts around the observed values."""
         return count(self.models, self.request, self.scheduler)
 
-    def meetings(self) -> Iterator[tuple[Observed, str, dict[str, Meeting]]]:
+    def value_matches(self) -> Iterator[tuple[Observed, str, dict[str, ValueMatch]]]:
         """Yield each observed dataset and statistic, with the models that have datasets for it."""
         by_name = {dataset.name: dataset for dataset in self.request.observed}
-        for (name, statistic), meetings in self.counts.meetings.items():
-            yield by_name[name], statistic, meetings
+        for (name, statistic), value_matches in self.counts.value_matches.items():
+            yield by_name[name], statistic, value_matches
 
     def compute(self, graphs: Mapping[Any, Any]) -> dict[Any, Any]:
         """Run Dask graphs on this context's scheduler, and return their results by key."""
@@ -146,8 +146,8 @@ class AnalysisContext:
         windows = np.full((len(values), 2, len(datasets)), np.nan)
         for i, name in enumerate(view.statistics):
             for j, dataset in enumerate(datasets):
-                meeting = self.counts.meetings[dataset.name, name].get(model)
-                target = meeting.target if meeting else None
+                value_match = self.counts.value_matches[dataset.name, name].get(model)
+                target = value_match.target if value_match else None
                 if view.grids[i]:
                     windows[i, :, j] = values[i, j] - 0.5, values[i, j] + 0.5
                 elif target and target.window:

@@ -81,7 +81,7 @@ def find(context: AnalysisContext) -> Findings:
         ]
     at_step("")
     # A statistic's estimates stand together, and those of several statistics come last.
-    place = {key: position for position, key in enumerate(counts.meetings)}
+    place = {key: position for position, key in enumerate(counts.value_matches)}
     last = len(place)
     comparisons.sort(key=lambda c: last if c.weighs < Weighs.STATISTIC else place.get(c.key, last))
     curves = {

@@ -58,7 +58,7 @@ class Diff:
     """Each model's fate, by name. A trialwise model that plays alone has one in each dict."""
 
     folder: RunFolder
-    prior: dict[str, ModelDiff]  # of its rows from the prior, and with them any joint rounds
+    prior_rows: dict[str, ModelDiff]  # and with them any joint rounds
     trialwise: dict[str, ModelDiff]  # of its fits to the participants' trials
     accepts_code: bool
 
@@ -103,7 +103,9 @@ class Diff:
         fitted = [name for name, each in stored.items() if each.has_rows]
         classes = {name: each.model for name, each in plan.trialwise.items()}
         trialwise = {
-            n: compared(n, stored[n].record if n in stored else None, n in fitted, classes.get(n), 0)
+            n: compared(
+                n, stored[n].record if n in stored else None, n in fitted, classes.get(n), 0
+            )
             for n in dict.fromkeys([*classes, *fitted])
         }
         return cls(folder, prior, trialwise, accept_code_change)
@@ -117,7 +119,7 @@ class Diff:
         """Raise InputError if the study cannot go on in this folder."""
         if self.outdated and not redo:
             raise self._refusal()
-        for name, each in self.prior.items():
+        for name, each in self.prior_rows.items():
             if each.keeps_rows and each.old and each.new:  # this checks the limit on rows
                 points = each.old.points.extended_to(each.new.points)[0]
                 extended(each.old, points, each.new.draws, each.old.rows)
@@ -130,7 +132,7 @@ class Diff:
 
     def of_fits(self, name: str) -> ModelDiff | None:
         """Return the diff that decides whether a model's adaptive fits stay."""
-        return self.trialwise.get(name) or self.prior.get(name)
+        return self.trialwise.get(name) or self.prior_rows.get(name)
 
     def outdated_fits(self) -> list[FitFiles]:
         """Return the files of the outdated fits, whether or not the study still asks for them."""
@@ -140,7 +142,7 @@ class Diff:
     def describe_outdated(self) -> str:
         """Say how many rows are outdated, and what they cost as far as that was recorded."""
         store, names = Simulations.open(self.folder.store), self.outdated
-        prior = (name for name, each in self.prior.items() if each.fate is Fate.OUTDATED)
+        prior = (name for name, each in self.prior_rows.items() if each.fate is Fate.OUTDATED)
         rows = sum(int(store.counts(name)[DONE]) for name in prior)
         fits = [files.status(name) for files in self.outdated_fits() for name in files.names()]
         listed = ", ".join(names[:MOST_LISTED]) + (", ..." if names[MOST_LISTED:] else "")
@@ -150,7 +152,7 @@ class Diff:
         return said
 
     def _outdated(self) -> Iterator[tuple[str, ModelDiff]]:
-        every = (*self.prior.items(), *self.trialwise.items())
+        every = (*self.prior_rows.items(), *self.trialwise.items())
         return ((name, each) for name, each in every if each.fate is Fate.OUTDATED)
 
     def _refusal(self) -> InputError:
@@ -165,7 +167,7 @@ class Diff:
             f"Pass --redo to set aside {self.describe_outdated()}, and simulate afresh what the "
             "study still has. All other rows are kept.\nOr undo the change, or use another --out."
         )
-        every = (*self.prior.items(), *self.trialwise.items())
+        every = (*self.prior_rows.items(), *self.trialwise.items())
         accepted = [n for n, e in every if e.keeps_rows and e.old and e.old.has_earlier_rows]
         if accepted and not self.accepts_code:
             advice += (
@@ -198,7 +200,9 @@ def _model_diff(
         return ModelDiff(Fate.NEW, old, new)
     recoded = [f"models.{name}: {each}" for each in edits[:MOST_LISTED]]
     if old.source != new.source:
-        recoded.insert(0, f"models.{name}.simulator: its code was {old.source}, now {new.source}")
+        # Several digests are of the simulator, and then of its summary or task.
+        part = "" if " + " in old.source + new.source else ".simulator"
+        recoded.insert(0, f"models.{name}{part}: its code was {old.source}, now {new.source}")
     found = ModelDiff(Fate.NEW, old, new, _differences(old, new), recoded)
     if not has_rows:
         return found

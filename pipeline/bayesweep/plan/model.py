@@ -10,7 +10,7 @@ import numpy as np
 
 from bayesweep.plan.code.functions import Function, combine_code
 from bayesweep.plan.inputs import InputFile
-from bayesweep.simulators.code.portable import Code
+from bayesweep.simulators.code.portable import UserCode
 from bayesweep.study.joint_prior import JointPrior
 from bayesweep.study.parameters import Grid
 from bayesweep.study.points import Points
@@ -42,7 +42,7 @@ class ModelPlan:
         return self.functions[0]
 
     @cached_property
-    def code(self) -> Code:
+    def code(self) -> UserCode:
         """The code of all its functions, as it travels to a worker."""
         with under("models", self.name, "simulator"):
             return combine_code(*self.functions)

@@ -30,7 +30,7 @@ from bayesweep.wording import counted
 
 if TYPE_CHECKING:
     from bayesweep.data.participants import Participant
-    from bayesweep.simulators.trialwise.checks.trials import CheckFindings
+    from bayesweep.simulators.trialwise.checks.trials import CheckResult
 
 Ask = Callable[[Sequence[TrialRequest]], Sequence[Reply]]  # replies to requests, in their order
 
@@ -39,7 +39,7 @@ _MOST_THOROUGH = 4  # participants who get the slower checks as well
 
 def check_models(
     plan: Plan, ask: Ask, names: Collection[str] | None = None
-) -> dict[tuple[str, str], "CheckFindings"]:
+) -> dict[tuple[str, str], "CheckResult"]:
     """Check the models on these participants, or on all. Raise InputError if anything is amiss.
 
     The findings are by model and by the key of a participant's trials.
@@ -105,7 +105,7 @@ class _ModelChecks:
             requests.append(CheckClass(model, first, (*others,)[: _MOST_THOROUGH - 1]))
         self._found(requests)
 
-    def check_participants(self) -> dict[tuple[str, str], "CheckFindings"]:
+    def check_participants(self) -> dict[tuple[str, str], "CheckResult"]:
         """Have each model checked on everyone, and thoroughly on a few. Return the findings."""
         assert self.plan.participants is not None
         requests: dict[tuple[str, str], TrialRequest] = {}
@@ -119,7 +119,7 @@ class _ModelChecks:
                 requests.setdefault((model, key), kind(model, key, limiting))
         return self._found([*requests.values()])
 
-    def check_absence(self, found: Mapping[tuple[str, str], "CheckFindings"]) -> None:
+    def check_absence(self, found: Mapping[tuple[str, str], "CheckResult"]) -> None:
         """Ask what an unanswered trial means, if a model could have given one."""
         participants = self.plan.participants
         able = [model for (model, _), each in found.items() if each.can_be_absent]
@@ -132,7 +132,7 @@ class _ModelChecks:
                 )
 
     def check_measures(
-        self, participant: "Participant", found: Mapping[tuple[str, str], "CheckFindings"]
+        self, participant: "Participant", found: Mapping[tuple[str, str], "CheckResult"]
     ) -> None:
         """Refuse a response to which one model gives a probability, and another a density."""
         own = {m: found[m, keys[participant.name]].is_mass for m, keys in self.keys.items()}
@@ -152,7 +152,7 @@ class _ModelChecks:
                     f"{step:.3g}}}}}"
                 )
 
-    def check_nearness(self, found: Mapping[tuple[str, str], "CheckFindings"]) -> None:
+    def check_nearness(self, found: Mapping[tuple[str, str], "CheckResult"]) -> None:
         """Refuse responses that no model comes near. Only then are the priors searched."""
         for each in self.people:
             keys = {model: own[each.name] for model, own in self.keys.items()}
@@ -171,7 +171,7 @@ class _ModelChecks:
             if now:
                 raise InputError(_too_far(each, sequence, now, distances))
 
-    def check_codes(self, found: Mapping[tuple[str, str], "CheckFindings"]) -> None:
+    def check_codes(self, found: Mapping[tuple[str, str], "CheckResult"]) -> None:
         """Refuse a code among amounts, which a model with heavy tails would take for an outlier."""
         assert self.plan.participants is not None
         everyone = self.plan.participants

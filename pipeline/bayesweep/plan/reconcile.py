@@ -30,11 +30,11 @@ def set_aside_outdated(workspace: Workspace, diff: Diff) -> None:
     remove_results(folder)
     for path in (path for files in diff.outdated_fits() for path in files.paths()):
         path.unlink()
-    for name in (name for name, each in diff.prior.items() if each.fate is Fate.OUTDATED):
+    for name in (name for name, each in diff.prior_rows.items() if each.fate is Fate.OUTDATED):
         workspace.erase(name)
 
 
-def adopt(
+def reconcile(
     workspace: Workspace,
     plan: Plan,
     diff: Diff,
@@ -46,16 +46,18 @@ def adopt(
     A kill at any point leaves a folder that the same command goes on from.
     """
     folder = workspace.folder
-    kept = [name for name, each in diff.prior.items() if each.keeps_rows]
+    kept = [name for name, each in diff.prior_rows.items() if each.keeps_rows]
     workspace.recover()
     if not workspace.has_adopted:
         migrate(workspace, plan, kept)
     _clear_unclaimed_fits(workspace, diff)
     records = {
         name: (_continued if each.keeps_rows else _restarted)(workspace, name, each)
-        for name, each in diff.prior.items()
+        for name, each in diff.prior_rows.items()
     }
-    accepted = [e.old for d in (diff.prior, diff.trialwise) for e in d.values() if _is_accepted(e)]
+    accepted = [
+        e.old for d in (diff.prior_rows, diff.trialwise) for e in d.values() if _is_accepted(e)
+    ]
     keep_earlier_code(folder, [record.source for record in accepted if record])
     # `--until` adopts again, by when the user may have edited the originals.
     stale_tables = [] if workspace.has_adopted else keep_inputs(folder, plan)
@@ -66,7 +68,7 @@ def adopt(
         path.unlink(missing_ok=True)
     workspace.list_adaptive(adaptive)
     workspace.records, workspace.has_adopted = records, True
-    workspace.recoded = {name for name, each in diff.prior.items() if _is_accepted(each)}
+    workspace.recoded = {name for name, each in diff.prior_rows.items() if _is_accepted(each)}
     folder.receipts.mkdir(exist_ok=True)
     layout = _layout(workspace, plan, environments[0], kept)
     if workspace.writer:
@@ -86,7 +88,7 @@ def _clear_unclaimed_fits(workspace: Workspace, diff: Diff) -> None:
 
     That includes fits which the study has stopped asking for, since it may come back to them.
     """
-    for name in {*diff.prior, *diff.trialwise, *read_adaptive(workspace.folder)}:
+    for name in {*diff.prior_rows, *diff.trialwise, *read_adaptive(workspace.folder)}:
         own, files = diff.of_fits(name), FitFiles(workspace.folder.rounds, digest(name))
         if own and own.old and own.keeps_rows and not own.old.unsound:
             continue
@@ -134,7 +136,7 @@ def _restarted(workspace: Workspace, name: str, model: ModelDiff) -> ModelRecord
 
 def _environments(workspace: Workspace) -> list[dict[str, str]]:
     """Return the software and hardware that the run has had, and say if they have changed."""
-    earlier = workspace.folder.record["environments"] if workspace.folder.record else []
+    earlier = workspace.folder.manifest["environments"] if workspace.folder.manifest else []
     now = environment()
     if not earlier or now == {k: v for k, v in earlier[-1].items() if k != WORKER_CPUS}:
         return earlier or [now]

@@ -44,7 +44,7 @@ def keep_inputs(folder: RunFolder, plan: Plan) -> list[Path]:
     if surveys := {k: v for each in plan.imported.values() for k, v in each.survey.items()}:
         note_data(folder, imported=surveys)
     keep_trials(folder, (t for model in plan.trialwise.values() for t in model.trials.values()))
-    earlier = tables_in(folder.record["study"]) if folder.record else []
+    earlier = tables_in(folder.manifest["study"]) if folder.manifest else []
     kept = {*tables, *plan.inputs.copies, *_originals(folder, plan, earlier)}
     stale = (normal(folder.path / name) for name in earlier if name not in kept)
     return [path for path in stale if path.is_relative_to(normal(folder.path / INPUTS))]
@@ -64,12 +64,12 @@ def stage_inputs(folder: RunFolder, plan: Plan) -> Path:
 
 def earlier_designs(folder: RunFolder, without: Collection[str] = ()) -> EarlierRun:
     """Return the designs on which models have finished rows. Any other model starts afresh."""
-    if not (folder.data_notes.is_file() and folder.record and folder.store.is_dir()):
+    if not (folder.data_notes.is_file() and folder.manifest and folder.store.is_dir()):
         return EarlierRun()
     models = Simulations.open(folder.store).models
     keys = {
         name: points.axes[TRIALS].values
-        for name in folder.record["models"]
+        for name in folder.manifest["models"]
         if name in models and models[name].statistics and name not in without
         if (points := read_points(folder, name)).has_designs
     }

@@ -31,7 +31,7 @@ class Until:
     def first_draws(self, plan: Plan, folder: RunFolder) -> dict[str, int]:
         """Return the study's draws, doubled up to where a resumed run had got."""
         draws = plan.draws
-        stored = folder.record["models"] if folder.record else {}
+        stored = folder.manifest["models"] if folder.manifest else {}
         for name in draws.keys() & stored.keys():
             last = stored[name]["segments"][-1]
             while draws[name] < last["first_draw"] + last["draws"]:

@@ -53,7 +53,7 @@ class RoundRows:
 class _RoundSampler(Sampler):
     round_rows: RoundRows
 
-    def settings(self, start: int, stop: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    def parameters_at(self, start: int, stop: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """Return the rows' grid points, and the parameters that they came with."""
         return np.zeros(stop - start, int), self.round_rows.part(start, stop).varying
 

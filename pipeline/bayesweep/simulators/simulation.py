@@ -52,7 +52,9 @@ class Simulation:
         """Simulate a request's rows, keeping the current one in `position[0]` for a watcher."""
         began, spec = perf_counter(), self.spec
         start, count = request.start, request.stop - request.start
-        point, varying = spec.sampler.settings(start, start + -(-count // spec.unit) * spec.unit)
+        point, varying = spec.sampler.parameters_at(
+            start, start + -(-count // spec.unit) * spec.unit
+        )
         parameters = spec.sampler.stored(point, varying)  # before a simulator can alter them
         collector = RowCollector(request, began + request.seconds, self._last_output)
         passed = {name: values for name, values in varying.items() if name in spec.passed}
@@ -83,7 +85,7 @@ class Simulation:
         """Return what the simulator returns for this row, or for its block. Errors propagate."""
         spec = self.spec
         start = spec.unit_around(row)[0]
-        varying = spec.sampler.settings(start, start + spec.unit)[1]
+        varying = spec.sampler.parameters_at(start, start + spec.unit)[1]
         passed = {name: values for name, values in varying.items() if name in spec.passed}
         return self.kind.raw(start, passed)
 

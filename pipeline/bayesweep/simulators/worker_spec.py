@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bayesweep.data.trials import Trials
-from bayesweep.simulators.code.portable import Code
+from bayesweep.simulators.code.portable import UserCode
 from bayesweep.study.sampler import Sampler, segment_at
 
 
@@ -18,15 +18,18 @@ class WorkerSpec:
 
     sampler: Sampler
     seed: int  # of the simulator's own streams
-    code: Code  # the simulator, and then the summary if there is one
+    code: UserCode  # the simulator, and then the summary if there is one
     files: Mapping[str, Path]
     passed: frozenset[str]
     takes_size: bool
     block: int | None
     timeout: float | None
-    stamp: str
-    designs: Mapping[str, Trials | Path] = field(default_factory=dict)  # by key
-    # Of a trialwise model: "fixed", or the name of a function, which then comes last in `code`.
+    rows_id: str  # names its receipts; see store/identity.py
+    designs: Mapping[str, Trials | Path] = field(
+        default_factory=dict
+    )  # participants' trials, by key
+    # The study's `task`, in which a trialwise model plays. It is "fixed", or the name of a function,
+    # which then comes last in `code`.
     task: str = ""
     resolutions: Mapping[str, float] = field(default_factory=dict)
     table_sample: Mapping[str, Any] | None = None  # by column, of all participants' trials

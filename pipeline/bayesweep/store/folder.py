@@ -19,7 +19,7 @@ class RunFolder:
     def __init__(self, path: str | PathLike[str]) -> None:
         self.given = Path(path).expanduser()  # as the user would type it again
         self.path = self.given.absolute()
-        self.record_file = self.path / "run.json"
+        self.manifest_file = self.path / "run.json"
         self.study_file = self.path / "study.yaml"
         self.earlier_code = self.path / "earlier-code"
         self.points = self.path / "points"
@@ -46,8 +46,8 @@ class RunFolder:
     def existing(cls, path: str | PathLike[str]) -> Self:
         """Return a folder that holds simulations, or raise an error that says why it has none."""
         folder = cls(path)
-        if folder.record is None or not folder.store.is_dir():
-            if folder.lock.is_dir() or folder.record:
+        if folder.manifest is None or not folder.store.is_dir():
+            if folder.lock.is_dir() or folder.manifest:
                 raise RunError(f"{path} holds no simulations yet: `bayesweep run` has not got far")
             cause = "it has no run.json" if folder.path.is_dir() else "there is no such folder"
             if folder.path.is_file():
@@ -56,21 +56,21 @@ class RunFolder:
         return folder
 
     @cached_property
-    def record(self) -> Any:
+    def manifest(self) -> Any:
         """What run.json holds; None in a new folder."""
-        return self.read_record()
+        return self.read_manifest()
 
-    def read_record(self) -> Any:
+    def read_manifest(self) -> Any:
         """Read run.json afresh, and check its format. Return None if there is none."""
-        if not self.record_file.is_file():
+        if not self.manifest_file.is_file():
             return None
         try:
-            record = json.loads(read_shared(self.record_file))
+            record = json.loads(read_shared(self.manifest_file))
             version = int(record["format_version"])
         except (ValueError, KeyError, TypeError) as error:
             raise RunError(
-                f"{self.record_file} is damaged ({error}). It says what the rows mean, so restore "
-                "it from a copy, or start again with another --out."
+                f"{self.manifest_file} is damaged ({error}). It says what the rows mean, so "
+                "restore it from a copy, or start again with another --out."
             ) from error
         check_format(version, self.given)
         return record
@@ -79,7 +79,7 @@ class RunFolder:
         """Refuse a folder that holds something other than a run."""
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.given} is a file: --out must name a folder")
-        if self.record is not None:
+        if self.manifest is not None:
             return
         if self.store.exists():
             raise InputError(f"{self.given} holds simulations but has lost its run.json")

@@ -28,7 +28,7 @@ _PROGRAM_MARKS = (b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe")  # a script, Linux, ma
 
 def read_records(folder: RunFolder) -> dict[str, ModelRecord]:
     """Return each model's record from run.json."""
-    models = folder.record["models"] if folder.record else {}
+    models = folder.manifest["models"] if folder.manifest else {}
     return {name: record_of(folder, each) for name, each in models.items()}
 
 
@@ -47,7 +47,7 @@ def record_of(folder: RunFolder, entry: dict[str, Any]) -> ModelRecord:
 
 def read_points(folder: RunFolder, model: str) -> Points:
     """Return a model's stored grid points."""
-    return _points_of(folder, folder.record["models"][model])
+    return _points_of(folder, folder.manifest["models"][model])
 
 
 def _points_of(folder: RunFolder, entry: dict[str, Any]) -> Points:
@@ -79,11 +79,11 @@ def write_manifest(
         "environments": environments,
     }
     content = json.dumps(record, indent=1).encode()
-    if json.loads(content) != folder.record:
+    if json.loads(content) != folder.manifest:
         remove_results(folder)
     write_if_changed(folder.study_file, dump_yaml(document).encode())
-    write_if_changed(folder.record_file, content)
-    folder.record = json.loads(content)
+    write_if_changed(folder.manifest_file, content)
+    folder.manifest = json.loads(content)
 
 
 def remove_results(folder: RunFolder) -> None:

@@ -19,7 +19,7 @@ class Provenance:
         self, folder: RunFolder, records: dict[str, ModelRecord], say: Callable[[str], None]
     ) -> None:
         self._folder, self.records, self._say = folder, records, say
-        self._environments = [dict(each) for each in folder.record["environments"]]
+        self._environments = [dict(each) for each in folder.manifest["environments"]]
         self._is_saved = True
         self.fault = ""  # why the run must stop
 
@@ -44,7 +44,7 @@ class Provenance:
     def save(self) -> None:
         """Write run.json, if anything has changed."""
         if not self._is_saved:
-            study, observed = self._folder.record["study"], self._folder.record["observed"]
+            study, observed = self._folder.manifest["study"], self._folder.manifest["observed"]
             observed = [Observed(**each) for each in observed]
             write_manifest(self._folder, study, observed, self.records, self._environments)
             self._is_saved = True

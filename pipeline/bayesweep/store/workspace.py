@@ -25,10 +25,12 @@ class Workspace:
 
     def __init__(self, folder: RunFolder, lock: Lock, say: Callable[[str], None]) -> None:
         self.folder, self.lock, self.say = folder, lock, say
-        folder.record = folder.read_record()  # another driver may have changed it before the lock
+        folder.manifest = (
+            folder.read_manifest()
+        )  # another driver may have changed it before the lock
         self.records = read_records(folder)
         # As it was found, since any change to run.json writes the present format.
-        self.found_format = folder.record["format_version"] if folder.record else FORMAT_VERSION
+        self.found_format = folder.manifest["format_version"] if folder.manifest else FORMAT_VERSION
         self.has_adopted = False
         self.adaptive: dict[str, AdaptiveModel] = {}  # once a study is adopted
         self.packer = Packer(lock, say)

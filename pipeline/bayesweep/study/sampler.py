@@ -53,7 +53,7 @@ class Sampler:
         """How many rows the model has."""
         return self.segments[-1].stop
 
-    def settings(self, start: int, stop: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    def parameters_at(self, start: int, stop: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """Return each row's point, and the parameters that vary.
 
         Rows past the end of the first row's segment continue it, to fill a block.

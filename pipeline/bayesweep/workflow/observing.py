@@ -65,16 +65,16 @@ def observed_of(plan: Plan, form: RawForm | None) -> list[Observed]:
 def kept_form(plan: Plan, folder: RunFolder) -> RawForm | None:
     """Return the form of simulated data that the folder has recorded, if it still holds."""
     notes = data_notes(folder) if plan.summarises_data else {}
-    is_current = "form" in notes and notes["form_of"] == _stamp(plan)
+    is_current = "form" in notes and notes["form_of"] == _form_id(plan)
     return RawForm.from_json(notes["form"]) if is_current else None
 
 
 def keep_form(plan: Plan, folder: RunFolder, form: RawForm) -> None:
     """Record the form of simulated data, so that other data can be summarised without a run."""
-    note_data(folder, form=form.to_json(), form_of=_stamp(plan))
+    note_data(folder, form=form.to_json(), form_of=_form_id(plan))
 
 
-def _stamp(plan: Plan) -> str:
+def _form_id(plan: Plan) -> str:
     """Return a digest of all that decides the form."""
     model = next(iter(plan.models.values()))
     people = plan.participants

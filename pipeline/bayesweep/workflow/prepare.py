@@ -11,7 +11,7 @@ from bayesweep.plan.run_inputs import earlier_designs
 from bayesweep.plan.space import check_space
 from bayesweep.plan.study import Plan
 from bayesweep.plan.until import Until
-from bayesweep.simulators.code.portable import Code
+from bayesweep.simulators.code.portable import UserCode
 from bayesweep.store.folder import RunFolder
 from bayesweep.study.definition import Definition
 from bayesweep.study.problems import Problem, finite, whole
@@ -69,7 +69,7 @@ class PreparedRun:
 
 def prepare(study: Definition, out: str | PathLike[str] | None, options: Options) -> PreparedRun:
     """Read the study, its code and its data. Raise InputError at a fault, and write nothing."""
-    if Code.importing:
+    if UserCode.importing:
         raise InputError(
             "this file starts a run when it is imported, and the run imports it for its "
             'simulators. Put bayesweep.run(...) under `if __name__ == "__main__":`.'
@@ -84,7 +84,7 @@ def prepare(study: Definition, out: str | PathLike[str] | None, options: Options
         raise InputError(f"--until needs a simulator for more draws, and {name} is imported")
     folder.check_usable()
     draws = until.first_draws(plan, folder) if until else plan.draws
-    if folder.record is None:
+    if folder.manifest is None:
         check_space(folder, plan, draws, None, {})
     # Only now, since a refusal should not wait for Dask.
     from bayesweep.execution.cluster.choice import WorkerSource
@@ -103,9 +103,9 @@ def _version_of(path: Path) -> tuple[int, int] | None:
 def _plan(study: Definition, folder: RunFolder, options: Options) -> Plan:
     """Return the study's plan, with the designs on which the folder's models keep rows."""
     plan = Plan(study, earlier_designs(folder))
-    if not (options.redo and folder.record and plan.has_designs):
+    if not (options.redo and folder.manifest and plan.has_designs):
         return plan
     # A model that starts afresh has no use for the designs of people who have left.
     diff = Diff.between(folder, plan, plan.draws, options.accept_code_change, redo=True)
-    redone = [name for name, each in diff.prior.items() if each.fate is Fate.OUTDATED]
+    redone = [name for name, each in diff.prior_rows.items() if each.fate is Fate.OUTDATED]
     return Plan(study, earlier_designs(folder, without=redone))

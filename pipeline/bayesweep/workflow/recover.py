@@ -74,7 +74,7 @@ def _is_free_or_a_recovery(out: Path) -> bool:
     if not out.is_dir():
         return not out.exists()
     names = {each.name for each in out.iterdir()}
-    return TABLE in names or (names <= {STAGED, RUN} and RunFolder(out / RUN).record is None)
+    return TABLE in names or (names <= {STAGED, RUN} and RunFolder(out / RUN).manifest is None)
 
 
 @contextmanager

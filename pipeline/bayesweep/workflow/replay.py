@@ -115,7 +115,7 @@ def _simulated(
     spec = prior_spec(plan, model, record)
     spec = rows.applied_to(spec) if rows else spec
     start = spec.unit_around(row)[0]
-    varying = spec.sampler.settings(start, start + spec.unit)[1]
+    varying = spec.sampler.parameters_at(start, start + spec.unit)[1]
     values = {name: each.tolist()[row - start] for name, each in varying.items()}
     block = f" (number {row - start} in its block of {spec.block})" if spec.block else ""
     yield f"{title}{block}, by {plan.models[model].simulator.reference}"

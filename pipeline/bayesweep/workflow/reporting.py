@@ -19,7 +19,7 @@ from bayesweep.plan.inputs import Inputs
 from bayesweep.report.page import page
 from bayesweep.report.subject import Panel, Picture, Subject
 from bayesweep.report.text import printable
-from bayesweep.simulators.code.portable import Code
+from bayesweep.simulators.code.portable import UserCode
 from bayesweep.store.files import explaining_storage_faults, write_atomically
 from bayesweep.study.definition import Definition
 from bayesweep.waiting import waiting
@@ -56,7 +56,7 @@ def write_report(
     return folder.report
 
 
-def _code(run: StoredRun, position: int, given: Sequence[Function]) -> Code:
+def _code(run: StoredRun, position: int, given: Sequence[Function]) -> UserCode:
     """Return the code of a panel: the one given, or else the run folder's copy."""
     if given:
         return given[position].code
@@ -69,7 +69,7 @@ def _code(run: StoredRun, position: int, given: Sequence[Function]) -> Code:
     return functions.find(reference, ("report", "panels", position)).code
 
 
-def _panel(run: Any, reference: str, find_code: Callable[[], Code]) -> Panel:
+def _panel(run: Any, reference: str, find_code: Callable[[], UserCode]) -> Panel:
     """Call a panel's function. Its docstring gives the title, and then the caption."""
     name = reference.rpartition(":")[2]
     title, caption = name.replace("_", " ").strip().capitalize(), ""

@@ -56,7 +56,7 @@ def carry_out(
     prepared.source.check()
     with open_session(prepared) as session:
         with session.executor:
-            diff, stages = session.compare(), stages_of(session)
+            diff, stages = session.diff(), stages_of(session)
             session.observed, form = observe(session)
             session.check_adoptable(diff)
             _say_cautions(session)

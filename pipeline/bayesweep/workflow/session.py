@@ -41,7 +41,7 @@ class Session:
         self.executor = Executor(run.plan, workspace, run.source, progress, interrupts)
         self.draws = run.draws  # `--until` raises them
         self.observed: Sequence[Observed] = run.plan.observed  # raw data is summarised later
-        self._is_new, self._has_changed = run.folder.record is None, False
+        self._is_new, self._has_changed = run.folder.manifest is None, False
         self._found = set(run.folder.path.iterdir())
 
     @cached_property
@@ -50,7 +50,7 @@ class Session:
         return stage_inputs(self.folder, self.plan)
 
     @waiting("Comparing the study with the run folder")
-    def compare(self) -> Diff:
+    def diff(self) -> Diff:
         """Return each model's fate. Raise InputError if the study cannot go on in this folder."""
         # These options are about the edits made before the run, and not those made during it.
         accepts = self.options.accept_code_change and not self.workspace.has_adopted
@@ -87,7 +87,7 @@ class Session:
     @waiting("Verifying the run folder")
     def reconcile(self, diff: Diff, before_change: Callable[[], None] = lambda: None) -> None:
         """Bring the folder into line with the study. This is the first change to it."""
-        from bayesweep.plan.reconcile import adopt, set_aside_outdated
+        from bayesweep.plan.reconcile import reconcile, set_aside_outdated
 
         workspace, options, is_first = self.workspace, self.options, not self._has_changed
         workspace.lock.check()
@@ -97,10 +97,10 @@ class Session:
         self._has_changed = True
         if diff.outdated:
             set_aside_outdated(workspace, diff)
-            diff = self.compare()
+            diff = self.diff()
         joint = joint_models(self.folder, self.plan, self.observed, self._kept_statistics(diff))
         adaptive = {**trialwise_models(self.plan, diff), **joint}
-        adopt(workspace, self.plan, diff, self.observed, adaptive)
+        reconcile(workspace, self.plan, diff, self.observed, adaptive)
         if is_first and options.retry_failed:
             workspace.reopen_failed()
         own = [name for name in self.plan.models if self.plan.spec.models[name].draws]
@@ -110,7 +110,7 @@ class Session:
     def _kept_statistics(self, diff: Diff) -> dict[str, Sequence[str]]:
         """Return the statistics of the models that keep their rows from the prior."""
         stored = self.workspace.statistics
-        return {name: stored[name] for name, each in diff.prior.items() if each.keeps_rows}
+        return {name: stored[name] for name, each in diff.prior_rows.items() if each.keeps_rows}
 
     @property
     def _holds_nothing(self) -> bool:

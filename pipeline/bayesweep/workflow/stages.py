@@ -49,7 +49,7 @@ class TrialwiseStage:
 
     def __init__(self, session: Session) -> None:
         self._session, self._tasks = session, 0
-        self._findings: Mapping[tuple[str, str], Any] = {}
+        self._check_results: Mapping[tuple[str, str], Any] = {}
 
     def check(self, diff: Diff) -> None:
         """Check the models on each participant who is new to them, or to their present code."""
@@ -67,19 +67,19 @@ class TrialwiseStage:
             )
             ask = partial(session.executor.replies, self._pool, self._tasks)
             with waiting("Checking the models against the trials"):
-                self._findings = check_models(session.plan, ask, names)
+                self._check_results = check_models(session.plan, ask, names)
 
     def run(self) -> None:
         """Take every unfinished fit through its rounds."""
-        from bayesweep.adaptive.driver import Driver
+        from bayesweep.adaptive.driver import AdaptiveDriver
         from bayesweep.adaptive.trialwise.method import TrialwiseRounds
         from bayesweep.plan.model_checks import explained
 
         session, until = self._session, self._session.run.until
         method = TrialwiseRounds(
-            self._findings, until, partial(explained, session.plan), session.say
+            self._check_results, until, partial(explained, session.plan), session.say
         )
-        driver = Driver(method, session.executor)
+        driver = AdaptiveDriver(method, session.executor)
         self._tasks = self._tasks or driver.tasks
         if driver.tasks:
             driver.run(self._pool)
@@ -122,7 +122,7 @@ class PriorStage:
             if session.executor.pending_calls or not (draws := self._more_draws()):
                 return
             session.draws = draws
-            session.check_adoptable(diff := session.compare())
+            session.check_adoptable(diff := session.diff())
             session.reconcile(diff)
 
     def _more_draws(self) -> dict[str, int]:
@@ -165,7 +165,7 @@ class JointStage:
 
     def run(self) -> None:
         """Aim the fits at the statistics that all models give, and take them through rounds."""
-        from bayesweep.adaptive.driver import Driver
+        from bayesweep.adaptive.driver import AdaptiveDriver
         from bayesweep.adaptive.surrogate_likelihood.method import JointRounds
 
         session = self._session
@@ -174,7 +174,7 @@ class JointStage:
         is_ready = all(given.values())  # else some model's rows all failed
         models = joint_models(session.folder, session.plan, session.observed, given)
         workspace.list_adaptive({**models} if is_ready else {})
-        driver = Driver(JointRounds(workspace, lambda: pool.threads), executor)
+        driver = AdaptiveDriver(JointRounds(workspace, lambda: pool.threads), executor)
         if driver.tasks:
             with executor.pool(executor.prior_specs(), driver.tasks) as pool:
                 driver.run(pool)

@@ -24,7 +24,7 @@ def status_at(path: str | PathLike[str]) -> dict[str, Any]:
 def run_status(folder: RunFolder) -> dict[str, Any]:
     """Return the run's counts of rows, its failures, and any driver, workers and jobs."""
     owner = live_owner(folder.lock)
-    models, failures = {}, []
+    models, failures, explored = {}, [], 0
     if folder.store.is_dir():
         simulations = Simulations.open(folder.store)
         for model in simulations.models:
@@ -40,6 +40,7 @@ def run_status(folder: RunFolder) -> dict[str, Any]:
             ("pending", "done", "failed"), np.ravel(counts).tolist(), strict=True
         ):
             own[key] += count
+        explored += sum(status.explored_rows for _, status in statuses)
         failures += adaptive_failure_groups(adaptive, statuses)
     totals = {
         key: sum(each[key] for each in models.values()) for key in ("done", "failed", "pending")
@@ -52,6 +53,7 @@ def run_status(folder: RunFolder) -> dict[str, Any]:
     return {
         "state": "running" if owner else state,
         **totals,
+        "explored": explored,
         "models": models,
         "driver": owner and {key: getattr(owner, key) for key in ("host", "pid", "user", "since")},
         "workers": progress.get("workers"),

@@ -49,7 +49,7 @@ class StoredRun:
     @cached_property
     def spec(self) -> StudySpec:
         """The study as it was run."""
-        return StudySpec.model_validate(self.folder.record["study"])
+        return StudySpec.model_validate(self.folder.manifest["study"])
 
     @cached_property
     def priors(self) -> dict[str, JointPrior]:
@@ -74,7 +74,7 @@ class StoredRun:
     def observed(self, given: Any = None) -> list[Observed]:
         """Return the study's observed datasets, or the `given` ones, in the store's spelling."""
         if given is None:
-            observed = [Observed(**each) for each in self.folder.record["observed"]]
+            observed = [Observed(**each) for each in self.folder.manifest["observed"]]
         else:
             observed = self._with_designs(given)
         return with_names_of(self.store.layout.statistics, observed)

@@ -50,7 +50,7 @@ class Submission:
         from bayesweep.workflow.session import open_session
 
         with open_session(self._prepared) as session:
-            session.observed, diff = self._observed, session.compare()
+            session.observed, diff = self._observed, session.diff()
             session.check_adoptable(diff)
             session.reconcile(diff)
             yield

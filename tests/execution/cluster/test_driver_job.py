@@ -32,7 +32,7 @@ def chain(tmp_path, queue, clock, monkeypatch):
     """`chain()` runs the last job. Its run ends with `status`, or else goes on until stopped."""
     queue.walltime = "10:00"
     JobGroup(tmp_path, "slurm", "driver", "ours").submit("#!/bin/sh")
-    rows, handlers = {"done": 0, "failed": 0, "pending": 9}, {}
+    rows, handlers = {"done": 0, "explored": 0, "failed": 0, "pending": 9}, {}
     signals = SimpleNamespace(**vars(signal) | {"signal": handlers.__setitem__})
     monkeypatch.setattr(driver_job, "signal", signals)
     monkeypatch.setattr(driver_job, "run_status", lambda _: rows)

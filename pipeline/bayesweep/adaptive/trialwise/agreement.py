@@ -12,7 +12,7 @@ import numpy as np
 
 from bayesweep.adaptive.trialwise import settings
 from bayesweep.adaptive.trialwise.exploration import Exploration, log_excess
-from bayesweep.adaptive.trialwise.moves import Sample
+from bayesweep.adaptive.trialwise.moves import Visited
 from bayesweep.study.proposal import Proposal
 
 
@@ -20,7 +20,7 @@ from bayesweep.study.proposal import Proposal
 class Explored:
     """All that a fit's explorations found."""
 
-    sample: Sample  # of the posterior. Its visits are weights, and sum to 1
+    sample: Visited  # of the posterior. Its visits are weights, and sum to 1
     copies: int  # the most that any had
     rows: int  # whose likelihood they found
     agree: bool
@@ -32,7 +32,7 @@ class Explored:
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
         """Return what `to_stored` gave."""
-        return cls(Sample.from_stored(stored), *(stored[name] for name in _PLAIN))
+        return cls(Visited.from_stored(stored), *(stored[name] for name in _PLAIN))
 
 
 _PLAIN = ("copies", "rows", "agree")  # these are stored
@@ -61,7 +61,7 @@ def pooled(ended: Sequence[Exploration]) -> Explored:
     parts = [
         replace(s, visits=s.visits * k) for s, k in zip(samples, shares / shares.sum(), strict=True)
     ]
-    sample = Sample.joined(parts)
+    sample = Visited.joined(parts)
     copies, rows = max(each.copies for each in ended), sum(each.rows for each in ended)
     return Explored(sample[sample.visits > 0], copies, rows, _agree(ended))
 
@@ -101,7 +101,7 @@ def _log_evidence(exploration: Exploration) -> float:
     return log_excess(own, exploration.power, log_ratio, own.visits)[1]
 
 
-def _sample(exploration: Exploration) -> Sample:
+def _sample(exploration: Exploration) -> Visited:
     assert exploration.sample is not None
     return exploration.sample
 

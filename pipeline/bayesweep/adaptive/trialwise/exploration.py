@@ -17,7 +17,7 @@ import numpy as np
 
 from bayesweep.adaptive.trialwise import settings
 from bayesweep.adaptive.trialwise.mixture import fit_mixture
-from bayesweep.adaptive.trialwise.moves import Sample, Space, move_chains
+from bayesweep.adaptive.trialwise.moves import Visited, Space, move_chains
 from bayesweep.estimates.weights import Weights
 from bayesweep.study.proposal import Proposal
 
@@ -30,7 +30,7 @@ class Exploration:
 
     size: int  # its chains, where the likelihood is costly
     copies: int  # 1 for an exact likelihood
-    sample: Sample | None = None
+    sample: Visited | None = None
     mixture: Proposal | None = None  # on which the latest moves were built
     # For each step whose visits count: its power, and the log of its visits over its evidence.
     history: tuple[tuple[float, float], ...] = ()
@@ -66,7 +66,7 @@ class Exploration:
         """Return the exploration that `to_stored` gave."""
         own = {name: stored[name] for name in _PLAIN}
         own["history"] = tuple(map(tuple, stored["history"]))
-        sample = Sample.from_stored(stored) if stored["steps"] else None
+        sample = Visited.from_stored(stored) if stored["steps"] else None
         mixture = stored["mixture"] and Proposal.from_json(stored["mixture"])
         return cls(sample=sample, mixture=mixture, **own)
 
@@ -140,7 +140,7 @@ def advance(rng: np.random.Generator, old: Exploration, space: Space) -> Explora
 
 
 def log_excess(
-    sample: Sample, power: float, log_ratio: np.ndarray, weights: np.ndarray
+    sample: Visited, power: float, log_ratio: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, float]:
     """Return each particle's importance weight under a mixture, and their median, as logs.
 
@@ -162,7 +162,7 @@ def _from_prior(rng: np.random.Generator, old: Exploration, space: Space) -> Exp
     return replace(old, sample=sample, history=history, steps=1, rows=count, total_copies=total)
 
 
-def _log_factors(sample: Sample, history: tuple[tuple[float, float], ...]) -> np.ndarray:
+def _log_factors(sample: Visited, history: tuple[tuple[float, float], ...]) -> np.ndarray:
     """Return what turns each particle's tempered likelihood into its share of the evidence."""
     powers, heights = np.transpose(history)
     densities = powers[:, None] * sample.log_likelihood + heights[:, None]
@@ -218,7 +218,7 @@ def _copies(old: Exploration, noise: float, power: float, effective: float) -> i
     return max(old.copies, math.ceil(min(wanted, most)))
 
 
-def _pruned(sample: Sample, history: tuple[tuple[float, float], ...]) -> Sample:
+def _pruned(sample: Visited, history: tuple[tuple[float, float], ...]) -> Visited:
     """Drop the particles that weigh next to nothing now, and less at every higher power."""
     fits = sample.log_likelihood
     logs = _log_factors(sample, history) + history[-1][0] * fits
@@ -226,7 +226,7 @@ def _pruned(sample: Sample, history: tuple[tuple[float, float], ...]) -> Sample:
     return sample[(weights > weights.mean() / 100) | (fits >= weights @ fits / weights.sum())]
 
 
-def _ended(old: Exploration, sample: Sample, weights: Weights, favour: np.ndarray) -> Exploration:
+def _ended(old: Exploration, sample: Visited, weights: Weights, favour: np.ndarray) -> Exploration:
     """Return the exploration with fewer particles, whose visits are now their weights."""
     count = min(settings.KEPT_PER_CHAIN * old.chains, settings.MOST_KEPT)
     drawn = Weights(weights.values * favour).systematic(count, 0.5)

@@ -39,7 +39,7 @@ from bayesweep.study.reweighting import Reweighting
 from bayesweep.study.rounds import Round, kept_within, prior_draws
 
 if TYPE_CHECKING:
-    from bayesweep.simulators.trialwise.checks.trials import CheckFindings
+    from bayesweep.simulators.trialwise.checks.trials import CheckResult
 
 PLAYED_DRAWS = 200  # from a posterior: enough for the central 95% of what the model does alone
 
@@ -49,13 +49,18 @@ class TrialwiseRounds:
 
     def __init__(
         self,
-        findings: Mapping[tuple[str, str], "CheckFindings"],
+        check_results: Mapping[tuple[str, str], "CheckResult"],
         until: Until | None,
         explain: Callable[[TrialRequest, Reply], str],
         say: Callable[[str], None],
     ) -> None:
-        """`findings` are from this run's checks, by model and key. `explain` words a failure."""
-        self._findings, self._until, self._explain, self._say = findings, until, explain, say
+        """`check_results` are this run's, by model and key. `explain` words a failure."""
+        self._check_results, self._until, self._explain, self._say = (
+            check_results,
+            until,
+            explain,
+            say,
+        )
         self._has_remade = False
         self.is_capped = False  # some fit is still too wide for `until`
 
@@ -75,7 +80,7 @@ class TrialwiseRounds:
         status = state.status
         if status.checked_code is None and status.done:  # an earlier release made its rows
             return [*_blocks(model, key, state, DONE)][-1:]
-        if status.is_exact is None and (found := self._findings.get((model.name, key))):
+        if status.is_exact is None and (found := self._check_results.get((model.name, key))):
             status.is_exact, status.least_copies = found.is_exact, found.least_copies
         if status.checked_code != model.code_id:
             status.checked_code = model.code_id
@@ -116,7 +121,9 @@ class TrialwiseRounds:
             if failure:
                 state.record_failure(failure, 1, len(state))
             else:
-                state.status.explored_rows += reply.found.rows - state.explorations[request.start]["rows"]
+                state.status.explored_rows += (
+                    reply.found.rows - state.explorations[request.start]["rows"]
+                )
                 state.explorations[request.start] = reply.found.to_stored()
         elif not isinstance(request, EstimateLikelihood):
             state.predictions, state.status.is_finished = reply.found or [], True

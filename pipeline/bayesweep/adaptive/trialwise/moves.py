@@ -15,7 +15,7 @@ from bayesweep.study.proposal import FREEDOM, LARGEST_SCORE, Proposal, Region
 
 
 @dataclass
-class Sample:
+class Visited:
     """The places that some Markov chains have visited. Its fields' names are stored."""
 
     scores: np.ndarray
@@ -62,26 +62,26 @@ class Space(NamedTuple):
         point: np.ndarray,
         copies: int,
         step_size: np.ndarray,
-    ) -> Sample:
+    ) -> Visited:
         """Return these places with their likelihoods, which are zero outside the region."""
         clipped = scores.clip(-LARGEST_SCORE, LARGEST_SCORE)
         own = self.region(clipped, point) if self.region else np.ones(len(point), bool)
         logs, noise = np.full(len(point), -np.inf), np.zeros(len(point))
         if own.any():
             logs[own], noise[own] = self.log_likelihood(rng, clipped[own], point[own], copies)
-        return Sample(scores, point, logs, noise, step_size, np.zeros(len(point)))
+        return Visited(scores, point, logs, noise, step_size, np.zeros(len(point)))
 
 
 def move_chains(
     rng: np.random.Generator,
     space: Space,
     mixture: Proposal,
-    sample: Sample,
+    sample: Visited,
     starts: np.ndarray,
     weights: np.ndarray,
     power: float,
     copies: int,
-) -> tuple[Sample, int]:
+) -> tuple[Visited, int]:
     """Move weighted chains from some particles, until most have left their start behind.
 
     Returns the sample with their visits added, and how many moves each chain was offered.
@@ -107,7 +107,7 @@ def move_chains(
         at = np.where(is_taken, sum(map(len, parts)) + np.cumsum(is_taken) - 1, at)
         parts.append(new[is_taken])
         visited.append(at)
-    every = Sample.joined(parts)
+    every = Visited.joined(parts)
     every.visits += np.bincount(np.concatenate(visited), np.tile(weights, len(visited)), len(every))
     every.step_size[at] = chains.step_size
     return every, len(visited)
@@ -116,7 +116,7 @@ def move_chains(
 def _proposed(
     rng: np.random.Generator,
     mixture: Proposal,
-    chains: Sample,
+    chains: Visited,
     is_step: np.ndarray,
     is_mirror: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -16,7 +16,7 @@ from bayesweep.adaptive.trialwise.evidence import (
 )
 from bayesweep.adaptive.trialwise.exploration import log_excess
 from bayesweep.adaptive.trialwise.mixture import fit_mixture
-from bayesweep.adaptive.trialwise.moves import Sample
+from bayesweep.adaptive.trialwise.moves import Visited
 from bayesweep.estimates.notes import Code
 from bayesweep.estimates.weights import Weights, temper
 from bayesweep.study.proposal import Proposal
@@ -108,7 +108,7 @@ def most_rows(rounds: Sequence[Round]) -> int:
     return min(sum(each.rows for each in earlier) + left // last.copies, settings.MOST_ROWS)
 
 
-def _emphasised(sample: Sample, points: int) -> np.ndarray:
+def _emphasised(sample: Visited, points: int) -> np.ndarray:
     """Return weights that give tails and small modes more than their share. They sum to 1.
 
     A fit by likelihood neglects them, but an importance sampler's error comes from just there.

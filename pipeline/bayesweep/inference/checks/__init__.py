@@ -50,7 +50,7 @@ class Checks:
 
     def finish(self, *, thorough: bool) -> None:
         """Make all that will be shown, and let go of the scheduler, which may close."""
-        if self._context.counts.meetings:
+        if self._context.counts.value_matches:
             _ = self.fit
             _ = thorough and (self.recovery, self.sensitivity, self.posteriors.table)
         self._context.scheduler = None

@@ -37,9 +37,11 @@ def sensitivity_table(context: AnalysisContext) -> pd.DataFrame:
             is_drawn = request.priors.get(model) or request.imported.get(model)
             if comparison.observed in early and is_estimated and is_drawn:
                 groups[model, own.design, comparison.statistic].append(comparison)
-    meetings = {key: [counts.meetings[c.key][key[0]] for c in each] for key, each in groups.items()}
+    value_matches = {
+        key: [counts.value_matches[c.key][key[0]] for c in each] for key, each in groups.items()
+    }
     asked: dict[str, dict[Design, tuple[dict, dict]]] = defaultdict(dict)
-    for (model, design, name), met in meetings.items():
+    for (model, design, name), met in value_matches.items():
         cuts, values = asked[model].setdefault(design, ({}, {}))
         cuts[name] = cuts_for(met[0].histogram.shape, [x for m in met for x in m.target.limits])
         values[name] = np.unique([each.neighbours.observed for each in met])
@@ -51,7 +53,7 @@ def sensitivity_table(context: AnalysisContext) -> pd.DataFrame:
 
     rows: list[tuple] = []
     for (model, design, name), group in groups.items():
-        met, cuts = meetings[model, design, name], asked[model][design][0]
+        met, cuts = value_matches[model, design, name], asked[model][design][0]
         shape, targets = met[0].histogram.shape, [c.by_model[model].target for c in group]
         for part in (each for each in parts[model] if (design, each) in found[model][0]):
             tally, nearby = found[model][0][design, part], found[model][1][design, part, name]

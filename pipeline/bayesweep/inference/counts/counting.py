@@ -16,7 +16,7 @@ from bayesweep.inference.prior_rows import EVERY_DESIGN, Design, PriorRows
 from bayesweep.inference.request import ComparisonRequest
 
 
-class Meeting(NamedTuple):
+class ValueMatch(NamedTuple):
     """One model's datasets of one statistic, with how they are matched to an observed value."""
 
     design: Design
@@ -30,7 +30,7 @@ class Counts:
     """Every model's histograms, and how each meets the observed values."""
 
     # By observed dataset and statistic, then by model. A model without such rows is absent.
-    meetings: dict[tuple[str, str], dict[str, Meeting]]
+    value_matches: dict[tuple[str, str], dict[str, ValueMatch]]
     pooled: dict[str, dict[str, Histogram]]  # by statistic and model, over all designs
     whole: dict[str, bool]  # whether every model gives only whole numbers, by statistic
 
@@ -83,9 +83,9 @@ def count(
         for (m, d, name), shape in shapes.items()
         for tally in [tallies[m][d]]
     }
-    meetings = {
+    value_matches = {
         asked: {
-            key[0]: Meeting(key[1], target, near, histograms[key]) for key, target, near in plan
+            key[0]: ValueMatch(key[1], target, near, histograms[key]) for key, target, near in plan
         }
         for asked, plan in planned.items()
     }
@@ -93,7 +93,7 @@ def count(
         name: {m: histograms[key] for m in ready if (key := (m, EVERY_DESIGN, name)) in histograms}
         for name in statistics
     }
-    return Counts(meetings, pooled, whole)
+    return Counts(value_matches, pooled, whole)
 
 
 def _observed_values(

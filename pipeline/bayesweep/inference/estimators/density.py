@@ -8,7 +8,7 @@ from bayesweep.estimates.intervals import Estimate
 from bayesweep.estimates.notes import Code, Note
 from bayesweep.inference.comparison import Comparison, Likelihood, Weighs
 from bayesweep.inference.context import AnalysisContext
-from bayesweep.inference.counts.counting import Meeting
+from bayesweep.inference.counts.counting import ValueMatch
 from bayesweep.inference.counts.likelihoods import is_overruled, likelihoods
 from bayesweep.inference.estimators.single import build_comparison, describe_likelihood
 
@@ -39,20 +39,20 @@ def estimate(context: AnalysisContext) -> Iterator[Comparison]:
 
 def singles(context: AnalysisContext) -> dict[tuple[str, str], Comparison]:
     """Return the comparison of each observed value, by its dataset and statistic."""
-    fits, found = _fits(context), {}
-    for dataset, statistic, meetings in context.meetings():
-        estimates = {m: fits.get((dataset.name, statistic, m)) for m in meetings}
+    fits, found = _local_estimates(context), {}
+    for dataset, statistic, value_matches in context.value_matches():
+        estimates = {m: fits.get((dataset.name, statistic, m)) for m in value_matches}
         if any(
-            e and is_overruled(meetings[m].target, meetings[m].neighbours, e)
+            e and is_overruled(value_matches[m].target, value_matches[m].neighbours, e)
             for m, e in estimates.items()
         ):
-            meetings = {m: _counted(each) for m, each in meetings.items()}
+            value_matches = {m: _counted(each) for m, each in value_matches.items()}
             estimates = {
-                m: e and _estimates(context, statistic, [meetings[m]])[0]
+                m: e and _estimates(context, statistic, [value_matches[m]])[0]
                 for m, e in estimates.items()
             }
-        own = {m: _likelihood(context, m, meetings[m], each) for m, each in estimates.items()}
-        is_density = any(each.target.kind == "density" for each in meetings.values())
+        own = {m: _likelihood(context, m, value_matches[m], each) for m, each in estimates.items()}
+        is_density = any(each.target.kind == "density" for each in value_matches.values())
         kind = "density" if is_density else "probability"
         found[dataset.name, statistic] = build_comparison(
             context, dataset, statistic, "density", kind, own
@@ -60,13 +60,13 @@ def singles(context: AnalysisContext) -> dict[tuple[str, str], Comparison]:
     return found
 
 
-def _fits(context: AnalysisContext) -> dict[tuple[str, str, str], Estimate]:
+def _local_estimates(context: AnalysisContext) -> dict[tuple[str, str, str], Estimate]:
     """Estimate each likelihood. Values that meet the same rows are fitted at once, for speed."""
-    batches: dict[tuple, dict[str, Meeting]] = defaultdict(dict)
-    for dataset, statistic, meetings in context.meetings():
-        for model, meeting in meetings.items():
-            if meeting.histogram.totals.has_datasets:
-                batches[statistic, model, meeting.design][dataset.name] = meeting
+    batches: dict[tuple, dict[str, ValueMatch]] = defaultdict(dict)
+    for dataset, statistic, value_matches in context.value_matches():
+        for model, value_match in value_matches.items():
+            if value_match.histogram.totals.has_datasets:
+                batches[statistic, model, value_match.design][dataset.name] = value_match
     return {
         (name, statistic, model): found
         for (statistic, model, _), batch in batches.items()
@@ -76,24 +76,24 @@ def _fits(context: AnalysisContext) -> dict[tuple[str, str, str], Estimate]:
     }
 
 
-def _estimates(context: AnalysisContext, statistic: str, batch: list[Meeting]) -> list[Estimate]:
+def _estimates(context: AnalysisContext, statistic: str, batch: list[ValueMatch]) -> list[Estimate]:
     targets, neighbours = [each.target for each in batch], [each.neighbours for each in batch]
     width = context.counts.narrowest_spread(statistic)
     return likelihoods(batch[0].histogram, targets, neighbours, width)
 
 
-def _counted(meeting: Meeting) -> Meeting:
-    """Return the meeting with a target that is counted, in place of one that is fitted."""
-    target = meeting.target
-    return meeting._replace(target=replace(target.fallback or target, ties=target.ties))
+def _counted(value_match: ValueMatch) -> ValueMatch:
+    """Return the match with a target that is counted, in place of one that is fitted."""
+    target = value_match.target
+    return value_match._replace(target=replace(target.fallback or target, ties=target.ties))
 
 
 def _likelihood(
-    context: AnalysisContext, model: str, meeting: Meeting, found: Estimate | None
+    context: AnalysisContext, model: str, value_match: ValueMatch, found: Estimate | None
 ) -> Likelihood:
-    target, histogram = meeting.target, meeting.histogram
+    target, histogram = value_match.target, value_match.histogram
     if target.kind == "impossible":
-        return describe_likelihood(context, model, meeting, None, None, target.note)
+        return describe_likelihood(context, model, value_match, None, None, target.note)
     values, shares = histogram.point_masses
     is_left_out = target.kind == "density" and not target.lumpy
     heavy = None
@@ -107,4 +107,4 @@ def _likelihood(
     else:
         code = Code.NEVER_REACHED
     why_bound = Note.reason(code, model=model, datasets=histogram.totals.datasets)
-    return describe_likelihood(context, model, meeting, found, why_bound, target.note, heavy)
+    return describe_likelihood(context, model, value_match, found, why_bound, target.note, heavy)

@@ -9,7 +9,7 @@ from bayesweep.estimates.intervals import Estimate, Totals
 from bayesweep.estimates.notes import Code, Note, as_caveats, collect
 from bayesweep.inference.comparison import Comparison, Likelihood
 from bayesweep.inference.context import AnalysisContext
-from bayesweep.inference.counts.counting import Meeting
+from bayesweep.inference.counts.counting import ValueMatch
 from bayesweep.inference.counts.targets import FEW
 from bayesweep.inference.prior_rows import Design, PriorRows
 
@@ -36,7 +36,7 @@ def build_comparison(
 def describe_likelihood(
     context: AnalysisContext,
     model: str,
-    meeting: Meeting,
+    value_match: ValueMatch,
     estimate: Estimate | None,
     why_bound: Note | None,
     matching: str = "",
@@ -49,18 +49,18 @@ def describe_likelihood(
     """
     prior_rows, histogram, totals = (
         context.models[model],
-        meeting.histogram,
-        meeting.histogram.totals,
+        value_match.histogram,
+        value_match.histogram.totals,
     )
-    caveats = tuple(_caveats(prior_rows, meeting.design, totals))
-    known = Likelihood(design=meeting.design, draws=prior_rows.draws_of(meeting.design))
+    caveats = tuple(_caveats(prior_rows, value_match.design, totals))
+    known = Likelihood(design=value_match.design, draws=prior_rows.draws_of(value_match.design))
     if not totals.has_datasets:
         failed = Note.reason(Code.ALL_FAILED, model=model)
         return replace(known, notes=(failed, *caveats), final=True)
-    ties = meeting.target.ties
+    ties = value_match.target.ties
     below, p_value = histogram.place_of(*ties) if ties else (math.nan, math.nan)
     known = replace(
-        known, constant=histogram.constant, target=meeting.target, below=below, p_value=p_value
+        known, constant=histogram.constant, target=value_match.target, below=below, p_value=p_value
     )
     if estimate is None:
         return replace(known, notes=(Note.reason(Code.TEXT, text=matching), *caveats), final=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from bayesweep.estimates.notes import Code, Note
 from bayesweep.inference.comparison import Comparison, Likelihood, Weighs
 from bayesweep.inference.context import AnalysisContext
-from bayesweep.inference.counts.counting import Meeting
+from bayesweep.inference.counts.counting import ValueMatch
 from bayesweep.inference.counts.likelihoods import window_probability
 from bayesweep.inference.estimators.single import build_comparison, describe_likelihood
 
@@ -23,15 +23,15 @@ def method(comparisons: Sequence[Comparison]) -> str:
 
 def estimate(context: AnalysisContext) -> Iterator[Comparison]:
     """Yield a comparison for each observed value whose statistic has a `tail`."""
-    for dataset, statistic, meetings in context.meetings():
+    for dataset, statistic, value_matches in context.value_matches():
         if context.request.spec(statistic).tail:
-            own = {model: _chance(context, model, each) for model, each in meetings.items()}
+            own = {model: _chance(context, model, each) for model, each in value_matches.items()}
             yield build_comparison(context, dataset, statistic, "tail", "probability", own)
 
 
-def _chance(context: AnalysisContext, model: str, meeting: Meeting) -> Likelihood:
-    target, histogram = meeting.target, meeting.histogram
+def _chance(context: AnalysisContext, model: str, value_match: ValueMatch) -> Likelihood:
+    target, histogram = value_match.target, value_match.histogram
     assert target.tail is not None
     found = window_probability(histogram, target.tail) if histogram.totals.has_datasets else None
     why_bound = Note.reason(Code.NONE_SO_EXTREME, model=model, datasets=histogram.totals.datasets)
-    return describe_likelihood(context, model, meeting, found, why_bound, target.tail_note)
+    return describe_likelihood(context, model, value_match, found, why_bound, target.tail_note)

@@ -13,7 +13,7 @@ from bayesweep.plan.code.functions import Function
 from bayesweep.plan.inputs import InputFile, Inputs, normal
 from bayesweep.simulators.code.modules import find_module, imported_from
 from bayesweep.simulators.code.opened_files import SCRIPTS, is_installed
-from bayesweep.simulators.code.portable import Code, CommandLine, Program
+from bayesweep.simulators.code.portable import CommandLine, Program, UserCode
 from bayesweep.study.command import PLACE, SEED, CommandSpec, placeholders_in
 from bayesweep.study.definition import INPUTS
 from bayesweep.study.problems import Key, Problem, under
@@ -46,7 +46,7 @@ def as_function(
     others = [_Argument("...", False, kinds.VAR_KEYWORD)] if "..." in arguments else []
     signature = inspect.Signature([kinds("_rng", kinds.POSITIONAL_ONLY), *listed, *others])
     return Function(
-        Code((), program=program), reference, lambda: [identity], None, signature, False
+        UserCode((), program=program), reference, lambda: [identity], None, signature, False
     )
 
 

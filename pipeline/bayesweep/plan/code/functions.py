@@ -23,7 +23,7 @@ from bayesweep.simulators.code.modules import (
     imported_from,
     is_library,
 )
-from bayesweep.simulators.code.portable import Code
+from bayesweep.simulators.code.portable import UserCode
 from bayesweep.simulators.declarations import block_of, is_trialwise, revision_of
 from bayesweep.study.problems import Key, Problem
 
@@ -35,7 +35,7 @@ IN_MEMORY = "<python>"
 class Function:
     """A simulator, summary, task or panel: its code, its identity and its signature."""
 
-    code: Code
+    code: UserCode
     reference: str  # as the resolved study names it
     # Called on demand: it may read a whole package, and panels need none.
     identify: Callable[[], list[str]]
@@ -105,7 +105,7 @@ class Functions:
             texts = _texts(module, in_project) | local
         for text in texts.values():
             self._inputs.keep_module(text, folders[0])
-        code = Code(((module, name),), texts, folders if local else ())
+        code = UserCode(((module, name),), texts, folders if local else ())
         reference = reference or f"{self._inputs.kept_as[texts[module].path]}:{name}"
         return _described(
             function, code, reference, partial(_identity, function, module, name, texts)
@@ -126,7 +126,7 @@ class Functions:
             if on_disk := self._same_on_disk(getattr(module, "__file__", None), name, fingerprint):
                 return on_disk
 
-        code = Code((None,), pickled=_pickled([function]))
+        code = UserCode((None,), pickled=_pickled([function]))
         number = revision_of(function)
         identity = fingerprint if number is None else f"{name}, revision {number}"
         reference = f"{IN_MEMORY}:{name.rpartition('.')[2].strip('<>')}"
@@ -145,8 +145,8 @@ class Functions:
             return None
 
 
-def combine_code(first: Function, *others: Function) -> Code:
-    """Return one `Code` for all, in which a class or sentinel of their project is one object."""
+def combine_code(first: Function, *others: Function) -> UserCode:
+    """Return the code of them all, in which a class or sentinel of their project is one object."""
     if not others:
         return first.code
     functions = (first, *others)
@@ -160,7 +160,7 @@ def combine_code(first: Function, *others: Function) -> Code:
     pickled = _pickled([each.in_memory for each in functions if each.in_memory])
     folders = tuple(dict.fromkeys(folder for each in functions for folder in each.code.folders))
     references = sum((each.code.references for each in functions), ())
-    return Code(references, texts, folders, pickled, first.code.program)
+    return UserCode(references, texts, folders, pickled, first.code.program)
 
 
 def _pickled(functions: Sequence[Callable[..., Any]]) -> bytes:
@@ -188,7 +188,7 @@ def _texts(module: str, find: Callable[[str], ModuleText | None]) -> dict[str, M
 
 
 def _import(module: str, name: str) -> Callable[..., Any]:
-    Code.importing = True
+    UserCode.importing = True
     try:
         found: Any = importlib.import_module(module)
     except (Exception, SystemExit) as error:
@@ -196,7 +196,7 @@ def _import(module: str, name: str) -> Callable[..., Any]:
         own = [f for f in frames if "importlib" not in f.filename and f.name == "<module>"]
         raise Problem(f"cannot import {module}:\n{_indented(error, own)}") from None
     finally:
-        Code.importing = False
+        UserCode.importing = False
     try:
         function = attrgetter(name)(found)
     except AttributeError:
@@ -223,7 +223,7 @@ def _identity(function: Any, module: str, name: str, texts: dict[str, ModuleText
 
 
 def _described(
-    function: Any, code: Code, reference: str, identify: Callable[[], list[str]]
+    function: Any, code: UserCode, reference: str, identify: Callable[[], list[str]]
 ) -> Function:
     try:
         signature = inspect.signature(getattr(function, "py_func", function))

@@ -25,7 +25,7 @@ MAX_OBSERVED_ROWS = 1000  # run.json has them all
 
 def context(subject: Subject) -> Context:
     """Return a paragraph for a paper, each model's settings, and the command for a repeat."""
-    record = subject.folder.record
+    record = subject.folder.manifest
     models = [_model(subject, name) for name in subject.status["models"]]
     code = [each["simulator"] for each in models] + [str(subject.spec.summary)]
     shown = subject.observed[:MAX_OBSERVED_ROWS]
@@ -44,7 +44,7 @@ def context(subject: Subject) -> Context:
 
 def _simulation(subject: Subject) -> list[str]:
     spec, status = subject.spec, subject.status
-    versions = dict.fromkeys(each["bayesweep"] for each in subject.folder.record["environments"])
+    versions = dict.fromkeys(each["bayesweep"] for each in subject.folder.manifest["environments"])
     sentences, software = [], f"bayesweep {listed(list(versions))}"
     done = {name: each["done"] for name, each in status["models"].items()}
     imported = {name: count for name, count in done.items() if spec.models[name].imported}
@@ -142,7 +142,7 @@ def _estimation(subject: Subject) -> list[str]:
 def _model(subject: Subject, name: str) -> dict[str, Any]:
     spec, adaptive = subject.spec.models[name], subject.adaptive.get(name)
     is_trialwise = isinstance(adaptive, TrialwiseModel)
-    record = vars(adaptive.record) if is_trialwise else subject.folder.record["models"][name]  # type: ignore[union-attr]
+    record = vars(adaptive.record) if is_trialwise else subject.folder.manifest["models"][name]  # type: ignore[union-attr]
     settings = [f"{key} {_parameter(each)}" for key, each in spec.parameters.items()]
     if spec.table:
         settings.append(f"points from {spec.table}")
@@ -195,7 +195,7 @@ def _command(subject: Subject) -> str:
     """Return the command that repeats the run, with any draws that `--until` added."""
     folder = f"./{subject.name}"
     words = ["bayesweep", "run", folder, "--out", f"{folder}-again"]
-    for name, record in subject.folder.record["models"].items():
+    for name, record in subject.folder.manifest["models"].items():
         last = record["segments"][-1]
         draws = last["first_draw"] + last["draws"]
         spec = subject.spec.models[name]

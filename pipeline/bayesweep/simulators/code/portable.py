@@ -40,7 +40,7 @@ class RFunction(Program):
 
 
 @dataclass(frozen=True)
-class Code:
+class UserCode:
     """Functions that share their modules, as a simulator and its summary must."""
 
     # Each is a module and a name in it, or None for the next of those that are pickled.
@@ -85,13 +85,13 @@ class Code:
 
     @cached_property
     def _functions(self) -> list[Any]:
-        Code.importing = True
+        UserCode.importing = True
         try:
             unpickled = iter(pickle.loads(self.pickled))
             found = [_named(*each) if each else next(unpickled) for each in self.references]
             return [self.program, *found] if self.program else found
         finally:
-            Code.importing = False
+            UserCode.importing = False
 
 
 def _named(module: str, name: str) -> Any:

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bayesweep.simulators.code.portable import Code
+    from bayesweep.simulators.code.portable import UserCode
 
 _HOST = "bayesweep-on-"
 _listening = False
 
 
-def cache_folder(codes: Iterable["Code"] = ()) -> Path:
+def cache_folder(codes: Iterable["UserCode"] = ()) -> Path:
     """Return Numba's cache folder for this host, since file locks may not reach other hosts.
 
     Numba notices an edit only to the cached function's own file, so a project that may cache

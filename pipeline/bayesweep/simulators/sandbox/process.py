@@ -76,7 +76,7 @@ class Sandbox:
             )
         self._root = psutil.Process(self._process.pid)
 
-    def simulate(self, request: SimulateRows | TrialRequest, timeout: float | None) -> Any:
+    def ask(self, request: SimulateRows | TrialRequest, timeout: float | None) -> Any:
         """Return the reply to a request. Raise Died if the process crashes or passes a limit."""
         is_fresh = self._setup is not None
         try:

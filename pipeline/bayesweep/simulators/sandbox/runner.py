@@ -44,7 +44,7 @@ def raw_form(packed_spec: tuple[list[str], bytes]) -> RawForm | str:
     try:
         sandbox = Sandbox(*packed_spec, None, cache_folder([spec.code]))
         try:
-            return sandbox.simulate(SimulateRows(model, 0, 1, form_only=True), spec.timeout)
+            return sandbox.ask(SimulateRows(model, 0, 1, form_only=True), spec.timeout)
         finally:
             sandbox.kill()
     except (Died, RunError) as error:
@@ -144,7 +144,7 @@ class Runner:
             sandbox = Sandbox(*self._packed_specs, self._memory_limit, self._cache)
         self._busy.add(sandbox)
         try:
-            reply = sandbox.simulate(request, timeout)
+            reply = sandbox.ask(request, timeout)
         except BaseException:
             sandbox.kill()
             raise

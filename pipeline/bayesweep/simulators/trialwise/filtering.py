@@ -37,11 +37,13 @@ class Chances(NamedTuple):
 
     @classmethod
     def blank(cls, trials: int, rows: int) -> "Chances":
+        """Return chances of 1, without noise."""
         shape = trials, rows
         return cls(np.ones(shape), np.zeros(shape), np.zeros(shape), np.zeros(trials, bool))
 
     @property
     def logs(self) -> np.ndarray:
+        """The shares' logs, in absolute units."""
         with np.errstate(all="ignore"):
             return np.log(self.shares) + self.log_scale
 
@@ -53,6 +55,8 @@ class Chances(NamedTuple):
 
 
 class Filter:
+    """A particle filter that takes some rows' copies through a participant's trials."""
+
     def __init__(
         self,
         copies: Particles,
@@ -71,6 +75,7 @@ class Filter:
         self.chances = Chances.blank(copies.sequence.length, copies.rows)
 
     def run(self, end: int) -> Chances:
+        """Filter the trials before `end`, and return their chances."""
         trial = 0
         with self.chances.noting_underflow(lambda: trial):
             for trial, _ in self.steps(end):  # noqa: B007

@@ -42,16 +42,20 @@ _HALF_A_MATCH, _ESTIMATED_FLOOR, _LOG_EXACT_FLOOR = 0.5, 1e-6, -1e6
 
 @dataclass(frozen=True)
 class LikelihoodEstimates:
+    """The likelihoods of some rows."""
+
     columns: dict[str, np.ndarray]  # by row, as `Rows` describes them, and `lost_at`
     user_seconds: float  # in the model's methods, for all rows together
     is_exact: bool
 
     @property
     def log_likelihood(self) -> np.ndarray:
+        """Each row's estimate."""
         return self.columns["log_likelihood"]
 
     @property
     def noise(self) -> np.ndarray:
+        """By row, the copies times the variance of that estimate."""
         return self.columns["noise"]
 
     @property
@@ -61,6 +65,8 @@ class LikelihoodEstimates:
 
 
 class LikelihoodEstimator:
+    """Finds one participant's likelihood: exactly, by shared simulations, or by a filter."""
+
     def __init__(
         self,
         cls: type,
@@ -140,6 +146,7 @@ class LikelihoodEstimator:
         return LikelihoodEstimates(columns, self.model.user_seconds - before, is_exact)
 
     def layout(self, route: Route, varying: Varying, rows: int) -> StateLayout:
+        """Return where the model keeps each copy's state, which is probed once."""
         if route not in self._layouts:
             self._layouts[route] = probe(self.model, route, varying, rows)
         return self._layouts[route]

@@ -27,6 +27,7 @@ class Condition:
 
 
 def conditions_of(model: ParticipantModel) -> list[Condition]:
+    """Return the groups of scored trials that can share their simulations."""
     sequence = model.sequence
     named = [sequence.cells[name] for name in model.methods["respond"] if name in sequence.cells]
     groups: dict[Any, list[int]] = {}
@@ -55,6 +56,7 @@ def _condition(sequence: TrialSequence, trials: list[int]) -> Condition:
 
 
 def shared(copies: Particles, conditions: list[Condition]) -> Chances:
+    """Return the trials' chances, from one call of `respond` for each condition."""
     sequence, total = copies.sequence, copies.copies
     chances = Chances.blank(sequence.length, copies.rows)
     for condition in conditions:
@@ -73,7 +75,7 @@ def shared(copies: Particles, conditions: list[Condition]) -> Chances:
 def _counts(
     sequence: TrialSequence, simulated: dict[str, np.ndarray], condition: Condition, rows: int
 ) -> np.ndarray:
-    """Of the simulations, by distinct real response and row."""
+    """Count the simulations, by distinct real response and row."""
     if not (names := sequence.given[condition.examples[0]]):
         return sequence.are_silent(simulated).reshape(1, rows, -1).sum(axis=2)
     binned = {name: sequence.binned(name, simulated[name]).reshape(rows, -1) for name in names}

@@ -24,7 +24,7 @@ from bayesweep.simulators.trialwise.particles import Particles, Varying, chosen
 
 
 @dataclass(frozen=True)
-class CheckFindings:
+class CheckResult:
     """What is left to judge with the other models in view, and what the rounds need to know."""
 
     is_exact: bool
@@ -44,7 +44,7 @@ def check_trials(
     varying: Varying,
     rows: int,
     is_thorough: bool = False,
-) -> CheckFindings:
+) -> CheckResult:
     """Raise ModelMistake where the model's evidence for this participant would be wrong.
 
     The rows should be a few hundred draws from the prior.
@@ -67,7 +67,7 @@ def check_trials(
     masses = {
         n: np.ones(sequence.length, bool) for n in sequence.responses if n not in sequence.widths
     }
-    return CheckFindings(
+    return CheckResult(
         False,
         estimator.least_copies,
         responses.distances(),
@@ -91,7 +91,7 @@ class _LikelihoodCheck:
         self.responses, self.is_thorough = responses, is_thorough
         self.can_be_absent = bool(responses and responses.can_be_absent)
 
-    def run(self, rng: np.random.Generator, varying: Varying, rows: int) -> CheckFindings:
+    def run(self, rng: np.random.Generator, varying: Varying, rows: int) -> CheckResult:
         """Take the rows through all the trials, and total the likelihood at some of them."""
         estimator, sequence = self.estimator, self.sequence
         found = find_measures(estimator.model, self.observed, varying, rows)
@@ -132,7 +132,7 @@ class _LikelihoodCheck:
                 del is_mass[name]
         atoms = {(n, at) for n, each in self.measures.by_response.items() for at in each.atoms}
         atoms |= {(name, sequence.cells[name][trial]) for trial, name in self.measures.fillers}
-        return CheckFindings(
+        return CheckResult(
             is_exact, 1, nearness.distances, is_mass, frozenset(atoms), self.can_be_absent
         )
 
