@@ -28,8 +28,8 @@ class WorkerSpec:
     designs: Mapping[str, Trials | Path] = field(
         default_factory=dict
     )  # participants' trials, by key
-    # The study's `task`, in which a trialwise model plays. It is "fixed", or the name of a function,
-    # which then comes last in `code`.
+    # The study's `task`, in which a trialwise model plays. It is "fixed", or the name of a
+    # function, which then comes last in `code`.
     task: str = ""
     resolutions: Mapping[str, float] = field(default_factory=dict)
     table_sample: Mapping[str, Any] | None = None  # by column, of all participants' trials

@@ -17,7 +17,7 @@ import numpy as np
 
 from bayesweep.adaptive.trialwise import settings
 from bayesweep.adaptive.trialwise.mixture import fit_mixture
-from bayesweep.adaptive.trialwise.moves import Visited, Space, move_chains
+from bayesweep.adaptive.trialwise.moves import Space, Visited, move_chains
 from bayesweep.estimates.weights import Weights
 from bayesweep.study.proposal import Proposal
 
