@@ -8,9 +8,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 from math import prod
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from bayesweep.study.schema import StatisticSpec
+if TYPE_CHECKING:
+    from bayesweep.study.schema import StatisticSpec
 
 Axis = int | tuple[str, ...]  # its length, or its labels
 
@@ -75,12 +76,11 @@ def _axes_of(array: str, elements: Sequence[str]) -> list[Axis]:
     return [len(axis) if axis[0].isdigit() else axis for axis in axes]
 
 
-def spec_of(statistic: str, specs: Mapping[str, StatisticSpec]) -> StatisticSpec:
+def spec_of(statistic: str, specs: Mapping[str, "StatisticSpec"]) -> "StatisticSpec":
     """Return a statistic's settings. An element takes from its array those that it lacks."""
+    from bayesweep.study.schema import StatisticSpec  # a sandbox starts sooner without pydantic
+
     said: dict[str, Any] = {}
     for name in (name for name in (statistic, *arrays_around(statistic)) if name in specs):
         said = specs[name].model_dump(exclude_none=True) | said
-    return _PLAIN.model_copy(update=said)
-
-
-_PLAIN = StatisticSpec()
+    return StatisticSpec.model_construct(**said)

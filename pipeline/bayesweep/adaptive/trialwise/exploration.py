@@ -19,7 +19,7 @@ from bayesweep.adaptive.trialwise import settings
 from bayesweep.adaptive.trialwise.mixture import fit_mixture
 from bayesweep.adaptive.trialwise.moves import Space, Visited, move_chains
 from bayesweep.estimates.weights import Weights
-from bayesweep.study.proposal import Proposal
+from bayesweep.study.proposal import Proposal, Region
 
 TASK_SECONDS = 1.0  # after which a worker hands an exploration back, so that it can be saved
 
@@ -76,9 +76,15 @@ _PLAIN = ("size", "copies", "history", "steps", "repeats", "rows", "total_copies
 
 
 def explore(
-    exploration: Exploration, rng_of: Callable[[int], np.random.Generator], space: Space
+    exploration: Exploration,
+    dimensions: int,
+    points: int,
+    rng_of: Callable[[int], np.random.Generator],
+    region: Region | None,
+    log_likelihood: Callable[..., tuple[np.ndarray, np.ndarray]],
 ) -> Exploration:
     """Take steps for about a second. Each has its own stream, so the pauses change no number."""
+    space = Space(dimensions, points, region, log_likelihood)
     deadline = perf_counter() + TASK_SECONDS
     while not exploration.has_ended:
         exploration = advance(rng_of(exploration.steps), exploration, space)

@@ -13,7 +13,6 @@ from bayesweep.adaptive.trialwise import settings
 from bayesweep.adaptive.trialwise.agreement import Explored, next_explorations, pooled
 from bayesweep.adaptive.trialwise.evidence import log_evidence, log_weights
 from bayesweep.adaptive.trialwise.exploration import Exploration, explore
-from bayesweep.adaptive.trialwise.moves import Space
 from bayesweep.adaptive.trialwise.schedule import CURABLE, is_done, most_rows, next_round
 from bayesweep.estimates.intervals import ZERO, Estimate
 from bayesweep.estimates.notes import Code, Note
@@ -239,16 +238,10 @@ def _explore(model: TrialwiseModel, key: str, state: AdaptiveState) -> list[Expl
         return []
     state.explorations = [each.to_stored() for each in every]
     return [
-        Explore(model.name, key, partial(_advance, each, dimensions, points), start=number)
+        Explore(model.name, key, partial(explore, each, dimensions, points), start=number)
         for number, each in enumerate(every)
         if not each.has_ended
     ]
-
-
-def _advance(exploration: Exploration, dimensions: int, points: int, *given: Any) -> Exploration:
-    """Take an exploration further, on a worker that gives what `Explore` promises."""
-    rng_of, region, log_likelihood = given
-    return explore(exploration, rng_of, Space(dimensions, points, region, log_likelihood))
 
 
 def _proposal_request(model: TrialwiseModel, key: str, state: AdaptiveState) -> FitProposal:
