@@ -128,6 +128,7 @@ def test_a_model_whose_every_early_row_fails_is_given_up_but_not_one_with_a_bad_
     assert bayesweep.run(both, "run", client=client, report=False).status()["done"] == 700
 
 
+@pytest.mark.slow
 def test_holding_the_gil_past_the_heartbeat_limit_is_no_fault(project, monkeypatch):
     project.write(
         "models.py",

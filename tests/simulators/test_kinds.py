@@ -163,6 +163,7 @@ def assert_same_run(folder, other):
     assert factors[0] == factors[1]
 
 
+@pytest.mark.slow
 def test_any_task_size(run, undisturbed, client):
     with get_task_stream(client) as stream:
         run(batch=1)

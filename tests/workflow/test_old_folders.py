@@ -148,6 +148,7 @@ def test_adaptive_rows_of_format_2_open_and_extend(run, name, rows):
     assert set(before[drawn]) < set(rows_of("old")[drawn])
 
 
+@pytest.mark.slow
 def test_rows_whose_meaning_has_changed_are_made_again_and_the_others_kept(run, fresh, capfd):
     """Format 2 never let a model learn on a trial without a response, of which Bob has none."""
     old = bayesweep.open_run(shutil.copytree(FORMAT_2 / "probes", "old"))

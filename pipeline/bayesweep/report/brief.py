@@ -13,7 +13,7 @@ from bayesweep.inference.tables import leading
 from bayesweep.inference.verdicts import CLEAR, comparable, leaders
 from bayesweep.report import check_text, factor_text, finding_text, group_text
 from bayesweep.report.columns import drawn_table, one_line, wrapped
-from bayesweep.report.factor_tables import Cell, ResultTable, cautions, is_open, likelihood_table
+from bayesweep.report.factor_tables import Cell, ResultTable, cautions, likelihood_table
 from bayesweep.report.notes import word_all
 from bayesweep.report.terminal import overview
 from bayesweep.report.text import estimate, whose
@@ -28,7 +28,7 @@ MONTE_CARLO = "Brackets hold 95% Monte Carlo intervals."
 def brief_text(findings: Findings, rest: str) -> str:
     """Return the finding, a table and cautions on one screen. `rest` says where all else is."""
     warnings = list(_cautions(findings))
-    after = [line for each in warnings[:MOST_CAUTIONS] for line in wrapped(each, "Caution: ", 3)]
+    after = [line for each in warnings[:MOST_CAUTIONS] for line in wrapped(each, "Caution: ", 4)]
     if others := len(warnings[MOST_CAUTIONS:]):
         rest = f"There {'is' if others == 1 else 'are'} {counted(others, 'more caution')}. {rest}"
     after = _joined([after, wrapped(rest, most=3)])
@@ -130,14 +130,22 @@ def _cautions(findings: Findings) -> Iterator[str]:
     rows = leading(findings.factors, *TOGETHER, Weighs.STATISTIC)
     if len(rows) and not findings.has_several_datasets and rows.statistic.nunique() == 1:
         yield from _on_best(findings, rows, leaders(comparable(rows))[0].model)
-    elif unsure := rows.observed[is_open(rows) & (rows.weighs == Weighs.TRIALS)].nunique():
-        yield (
-            f"For {counted(unsure, 'participant')}, some evidence is only a bound. "
-            "log_evidence.csv says why, and what to do."
-        )
+    else:
+        yield from _on_bounds(findings.log_evidence)
     if len(findings.group):
         yield from group_text.sole_deciders(findings, 1)
     yield from factor_text.disagreements(findings)[:1]
+
+
+def _on_bounds(evidence: pd.DataFrame) -> Iterator[str]:
+    """Yield how many participants have a fit that gave no number, and why the first did not."""
+    is_bound = evidence.log_evidence.isna() & (evidence.low < evidence.high)
+    bounds = evidence[is_bound & (evidence.weighs == Weighs.TRIALS)]
+    for row in bounds.head(1).itertuples():
+        yield (
+            f"For {counted(bounds.observed.nunique(), 'participant')}, some evidence is only a "
+            f"bound, as log_evidence.csv shows. For “{row.observed}”, {word_all(row.notes[:1])}."
+        )
 
 
 def _on_best(findings: Findings, rows: pd.DataFrame, best: str) -> Iterator[str]:

@@ -7,6 +7,7 @@ from random_shapes import FAMILIES
 from scipy import stats
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names", [CASES, FAMILIES], ids=["fixed cases", "random shapes"])
 def test_intervals_cover_the_exact_factors(names):
     seeds = range(FRESH, FRESH + 16)

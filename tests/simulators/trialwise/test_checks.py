@@ -249,6 +249,7 @@ def test_times_in_other_units():
     assert "codes and units" in mistakes(responding(Waiting), trials, {"y": 20})
 
 
+@pytest.mark.slow
 def test_a_diffusion_simulator_agrees_with_its_density():
     def likelihood(self, rng, strength, choice, rt):
         # Level between the two codes, which spares a slow integral over both responses.
