@@ -13,6 +13,7 @@ from bayesweep.report.curve_figure import curves_by_axis_figure
 from bayesweep.report.density_figure import density_figure
 from bayesweep.report.drawing import house_style, literal
 from bayesweep.report.factor_figure import drawable, factor_figure, pairs_to_draw
+from bayesweep.report.population_figure import effects_figure, people_figure
 from bayesweep.report.posterior_figures import (
     MAX_POSTERIORS,
     pair_figure,
@@ -22,7 +23,7 @@ from bayesweep.report.posterior_figures import (
 )
 from bayesweep.report.predictive_figure import predictive_figure
 from bayesweep.report.sweep_figure import sweep_figure
-from bayesweep.workflow.comparing import Evidence, findings_of, observed_named
+from bayesweep.workflow.comparing import Evidence, findings_of, observed_named, population_of
 from bayesweep.workflow.stored_run import StoredRun
 
 if TYPE_CHECKING:
@@ -33,8 +34,10 @@ if TYPE_CHECKING:
 __all__ = [
     "best_fit",
     "densities",
+    "effects",
     "factors",
     "pairs",
+    "population",
     "posteriors",
     "predictions",
     "recovery",
@@ -129,6 +132,20 @@ def predictions(evidence: "Evidence", observed: str | None = None) -> "Figure":
             "predictions need a trialwise model whose evidence is known, under the study's priors"
         )
     return prediction_figure(*found)
+
+
+def population(evidence: "Evidence", model: str) -> "Figure":
+    """Draw each participant's parameters within a model's population, and fitted alone."""
+    fitted, table = population_of(findings_of(evidence), model), evidence.posteriors
+    return people_figure(fitted, table[table.model == model])
+
+
+def effects(evidence: "Evidence", model: str) -> "Figure":
+    """Draw the effects in a model's population, and how their factors move with `effect_sd`."""
+    findings = findings_of(evidence)
+    if not population_of(findings, model).population.effects:
+        raise InputError(f"the population of {model} has no `predictors`, and so no effects")
+    return effects_figure(findings.populations, model)
 
 
 def recovery(evidence: "Evidence") -> "Figure":

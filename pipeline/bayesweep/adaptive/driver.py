@@ -1,13 +1,13 @@
 """Takes adaptive fits through their rounds, by any method. Fits do not wait for each other."""
 
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesweep.adaptive.protocol import Method
+from bayesweep.adaptive.protocol import Rounds
 from bayesweep.execution.executor import Executor
 from bayesweep.simulators.requests import Explore, FitRequest, Reply
 from bayesweep.simulators.row_batch import PENDING
@@ -35,11 +35,14 @@ class _OpenFit:
 class AdaptiveDriver:
     """Hands out the requests of a run's adaptive fits, and stores what comes back."""
 
-    def __init__(self, method: Method[Any], executor: Executor) -> None:
+    def __init__(
+        self, method: Rounds[Any], executor: Executor, models: Mapping[str, AdaptiveModel]
+    ) -> None:
         self._method, self._executor, self._workspace = method, executor, executor.workspace
+        self._models = models
         due = [
             (place, name, key)
-            for name, model in self._workspace.adaptive.items()
+            for name, model in self._models.items()
             for place, key in enumerate(model.distinct_keys)
             if not model.is_whole(key) or method.is_due(model, key)
         ]
@@ -59,7 +62,7 @@ class AdaptiveDriver:
     def run(self, pool: "Pool[FitRequest]") -> None:
         """Go on until every fit has ended, or a signal comes."""
         self._pool, executor = pool, self._executor
-        self._counts = {name: model.counts() for name, model in self._workspace.adaptive.items()}
+        self._counts = {name: model.counts() for name, model in self._models.items()}
         with executor.adding_rows():
             try:
                 pool.serve(
@@ -80,7 +83,7 @@ class AdaptiveDriver:
                 yield self._queue.popleft() if self._queue else None
 
     def _begin(self, name: str, key: str) -> None:
-        model = self._workspace.adaptive[name]
+        model = self._models[name]
         counts = model.status(key).counts(model.rows)
         try:
             state = model.state(key)
@@ -94,21 +97,21 @@ class AdaptiveDriver:
     def _advance(self, name: str, key: str) -> None:
         """Queue this fit's next tasks, once all earlier ones have returned."""
         fit = self._open[name, key]
-        requests = self._method.next_tasks(self._workspace.adaptive[name], key, fit.state)
+        requests = self._method.next_tasks(self._models[name], key, fit.state)
         self._save(fit)  # so a round's proposal is stored before its first row
         self._count(name, fit)
         fit.awaited = len(requests)
         self._queue += requests
         if not requests:
             del self._open[name, key]
-            self._workspace.packer.add(self._workspace.adaptive[name], fit.state.path)
+            self._workspace.packer.add(self._models[name], fit.state.path)
             self._unended[name] -= 1
             self._ended_rows[name].append(len(fit.state))
 
     def _accept(self, request: FitRequest, reply: Reply) -> None:
         self._workspace.admit_reply(reply)
         fit = self._open[request.model, request.key]
-        self._method.accept(self._workspace.adaptive[request.model], fit.state, request, reply)
+        self._method.accept(self._models[request.model], fit.state, request, reply)
         fit.state.status.seconds += reply.seconds
         fit.state.status.user_seconds += reply.user_seconds
         fit.awaited, self._replies = fit.awaited - 1, self._replies + 1
@@ -120,7 +123,7 @@ class AdaptiveDriver:
             self._save(fit)
 
     def _count(self, name: str, fit: _OpenFit) -> None:
-        now = fit.state.status.counts(self._workspace.adaptive[name].rows)
+        now = fit.state.status.counts(self._models[name].rows)
         self._counts[name] += now - fit.counts
         fit.counts = now
 
@@ -149,7 +152,7 @@ class AdaptiveDriver:
         self._executor.progress.update(counts, doing + pool.workers.describe(), pool.threads)
 
     def _name_of(self, request: FitRequest) -> str:
-        return self._workspace.adaptive[request.model].name_of(request.key)
+        return self._models[request.model].name_of(request.key)
 
 
 def _begun_again(model: AdaptiveModel, key: str) -> AdaptiveState:

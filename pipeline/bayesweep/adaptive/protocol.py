@@ -27,8 +27,8 @@ class FitResult:
     is_missed: list[bool] | None = None
 
 
-class Method(Protocol[Model]):
-    """A way to fit a model in rounds. It keeps nothing of a fit outside that fit's state."""
+class Rounds(Protocol[Model]):
+    """What the driver needs to take fits through their rounds."""
 
     def is_due(self, model: Model, key: str) -> bool:
         """Return whether a stored fit has work left."""
@@ -38,6 +38,10 @@ class Method(Protocol[Model]):
 
     def accept(self, model: Model, state: AdaptiveState, request: Any, reply: Reply) -> None:
         """Put a worker's reply into the fit."""
+
+
+class Method(Rounds[Model], Protocol[Model]):
+    """A way to fit a model in rounds. It keeps nothing of a fit outside that fit's state."""
 
     @staticmethod
     def result(model: Model, key: str, reweighting: Reweighting | None) -> FitResult:

@@ -61,7 +61,7 @@ def compare(
     from bayesweep.report.terminal import evidence_text
     from bayesweep.store.export import write_csv
     from bayesweep.store.files import explaining_storage_faults
-    from bayesweep.workflow.comparing import Evidence, posterior_draws, tables_of
+    from bayesweep.workflow.comparing import Evidence, population_draws, posterior_draws, tables_of
     from bayesweep.workflow.stored_run import StoredRun
 
     run = StoredRun(folder)
@@ -89,8 +89,9 @@ def compare(
             out.mkdir(parents=True, exist_ok=True)
             for name, table in tables_of(Evidence(findings)).items():
                 write_csv(out / f"{name}.csv", table)
-            draws = posterior_draws(Evidence(findings))
-            draws.to_zarr(out / "posteriors.zarr", mode="w", zarr_format=3, consolidated=False)
+            for name, draws_of in ("posteriors", posterior_draws), ("population", population_draws):
+                tree = draws_of(Evidence(findings))
+                tree.to_zarr(out / f"{name}.zarr", mode="w", zarr_format=3, consolidated=False)
 
 
 def report(folder: options.Folder) -> None:

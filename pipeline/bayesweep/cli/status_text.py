@@ -41,10 +41,11 @@ def failures_text(status: dict[str, Any], folder: Path) -> str:
             lines += [f"  row {example['row']}{whose}: {values}".rstrip(": ")]
     if len(groups) > SHOWN_CAUSES:
         lines += [f"`bayesweep status --json` lists {len(groups) - SHOWN_CAUSES} more causes."]
-    example = groups[0]["examples"][0]
-    first = [str(folder), groups[0]["model"], str(example["row"])]
-    first += ["--observed", example["observed"]] if "observed" in example else []
-    lines += [f"To debug one: bayesweep replay {shlex.join(first)}"]
+    for group in [each for each in groups if each["examples"]][:1]:
+        example = group["examples"][0]
+        first = [str(folder), group["model"], str(example["row"])]
+        first += ["--observed", example["observed"]] if "observed" in example else []
+        lines += [f"To debug one: bayesweep replay {shlex.join(first)}"]
     lines += ["To try them again, run with --retry-failed (and --accept-code-change after a mend)."]
     return "\n".join(lines)
 

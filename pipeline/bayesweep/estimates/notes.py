@@ -68,6 +68,14 @@ class Code(Enum):
     UNDERFLOW = auto()  # `likelihood` rounds to zero where the posterior may lie
     BIASED = auto()  # unscored trials tell so much of a hidden state that the copies are too few
 
+    # A population.
+    PENDING_POPULATION = auto()
+    OTHER_POPULATION = auto()  # the comparison is of other people or priors than were fitted
+    POPULATION_MODES = auto()
+    POPULATION_HEAVY_TAIL = auto()
+    POPULATION_NOT_SMOOTH = auto()  # the evidence still depends on the floor under the spreads
+    NULL_UNREACHED = auto()  # the rows or draws do not serve the model without an effect
+
     # A surrogate likelihood.
     NOT_WHOLE = auto()  # a fraction, where the model gives whole numbers
     CONTRADICTED = auto()  # a statistic follows from the others in the model, but not in the data

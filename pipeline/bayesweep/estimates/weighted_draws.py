@@ -29,11 +29,12 @@ class WeightedDraws:
     # By parameter, how often 95% intervals held the true value of held-out datasets.
     coverage: Mapping[str, float] = field(default_factory=dict)
     reasons: tuple[Note, ...] = ()  # why the draws cannot be trusted, and so give no numbers
+    worth: float | None = None  # in independent draws, if these already repeat one another
 
     @property
     def effective(self) -> float:
         """The number of independent draws that these are worth."""
-        return Weights(self.weights).effective
+        return self.worth or Weights(self.weights).effective
 
     def summaries(self) -> Iterator[tuple]:
         """Yield each parameter's row for the table of posteriors, from its name on.

@@ -63,9 +63,13 @@ class Executor(ExitStack):
         return Pool(self._started(tasks), specs, self.workspace.folder)
 
     def replies(
-        self, pool: "Pool[FitRequest]", later_tasks: int, requests: Sequence[FitRequest]
+        self,
+        pool: "Pool[FitRequest]",
+        later_tasks: int,
+        requests: Sequence[FitRequest],
+        work: str = "the checks of the models",
     ) -> list[Reply]:
-        """Return the replies to some checks, in order. Workers are kept for `later_tasks` too."""
+        """Return the replies to some `work`, in order. Workers are kept for `later_tasks` too."""
         from bayesweep.execution.cluster.workers import Demand
 
         found: dict[int, Reply] = {}
@@ -75,13 +79,12 @@ class Executor(ExitStack):
 
         def tend() -> None:
             tasks = max(len(requests) - len(found), later_tasks)
-            pool.tend(Demand(tasks, len(found), "the checks of the models"))
+            pool.tend(Demand(tasks, len(found), work))
             self.progress.figures.update(workers=(workers := pool.workers.describe()))
             at_step(f"{len(found):,} of {len(requests):,}, {workers}")
 
         with self.interrupts.deferred():
-            name_of = "a check of {0.model}".format
-            pool.serve(iter(requests), accept, tend, name_of, self.interrupts)
+            pool.serve(iter(requests), accept, tend, lambda _: f"a part of {work}", self.interrupts)
         return [found[id(each)] for each in requests]
 
     def call(self, function: Callable[[], Any], name: str, later_tasks: int) -> Any:

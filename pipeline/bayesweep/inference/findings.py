@@ -15,6 +15,7 @@ from bayesweep.inference.estimators import ESTIMATORS
 from bayesweep.inference.group import group_table
 from bayesweep.inference.overall import overall_table
 from bayesweep.inference.overview import Overview
+from bayesweep.inference.population import Populations
 from bayesweep.inference.request import ComparisonRequest, label_of
 from bayesweep.waiting import at_step
 
@@ -42,13 +43,30 @@ class Findings:
         """The table of random-effects model selection."""
         return group_table(self.comparisons, self.context)
 
+    @cached_property
+    def populations(self) -> Populations:
+        """The models' populations, of which there may be none."""
+        return Populations(self.context)
+
+    @cached_property
+    def posteriors(self) -> pd.DataFrame:
+        """A summary of each parameter, with any estimates within a population as more columns."""
+        table, within = self.checks.posteriors.table, self.populations.people
+        if within.empty:
+            return table
+        # Someone whose fit alone gave only a bound still has estimates within the population.
+        keys = ["observed", "model", "parameter"]
+        rows = pd.concat([table[keys], within[keys]]).drop_duplicates()
+        both = rows.merge(table, "left").merge(within, "left")
+        return both.assign(notes=[each if isinstance(each, tuple) else () for each in both.notes])
+
     def series(self, statistic: str, estimator: str) -> list[Comparison]:
         """Return an estimator's comparisons of one statistic, for each dataset that has it."""
         return [c for c in self.comparisons if (c.statistic, c.estimator) == (statistic, estimator)]
 
     def finish(self, *, thorough: bool) -> None:
         """Make all that will be shown, and let go of the scheduler, which may close."""
-        _ = self.group
+        _ = self.group, self.populations
         self.checks.finish(thorough=thorough)
 
     def label(self, statistic: str) -> str:

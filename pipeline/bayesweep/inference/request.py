@@ -37,6 +37,7 @@ class ComparisonRequest:
     imported: Mapping[str, Sequence[str]] = field(default_factory=dict)  # with their parameters
     description: str = ""  # the study's, to show above the results
     cautions: Sequence[str] = ()  # that hold for the whole run
+    has_other_data: bool = False  # than the study's own
 
     def reweighting(self, model: str) -> Reweighting | None:
         """Return the change from a model's simulated prior to its new one, if it has one."""

@@ -39,6 +39,7 @@ def trialwise_models(plan: Plan, diff: Diff) -> dict[str, TrialwiseModel]:
             each.columns,
             each.model.task,
             is_automatic=each.rows is None,
+            population=plan.populations.get(name),
         )
     return models
 

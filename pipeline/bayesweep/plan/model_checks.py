@@ -78,7 +78,7 @@ def explained(plan: Plan, request: TrialRequest, reply: Reply) -> str:
         )
         if found.any():
             return f"{_place(each, int(found.argmax()))}: {text}"
-    owner = next(each for each in people if trials[each.name].key == request.key)
+    owner = next(each for each in people if trials[each.name].key == request.trials_key)
     return text if reply.trial is None else f"{_place(owner, reply.trial)}: {text}"
 
 

@@ -15,6 +15,7 @@ from bayesweep.plan.inputs import InputFile, Inputs
 from bayesweep.plan.joint_rounds import check_constraint, rows_in_rounds
 from bayesweep.plan.model import ModelPlan, points_of, read_point_table
 from bayesweep.plan.participants import EarlierRun, Participants
+from bayesweep.plan.population import plan_populations, predictors_named
 from bayesweep.plan.table_copies import TableCopies
 from bayesweep.plan.trialwise import (
     TrialwisePlan,
@@ -53,8 +54,12 @@ class Plan:
             ]
             classes = [each for each in models if each.simulator.is_trialwise]
             named = [name for each in classes for name in columns_named(each)]
+            named += predictors_named(self.spec)
             self.participants = self._participants(named, earlier or EarlierRun())
             self.trialwise = {each.name: self._trialwise(each) for each in classes}
+            self.populations = plan_populations(
+                self.spec, {each.name: each for each in classes}, self.participants
+            )
             # Those with rows from the prior. A trialwise model has them only if it can play alone.
             self.models = {
                 each.name: self._from_prior(each)

@@ -11,7 +11,7 @@ from bayesweep.inference.comparison import ATYPICAL, TOGETHER, Weighs
 from bayesweep.inference.findings import DECISIVE, Findings
 from bayesweep.inference.tables import leading
 from bayesweep.inference.verdicts import CLEAR, comparable, leaders
-from bayesweep.report import check_text, factor_text, finding_text, group_text
+from bayesweep.report import check_text, factor_text, finding_text, group_text, population_text
 from bayesweep.report.columns import drawn_table, one_line, wrapped
 from bayesweep.report.factor_tables import Cell, ResultTable, cautions, likelihood_table
 from bayesweep.report.notes import word_all
@@ -41,6 +41,8 @@ def brief_text(findings: Findings, rest: str) -> str:
 
 def _answer(findings: Findings) -> list[list[str]]:
     factors = findings.factors
+    if findings.populations.by_model:
+        return _population(findings)
     if len(findings.group):
         said = " ".join([group_text.headline(findings), *group_text.sameness(findings)[:1]])
         table, guide = _group(findings)
@@ -57,6 +59,23 @@ def _answer(findings: Findings) -> list[list[str]]:
         table, guide = _models(findings, rows) if is_one else _statistics(findings, rows)
     drawn = drawn_table(table, "--details", with_notes=False, is_tight=len(findings.group) > 0)[0]
     return [wrapped(said, most=4), drawn, wrapped(guide, most=2)]
+
+
+def _population(findings: Findings) -> list[list[str]]:
+    """Return the populations' finding, the best one's tables, and the one-by-one finding."""
+    populations, most = findings.populations, MOST_ROWS - 1
+    rows = populations.table[populations.table.model == population_text.best_model(populations)]
+    tables = [population_text.effect_table(rows, populations, most)]
+    tables.append(population_text.parameter_table(rows, most))
+    blocks = [wrapped(population_text.headline(populations), most=3)]
+    for table in filter(len, tables):
+        blocks.append(drawn_table(table, "--details", with_notes=False, is_tight=True)[0])
+    if len(rows):
+        blocks[-1] += wrapped(population_text.GUIDE)
+    if len(findings.group):
+        said = f"Fitted one by one: {group_text.headline(findings)}"
+        blocks.append(wrapped(said, most=3) + wrapped(population_text.WHICH_TO_READ))
+    return blocks
 
 
 def _models(findings: Findings, rows: pd.DataFrame) -> tuple[ResultTable, str]:
@@ -124,6 +143,7 @@ def _group(findings: Findings) -> tuple[ResultTable, str]:
 
 def _cautions(findings: Findings) -> Iterator[str]:
     """Yield the cautions that would change what the user does, the gravest first."""
+    yield from population_text.cautions(findings.populations)
     yield from check_text.misfits(findings)
     yield from cautions(findings)
     yield from group_text.unmatched(findings)

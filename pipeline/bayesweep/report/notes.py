@@ -71,6 +71,19 @@ WORDING = {
     "return its log from a method `log_likelihood`",
     Code.BIASED: "the unscored trials tell more of the hidden state of {model} than its copies "
     "can follow: raise `adaptive`, or make a lasting trait a parameter",
+    # A population.
+    Code.PENDING_POPULATION: "unfinished run: the population of {model} is not yet fitted",
+    Code.OTHER_POPULATION: "the population was fitted to other participants or priors: make the "
+    "change in the study, and run it again",
+    Code.POPULATION_MODES: "independent searches of the population of {model} keep finding "
+    "different modes: give interchangeable parameters priors that tell them apart",
+    Code.POPULATION_HEAVY_TAIL: "the rows of {model} have reached their cap, and are still worth "
+    "too little within its population, most of all for {observed}: see whether their fit alone "
+    "is far from the others', or share fewer parameters",
+    Code.POPULATION_NOT_SMOOTH: "the likelihood of {model} changes too abruptly for so small a "
+    "spread: share fewer parameters, or give `spread` a prior that keeps away from 0",
+    Code.NULL_UNREACHED: "without this effect {model} fits too differently for its rows: run the "
+    "model with and without it, and compare those",
     # A surrogate likelihood.
     Code.NOT_WHOLE: "{model} gives only whole numbers for {statistic}, and the observed value is "
     "not one; check it, or give the statistic a resolution",
@@ -122,7 +135,7 @@ def join_notes(table: pd.DataFrame) -> pd.DataFrame:
     if "notes" not in table:
         return table
     notes = [word_all(each) for each in table.notes]
-    if "bayes_factor" in table:
+    if "bayes_factor" in table and "bayes_factor_low" not in table:
         ends = zip(table.bayes_factor, table.low, table.high, notes, strict=True)
         notes = [_kind_of_bound(value, low, high) + note for value, low, high, note in ends]
     table = table.rename(columns={"notes": "note"})

@@ -17,6 +17,7 @@ from bayesweep.report.sections import (
     methods,
     panels,
     parameters,
+    population,
     sweeps,
 )
 from bayesweep.report.subject import Subject
@@ -26,6 +27,7 @@ from bayesweep.wording import counted, number
 # Each has a TITLE, and `context(subject)`, which gives None where there is nothing to show.
 SECTIONS: list[Any] = [
     finding,
+    population,
     group,
     factors,
     checks,

@@ -2,7 +2,7 @@
 
 from bayesweep.inference.findings import Findings
 from bayesweep.inference.tables import leading
-from bayesweep.report import check_text, factor_text, group_text
+from bayesweep.report import check_text, factor_text, group_text, population_text
 from bayesweep.report.columns import drawn_table, section, wrapped
 from bayesweep.report.factor_tables import (
     cautions,
@@ -47,8 +47,27 @@ def evidence_text(findings: Findings, checks: bool = False) -> str:
         blocks += _checks(findings) if checks else []
     if checks and (fits or findings.request.selected_trialwise):
         blocks.append(_posteriors(findings))
-    blocks.insert(0, wrapped(findings.request.description))
+    blocks = [wrapped(findings.request.description), *_populations(findings), *blocks]
     return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def _populations(findings: Findings) -> list[list[str]]:
+    """Return the populations' blocks of text, and a line that leads to the one-by-one fits."""
+    if not (populations := findings.populations).by_model:
+        return []
+    tables = [
+        population_text.evidence_table(populations, MAX_ROWS),
+        population_text.parameter_table(populations.table, MAX_ROWS),
+        population_text.effect_table(populations.table, populations, MAX_ROWS),
+    ]
+    which = population_text.WHICH_TO_READ if len(findings.group) else ""
+    return [
+        wrapped(population_text.headline(populations)),
+        *(wrapped(each, "Caution: ") for each in population_text.cautions(populations)),
+        *(drawn_table(each, "population.csv", False, True)[0] for each in tables if len(each)),
+        wrapped(population_text.GUIDE if len(populations.table) else ""),
+        wrapped(f"The rest is from fitting the participants one by one. {which}"),
+    ]
 
 
 def _group(findings: Findings, is_many: bool) -> list[list[str]]:

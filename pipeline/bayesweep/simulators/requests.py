@@ -114,6 +114,11 @@ class TrialRequest(FitRequest):
     STREAM: ClassVar[str]
     start: int = field(default=0, kw_only=True)  # tells apart the requests of one kind
 
+    @property
+    def trials_key(self) -> str:
+        """The key of the trials. Within a population, a fit's key also says whose it is."""
+        return self.key.partition(".")[0]
+
     def rng(self, seed: int, use: str) -> np.random.Generator:
         """Return this request's random stream, which does not depend on who else is studied."""
         parts = (self.model, self.key, self.STREAM, self.start, use)
@@ -180,6 +185,18 @@ class EstimateLikelihood(TrialRequest):
         return self.round.proposal.draw(self.rng(seed, "parameters"), self.rows, region)
 
 
+class EstimateInPopulation(EstimateLikelihood):
+    """Find the likelihood at a block of a person's rows within their population."""
+
+    STREAM = "population"
+
+    def draw_unclipped(self, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return what `draw` does, with the scores as drawn, which a wide population may reach."""
+        proposal = self.round.proposal
+        scores, point = proposal.draw_unclipped(self.rng(seed, "parameters"), self.rows)
+        return scores, point, proposal.log_ratio(scores, point)
+
+
 @dataclass(frozen=True)
 class Predict(TrialRequest):
     """Predict the responses from draws of the posterior, and play alone if there is a task."""
@@ -190,10 +207,12 @@ class Predict(TrialRequest):
     copies: int  # that a row needed
 
 
+@dataclass(frozen=True)
 class PlaySession(TrialRequest):
-    """Play this participant's design from the prior, as simulated participant number `start`."""
+    """Play this participant's design, as simulated participant number `start`."""
 
     STREAM = "play"
+    scores: np.ndarray | None = None  # of their parameters. Without, those come from the prior
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ from bayesweep.store.trials import trials_file
 from bayesweep.study.goal import Goal
 from bayesweep.study.joint_prior import JointPrior
 from bayesweep.study.points import Points
+from bayesweep.study.population import Population
 from bayesweep.study.proposal import Region
 from bayesweep.study.rounds import region_of, values_at
 
@@ -150,6 +151,7 @@ class TrialwiseModel(AdaptiveModel):
     columns: list[str]  # that its code names
     task: str
     is_automatic: bool = False  # each fit goes on until it is done, and `rows` is only the least
+    population: Population | None = None
 
     @cached_property
     def fit_id(self) -> str:
@@ -167,12 +169,11 @@ class TrialwiseModel(AdaptiveModel):
 
     def to_json(self) -> dict[str, Any]:
         """Return its entry in adaptive.json, but for its record."""
-        own = {"resolutions": self.resolutions, "responses": self.responses}
-        return (
-            super().to_json()
-            | own
-            | {"columns": self.columns, "task": self.task, "automatic": self.is_automatic}
-        )
+        own: dict[str, Any] = {"resolutions": self.resolutions, "responses": self.responses}
+        own |= {"columns": self.columns, "task": self.task, "automatic": self.is_automatic}
+        if self.population:
+            own["population"] = self.population.to_json()
+        return super().to_json() | own
 
 
 @dataclass(frozen=True)
@@ -234,4 +235,5 @@ def _model_of(folder: RunFolder, name: str, entry: dict[str, Any]) -> AdaptiveMo
     if "goals" in entry:
         return JointModel(*common, {k: Goal.from_json(g) for k, g in entry["goals"].items()})
     own = entry["resolutions"], entry["responses"], entry["columns"], entry.get("task", "")
-    return TrialwiseModel(*common, *own, entry.get("automatic", False))
+    population = Population.from_json(entry["population"]) if "population" in entry else None
+    return TrialwiseModel(*common, *own, entry.get("automatic", False), population)

@@ -12,6 +12,7 @@ import numpy as np
 from bayesweep.simulators.row_batch import FAILED, Failure, RowBatch
 from bayesweep.store.adaptive import AdaptiveModel
 from bayesweep.store.adaptive_state import AdaptiveStatus
+from bayesweep.store.population import PopulationModel
 from bayesweep.store.simulations import Simulations
 
 EXAMPLES = 3  # of each cause's rows: enough to see what their parameters share
@@ -84,7 +85,8 @@ def adaptive_failure_groups(
             )
             group = groups.setdefault(each["cause"], first)
             group.count += each["count"]
-            if len(group.examples) < EXAMPLES:  # a whole block fails, so no parameters are to blame
+            # A whole block fails, so no parameters are to blame. Only a fit alone can be replayed.
+            if len(group.examples) < EXAMPLES and not isinstance(model, PopulationModel):
                 group.examples.append(
                     {"row": each["rows"][0], "parameters": {}, "observed": observed}
                 )

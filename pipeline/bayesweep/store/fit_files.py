@@ -3,6 +3,7 @@
     <model>-<fit>-<key>.npz   a loose fit, which overrides any packed copy
     <model>-<token>.zip       a pack of such files. It never changes, and its name is never reused
     <model>.json              the names of the model's packs, which hold no fit twice
+    <model>.population.npz    how far the fit of its population has got, or its result
 
 `store/packing.py` replaces the list before it deletes a file. So a fit that is neither loose nor in
 the packs that a reader knows does not exist, unless the list has changed.
@@ -41,6 +42,7 @@ class FitFiles:
     def __init__(self, folder: Path, prefix: str) -> None:
         self.folder, self.prefix = folder, prefix
         self.pack_list = folder / f"{prefix}.json"
+        self.population = folder / f"{prefix}.population.npz"
         self._packed: Packed | None = None
 
     def __reduce__(self) -> tuple[type, tuple[Path, str]]:
@@ -56,7 +58,8 @@ class FitFiles:
 
     def paths(self) -> list[Path]:
         """Return all files, in an order in which removing them never uncovers an older copy."""
-        return [*self.packs(), *filter(Path.exists, [self.pack_list]), *self.loose()]
+        population, listed = (filter(Path.exists, [e]) for e in (self.population, self.pack_list))
+        return [*population, *self.packs(), *listed, *self.loose()]
 
     def names(self) -> list[str]:
         """Return the name of each fit's file."""

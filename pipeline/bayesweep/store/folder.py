@@ -11,6 +11,9 @@ from bayesweep.shared_files import read_shared
 from bayesweep.store.layout import check_format
 
 STAGED = ".staged"  # holds copies of the inputs, only while a driver runs
+# The results that only some studies have.
+OPTIONAL_TABLES = ["group", "log_evidence", "posteriors"]
+OPTIONAL_TABLES += ["population", "population_evidence", "population_factors"]
 
 
 class RunFolder:
@@ -34,12 +37,11 @@ class RunFolder:
         self.logs = self.path / "logs"
         self.evidence = self.path / "evidence.zarr"
         self.bayes_factors = self.path / "bayes_factors.csv"
-        self.group = self.path / "group.csv"
-        self.log_evidence = self.path / "log_evidence.csv"
         self.report = self.path / "report.html"
         self.set_aside = self.path / "set-aside"
         self.staged = self.path / STAGED
-        tables = self.bayes_factors, self.group, self.log_evidence
+        self.optional_tables = {name: self.path / f"{name}.csv" for name in OPTIONAL_TABLES}
+        tables = self.bayes_factors, *self.optional_tables.values()
         self.results = (self.report, *tables, self.evidence, self.adaptive)
 
     @classmethod

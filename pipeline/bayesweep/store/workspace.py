@@ -16,6 +16,7 @@ from bayesweep.store.layout import FORMAT_VERSION
 from bayesweep.store.lock import Lock
 from bayesweep.store.manifest import read_records
 from bayesweep.store.packing import Packer
+from bayesweep.store.population import PopulationModel
 from bayesweep.store.provenance import Provenance, new_files
 from bayesweep.store.writer import Writer
 
@@ -89,7 +90,7 @@ class Workspace:
         """Make every failed row pending."""
         for name in self.records:
             self.store.reopen(name)
-        for model in self.adaptive.values():
+        for model in [*self.adaptive.values(), *PopulationModel.having(self.adaptive).values()]:
             failed = (key for key in model.distinct_keys if model.status(key).failed)
             for key in filter(model.is_whole, failed):
                 (state := model.state(key)).reopen_failed()

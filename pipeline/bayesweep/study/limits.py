@@ -14,6 +14,7 @@ MAX_OBSERVED = 10_000  # datasets
 MAX_ADAPTIVE = 2_000_000  # rows of one model and observed dataset, which are held in memory
 MAX_ADAPTIVE_INPUTS = 100  # priors and observed statistics of an ordinary simulator with `adaptive`
 MAX_ADAPTIVE_VALUES = 10**7  # those, times its rows: a worker holds several copies
+MAX_HYPERPARAMETERS = 40  # of one population: its centres, spreads and effects
 MAX_YAML_BYTES = 2**20  # the parser is pure Python, and slow
 MAX_YAML_VALUES = 500_000  # with aliases expanded
 MAX_YAML_DEPTH = 20  # a study needs about 7; each value's cost grows with its depth

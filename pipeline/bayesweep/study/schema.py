@@ -17,6 +17,8 @@ from pydantic import (
 from bayesweep.study.command import SIMULATOR_FORMS, CommandSpec, parse_command
 from bayesweep.study.limits import MAX_ADAPTIVE, MAX_MODELS, MAX_PARAMETERS, MAX_ROWS
 from bayesweep.study.parameters import Parameter, parse_parameter
+from bayesweep.study.population import DEFAULT_EFFECT_SD, DEFAULT_SPREAD
+from bayesweep.study.priors import Prior, parse_prior
 from bayesweep.study.problems import Problem, count_up_to, finite, is_number, under, whole
 
 Code = str | Callable[..., Any]
@@ -113,6 +115,26 @@ def _missing(value: Any) -> list[str | float] | dict[str, list[str | float]]:
     return by_column
 
 
+def _predictors(value: Any) -> list[str] | dict[str, list[str]]:
+    if not isinstance(value, dict):
+        return _names(value)
+    by_parameter = {}
+    for name, columns in value.items():
+        with under(name):
+            by_parameter[str(name)] = _names(columns)
+    return by_parameter
+
+
+def _spread(value: Any) -> Prior:
+    prior = parse_prior(value)
+    if not prior.is_fixed or prior.discrete or prior.distribution().support()[0] < 0:
+        raise Problem(
+            "must be a continuous prior without negative values, as in "
+            "{prior: normal, mean: 0, sd: 1, low: 0}"
+        )
+    return prior
+
+
 _CODES = {"type": ["array", "string", "number"], "items": {"type": ["string", "number"]}}
 _NAMES = {"type": "array", "items": {"type": "string"}}
 Seed = Annotated[int, *_checked(_seed, type="integer", minimum=0)]
@@ -139,6 +161,15 @@ Missing = Annotated[
     list[str | float] | dict[str, list[str | float]],
     *_checked(_missing, anyOf=[_CODES, {"type": "object", "additionalProperties": _CODES}]),
 ]
+_ANY_NAMES = {"anyOf": [{"type": "string"}, _NAMES]}
+Predictors = Annotated[
+    list[str] | dict[str, list[str]],
+    *_checked(
+        _predictors, anyOf=[_ANY_NAMES, {"type": "object", "additionalProperties": _ANY_NAMES}]
+    ),
+]
+Finite = Annotated[float, *_checked(finite, type="number")]
+Spread = Annotated[Prior, *_checked(_spread, type="object")]
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]+$")]
 
 
@@ -172,6 +203,36 @@ class ImportSpec(Section):
     """The columns that hold parameters. The other numeric columns are statistics."""
 
 
+class PopulationSpec(Section):
+    """How a model's parameters vary between the participants."""
+
+    predictors: Predictors = []
+    """Columns with one value for each participant, for all parameters or by parameter."""
+    shared: Names = []
+    """The parameters that have one value for everyone."""
+    median: dict[str, Finite] = {}
+    """The medians that are held fixed, by parameter."""
+    spread: Spread = Field(default_factory=lambda: parse_prior(DEFAULT_SPREAD))
+    """The prior of each parameter's sd between people, in normal scores."""
+    effect_sd: Positive = DEFAULT_EFFECT_SD
+    """The prior sd of each effect, in normal scores."""
+
+    @property
+    def predictor_names(self) -> list[str]:
+        """The columns that predict any parameter."""
+        given = self.predictors
+        return given if isinstance(given, list) else [n for own in given.values() for n in own]
+
+
+def _population(value: Any, otherwise: Callable[[Any], Any]) -> bool | PopulationSpec:
+    if not isinstance(value, bool | dict):
+        raise Problem("must be true, false, or keys such as {predictors: [group]}")
+    return value if isinstance(value, bool) else PopulationSpec.model_validate(value)
+
+
+PopulationField = Annotated[bool | PopulationSpec, WrapValidator(_population)]
+
+
 class ModelSpec(Section):
     """One of the competing models."""
 
@@ -197,6 +258,8 @@ class ModelSpec(Section):
     """How likely the model is beside the others, before the data."""
     imported: ImportSpec | None = None
     """Prior draws that were made elsewhere, in place of a simulator."""
+    population: PopulationField | None = None
+    """Overrides the study's population, or some of its keys."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -319,4 +382,6 @@ class StudySpec(Section):
     """Parameters that an observed dataset shares with the datasets it is compared with."""
     joint: JointField = False
     """Also give the evidence in these statistics together; true means all."""
+    population: PopulationField = False
+    """Also fit each trialwise model to all the participants together, as a population."""
     report: ReportSpec = ReportSpec()

@@ -11,7 +11,8 @@ import pandas as pd
 from bayesweep.errors import InputError, suggest
 from bayesweep.inference.checks.recovery import CALIBRATION_COLUMNS, Recovery
 from bayesweep.inference.findings import Findings
-from bayesweep.report.notes import join_notes, word
+from bayesweep.inference.population import FittedPopulation
+from bayesweep.report.notes import join_notes, word, word_all
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -60,6 +61,26 @@ class Evidence:
         """How frequent each model is among the observed datasets; empty without several."""
         return join_notes(self._findings.group)
 
+    @cached_property
+    def population_evidence(self) -> pd.DataFrame:
+        """The natural log of each model's evidence as a population; empty without `population`."""
+        return join_notes(self._findings.populations.evidence)
+
+    @cached_property
+    def population_factors(self) -> pd.DataFrame:
+        """The log factor of each model's population over each other's."""
+        return join_notes(self._findings.populations.factors)
+
+    @cached_property
+    def population(self) -> pd.DataFrame:
+        """Each parameter's median, centre, spread and effects, with each effect's factor."""
+        return join_notes(self._findings.populations.table)
+
+    @property
+    def population_sensitivity(self) -> pd.DataFrame:
+        """Each effect's log factor under other values of `effect_sd`."""
+        return self._findings.populations.sensitivity
+
     @property
     def sensitivity(self) -> pd.DataFrame:
         """Density factors with one parameter of `model` held between `start` and `stop`."""
@@ -78,21 +99,33 @@ class Evidence:
     @cached_property
     def posteriors(self) -> pd.DataFrame:
         """A summary of each parameter. From statistics, only for the first 100 datasets."""
-        return join_notes(self._findings.checks.posteriors.table)
+        return join_notes(self._findings.posteriors)
 
     def posterior(
-        self, model: str, observed: str | int | None = None, draws: int = DRAWS
+        self,
+        model: str,
+        observed: str | int | None = None,
+        draws: int = DRAWS,
+        population: bool = False,
     ) -> "xr.DataTree":
         """Return equally weighted draws of a model's parameters, as ArviZ expects them.
 
         `observed` names the dataset, if there are several. The draws repeat stored rows: the
-        attribute `effective_draws` says how many independent ones they are worth.
+        attribute `effective_draws` says how many independent ones they are worth. With
+        `population` they are that participant's within the population or, if none is named, the
+        population's medians, centres, spreads and effects.
         """
         found = self._findings.checks.posteriors
         if model not in found.models:
             raise InputError(f"no compared model is {model!r}. {suggest(model, found.models)}")
         if not isinstance(draws, Integral) or not 1 <= draws <= MAX_DRAWS:
             raise InputError(f"draws: must be a whole number from 1 to {MAX_DRAWS:,}")
+        if population:
+            fitted = population_of(self._findings, model)
+            if observed is None:
+                return fitted.draws().tree(draws)
+            person = fitted.population.people.index(observed_named(self._findings, observed))
+            return fitted.draws_of(person).tree(draws)
         name = observed_named(self._findings, observed)
         if not (weighted := found.of(name, model)):
             own = (c.by_model.get(model) for c in self._findings.comparisons if c.observed == name)
@@ -125,6 +158,16 @@ def findings_of(evidence: Evidence) -> Findings:
     return evidence._findings  # noqa: SLF001
 
 
+def population_of(findings: Findings, model: str) -> FittedPopulation:
+    """Return a model's population, or raise an InputError that says why it has no posterior."""
+    if not (fitted := findings.populations.by_model.get(model)):
+        raise InputError(f"{model!r} was not fitted as a population: that takes `population: true`")
+    if not fitted.has_posterior:
+        why = word_all(fitted.notes) or "no parameter varies"
+        raise InputError(f"the population of {model} has no posterior: {why}")
+    return fitted
+
+
 def observed_named(findings: Findings, given: str | int | None) -> str:
     """Return the name of the observed dataset that is meant, or raise an InputError."""
     names = [each.name for each in findings.request.observed]
@@ -149,16 +192,29 @@ def posterior_draws(evidence: Evidence) -> "xr.DataTree":
         together = xr.concat(sets.values(), "observed", combine_attrs="drop_conflicts")
         together = together.assign_coords(observed=np.array(list(sets), object))
         words = {n: v.astype(object) for n, v in together.items() if v.dtype.kind == "U"}
-        # A node's name becomes a folder's.
-        node = quote(model, safe="").replace(".", "%2E").replace("__", "%5F_")
-        nodes[f"{node}/posterior"] = together.assign(words).transpose("chain", "draw", ...)
+        nodes[f"{_node(model)}/posterior"] = together.assign(words).transpose("chain", "draw", ...)
     return xr.DataTree.from_dict(nodes)
+
+
+def population_draws(evidence: Evidence) -> "xr.DataTree":
+    """Return a node for each model's population, as `posterior` gives it."""
+    import xarray as xr
+
+    found = findings_of(evidence).populations.with_posterior.items()
+    nodes = {f"{_node(model)}/posterior": each.draws().dataset(DRAWS) for model, each in found}
+    return xr.DataTree.from_dict(nodes)
+
+
+def _node(model: str) -> str:
+    """Return a model's name as that of a node, which becomes a folder's."""
+    return quote(model, safe="").replace(".", "%2E").replace("__", "%5F_")
 
 
 def tables_of(evidence: Evidence) -> dict[str, pd.DataFrame]:
     """Return every result by the name of its file, even if empty, so that no old file stays."""
     names = "bayes_factors likelihoods overall model_probabilities fit sensitivity posteriors"
-    names += " group log_evidence"
+    names += " group log_evidence population population_evidence population_factors"
+    names += " population_sensitivity"
     tables = {name: getattr(evidence, name) for name in names.split()}
     confusion = pd.DataFrame(columns=["simulated", "chosen", "share"])
     calibration = pd.DataFrame(columns=CALIBRATION_COLUMNS)

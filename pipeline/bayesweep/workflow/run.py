@@ -97,19 +97,21 @@ def _analyse(session: Session) -> "Findings":
 def _publish(session: Session, findings: "Findings") -> None:
     """Write the tables, the Zarr stores of results, and the report."""
     from bayesweep.inference.dataset import evidence_arrays
-    from bayesweep.report.notes import join_notes
     from bayesweep.store.adaptive import read_adaptive
     from bayesweep.store.adaptive_rows import write_adaptive_zarr
     from bayesweep.store.outputs import write_results
+    from bayesweep.workflow.comparing import Evidence
 
     folder = session.folder
     session.workspace.lock.check()
     if not folder.bayes_factors.exists():  # any report is of the run when unfinished
         remove_results(folder)
-    tables = {"bayes_factors": join_notes(findings.factors)}
-    for path, table in (folder.group, findings.group), (folder.log_evidence, findings.log_evidence):
-        if len(table):
-            tables[path.stem] = join_notes(table)
+    evidence = Evidence(findings)
+    tables = {"bayes_factors": evidence.bayes_factors}
+    for name, path in folder.optional_tables.items():
+        is_wanted = name != "posteriors" or findings.populations.by_model  # or they may be costly
+        if is_wanted and len(table := getattr(evidence, name)):
+            tables[name] = table
         else:
             path.unlink(missing_ok=True)
     write_results(folder, tables, *evidence_arrays(findings))

@@ -1,13 +1,14 @@
 """The stages of a run. Each does whatever of its work the folder lacks, and so also resumes it."""
 
 from collections.abc import Mapping
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 from bayesweep.plan.adaptive_models import joint_models, trialwise_models, unchecked_participants
 from bayesweep.plan.diff import Diff
 from bayesweep.plan.until import draws_limit
 from bayesweep.plan.worker_specs import trialwise_spec
+from bayesweep.store.adaptive import TrialwiseModel
 from bayesweep.waiting import waiting
 from bayesweep.workflow.session import Session
 from bayesweep.workflow.stored_run import StoredRun
@@ -29,7 +30,10 @@ class Stage(Protocol):
 
 def stages_of(session: Session) -> list[Stage]:
     """Return the study's stages, in order."""
-    stages: list[Stage] = [TrialwiseStage(session)] if session.plan.trialwise else []
+    stages: list[Stage] = []
+    if session.plan.trialwise:
+        workers = TrialwiseWorkers(session)
+        stages += [TrialwiseStage(session, workers), PopulationStage(session, workers)]
     stages.append(PriorStage(session))
     return [*stages, JointStage(session)] if session.plan.joint_rows else stages
 
@@ -44,11 +48,32 @@ def analysis_context(session: Session) -> "AnalysisContext":
     return AnalysisContext.of(session.workspace.store, request, scheduler)
 
 
+class TrialwiseWorkers:
+    """The workers of the checks, the fits and the populations, which load each model only once."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._pool: Pool[Any] | None = None
+
+    def pool(self, tasks: int) -> "Pool[Any]":
+        """Return the pool. If no worker has started, `tasks` says how many do."""
+        if self._pool is None:
+            plan, executor = self._session.plan, self._session.executor
+            specs = {n: trialwise_spec(plan, n, self._session.staged) for n in plan.trialwise}
+            self._pool = executor.enter_context(executor.pool(specs, tasks))
+        return self._pool
+
+    def close(self) -> None:
+        """End the models' sandboxes, if any began."""
+        if self._pool:
+            self._pool.close()
+
+
 class TrialwiseStage:
     """Fits each trialwise model to each participant's trials."""
 
-    def __init__(self, session: Session) -> None:
-        self._session, self._tasks = session, 0
+    def __init__(self, session: Session, workers: TrialwiseWorkers) -> None:
+        self._session, self._workers = session, workers
         self._check_results: Mapping[tuple[str, str], Any] = {}
 
     def check(self, diff: Diff) -> None:
@@ -60,12 +85,12 @@ class TrialwiseStage:
         models = trialwise_models(session.plan, diff)
         if names := unchecked_participants(diff, models):
             # The workers start now, so they must be enough for the others' unfinished fits too.
-            self._tasks = TASKS_PER_FIT * sum(
+            tasks = TASKS_PER_FIT * sum(
                 name in names or bool(session.run.until) or not m.status(key).has_ended(m.rows)
                 for m in models.values()
                 for name, key in m.keys.items()
             )
-            ask = partial(session.executor.replies, self._pool, self._tasks)
+            ask = partial(session.executor.replies, self._workers.pool(tasks), tasks)
             with waiting("Checking the models against the trials"):
                 self._check_results = check_models(session.plan, ask, names)
 
@@ -79,12 +104,9 @@ class TrialwiseStage:
         method = TrialwiseRounds(
             self._check_results, until, partial(explained, session.plan), session.say
         )
-        driver = AdaptiveDriver(method, session.executor)
-        self._tasks = self._tasks or driver.tasks
+        driver = AdaptiveDriver(method, session.executor, session.workspace.adaptive)
         if driver.tasks:
-            driver.run(self._pool)
-        if self._tasks:
-            self._pool.close()
+            driver.run(self._workers.pool(driver.tasks))
         if until and method.is_capped:
             session.say(
                 f"Some factors of all the trials are not yet within {until.ratio:g}, and the cap "
@@ -96,12 +118,27 @@ class TrialwiseStage:
                 "help."
             )
 
-    @cached_property
-    def _pool(self) -> "Pool[Any]":
-        """The workers of both the checks and the rounds, which so load each model only once."""
-        plan, executor = self._session.plan, self._session.executor
-        specs = {name: trialwise_spec(plan, name, self._session.staged) for name in plan.trialwise}
-        return executor.enter_context(executor.pool(specs, self._tasks))
+
+class PopulationStage:
+    """Fits each trialwise model that has a population to all the participants together."""
+
+    def __init__(self, session: Session, workers: TrialwiseWorkers) -> None:
+        self._session, self._workers = session, workers
+
+    def check(self, diff: Diff) -> None:
+        """Check nothing. The plan has checked the population, and the first stage the models."""
+
+    def run(self) -> None:
+        """Take every unfinished population to its result."""
+        session = self._session
+        for name, population in session.plan.populations.items():
+            from bayesweep.adaptive.population.host import PopulationHost
+            from bayesweep.plan.model_checks import explained
+
+            model = TrialwiseModel.among(session.workspace.adaptive)[name]
+            pool = partial(self._workers.pool, len(population.people))
+            PopulationHost(model, session.executor, pool, partial(explained, session.plan)).run()
+        self._workers.close()
 
 
 class PriorStage:
@@ -174,7 +211,9 @@ class JointStage:
         is_ready = all(given.values())  # else some model's rows all failed
         models = joint_models(session.folder, session.plan, session.observed, given)
         workspace.list_adaptive({**models} if is_ready else {})
-        driver = AdaptiveDriver(JointRounds(workspace, lambda: pool.threads), executor)
+        driver = AdaptiveDriver(
+            JointRounds(workspace, lambda: pool.threads), executor, workspace.adaptive
+        )
         if driver.tasks:
             with executor.pool(executor.prior_specs(), driver.tasks) as pool:
                 driver.run(pool)

@@ -11,6 +11,7 @@ from bayesweep.store.adaptive import read_adaptive
 from bayesweep.store.failures import adaptive_failure_groups, failure_groups
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.lock import live_owner
+from bayesweep.store.population import PopulationModel
 from bayesweep.store.simulations import Simulations
 
 
@@ -24,7 +25,7 @@ def status_at(path: str | PathLike[str]) -> dict[str, Any]:
 def run_status(folder: RunFolder) -> dict[str, Any]:
     """Return the run's counts of rows, its failures, and any driver, workers and jobs."""
     owner = live_owner(folder.lock)
-    models, failures, explored = {}, [], 0
+    models, failures, explored, is_fitting = {}, [], 0, False
     if folder.store.is_dir():
         simulations = Simulations.open(folder.store)
         for model in simulations.models:
@@ -32,9 +33,13 @@ def run_status(folder: RunFolder) -> dict[str, Any]:
             models[model] = {"done": done, "failed": failed, "pending": pending}
             if failed:
                 failures += failure_groups(folder.failures, simulations, model)
-    for name, adaptive in read_adaptive(folder).items():
+    populations = PopulationModel.having(fitted := read_adaptive(folder))
+    for name, adaptive in [*fitted.items(), *populations.items()]:
         statuses = list(adaptive.statuses())
-        counts = sum(status.counts(adaptive.rows) for _, status in statuses)
+        # A population that has ended may have needed no rows of its own.
+        has_ended = isinstance(adaptive, PopulationModel) and adaptive.has_result
+        counts = sum(status.counts(0 if has_ended else adaptive.rows) for _, status in statuses)
+        is_fitting |= isinstance(adaptive, PopulationModel) and not has_ended
         own = models.setdefault(name, {"done": 0, "failed": 0, "pending": 0})
         for key, count in zip(
             ("pending", "done", "failed"), np.ravel(counts).tolist(), strict=True
@@ -45,7 +50,9 @@ def run_status(folder: RunFolder) -> dict[str, Any]:
     totals = {
         key: sum(each[key] for each in models.values()) for key in ("done", "failed", "pending")
     }
-    state = "incomplete" if totals["pending"] else "failed" if totals["failed"] else "complete"
+    state = "failed" if totals["failed"] else "complete"
+    if totals["pending"] or is_fitting:
+        state = "incomplete"
     queue = job_status(folder.path)
     if drivers := [job for job in queue["jobs"] or () if job["role"] == "driver"]:
         state = "queued" if drivers[-1]["state"] == "waiting" else "running"

@@ -129,6 +129,7 @@ class StoredRun:
             imported=self.imported,
             description=self.spec.description or "",
             cautions=list(self._cautions(models or self.models)),
+            has_other_data=data is not None,
             models=models,
             statistics=[statistics] if isinstance(statistics, str) else statistics,
             sobol_points={

@@ -273,6 +273,11 @@ def _has_failed_exploration(state: AdaptiveState) -> bool:
     return state.status.failed > int(np.sum(state.arrays["status"] == FAILED))
 
 
+def evidence_of(model: TrialwiseModel, key: str, state: AdaptiveState) -> Estimate:
+    """Return a fit's evidence under the study's priors."""
+    return _evidence_and_posterior(model, key, state, None)[0]
+
+
 def _evidence_and_posterior(
     model: TrialwiseModel, key: str, state: AdaptiveState, reweighting: Reweighting | None
 ) -> tuple[Estimate, WeightedDraws | None]:

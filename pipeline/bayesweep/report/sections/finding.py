@@ -6,7 +6,7 @@ import pandas as pd
 from bayesweep.inference.comparison import Weighs
 from bayesweep.inference.counts.targets import FEW
 from bayesweep.inference.tables import leading
-from bayesweep.report import group_text
+from bayesweep.report import group_text, population_text
 from bayesweep.report.check_text import misfits
 from bayesweep.report.factor_tables import is_open
 from bayesweep.report.factor_text import disagreements
@@ -26,6 +26,11 @@ def context(subject: Subject) -> Context:
         *findings.request.cautions,
         *(c for each in subject.observed for c in each.cautions),
     ]
+    if (populations := findings.populations).by_model:
+        if len(findings.factors):
+            points = [f"Fitted one by one: {headline}", *points, population_text.WHICH_TO_READ]
+        headline = population_text.headline(populations)
+        cautions = [*population_text.cautions(populations), *cautions]
     return {
         "headline": headline,
         "warnings": [f"{caution}." for caution in cautions[:MOST_POINTS]]

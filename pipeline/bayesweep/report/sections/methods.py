@@ -9,6 +9,7 @@ from bayesweep.inference.comparison import Weighs
 from bayesweep.inference.estimators import ESTIMATORS
 from bayesweep.inference.sweeps.grid import varied_axes
 from bayesweep.plan.code.functions import IN_MEMORY
+from bayesweep.report import population_text
 from bayesweep.report.subject import Context, Subject
 from bayesweep.report.text import listed, quoted
 from bayesweep.store.adaptive import TrialwiseModel
@@ -28,9 +29,10 @@ def context(subject: Subject) -> Context:
     record = subject.folder.manifest
     models = [_model(subject, name) for name in subject.status["models"]]
     code = [each["simulator"] for each in models] + [str(subject.spec.summary)]
+    sentences = [*_simulation(subject), *_data(subject), *_estimation(subject)]
     shown = subject.observed[:MAX_OBSERVED_ROWS]
     return {
-        "paragraph": " ".join([*_simulation(subject), *_data(subject), *_estimation(subject)]),
+        "paragraph": " ".join([*sentences, *population_text.methods(subject.findings.populations)]),
         "models": models,
         "command": _command(subject),
         "in_memory": any(each.startswith(IN_MEMORY) for each in code),

@@ -67,7 +67,7 @@ class RequestHandler:
         began, position[0], model = perf_counter(), request.start, request.model
         self._position = position
         try:
-            estimator = self._estimator(request.key)
+            estimator = self._estimator(request.trials_key)
             before, estimator.is_noisy = estimator.model.user_seconds, False
             found = self.attempt(request)
         except ModelMistake as mistake:
@@ -84,7 +84,7 @@ class RequestHandler:
     def attempt(self, request: TrialRequest) -> Any:
         """Run a request, and let errors propagate."""
         spec, rng = self.spec, request.rng(self.spec.seed, "copies")
-        estimator, prior = self._estimator(request.key), self._prior_rows
+        estimator, prior = self._estimator(request.trials_key), self._prior_rows
         if isinstance(request, CheckClass):
             return self._check_class(estimator, rng, request.others)
         estimator.prepare(prior, PRIOR_ROWS)
@@ -109,8 +109,10 @@ class RequestHandler:
                 return findings
             case SearchPrior(trials=wanted):
                 return self._search(estimator, rng, wanted)
-            case PlaySession():
-                truth = chosen(self._drawn_from_prior(rng, PLAYED_ROWS), slice(1))
+            case PlaySession(scores=given):
+                truth: Varying = chosen(self._drawn_from_prior(rng, PLAYED_ROWS), slice(1))
+                if given is not None:
+                    truth = self._values(given[None], np.zeros(1, int))
                 played = play(self._cls, self._task, estimator.trials, spec.fixed, rng, truth, 1)
                 return JointPrior.of(spec.sampler.priors).flat(truth), played
             case Predict(scores=scores, point=point, copies=copies):

@@ -1,0 +1,80 @@
+"""How far the people's rows leave a population's evidence in doubt, and how many more it needs."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy.special import logsumexp
+
+from bayesweep.adaptive.population import settings
+from bayesweep.adaptive.population.people import Assessment, jackknife_variance
+from bayesweep.adaptive.trialwise.settings import BIAS_MARGIN
+
+# A model without an effect may have this many times the variance that the model itself may.
+NULL_ALLOWANCE = 4
+
+
+class Precision:
+    """The errors of the log evidence, for the model and then for it without each effect."""
+
+    def __init__(self, people: Sequence[Assessment]) -> None:
+        self._people = people
+        self._changes = np.array([each.changes for each in people])  # by person, set and group
+        self._variances = jackknife_variance(self._changes, 2)
+        self._roughness = np.array([each.roughness for each in people])
+        self.effective = np.array([each.total_effective for each in people])
+        self.roughness = self._roughness.sum(axis=0)
+
+    @cached_property
+    def variance(self) -> float:
+        """The variance of the model's log evidence, which is a mean of log-normal errors."""
+        covariance = sum(each.covariance for each in self._people)
+        return float(logsumexp(covariance) - math.log(np.size(covariance)))
+
+    @property
+    def difference_variances(self) -> np.ndarray:
+        """The variance of each effect's log factor. The same rows serve both sides of it."""
+        return jackknife_variance(self._changes[:, 1:] - self._changes[:, :1], 2).sum(axis=0)
+
+    @property
+    def biases(self) -> np.ndarray:
+        """The bias of each log evidence, by the jackknife.
+
+        A mean of rows has none, but undoing the widening takes logs and squares of their moments.
+        """
+        of_logs = (settings.GROUPS - 1) * self._changes.mean(axis=2).sum(axis=0)
+        return of_logs + self.roughness / 2
+
+    @cached_property
+    def widening(self) -> float:
+        """By how much a wider floor changes the log evidence, beyond what chance explains."""
+        changes = np.sum([each.widening for each in self._people], axis=0)
+        change = logsumexp(changes) - math.log(len(changes))
+        noise = sum(each.widening_variance for each in self._people)
+        return math.sqrt(max(change**2 - 2 * noise, 0))
+
+    @property
+    def filter_margin(self) -> float:
+        """What the particle filters' bias adds to each side of the interval."""
+        return BIAS_MARGIN * abs(sum(each.filter_bias for each in self._people))
+
+    def lacking(self, rows: np.ndarray, aimed: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows that each person lacks: for the result to be sound, and to be precise.
+
+        `rows` are those that count so far, and `aimed` is the standard error to reach.
+        """
+        few = np.where(self.effective < settings.AIMED_EFFECTIVE, np.maximum(rows, 1), 0)
+        sound = _lacking(self._roughness, rows, settings.AIMED_ROUGHNESS)
+        allowed = np.append(1, np.full(len(self.roughness) - 1, NULL_ALLOWANCE))
+        variances = self._variances / allowed
+        variances[:, 0] *= self.variance / (variances[:, 0].sum() or 1)
+        return np.maximum(few, sound), _lacking(variances, rows, aimed**2)
+
+
+def _lacking(variances: np.ndarray, rows: np.ndarray, most: float) -> np.ndarray:
+    """Return the rows that bring each set's summed variance to `most`, by Neyman's allocation."""
+    is_over = variances.sum(axis=0) > most
+    sds = np.sqrt(variances[:, is_over] * rows[:, None])
+    needed = settings.MARGIN * sds * sds.sum(axis=0) / most
+    return np.maximum(needed.max(axis=1, initial=0) - rows, 0)
