@@ -19,16 +19,17 @@ from measuring import measure
 import bayesweep
 
 KEYS = ["model", "parameter", "quantity"]
+COLUMNS = [*KEYS, "mean", "sd", "log_factor"]
 
 
 def exact_scores(model, **by_quantity):
     """A table of the means and sds that are given for the parameters w, a and c."""
     rows = [
-        (model, name, quantity, *figures)
+        dict(zip(COLUMNS, (model, name, quantity, *figures), strict=False))
         for quantity, own in by_quantity.items()
         for name, figures in zip("wac", own, strict=True)
     ]
-    return pd.DataFrame(rows, columns=[*KEYS, "mean", "sd", "log_factor"][: len(rows[-1])])
+    return pd.DataFrame(rows)
 
 
 def iowa():
@@ -106,7 +107,8 @@ def figures(name, seed):
             worth = evidence.posterior(row.model, population=True).posterior.effective_draws
             yield f"    {worth:,.0f} effective draws"
     both = evidence.population.merge(scores, on=KEYS, suffixes=("", "_exact"))
-    yield f"  Means are within {((both['mean'] - both.mean_exact) / both.sd_exact).abs().max():.2f} sd"
+    errors = ((both["mean"] - both.mean_exact) / both.sd_exact).abs()
+    yield f"  Means are within {errors.max():.2f} sd"
     if "log_factor" in both:
         errors = (both.bayes_factor.apply("log") - both.log_factor).dropna()
         yield f"  The effects' log factors are off by {errors.round(2).tolist()}"

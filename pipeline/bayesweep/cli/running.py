@@ -4,11 +4,14 @@ import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from bayesweep.cli import options
+
+PLAYED_PARTICIPANTS = 20  # by each model, in a recovery
 
 
 @options.with_run_options
@@ -66,14 +69,32 @@ def submit(
 def recover(
     load_study: options.LoadStudy,
     participants: Annotated[
-        int, typer.Option(metavar="N", min=1, help="How many each model plays.")
-    ] = 20,
+        int | None, typer.Option(metavar="N", min=1, help="How many each model plays.")
+    ] = None,
+    studies: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Simulate so many whole studies.")
+    ] = None,
+    population: Annotated[
+        Path | None,
+        typer.Option(metavar="PATH", help="Draw their people from this table or fitted run."),
+    ] = None,
 ) -> None:
     """Let trialwise models play, and see whether they and their parameters are found again."""
+    if studies or population:
+        with _resumable():
+            from bayesweep.workflow.planning import plan_studies
+
+            planned = plan_studies(*load_study(), participants, studies, population)
+
+        from bayesweep.report.planning_text import planning_text
+
+        print(planning_text(planned.participants, planned.models, planned.quantities))
+        print(f"Wrote the tables to {planned.out}", file=sys.stderr)
+        return
     with _resumable():
         from bayesweep.workflow.recover import recover
 
-        recovered, folder = recover(*load_study(), participants)
+        recovered, folder = recover(*load_study(), participants or PLAYED_PARTICIPANTS)
 
     from bayesweep.cli.status_text import failures_text
     from bayesweep.report.recovery_text import recovery_text

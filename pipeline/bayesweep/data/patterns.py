@@ -23,6 +23,7 @@ class Sources:
     is_checked: bool = False  # those copies lack the columns and paths that settled any doubt
     is_other: bool = False  # the study was written for other tables, whose words these may lack
     path_columns: Collection[str] = ()  # that paths gave, here or before the files were copied
+    may_lack_responses: bool = False  # models are to play on them, so a design alone will do
 
 
 def files_matching(given: Sequence[str], *folders: Path) -> dict[str, dict[str, str]]:

@@ -19,7 +19,7 @@ from bayesweep.data.people import People
 from bayesweep.data.pruning import pruned
 from bayesweep.data.sheets import Sheet, read_sheet, with_gaps
 from bayesweep.data.table_files import EmptyTable
-from bayesweep.data.table_values import GAPS, MISSING
+from bayesweep.data.table_values import GAPS, MISSING, Column
 from bayesweep.data.tables import as_argument
 from bayesweep.errors import InputError, suggest
 from bayesweep.study.limits import MAX_OBSERVED
@@ -49,6 +49,7 @@ class TrialTables:
         self.named += map(self._spelled, conditions)
         self.empty: list[Path] = []  # abandoned sessions
         self.cautions: list[str] = []
+        self.lacks_responses = False  # some table is only a design
         self._known = dict.fromkeys(sources.recorded.exclude if sources.recorded else ())
         asked = [*self.named, *wanted]
         self._people = sources.people and People(sources.people, spec.by, asked, self._labels)
@@ -95,7 +96,9 @@ class TrialTables:
             if not self._sources.is_checked:
                 naming.check_one_file_each(paths)
             self._file_names = dict(zip(paths, naming.file_names(paths), strict=True))
-        required = [*self._labels, *spec.responses, *spec.outcomes]
+        required = [*self._labels]
+        if not self._sources.may_lack_responses:
+            required += [*spec.responses, *spec.outcomes]
         if self._people:
             asked = [*asked, *self._people.sheet.columns]
             required = [n for n in required if n in spec.by or n not in self._people.sheet.columns]
@@ -114,10 +117,20 @@ class TrialTables:
                 self._known |= dict.fromkeys(owners)
             else:
                 asked = list(dict.fromkeys([*asked, *sheet.columns]))
-                yield sheet
+                yield self._with_responses(sheet)
         if self.empty:
             files = listed(_shortly(path, paths) for path in self.empty)
             self.cautions.append(f"these files have no trials, and are left out: {files}")
+
+    def _with_responses(self, sheet: Sheet) -> Sheet:
+        """Return a design that has no responses with stand-ins, so that every trial is played."""
+        spec, columns, lines = self.spec, dict(sheet.columns), sheet.lines.tolist()
+        for name in [*spec.responses, *spec.outcomes] if self._sources.may_lack_responses else ():
+            if name not in columns or GAPS.issuperset(columns[name].cells):
+                cell = "1" if name in spec.responses else ""
+                columns[name] = Column(sheet.path, name, [cell] * len(lines), lines)
+                self.lacks_responses |= name in spec.responses
+        return replace(sheet, columns=columns)
 
     def _owners(self, path: Path) -> list[str]:
         """Return whose file it is, as far as that can be told when it cannot be read as a whole."""

@@ -18,7 +18,7 @@ from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.tables import LOGS
 from bayesweep.store.adaptive import TrialwiseModel
 from bayesweep.store.population import PopulationModel
-from bayesweep.study.population import Population, value_at
+from bayesweep.study.population import Population, Quantity, value_at
 
 EFFECT = ["model", "parameter", "predictor", "level"]
 SUMMARY = ["mean", "sd", "low", "high"]
@@ -58,19 +58,13 @@ class FittedPopulation:
         )
 
     @cached_property
-    def quantities(self) -> dict[tuple[str, str, str, str], np.ndarray]:
-        """The draws of each quantity, by parameter, quantity, predictor and level."""
-        population, scores, found = self.population, self.result.scores, {}
-        coefficients, spreads = population.at(scores)
-        for place, name in enumerate(population.parameters):
-            centre = coefficients[:, 0, place]
-            found[name, "median", "", ""] = value_at(self.model.priors[name], centre)
-            found[name, "centre", "", ""] = centre
-            found[name, "spread", "", ""] = spreads[:, place]
-            for effect in (each for each in population.effects if each.parameter == name):
-                values = population.effect_sd * scores @ effect.contrasts[0]
-                is_one = len(effect.contrasts) == 1
-                found[name, "effect", *effect[1:3]] = values if is_one else values * math.nan
+    def quantities(self) -> dict[Quantity, np.ndarray]:
+        """The draws of each median, centre, spread and effect."""
+        found = {}
+        for key, values in self.population.quantities(self.result.scores).items():
+            if key[1] == "centre":
+                found[key[0], "median", "", ""] = value_at(self.model.priors[key[0]], values)
+            found[key] = values
         return found
 
     def draws(self) -> WeightedDraws:

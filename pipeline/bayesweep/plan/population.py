@@ -9,7 +9,6 @@ import numpy as np
 
 from bayesweep.errors import suggest
 from bayesweep.plan.model import ModelPlan
-from bayesweep.plan.participants import Participants
 from bayesweep.study.limits import MAX_HYPERPARAMETERS
 from bayesweep.study.population import Population, Predictor, score_of
 from bayesweep.study.problems import Key, Problem, under
@@ -17,6 +16,8 @@ from bayesweep.study.schema import PopulationSpec, StudySpec
 
 if TYPE_CHECKING:
     from bayesweep.data.participants import Participant
+
+People = Mapping[str, "Participant"]  # by name
 
 FEWEST_PEOPLE = 3  # from whom to learn a spread, and one more for each effect on a parameter
 OPT_OUT = "Or say `population: false` inside this model"
@@ -30,7 +31,7 @@ def predictors_named(spec: StudySpec) -> list[str]:
 
 
 def plan_populations(
-    spec: StudySpec, classes: Mapping[str, ModelPlan], participants: Participants | None
+    spec: StudySpec, classes: Mapping[str, ModelPlan], people: People
 ) -> dict[str, Population]:
     """Return the population of each model that is to have one. `classes` are the trialwise ones."""
     asked = [
@@ -54,14 +55,12 @@ def plan_populations(
             _check_parameters(spec.population, [classes[name] for name in asked])
     populations, predictors = {}, dict[str, Predictor]()
     for name in asked:
-        assert participants is not None
         with under(*_key_of(spec, name)):
             settings = _merged(spec.population, spec.models[name].population)
             for column in (each for each in settings.predictor_names if each not in predictors):
                 with under("predictors"):
-                    predictors[column] = _predictor(column, participants)
-            people = [each.name for each in participants]
-            populations[name] = _population(settings, classes[name], people, predictors)
+                    predictors[column] = _predictor(column, people)
+            populations[name] = _population(settings, classes[name], [*people], predictors)
             _check_size(populations[name])
     return populations
 
@@ -120,7 +119,8 @@ def _population(
     priors = model.priors
 
     def columns(names: Iterable[str]) -> list[str]:
-        return [each for each in sorted(priors) if {each, priors.parameter_of(each)} & {*names}]
+        named = {*names}
+        return [each for each in sorted(priors) if {each, priors.parameter_of(each)} & named]
 
     shared, centres = columns(settings.shared), {}
     for name, value in settings.median.items():
@@ -180,17 +180,19 @@ def _check_size(population: Population) -> None:
         )
 
 
-def _predictor(column: str, participants: Participants) -> Predictor:
+def _predictor(column: str, people: People) -> Predictor:
     """Return a column as a predictor: groups if it has words or two values, or else a number."""
     from bayesweep.data.names import loosely
 
-    headers = dict.fromkeys(n for p in participants for sheet, _ in p.parts for n in sheet.columns)
+    headers = dict.fromkeys(
+        n for p in people.values() for sheet, _ in p.parts for n in sheet.columns
+    )
     if column not in headers:
         raise Problem(
             f"there is no column {column!r}. {suggest(column, headers):.200} If it is in a table "
             "of participants, name that under `data` as `people`"
         )
-    values = {person.name: _value(person, column, participants) for person in participants}
+    values = {name: _value(person, column) for name, person in people.items()}
     words = {name: value for name, value in values.items() if isinstance(value, str)}
     for name in (name for name in values if words and name not in words):
         other, word = next(iter(words.items()))
@@ -216,13 +218,13 @@ def _predictor(column: str, participants: Participants) -> Predictor:
     return Predictor([levels.index(each) for each in values.values()], [*map(_label, levels)])
 
 
-def _value(person: "Participant", column: str, participants: Participants) -> Any:
+def _value(person: "Participant", column: str) -> Any:
     """Return a person's one value in a column, which may stand on only some of their rows."""
     import pandas as pd
 
     from bayesweep.data.table_values import MISSING
 
-    if column in (*participants.spec.by, participants.spec.group):
+    if column in (*person.spec.by, person.spec.group):
         cells = pd.Series(person.cells(column))
     elif column in person.faults:
         raise person.faults[column]

@@ -28,6 +28,7 @@ from bayesweep.study.definition import Definition
 from bayesweep.study.limits import MAX_ROWS
 from bayesweep.study.parameters import Constant, File, as_document, joint_prior
 from bayesweep.study.points import TRIALS
+from bayesweep.study.population import Population
 from bayesweep.study.problems import Key, Problem, under
 from bayesweep.study.sampler import is_scalar, words_of
 from bayesweep.study.schema import StudySpec
@@ -40,8 +41,11 @@ PLAYED_BLOCK = 4096  # datasets, of which each participant's design gets a part
 class Plan:
     """A study's models, data and panels, found and checked. Making it writes nothing."""
 
-    def __init__(self, study: Definition, earlier: EarlierRun | None = None) -> None:
-        self.study = study
+    def __init__(
+        self, study: Definition, earlier: EarlierRun | None = None, is_for_playing: bool = False
+    ) -> None:
+        """A plan that `is_for_playing` needs no responses in its tables, and has no populations."""
+        self.study, self._is_for_playing = study, is_for_playing
         self.spec: StudySpec = study.spec
         self.inputs = Inputs(study)
         self._functions, self._in_r = Functions(self.inputs), RFunctions(self.inputs)
@@ -57,9 +61,7 @@ class Plan:
             named += predictors_named(self.spec)
             self.participants = self._participants(named, earlier or EarlierRun())
             self.trialwise = {each.name: self._trialwise(each) for each in classes}
-            self.populations = plan_populations(
-                self.spec, {each.name: each for each in classes}, self.participants
-            )
+            self.populations = {} if is_for_playing else self._populations()
             # Those with rows from the prior. A trialwise model has them only if it can play alone.
             self.models = {
                 each.name: self._from_prior(each)
@@ -138,8 +140,13 @@ class Plan:
         if isinstance(spec := self.spec.data, list):
             return None
         self.table_copies = TableCopies(self.inputs, spec)
+        sources = replace(self.table_copies.sources, may_lack_responses=self._is_for_playing)
         with under("data"):
-            return Participants(spec, self.table_copies.sources, self.spec.match + named, earlier)
+            return Participants(spec, sources, self.spec.match + named, earlier)
+
+    def _populations(self) -> dict[str, Population]:
+        classes = {name: each.model for name, each in self.trialwise.items()}
+        return plan_populations(self.spec, classes, {p.name: p for p in self.participants or ()})
 
     def _keep_tables(self, participants: Participants) -> None:
         """Plan copies of only the tables' used columns, as a run folder may be published."""

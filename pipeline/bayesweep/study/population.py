@@ -19,6 +19,8 @@ from bayesweep.study.proposal import LARGEST_SCORE
 DEFAULT_SPREAD = {"prior": "normal", "mean": 0, "sd": 1, "low": 0}
 DEFAULT_EFFECT_SD = 0.5
 
+Quantity = tuple[str, str, str, str]  # a parameter, a word such as spread, a predictor and a level
+
 
 @dataclass(frozen=True)
 class Predictor:
@@ -113,6 +115,17 @@ class Population:
         spreads = np.zeros((count, len(self.parameters)))
         spreads[:, self._varying] = value_at(self.spread_prior, scores[:, free:])
         return coefficients, spreads
+
+    def quantities(self, scores: np.ndarray) -> dict[Quantity, np.ndarray]:
+        """Return each centre, spread and effect at these draws. That of several groups is NaN."""
+        (coefficients, spreads), found = self.at(scores), {}
+        for place, name in enumerate(self.parameters):
+            found[name, "centre", "", ""] = coefficients[:, 0, place]
+            found[name, "spread", "", ""] = spreads[:, place]
+            for _, predictor, level, contrasts in (e for e in self.effects if e.parameter == name):
+                size = self.effect_sd if len(contrasts) == 1 else math.nan
+                found[name, "effect", predictor, level] = size * scores @ contrasts[0]
+        return found
 
     @cached_property
     def effects(self) -> list[Effect]:

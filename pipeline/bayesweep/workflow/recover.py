@@ -1,6 +1,6 @@
 """Recovery: models play on the participants' designs, and the study is run on what they did."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -8,8 +8,10 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from bayesweep.data.participants import Participant
 from bayesweep.data.tables import as_argument
 from bayesweep.errors import InputError, RunError
 from bayesweep.inference.checks.recovered import Recovered, recovered_from
@@ -41,13 +43,15 @@ def recover(
     out = (out or Path("runs", f"{study.name}-recovery")).expanduser()
     if not _is_free_or_a_recovery(out):
         raise InputError(f"{out} holds something other than a recovery: use another --out")
-    plan = Plan(study := _trials_alone(study))
+    plan = Plan(study := _one_by_one(trials_alone(study)), is_for_playing=True)
     if participants * len(plan.trialwise) > MAX_OBSERVED:
         raise InputError(f"--participants: the limit is {MAX_OBSERVED:,} for all models together")
     truths, tables = zip(*_played(plan, participants), strict=True)
     content, has_changed = pd.concat(tables).to_csv(index=False).encode(), False
     with explaining_storage_faults(out), _staged(out, content) as table:
-        prepared = prepare(_on_simulated(study, table, tables[0]), out / RUN, options)
+        prepared = prepare(
+            on_simulated(study, table, tables[0], {"by": NAME, "group": MODEL}), out / RUN, options
+        )
 
     def replace_table() -> None:
         nonlocal has_changed
@@ -92,9 +96,9 @@ def _staged(out: Path, content: bytes) -> Iterator[Path]:
                 each.rmdir()
 
 
-def _trials_alone(study: Definition) -> Definition:
+def trials_alone(study: Definition) -> Definition:
     """Return the study without its statistics, and without the models that give nothing else."""
-    trialwise = Plan(study).trialwise
+    trialwise = Plan(study, is_for_playing=True).trialwise
     if not any(each.model.task for each in trialwise.values()):
         raise InputError("recovery needs a trialwise model that can play alone: give one a `task`")
     kept = {k: v for k, v in study.document.items() if k not in ("summary", "joint", "report")}
@@ -104,32 +108,59 @@ def _trials_alone(study: Definition) -> Definition:
     return Definition.of(kept, study.origin, study.base, study.name)
 
 
+def _one_by_one(study: Definition) -> Definition:
+    """Return the study without its populations, as people who follow different models are none."""
+
+    def without(keys: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in keys.items() if key != "population"}
+
+    models = {name: without(each) for name, each in study.document["models"].items()}
+    kept = without(study.document) | {"models": models}
+    return Definition.of(kept, study.origin, study.base, study.name)
+
+
+@contextmanager
+def playing(plan: Plan) -> Iterator[Callable[..., tuple[Any, pd.DataFrame]]]:
+    """Yield a function that lets a model play a design, and returns its parameters and trials."""
+    assert plan.participants is not None
+    columns = [name for each in plan.trialwise.values() for name in each.columns]
+    specs = {name: trialwise_spec(plan, name) for name in plan.trialwise}
+
+    def play(
+        model: str, real: Participant, number: int, scores: np.ndarray | None = None
+    ) -> tuple[Any, pd.DataFrame]:
+        key = plan.trialwise[model].trials[real.name].key
+        (reply,) = replies_from(runner, [request := PlaySession(model, key, scores, start=number)])
+        if reply.failure:
+            raise InputError(f"{model} could not play alone. {explained(plan, request, reply)}")
+        truth, played = reply.found
+        own = {column: values[0] for column, values in played.items()}
+        return truth, real.trials_for(columns).table.assign(
+            **{SCORED: real.scored.astype(int)} | own
+        )
+
+    with closing(Runner(packed(specs), None)) as runner:
+        if not plan.participants.tables.lacks_responses:  # or the run checks them on what they play
+            check_classes(plan, partial(replies_from, runner))
+        yield play
+
+
 def _played(plan: Plan, count: int) -> Iterator[tuple[tuple[str, str, Any], pd.DataFrame]]:
     """Yield each simulated participant's name, model and parameters, and their trials."""
     assert plan.participants is not None
-    columns = [name for each in plan.trialwise.values() for name in each.columns]
-    players = {name: each for name, each in plan.trialwise.items() if each.model.task}
-    specs = {name: trialwise_spec(plan, name) for name in plan.trialwise}
-    with closing(Runner(packed(specs), None)) as runner:
-        check_classes(plan, partial(replies_from, runner))
-        for model, player in players.items():
+    with playing(plan) as play:
+        for model in (name for name, each in plan.trialwise.items() if each.model.task):
             for number, real in zip(range(1, count + 1), cycle(plan.participants)):
-                key = player.trials[real.name].key
-                (reply,) = replies_from(runner, [request := PlaySession(model, key, start=number)])
-                if reply.failure:
-                    raise InputError(
-                        f"{model} could not play alone. {explained(plan, request, reply)}"
-                    )
-                (truth, played), name = reply.found, f"{model} {number}"
-                own = {NAME: name, MODEL: model, SCORED: real.scored.astype(int)}
-                own |= {column: values[0] for column, values in played.items()}
-                yield (name, model, truth), real.trials_for(columns).table.assign(**own)
+                (truth, table), name = play(model, real, number), f"{model} {number}"
+                yield (name, model, truth), table.assign(**{NAME: name, MODEL: model})
 
 
-def _on_simulated(study: Definition, file: Path, table: pd.DataFrame) -> Definition:
-    """Return the study with the simulated participants' table in place of its own data."""
+def on_simulated(
+    study: Definition, file: Path, table: pd.DataFrame, labels: dict[str, Any]
+) -> Definition:
+    """Return the study with a simulated table for its data. `labels` are its `by` and `group`."""
     spec: Any = study.spec.data
-    data: dict[str, Any] = {"file": str(file.absolute()), "by": NAME, "group": MODEL}
+    data: dict[str, Any] = {"file": str(file.absolute())} | labels
     data["scored"] = f"{SCORED} == 1"
     outcomes = [name for name in spec.outcomes if name in table or as_argument(name) in table]
     data |= {"responses": spec.responses, "outcomes": outcomes}
