@@ -175,6 +175,8 @@ class PopulationFit:
     def _samples(self, state: _State, people: Sequence[Person]) -> list[Sample]:
         """Integrate over the hyperparameters, with all effects and then without each."""
         samples: list[Sample] = []
+        rough = settings.SEARCH_ROWS_PER_SCORE * state.scales.size if state.step else 0
+        most = None if state.is_last else max(rough, settings.SEARCH_ROWS)
         for number, subspace in enumerate(self._subspaces):
             if number < len(state.proposals):
                 proposal = Proposal.from_json(state.proposals[number])
@@ -183,15 +185,15 @@ class PopulationFit:
                 proposal = mixture_of(moved @ subspace.T, samples[0].tempered[1])
             aimed = settings.AIMED_NULL_DRAWS if number else settings.AIMED_DRAWS
             rng = np.random.default_rng(self._seed(state.step, number))
-            log_likelihood = partial(self._log_likelihood, people, subspace)
+            log_likelihood = partial(self._log_likelihood, people, most, subspace)
             samples.append(integrate(rng, log_likelihood, proposal, aimed if state.is_last else 0))
         state.proposals = [each.mixture().to_json() for each in samples]
         return samples
 
     def _log_likelihood(
-        self, people: Sequence[Person], subspace: np.ndarray, scores: np.ndarray
+        self, people: Sequence[Person], most: int | None, subspace: np.ndarray, scores: np.ndarray
     ) -> np.ndarray:
-        function = partial(work.log_likelihoods, self._population.at(scores @ subspace))
+        function = partial(work.log_likelihoods, self._population.at(scores @ subspace), most)
         return np.sum(self._map(function, people), axis=0)
 
     def _probes(self, samples: Sequence[Sample], count: int = settings.PROBES) -> list[Draws]:

@@ -54,18 +54,24 @@ class Person:
         """Return their rows, the logs of those rows' weights, and the size of each round."""
         if not self.shares:
             rows, logs = self.source.alone()
-            # Square roots keep the tails, in which the population may well put them.
-            kept = Weights.from_logs(logs / 2).systematic(settings.SEED_ROWS, 0.5)
-            return rows[kept], logs[kept] / 2, np.array([len(kept)])
+            return rows, logs, np.array([len(rows)])
         rounds, rows = self.source.within()
         sizes = np.array([each.rows for each in rounds])
         logs = np.log(np.divide(self.shares, sizes)).repeat(sizes)
         return rows, logs + rows.log_ratio + rows.log_likelihood, sizes
 
-    def weighted_rows(self) -> PersonRows:
-        """Return their rows, ready to be reweighted."""
+    def weighted_rows(self, most: int | None) -> PersonRows:
+        """Return their rows ready to be reweighted.
+
+        Keeping at `most` so many is quicker, and changes the evidence by some constant factor.
+        """
         rows, logs, _ = self.read()
-        return PersonRows(rows.scores, logs)
+        if most is None or len(rows) <= most:
+            return PersonRows(rows.scores, logs)
+        # Square roots keep the tails of a fit alone, in which the population may well put them.
+        chances = logs / 2 if not self.shares else np.where(np.isfinite(logs), 0, -np.inf)
+        kept = Weights.from_logs(chances).systematic(most, 0.5)
+        return PersonRows(rows.scores[kept], logs[kept] - chances[kept])
 
 
 class Assessment(NamedTuple):
@@ -95,9 +101,9 @@ def scales(people: Sequence[Person]) -> list[np.ndarray]:
     return found
 
 
-def log_likelihoods(draws: Draws, people: Sequence[Person]) -> list[np.ndarray]:
+def log_likelihoods(draws: Draws, most: int | None, people: Sequence[Person]) -> list[np.ndarray]:
     """Return the log of these people's joint evidence at each draw, in a list of one."""
-    found = (each.weighted_rows().log_evidence(each.normals(draws), each.floor) for each in people)
+    found = (p.weighted_rows(most).log_evidence(p.normals(draws), p.floor) for p in people)
     return [sum(found, np.zeros(len(draws[1])))]
 
 
@@ -109,7 +115,10 @@ def explore(
     people: Sequence[Person],
 ) -> Exploration:
     """Search the hyperparameters' posterior, given only these people."""
-    rng, rows = np.random.default_rng(seed), [each.weighted_rows() for each in people]
+    rng, rows = (
+        np.random.default_rng(seed),
+        [each.weighted_rows(settings.EXPLORED_ROWS) for each in people],
+    )
 
     def log_likelihood(_: object, scores: np.ndarray, *__: object) -> tuple[np.ndarray, np.ndarray]:
         draws, pairs = at(scores), zip(people, rows, strict=True)
@@ -138,7 +147,9 @@ def _assessed(
     weighted, sets = PersonRows(rows.scores, logs), [*map(person.normals, probes)]
     found = [weighted.jackknife(each, person.floor) for each in sets]
     changes = [each[1:] - each[0] for each in found]
-    widening = weighted.jackknife(sets[0], math.sqrt(2) * person.floor) - found[0]
+    widening, wider = np.zeros(found[0].shape), math.sqrt(2) * person.floor
+    own = sets[0].are_below(wider)
+    widening[:, own] = weighted.jackknife(sets[0].part(own), wider) - found[0][:, own]
     weights = weighted.posterior(sets[0], person.floor)
     first = changes[0][:, :: max(len(widening[0]) // settings.PROBES, 1)]
     first = first - first.mean(axis=0)

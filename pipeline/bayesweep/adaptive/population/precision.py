@@ -13,6 +13,7 @@ from bayesweep.adaptive.trialwise.settings import BIAS_MARGIN
 
 # A model without an effect may have this many times the variance that the model itself may.
 NULL_ALLOWANCE = 4
+WORST_OVER_MEDIAN = 1.5  # of the sds of people's rows, in choosing how many each is to have
 
 
 class Precision:
@@ -74,7 +75,11 @@ class Precision:
 
 def _lacking(variances: np.ndarray, rows: np.ndarray, most: float) -> np.ndarray:
     """Return the rows that bring each set's summed variance to `most`, by Neyman's allocation."""
-    is_over = variances.sum(axis=0) > most
-    sds = np.sqrt(variances[:, is_over] * rows[:, None])
+    if not (is_over := variances.sum(axis=0) > most).any():
+        return np.zeros(len(rows))
+    own = np.maximum(variances[:, is_over], 1e-12)
+    sds = np.sqrt(own * rows[:, None])  # of one row
+    # Whoever did far worse than the others will do better with their next proposal.
+    sds = np.minimum(sds, WORST_OVER_MEDIAN * np.median(sds, axis=0))
     needed = settings.MARGIN * sds * sds.sum(axis=0) / most
-    return np.maximum(needed.max(axis=1, initial=0) - rows, 0)
+    return np.maximum((needed - sds**2 / own).max(axis=1), 0)

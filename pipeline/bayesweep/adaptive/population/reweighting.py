@@ -22,6 +22,10 @@ class Normals(NamedTuple):
     means: np.ndarray
     spreads: np.ndarray
 
+    def are_below(self, floor: np.ndarray) -> np.ndarray:
+        """Return which populations have some spread below its floor."""
+        return np.sum(self.spreads < floor, axis=1) > 0
+
     def part(self, which: np.ndarray | slice) -> "Normals":
         """Return some of the populations."""
         return Normals(self.means[which], self.spreads[which])
@@ -33,10 +37,13 @@ class PersonRows:
     def __init__(self, scores: np.ndarray, log_weights: np.ndarray) -> None:
         """The weights sum to the evidence under a standard normal prior.
 
-        Their number is a multiple of `GROUPS`, and every tenth row is in the same group.
+        The rows fall into the jackknife's groups in turn, and are padded to fill them.
         """
+        self._count, lacking = len(scores), -len(scores) % GROUPS
+        scores = np.pad(scores, [(0, lacking), (0, 0)], "edge")
+        log_weights = np.pad(log_weights, (0, lacking), constant_values=-np.inf)
         self._order = np.arange(len(scores)).reshape(-1, GROUPS).T.ravel()
-        self._centre = np.median(scores, axis=0)
+        self._centre = np.median(scores[-1000:], axis=0)  # only for the precision of sums
         self._scores = scores[self._order] - self._centre
         logs = (log_weights + np.square(scores).sum(axis=1) / 2)[self._order]
         self._peak = logs.max() if np.isfinite(logs).any() else 0.0
@@ -55,8 +62,9 @@ class PersonRows:
         """Return each row's weight, averaged over the widened populations. They sum to 1."""
         total = np.zeros(len(self._order))
         for _, weights, _ in self._weighted(normals, floor, np.arange(len(normals.means))):
-            total[self._order] += (1 / weights.sum(axis=1)) @ weights
-        return total / total.sum()
+            total += (1 / weights.sum(axis=1)) @ weights
+        total[self._order] = total / total.sum()
+        return total[: self._count]
 
     def draws(
         self, rng: np.random.Generator, normals: Normals, floor: np.ndarray, count: int
@@ -67,11 +75,11 @@ class PersonRows:
         """
         found = np.empty((len(normals.means), count, len(floor)))
         for own, weights, _ in self._weighted(normals, floor, np.arange(len(found))):
-            summed = weights.cumsum(axis=1)
-            steps = (np.arange(count) + rng.random((len(own), 1))) / count * summed[:, -1:]
-            scores = self._scores[[*map(np.searchsorted, summed, steps)]]
             spreads, means = normals.spreads[own], normals.means[own] - self._centre
             _, covariances = self._moments(weights @ self._products, np.maximum(spreads, floor))
+            summed = weights.cumsum(axis=1, out=weights)
+            steps = (np.arange(count) + rng.random((len(own), 1))) / count * summed[:, -1:]
+            scores = self._scores[[*map(np.searchsorted, summed, steps)]]
             roots, inner = _narrowing(spreads, floor, covariances)
             misses = roots[:, None] * (means[:, None] - scores)
             misses += spreads[:, None] * rng.standard_normal(scores.shape)
@@ -82,11 +90,11 @@ class PersonRows:
     def _log_evidences(self, normals: Normals, floor: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """Return a log evidence for each way to share the groups, and for each population."""
         found = np.empty((len(shares), len(normals.means)))
-        is_narrow = np.sum(normals.spreads < floor, axis=1) > 0
+        is_narrow, ones = normals.are_below(floor), np.ones(len(self._logs) // GROUPS, np.float32)
         for own, weights, scale in self._weighted(
             normals, floor, np.flatnonzero(~is_narrow), np.float32
         ):
-            sums = weights.reshape(len(own), GROUPS, -1).sum(axis=2)
+            sums = weights.reshape(len(own), GROUPS, -1) @ ones
             found[:, own] = np.log(shares @ sums.T) + scale
         if not is_narrow.any():
             return found
@@ -129,16 +137,18 @@ class PersonRows:
         """Yield some populations' numbers, their rows' weights, and the log of those weights' unit.
 
         The log of a normal density is linear in a score and its square, so one product gives all.
+        The weights are overwritten at the next step.
         """
         means, sds = normals.means[which] - self._centre, np.maximum(normals.spreads[which], floor)
         slopes = np.hstack([np.ones((len(which), 1)), means / sds**2, -0.5 / sds**2], dtype=kind)
         heights = self._peak - np.sum(np.square(means / sds) / 2 + np.log(sds), axis=1)
         terms = np.vstack([self._logs, self._scores.T, np.square(self._scores.T)], dtype=kind)
         step = max(VALUES_AT_ONCE // len(self._logs), 8)
+        space = np.empty((step, len(self._logs)), kind)  # a new array would cost more than the rest
         for part in (slice(start, start + step) for start in range(0, len(which), step)):
-            logs = slopes[part] @ terms
+            logs = np.matmul(slopes[part], terms, out=space[: len(which[part])])
             logs -= (peaks := logs.max(axis=1, keepdims=True))
-            np.maximum(logs, -50, out=logs)  # smaller weights only slow the arithmetic
+            logs.clip(-50, 0, out=logs)  # smaller weights only slow the arithmetic
             yield which[part], np.exp(logs, out=logs), heights[part] + peaks[:, 0]
 
     @cached_property

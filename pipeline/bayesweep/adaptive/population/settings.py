@@ -33,7 +33,6 @@ NULL_SHARE = 0.25
 # The share of a proposal that covers the whole population, in case the person has a mode there.
 POPULATION_SHARE = 0.04
 MOST_FITTED = 2000  # rows that a person's mixture is fitted to
-SEED_ROWS = 600  # of a person's one-by-one fit, from which the first search starts
 
 # Small spreads
 # -------------
@@ -49,7 +48,10 @@ MOST_HALVINGS = 5  # of that width, while a wider one gives another evidence
 # least the second number for each of those, and the third bounds its growth.
 FITTED_DRAWS, DRAWS_PER_FITTED, MOST_GROWTH = 20, 5, 12
 MOST_SAMPLES = 40
-EXPLORED_PEOPLE = 12  # whose population is searched for modes, before the others join
+EXPLORED_PEOPLE, EXPLORED_ROWS = 12, 400  # that are searched for modes, before the others join
+# Until the last step a person has only so many rows, or the second number for each person and
+# parameter. Those samples only say where to aim.
+SEARCH_ROWS, SEARCH_ROWS_PER_SCORE = 1500, 2
 # The draws at which the rows are judged: while they are added, at the end, and without an effect.
 PROBES, LAST_PROBES, NULL_PROBES = 64, 256, 32
 GROUPS = 10  # of a person's rows, for the jackknife. It divides the size of every round
