@@ -179,7 +179,8 @@ def dying(save, is_due):
     return save_and_die
 
 if {in_rows}:
-    AdaptiveState.save = dying(AdaptiveState.save, lambda s: "population" in s.path.name and s.status.done)
+    has_rows = lambda state: "population" in state.path.name and state.status.done
+    AdaptiveState.save = dying(AdaptiveState.save, has_rows)
 else:
     PopulationModel.write = dying(PopulationModel.write, lambda _, values: values.get("is_last"))
 """

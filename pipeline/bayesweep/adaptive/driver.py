@@ -149,7 +149,9 @@ class AdaptiveDriver:
             counts[name][PENDING] = max(counts[name][PENDING], expected)
         exploring = {(each.model, each.key) for each in pool.running if isinstance(each, Explore)}
         doing = f"exploring {counted(len(exploring), 'posterior')}, " if exploring else ""
-        self._executor.progress.update(counts, doing + pool.workers.describe(), pool.threads)
+        may_grow = any(getattr(each, "is_automatic", False) for each in self._models.values())
+        workers = doing + pool.workers.describe()
+        self._executor.progress.update(counts, workers, pool.threads, may_grow)
 
     def _name_of(self, request: FitRequest) -> str:
         return self._models[request.model].name_of(request.key)

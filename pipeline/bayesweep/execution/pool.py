@@ -108,7 +108,9 @@ class Pool(Generic[Asked]):
         # Inside a partial, Dask does not search the request for dependencies.
         call = partial(run_request, plugin, replace(request, began=self._began))
         task = dask.delayed(call, name="simulate", traverse=False)(dask_key_name=key)
-        future = client.compute(task, optimize_graph=False, priority=-self._submitted)
+        # A fit's rows travel with its request, so Dask's advice on large graphs is of no use.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+            future = client.compute(task, optimize_graph=False, priority=-self._submitted)
         self._in_flight[future.key] = future, request
         loop: Any = client.loop
         asyncio.run_coroutine_threadsafe(self._fetch(future), loop.asyncio_loop)

@@ -54,8 +54,13 @@ class Progress:
             self._bar = None
             self.figures.update(rows_per_second=None, seconds_left=None)
 
-    def update(self, counts: Mapping[str, np.ndarray], workers: str, threads: int) -> None:
-        """Show the rows finished, the speed and the time left, from each model's counts."""
+    def update(
+        self, counts: Mapping[str, np.ndarray], workers: str, threads: int, may_grow: bool = False
+    ) -> None:
+        """Show the rows finished, the speed and the time left, from each model's counts.
+
+        If those `may_grow`, the time is only the least that it will take.
+        """
         now, total = time.monotonic(), np.sum(list(counts.values()), axis=0)
         finished = int(total[DONE] + total[FAILED])
         if not self._history or finished != self._history[-1][1]:
@@ -67,7 +72,7 @@ class Progress:
         parts = [f"{finished:,} of {total.sum():,} rows"]
         parts += [f"{total[FAILED]:,} failed"] if total[FAILED] else []
         parts += [rate(speed)] if speed else []
-        parts += [f"{duration(left)} left"] if left else []
+        parts += [f"{'at least ' if may_grow else ''}{duration(left)} left"] if left else []
         parts += [workers]
         if (quiet := now - self._history[-1][0]) > QUIET_SECONDS:
             parts += [f"no row has finished for {duration(quiet)}"]

@@ -15,7 +15,7 @@ from bayesweep.report import check_text, factor_text, finding_text, group_text, 
 from bayesweep.report.columns import drawn_table, one_line, wrapped
 from bayesweep.report.factor_tables import Cell, ResultTable, cautions, likelihood_table
 from bayesweep.report.notes import word_all
-from bayesweep.report.terminal import overview
+from bayesweep.report.terminal import overview, without_factors
 from bayesweep.report.text import estimate, whose
 from bayesweep.wording import counted
 
@@ -47,7 +47,7 @@ def _answer(findings: Findings) -> list[list[str]]:
         said = " ".join([group_text.headline(findings), *group_text.sameness(findings)[:1]])
         table, guide = _group(findings)
     elif factors.empty and (len(findings.likelihoods) or len(findings.log_evidence)):
-        said = "No Bayes factors: no two models give an observed statistic."
+        said = without_factors(findings)
         table, guide = likelihood_table(findings, MOST_ROWS // 2), MONTE_CARLO
     elif factors.empty:
         *models, why = overview(findings)

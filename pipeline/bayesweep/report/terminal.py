@@ -36,7 +36,7 @@ def evidence_text(findings: Findings, checks: bool = False) -> str:
         blocks += _factors(findings)
     elif len(findings.likelihoods) or len(findings.log_evidence):
         whole = "log_evidence.csv" if len(findings.log_evidence) else "`run.compare().likelihoods`"
-        blocks.append(wrapped("No Bayes factors: no two models give an observed statistic."))
+        blocks.append(wrapped(without_factors(findings)))
         blocks += drawn_table(
             likelihood_table(findings, SHORT if is_many else MAX_ROWS), whole, not is_many
         )
@@ -49,6 +49,13 @@ def evidence_text(findings: Findings, checks: bool = False) -> str:
         blocks.append(_posteriors(findings))
     blocks = [wrapped(findings.request.description), *_populations(findings), *blocks]
     return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def without_factors(findings: Findings) -> str:
+    """Say why there are likelihoods, but no factors."""
+    if findings.log_evidence.model.nunique() == 1:
+        return "The study has one model, so here is its log evidence, and no Bayes factor."
+    return "No Bayes factors: no two models give an observed statistic."
 
 
 def _populations(findings: Findings) -> list[list[str]]:

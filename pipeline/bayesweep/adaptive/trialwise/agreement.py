@@ -63,7 +63,9 @@ def pooled(ended: Sequence[Exploration]) -> Explored:
     ]
     sample = Visited.joined(parts)
     copies, rows = max(each.copies for each in ended), sum(each.rows for each in ended)
-    return Explored(sample[sample.visits > 0], copies, rows, _agree(ended))
+    # With nothing to vary they can differ only by luck, and the rounds judge that.
+    has_one_place = not _mixture(ended[0]).dimensions and _mixture(ended[0]).points == 1
+    return Explored(sample[sample.visits > 0], copies, rows, has_one_place or _agree(ended))
 
 
 def _agree(ended: Sequence[Exploration]) -> bool:
