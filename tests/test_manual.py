@@ -80,6 +80,7 @@ def test_the_stated_limits_are_the_real_ones():
     for name in (
         "ROWS",
         "ADAPTIVE",
+        "HYPERPARAMETERS",
         "POINTS",
         "AXIS_VALUES",
         "MODELS",

@@ -40,3 +40,21 @@ class ExpectancyValence:
         deck = self.each, choice - 1
         self.values[deck] += self.a * ((1 - self.w) * win + self.w * loss - self.values[deck])
         self.cards += 1
+
+
+@bayesweep.trialwise
+class Bandit:
+    """Learns two arms' values at one rate from rewards and at another from their absence."""
+
+    def __init__(self, rng, size, up, down, beta, stay):
+        self.up, self.down, self.beta, self.stay = up, down, beta, stay
+        self.values, self.last = np.full((2, size), 0.5), 0
+
+    def likelihood(self, rng, choice):
+        odds = self.beta * (self.values[1] - self.values[0]) + self.stay * self.last
+        return 1 / (1 + np.exp((1 - 2 * choice) * odds))
+
+    def learn(self, rng, choice, reward):
+        rate = np.where(reward, self.up, self.down)
+        self.values += rate * np.array([1 - choice, choice]) * (reward - self.values)
+        self.last = 2 * choice - 1

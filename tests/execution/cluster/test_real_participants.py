@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
+from coins import COINS, UNIT
 from projects import wait_for
 
 pytestmark = pytest.mark.scheduler
@@ -60,3 +61,16 @@ def test_killed_rounds_resume_to_the_local_rows(site):
     assert len({(each / "log_evidence.csv").read_text() for each in folders}) == 1
     rows = [xr.open_zarr(each / "adaptive.zarr").load() for each in folders]
     xr.testing.assert_equal(*rows)
+
+
+def test_a_population_has_the_local_numbers(site):
+    site.write("models.py", COINS)
+    site.write("t.csv", "who,y\n" + "a,1\na,1\nb,1\nb,0\nc,0\nc,0\n" * 3)
+    model = {"simulator": "models.py:Stated", "parameters": {"p": UNIT}}
+    data = {"file": "t.csv", "by": "who", "responses": "y"}
+    site.write("study.yaml", str({"data": data, "population": True, "models": {"coin": model}}))
+    site.profile()
+    site.cli("run", "study.yaml", *ON_CLUSTER)
+    site.cli("run", "study.yaml", "--out", "local", "--workers", 1, "--no-report")
+    remote, local = ((site.path / each / "population.csv").read_text() for each in ("run", "local"))
+    assert remote == local and "coin,p,spread" in local

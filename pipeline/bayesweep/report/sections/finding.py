@@ -45,7 +45,8 @@ def context(subject: Subject) -> Context:
 
 
 def _figure(subject: Subject) -> tuple[Picture, str] | None:
-    if subject.findings.factors.empty:
+    # A figure of the one-by-one fits would not show what a population's headline says.
+    if subject.findings.factors.empty or subject.findings.populations.by_model:
         return None
     figure, caption = finding_figure(subject.findings)
     return Picture.of(figure, "The finding"), caption
