@@ -3,9 +3,10 @@
     python benchmarks/beside_nested_sampling.py PYTHON
 
 PYTHON has nautilus-sampler and dynesty. Each family of random_posteriors.py gives its first problem
-from the seeds set aside that is exact and has two to five parameters. Start-up is not timed.
+from the seeds set aside that is exact and has two or three parameters. Start-up is not timed.
 """
 
+import math
 import os
 import subprocess
 import sys
@@ -19,10 +20,11 @@ from random_posteriors import FAMILIES, random_case
 from bayesweep.adaptive.trialwise.evidence import log_evidence
 
 PEER = Path(__file__).with_name("peers") / "with_nested_sampling.py"
+MOST_SECONDS = 180  # after which a peer is stopped, without a number
 
 
 def suits(case):
-    return case.noisy is None and 2 <= case.dimensions <= 5
+    return case.noisy is None and 2 <= case.dimensions <= 3
 
 
 def ours(case, seed):
@@ -32,7 +34,11 @@ def ours(case, seed):
 
 def theirs(python, *arguments):
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
-    printed = subprocess.check_output([python, PEER, *map(str, arguments)], env=environment)
+    command = [python, "-W", "ignore", PEER, *map(str, arguments)]
+    try:
+        printed = subprocess.check_output(command, env=environment, timeout=MOST_SECONDS)
+    except subprocess.TimeoutExpired:
+        return math.nan, MOST_SECONDS
     return map(float, printed.split())
 
 

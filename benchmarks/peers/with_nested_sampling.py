@@ -17,8 +17,6 @@ from scipy.special import ndtri
 sys.path.append(str(Path(__file__).parents[1]))
 from random_posteriors import random_case
 
-MOST_SECONDS = 200  # after which nautilus gives no number
-
 peer, family, seed = sys.argv[1], sys.argv[2], int(sys.argv[3])
 case, start = random_case(family, seed), time.process_time()
 if peer == "nautilus":
@@ -26,8 +24,8 @@ if peer == "nautilus":
         ndtri, lambda x: case.exact(x, None), case.dimensions, vectorized=True, seed=seed
     )
     # Its manual advises discarding the exploration, for an unbiased evidence.
-    has_ended = sampler.run(discard_exploration=True, timeout=MOST_SECONDS)
-    found = sampler.log_z if has_ended else np.nan
+    sampler.run(discard_exploration=True)
+    found = sampler.log_z
 else:
     sampler = dynesty.NestedSampler(
         lambda x: case.exact(x[None], None)[0],

@@ -72,6 +72,11 @@ class _State:
     step: int = 0
     is_last: bool = False  # the rows seem enough, so the next samples are the large ones
 
+    @property
+    def rounds(self) -> dict[int, tuple[int, Round]]:
+        """Each planned round and its number, by person."""
+        return {k: (len(self.shares[k]) - 1, Round.from_json(own)) for k, own in self.planned}
+
 
 class PopulationFit:
     """One model's population, on its way to a result."""
@@ -86,12 +91,7 @@ class PopulationFit:
         """Go on from what `Host.save` was last given, which is empty at first."""
         state: _State | PopulationResult | None = _State(**stored) if stored else None
         while not isinstance(state, PopulationResult):
-            rounds = {
-                person: (len(state.shares[person]) - 1, Round.from_json(own))
-                for person, own in (state.planned if state else ())
-                if state
-            }
-            sizes = self._host.add_rounds(rounds)
+            sizes = self._host.add_rounds(state.rounds if state else {})
             if isinstance(sizes, int):
                 return self._refused(Refusal.FAILED, sizes)
             # Rounds are missing only if a file was damaged. The others' are then used again.
@@ -105,13 +105,13 @@ class PopulationFit:
         """Find the posterior roughly from the one-by-one fits, and aim the first rounds at it."""
         count = len(sizes)
         state = _State(
-            np.ones((count, 0)),
-            [1.0] * count,
-            [[]] * count,
-            [*self._host.copies],
-            [],
-            [],
-            self._first_width,
+            scales=np.ones((count, 0)),
+            widths=[1.0] * count,
+            shares=[[]] * count,
+            copies=[*self._host.copies],
+            proposals=[],
+            planned=[],
+            least_width=self._first_width,
         )
         state.scales = np.array(self._map(work.scales, self._people(state)))
         people = self._people(state)
@@ -129,33 +129,39 @@ class PopulationFit:
         return self._planned(state, samples, np.where([*map(len, sizes)], 0, rows))
 
     def _step(self, state: _State, sizes: list[list[int]]) -> "_State | PopulationResult":
+        """Integrate with the rows so far. Then plan more of them, or else give the result."""
         people = self._people(state)
         samples = self._samples(state, people)
         found = self._assessed(state, samples, people)
-        precision, aimed = Precision(found), self._aimed_error(state)
-        if fault := self._fault(found, precision):
+        if fault := self._fault(found, precision := Precision(found)):
             return fault
+        lacking = self._lacking(state, people, sizes, precision)
         state.shares = [each.effective for each in found]
-        pairs = zip(people, sizes, strict=True)
-        counting = np.array([1 / np.sum(np.square(p.shares) / own) for p, own in pairs])
-        for_soundness, for_precision = precision.lacking(counting, aimed)
-        is_at_floor = np.array(state.widths) <= state.least_width
-        can_halve = state.least_width > self._first_width / 2**settings.MOST_HALVINGS
-        if is_at_floor.all() and not for_soundness.any() and precision.widening > 2 * aimed:
-            is_at_floor &= not can_halve
-            state.least_width /= 2 if can_halve else 1
-        for_soundness = np.where(is_at_floor, for_soundness, np.maximum(for_soundness, counting))
-        so_far = np.array([sum(each) for each in sizes])
-        cost = np.maximum(np.array(state.copies) / settings.COPIES_PER_ROW, 1)
-        lacking = np.maximum(
-            np.minimum(for_soundness, settings.MOST_ROWS / cost - so_far),
-            np.minimum(for_precision, settings.AMPLE_ROWS / cost - so_far),
-        )
         if lacking.max() >= 1 and state.step < settings.MOST_STEPS:
-            return self._planned(state, samples, lacking.clip(0))
+            return self._planned(state, samples, lacking)
         if not state.is_last:
             return replace(state, planned=[], step=state.step + 1, is_last=True)
         return self._result(state, samples, found, precision)
+
+    def _lacking(
+        self, state: _State, people: Sequence[Person], sizes: list[list[int]], precision: Precision
+    ) -> np.ndarray:
+        """Return the rows that each person lacks, after halving the floor if it still matters."""
+        aimed, pairs = self._aimed_error(state), zip(people, sizes, strict=True)
+        counting = np.array([1 / np.sum(np.square(each.shares) / own) for each, own in pairs])
+        allowed = aimed * settings.LAST_ALLOWANCE if state.is_last else aimed
+        for_soundness, for_precision = precision.lacking(counting, allowed)
+        is_sound = max(state.widths) <= state.least_width and not for_soundness.any()
+        can_halve = state.least_width > self._first_width / 2**settings.MOST_HALVINGS
+        if is_sound and can_halve and precision.widening > 2 * aimed:
+            state.least_width /= 2
+        above_floor = counting * (np.array(state.widths) > state.least_width)
+        so_far = np.array([sum(each) for each in sizes])
+        cost = np.maximum(np.array(state.copies) / settings.COPIES_PER_ROW, 1)
+        return np.maximum(
+            np.minimum(np.maximum(for_soundness, above_floor), settings.MOST_ROWS / cost - so_far),
+            np.minimum(for_precision, settings.AMPLE_ROWS / cost - so_far),
+        )
 
     def _explored(self, people: Sequence[Person]) -> Explored:
         """Search the posterior of a few people's population, until two searches agree."""

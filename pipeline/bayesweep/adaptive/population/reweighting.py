@@ -63,6 +63,7 @@ class PersonRows:
         total = np.zeros(len(self._order))
         for _, weights, _ in self._weighted(normals, floor, np.arange(len(normals.means))):
             total += (1 / weights.sum(axis=1)) @ weights
+        total[self._logs == _NOTHING] = 0
         total[self._order] = total / total.sum()
         return total[: self._count]
 

@@ -9,6 +9,8 @@ from bayesweep.adaptive.trialwise.settings import MOST_AIMED, aimed_effective
 # The standard error that the people's rows may leave in the log evidence. Beyond about 60 people
 # it grows, so that the rows of each person do not.
 AIMED_ERROR, AIMED_ERROR_OF_ONE = 0.05, 0.0065
+# The last step judges the same rows again, and is not to be repeated for a chance difference.
+LAST_ALLOWANCE = 1.2
 # The variance that they may leave at one draw of the hyperparameters, in a finished fit and in one
 # that has reached its cap. Beyond that the estimate has heavy tails.
 AIMED_ROUGHNESS, MOST_ROUGHNESS = 0.5, 2.0
