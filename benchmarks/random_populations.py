@@ -117,7 +117,8 @@ class Host:
 
     is_biased = False
 
-    def __init__(self, cases, seed):
+    def __init__(self, cases, seed, edges=None):
+        self.edges = edges or {}
         self.sources = [InMemory(case, 10_000 * seed + k) for k, case in enumerate(cases)]
         self.copies = [each.fit.rounds[-1].copies for each in self.sources]
         self.saved = []

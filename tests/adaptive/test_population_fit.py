@@ -34,7 +34,7 @@ def test_a_correlated_normal_likelihood_is_reweighted_to_any_spread(spreads):
     covariance, measured = np.array([[0.2, 0.15], [0.15, 0.16]]), np.array([0.4, 0.1])
     scores = rng.normal(size=(40_000, 2))
     logs = stats.multivariate_normal(measured, covariance).logpdf(scores) - math.log(len(scores))
-    rows, mean = PersonRows(scores, logs), np.array([0.2, 0.2])
+    rows, mean = PersonRows(scores, logs, {}), np.array([0.2, 0.2])
     prior, normals = np.diag(np.square(spreads)), Normals(mean[None], np.array([spreads], float))
     exact = stats.multivariate_normal(mean, covariance + prior).logpdf(measured)
     assert rows.log_evidence(normals, floor)[0] == pytest.approx(exact, abs=0.06)
@@ -80,9 +80,9 @@ def test_a_decisive_effect_has_its_factor():
     assert result.log_factors[0, EFFECT_SCALES.index(1)] == pytest.approx(exact, abs=0.2)
 
 
-def fit_of(cases, **keys):
+def fit_of(cases, edges=None, **keys):
     population = Population([*map(str, range(len(cases)))], ["x"], **keys)
-    return PopulationFit(population, Host(cases, 1), 1, "model").run({})
+    return PopulationFit(population, Host(cases, 1, edges), 1, "model").run({})
 
 
 def test_both_signs_of_a_symmetric_parameter_count():
@@ -113,6 +113,38 @@ def test_a_shared_parameter_with_a_sharp_edge_has_an_interval_that_holds():
     exact = 18**2 / 2 + stats.norm.logcdf(limits[0] - 18)
     result = fit_of(cases, shared=["x"])
     assert abs(result.log_evidence - exact) < result.error < 0.5
+
+
+EDGES = stats.norm.ppf(np.arange(1, 12) / 12)
+CHANGES = {"agree": [5] * 6, "one apart": [5, 5, 5, 5, 6, 6], "far apart": [2, 3, 5, 5, 8, 9]}
+
+
+def change_point(changes):
+    """Return people whose log likelihood falls by 4 a step, and their evidence for one value."""
+
+    def case(own):
+        return Case(1, lambda x, _: -4.0 * np.abs(np.searchsorted(EDGES, x[:, 0]) - own), 0)
+
+    logs = -4.0 * np.abs(np.arange(12)[:, None] - changes).sum(axis=1)
+    return [*map(case, changes)], logsumexp(logs) - math.log(12)
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_a_shared_whole_number_has_its_exact_evidence(name):
+    cases, exact = change_point(CHANGES[name])
+    result = fit_of(cases, {0: EDGES}, shared=["x"])
+    assert abs(result.log_evidence - exact) < 1.5 * result.error < 0.25
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["agree", "one apart"])
+def test_jumps_along_a_continuous_shared_parameter_give_no_wrong_number(name):
+    cases, exact = change_point(CHANGES[name])
+    result = fit_of(cases, shared=["x"])
+    if result.refusal:
+        assert result.refusal == Refusal.NOT_SMOOTH and name != "agree"
+    else:
+        assert abs(result.log_evidence - exact) < result.error < 0.6
 
 
 def test_people_beyond_the_largest_score_are_refused():

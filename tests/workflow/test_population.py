@@ -13,9 +13,12 @@ from scipy.special import logsumexp, ndtr
 
 import bayesweep
 from bayesweep import plots
+from bayesweep.plan.study import Plan
 from bayesweep.store.adaptive import read_adaptive
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.population import PopulationModel
+from bayesweep.study.definition import definition_of
+from bayesweep.workflow.recover import playing
 from coins import COINS, UNIT
 from projects import Project, run_files
 
@@ -227,6 +230,15 @@ def test_studies_are_planned_from_a_design_alone(project):
     found = pd.read_csv("runs/study-planning/population_recovery.csv").set_index("quantity")
     assert found.true.tolist() == [0, 0.1, 1.5]
     assert found["mean"].tolist() == pytest.approx([0, 0.1, 1.5], abs=0.35)
+
+
+def test_a_model_plays_words_on_a_design_alone(project):
+    write(project)
+    project.edit("models.py", "rng.random(self.size) < self.p", "np.full(self.size, 'left')")
+    project.write("t.csv", "who,side\na,1\na,2\n")
+    plan = Plan(definition_of("study.yaml"), is_for_playing=True)
+    with playing(plan) as play:
+        assert play("free", plan.participants[0], 1)[1].y.tolist() == ["left", "left"]
 
 
 @pytest.mark.parametrize(

@@ -54,6 +54,8 @@ class TrialTables:
         asked = [*self.named, *wanted]
         self._people = sources.people and People(sources.people, spec.by, asked, self._labels)
         self._sheets = {sheet.path: sheet for sheet in self._read(asked)}
+        if self.lacks_responses:  # so that a model plays every trial, though none was answered
+            self.spec = spec.model_copy(update={"no_response": "weigh"})
         self._names = {path: self._names_in(sheet) for path, sheet in self._sheets.items()}
         self._check_names_given(own)
         self._kept: dict[Path, np.ndarray] = {}  # the rows that are trials
@@ -123,12 +125,11 @@ class TrialTables:
             self.cautions.append(f"these files have no trials, and are left out: {files}")
 
     def _with_responses(self, sheet: Sheet) -> Sheet:
-        """Return a design that has no responses with stand-ins, so that every trial is played."""
+        """Return a design with empty columns for any responses and outcomes that it lacks."""
         spec, columns, lines = self.spec, dict(sheet.columns), sheet.lines.tolist()
         for name in [*spec.responses, *spec.outcomes] if self._sources.may_lack_responses else ():
             if name not in columns or GAPS.issuperset(columns[name].cells):
-                cell = "1" if name in spec.responses else ""
-                columns[name] = Column(sheet.path, name, [cell] * len(lines), lines)
+                columns[name] = Column(sheet.path, name, [""] * len(lines), lines)
                 self.lacks_responses |= name in spec.responses
         return replace(sheet, columns=columns)
 

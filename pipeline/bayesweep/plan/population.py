@@ -1,6 +1,7 @@
 """The populations that a study asks for, checked against its models and participants."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -202,6 +203,7 @@ def _predictor(column: str, people: People) -> Predictor:
     if len(levels) == 1:
         raise Problem(f"{column!r} is {_label(levels[0])!r} for everyone, so it predicts nothing")
     if not words and len(levels) > 2:
+        _check_codes(column, values)
         return Predictor([*values.values()])
     spellings: dict[str, str] = {}
     for word in (each for each in levels if words and len(each) > 2):
@@ -216,6 +218,20 @@ def _predictor(column: str, people: People) -> Predictor:
             "people. Mend the cell, or list them under `exclude`"
         )
     return Predictor([levels.index(each) for each in values.values()], [*map(_label, levels)])
+
+
+def _check_codes(column: str, values: Mapping[str, float]) -> None:
+    """Refuse a usual code for a missing value, if it lies further off than the others range."""
+    for name, value in values.items():
+        if not re.fullmatch(r"-1|-?9+|-?8{3,}", _label(value)):
+            continue
+        low, high = (end(each for each in values.values() if each != value) for end in (min, max))
+        if max(low - value, value - high) > high - low:
+            raise Problem(
+                f"{name!r} has {value:g} under {column!r}, where the others have {low:g} to "
+                f"{high:g}. If that stands for no value, fill it in or list them under `exclude`. "
+                f"If it is real, write it as {value:g}.001"
+            )
 
 
 def _value(person: "Participant", column: str) -> Any:
@@ -233,17 +249,29 @@ def _value(person: "Participant", column: str) -> Any:
     given = cells[cells.notna() & ~cells.isin([*MISSING, math.inf, -math.inf])].drop_duplicates()
     if given.empty:
         raise Problem(
-            f"{person.place(0)}: {person.name!r} has no {column!r}. Fill it in, or list them "
-            "under `exclude`"
+            f"{_place(person, column, 0)}: {person.name!r} has no {column!r}. Fill it in, "
+            "or list them under `exclude`"
         )
-    first, *others = (each if isinstance(each, str) else float(each) for each in given)
+    first, *others = map(_typed, given)
     if others:
         raise Problem(
-            f"{person.place(given.index[1])}: {column!r} changes from {_label(first)} to "
+            f"{_place(person, column, given.index[1])}: {column!r} changes from {_label(first)} to "
             f"{_label(others[0])} within {person.name!r}. A predictor has one value for each "
             "participant. Make a condition within people a parameter of the model"
         )
     return first
+
+
+def _place(person: "Participant", column: str, trial: int) -> str:
+    """Return the file and line of a cell, which may be in the table of people."""
+    sheet, row = person.row_of(trial)
+    return sheet.columns.get(column, sheet).place(row)
+
+
+def _typed(cell: Any) -> str | float:
+    if isinstance(cell, bool | np.bool_):
+        return str(bool(cell)).lower()
+    return cell if isinstance(cell, str) else float(cell)
 
 
 def _label(value: str | float) -> str:

@@ -80,8 +80,8 @@ WORDING = {
     Code.POPULATION_HEAVY_TAIL: "the rows of {model} have reached their cap, and are still worth "
     "too little within its population, most of all for {observed}: see whether their fit alone "
     "is far from the others', or share fewer parameters",
-    Code.POPULATION_NOT_SMOOTH: "the likelihood of {model} changes too abruptly for so small a "
-    "spread: share fewer parameters, or give `spread` a prior that keeps away from 0",
+    Code.POPULATION_NOT_SMOOTH: "the likelihood of {model} jumps along a parameter that is shared, "
+    "or hardly varies: give a change point an `integers` prior, or make the change gradual",
     Code.NULL_UNREACHED: "without this effect {model} fits too differently for its rows: run the "
     "model with and without it, and compare those",
     # A surrogate likelihood.

@@ -18,6 +18,7 @@ from bayesweep.study.proposal import LARGEST_SCORE
 
 DEFAULT_SPREAD = {"prior": "normal", "mean": 0, "sd": 1, "low": 0}
 DEFAULT_EFFECT_SD = 0.5
+MOST_CELLS = 1000  # a whole number with more values is treated as a continuous one
 
 Quantity = tuple[str, str, str, str]  # a parameter, a word such as spread, a predictor and a level
 
@@ -177,6 +178,19 @@ def value_at(prior: Prior, scores: np.ndarray) -> np.ndarray:
     from scipy.special import ndtr
 
     return prior.quantile(ndtr(scores.clip(-LARGEST_SCORE, LARGEST_SCORE)))
+
+
+def cell_edges(prior: Prior) -> np.ndarray | None:
+    """Return the scores at which a whole number changes, or None if it has too many values."""
+    from scipy.special import ndtri
+
+    if not prior.discrete:
+        return None
+    distribution = prior.distribution()
+    low, high = distribution.ppf([1e-12, 1 - 1e-12])
+    if high - low > MOST_CELLS:
+        return None
+    return np.unique(ndtri(distribution.cdf(np.arange(low, high))))
 
 
 def score_of(prior: Prior, value: float) -> float:

@@ -24,6 +24,7 @@ from bayesweep.adaptive.population.integration import (
 from bayesweep.adaptive.population.people import Assessment, Draws, Person, Source
 from bayesweep.adaptive.population.precision import Precision
 from bayesweep.adaptive.population.result import EFFECT_SCALES, PopulationResult, Refusal
+from bayesweep.adaptive.population.reweighting import Edges
 from bayesweep.adaptive.trialwise.agreement import Explored, next_explorations, pooled
 from bayesweep.adaptive.trialwise.exploration import Exploration
 from bayesweep.adaptive.trialwise.settings import MOST_UNDERFLOWING
@@ -41,6 +42,7 @@ class Host(Protocol):
     sources: list[Source]  # by person
     copies: list[int]  # that each person's one-by-one fit ended with
     is_biased: bool  # some filter's estimate is
+    edges: Edges
 
     def compute(self, calls: Sequence[Callable[[], Any]]) -> list[Any]:
         """Return what each call gives, from the workers."""
@@ -153,7 +155,7 @@ class PopulationFit:
         for_soundness, for_precision = precision.lacking(counting, allowed)
         is_sound = max(state.widths) <= state.least_width and not for_soundness.any()
         can_halve = state.least_width > self._first_width / 2**settings.MOST_HALVINGS
-        if is_sound and can_halve and precision.widening > 2 * aimed:
+        if is_sound and can_halve and precision.floor_matters(aimed):
             state.least_width /= 2
         above_floor = counting * (np.array(state.widths) > state.least_width)
         so_far = np.array([sum(each) for each in sizes])
@@ -267,12 +269,13 @@ class PopulationFit:
         )
         if not is_sound[0] or precision.effective.min() < settings.FEWEST_EFFECTIVE:
             return self._refused(Refusal.HEAVY_TAIL, int(precision.effective.argmin()))
-        if precision.widening > settings.MOST_MARGIN or max(state.widths) > self._first_width:
+        most = settings.MOST_STEEP_WIDENING if precision.is_steep else settings.MOST_MARGIN
+        if precision.widening > most or max(state.widths) > self._first_width:
             return self._refused(Refusal.NOT_SMOOTH)
         if precision.filter_margin > settings.MOST_MARGIN:
             return self._refused(Refusal.BIASED)
         logs = np.array([each.log_evidence for each in samples]) - precision.biases
-        variances, margin = np.array([each.variance for each in samples]), precision.widening / 2
+        variances, margin = np.array([each.variance for each in samples]), precision.widening_margin
         error = Z * math.sqrt(variances[0] + precision.variance) + margin + precision.filter_margin
         scaled = logs[:, None] + [*map(self._with_other_effect_sds, samples, self._subspaces)]
         people = np.array([each.draws for each in found], np.float32)
@@ -302,7 +305,7 @@ class PopulationFit:
     def _people(self, state: _State) -> list[Person]:
         shares = ([each / sum(own) for each in own] for own in state.shares)
         known = self._host.sources, self._population.design, state.scales, state.widths, shares
-        return [Person(*each) for each in zip(*known, strict=True)]
+        return [Person(*each, self._host.edges) for each in zip(*known, strict=True)]
 
     def _map(self, function: Callable[[Any], list[Any]], items: Sequence[Any]) -> Any:
         """Call a function on the workers for some people at a time, and join what it returns."""

@@ -13,6 +13,7 @@ from bayesweep.adaptive.driver import AdaptiveDriver
 from bayesweep.adaptive.population.fit import PopulationFit
 from bayesweep.adaptive.population.people import Source
 from bayesweep.adaptive.population.result import PopulationResult, Refusal
+from bayesweep.adaptive.population.reweighting import Edges
 from bayesweep.adaptive.population.rounds import PopulationRounds, StoredRows
 from bayesweep.adaptive.trialwise.method import evidence_of
 from bayesweep.adaptive.trialwise.schedule import CURABLE
@@ -22,6 +23,7 @@ from bayesweep.simulators.requests import Compute, Reply, TrialRequest
 from bayesweep.store.adaptive import TrialwiseModel
 from bayesweep.store.manifest import remove_results
 from bayesweep.store.population import PopulationModel
+from bayesweep.study.population import cell_edges
 from bayesweep.study.rounds import Round
 from bayesweep.waiting import waiting
 
@@ -48,6 +50,8 @@ class PopulationHost:
         self.sources: list[Source] = [StoredRows(alone, key, within, own) for key, own in pairs]  # type: ignore[arg-type]
         self.copies: list[int] = []
         self.is_biased = False
+        cells = enumerate(cell_edges(model.priors[name]) for name in sorted(model.priors))
+        self.edges: Edges = {place: each for place, each in cells if each is not None}
         self._work, self._waiting = f"the population of {model.name}", ExitStack()
 
     def run(self) -> None:

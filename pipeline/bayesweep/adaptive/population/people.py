@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from bayesweep.adaptive.population import settings
-from bayesweep.adaptive.population.reweighting import Normals, PersonRows
+from bayesweep.adaptive.population.reweighting import Edges, Normals, PersonRows
 from bayesweep.adaptive.trialwise import settings as one_by_one
 from bayesweep.adaptive.trialwise.evidence import filter_bias, mean_noise
 from bayesweep.adaptive.trialwise.exploration import Exploration, advance
@@ -40,11 +40,15 @@ class Person:
     scale: np.ndarray  # the sds of their scores, fitted alone
     width: float  # in those units, to which a smaller spread is widened
     shares: Sequence[float]  # of their rounds in the estimate. With none, it is from the fit alone
+    edges: Edges
 
     @property
     def floor(self) -> np.ndarray:
         """The least spreads that their rows can serve."""
-        return self.width * self.scale
+        floor = self.width * self.scale
+        if self.shares:
+            floor[[*self.edges]] = settings.WHOLE_FLOOR
+        return floor
 
     def normals(self, draws: Draws) -> Normals:
         """Return what these draws of the hyperparameters expect of them."""
@@ -67,11 +71,11 @@ class Person:
         """
         rows, logs, _ = self.read()
         if most is None or len(rows) <= most:
-            return PersonRows(rows.scores, logs)
+            return PersonRows(rows.scores, logs, self.edges)
         # Square roots keep the tails of a fit alone, in which the population may well put them.
         chances = logs / 2 if not self.shares else np.where(np.isfinite(logs), 0, -np.inf)
         kept = Weights.from_logs(chances).systematic(most, 0.5)
-        return PersonRows(rows.scores[kept], logs[kept] - chances[kept])
+        return PersonRows(rows.scores[kept], logs[kept] - chances[kept], self.edges)
 
 
 class Assessment(NamedTuple):
@@ -85,6 +89,7 @@ class Assessment(NamedTuple):
     covariance: np.ndarray  # of the log evidence, between the first probes
     widening: np.ndarray  # by probe: how the log evidence changes with a wider floor
     widening_variance: float  # of the mean of that
+    steep_share: float  # of the probes
     filter_bias: float
     underflowing: float  # the share of their posterior
     clipped: np.ndarray  # likewise, by end and parameter
@@ -144,7 +149,7 @@ def _assessed(
     person: Person, probes: Sequence[Draws], draws_each: int, rng: np.random.Generator
 ) -> Assessment:
     rows, logs, sizes = person.read()
-    weighted, sets = PersonRows(rows.scores, logs), [*map(person.normals, probes)]
+    weighted, sets = PersonRows(rows.scores, logs, person.edges), [*map(person.normals, probes)]
     found = [weighted.jackknife(each, person.floor) for each in sets]
     changes = [each[1:] - each[0] for each in found]
     widening, wider = np.zeros(found[0].shape), math.sqrt(2) * person.floor
@@ -163,6 +168,7 @@ def _assessed(
         first.T @ first * (settings.GROUPS - 1) / settings.GROUPS,
         widening[0],
         float(jackknife_variance(widening[1:].mean(axis=1))),
+        weighted.steep_share(sets[0], person.floor),
         filter_bias(rows, factors)[0],
         float(weights[np.isfinite(rows.log_ceiling)].sum()),
         np.array([weights @ (side * rows.scores > LARGEST_SCORE) for side in (-1, 1)]),
@@ -202,20 +208,26 @@ def _aimed(
     copies: int,
 ) -> Aimed:
     rows, logs, sizes = person.read()
-    weighted, sets = PersonRows(rows.scores, logs), [*map(person.normals, probes)]
+    weighted, sets = PersonRows(rows.scores, logs, person.edges), [*map(person.normals, probes)]
     fitted = settings.FITTED_DRAWS * (len(person.scale) + 2) / 2
     width = least_width
     while True:  # the floor falls as far as the rows allow, and at least by half
-        weights = weighted.posterior(sets[0], width * person.scale)
+        floor = width * person.scale
+        floor[[*person.edges]] = settings.WHOLE_FLOOR
+        weights = weighted.posterior(sets[0], floor)
         if Weights(weights).effective >= fitted or width >= person.width / 2:
             break
         width *= 2
     shares = _by_round(weights, sizes) if person.shares else []
     if not count:
         return Aimed(None, width, shares)
+    if whole := [*person.edges]:
+        sets.append(Normals(sets[0].means.copy(), sets[0].spreads))
+        offsets = np.random.default_rng(0).standard_normal((len(sets[0].means), len(whole)))
+        sets[-1].means[:, whole] += settings.WHOLE_REACH * person.scale[whole] * offsets
     for each in sets[1:]:
         share = settings.NULL_SHARE / (1 - settings.NULL_SHARE) / (len(sets) - 1)
-        weights += share * weighted.posterior(each, width * person.scale)
+        weights += share * weighted.posterior(each, floor)
     fewest = settings.FEWEST_ROWS if copies == 1 else settings.FEWEST_NOISY_ROWS
     count = min(count, max(round(settings.ROWS_PER_EFFECTIVE * Weights(weights).effective), fewest))
     with np.errstate(divide="ignore"):

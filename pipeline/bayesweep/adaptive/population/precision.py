@@ -48,12 +48,35 @@ class Precision:
         return of_logs + self.roughness / 2
 
     @cached_property
+    def is_steep(self) -> bool:
+        """Whether someone's likelihood changes much within the floor under a spread."""
+        return max(each.steep_share for each in self._people) > settings.STEEP_SHARE
+
+    @cached_property
     def widening(self) -> float:
-        """By how much a wider floor changes the log evidence, beyond what chance explains."""
+        """By how much a floor that is √2 times higher changes the log evidence.
+
+        What chance explains is taken off, unless a likelihood is steep.
+        """
         changes = np.sum([each.widening for each in self._people], axis=0)
         change = logsumexp(changes) - math.log(len(changes))
-        noise = sum(each.widening_variance for each in self._people)
-        return math.sqrt(max(change**2 - 2 * noise, 0))
+        return math.sqrt(max(change**2 - (0 if self.is_steep else 2 * self._widening_variance), 0))
+
+    @property
+    def widening_margin(self) -> float:
+        """What the floor adds to each side of the interval, by Richardson's extrapolation."""
+        if not self.is_steep:
+            return self.widening / 2  # an error of the fourth order would be a third of it
+        return (self.widening + math.sqrt(self._widening_variance)) / (math.sqrt(2) - 1)
+
+    @property
+    def _widening_variance(self) -> float:
+        return sum(each.widening_variance for each in self._people)
+
+    def floor_matters(self, aimed: float) -> bool:
+        """Return whether the floor is too high for a standard error of `aimed`."""
+        most = min(aimed, settings.MOST_STEEP_WIDENING) if self.is_steep else 2 * aimed
+        return self.widening > most
 
     @property
     def filter_margin(self) -> float:

@@ -43,6 +43,15 @@ MOST_FITTED = 2000  # rows that a person's mixture is fitted to
 # of that is of the fourth order, and so does not grow with the people.
 BANDWIDTH = 0.6
 MOST_HALVINGS = 5  # of that width, while a wider one gives another evidence
+# A likelihood is steep where it takes this share off the variance of the widened population, as a
+# jump does. If someone's is at the second share of the probes, the error may be of the first order.
+STEEP, STEEP_SHARE = 0.45, 0.02
+# There the evidence may change by so much with a wider floor. A peak that is only an artefact of
+# the floor changes it by 0.35.
+MOST_STEEP_WIDENING = 0.12
+WHOLE_FLOOR = 1e-9  # for a whole number, which only keeps the arithmetic finite
+# Rounds also aim this many of a person's sds around a whole number, to give its neighbours rows.
+WHOLE_REACH = 2.5
 
 # The hyperparameters
 # -------------------

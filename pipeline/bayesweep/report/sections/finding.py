@@ -28,7 +28,7 @@ def context(subject: Subject) -> Context:
     ]
     if (populations := findings.populations).by_model:
         if len(findings.factors):
-            points = [f"Fitted one by one: {headline}", *points, population_text.WHICH_TO_READ]
+            points = [f"Fitted one by one: {headline}", population_text.WHICH_TO_READ]
         headline = population_text.headline(populations)
         cautions = [*population_text.cautions(populations), *cautions]
     return {
