@@ -175,6 +175,7 @@ def test_more_rows_datasets_and_models_end_as_if_asked_at_once(case, run, projec
     assert_same_fits(undisturbed)
 
 
+@pytest.mark.slow
 def test_a_dataset_that_leaves_and_comes_back_keeps_its_fits(case, run, project, undisturbed):
     before = snapshot(shutil.copytree(undisturbed.path, project.path / "run") / "rounds")
     case.write(project, ["bob"])

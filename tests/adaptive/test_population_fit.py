@@ -70,6 +70,7 @@ def test_the_evidence_and_each_effects_factor_are_the_exact_ones(case):
             assert logs[EFFECT_SCALES.index(scale)] == pytest.approx(factor, abs=0.15)
 
 
+@pytest.mark.slow
 def test_a_decisive_effect_has_its_factor():
     problem = conjugate(np.random.default_rng(0), 20, 1, [0.1], groups=2)
     problem.measured[:, 0] = np.tile([-1, 1], 10) + np.linspace(-0.2, 0.2, 20)
@@ -85,6 +86,7 @@ def fit_of(cases, edges=None, **keys):
     return PopulationFit(population, Host(cases, 1, edges), 1, "model").run({})
 
 
+@pytest.mark.slow
 def test_both_signs_of_a_symmetric_parameter_count():
     measured, error = np.linspace(0.8, 1.4, 16), 0.15
 

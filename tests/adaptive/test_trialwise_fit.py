@@ -68,6 +68,7 @@ def test_a_default_fit_gives_the_known_evidence(name):
     assert found.log_high - found.log_low < (0.3 if case.noisy else 0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_random_problems_of_each_family_are_solved(family):
     cases = (random_case(family, seed) for seed in range(100, 200))

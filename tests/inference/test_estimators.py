@@ -152,7 +152,11 @@ CASES = {
         for name, cls in {"simulated tosses": "Coin", "an exact likelihood": "KnownCoin"}.items()
     },
 }
-EVERY_CASE = [(estimator, name) for estimator, cases in CASES.items() for name in cases]
+EVERY_CASE = [
+    pytest.param(estimator, name, marks=[pytest.mark.slow] if place else [])
+    for estimator, cases in CASES.items()
+    for place, name in enumerate(cases)
+]
 
 
 def finished(case, models, rows, path, client):

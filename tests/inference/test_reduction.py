@@ -268,6 +268,7 @@ def samples(draw):
     return np.where(rng.random(size) < draw(st.sampled_from([0, 0.02, 0.5, 1])), odd, smooth)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @settings(max_examples=40, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(samples(), samples(), st.lists(NUMBERS.filter(np.isfinite), min_size=1, max_size=4))

@@ -155,6 +155,7 @@ def test_several_datasets_are_summed_and_counted(words):
     assert singly == "Of 3 datasets taken one by one on “x”, 2 clearly favour a."
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [1200, 360])
 def test_the_page_works_offline_in_chromium(awkward_run, browser, width, tmp_path):
     page, troubles = browser.new_page(viewport={"width": width, "height": 800}), []

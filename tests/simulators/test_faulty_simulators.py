@@ -89,6 +89,7 @@ def small_worker(client):
     worker.memory_manager.memory_limit = before
 
 
+@pytest.mark.slow
 def test_each_fault_fails_its_own_row_and_a_retry_mends_them(project, small_worker):
     options = {"client": small_worker, "report": False, "batch": 100}
     faulty = study(30, single="single", hanging="hanging", blocks="blocks")
@@ -114,6 +115,7 @@ def test_each_fault_fails_its_own_row_and_a_retry_mends_them(project, small_work
     assert_same_store("run", "undisturbed")
 
 
+@pytest.mark.slow
 def test_a_model_whose_every_early_row_fails_is_given_up_but_not_one_with_a_bad_corner(
     project, client, capsys
 ):

@@ -164,5 +164,5 @@ class RunFolderLife(RuleBasedStateMachine):
             assert int((open_store(self.folder.path).status == DONE).sum()) == len(found)
 
 
-TestRunFolderLife = RunFolderLife.TestCase
+TestRunFolderLife = pytest.mark.slow(RunFolderLife.TestCase)
 TestRunFolderLife.settings = settings(max_examples=8, stateful_step_count=12)

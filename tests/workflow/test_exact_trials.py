@@ -101,6 +101,7 @@ def test_missed_deadlines_are_evidence(run):
     assert found.log_evidence.item() == pytest.approx(2 * np.log(2) - 2 * 0.9 - 2 * 2)
 
 
+@pytest.mark.slow
 def test_a_rating_scale_has_one_evidence_either_way(run):
     steps = np.random.default_rng(1).binomial(5, 0.3, 30)
     table, bins = {"y": (0.5 + steps / 10).round(1)}, {"y": {"resolution": 0.1}}

@@ -197,6 +197,7 @@ def test_a_moved_folder_resumes_alone(project, run):
     assert_same_store(moved, "direct")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("chunk", "delete"),
     [("statistics/c.0.0.0", False), ("parameters/c.1.0.0", True), ("status/c.1.0", True)],
@@ -226,6 +227,7 @@ def test_other_software_is_mentioned_and_a_newer_format_refused(project, run, ca
             attempt()
 
 
+@pytest.mark.slow
 def test_workers_cpus_are_recorded_and_a_difference_is_mentioned(project, run, capsys):
     run(draws=11)
     assert "CPU" not in capsys.readouterr().err

@@ -98,6 +98,7 @@ def test_a_folder_asks_no_new_question_and_loses_nobody(project, run):
     assert column(plan_of(Study.load("run", {"data.exclude": []}))) == {"a": [1, 1], "b": [0]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("study", ["run", "trials.yaml"])
 def test_an_old_folders_whole_copy_is_replaced(project, run, study):
     fixtures = Path(__file__).parents[1] / "fixtures" / "format-2"

@@ -190,6 +190,7 @@ def test_a_program_that_a_wrapper_starts_is_part_of_the_code(run, project):
     assert run("s", redo=True).table("m").x.between(100, 101).all()
 
 
+@pytest.mark.slow
 def test_rounds_that_the_study_has_left_are_redone_with_their_model(run, project):
     project.edit("statistics.yaml", "  narrow:", "  # narrow:")
     rounds = {"adaptive": 1000}

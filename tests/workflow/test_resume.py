@@ -99,6 +99,7 @@ def resume(project, client, undisturbed):
     assert not list(project.path.glob("run/receipts/*"))
 
 
+@pytest.mark.slow
 def test_workers_end_with_a_driver_that_is_killed(project, client, undisturbed):
     driver, tree = start_until_gate(project)
     assert {address.ip for address in listening(driver, tree)} == {"127.0.0.1"}
@@ -151,6 +152,7 @@ def test_a_signal_commits_stops_the_workers_and_says_how_to_resume(
     resume(project, client, undisturbed)
 
 
+@pytest.mark.slow
 def test_a_second_ctrl_c_does_not_wait_for_stuck_workers(project):
     driver, tree = start_until_gate(project, *as_processes(project))
     workers = [psutil.Process(pid).parent() for pid in waiting(project)]

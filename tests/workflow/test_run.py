@@ -174,6 +174,7 @@ def test_a_function_in_memory_resumes_and_a_changed_value_is_noticed(run):
         run(study(2), "run", draws=9)
 
 
+@pytest.mark.slow
 def test_an_imported_function_is_kept_by_name_unless_it_differs_from_its_file(
     project, run, monkeypatch
 ):
@@ -187,6 +188,7 @@ def test_an_imported_function_is_kept_by_name_unless_it_differs_from_its_file(
     assert run(Study(draws=2, models={"m": {"simulator": mine.f}}), "live").table("m").x[0] == 2
 
 
+@pytest.mark.slow
 def test_two_models_may_each_have_a_module_of_one_name(project, run):
     for folder, value in (("first", 1), ("second", 2)):
         project.write(f"{folder}/helpers.py", f"VALUE = {value}\n")

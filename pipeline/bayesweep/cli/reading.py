@@ -87,10 +87,13 @@ def compare(
     if out:
         with waiting("Writing the results"), explaining_storage_faults(out):
             out.mkdir(parents=True, exist_ok=True)
-            for name, table in tables_of(Evidence(findings)).items():
+            tables = tables_of(evidence := Evidence(findings))
+            for name, table in tables.items():
                 write_csv(out / f"{name}.csv", table)
-            for name, draws_of in ("posteriors", posterior_draws), ("population", population_draws):
-                tree = draws_of(Evidence(findings))
+            trees = {"posteriors": posterior_draws(evidence)}
+            if "population" in tables:
+                trees["population"] = population_draws(evidence)
+            for name, tree in trees.items():
                 tree.to_zarr(out / f"{name}.zarr", mode="w", zarr_format=3, consolidated=False)
 
 

@@ -213,8 +213,9 @@ def _node(model: str) -> str:
 def tables_of(evidence: Evidence) -> dict[str, pd.DataFrame]:
     """Return every result by the name of its file, even if empty, so that no old file stays."""
     names = "bayes_factors likelihoods overall model_probabilities fit sensitivity posteriors"
-    names += " group log_evidence population population_evidence population_factors"
-    names += " population_sensitivity"
+    names += " group log_evidence"
+    if any(each.population for each in findings_of(evidence).request.trialwise.values()):
+        names += " population population_evidence population_factors population_sensitivity"
     tables = {name: getattr(evidence, name) for name in names.split()}
     confusion = pd.DataFrame(columns=["simulated", "chosen", "share"])
     calibration = pd.DataFrame(columns=CALIBRATION_COLUMNS)

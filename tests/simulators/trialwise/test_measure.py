@@ -31,6 +31,7 @@ def test_a_right_model_passes_and_a_slip_does_not(name):
         assert "different models" in mistake(family, 1, times=0.7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", among(BINNED))
 def test_one_model_written_both_ways_has_one_likelihood(name):
     for seed, changes in (1, {}), (2, {"respond": False, "logs": True}):
