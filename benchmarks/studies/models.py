@@ -48,13 +48,13 @@ class Bandit:
 
     def __init__(self, rng, size, up, down, beta, stay):
         self.up, self.down, self.beta, self.stay = up, down, beta, stay
-        self.values, self.last = np.full((2, size), 0.5), 0
+        self.values, self.last = np.full((size, 2), 0.5), 0
 
     def likelihood(self, rng, choice):
-        odds = self.beta * (self.values[1] - self.values[0]) + self.stay * self.last
+        odds = self.beta * (self.values[:, 1] - self.values[:, 0]) + self.stay * self.last
         return 1 / (1 + np.exp((1 - 2 * choice) * odds))
 
     def learn(self, rng, choice, reward):
         rate = np.where(reward, self.up, self.down)
-        self.values += rate * np.array([1 - choice, choice]) * (reward - self.values)
+        self.values += (rate * [1 - choice, choice]).T * (reward[:, None] - self.values)
         self.last = 2 * choice - 1

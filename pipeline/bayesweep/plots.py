@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from bayesweep.data.elements import array_groups
 from bayesweep.errors import InputError, suggest
-from bayesweep.inference.predictions import predictions_for
+from bayesweep.inference.checks.plays import of_everyone
 from bayesweep.inference.request import label_of
 from bayesweep.inference.sweeps.grid import sweeps_of, varied_axes
 from bayesweep.report.check_figures import recovery_figure
@@ -19,16 +19,18 @@ from bayesweep.report.posterior_figures import (
     pair_figure,
     paired,
     posterior_figure,
-    prediction_figure,
 )
 from bayesweep.report.predictive_figure import predictive_figure
 from bayesweep.report.sweep_figure import sweep_figure
+from bayesweep.report.trial_figures import play_figure, prediction_figure, series_of, state_figure
 from bayesweep.workflow.comparing import Evidence, findings_of, observed_named, population_of
 from bayesweep.workflow.stored_run import StoredRun
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from bayesweep.data.trials import Trials
+    from bayesweep.simulators.trialwise.predicting.result import Predictions
     from bayesweep.workflow.results import Run
 
 __all__ = [
@@ -37,10 +39,12 @@ __all__ = [
     "effects",
     "factors",
     "pairs",
+    "plays",
     "population",
     "posteriors",
     "predictions",
     "recovery",
+    "states",
     "sweep",
 ]
 
@@ -126,12 +130,35 @@ def predictions(evidence: "Evidence", observed: str | None = None) -> "Figure":
 
     By default it is for the first one. To choose the models, give `models` to `Run.compare`.
     """
-    findings = findings_of(evidence)
-    if not (found := predictions_for(findings.context, _or_first(evidence, observed))):
+    return prediction_figure(*_predicted(evidence, observed))
+
+
+def states(evidence: "Evidence", observed: str | None = None) -> "Figure":
+    """Draw what trialwise models recorded at each trial, by default for the first participant."""
+    trials, by_model = _predicted(evidence, observed)
+    if not series_of(by_model, "see", "learn"):
+        raise InputError("no model records anything: return a dict from `see` or `learn`")
+    return state_figure(trials, by_model)
+
+
+def _predicted(
+    evidence: "Evidence", observed: str | None
+) -> "tuple[Trials, dict[str, Predictions]]":
+    stored, name = findings_of(evidence).predictions, _or_first(evidence, observed)
+    if not (by_model := stored.of_person(name)):
         raise InputError(
             "predictions need a trialwise model whose evidence is known, under the study's priors"
         )
-    return prediction_figure(*found)
+    return stored.models[next(iter(by_model))].table(name), by_model
+
+
+def plays(evidence: "Evidence", observed: str | None = None) -> "Figure":
+    """Draw the real statistics among those of each model's plays, by default as everyone's mean."""
+    findings, checks = findings_of(evidence), evidence.play_checks
+    name = observed is not None and observed_named(findings, observed)
+    if (rows := checks[checks.observed == name] if name else of_everyone(checks)).empty:
+        raise InputError("there are no plays to check: they need a `task` and a `summary`")
+    return play_figure(rows, {each: findings.label(each) for each in rows.statistic})
 
 
 def population(evidence: "Evidence", model: str) -> "Figure":

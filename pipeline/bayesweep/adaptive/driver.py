@@ -59,11 +59,14 @@ class AdaptiveDriver:
         """About how many tasks could run at once. It is zero when no fit has work left."""
         return TASKS_PER_FIT * (len(self._due) + len(self._open))
 
-    def run(self, pool: "Pool[FitRequest]") -> None:
-        """Go on until every fit has ended, or a signal comes."""
-        self._pool, executor = pool, self._executor
+    def run(self, pool: "Pool[FitRequest]", work: str = "") -> None:
+        """Go on until every fit has ended, or a signal comes.
+
+        If the `work` has a name, it adds no rows, and its progress is counted in fits.
+        """
+        self._pool, self._fits, executor = pool, len(self._due) if work else 0, self._executor
         self._counts = {name: model.counts() for name, model in self._models.items()}
-        with executor.adding_rows():
+        with executor.adding_rows(work):
             try:
                 pool.serve(
                     self._requests(), self._accept, self._tend, self._name_of, executor.interrupts
@@ -142,6 +145,9 @@ class AdaptiveDriver:
 
     def _show_progress(self) -> None:
         """Show the rows so far. An unfinished fit is expected to need what the others did."""
+        if self._fits:
+            self._executor.show_step(self._pool, self._fits - self._unended.total(), self._fits)
+            return
         pool, counts = self._pool, {name: each.copy() for name, each in self._counts.items()}
         for name, rows in self._ended_rows.items():
             done = sum(fit.state.status.done for (own, _), fit in self._open.items() if own == name)

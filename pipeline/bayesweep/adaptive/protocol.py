@@ -22,9 +22,6 @@ class FitResult:
     status: AdaptiveStatus
     evidence: Estimate
     posterior: WeightedDraws | None  # None where the fit cannot be trusted
-    # By stretch of trials, whether the real mean lies outside what the model plays. It is None
-    # for a fit without predictions.
-    is_missed: list[bool] | None = None
 
 
 class Rounds(Protocol[Model]):

@@ -61,7 +61,7 @@ def compare(
     from bayesweep.report.terminal import evidence_text
     from bayesweep.store.export import write_csv
     from bayesweep.store.files import explaining_storage_faults
-    from bayesweep.workflow.comparing import Evidence, population_draws, posterior_draws, tables_of
+    from bayesweep.workflow.comparing import Evidence, population_draws, tables_of, write_posteriors
     from bayesweep.workflow.stored_run import StoredRun
 
     run = StoredRun(folder)
@@ -90,11 +90,10 @@ def compare(
             tables = tables_of(evidence := Evidence(findings))
             for name, table in tables.items():
                 write_csv(out / f"{name}.csv", table)
-            trees = {"posteriors": posterior_draws(evidence)}
+            write_posteriors(evidence, out / "posteriors.zarr")
             if "population" in tables:
-                trees["population"] = population_draws(evidence)
-            for name, tree in trees.items():
-                tree.to_zarr(out / f"{name}.zarr", mode="w", zarr_format=3, consolidated=False)
+                draws = population_draws(evidence)
+                draws.to_zarr(out / "population.zarr", mode="w", zarr_format=3, consolidated=False)
 
 
 def report(folder: options.Folder) -> None:
@@ -105,12 +104,15 @@ def report(folder: options.Folder) -> None:
 def export(
     folder: options.Folder,
     file: Annotated[Path, Argument(metavar="FILE", help="Ending in .csv or .parquet.")],
+    table: Annotated[
+        str, Option(metavar="NAME", help="rows, or a trialwise model's trials or plays.")
+    ] = "rows",
 ) -> None:
-    """Write a row for each finished dataset, as CSV or Parquet."""
+    """Write the finished rows, or each trial's predictions, or the plays, as CSV or Parquet."""
     from bayesweep.store.files import explaining_storage_faults
 
     with waiting("Exporting"), explaining_storage_faults(file):
-        rows = bayesweep.open_run(folder).export(file)
+        rows = bayesweep.open_run(folder).export(file, table)
     print(f"Wrote {rows:,} rows to {file}", file=sys.stderr)
 
 

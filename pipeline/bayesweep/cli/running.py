@@ -31,6 +31,8 @@ def run(load_study: options.LoadStudy, details: options.Details = False) -> None
     folder, has_report = prepared.folder, prepared.options.report
     status = run_status(folder)
     written = folder.given / ("report.html" if has_report else "bayes_factors.csv")
+    if findings.factors.empty and not has_report:
+        written = folder.given
     rest = f"The rest is in {written}. Add --details to print it here."
     print(evidence_text(findings, checks=has_report) if details else brief_text(findings, rest))
     if status["failures"]:

@@ -13,7 +13,7 @@ from bayesweep.cli import options
 
 def init(
     name: Annotated[
-        str, Argument(help="starter, command, r, schema, a bundled study or a cluster profile.")
+        str, Argument(help="starter, time-series, command, r, schema, a study or a profile.")
     ] = "starter",
     folder: Annotated[Path, Argument(help="Where to put it.")] = Path(),
 ) -> None:

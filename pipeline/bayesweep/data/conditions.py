@@ -1,4 +1,4 @@
-"""The rows of trials that meet `where` or `scored`."""
+"""The rows of trials that meet `where`, `scored` or `held_out`."""
 
 from collections.abc import Callable, Sequence
 from functools import reduce

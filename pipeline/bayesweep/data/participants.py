@@ -27,6 +27,7 @@ class Participant:
     scored: np.ndarray  # by trial
     spec: DataSpec
     is_named_by_path: bool = False
+    held_out: np.ndarray | None = None  # by trial, if the study holds any out
 
     def gathered(self, of_sheet: Callable[[Sheet], np.ndarray]) -> np.ndarray:
         """Return a value for each trial, from a value for each row of a sheet."""
@@ -76,6 +77,12 @@ class Participant:
         whole = self.trials
         table = whole.table[[n for n in whole.table if n in columns or n in whole.responses]]
         return replace(whole, table=table, outcomes=tuple(n for n in whole.outcomes if n in table))
+
+    def table_with(self, columns: Collection[str]) -> Trials:
+        """Return their trials for predictions and plays: in order, and with any held-out ones."""
+        own = self.trials_for([*(n for n in columns if n not in self.faults), *self.spec.outcomes])
+        order = tuple(name for name in self.spec.order or () if name in own.table)
+        return replace(own, held_out=self.held_out, order=order)
 
     @property
     def cautions(self) -> list[str]:

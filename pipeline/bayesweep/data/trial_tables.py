@@ -42,7 +42,7 @@ class TrialTables:
         self._arguments = {*named, *spec.by, *spec.responses, *spec.outcomes}
         self.spec = spec = spec.renamed(self._spelled)
         self._labels = [*spec.by, *filter(None, [spec.group])]
-        conditions = names_in(spec.where or "") + names_in(spec.scored or "")
+        conditions = names_in(" ".join(filter(None, [spec.where, spec.scored, spec.held_out])))
         own = [*(spec.order or ()), *(spec.missing if isinstance(spec.missing, dict) else ())]
         # The columns that the study or a model names.
         self.named = [*self._labels, *spec.responses, *spec.outcomes, *named, *own]
@@ -184,7 +184,10 @@ class TrialTables:
         return rows_meeting(self.spec, key, sheets, wanted, self._spelled, may_lack_words)
 
     def _trials(self) -> list[tuple[Sheet, np.ndarray, np.ndarray]]:
-        """Return the rows that are trials, by file, with their names and which are scored."""
+        """Return the rows that are trials, by file, with their names.
+
+        A last array has two rows: which are scored, and which are held out.
+        """
         spec, sheets = self.spec, list(self._sheets.values())
         if self._people:
             sheets = [self._people.joined(s, self._names[s.path], self.named) for s in sheets]
@@ -203,9 +206,11 @@ class TrialTables:
             naming.check_spelling(names, spec.by)
         self._note_lost({name for own in names.values() for name in pd.unique(own)})
         scored = self._meeting("scored", [*names], [np.ones(len(n), bool) for n in names.values()])
+        held = self._meeting("held_out", [*names], scored) if spec.held_out else None
+        held = held or [np.zeros_like(each) for each in scored]
         return [
-            (with_gaps(sheet, spec), own, is_scored)
-            for (sheet, own), is_scored in zip(names.items(), scored, strict=True)
+            (with_gaps(sheet, spec), own, np.array([is_scored & ~is_held, is_held]))
+            for (sheet, own), is_scored, is_held in zip(names.items(), scored, held, strict=True)
         ]
 
     def _note_lost(self, left: Collection[str]) -> None:
@@ -238,20 +243,24 @@ class TrialTables:
             places = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
             for name, rows in zip(names, places, strict=True):
                 parts[name].append((sheet, rows))
-                scored[name].append(is_scored[rows])
+                scored[name].append(is_scored[:, rows])
         if len(parts) > MAX_OBSERVED:
             limit = f"past the limit of {MAX_OBSERVED:,}"
             raise Problem(f"gives {len(parts):,} datasets, {limit}", "by")
         people, by_path = [], {*spec.by} <= {*self._sources.path_columns}
         for name, own_parts in parts.items():
-            is_scored = np.concatenate(scored[name])
+            is_scored, is_held = np.hstack(scored[name])
             as_read = np.arange(len(is_scored))
             person = Participant(name, "", own_parts, as_read, is_scored, spec, by_path)
+            if is_held.any() and not is_scored.any():
+                where = f"{name!r} ({person.place(0)})"
+                raise Problem(f"leaves no row of {where} to fit. {EXCLUDE}", "held_out")
             if not is_scored.any():
                 raise Problem(f"keeps no row of {name!r} ({person.place(0)}). {EXCLUDE}", "scored")
             group = _group(person, spec.group) if spec.group else ""
             order = sorted_rows(person, spec.order) if spec.order else person.order
-            people.append(replace(person, group=group, order=order, scored=is_scored[order]))
+            person = replace(person, group=group, order=order, scored=is_scored[order])
+            people.append(replace(person, held_out=is_held[order]) if spec.held_out else person)
         return people
 
     def _check_people(self, people: People, named: Collection[str]) -> None:

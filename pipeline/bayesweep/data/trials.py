@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 KEY_DIGITS = 16  # two of 10,000 participants then share one by chance once in 10^11 studies
-_ROLES = ("responses", "outcomes", "is_design", "weighs_absence")
+_ROLES = ("responses", "outcomes", "is_design", "weighs_absence", "order")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,9 @@ class Trials:
     scored: np.ndarray  # by trial; the others are learned from, but not weighed
     is_design: bool = False
     weighs_absence: bool = False  # giving no response is itself a response
+    # What only predictions and plays need.
+    held_out: np.ndarray | None = None  # by trial. These are not scored, but predicted
+    order: tuple[str, ...] = ()  # the columns by which the trials were sorted
 
     @property
     def design_columns(self) -> list[str]:
@@ -58,6 +61,10 @@ class Trials:
         digest.update(self.scored.tobytes())
         if self.weighs_absence:
             digest.update(b"no_response: weigh")
+        if self.held_out is not None:
+            digest.update(self.held_out.tobytes())
+        if self.order:
+            digest.update(json.dumps(self.order).encode())
         for name in sorted(self.table):
             is_hidden = self.is_design and name in self.responses + self.outcomes
             if is_hidden and self.weighs_absence:
@@ -75,6 +82,8 @@ class Trials:
         table = self.table.copy(deep=False)
         table.attrs = {name: getattr(self, name) for name in _ROLES}
         table.attrs["unscored"] = np.flatnonzero(~self.scored).tolist()
+        if self.held_out is not None:
+            table.attrs["held_out"] = np.flatnonzero(self.held_out).tolist()
         return table.to_parquet()
 
     @classmethod
@@ -87,7 +96,16 @@ class Trials:
         table = pd.DataFrame({name: plain(stored[name].to_numpy()) for name in stored})
         scored = ~np.isin(np.arange(len(table)), roles["unscored"])
         parts = tuple(roles["responses"]), tuple(roles["outcomes"])
-        return cls(table, *parts, scored, roles["is_design"], roles.get("weighs_absence", False))
+        held_out = np.isin(table.index, roles["held_out"]) if "held_out" in roles else None
+        weighs_absence, order = roles.get("weighs_absence", False), tuple(roles.get("order", ()))
+        return cls(table, *parts, scored, roles["is_design"], weighs_absence, held_out, order)
+
+
+def are_equal(first: np.ndarray, second: np.ndarray) -> bool:
+    """Return whether two columns are equal, and are missing in the same places."""
+    if first.shape != second.shape:
+        return False
+    return bool(((first == second) | (first != first) & (second != second)).all())
 
 
 def plain(values: Any) -> np.ndarray:

@@ -56,6 +56,13 @@ class Code(Enum):
     TOO_MANY_FAILED = auto()
     BEYOND_PRIOR = auto()  # the posterior lies further into a prior's tail than rows can go
 
+    # A trialwise model's predictions.
+    TRIAL_UNRESOLVED = auto()
+    NOT_BY_COPY = auto()
+    UNLEARNED = auto()
+    NO_PREDICTIONS = auto()
+    HELD_OUT_SURPRISE = auto()
+
     # The rounds of a trialwise model.
     UNCHECKED = auto()
     NO_ROUNDS = auto()  # no row counts yet

@@ -63,6 +63,21 @@ class WeightedDraws:
         """Return the words that a parameter takes, in its prior or its posterior."""
         return list(dict.fromkeys([*self.prior[name].tolist(), *self.parameters[name].tolist()]))
 
+    def resampled(self, draws: int) -> dict[str, np.ndarray]:
+        """Return equally weighted draws of each parameter, shaped (chain, draw).
+
+        The repeats of a row stand together, as a Markov chain's would. Shuffled, they would pass
+        for independent draws in any diagnostic.
+        """
+        rng, weights = np.random.default_rng(0), Weights(self.weights)
+        rows = weights.resample(min(draws, max(int(self.worth or draws), 1)), rng)
+        codes = [np.unique(each[rows], return_inverse=True)[1] for each in self.parameters.values()]
+        kinds = np.unique([np.zeros_like(rows), *codes], axis=1, return_inverse=True)[1].ravel()
+        rows = rows[np.argsort(rng.permutation(len(rows))[kinds], kind="stable")]
+        chains = next(each for each in (CHAINS, 2, 1) if draws % each == 0)
+        rows = rows[np.arange(draws) * len(rows) // draws].reshape(chains, -1)
+        return {name: values[rows] for name, values in self.parameters.items()}
+
     def tree(self, draws: int) -> "xr.DataTree":
         """Return `dataset` as the posterior group of an ArviZ tree."""
         import xarray as xr
@@ -70,23 +85,20 @@ class WeightedDraws:
         return xr.DataTree.from_dict({"posterior": self.dataset(draws)})
 
     def dataset(self, draws: int) -> "xr.Dataset":
-        """Return equally weighted draws, as ArviZ expects them.
-
-        They repeat rows, in random order.
-        """
+        """Return the `resampled` draws as ArviZ expects them, with a 0 or 1 for each word."""
         import xarray as xr
 
-        chains = next(each for each in (CHAINS, 2, 1) if draws % each == 0)
-        rows = Weights(self.weights).resample(draws, np.random.default_rng(0)).reshape(chains, -1)
-        columns = {
-            f"{name}_" if name in DIMENSIONS else name: values[rows]
-            for name, values in self.parameters.items()
-        }
-        return xr.Dataset(
-            dict(_variables(columns)),
-            {"chain": np.arange(chains), "draw": np.arange(draws // chains)},
-            {"inference_library": "bayesweep", "effective_draws": self.effective},
-        )
+        columns, coordinates = {}, {}
+        for name, values in self.resampled(draws).items():
+            own = f"{name}_" if name in DIMENSIONS else name
+            if values.dtype.kind not in "iuf":
+                words = sorted(self.words(name), key=str)
+                values = np.stack([values == word for word in words], -1).astype(np.int8)
+                coordinates[f"{own}_dim_0"] = np.array([*map(str, words)], object)
+            columns[own] = values
+            coordinates |= zip(DIMENSIONS, map(np.arange, values.shape[:2]), strict=False)
+        attributes = {"inference_library": "bayesweep", "effective_draws": self.effective}
+        return xr.Dataset(dict(_variables(columns)), coordinates, attributes)
 
 
 def _variables(columns: Mapping[str, np.ndarray]) -> Iterator[tuple[str, tuple]]:
@@ -95,8 +107,9 @@ def _variables(columns: Mapping[str, np.ndarray]) -> Iterator[tuple[str, tuple]]
     for name in (each.removesuffix("[0]") for each in columns if each.endswith("[0]")):
         own = list(takewhile(rest.__contains__, (f"{name}[{k}]" for k in count())))
         if name not in columns:
-            yield name, (("chain", "draw", f"{name}_dim_0"), np.stack([*map(rest.pop, own)], -1))
-    yield from ((name, (("chain", "draw"), each)) for name, each in rest.items())
+            rest[name] = np.stack([*map(rest.pop, own)], -1)
+    for name, each in rest.items():
+        yield name, (("chain", "draw", f"{name}_dim_0")[: each.ndim], each)
 
 
 def _moments(values: np.ndarray, weights: np.ndarray | None) -> tuple[float, float]:

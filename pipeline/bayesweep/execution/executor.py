@@ -12,7 +12,7 @@ from bayesweep.simulators.requests import FitRequest, Reply
 from bayesweep.simulators.row_batch import PENDING
 from bayesweep.simulators.worker_spec import WorkerSpec
 from bayesweep.store.manifest import remove_results
-from bayesweep.waiting import at_step
+from bayesweep.waiting import at_step, waiting
 
 if TYPE_CHECKING:  # a run with nothing to simulate does not wait for Dask's imports
     from bayesweep.execution.cluster.choice import WorkerSource
@@ -80,12 +80,16 @@ class Executor(ExitStack):
         def tend() -> None:
             tasks = max(len(requests) - len(found), later_tasks)
             pool.tend(Demand(tasks, len(found), work))
-            self.progress.figures.update(workers=(workers := pool.workers.describe()))
-            at_step(f"{len(found):,} of {len(requests):,}, {workers}")
+            self.show_step(pool, len(found), len(requests))
 
         with self.interrupts.deferred():
             pool.serve(iter(requests), accept, tend, lambda _: f"a part of {work}", self.interrupts)
         return [found[id(each)] for each in requests]
+
+    def show_step(self, pool: "Pool[Any]", done: int, total: int) -> None:
+        """Show how far some work has got that adds no rows."""
+        self.progress.figures.update(workers=(workers := pool.workers.describe()))
+        at_step(f"{done:,} of {total:,}, {workers}")
 
     def call(self, function: Callable[[], Any], name: str, later_tasks: int) -> Any:
         """Call a function on one worker. Those for `later_tasks` join the queue with it."""
@@ -108,10 +112,10 @@ class Executor(ExitStack):
         }
 
     @contextmanager
-    def adding_rows(self) -> Iterator[None]:
+    def adding_rows(self, work: str = "") -> Iterator[None]:
         """Remove the results that new rows outdate, show progress, and hold back a first signal."""
         remove_results(self.workspace.folder)
-        with self.progress.showing(), self.interrupts.deferred():
+        with waiting(work) if work else self.progress.showing(), self.interrupts.deferred():
             yield
 
     def _import(self) -> None:

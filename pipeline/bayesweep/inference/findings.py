@@ -16,6 +16,7 @@ from bayesweep.inference.group import group_table
 from bayesweep.inference.overall import overall_table
 from bayesweep.inference.overview import Overview
 from bayesweep.inference.population import Populations
+from bayesweep.inference.predictions import StoredPredictions
 from bayesweep.inference.request import ComparisonRequest, label_of
 from bayesweep.waiting import at_step
 
@@ -47,6 +48,11 @@ class Findings:
     def populations(self) -> Populations:
         """The models' populations, of which there may be none."""
         return Populations(self.context)
+
+    @cached_property
+    def predictions(self) -> StoredPredictions:
+        """What the trialwise models say of each trial, and their plays."""
+        return StoredPredictions(self.context)
 
     @cached_property
     def posteriors(self) -> pd.DataFrame:

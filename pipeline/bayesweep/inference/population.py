@@ -62,7 +62,7 @@ class FittedPopulation:
         """The draws of each median, centre, spread and effect."""
         found = {}
         for key, values in self.population.quantities(self.result.scores).items():
-            if key[1] == "centre":
+            if key[1] == "centre" and self.model.priors[key[0]].is_fixed:
                 found[key[0], "median", "", ""] = value_at(self.model.priors[key[0]], values)
             found[key] = values
         return found
@@ -79,8 +79,16 @@ class FittedPopulation:
     def draws_of(self, person: int) -> WeightedDraws:
         """Return a person's posterior within the population."""
         names, scores = self.population.parameters, self.result.people[person].astype(float)
-        values = {n: value_at(self.model.priors[n], scores[:, k]) for k, n in enumerate(names)}
+        priors = self.model.priors_of(self.model.keys[self.population.people[person]])
+        values = {n: value_at(priors[n], scores[:, k]) for k, n in enumerate(names)}
         return WeightedDraws(values, np.ones(len(scores)), {}, worth=self.result.effective[person])
+
+    def values(self, parameter: str, scores: np.ndarray) -> np.ndarray:
+        """Return a parameter's values at scores that have a row for each person."""
+        if (prior := self.model.priors[parameter]).is_fixed:
+            return value_at(prior, scores)
+        priors = (self.model.priors_of(self.model.keys[name]) for name in self.population.people)
+        return np.array([value_at(p[parameter], s) for p, s in zip(priors, scores, strict=True)])
 
     def factors(self) -> Iterator[tuple[tuple[str, ...], float, tuple[float, float, float]]]:
         """Yield each effect's key with each `effect_sd`, and the logs of its factor there."""
@@ -154,7 +162,7 @@ class Populations:
                     scores = fitted.quantities[parameter, "centre", "", ""][None]
                     weights = fitted.result.weights
                 mean, sd, *ends = _summary(
-                    value_at(fitted.model.priors[parameter], scores), weights, (0.025, 0.5, 0.975)
+                    fitted.values(parameter, scores), weights, (0.025, 0.5, 0.975)
                 )
                 keys = {"observed": population.people, "model": name, "parameter": parameter}
                 own = (np.broadcast_to(each, len(population.people)) for each in (mean, sd, *ends))

@@ -38,6 +38,7 @@ class ComparisonRequest:
     description: str = ""  # the study's, to show above the results
     cautions: Sequence[str] = ()  # that hold for the whole run
     has_other_data: bool = False  # than the study's own
+    by: Sequence[str] = ()  # the columns that name a participant
 
     def reweighting(self, model: str) -> Reweighting | None:
         """Return the change from a model's simulated prior to its new one, if it has one."""
@@ -135,6 +136,11 @@ class ComparisonRequest:
                 raise InputError(
                     f"prior: {model} is imported, so the prior behind its draws is unknown. "
                     "They cannot be reweighted, but a `where` under `imported` can narrow them."
+                )
+            if model in self.trialwise and self.trialwise[model].constants:
+                raise InputError(
+                    f"prior: each participant has their own prior under {model}, so its rows "
+                    "cannot be reweighted. Put the new prior in the study, and run that."
                 )
             simulated = JointPrior.of(self.priors.get(model, {})).written
             for parameter in priors:

@@ -40,6 +40,9 @@ def trialwise_models(plan: Plan, diff: Diff) -> dict[str, TrialwiseModel]:
             each.model.task,
             is_automatic=each.rows is None,
             population=plan.populations.get(name),
+            constants=each.constants,
+            tables={observed: table.key for observed, table in plan.tables.items()},
+            summary=plan.summary.identities[0] if plan.summary and each.model.task else "",
         )
     return models
 

@@ -15,6 +15,10 @@ from bayesweep.study.schema import StudySpec
 from bayesweep.study.truncation import depends_on_grid
 
 FEWEST_ROWS = 750  # with fewer, the checks on a fitted likelihood could not fail
+ON_GRID = (
+    "depends on the grid of {!r}, which adaptive rounds cannot allow for. Give that a prior, or "
+    "name it in a prior's argument instead"
+)
 
 
 def rows_in_rounds(
@@ -57,11 +61,7 @@ def rows_in_rounds(
 def check_constraint(model: ModelPlan) -> None:
     """Refuse a constraint that depends on the grid, for a model that has adaptive rounds."""
     if axes := depends_on_grid(model.priors):
-        raise Problem(
-            f"depends on the grid of {axes[0]!r}, which adaptive rounds cannot allow for. Give "
-            "that a prior, or name it in a prior's argument instead",
-            *("models", model.name, "constraint"),
-        )
+        raise Problem(ON_GRID.format(axes[0]), "models", model.name, "constraint")
 
 
 def together(

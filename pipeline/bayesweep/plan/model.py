@@ -41,6 +41,11 @@ class ModelPlan:
         """The function or class that simulates."""
         return self.functions[0]
 
+    @property
+    def personal(self) -> list[str]:
+        """The names in its priors that can only be a participant's constants."""
+        return [name for name in self.priors.axes if name not in self.points.axes]
+
     @cached_property
     def code(self) -> UserCode:
         """The code of all its functions, as it travels to a worker."""

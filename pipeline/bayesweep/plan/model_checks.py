@@ -19,12 +19,8 @@ from bayesweep.simulators.requests import (
 )
 from bayesweep.simulators.trialwise.checks.codes import is_apart
 from bayesweep.simulators.trialwise.checks.nearness import IMPOSSIBLE, is_usual_code, unreached
-from bayesweep.simulators.trialwise.trial_sequence import (
-    TrialSequence,
-    are_whole,
-    is_missing,
-    shown,
-)
+from bayesweep.simulators.trialwise.columns import are_whole, is_missing, shown
+from bayesweep.simulators.trialwise.trial_sequence import TrialSequence
 from bayesweep.store.folder import STAGED
 from bayesweep.wording import counted
 

@@ -12,6 +12,7 @@ from bayesweep.errors import suggest
 from bayesweep.plan.model import ModelPlan
 from bayesweep.study.limits import MAX_HYPERPARAMETERS
 from bayesweep.study.population import Population, Predictor, score_of
+from bayesweep.study.priors import DIRICHLET
 from bayesweep.study.problems import Key, Problem, under
 from bayesweep.study.schema import PopulationSpec, StudySpec
 
@@ -94,6 +95,9 @@ def _check_priors(model: ModelPlan) -> None:
             f"itself. Build it into the model, as in late = early + gap. {OPT_OUT}"
         )
     for column in (each for each in model.priors if not model.priors.is_alone(each)):
+        prior, named = model.priors[column], model.priors.with_ancestors([column]) - {column}
+        if named and named <= {*model.personal} and prior.kind != DIRICHLET and not prior.discrete:
+            continue  # each person's score is then a place within their own prior
         raise Problem(
             f"the prior of {column!r} in {model.name!r} depends on other values, but in a "
             "population each parameter varies by itself. Give independent priors, and combine "
@@ -124,6 +128,11 @@ def _population(
         return [each for each in sorted(priors) if {each, priors.parameter_of(each)} & named]
 
     shared, centres = columns(settings.shared), {}
+    for column in (c for c in [*shared, *columns(settings.median)] if not priors[c].is_fixed):
+        raise Problem(
+            f"each participant has their own prior of {column!r}, so it can be neither `shared` "
+            "nor have a fixed `median`"
+        )
     for name, value in settings.median.items():
         for column in columns([name]):
             centres[column] = score_of(priors[column], value)

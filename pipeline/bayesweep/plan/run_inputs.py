@@ -43,7 +43,8 @@ def keep_inputs(folder: RunFolder, plan: Plan) -> list[Path]:
         note_data(folder, design_columns=participants.design_columns)
     if surveys := {k: v for each in plan.imported.values() for k, v in each.survey.items()}:
         note_data(folder, imported=surveys)
-    keep_trials(folder, (t for model in plan.trialwise.values() for t in model.trials.values()))
+    fitted = (each for model in plan.trialwise.values() for each in model.trials.values())
+    keep_trials(folder, [*fitted, *plan.tables.values()])
     earlier = tables_in(folder.manifest["study"]) if folder.manifest else []
     kept = {*tables, *plan.inputs.copies, *_originals(folder, plan, earlier)}
     stale = (normal(folder.path / name) for name in earlier if name not in kept)

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from bayesweep.data.observed import Observed, observed_from_values, read_observed
+from bayesweep.data.trials import Trials
 from bayesweep.errors import suggest
 from bayesweep.plan.code.commands import find_command
 from bayesweep.plan.code.functions import Function, Functions
@@ -62,17 +64,22 @@ class Plan:
             self.participants = self._participants(named, earlier or EarlierRun())
             self.trialwise = {each.name: self._trialwise(each) for each in classes}
             self.populations = {} if is_for_playing else self._populations()
-            # Those with rows from the prior. A trialwise model has them only if it can play alone.
+            # Those with rows from the prior. A trialwise model has them only if it can play alone,
+            # and `draws` or another simulator asks for them.
             self.models = {
                 each.name: self._from_prior(each)
                 for each in models
-                if each.name not in self.trialwise or (each.task and self.summary)
+                if each.name not in self.trialwise or self._plays_from_prior(each)
             }
             is_weighed = self.participants and (self.trialwise or self.has_designs)
             self._unanswered = list(count_unanswered(self.participants)) if is_weighed else []  # type: ignore[arg-type]
             tables_of = self._imported_files()
             self._check_sources(list(tables_of))
             self._check_match()
+            if self.participants and self.participants.spec.held_out and not self.trialwise:
+                raise Problem(
+                    "needs a trialwise model, to predict those trials", "data", "held_out"
+                )
             self.joint_rows = rows_in_rounds(self.spec, self.models, bool(self.trialwise))
             for each in self.models.values():
                 _ = each.code  # refuses functions that cannot travel together
@@ -96,12 +103,21 @@ class Plan:
     @property
     def summarises_data(self) -> bool:
         """Whether the observed statistics come from `summary`, applied to real data."""
-        return bool(self.summary and self.spec.data)
+        return bool(self.summary and self.spec.data and self.models)
 
     @property
     def has_designs(self) -> bool:
         """Whether the simulators run on the participants' designs."""
         return any(model.points.has_designs for model in self.models.values())
+
+    @cached_property
+    def tables(self) -> dict[str, Trials]:
+        """Each participant's trials for the predictions and plays of the trialwise models."""
+        if not (self.trialwise and (people := self.participants)):
+            return {}
+        columns = [*people.tables.named, *(people.design_columns if self.summary else ())]
+        with self.study.origin.locating(), under("data"):
+            return {each.name: each.table_with(columns) for each in people}
 
     @property
     def cautions(self) -> list[str]:
@@ -191,7 +207,7 @@ class Plan:
             )
         if self.spec.data and self.models and not self.summary:
             raise Problem("needs a `summary` function to turn it into statistics", "data")
-        if self.summary and not self.models:
+        if self.summary and not (self.models or any(t.model.task for t in self.trialwise.values())):
             raise Problem("needs a model that can play alone: give one a `task`", "summary")
         for name, model in self.models.items() if self.has_designs else ():
             if not model.points.has_designs:
@@ -248,7 +264,7 @@ class Plan:
 
     def _observed(self) -> list[Observed]:
         given = self.spec.observed
-        if self.participants and not self.summary:
+        if self.participants and not self.summarises_data:
             return self.participants.unsummarised
         if isinstance(given, str):
             path = self._file(("observed",)).path
@@ -277,12 +293,24 @@ class Plan:
             arguments = list(functions[0].signature.parameters)[1:] + self.spec.match
             table = read_point_table(table_file, arguments, given) if table_file else {}
             points = points_of(spec, table, constants)
-            check_prior(priors, points)
+            if not functions[0].is_trialwise or {*priors.axes} <= {*points.axes}:
+                check_prior(priors, points)  # any other is checked for each participant
             check_words(functions[0], words_of(constants, points))
         task, names = self.document["models"][name].get("task") or "", frozenset([*given, *table])
         return ModelPlan(
             name, tuple(functions), constants, files, priors, points, spec.timeout, task, names
         )
+
+    def _plays_from_prior(self, model: ModelPlan) -> bool:
+        draws = self.spec.models[model.name].draws or self.spec.draws
+        is_asked = draws or len(self.trialwise) < len(self.spec.models)
+        if (plays := bool(model.task and self.summary and is_asked)) and model.personal:
+            raise Problem(
+                f"names the participant's {model.personal[0]}, so the model has no one prior to "
+                "give `draws` from. Leave `draws` out: its plays are still checked by `summary`",
+                *("models", model.name, "parameters"),
+            )
+        return plays
 
     def _from_prior(self, model: ModelPlan) -> ModelPlan:
         """Return the model with what it needs to give datasets, and their statistics."""
@@ -310,7 +338,8 @@ class Plan:
     def _trialwise(self, model: ModelPlan) -> TrialwisePlan:
         if self.spec.match:
             raise Problem("does not apply to trialwise models, which read the table", "match")
-        check_constraint(model)
+        if not model.personal:
+            check_constraint(model)
         rows = self.spec.models[model.name].adaptive or self.spec.adaptive
         return plan_trialwise(model, rows, self.participants)
 

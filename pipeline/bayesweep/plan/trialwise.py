@@ -1,13 +1,16 @@
 """A trialwise model, checked against the participants' trials."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from bayesweep.data.constants import column_of, constants_of
 from bayesweep.data.trials import Trials
+from bayesweep.errors import suggest
+from bayesweep.plan.joint_rounds import ON_GRID
 from bayesweep.plan.model import ModelPlan
 from bayesweep.plan.participants import Participants
 from bayesweep.simulators.trialwise.interface import (
@@ -15,9 +18,11 @@ from bayesweep.simulators.trialwise.interface import (
     likelihood_of,
     methods_of,
     named_by,
-    named_by_task,
+    required_by,
+    steps_of,
 )
 from bayesweep.study.problems import Problem, under
+from bayesweep.study.truncation import check_prior, depends_on_grid
 from bayesweep.wording import counted
 
 MOST_UNANSWERED = 0.1  # of the scored trials. More may be the design, or the very thing studied
@@ -38,6 +43,7 @@ class TrialwisePlan:
     columns: list[str]  # that its code names
     trials: Mapping[str, Trials]  # by participant, with only those columns and the responses
     participants: Participants
+    constants: dict[str, dict[str, Any]]  # that its priors name, by the key of the trials
 
     @cached_property
     def table_sample(self) -> dict[str, np.ndarray]:
@@ -66,11 +72,44 @@ def count_unanswered(participants: Participants) -> Iterator[str]:
 
 
 def columns_named(model: ModelPlan) -> list[str]:
-    """Return the columns that a model's methods and its task name as arguments."""
+    """Return the columns that a model's code, its task and its priors may name."""
     with model.code.all_loaded() as functions:
         cls: Any = functions[0]
         names = [name for method in methods_of(cls) for name in named_by(cls, method)]
-        return list(dict.fromkeys(names + (named_by_task(functions[1]) if functions[1:] else [])))
+        names += [name for task in functions[1:] for own in steps_of(task).values() for name in own]
+        names += [*_required(model, functions), *map(column_of, model.personal)]
+        return list(dict.fromkeys(names))
+
+
+def _required(model: ModelPlan, functions: Any) -> list[str]:
+    """Return the participant's constants that the constructors of a model and its task need."""
+    cls, *task = functions
+    own = [name for name in required_by(cls) if name not in model.passed]
+    return own + [name for each in task for name in required_by(each)]
+
+
+def _prior_constants(model: ModelPlan, trials: Mapping[str, Trials]) -> dict[str, dict[str, Any]]:
+    """Return the constants that a model's priors name, by key. Check each participant's prior."""
+    found, checked = {}, set()
+    for name, each in trials.items():
+        for wanted in model.personal:
+            if column_of(wanted) not in each.table:
+                advice = suggest(wanted, [*model.passed])
+                raise Problem(f"{wanted!r} is no parameter or column. {advice:.200}", "parameters")
+        found[each.key] = constants = constants_of(each, model.personal, name)
+        if constants and (values := tuple(constants.values())) not in checked:
+            checked.add(values)
+            own = replace(model, priors=model.priors.for_participant(constants))
+            try:
+                check_prior(own.priors, own.points)
+            except Problem as problem:
+                said = ", ".join(f"{key} is {value!r}" for key, value in constants.items())
+                raise Problem(
+                    f"for {name!r}, where {said}: {problem.message}", *problem.key
+                ) from None
+            if axes := depends_on_grid(own.priors):
+                raise Problem(ON_GRID.format(axes[0]), "constraint")
+    return found if model.personal else {}
 
 
 def plan_trialwise(
@@ -94,4 +133,7 @@ def plan_trialwise(
         designs: Collection[Any] = {tuple(p.trials.design_columns) for p in participants}
         for design in designs:
             check_class(cls, model.passed, design, spec.responses, spec.outcomes, task)  # type: ignore[arg-type]
-        return TrialwisePlan(model, rows, bool(likelihood_of(cls)), columns, trials, participants)
+        for name, each in trials.items():
+            constants_of(each, _required(model, functions), name)
+        stated, constants = bool(likelihood_of(cls)), _prior_constants(model, trials)
+        return TrialwisePlan(model, rows, stated, columns, trials, participants, constants)

@@ -34,7 +34,11 @@ def prior_spec(
 def trialwise_spec(plan: Plan, name: str, folder: Path | None = None) -> WorkerSpec:
     """Return the spec for a trialwise model's likelihoods on the participants' trials."""
     own = plan.trialwise[name]
-    spec = _spec(plan, own.model, new_record(plan, own.model, 0), None, folder)
+    cls, *task = own.model.functions
+    summary = [plan.summary] if plan.summary and own.model.task else []
+    model = replace(own.model, functions=(cls, *summary, *task))
+    spec = _spec(plan, model, new_record(plan, own.model, 0), None, folder)
+    spec = replace(spec, constants=own.constants, has_summary=bool(summary))
     trials = {t.key: trials_file(folder, t.key) if folder else t for t in own.trials.values()}
     table = {"designs": trials, "resolutions": plan.resolutions, "table_sample": own.table_sample}
     return replace(spec, is_trialwise=True, **table)  # type: ignore[arg-type]

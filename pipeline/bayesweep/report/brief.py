@@ -11,11 +11,19 @@ from bayesweep.inference.comparison import ATYPICAL, TOGETHER, Weighs
 from bayesweep.inference.findings import DECISIVE, Findings
 from bayesweep.inference.tables import leading
 from bayesweep.inference.verdicts import CLEAR, comparable, leaders
-from bayesweep.report import check_text, factor_text, finding_text, group_text, population_text
+from bayesweep.report import (
+    check_text,
+    factor_text,
+    finding_text,
+    fit_text,
+    group_text,
+    population_text,
+    trial_text,
+)
 from bayesweep.report.columns import drawn_table, one_line, wrapped
 from bayesweep.report.factor_tables import Cell, ResultTable, cautions, likelihood_table
 from bayesweep.report.notes import word_all
-from bayesweep.report.terminal import overview, without_factors
+from bayesweep.report.terminal import NO_FACTORS, overview
 from bayesweep.report.text import estimate, whose
 from bayesweep.wording import counted
 
@@ -32,7 +40,9 @@ def brief_text(findings: Findings, rest: str) -> str:
     if others := len(warnings[MOST_CAUTIONS:]):
         rest = f"There {'is' if others == 1 else 'are'} {counted(others, 'more caution')}. {rest}"
     after = _joined([after, wrapped(rest, most=3)])
-    lines = _joined([wrapped(findings.request.description, most=2), *_answer(findings)])
+    lines = _joined(
+        [wrapped(findings.request.description, most=2), *_answer(findings), _held_out(findings)]
+    )
     room = MOST_LINES - len(after) - 1
     if len(lines) > room:
         lines[room - 1 :] = ["..."]
@@ -46,8 +56,10 @@ def _answer(findings: Findings) -> list[list[str]]:
     if len(findings.group):
         said = " ".join([group_text.headline(findings), *group_text.sameness(findings)[:1]])
         table, guide = _group(findings)
-    elif factors.empty and (len(findings.likelihoods) or len(findings.log_evidence)):
-        said = without_factors(findings)
+    elif fit_text.is_one_model(findings):
+        return _one_model(findings)
+    elif factors.empty and len(findings.likelihoods):
+        said = NO_FACTORS
         table, guide = likelihood_table(findings, MOST_ROWS // 2), MONTE_CARLO
     elif factors.empty:
         *models, why = overview(findings)
@@ -59,6 +71,23 @@ def _answer(findings: Findings) -> list[list[str]]:
         table, guide = _models(findings, rows) if is_one else _statistics(findings, rows)
     drawn = drawn_table(table, "--details", with_notes=False, is_tight=len(findings.group) > 0)[0]
     return [wrapped(said, most=4), drawn, wrapped(guide, most=2)]
+
+
+def _one_model(findings: Findings) -> list[list[str]]:
+    """Return a single model's evidence, or else its likelihoods, and then its parameters."""
+    blocks = [wrapped(fit_text.headline(findings), most=3)]
+    if findings.log_evidence.empty:
+        table = likelihood_table(findings, MOST_ROWS // 2)
+        blocks.append(drawn_table(table, "--details", with_notes=False)[0] + wrapped(MONTE_CARLO))
+    table, guide = fit_text.parameter_table(findings, 2 * MOST_ROWS)
+    if len(table):
+        blocks.append(drawn_table(table, "posteriors.csv", with_notes=False)[0] + wrapped(guide))
+    return blocks
+
+
+def _held_out(findings: Findings) -> list[str]:
+    table = trial_text.held_out_table(findings.predictions.held_out_totals, MOST_ROWS // 2)
+    return drawn_table(table, "held_out.csv", False, True)[0] if len(table) else []
 
 
 def _population(findings: Findings) -> list[list[str]]:
@@ -146,6 +175,8 @@ def _cautions(findings: Findings) -> Iterator[str]:
     yield from population_text.cautions(findings.populations)
     yield from check_text.misfits(findings)
     yield from cautions(findings)
+    scores = findings.predictions.held_out.notes
+    yield from [f"A held-out score has no number: {word_all(each)}." for each in scores if each][:1]
     yield from group_text.unmatched(findings)
     rows = leading(findings.factors, *TOGETHER, Weighs.STATISTIC)
     if len(rows) and not findings.has_several_datasets and rows.statistic.nunique() == 1:

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bayesweep.inference.checks.recovery import Recovery
-from bayesweep.inference.checks.sensitivity import PARTS
+from bayesweep.inference.checks.settings import PARTS
 from bayesweep.inference.findings import Findings
 from bayesweep.report.drawing import (
     INK,

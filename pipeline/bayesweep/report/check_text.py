@@ -8,6 +8,7 @@ from bayesweep.inference.checks.recovery import Recovery
 from bayesweep.inference.checks.sensitivity import reversals
 from bayesweep.inference.comparison import ATYPICAL
 from bayesweep.inference.findings import Findings
+from bayesweep.report import trial_text
 from bayesweep.report.notes import word
 from bayesweep.report.text import MOST_NAMED, estimate, listed, p_value, percent, quoted
 from bayesweep.wording import counted
@@ -39,7 +40,7 @@ def misfits(findings: Findings) -> list[str]:
             "noise, so real data can hardly match them. Add observation noise to the simulator."
         )
         return [advice] if len(rigid) == fit.model.nunique() else [*warnings, advice]
-    return warnings
+    return warnings + trial_text.misfits(findings)
 
 
 def posterior_cautions(findings: Findings) -> list[str]:
@@ -107,13 +108,13 @@ def sensitivity_sentence(findings: Findings) -> str:
     turned = reversals(findings.checks.sensitivity)
     opening = "With one parameter held to a fifth of its prior"
     if turned.empty:
-        return f"{opening}, no single-statistic factor is shown to point both ways."
+        return f"{opening}, no factor is shown to point both ways."
     names = list(dict.fromkeys(turned.model + "." + turned.parameter))
     pairs = {
         (r.observed, r.statistic, frozenset((r.model, r.against))) for r in turned.itertuples()
     }
     return (
-        f"{opening}, {counted(len(pairs), 'single-statistic factor')} can point either way. "
+        f"{opening}, {counted(len(pairs), 'factor')} can point either way. "
         f"The widest swings come from {listed(names[:MOST_NAMED])}."
     )
 

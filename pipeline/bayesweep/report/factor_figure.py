@@ -61,19 +61,18 @@ def drawable(factors: pd.DataFrame) -> pd.DataFrame:
 
 @house_style()
 def factor_figure(factors: pd.DataFrame, pairs: Sequence[Pair], findings: Findings) -> Figure:
-    """Draw the factors and their intervals, in a panel for each pair of models."""
+    """Draw the factors and their intervals, in a panel with its own axis for each pair."""
     placed, labels, row_height = _placed(factors, findings)
-    reach = _reach(factors)
     columns = min(len(pairs), COLUMNS)
     each = 2.7 if columns > 1 else 4.5, 1.0 + row_height * max(len(labels), 2)
     margin = 0.3 + 0.065 * max(len(line) for label in labels for line in label.split("\n"))
     figure, panels = figure_of_panels(len(pairs), columns, each, (margin, 0))
     figure.set_layout_engine("constrained", wspace=0.07)
     for position, (axes, (model, against)) in enumerate(zip(panels, pairs, strict=True)):
-        _frame(axes, reach, len(labels), model, against)
+        rows = placed[(placed.model == model) & (placed.against == against)]
+        _frame(axes, reach := _reach(rows), len(labels), model, against)
         named = labels if position % columns == 0 else []
         axes.set_yticks(range(len(named)), named)
-        rows = placed[(placed.model == model) & (placed.against == against)]
         for estimator, part in rows.groupby("estimator"):
             _marks(axes, part, estimator, reach, size=4.5 if len(part) <= 2 * len(labels) else 2)
     entries = {
@@ -105,7 +104,10 @@ def _placed(factors: pd.DataFrame, findings: Findings) -> tuple[pd.DataFrame, li
         y = statistic * len(datasets) + dataset + (0.36 * tail - 0.18) * tail.any()
         row_height = 0.32 if tail.any() else 0.27
         if len(datasets) > 1:
-            labels = [f"{label}: {each}" for label in labels for each in datasets]
+            noun = "Participant " if (factors.weighs == Weighs.TRIALS).any() else ""
+            whose = [f"{noun}{each}" for each in datasets]
+            is_one = len(labels) == 1 and noun
+            labels = whose if is_one else [f"{each}: {label}" for label in labels for each in whose]
     return factors.assign(y=y), [literal(label, 30) for label in labels], row_height
 
 

@@ -100,6 +100,15 @@ WORDING = {
     "models only; leave it out of `joint`, or give the statistics a resolution",
     Code.EXACT_IN_SOME: "only some models give the observed {statistic} exactly; give it a "
     "resolution",
+    # A trialwise model's predictions.
+    Code.TRIAL_UNRESOLVED: "too few copies of the model come near some real response to resolve "
+    "this; allow for outliers, or give the model a `likelihood`",
+    Code.NOT_BY_COPY: "what the model returns under this name has no value for each copy",
+    Code.UNLEARNED: "the model has learned nothing since the last response; to learn from its own, "
+    "it needs `respond`, and a `task` for any outcomes",
+    Code.NO_PREDICTIONS: "{model} has no predictions for “{observed}”",
+    Code.HELD_OUT_SURPRISE: "only a bound, as few of the fitted parameters of {model} could give "
+    "the response of trial {trial}",
     # A factor.
     Code.UNLIKE_ALL: "what was observed is atypical of every model",
     Code.SAME_CONSTANT: "the constant {value:g} under both models gives no evidence",

@@ -19,6 +19,7 @@ from bayesweep.report.sections import (
     parameters,
     population,
     sweeps,
+    trials,
 )
 from bayesweep.report.subject import Subject
 from bayesweep.waiting import at_step
@@ -32,6 +33,7 @@ SECTIONS: list[Any] = [
     factors,
     checks,
     parameters,
+    trials,
     densities,
     sweeps,
     panels,

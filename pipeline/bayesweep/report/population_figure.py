@@ -20,7 +20,6 @@ from bayesweep.report.drawing import (
     literal,
 )
 from bayesweep.report.population_text import effect_name
-from bayesweep.study.population import value_at
 
 MOST_PANELS, MOST_EFFECTS, MOST_NAMED = 10, 18, 40
 NEW_PEOPLE = 4000  # who are drawn to show the population's range
@@ -71,9 +70,10 @@ def _ranges(fitted: FittedPopulation) -> list[np.ndarray]:
     drawn = result.scores[Weights(result.weights).resample(NEW_PEOPLE, rng)]
     coefficients, spreads = population.at(drawn)
     means = np.einsum("rc,rcd->rd", rng.choice(population.design, NEW_PEOPLE), coefficients)
-    ends = np.quantile(rng.normal(means, spreads), [0.025, 0.975], axis=0)
-    priors = fitted.model.priors
-    return [value_at(priors[name], ends[:, k]) for k, name in enumerate(population.parameters)]
+    scores, people = rng.normal(means, spreads).T, len(population.people)
+    dealt = (np.resize(each, (people, -(-NEW_PEOPLE // people))) for each in scores)
+    values = map(fitted.values, population.parameters, dealt)
+    return [np.quantile(each, [0.025, 0.975]) for each in values]
 
 
 @house_style()

@@ -80,11 +80,14 @@ def evidence_table(populations: Populations, most: int) -> ResultTable:
 
 def parameter_table(rows: pd.DataFrame, most: int) -> ResultTable:
     """Return the median and the spread of each parameter in these rows of the population table."""
-    medians, spreads = (rows[rows.quantity == each] for each in ("median", "spread"))
-    table = ResultTable("parameter", ["Median", "Spread"], left_out=len(medians[most:]))
-    for median, spread in zip(medians[:most].itertuples(), spreads.itertuples(), strict=False):
-        own = _cell(spread) if spread.sd else Cell("shared")
-        table.add(f"In {median.model}", median.parameter, _cell(median), own)
+    spreads, medians = rows[rows.quantity == "spread"], rows[rows.quantity == "median"]
+    cells = {(row.model, row.parameter): _cell(row) for row in medians.itertuples()}
+    table = ResultTable("parameter", ["Median", "Spread"], left_out=len(spreads[most:]))
+    for row in spreads[:most].itertuples():
+        median = cells.get((row.model, row.parameter), Cell("by person"))
+        table.add(
+            f"In {row.model}", row.parameter, median, _cell(row) if row.sd else Cell("shared")
+        )
     return table
 
 

@@ -1,13 +1,11 @@
-"""Figures of the parameters that fit, and of what the models then predict."""
+"""Figures of the parameters that fit."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
@@ -28,10 +26,7 @@ MAX_POSTERIORS = 30  # six rows of five
 MAX_BARS = 24  # finer bins show only the noise of a few hundred datasets
 PAIR_BARS = 14  # on each axis of a pair
 MAX_PAIRED = 6  # parameters, whose pairs fill 15 panels
-MAX_SERIES = 12  # panels of predictions, each as wide as the page
 NARROW = 0.1  # of the prior's range; such a posterior gets an axis of its own
-
-Series = Mapping[str, Any]  # a response, its word if it has words, and what a model expects
 
 
 @house_style()
@@ -120,36 +115,4 @@ def participants_figure(table: pd.DataFrame) -> Figure:
     named = people if is_named else []
     panels[0].set_yticks(range(len(named)), [literal(name, 14, 1) for name in named], size=7)
     panels[0].set_ylim(len(people) - 0.5, -0.5)
-    return figure
-
-
-@house_style()
-def prediction_figure(trials: pd.DataFrame, by_model: Mapping[str, Sequence[Series]]) -> Figure:
-    """Draw what each model expects at each trial, over what the participant did."""
-    shown = [(model, each) for model, series in by_model.items() for each in series][:MAX_SERIES]
-    figure, panels = figure_of_panels(len(shown), 1, (8.5, 1.25), (0, 0.4), sharex=True)
-    numbers = np.arange(1, len(trials) + 1)
-    for axes, (model, series) in zip(panels, shown, strict=True):
-        name, word = series["response"], series["word"]
-        axes.plot(numbers, np.array(series["predicted"], float), color=COLOURS[0], lw=0.8)
-        said = "the likelihood of each real response"
-        if name in trials:
-            real = trials[name] if word is None else trials[name].eq(word)
-            real = real.astype(float).where(trials[name].notna()).to_numpy()
-            axes.plot(numbers, real, "|", color=INK, ms=3, mew=0.6)
-            said = name if word is None else f"{name} is {word}"
-            for first, last, mean, low, high in series.get("played", ()):
-                stretch = [first + 0.8, last + 1.2]
-                axes.fill_between(stretch, low, high, color=COLOURS[4], alpha=0.3, lw=0)
-                axes.plot(stretch, [mean, mean], color=COLOURS[1])
-        axes.set_title(f"{literal(model, 30, 1)}: {literal(said, 50, 1)}", size=8.5)
-    panels[-1].set(xlabel="Trial", xlim=(0, len(trials) + 1))
-    legend: dict[str, Any] = {
-        "Response": Line2D([], [], color=INK, marker="|", ls=""),
-        "Expected, given the trials so far": Line2D([], [], color=COLOURS[0]),
-    }
-    if any("played" in series for _, series in shown):
-        legend["Mean response"] = Line2D([], [], color=COLOURS[1])
-        legend["95% of the model's own plays"] = Patch(color=COLOURS[4], alpha=0.3)
-    add_legend(figure, list(legend.values()), list(legend))
     return figure

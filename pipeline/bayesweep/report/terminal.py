@@ -2,7 +2,14 @@
 
 from bayesweep.inference.findings import Findings
 from bayesweep.inference.tables import leading
-from bayesweep.report import check_text, factor_text, group_text, population_text
+from bayesweep.report import (
+    check_text,
+    factor_text,
+    fit_text,
+    group_text,
+    population_text,
+    trial_text,
+)
 from bayesweep.report.columns import drawn_table, section, wrapped
 from bayesweep.report.factor_tables import (
     cautions,
@@ -15,6 +22,7 @@ from bayesweep.report.overview_text import overview_lines
 MAX_ROWS = 60  # of one table; the files have the rest
 FEW_DATASETS = 5  # more are summarised, so that the text does not grow with them
 SHORT = 20  # rows of a table in that summary
+NO_FACTORS = "No Bayes factors: no two models give an observed statistic."
 ACROSS = 4  # models whose probabilities fit side by side
 
 
@@ -24,7 +32,7 @@ def evidence_text(findings: Findings, checks: bool = False) -> str:
     `checks` adds those that take longer: recovery, sensitivity and posteriors.
     """
     is_many = len(findings.request.observed) > FEW_DATASETS
-    warnings = cautions(findings)
+    warnings, is_one = cautions(findings), fit_text.is_one_model(findings)
     if is_many and len(warnings) > FEW_DATASETS:
         warnings[FEW_DATASETS:] = ["there are more such notes in bayes_factors.csv"]
     warnings += check_text.misfits(findings)
@@ -36,26 +44,29 @@ def evidence_text(findings: Findings, checks: bool = False) -> str:
         blocks += _factors(findings)
     elif len(findings.likelihoods) or len(findings.log_evidence):
         whole = "log_evidence.csv" if len(findings.log_evidence) else "`run.compare().likelihoods`"
-        blocks.append(wrapped(without_factors(findings)))
+        blocks.append(wrapped(fit_text.headline(findings) if is_one else NO_FACTORS))
         blocks += drawn_table(
             likelihood_table(findings, SHORT if is_many else MAX_ROWS), whole, not is_many
         )
     else:
         blocks += overview(findings)
+    blocks += _predictions(findings)
     if fits := check_text.fit_lines(findings):
         blocks.append(section(f"Fit: {check_text.FIT_GUIDE}", fits))
-        blocks += _checks(findings) if checks else []
     if checks and (fits or findings.request.selected_trialwise):
+        blocks += _checks(findings)
+    if is_one or (checks and (fits or findings.request.selected_trialwise)):
         blocks.append(_posteriors(findings))
     blocks = [wrapped(findings.request.description), *_populations(findings), *blocks]
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
-def without_factors(findings: Findings) -> str:
-    """Say why there are likelihoods, but no factors."""
-    if findings.log_evidence.model.nunique() == 1:
-        return "The study has one model, so here is its log evidence, and no Bayes factor."
-    return "No Bayes factors: no two models give an observed statistic."
+def _predictions(findings: Findings) -> list[list[str]]:
+    """Return the blocks of text on the models' plays and on held-out trials, if there are any."""
+    blocks = [section(trial_text.PLAY_GUIDE, trial_text.play_lines(findings))]
+    if len(table := trial_text.held_out_table(findings.predictions.held_out_totals, MAX_ROWS)):
+        blocks += [wrapped(trial_text.HELD_OUT_GUIDE), *drawn_table(table, "held_out.csv")]
+    return blocks
 
 
 def _populations(findings: Findings) -> list[list[str]]:
@@ -120,7 +131,7 @@ def _factors(findings: Findings) -> list[list[str]]:
 
 
 def _checks(findings: Findings) -> list[list[str]]:
-    recovery = findings.checks.recovery
+    recovery = findings.checks.recovery if findings.context.models else None
     return [
         wrapped(check_text.recovery_sentence(recovery) if recovery else ""),
         wrapped(check_text.sensitivity_sentence(findings)),

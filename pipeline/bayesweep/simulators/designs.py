@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayesweep.data.statistics import BadStatistics, datasets_of
-from bayesweep.data.trials import Trials, plain
+from bayesweep.data.trials import Trials, are_equal, plain
 from bayesweep.errors import suggest
 from bayesweep.simulators.worker_spec import WorkerSpec
 from bayesweep.study.points import TRIALS
@@ -39,7 +39,8 @@ class Design:
 class Responses(dict[str, Any]):
     """The responses, and any outcomes, of a simulated or real participant on a design."""
 
-    def __init__(self, design: Design, given: Any) -> None:
+    def __init__(self, design: Design, given: Any, is_played: bool = False) -> None:
+        """If the session `is_played` in a task, that may have set columns of the design too."""
         self._design, wanted = design, design.trials.responses
         if not hasattr(given, "keys"):
             if len(wanted) > 1 or given is None:
@@ -48,15 +49,16 @@ class Responses(dict[str, Any]):
         for name in (name for name in wanted if name not in given):
             advice = suggest(name, map(str, given))
             raise BadStatistics(f"the response {name!r} is not returned. {advice}", NO_RESPONSES)
-        super().__init__({name: np.asarray(given[name]) for name in design.gaps if name in given})
+        own = [*design.gaps, *(design.columns if is_played else ())]
+        super().__init__({name: np.asarray(given[name]) for name in own if name in given})
         for name, values in self.items():
             if values.shape != (count := len(design.table),):
                 raise BadStatistics(
                     f"{name!r} has shape {values.shape}, but there are {count:,} trials",
                     NO_RESPONSES,
                 )
-        for name in (name for name in given if name in design.columns):
-            if not _are_equal(np.asarray(given[name]), design.columns[name]):
+        for name in (name for name in given if name in design.columns and not is_played):
+            if not are_equal(np.asarray(given[name]), design.columns[name]):
                 raise BadStatistics(
                     f"{name!r} is returned with other values than the design's. If it follows "
                     "from the response, list it under `outcomes`",
@@ -74,7 +76,8 @@ class Responses(dict[str, Any]):
         columns = {name: values[scored] for name, values in design.columns.items()}
         for name, values in self.items():
             kind = object if values.dtype.kind in "OUT" else float
-            columns[name] = plain(np.where(design.gaps[name], np.nan, values.astype(kind))[scored])
+            gaps = design.gaps.get(name, False)
+            columns[name] = plain(np.where(gaps, np.nan, values.astype(kind))[scored])
         return pd.DataFrame(columns, copy=False)
 
 
@@ -97,7 +100,7 @@ def on_designs(
     return in_blocks(spec, many) if spec.block else one, lambda given: summary(given.frame())
 
 
-def in_blocks(spec: WorkerSpec, simulate: Call) -> Call:
+def in_blocks(spec: WorkerSpec, simulate: Call, is_played: bool = False) -> Call:
     """Return a simulator of whole blocks, which calls `simulate` for each design in the block."""
 
     def block(rng: np.random.Generator, /, **varying: np.ndarray) -> list[Responses]:
@@ -106,7 +109,7 @@ def in_blocks(spec: WorkerSpec, simulate: Call) -> Call:
             design, rows = _design(spec.designs[key]), np.flatnonzero(keys == key)
             raw = simulate(rng, design, {n: each[rows] for n, each in varying.items()}, len(rows))
             for row, each in zip(rows.tolist(), datasets_of(raw, len(rows)), strict=True):
-                made[row] = Responses(design, each)
+                made[row] = Responses(design, each, is_played)
         return [made[row] for row in range(len(keys))]
 
     return block
@@ -120,9 +123,3 @@ def trials_at(source: Trials | Path) -> Trials:
 @lru_cache(maxsize=CACHED_DESIGNS)
 def _design(source: Trials | Path) -> Design:
     return Design(trials_at(source))
-
-
-def _are_equal(first: np.ndarray, second: np.ndarray) -> bool:
-    if first.shape != second.shape:
-        return False
-    return bool(((first == second) | (first != first) & (second != second)).all())

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from bayesweep.data.trials import Trials
 from bayesweep.simulators.row_batch import Failure
 from bayesweep.simulators.worker_spec import WorkerSpec
 from bayesweep.study.proposal import Region
@@ -116,7 +117,7 @@ class TrialRequest(FitRequest):
 
     @property
     def trials_key(self) -> str:
-        """The key of the trials. Within a population, a fit's key also says whose it is."""
+        """The key of the trials. After a dot, a key may also say whose they are."""
         return self.key.partition(".")[0]
 
     def rng(self, seed: int, use: str) -> np.random.Generator:
@@ -199,12 +200,14 @@ class EstimateInPopulation(EstimateLikelihood):
 
 @dataclass(frozen=True)
 class Predict(TrialRequest):
-    """Predict the responses from draws of the posterior, and play alone if there is a task."""
+    """Predict every trial from draws of the posterior, and play alone if there is a task."""
 
     STREAM = "predict"
     scores: np.ndarray
     point: np.ndarray
+    effective: float  # the independent draws that those are worth
     copies: int  # that a row needed
+    table: Trials  # with all the columns that the study uses
 
 
 @dataclass(frozen=True)

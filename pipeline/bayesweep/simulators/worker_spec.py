@@ -34,6 +34,9 @@ class WorkerSpec:
     resolutions: Mapping[str, float] = field(default_factory=dict)
     table_sample: Mapping[str, Any] | None = None  # by column, of all participants' trials
     is_trialwise: bool = False  # it is asked for likelihoods, and not for datasets
+    has_summary: bool = False  # for its plays, in that case
+    # The participants' constants that its priors name, by the key of their trials.
+    constants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
 
     @property
     def fixed(self) -> dict[str, Any]:

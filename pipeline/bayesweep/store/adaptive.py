@@ -5,7 +5,7 @@ A fit is the rounds of one model for one observed dataset.
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -56,6 +56,10 @@ class AdaptiveModel:
         """Return the grid points among which a fit draws."""
         return self.record.points
 
+    def priors_of(self, key: str) -> JointPrior:
+        """Return the prior of a fit."""
+        return self.priors
+
     def statistics(self, key: str) -> list[str]:
         """Return the names of the statistics that a fit's rows hold."""
         return []
@@ -70,7 +74,7 @@ class AdaptiveModel:
 
     def region(self, key: str) -> Region | None:
         """Return where a fit may draw under the model's constraint. None is everywhere."""
-        return region_of(self.priors, self.points(key))
+        return region_of(self.priors_of(key), self.points(key))
 
     @cached_property
     def files(self) -> FitFiles:
@@ -139,7 +143,7 @@ class AdaptiveModel:
     def parameters(self, key: str, state: AdaptiveState, rows: Any) -> dict[str, np.ndarray]:
         """Return the parameters that vary, at some rows of a fit that are not pending."""
         scores, point = state.arrays["scores"][rows], state.arrays["point"][rows]
-        return self.priors.flat(values_at(self.priors, self.points(key), scores, point))
+        return self.priors.flat(values_at(self.priors_of(key), self.points(key), scores, point))
 
 
 @dataclass(frozen=True)
@@ -152,6 +156,10 @@ class TrialwiseModel(AdaptiveModel):
     task: str
     is_automatic: bool = False  # each fit goes on until it is done, and `rows` is only the least
     population: Population | None = None
+    constants: dict[str, dict[str, Any]] = field(default_factory=dict)  # in its priors, by key
+    # By participant, the key of their trials with all the columns that the study uses.
+    tables: dict[str, str] = field(default_factory=dict)
+    summary: str = ""  # the identity of the code that summarises its plays
 
     @cached_property
     def fit_id(self) -> str:
@@ -160,8 +168,16 @@ class TrialwiseModel(AdaptiveModel):
 
     @cached_property
     def code_id(self) -> str:
-        """The identity of its checks, predictions and plays."""
+        """The identity of the code behind its checks, predictions and plays."""
         return self.record.code_id(self.task)
+
+    def priors_of(self, key: str) -> JointPrior:
+        """Return the prior of a fit, with the participant's constants in it."""
+        return self.priors.for_participant(self.constants.get(key, {}))
+
+    def table(self, participant: str) -> Trials:
+        """Read a participant's trials, with all the columns that the run has of them."""
+        return self.trials(self.tables.get(participant, self.keys[participant].partition(".")[0]))
 
     def trials(self, key: str) -> Trials:
         """Read the trials of a fit."""
@@ -171,6 +187,7 @@ class TrialwiseModel(AdaptiveModel):
         """Return its entry in adaptive.json, but for its record."""
         own: dict[str, Any] = {"resolutions": self.resolutions, "responses": self.responses}
         own |= {"columns": self.columns, "task": self.task, "automatic": self.is_automatic}
+        own |= {"constants": self.constants, "tables": self.tables, "summary": self.summary}
         if self.population:
             own["population"] = self.population.to_json()
         return super().to_json() | own
@@ -236,4 +253,5 @@ def _model_of(folder: RunFolder, name: str, entry: dict[str, Any]) -> AdaptiveMo
         return JointModel(*common, {k: Goal.from_json(g) for k, g in entry["goals"].items()})
     own = entry["resolutions"], entry["responses"], entry["columns"], entry.get("task", "")
     population = Population.from_json(entry["population"]) if "population" in entry else None
-    return TrialwiseModel(*common, *own, entry.get("automatic", False), population)
+    later = {name: entry[name] for name in ("constants", "tables", "summary") if name in entry}
+    return TrialwiseModel(*common, *own, entry.get("automatic", False), population, **later)

@@ -20,7 +20,7 @@ _SINCE_FORMAT_3 = ("log_ceiling", "log_with_fewer")
 _FILLS = {"status": np.int8(PENDING), "point": -1, "lost_at": -1} | dict.fromkeys(
     ("scores", "log_ratio", "log_likelihood", "noise", "log_weight", *_SINCE_FORMAT_3), np.nan
 )
-_SURROGATE = "fit_"
+_DERIVED = "fit_"
 _FAULTS = (*ZIP_FAULTS, TypeError)
 
 
@@ -44,7 +44,7 @@ class AdaptiveStatus:
     failed: int = 0
     explored_rows: int = 0  # that its explorations have tried, and not stored
     is_given_up: bool = False  # some response never came, so more rows would tell nothing
-    is_finished: bool = False  # its weights and predictions are those of all its rows
+    is_finished: bool = False  # its weights are those of all its rows
     is_enough: bool = False  # its rows are as many as a fit gets by default
     is_exact: bool | None = None  # None until the model has been tried
     is_biased: bool = False  # its filter's estimate is a ratio, and needs more copies
@@ -104,8 +104,8 @@ class AdaptiveState:
         # Of a trialwise model: explorations under way, and what they found once all have ended.
         self.explorations: list[dict[str, Any]] = []
         self.explored: dict[str, Any] = {}
-        self.predictions: list[dict[str, Any]] = []
-        self.surrogate: dict[str, np.ndarray] = {}  # an ordinary simulator's fitted likelihood
+        self.format_2_series: list[dict[str, Any]] = []  # the predictions of that format
+        self.derived: dict[str, np.ndarray] = {}  # a surrogate likelihood, or predictions
 
     @classmethod
     def read(cls, path: Path, content: bytes, dimensions: int, statistics: int = 0) -> Self:
@@ -115,13 +115,13 @@ class AdaptiveState:
             with np.load(io.BytesIO(content)) as stored:
                 state.status = AdaptiveStatus.from_json(path, _from_json(stored["head"]))
                 state.rounds = [Round.from_json(each) for each in _from_json(stored["rounds"])]
-                state.predictions = _from_json(stored["predictions"])
+                state.format_2_series = _from_json(stored["predictions"])
                 added = {name: np.full(len(stored["status"]), np.nan) for name in _SINCE_FORMAT_3}
                 state.arrays = {n: (stored if n in stored else added)[n] for n in state.arrays}
                 if "explorations" in stored:
                     state.explored, *state.explorations = _unpacked(stored, "explorations")
-                fitted = (name for name in stored if name.startswith(_SURROGATE))
-                state.surrogate = {name.removeprefix(_SURROGATE): stored[name] for name in fitted}
+                fitted = (name for name in stored if name.startswith(_DERIVED))
+                state.derived = {name.removeprefix(_DERIVED): stored[name] for name in fitted}
         except _FAULTS:
             raise DamagedState(path) from None
         return state
@@ -134,7 +134,7 @@ class AdaptiveState:
         texts: dict[str, Any] = {
             "head": self.status.to_json(),
             "rounds": rounds,
-            "predictions": self.predictions,
+            "predictions": self.format_2_series,
         }
         if self.explored or self.explorations:
             texts["explorations"], arrays = _packed(
@@ -142,7 +142,7 @@ class AdaptiveState:
             )
         encoded = {k: np.frombuffer(json.dumps(v).encode(), np.uint8) for k, v in texts.items()}
         content = io.BytesIO()
-        fit = {_SURROGATE + name: values for name, values in self.surrogate.items()}
+        fit = {_DERIVED + name: values for name, values in self.derived.items()}
         np.savez(content, **encoded, **self.arrays, **arrays, **fit)  # type: ignore[arg-type]
         write_atomically(self.path, content.getvalue())
         sync(self.path.parent)
@@ -239,7 +239,7 @@ class AdaptiveState:
 
     def reopen(self) -> None:
         """Forget what was derived from the rows."""
-        self.status.is_finished, self.predictions, self.surrogate = False, [], {}
+        self.status.is_finished, self.format_2_series, self.derived = False, [], {}
         self.arrays["log_weight"][:] = np.nan
 
 

@@ -1,7 +1,7 @@
 """Tables for other programs: CSV and Parquet."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -37,22 +37,11 @@ def export_rows(
     adaptive: Mapping[str, AdaptiveModel],
 ) -> int:
     """Write every finished row of every model, one span at a time, and return the count."""
-    import pyarrow as pa
-    from pyarrow import csv, parquet
-
-    writers = {".csv": csv.CSVWriter, ".parquet": parquet.ParquetWriter}
-    if (suffix := path.suffix.lower()) not in writers:
-        raise InputError(f"{path}: the file's name must end in .csv or .parquet")
-    if not path.parent.is_dir() or path.is_dir():
-        raise InputError(f"{path}: cannot be written, as {path.parent} is no folder or it is one")
-    escape = escape_formula if suffix == ".csv" else lambda text: text
+    _check_path(path)
     types = _column_types(simulations, whole)
     for model in adaptive.values():
         # Only ordinary simulators' datasets may differ in their columns.
-        fits = islice(adaptive_frames(model), None if isinstance(model, JointModel) else 1)
-        for name, kind in (each for frame in fits for each in frame.dtypes.items()):
-            own = {"i": "int64", "f": "float64"}.get(kind.kind, "string")
-            types[str(name)] = max(own, types.get(str(name), own), key=_WIDENING.index)
+        _widen(types, islice(adaptive_frames(model), None if isinstance(model, JointModel) else 1))
     tables = chain(
         (
             (m, f.reset_index())
@@ -61,13 +50,48 @@ def export_rows(
         ),
         ((m, frame) for m, each in adaptive.items() for frame in adaptive_frames(each)),
     )
-    schema = pa.schema([(escape(name), kind) for name, kind in types.items()])
     model_column = next(iter(types))
+    return _write(path, types, (frame.assign(**{model_column: m}) for m, frame in tables))
+
+
+def export_frames(path: Path, make: Callable[[], Iterable[pd.DataFrame]]) -> int:
+    """Write the frames that `make` gives as one table, and return its rows.
+
+    They are made twice, first to learn their columns, so that only one is ever in memory.
+    """
+    _check_path(path)
+    _widen(types := dict[str, str](), make())
+    return _write(path, types, make())
+
+
+def _check_path(path: Path) -> None:
+    if path.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"{path}: the file's name must end in .csv or .parquet")
+    if not path.parent.is_dir() or path.is_dir():
+        raise InputError(f"{path}: cannot be written, as {path.parent} is no folder or it is one")
+
+
+def _widen(types: dict[str, str], tables: Iterable[pd.DataFrame]) -> None:
+    """Add these tables' columns to `types`, each with a type that holds all its values."""
+    for name, kind in (each for frame in tables for each in frame.dtypes.items()):
+        own = {"b": "int64", "i": "int64", "f": "float64"}.get(kind.kind, "string")
+        types[str(name)] = max(own, types.get(str(name), own), key=_WIDENING.index)
+
+
+def _write(path: Path, types: Mapping[str, str], tables: Iterable[pd.DataFrame]) -> int:
+    import pyarrow as pa
+    from pyarrow import csv, parquet
+
+    is_text = path.suffix.lower() == ".csv"
+    escape = escape_formula if is_text else lambda text: text
+    schema = pa.schema([(escape(name), kind) for name, kind in types.items()])
     partial, count = path.with_name(f".{path.name}{PARTIAL}"), 0
     try:
-        with partial.open("wb") as file, writers[suffix](file, schema) as writer:
-            for label, frame in tables:
-                frame = frame.assign(**{model_column: label})
+        with (
+            partial.open("wb") as file,
+            (csv.CSVWriter if is_text else parquet.ParquetWriter)(file, schema) as writer,
+        ):
+            for frame in tables:
                 columns = [_column(frame, name, kind, escape) for name, kind in types.items()]
                 writer.write_table(pa.table(columns, schema=schema))
                 count += len(frame)
@@ -96,6 +120,7 @@ def _column(frame: pd.DataFrame, name: str, kind: str, escape: Any) -> Any:
     if name not in frame:
         return pa.nulls(len(frame), kind)
     if kind != "string":
-        return pa.array(frame[name], kind, from_pandas=True)
+        return pa.array(frame[name], from_pandas=True).cast(kind, safe=False)
     codes, values = pd.factorize(frame[name])
-    return pa.array([str(escape(value)) for value in values], kind).take(codes)
+    words = pa.array([str(escape(value)) for value in values], kind)
+    return words.take(pa.array(codes, mask=codes < 0))

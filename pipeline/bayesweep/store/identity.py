@@ -6,7 +6,7 @@ named by digests of it:
     rows from the prior        the record itself, in run.json
     their receipts             `rows_id`
     an adaptive fit            `fit_id`, and a digest of its observed dataset
-    its predictions and plays  the same, and `code_id` inside the fit's file
+    predictions and plays      the same, and `PredictingModel.identity` inside their file
 
 `plan/diff.py` compares a study's records with the stored ones.
 """

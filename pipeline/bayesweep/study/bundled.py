@@ -13,6 +13,7 @@ STARTERS = {  # each one's folder, and its simulator's file
     "starter": ("starter", "models.py"),
     "command": ("starter-command", "simulate.py"),
     "r": ("starter-r", "models.R"),
+    "time-series": ("starter-time-series", "models.py"),
 }
 
 
@@ -36,6 +37,8 @@ def find(given: str | PathLike[str], kind: str, noun: str) -> Path:
 def copy_template(name: str, folder: Path) -> list[Path]:
     """Copy a template's files into a folder. If any file is in the way, write none."""
     copies = {folder / source.name: source.read_bytes() for source in _files_of(name)}
+    if name == "time-series":
+        copies[folder / "nile.csv"] = _nile()
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, not a folder")
     if taken := [str(path) for path in copies if path.exists() or path.is_symlink()]:
@@ -47,11 +50,22 @@ def copy_template(name: str, folder: Path) -> list[Path]:
     return list(copies)
 
 
+def _nile() -> bytes:
+    """Return the Nile's flow as a table with unequal steps, a gap, and years to forecast."""
+    from statsmodels.datasets import nile
+
+    table = nile.load().data.astype(int)
+    flow = table.set_index("year").volume.drop([*range(1872, 1890, 2), *range(1931, 1941)])
+    years = sorted({*flow.index, *range(1931, 1981)})
+    return flow.reindex(years).astype("Int64").rename("flow").to_csv().encode()
+
+
 def _files_of(name: str) -> list[Path]:
     known = {
-        each: [*(CONF / folder / file for file in ("study.yaml", code, "observed.csv")), SCHEMA]
+        each: [CONF / folder / "study.yaml", CONF / folder / code, *(CONF / folder).glob("*.csv")]
         for each, (folder, code) in STARTERS.items()
     }
+    known = {each: [*files, SCHEMA] for each, files in known.items()}
     known["schema"] = [SCHEMA]
     known |= {each: [path] for each, path in (bundled("studies") | bundled("clusters")).items()}
     if name not in known:

@@ -60,6 +60,10 @@ class JointPrior(Mapping[str, Prior]):
         sized = {n: replace(p, size=p.size or self.written[n].size) for n, p in new.items()}
         return replace(self, written={**self.written, **sized}) if new else self
 
+    def for_participant(self, constants: Mapping[str, Any]) -> "JointPrior":
+        """Return this with the participant's values for the columns that it names."""
+        return replace(self, constants={**self.constants, **constants}) if constants else self
+
     def is_alone(self, column: str) -> bool:
         """Return whether the column's own prior says all about how it is distributed."""
         return self[column].is_fixed and column not in self.constrained

@@ -245,7 +245,7 @@ class ModelSpec(Section):
     adaptive: Adaptive | None = None
     """Overrides the study's adaptive."""
     task: TaskField | None = None
-    """Lets a trialwise model play alone: a function that answers its responses, or fixed."""
+    """Lets a trialwise model play alone: a function or class that answers it, or fixed."""
     timeout: Duration | None = None
     """The longest that one dataset, or one block, may take."""
     where: str | None = None
@@ -303,6 +303,8 @@ class DataSpec(Section):
     """A comparison of columns that keeps some rows, such as phase != 'demo'."""
     scored: str | None = None
     """The rows that are weighed. Models still learn from the others."""
+    held_out: str | None = None
+    """The rows that are not fitted, but predicted and scored apart."""
     no_response: Literal["skip", "weigh"] | None = None
     """What a trial without a response means: nothing (skip), or a response of its own (weigh)."""
     exclude: Labels = []

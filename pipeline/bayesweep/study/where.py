@@ -16,6 +16,8 @@ from bayesweep.study.problems import Problem
 
 # Users reason about the decimals they typed, for which 0.1 + 0.2 <= 0.3 is true.
 TOLERANCE = 1e-12
+# In a prior, this names the least or the greatest of a participant's values in a column.
+EXTREME = re.compile(r"(min|max)\(([^\W\d]\w*)\)")
 
 _ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Add: lambda a, b: np.where(_equal(a, -b), 0.0, a + b),
@@ -114,7 +116,7 @@ def names_used(text: str) -> frozenset[str]:
     """Return the parameters in an expression, with an element such as rates[0] as one name."""
 
     def names(node: ast.AST) -> Iterator[str]:
-        if isinstance(node, ast.Name | ast.Attribute | ast.Subscript):
+        if _is_name(node):
             yield ast.unparse(node)
         elif isinstance(node, ast.Call):
             raise _not_allowed(node)
@@ -123,6 +125,12 @@ def names_used(text: str) -> frozenset[str]:
 
     with _parsed(text, "arithmetic or a comparison, such as 2 * split or early < late") as tree:
         return frozenset(names(tree)) - {"true", "false"}
+
+
+def _is_name(node: ast.AST) -> bool:
+    if isinstance(node, ast.Call):
+        return bool(EXTREME.fullmatch(ast.unparse(node)))
+    return isinstance(node, ast.Name | ast.Attribute | ast.Subscript)
 
 
 @contextmanager
@@ -219,7 +227,7 @@ def _number(node: ast.expr, columns: _Columns) -> np.ndarray:
 
 def _value(node: ast.expr, columns: _Columns) -> np.ndarray:
     match node:
-        case ast.Name() | ast.Attribute() | ast.Subscript() if ast.unparse(node) in columns:
+        case _ if _is_name(node) and ast.unparse(node) in columns:
             return columns[ast.unparse(node)]
         case ast.Name(id="true" | "false" as name):
             return np.array(name == "true", object)

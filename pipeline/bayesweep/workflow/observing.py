@@ -48,6 +48,7 @@ def observed_of(plan: Plan, form: RawForm | None) -> list[Observed]:
     form is unknown, the data are only checked.
     """
     if not plan.summarises_data:
+        _check_summary(plan)
         return plan.observed
     if form is None:
         _check_data(plan)
@@ -80,6 +81,19 @@ def _form_id(plan: Plan) -> str:
     people = plan.participants
     roles = people and [people.spec.responses, people.spec.outcomes]
     return f"{new_record(plan, model, 1).rows_id(model.name)} {roles}"
+
+
+def _check_summary(plan: Plan) -> None:
+    """Refuse a `summary` that is only for the models' plays, if it fails on someone's trials."""
+    if plan.summary is None or not plan.tables:
+        return
+    from bayesweep.data.summarising import statistics_of
+    from bayesweep.simulators.designs import Design, Responses
+
+    with plan.summary.code.loaded() as summary, plan.study.origin.locating(), under("data"):
+        for name, trials in plan.tables.items():
+            data = Responses(Design(trials), trials.table).frame()
+            statistics_of(repr(name), data, summary, data)
 
 
 def _check_data(plan: Plan) -> None:

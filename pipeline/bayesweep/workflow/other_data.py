@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from bayesweep.data.constants import constants_of
 from bayesweep.data.observed import Observed, listed, names_of, without
 from bayesweep.data.patterns import Sources, cells_by_end, files_matching, named_ends, path_columns
 from bayesweep.data.people import Unlisted
@@ -61,7 +62,7 @@ def other_datasets(
         participants = _participants(reading, sources, spec.match + named, earlier_designs(folder))
         fitted = {name: _with_fits_of(participants, model) for name, model in adaptive.items()}
     unfitted = [n for m in fitted.values() for n, key in m.keys.items() if not m.path(key).exists()]
-    if spec.summary is None:
+    if spec.summary is None or not folder.manifest["models"]:
         _refuse(unfitted, "adaptive rows for the trials of")
         return participants.unsummarised, fitted
     if designs:
@@ -87,8 +88,10 @@ def _participants(
 
 def _with_fits_of(participants: Participants, model: TrialwiseModel) -> TrialwiseModel:
     """Return the model with these participants' fits in place of the study's."""
-    keys = {each.name: each.trials_for(model.columns).key for each in participants}
-    return replace(model, keys=keys)
+    named = next(iter(model.constants.values()), ())
+    trials = {each.name: each.trials_for(model.columns) for each in participants}
+    constants = {t.key: constants_of(t, named, name) for name, t in trials.items() if named}
+    return replace(model, keys={name: t.key for name, t in trials.items()}, constants=constants)
 
 
 def _refuse(names: list[str], lacking: str) -> None:

@@ -111,7 +111,7 @@ def _simulated(
     rows: RoundRows | None = None,
 ) -> Generator[str, None, dict[str, float]]:
     """Simulate a row, yielding lines about it. Return its statistics."""
-    plan = _plan_of(folder)
+    plan = plan_of(folder)
     spec = prior_spec(plan, model, record)
     spec = rows.applied_to(spec) if rows else spec
     start = spec.unit_around(row)[0]
@@ -143,7 +143,7 @@ def _log_likelihood(
     """Find the likelihood of a block's row, yielding lines about it. Return its log."""
     spec = _trialwise_spec(folder, block)
     scores, point, _ = block.draw(spec.seed, model.region(block.key))
-    values = values_at(model.priors, model.record.points, scores, point)
+    values = values_at(model.priors_of(block.key), model.record.points, scores, point)
     yield f"{title} (number {place} in its block of {block.rows})"
     for name, value in sorted((spec.fixed | {n: v[place] for n, v in values.items()}).items()):
         yield f"  {name} = {value}"
@@ -154,7 +154,7 @@ def _log_likelihood(
 
 def _trialwise_spec(folder: RunFolder, request: TrialRequest) -> WorkerSpec:
     designs = {request.key: trials_file(folder.path, request.key)}
-    return replace(trialwise_spec(_plan_of(folder), request.model), designs=designs)
+    return replace(trialwise_spec(plan_of(folder), request.model), designs=designs)
 
 
 def _attempt(spec: WorkerSpec, request: TrialRequest) -> Any:
@@ -167,7 +167,7 @@ def _attempt(spec: WorkerSpec, request: TrialRequest) -> Any:
         return handler.attempt(request)
 
 
-def _plan_of(folder: RunFolder) -> Plan:
+def plan_of(folder: RunFolder) -> Plan:
     """Return the run's plan. Its code may have been edited, but a row must still mean the same."""
     plan = Plan(Definition.read(folder.path), earlier_designs(folder))
     Diff.between(folder, plan, plan.draws, accept_code_change=True).check()

@@ -1,6 +1,7 @@
-"""A run folder as its user sees it. Only `report`, and `compare` of raw data, run its code."""
+"""A run folder as its user sees it. Opening it runs none of its study's code."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from html import escape
 from os import PathLike
 from pathlib import Path
@@ -76,11 +77,22 @@ class Run:
         run = StoredRun(self.path, model)
         return grid_dataset(run.store, model, run.points(model), summary)
 
-    def export(self, path: str | PathLike[str]) -> int:
-        """Write every finished dataset to a .csv or .parquet file, and return how many."""
-        from bayesweep.store.export import export_rows
+    def export(self, path: str | PathLike[str], table: str = "rows") -> int:
+        """Write a table of all models to a .csv or .parquet file, and return how many rows it has.
 
+        It is the finished `rows`, or what `compare().trials` or `compare().plays` gives.
+        """
+        from bayesweep.store.export import export_frames, export_rows
+
+        if table not in (known := ("rows", "trials", "plays")):
+            raise InputError(f"there is no table {table!r}. {suggest(table, known)}")
         run = StoredRun(self.path)
+        if table != "rows":
+            from bayesweep.workflow.trial_results import frames_of_all
+
+            return export_frames(
+                Path(path).expanduser(), partial(frames_of_all, run.findings(), table)
+            )
         whole = {model: run.whole_parameters(model) for model in run.store.models}
         return export_rows(run.store, Path(path).expanduser(), whole, run.adaptive)
 

@@ -109,8 +109,7 @@ def _publish(session: Session, findings: "Findings") -> None:
     evidence = Evidence(findings)
     tables = {"bayes_factors": evidence.bayes_factors}
     for name, path in folder.optional_tables.items():
-        is_wanted = name != "posteriors" or findings.populations.by_model  # or they may be costly
-        if is_wanted and len(table := getattr(evidence, name)):
+        if len(table := getattr(evidence, name)):
             tables[name] = table
         else:
             path.unlink(missing_ok=True)

@@ -9,6 +9,7 @@ from bayesweep.plan.diff import Diff
 from bayesweep.plan.until import draws_limit
 from bayesweep.plan.worker_specs import trialwise_spec
 from bayesweep.store.adaptive import TrialwiseModel
+from bayesweep.store.predictions import PredictingModel
 from bayesweep.waiting import waiting
 from bayesweep.workflow.session import Session
 from bayesweep.workflow.stored_run import StoredRun
@@ -34,6 +35,7 @@ def stages_of(session: Session) -> list[Stage]:
     if session.plan.trialwise:
         workers = TrialwiseWorkers(session)
         stages += [TrialwiseStage(session, workers), PopulationStage(session, workers)]
+        stages.append(PredictionStage(session, workers))
     stages.append(PriorStage(session))
     return [*stages, JointStage(session)] if session.plan.joint_rows else stages
 
@@ -49,7 +51,7 @@ def analysis_context(session: Session) -> "AnalysisContext":
 
 
 class TrialwiseWorkers:
-    """The workers of the checks, the fits and the populations, which load each model only once."""
+    """The workers of all the trialwise stages, which load each model only once."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -138,6 +140,30 @@ class PopulationStage:
             model = TrialwiseModel.among(session.workspace.adaptive)[name]
             pool = partial(self._workers.pool, len(population.people))
             PopulationHost(model, session.executor, pool, partial(explained, session.plan)).run()
+
+
+class PredictionStage:
+    """Finds what each trialwise model says of each trial, and lets it play from its posterior."""
+
+    def __init__(self, session: Session, workers: TrialwiseWorkers) -> None:
+        self._session, self._workers = session, workers
+
+    def check(self, diff: Diff) -> None:
+        """Check nothing. The first stage has checked the models and their tasks."""
+
+    def run(self) -> None:
+        """Make the predictions that are missing or outdated."""
+        from bayesweep.adaptive.driver import AdaptiveDriver
+        from bayesweep.adaptive.predictions import PredictionRounds
+        from bayesweep.plan.model_checks import explained
+
+        session = self._session
+        fitted = TrialwiseModel.among(session.workspace.adaptive)
+        models = {name: PredictingModel.of(each) for name, each in fitted.items()}
+        method = PredictionRounds(models, partial(explained, session.plan), session.say)
+        driver = AdaptiveDriver(method, session.executor, models)
+        if driver.tasks:
+            driver.run(self._workers.pool(driver.tasks), "Predicting each trial")
         self._workers.close()
 
 

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from bayesweep.execution.cluster.job_records import job_status
-from bayesweep.store.adaptive import read_adaptive
+from bayesweep.store.adaptive import TrialwiseModel, read_adaptive
 from bayesweep.store.failures import adaptive_failure_groups, failure_groups
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.lock import live_owner
 from bayesweep.store.population import PopulationModel
+from bayesweep.store.predictions import PredictingModel
 from bayesweep.store.simulations import Simulations
 
 
@@ -47,6 +48,8 @@ def run_status(folder: RunFolder) -> dict[str, Any]:
             own[key] += count
         explored += sum(status.explored_rows for _, status in statuses)
         failures += adaptive_failure_groups(adaptive, statuses)
+    for predicting in map(PredictingModel.of, TrialwiseModel.among(fitted).values()):
+        is_fitting = is_fitting or not all(map(predicting.is_current, predicting.tables))
     totals = {
         key: sum(each[key] for each in models.values()) for key in ("done", "failed", "pending")
     }

@@ -130,6 +130,7 @@ class StoredRun:
             description=self.spec.description or "",
             cautions=list(self._cautions(models or self.models)),
             has_other_data=data is not None,
+            by=() if isinstance(self.spec.data, list) else self.spec.data.by,
             models=models,
             statistics=[statistics] if isinstance(statistics, str) else statistics,
             sobol_points={

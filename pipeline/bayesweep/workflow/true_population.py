@@ -132,6 +132,8 @@ def _stated(
         for name in having:
             if key in stated[name]:
                 raise InputError(f"{place}: states the {key[1]} of {parameter!r} again. Keep one")
+            if quantity == "median" and not priors[name][parameter].is_fixed:
+                raise InputError(f"{place}: {parameter!r} has no one prior. State its `centre`")
             own = score_of(priors[name][parameter], value) if quantity == "median" else float(value)
             if not math.isfinite(own):
                 raise InputError(f"{place}: {value:g} is not inside the prior of {parameter!r}")

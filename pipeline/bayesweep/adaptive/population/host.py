@@ -45,7 +45,8 @@ class PopulationHost:
         self._model, self._within = model, PopulationModel.of(model)
         self._executor, self._pool, self._explain = executor, pool, explain
         # Every task carries these two, so they are without what grows with the people.
-        alone, within = (replace(each, keys={}, population=None) for each in (model, self._within))
+        bare: Any = {"keys": {}, "population": None, "constants": {}, "tables": {}}
+        alone, within = (replace(each, **bare) for each in (model, self._within))
         pairs = zip(model.keys.values(), self._within.keys.values(), strict=True)
         self.sources: list[Source] = [StoredRows(alone, key, within, own) for key, own in pairs]  # type: ignore[arg-type]
         self.copies: list[int] = []
@@ -102,7 +103,7 @@ class PopulationHost:
 
     def is_endless(self) -> np.ndarray:
         """Return whether each prior has no end, by side and parameter."""
-        priors = self._model.priors
+        priors = self._model.priors_of(next(iter(self._model.keys.values())))
         return np.isinf([priors[name].distribution().support() for name in sorted(priors)]).T
 
     def _from_fits_alone(self) -> PopulationResult | None:

@@ -79,16 +79,16 @@ class JointRounds:
         elif isinstance(request, FitProposal):
             state.rounds.append(reply.found)
         else:
-            state.surrogate, state.status.diagnostics = reply.found
+            state.derived, state.status.diagnostics = reply.found
             for name in ("log_likelihood", "log_weight"):
-                state.arrays[name] = state.surrogate.pop(name)
+                state.arrays[name] = state.derived.pop(name)
             state.status.is_finished = True
 
     @staticmethod
     def result(model: JointModel, key: str, reweighting: Reweighting | None) -> FitResult:
         """Return the fitted likelihood's integral over the prior, and the posterior under it."""
         state, points = model.state(key), model.points(key)
-        fit, priors = state.surrogate, model.priors
+        fit, priors = state.derived, model.priors
         values = priors.flat(values_at(priors, points, fit["scores"], fit["point"]))
         reweight = reweighting.log_ratio(values) + reweighting.log_scale if reweighting else 0.0
         evidence, posterior = joint_evidence(fit, state.status.diagnostics, reweight), None

@@ -24,7 +24,6 @@ from bayesweep.simulators.requests import (
     Explore,
     FitProposal,
     FitRequest,
-    Predict,
     Reply,
     TrialRequest,
 )
@@ -40,11 +39,9 @@ from bayesweep.study.rounds import Round, kept_within, prior_draws
 if TYPE_CHECKING:
     from bayesweep.simulators.trialwise.checks.trials import CheckResult
 
-PLAYED_DRAWS = 200  # from a posterior: enough for the central 95% of what the model does alone
-
 
 class TrialwiseRounds:
-    """Explores a posterior, draws rounds of rows there until they are enough, and then predicts."""
+    """Explores a posterior, and draws rounds of rows there until they are enough."""
 
     def __init__(
         self,
@@ -75,7 +72,7 @@ class TrialwiseRounds:
     def next_tasks(
         self, model: TrialwiseModel, key: str, state: AdaptiveState
     ) -> Sequence[FitRequest]:
-        """Return steps of the explorations, or blocks of a round, or at last the predictions."""
+        """Return steps of the explorations, or the blocks of a round."""
         status = state.status
         if status.checked_code is None and status.done:  # an earlier release made its rows
             return [*_blocks(model, key, state, DONE)][-1:]
@@ -95,21 +92,14 @@ class TrialwiseRounds:
         if blocks := [*_blocks(model, key, state, PENDING)]:
             return blocks
         if not status.is_finished:
-            rows = state.rows
-            state.arrays["log_weight"][:] = weights = log_weights(state.rounds, rows)
-            if not log_evidence(state.rounds, rows, _explored(state)).reason:
-                drawn = Weights.from_logs(weights).resample(PLAYED_DRAWS, np.random.default_rng(0))
-                copies = (
-                    1 if status.is_exact else max(state.rounds[-1].copies, settings.FEWEST_COPIES)
-                )
-                return [Predict(model.name, key, rows.scores[drawn], rows.point[drawn], copies)]
+            state.arrays["log_weight"][:] = log_weights(state.rounds, state.rows)
         status.is_finished = True
         return []
 
     def accept(
         self, model: TrialwiseModel, state: AdaptiveState, request: FitRequest, reply: Reply
     ) -> None:
-        """Store a new round, an exploration, a block's likelihoods, or the predictions."""
+        """Store a new round, an exploration, or a block's likelihoods."""
         if not isinstance(request, TrialRequest):
             state.rounds.append(reply.found)
             return
@@ -124,11 +114,9 @@ class TrialwiseRounds:
                     reply.found.rows - state.explorations[request.start]["rows"]
                 )
                 state.explorations[request.start] = reply.found.to_stored()
-        elif not isinstance(request, EstimateLikelihood):
-            state.predictions, state.status.is_finished = reply.found or [], True
-            if failure:
-                self._say(f"No predictions for {model.name_of(request.key)}:\n{failure.traceback}")
-        elif state.status.checked_code is None:
+            return
+        assert isinstance(request, EstimateLikelihood)
+        if state.status.checked_code is None:
             self._keep_or_clear(model, state, request, reply)
         else:
             # The parameters do not travel back. The worker's own stream gives them again.
@@ -140,15 +128,12 @@ class TrialwiseRounds:
     def result(model: TrialwiseModel, key: str, reweighting: Reweighting | None) -> FitResult:
         """Return the mean of the rows' weights as the evidence, and the rows as the posterior."""
         state = model.state(key)
-        series = [] if reweighting else state.predictions  # they are of the study's own priors
-        stretches = (stretch for each in series for stretch in each.get("played", ()))
-        is_missed = [not low <= real <= high for *_, real, low, high in stretches]
         evidence, posterior = _evidence_and_posterior(model, key, state, reweighting)
         if evidence.reason and evidence.has_reason(Code.ALL_ZERO, Code.IMPOSSIBLE):
             # The latest trial at which a row lost all its copies, counted from 1.
             trial = int(state.arrays["lost_at"].max(initial=-1)) + 1
             evidence = evidence._replace(reason=evidence.reason.with_values(trial=trial))
-        return FitResult(key, state.status, evidence, posterior, is_missed if series else None)
+        return FitResult(key, state.status, evidence, posterior)
 
     @staticmethod
     def replay(
@@ -209,7 +194,7 @@ class TrialwiseRounds:
                     "made its rows. Such rows are made again."
                 )
             self._has_remade = True
-        state.status.checked_code = ""  # its rows are now this release's, but not its predictions
+        state.status.checked_code = ""  # its rows are now this release's
 
 
 def _blocks(
@@ -245,9 +230,9 @@ def _explore(model: TrialwiseModel, key: str, state: AdaptiveState) -> list[Expl
 
 
 def _proposal_request(model: TrialwiseModel, key: str, state: AdaptiveState) -> FitProposal:
-    status = state.status
+    status, priors = state.status, model.priors_of(key)
     so_far = _explored(state), [*state.rounds], state.rows, bool(status.is_exact), status.is_biased
-    return FitProposal(model.name, key, partial(_round, model.priors, model.record.points, *so_far))
+    return FitProposal(model.name, key, partial(_round, priors, model.record.points, *so_far))
 
 
 def _round(priors: JointPrior, points: Points, *so_far: Any) -> Round:
@@ -296,7 +281,9 @@ def _evidence_and_posterior(
     logs = log_weights(state.rounds, rows) + reweight
     kept = logs > -np.inf
     parameters = {name: values[kept] for name, values in sorted(parameters.items())}
-    prior = prior_draws(reweighting.new if reweighting else model.priors, model.record.points)
+    prior = prior_draws(
+        reweighting.new if reweighting else model.priors_of(key), model.record.points
+    )
     return evidence, WeightedDraws(parameters, Weights.from_logs(logs[kept]).values, prior)
 
 

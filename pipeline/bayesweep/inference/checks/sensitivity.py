@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from bayesweep.estimates.intervals import ratio
-from bayesweep.inference.checks.settings import MOST_OBSERVED, PARTS
+from bayesweep.inference.checks.prior_parts import split_draws, split_prior
+from bayesweep.inference.checks.settings import MOST_OBSERVED
+from bayesweep.inference.checks.trialwise_sensitivity import trialwise_rows
 from bayesweep.inference.comparison import Comparison
 from bayesweep.inference.context import AnalysisContext
 from bayesweep.inference.counts.histogram import Histogram, cuts_for
@@ -17,7 +18,6 @@ from bayesweep.inference.counts.passes import Cuts, Tally, nearby_in
 from bayesweep.inference.estimators.density import singles
 from bayesweep.inference.graph import Span, add_by_key, fold
 from bayesweep.inference.prior_rows import EVERY_DESIGN, Design, PriorRows
-from bayesweep.study.priors import Prior
 
 COLUMNS = ["observed", "statistic", "model", "against", "parameter", "start", "middle", "stop"]
 COLUMNS += ["bayes_factor", "low", "high"]
@@ -27,7 +27,7 @@ Asked = Mapping[Design, tuple[Cuts, Cuts]]  # where to cut each statistic, and i
 
 
 def sensitivity_table(context: AnalysisContext) -> pd.DataFrame:
-    """Return each single-statistic factor with one parameter held to each part of its prior."""
+    """Return the factors of trials and of single statistics, within each part of each prior."""
     request, counts = context.request, context.counts
     early = {dataset.name for dataset in request.observed[:MOST_OBSERVED]}
     groups: dict[tuple[str, Design, str], list[Comparison]] = defaultdict(list)
@@ -69,7 +69,8 @@ def sensitivity_table(context: AnalysisContext) -> pd.DataFrame:
                     if against != model
                 ]
     order = {name: place for place, name in enumerate(counts.pooled)}
-    return pd.DataFrame(sorted(rows, key=lambda row: order[row[1]]), columns=COLUMNS)
+    rows.sort(key=lambda row: order[row[1]])
+    return pd.DataFrame([*trialwise_rows(context), *rows], columns=COLUMNS)
 
 
 def reversals(table: pd.DataFrame) -> pd.DataFrame:
@@ -88,44 +89,11 @@ def _parts_of(model: str, context: AnalysisContext) -> list[Part]:
     priors, parts = context.request.prior_of(model), []
     for name in context.request.imported.get(model, priors):
         if name in priors and priors.is_alone(name):
-            own = _split(priors[name])
+            own = split_prior(priors[name])
         else:
             rows = context.samples[model, EVERY_DESIGN].rows
-            own = _split_draws(rows.parameters[name], rows.weights)
+            own = split_draws(rows.parameters[name], rows.weights)
         parts += [(name, *part) for part in own]
-    return parts
-
-
-def _split_draws(values: np.ndarray, weights: np.ndarray) -> list[tuple[float, float, float]]:
-    """Return the parts of a parameter whose distribution is known only from its draws."""
-    shares = np.arange(1, PARTS + 1) / PARTS
-    stops = np.unique(np.quantile(values, shares, weights=weights, method="inverted_cdf"))
-    which = np.searchsorted(stops, values).clip(max=len(stops) - 1)
-    parts = []
-    for own in (which == part for part in range(len(stops))):
-        middle = np.quantile(values[own], 0.5, weights=weights[own], method="inverted_cdf")
-        parts.append((float(values[own].min()), float(middle), float(values[own].max())))
-    return parts
-
-
-def _split(prior: Prior) -> list[tuple[float, float, float]]:
-    """Return the least, median and greatest value of each part of a prior."""
-    quantiles = prior.quantile(np.arange(1, 2 * PARTS) / (2 * PARTS) - 1e-12).astype(float)
-    is_plain = prior.kind in ("uniform", "loguniform")  # which spares loading scipy.stats
-    given = prior.arguments
-    low, high = map(
-        float, (given["low"], given["high"]) if is_plain else prior.distribution().support()
-    )
-    if not prior.discrete:
-        limits = [low, *quantiles[1::2].tolist(), high]
-        return [
-            (a, m, b) for (a, b), m in zip(pairwise(limits), quantiles[::2].tolist(), strict=True)
-        ]
-    stops = np.unique([*quantiles[1::2], high]).tolist()
-    distribution, parts = prior.distribution(), []
-    for before, stop in pairwise([low - 1, *stops]):
-        middle = distribution.ppf(distribution.cdf([before, stop]).mean())
-        parts.append((before + 1, float(middle), stop))
     return parts
 
 

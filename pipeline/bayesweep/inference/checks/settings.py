@@ -6,6 +6,9 @@
 # many.
 REPEATS = 100
 
+# A statistic is checked if so many of a model's 200 plays have it, which allows a p below 0.01.
+FEWEST_PLAYS = 100
+
 # Recovery.
 
 # Each model needs this many datasets, half to train on and half to hold out. No more than the
@@ -30,5 +33,7 @@ STEPS = 150
 
 # A prior is cut into parts of equal probability. More would leave each too few rows.
 PARTS = 5
+# A part with fewer effective rows of a trialwise fit gets a bound.
+FEWEST_IN_PART = 20
 # Only the first so many observed datasets get it, as each adds a table that someone must read.
 MOST_OBSERVED = 5

@@ -1,6 +1,6 @@
 """Each model's posterior, from the route that uses most of the data."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import pandas as pd
 
@@ -21,11 +21,14 @@ class Posteriors:
     def __init__(self, context: AnalysisContext) -> None:
         self._context, self._adaptive = context, context.request.selected_trialwise
         self.models = list({**context.models, **self._adaptive})
+        self._places = {each.name: place for place, each in enumerate(context.request.observed)}
+        self._batch = lru_cache(1)(self._fit_batch)  # all together would fill the memory
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """A summary of each parameter, for each observed dataset and model."""
-        found = {key: list(each.summaries()) for key, each in self._from_prior.items()}
+        batches = map(self._batch, range(0, len(self._places), MOST_OBSERVED))
+        found = {key: list(each.summaries()) for own in batches for key, each in own.items()}
         for name, fits in self._fits.items():
             found |= {(name, model): fit.parameters for model, fit in fits.items()}
         keys = ((each.name, m) for each in self._context.request.observed for m in self.models)
@@ -45,13 +48,8 @@ class Posteriors:
         return draws.reasons if draws else ()
 
     def _from_prior_rows(self, observed: str, model: str) -> WeightedDraws | None:
-        if later := [
-            o for o in self._context.request.observed[MOST_OBSERVED:] if o.name == observed
-        ]:
-            return next(
-                (f.draws for f in fit_posteriors(self._context, [model], later).values()), None
-            )
-        return self._from_prior.get((observed, model))
+        place = self._places[observed]
+        return self._batch(place - place % MOST_OBSERVED).get((observed, model))
 
     def of_all_models(self, observed: str) -> dict[str, WeightedDraws]:
         """Return the posteriors that one observed dataset has, by model."""
@@ -62,7 +60,16 @@ class Posteriors:
         """The adaptive fits. A run has those of one method only."""
         return self._context.once(trialwise_fits) or self._context.once(joint_fits)
 
-    @cached_property
-    def _from_prior(self) -> dict[tuple[str, str], WeightedDraws]:
-        found = self._context.once(first_posteriors)
-        return {key: each.draws for key, each in found.items() if key[1] not in self._adaptive}
+    def _fit_batch(self, start: int) -> dict[tuple[str, str], WeightedDraws]:
+        """Return the posteriors from the prior's rows, for the datasets from `start` on."""
+        context, models = (
+            self._context,
+            [n for n in self._context.models if n not in self._adaptive],
+        )
+        datasets = context.request.observed[start : start + MOST_OBSERVED]
+        if not models:
+            return {}
+        found = (
+            fit_posteriors(context, models, datasets) if start else context.once(first_posteriors)
+        )
+        return {key: each.draws for key, each in found.items() if key[1] in models}

@@ -24,16 +24,19 @@ MAX_FIGURES = 6  # of sensitivity; each may fill a screen
 
 
 def context(subject: Subject) -> Context | None:
-    """Return the fit, recovery and sensitivity, or None if no fit was tested."""
+    """Return the fit, recovery and sensitivity, or None if there is none of them."""
     findings = subject.findings
-    if not subject.observed or not (fits := check_text.fit_lines(findings)):
+    if not subject.observed:
         return None
-    recovery = findings.checks.recovery
+    fits, sensitivity = check_text.fit_lines(findings), _sensitivity(subject)
+    if not (fits or sensitivity):
+        return None
+    recovery = fits and findings.checks.recovery
     return {
         "several": len(subject.observed) > 1,
         "most_rows": MAX_ROWS,
-        "fit": {"guide": check_text.FIT_GUIDE, "lines": fits, **_fit_table(subject)},
-        "predictive": _predictive(subject),
+        "fit": fits and {"guide": check_text.FIT_GUIDE, "lines": fits, **_fit_table(subject)},
+        "predictive": fits and _predictive(subject),
         "recovery": recovery
         and {
             "sentence": check_text.recovery_sentence(recovery),
@@ -41,7 +44,7 @@ def context(subject: Subject) -> Context | None:
             "datasets": recovery.datasets,
             "picture": Picture.of(recovery_figure(recovery), "Confusion matrix and calibration"),
         },
-        "sensitivity": _sensitivity(subject),
+        "sensitivity": sensitivity,
     }
 
 

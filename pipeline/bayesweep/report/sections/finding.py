@@ -6,7 +6,7 @@ import pandas as pd
 from bayesweep.inference.comparison import Weighs
 from bayesweep.inference.counts.targets import FEW
 from bayesweep.inference.tables import leading
-from bayesweep.report import group_text, population_text
+from bayesweep.report import fit_text, group_text, population_text
 from bayesweep.report.check_text import misfits
 from bayesweep.report.factor_tables import is_open
 from bayesweep.report.factor_text import disagreements
@@ -53,8 +53,8 @@ def _figure(subject: Subject) -> tuple[Picture, str] | None:
 
 
 def _without_factors(subject: Subject) -> str:
-    if len(subject.findings.log_evidence):
-        return "There are no Bayes factors, as there is one model. Its log evidence is below."
+    if fit_text.is_one_model(subject.findings):
+        return fit_text.headline(subject.findings)
     if not subject.status["done"]:
         return "No dataset has been simulated successfully yet, so there is nothing to conclude."
     if subject.observed:

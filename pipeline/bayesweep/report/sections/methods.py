@@ -127,6 +127,15 @@ def _estimation(subject: Subject) -> list[str]:
             if name in findings.observed_values
         ),
         "Intervals were widened to allow for any value in a failed row.": status["failed"],
+        "Predictions were made at parameters drawn from the posterior. Any hidden state was "
+        "smoothed along the particle filter's ancestry (Kitagawa 1996).": len(
+            findings.predictions.models
+        ),
+        "Models were checked by letting each play every participant's design 200 times from its "
+        "posterior.": len(findings.predictions.checks),
+        "Held-out trials were scored by their log pointwise predictive density.": len(
+            findings.predictions.held_out
+        ),
         "Each model's rows were used up to its first pending one.": status["pending"],
         "Log factors were summed over the observed datasets, which assumes that one model "
         "produced them all, independently.": len(findings.overall),

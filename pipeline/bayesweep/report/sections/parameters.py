@@ -1,7 +1,6 @@
-"""The parameters that fit, and what trialwise models then predict."""
+"""The parameters that fit."""
 
 from bayesweep.inference.findings import Findings
-from bayesweep.inference.predictions import missed_stretches, predictions_for
 from bayesweep.report.check_text import posterior_cautions
 from bayesweep.report.posterior_figures import (
     MAX_POSTERIORS,
@@ -9,7 +8,6 @@ from bayesweep.report.posterior_figures import (
     paired,
     participants_figure,
     posterior_figure,
-    prediction_figure,
 )
 from bayesweep.report.subject import Context, Picture, Subject
 
@@ -19,9 +17,9 @@ MAX_MODELS = 6  # with a figure of all the participants or of pairs, which may f
 
 
 def context(subject: Subject) -> Context | None:
-    """Return the posteriors and predictions, or None if there is nothing to show."""
-    found = _posteriors(subject.findings) | _predictions(subject.findings)
-    if not (found["picture"] or found["predictions"] or found["cautions"]):
+    """Return the posteriors, or None if there is nothing to show."""
+    found = _posteriors(subject.findings)
+    if not (found["picture"] or found["cautions"]):
         return None
     return found | {"several": len(subject.observed) > 1, "most_rows": MAX_ROWS}
 
@@ -50,14 +48,3 @@ def _posteriors(findings: Findings) -> Context:
         ],
         "rows": list(table.itertuples()),
     }
-
-
-def _predictions(findings: Findings) -> Context:
-    for dataset in findings.request.observed:
-        if found := predictions_for(findings.context, dataset.name):
-            return {
-                "predicted": dataset.name,
-                "predictions": Picture.of(prediction_figure(*found), "Predictions by trial"),
-                "played": missed_stretches(findings.context),
-            }
-    return {"predictions": None}

@@ -23,7 +23,7 @@ class Playing(InBlocks):
         def played(rng: np.random.Generator, design: Design, varying: Any, rows: int) -> Any:
             return play(cls, task, design.trials, spec.fixed, rng, varying, rows)
 
-        self._spec, self._simulator = spec, in_blocks(spec, played)
+        self._spec, self._simulator = spec, in_blocks(spec, played, is_played=True)
         self._summary = lambda responses: functions[1](responses.frame())
 
     @staticmethod

@@ -84,29 +84,39 @@ class Filter:
 
     def steps(self, end: int) -> Iterator[tuple[int, dict[str, np.ndarray]]]:
         """Pause before each answered trial is weighed, with the copies' responses if they match."""
-        copies, sequence, resampler = self.copies, self.copies.sequence, self.resampler
-        shares, noise, log_scale, _ = self.chances
+        copies, sequence = self.copies, self.copies.sequence
+        shares, noise, *_ = self.chances
         for trial in range(end):
             copies.see(trial)
             if sequence.answered[trial]:
-                if self._route == "respond":
-                    simulated = copies.respond(trial)
-                    if self._strict:
-                        sequence.check_matchable(simulated)
-                    yield trial, simulated
-                    resampler.after_matching(sequence.matches(simulated, trial), shares[trial])
-                else:
-                    yield trial, {}
-                    chances, log_scale[trial] = self.likelihoods.at(trial)
-                    resampler.after_weighing(chances, shares[trial], noise[trial])
-                if resampler.is_due:
-                    for array in self._layout().state(copies).values():
-                        resampler.move(array)
+                yield trial, (simulated := self.simulate(trial))
+                self.weigh(trial, simulated)
             copies.learn(trial)
         if self._route == "respond":
             noise[:] = 1 / np.maximum(shares, 0.5 / copies.copies) - 1
             if not self._layout().is_hidden:
                 noise[~sequence.scored] = 0
+
+    def simulate(self, trial: int) -> dict[str, np.ndarray]:
+        """Return the copies' responses, or none if the model is weighed by its likelihood."""
+        if self._route != "respond":
+            return {}
+        simulated = self.copies.respond(trial)
+        if self._strict:
+            self.copies.sequence.check_matchable(simulated)
+        return simulated
+
+    def weigh(self, trial: int, simulated: dict[str, np.ndarray]) -> None:
+        """Weigh the copies by the real response, and resample them if that is due."""
+        resampler, (shares, noise, log_scale, _) = self.resampler, self.chances
+        if self._route == "respond":
+            resampler.after_matching(self.copies.sequence.matches(simulated, trial), shares[trial])
+        else:
+            chances, log_scale[trial] = self.likelihoods.at(trial)
+            resampler.after_weighing(chances, shares[trial], noise[trial])
+        if resampler.is_due:
+            for array in self._layout().state(self.copies).values():
+                resampler.move(array)
 
 
 def exactly(

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from bayesweep.simulators.trialwise.columns import for_each_copy
 from bayesweep.simulators.trialwise.contents import contents
 from bayesweep.simulators.trialwise.particles import Particles
 from bayesweep.simulators.trialwise.quadrature import integrate
-from bayesweep.simulators.trialwise.trial_sequence import for_each_copy
 
 MOST_POINTS = 64  # of a lattice that are summed one by one. More are integrated as a staircase
 # By how many responses are integrated over at once, since their nodes multiply.

@@ -13,6 +13,7 @@ from bayesweep.study.problems import Problem
 
 Task = Callable[..., Any] | Literal["fixed"] | None
 LIKELIHOODS = ("log_likelihood", "likelihood")
+TASK_STEPS = ("before", "between", "after")  # the responses of a trial
 
 _BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 _LIKE_LEARN = ("learn", "update")
@@ -87,9 +88,23 @@ def named_by(cls: type, method: str) -> list[str]:
     return _names(arguments_of(cls, method)) if has(cls, method) else []
 
 
-def named_by_task(task: Callable[..., Any]) -> list[str]:
-    """Return the names that a task takes after `rng`."""
-    return _names(list(inspect.signature(task).parameters.values()))
+def steps_of(task: Callable[..., Any]) -> dict[str, list[str]]:
+    """Return a task's steps, with the names that each takes after `rng`."""
+    return {step: _names(arguments) for step, (_, arguments) in _task_steps(task).items()}
+
+
+def _task_steps(task: Callable[..., Any]) -> dict[str, tuple[Any, list[inspect.Parameter]]]:
+    if not isinstance(task, type):
+        return {"after": (task, list(inspect.signature(task).parameters.values()))}
+    steps = (step for step in TASK_STEPS if has(task, step))
+    return {step: (getattr(task, step), arguments_of(task, step)) for step in steps}
+
+
+def required_by(cls: Any) -> list[str]:
+    """Return what a constructor needs beside `rng` and `size`. A function has no constructor."""
+    arguments = arguments_of(cls, "__init__")[1:] if isinstance(cls, type) else []
+    needed = (e.name for e in arguments if e.default is e.empty and e.kind in _BY_NAME)
+    return [name for name in needed if name != "size"]
 
 
 def constructor_takes(cls: type, parameters: Collection[str]) -> list[str]:
@@ -114,17 +129,52 @@ def check_class(
         raise Problem(f"{cls.__name__} cannot play a task without a method `respond`", "task")
     if not responses:
         raise Problem("is trialwise, so `data` must list the `responses`", "simulator")
-    _check_constructor(cls, parameters)
-    columns = [*design, *responses, *outcomes]
-    hidden = {*outcomes, *(_written_in_return(task) if callable(task) else ())} - {*responses}
+    _check_constructor(cls, parameters, design)
+    columns, steps = [*design, *responses, *outcomes], _task_steps(task) if callable(task) else {}
+    set_at = dict.fromkeys(outcomes, "after")
+    set_at |= {name: step for step, (code, _) in steps.items() for name in _written_in_return(code)}
+    hidden = {name for name, step in set_at.items() if step == "after"} - {*responses}
     for method in methods_of(cls):
         _check_method(cls, method, parameters, columns, responses, hidden)
+    for name in (name for name in named_by(cls, "see") if set_at.get(name) == "between"):
+        raise Problem(
+            f"{cls.__name__}.see names {name!r}, which follows the first response. Name it in "
+            "`respond`, `likelihood` or `learn`",
+            "simulator",
+        )
     _check_unused_methods(cls, responses, hidden)
     if callable(task):
-        arguments = list(inspect.signature(task).parameters.values())
-        for name in _check_arguments("the task", arguments, columns, "task"):
-            if name in hidden:
+        _check_task(task, [*dict.fromkeys([*columns, *set_at])], design, responses, set_at)
+
+
+def _check_task(
+    task: Callable[..., Any],
+    columns: list[str],
+    design: Collection[str],
+    responses: Collection[str],
+    set_at: dict[str, str],
+) -> None:
+    """Refuse a task without steps, or with one that names what is not yet known."""
+    if not (steps := _task_steps(task)):
+        raise Problem(f"{task.__name__} needs a method `before`, `between` or `after`", "task")
+    if isinstance(task, type) and (arguments := arguments_of(task, "__init__")):
+        _check_rng(call := f"{task.__name__}.__init__", arguments, ["size", *columns], "task")
+        for name in (name for name in required_by(task) if name not in design):
+            advice = suggest(name, design)
+            raise Problem(f"{call} names {name!r}, which is not a column. {advice}", "task")
+    for step, (_, arguments) in steps.items():
+        call = f"{task.__name__}.{step}" if isinstance(task, type) else "the task"
+        names, later = _check_arguments(call, arguments, columns, "task"), TASK_STEPS.index(step)
+        for name in names:
+            if name in responses and step == "before":
+                raise Problem(f"{call} runs before the response {name!r}. Use `after`", "task")
+            if name not in responses and set_at.get(name) in TASK_STEPS[later:]:
                 raise Problem(f"takes responses and design, but {name!r} is an outcome", "task")
+        if step == "between" and len({*names} & {*responses}) in (0, len(responses)):
+            raise Problem(
+                f"{call} runs between two responses, so it must name the first and not the last",
+                "task",
+            )
 
 
 def _check_unused_methods(cls: type, responses: Collection[str], outcomes: Collection[str]) -> None:
@@ -151,7 +201,7 @@ def _check_rng(call: str, arguments: list[inspect.Parameter], known: list[str], 
         raise Problem(f"{call} must take the random generator, rng, first", key)
 
 
-def _check_constructor(cls: type, parameters: Collection[str]) -> None:
+def _check_constructor(cls: type, parameters: Collection[str], design: Collection[str]) -> None:
     call, arguments = f"{cls.__name__}.__init__", arguments_of(cls, "__init__")
     if "size" in parameters:
         raise Problem("is the number of copies in a trialwise model", "parameters", "size")
@@ -164,8 +214,11 @@ def _check_constructor(cls: type, parameters: Collection[str]) -> None:
             raise Problem(f"{call} has no argument {name!r}. {nearest}", "parameters", name)
     for each in arguments[1:]:
         needed = each.default is each.empty and each.kind in (*_BY_NAME, each.POSITIONAL_ONLY)
-        if needed and each.name not in taken:
-            raise Problem(f"{call} needs a value for {each.name!r}", "parameters")
+        if needed and each.name not in (*taken, *design):
+            raise Problem(
+                f"{call} needs a value for {each.name!r}, which is no parameter or design column",
+                "parameters",
+            )
 
 
 def _check_method(
@@ -187,7 +240,8 @@ def _check_method(
         if name in outcomes and method != "learn":
             raise Problem(
                 f"{call} names {name!r}, an outcome, which follows the response and would give "
-                "it away. Only `learn` may name it",
+                "it away. Only `learn` may name it. If it comes between two responses, take it out "
+                "of `outcomes`",
                 "simulator",
             )
         if name in responses and method in ("see", "respond"):

@@ -1,7 +1,7 @@
 """The likelihood of one participant's trials under one model, for many rows of parameters."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -84,13 +84,14 @@ class LikelihoodEstimator:
         if words := sorted(sequence.words & sequence.widths.keys()):
             raise ModelMistake(f"{words[0]!r} holds words, so it cannot have a `resolution`")
         is_shared = self.model.route == "respond" and not self.model.has_memory
-        self._conditions = conditions_of(self.model) if is_shared else []
+        self._conditions = conditions_of(self.model, sequence.scored) if is_shared else []
         self.least_copies = max((len(each.trials) for each in self._conditions), default=1)
         self.measures: Measures | None = None  # of the responses in bins, after `prepare`
         self._end = int(np.flatnonzero(sequence.scored).max(initial=-1)) + 1
-        self._volumes = np.array([sequence.volume(trial) for trial in range(sequence.length)])
+        self.volumes = np.array([sequence.volume(trial) for trial in range(sequence.length)])
         self._layouts: dict[Route, StateLayout] = {}
         self._is_prepared = False
+        self.show_life: Callable[[], None] = lambda: None  # between parts, for a `timeout`
         # Whether some call of `weigh` had to estimate, and whether that estimate is a ratio.
         self.is_noisy = self.is_biased = False
 
@@ -179,7 +180,7 @@ class LikelihoodEstimator:
             "log_ceiling": np.full(rows, np.nan),
         }
         scale = chances.log_scale[scored].sum(axis=0) if self.model.is_in_logs else 0.0
-        scale -= np.log(self._volumes[trials][scored]).sum()
+        scale -= np.log(self.volumes[trials][scored]).sum()
         columns = before | {"noise": np.maximum(chances.noise.sum(axis=0), 0)}
         if not shares.size or (shares.min() >= UNDERFLOW and shares.max() < np.inf):  # as is usual
             logs = np.log(shares[scored]).sum(axis=0) + scale

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesweep.simulators.trialwise.columns import is_missing
 from bayesweep.simulators.trialwise.integration import Alternatives, Span
 from bayesweep.simulators.trialwise.measure import Measures
 from bayesweep.simulators.trialwise.particles import Particles, Varying
-from bayesweep.simulators.trialwise.trial_sequence import is_missing
 
 # Of a bin's chance, by an estimate of the error that is far too high where the curve is smooth.
 _TOLERANCE = 1e-3

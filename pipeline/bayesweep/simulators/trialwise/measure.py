@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from bayesweep.simulators.trialwise.columns import are_whole
 from bayesweep.simulators.trialwise.contents import contents, fingerprint, spelled
 from bayesweep.simulators.trialwise.integration import MOST_POINTS, Alternatives, Calling, Measure
 from bayesweep.simulators.trialwise.interface import ModelMistake
 from bayesweep.simulators.trialwise.observed_values import ObservedValues
 from bayesweep.simulators.trialwise.particles import ParticipantModel, Particles, Varying
 from bayesweep.simulators.trialwise.support import CLOSE_MISFIT, EXACT_MISFIT, find_support
-from bayesweep.simulators.trialwise.trial_sequence import are_whole
 
 _FEWEST_AMOUNTS = 5  # fewer whole numbers are codes, unless the model plainly has a density
 _MOST_STEPS = 10**4  # of a lattice of fractions within the table's range

@@ -7,8 +7,8 @@ import numpy as np
 
 from bayesweep.data.options import LEAST_OFFERED, MOST_CODES, columns_of
 from bayesweep.data.trials import Trials
+from bayesweep.simulators.trialwise.columns import are_missing, are_whole, is_missing
 from bayesweep.simulators.trialwise.particles import ParticipantModel
-from bayesweep.simulators.trialwise.trial_sequence import are_missing, are_whole, is_missing
 
 Columns = Mapping[str, np.ndarray]
 # One way to respond: the values of the coded responses, and the values seen of each other one.

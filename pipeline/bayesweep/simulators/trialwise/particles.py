@@ -10,9 +10,10 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from bayesweep.simulators.trialwise import interface
+from bayesweep.simulators.trialwise.columns import is_missing
 from bayesweep.simulators.trialwise.contents import duplicate
 from bayesweep.simulators.trialwise.interface import ModelMistake
-from bayesweep.simulators.trialwise.trial_sequence import TrialSequence, is_missing
+from bayesweep.simulators.trialwise.trial_sequence import TrialSequence
 
 Route = Literal["respond", "likelihood"]
 Varying = Mapping[str, np.ndarray]
@@ -41,6 +42,11 @@ class ParticipantModel:
     def has_constructor(self) -> bool:
         """Whether its `__init__` takes arguments."""
         return bool(interface.arguments_of(self.cls, "__init__"))
+
+    @cached_property
+    def required(self) -> list[str]:
+        """The parameters and the participant's constants that its `__init__` needs."""
+        return interface.required_by(self.cls)
 
     @cached_property
     def likelihood(self) -> str | None:
@@ -107,17 +113,21 @@ class Particles:
         self._constants = deepcopy(dict(model.constants))  # a model may change a list in place
         names = interface.constructor_takes(model.cls, [*model.constants, *varying])
         named = {name: self.size if name == "size" else self._parameter(name) for name in names}
+        named |= {
+            name: self.sequence.constant(name) for name in model.required if name not in named
+        }
         began = perf_counter()
         self.object = model.cls(rng, **named) if model.has_constructor else model.cls()
         model.user_seconds += perf_counter() - began
 
-    def see(self, trial: int) -> None:
-        """Show the model a trial's design."""
-        self._call("see", trial, {})
+    def see(self, trial: int, instead: Varying | None = None) -> Any:
+        """Show the model a trial's design, and return what it records."""
+        return self._call("see", trial, instead or {})
 
-    def respond(self, trial: int) -> dict[str, np.ndarray]:
+    def respond(self, trial: int, instead: Varying | None = None) -> dict[str, np.ndarray]:
         """Return each copy's simulated responses, by name."""
-        return self.sequence.checked_responses(self._call("respond", trial, {}), self.size)
+        returned = self._call("respond", trial, instead or {})
+        return self.sequence.checked_responses(returned, self.size)
 
     def likelihood(self, trial: int, instead: Varying | None = None) -> np.ndarray:
         """Return what the model states for each copy: logs, if its method is `log_likelihood`."""
@@ -135,10 +145,14 @@ class Particles:
             return np.full(self.size, returned, float)
         return np.require(returned, float, ["C", "W"])
 
-    def learn(self, trial: int, instead: Varying | None = None) -> None:
-        """Let the model learn from a trial, with some values `instead` of the table's."""
-        if self.model.learns[trial]:
-            self._call("learn", trial, instead or {})
+    def learn(self, trial: int, instead: Varying | None = None, is_played: bool = False) -> Any:
+        """Let the model learn, with some values `instead` of the table's. Return what it records.
+
+        A trial that `is_played` has a response, even if the real one has none.
+        """
+        if is_played or self.model.learns[trial]:
+            return self._call("learn", trial, instead or {})
+        return None
 
     def parameters(self, copy: int) -> dict[str, Any]:
         """Return one copy's values of the single parameters that vary."""

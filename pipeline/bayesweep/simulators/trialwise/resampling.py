@@ -27,6 +27,7 @@ class Resampler:
         self._weights = np.ones(rows * copies)
         self._matched: np.ndarray | None = None  # until the moves are planned
         self._moves, self._seed = 0, np.uint64(0)
+        self.has_moved = False  # some copies of one row have differed in their state
 
     @property
     def is_due(self) -> bool:
@@ -66,11 +67,12 @@ class Resampler:
             words = array.T.view(_WORD).reshape(-1, len(array), 1)
         else:
             dead, sources = self.planned()
-            array[dead] = array[sources]
+            array[dead], self.has_moved = array[sources], True
             return
         # Most state follows from the parameters and the real trials, and needs no moving.
         if _differs_within_rows(words, self._copies):
             _move(words, *self.planned())
+            self.has_moved = True
 
     def planned(self) -> tuple[np.ndarray, ...]:
         """Return the dead copies, and the survivor that replaces each."""

@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from bayesweep.simulators.trialwise.columns import is_missing
 from bayesweep.simulators.trialwise.filtering import Chances
 from bayesweep.simulators.trialwise.particles import ParticipantModel, Particles
-from bayesweep.simulators.trialwise.trial_sequence import TrialSequence, is_missing
+from bayesweep.simulators.trialwise.trial_sequence import TrialSequence
 
 
 @dataclass(frozen=True)
@@ -26,16 +27,16 @@ class Condition:
     earlier: np.ndarray  # by trial, how many before it had the same response
 
 
-def conditions_of(model: ParticipantModel) -> list[Condition]:
-    """Return the groups of scored trials that can share their simulations."""
+def conditions_of(model: ParticipantModel, trials: np.ndarray) -> list[Condition]:
+    """Return the groups, among the `trials` that are marked, that can share their simulations."""
     sequence = model.sequence
     named = [sequence.cells[name] for name in model.methods["respond"] if name in sequence.cells]
     groups: dict[Any, list[int]] = {}
-    for trial in np.flatnonzero(sequence.scored).tolist():
+    for trial in np.flatnonzero(trials).tolist():
         shown = tuple(None if is_missing(cells[trial]) else cells[trial] for cells in named)
         # A partial response overlaps whole ones, and the estimate needs disjoint responses.
         groups.setdefault((shown, sequence.given[trial]), []).append(trial)
-    return [_condition(sequence, trials) for trials in groups.values()]
+    return [_condition(sequence, own) for own in groups.values()]
 
 
 def _condition(sequence: TrialSequence, trials: list[int]) -> Condition:
@@ -69,6 +70,16 @@ def shared(copies: Particles, conditions: list[Condition]) -> Chances:
         # By the delta method, the variance is Σ_j n_j² / m_j − n² / M.
         alike = np.bincount(condition.response)[condition.response, None]
         chances.noise[condition.trials] = alike * total / np.maximum(matched, 0.5) - count
+    return chances
+
+
+def one_by_one(copies: Particles, conditions: list[Condition]) -> Chances:
+    """Return each trial's own share of matches. Their product would be biased."""
+    chances = Chances.blank(copies.sequence.length, copies.rows)
+    for condition in conditions:
+        simulated = copies.respond(condition.examples[0])
+        matched = _counts(copies.sequence, simulated, condition, copies.rows)[condition.response]
+        chances.shares[condition.trials] = matched / copies.copies
     return chances
 
 

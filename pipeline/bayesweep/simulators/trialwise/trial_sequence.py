@@ -1,46 +1,26 @@
 """A participant's trials as a model receives them, and what counts as the same response."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bayesweep.data.trials import Trials
-from bayesweep.simulators.trialwise.interface import ModelMistake, Task, named_by_task
+from bayesweep.simulators.trialwise.columns import (
+    are_missing,
+    are_whole,
+    checked_columns,
+    for_each_copy,
+    is_missing,
+    shown,
+)
+from bayesweep.simulators.trialwise.interface import ModelMistake, Task
+from bayesweep.simulators.trialwise.task import RunningTask
 
 # In bins. It keeps a rounded value that lies on an edge from falling to either side by chance.
 _EDGE = 0.5 + 1e-9
 _EXACT_WHOLE = 2**53  # beyond this a float is whole only by rounding
-
-
-def is_missing(cell: Any) -> bool:
-    """Return whether a cell is NaN or None."""
-    return cell is None or cell != cell
-
-
-def are_missing(values: np.ndarray) -> np.ndarray:
-    """Return whether each value is NaN or None."""
-    if values.dtype == object:
-        return np.array([is_missing(each) for each in values.tolist()], bool)
-    return values != values
-
-
-def shown(cell: Any) -> str:
-    """Spell a cell or a parameter for a message."""
-    cell = cell.tolist() if isinstance(cell, np.generic | np.ndarray) else cell
-    if is_missing(cell):
-        return "empty"
-    return f"{cell + 0:.6g}" if isinstance(cell, int | float) else f"{cell!r:.60}"
-
-
-def are_whole(values: np.ndarray) -> bool:
-    """Return whether all the values that are not missing are whole numbers."""
-    return values.dtype.kind != "f" or not (np.abs(values - np.rint(values)) > 0).any()
-
-
-def for_each_copy(cell: Any, size: int) -> np.ndarray:
-    """Return a new array filled with a cell, which a model may keep and change."""
-    return np.full(size, cell)
 
 
 class TrialSequence:
@@ -64,18 +44,39 @@ class TrialSequence:
         self.limits: dict[str, np.ndarray] = {}  # by trial, the least and most that can match
         self.words = {name for name in self.responses if self._holds(name, str)}
         self.fractional = {name for name in self.responses if self._holds(name, float)}
-        self.set_by_task = self._set_by(task) if callable(task) else ()
-        self.outcomes = tuple(dict.fromkeys([*trials.outcomes, *self.set_by_task]))
-        self.by_copy = {*self.responses, *self.outcomes}
-        self.design = [name for name in self.cells if name not in self.by_copy]
+        self.set_by_task = self._set_by(task) if callable(task) else {}
+        # What a task shows before the last response is no outcome, though it differs by copy.
+        listed = dict.fromkeys(trials.outcomes, "after") | self.set_by_task
+        self.outcomes = tuple(name for name, step in listed.items() if step == "after")
+        self.by_copy = {*self.responses, *listed}
+        self.design = [n for n in self.cells if n not in self.responses + self.outcomes]
 
     def real(self, name: str) -> list[Any]:
         """Return a column's cells, without the empty ones."""
         return [cell for cell in self.cells[name] if not is_missing(cell)]
 
+    def constant(self, name: str) -> Any:
+        """Return the one value that a column has for this participant."""
+        return self.real(name)[0]
+
+    def real_or(self, name: str, trial: int, otherwise: np.ndarray) -> np.ndarray:
+        """Return a real cell for each copy, or these values if the table has none."""
+        cell = self.cells[name][trial] if name in self.cells else None
+        return otherwise if is_missing(cell) else for_each_copy(cell, len(otherwise))
+
     def is_whole(self, name: str) -> bool:
         """Return whether the table has a column, with only whole numbers in it."""
-        return name in self.cells and all(isinstance(cell, int) for cell in self.real(name))
+        return name in self._whole
+
+    @cached_property
+    def may_be_empty(self) -> set[str]:
+        """The columns that are empty on some trial with a whole response, so models expect it."""
+        trials = [trial for trial, given in enumerate(self.given) if given == self.responses]
+        return {n for n, cells in self.cells.items() if any(is_missing(cells[t]) for t in trials)}
+
+    @cached_property
+    def _whole(self) -> set[str]:
+        return {n for n in self.cells if all(isinstance(cell, int) for cell in self.real(n))}
 
     def column(self, name: str, trial: int, size: int) -> Any:
         """Return a cell as a method gets it: for each copy, unless it is of the design."""
@@ -169,79 +170,16 @@ class TrialSequence:
                 )
         return simulated
 
-    def consequences(
-        self,
-        task: Callable[..., Any],
-        rng: np.random.Generator,
-        trial: int,
-        responses: Mapping[str, np.ndarray],
-    ) -> dict[str, np.ndarray]:
-        """Return the columns that the task sets after these responses."""
-        named = {
-            name: responses[name].copy() if name in responses else self.cells[name][trial]
-            for name in named_by_task(task)
-            if name in self.cells
-        }
-        size = len(responses[self.responses[0]])
-        try:
-            returned = task(rng, **named)
-        except Exception as error:
-            self.locate(error, "the task", [n for n in named if n not in responses], trial)
-            raise
-        if isinstance(returned, Mapping):
-            returned = {
-                name: for_each_copy(each, size) if np.ndim(each) == 0 else each
-                for name, each in returned.items()
-            }
-        found = checked_columns("the task", returned, None, size)
-        if both := [name for name in found if name in self.responses]:
-            raise ModelMistake(f"the task sets {both[0]!r}, which is a response. Leave it out")
-        return found
-
     def _holds(self, name: str, kind: type) -> bool:
         return any(isinstance(cell, kind) for cell in self.real(name))
 
-    def _set_by(self, task: Callable[..., Any]) -> tuple[str, ...]:
-        """Return the names of the columns that a task sets.
+    def _set_by(self, task: Callable[..., Any]) -> dict[str, str]:
+        """Return the step at which a task sets each column.
 
         Every trial is tried, since a task may set other columns in a later phase.
         """
-        rng, names = np.random.default_rng(0), {}
-        for trial, given in enumerate(self.given):
-            if given == self.responses:
-                real = {name: for_each_copy(self.cells[name][trial], 2) for name in given}
-                try:
-                    names.update(self.consequences(task, rng, trial, real))
-                except Exception as error:
-                    error.add_note(f"The task was given that {self.described(given, trial)}.")
-                    raise
-        return tuple(names)
-
-
-def checked_columns(
-    source: str, returned: Any, names: tuple[str, ...] | None, size: int
-) -> dict[str, np.ndarray]:
-    """Return an array for each of `names`, or else for every name that was returned."""
-    if not isinstance(returned, Mapping):
-        example = names[0] if names else "reward"
-        raise ModelMistake(
-            f"{source} must return a dict, such as {{{example!r}: ...}}, "
-            f"not {type(returned).__name__}"
-        )
-    found = {}
-    for name in names or returned:
-        if name not in returned:
-            raise ModelMistake(
-                f"{source} returns {', '.join(map(repr, returned)) or 'nothing'}, but not the "
-                f"response {name!r}. Name it as the table does"
-            )
-        found[name] = values = np.asarray(returned[name])
-        if values.shape != (size,):
-            raise ModelMistake(
-                f"{source} must give {name!r} a value for each copy, in the shape ({size},), "
-                f"not {values.shape}"
-            )
-    return found
+        running = RunningTask(task, self, np.random.default_rng(0), 2)
+        return {name: step for _, step, made in running.replay(self.length) for name in made}
 
 
 def _cells(column: np.ndarray) -> list[Any]:

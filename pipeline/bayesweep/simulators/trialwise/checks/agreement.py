@@ -11,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesweep.simulators.trialwise.checks import settings
+from bayesweep.simulators.trialwise.columns import are_whole, shown
 from bayesweep.simulators.trialwise.filtering import Filter
 from bayesweep.simulators.trialwise.interface import ModelMistake
 from bayesweep.simulators.trialwise.likelihood_estimator import SIDE_BY_SIDE, LikelihoodEstimator
@@ -22,7 +23,6 @@ from bayesweep.simulators.trialwise.particles import (
     Varying,
     chosen,
 )
-from bayesweep.simulators.trialwise.trial_sequence import are_whole, shown
 
 _ROUTES: tuple[Route, Route] = ("respond", "likelihood")
 

@@ -9,15 +9,12 @@ import numpy as np
 from bayesweep.data.options import MOST_CODES
 from bayesweep.simulators.trialwise.checks import settings
 from bayesweep.simulators.trialwise.checks.nearness import FAR, IMPOSSIBLE, is_usual_code
+from bayesweep.simulators.trialwise.columns import are_missing, shown
 from bayesweep.simulators.trialwise.interface import ModelMistake, code_of
 from bayesweep.simulators.trialwise.observed_values import ObservedValues, as_code
 from bayesweep.simulators.trialwise.particles import ParticipantModel, Particles, Varying
-from bayesweep.simulators.trialwise.trial_sequence import (
-    TrialSequence,
-    are_missing,
-    for_each_copy,
-    shown,
-)
+from bayesweep.simulators.trialwise.task import RunningTask
+from bayesweep.simulators.trialwise.trial_sequence import TrialSequence
 
 
 class SimulatedResponses:
@@ -123,10 +120,9 @@ def check_outcomes(
     if not trials or not any(name in sequence.cells for name in sequence.set_by_task):
         return
     size = max(settings.SIMULATED_RESPONSES // len(trials), settings.MOST_RESPONSES_PER_ROW)
-    made = {}
-    for trial in trials:
-        real = {n: for_each_copy(sequence.cells[n][trial], size) for n in sequence.responses}
-        made[trial] = sequence.consequences(task, rng, trial, real)
+    made: dict[int, dict[str, np.ndarray]] = {}
+    for trial, _, columns in RunningTask(task, sequence, rng, size).replay(sequence.length):
+        made.setdefault(trial, {}).update(columns)
     for name in (name for name in sequence.set_by_task if name in sequence.cells):
         cells = sequence.cells[name]
         own = [trial for trial in trials if name in made[trial] and cells[trial] == cells[trial]]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from bayesweep.simulators.trialwise.checks import settings
+from bayesweep.simulators.trialwise.columns import are_missing
 from bayesweep.simulators.trialwise.particles import ParticipantModel, Particles, Route, Varying
-from bayesweep.simulators.trialwise.trial_sequence import are_missing
 
 USE_RNG = "Draw every random number from the `rng` that the method is given"
 

@@ -14,11 +14,11 @@ import numpy as np
 from bayesweep.data.options import MOST_CODES
 from bayesweep.simulators.trialwise.checks import settings
 from bayesweep.simulators.trialwise.checks.dry_run import Outputs, UnresampledRun, first_difference
+from bayesweep.simulators.trialwise.columns import are_missing, is_missing
 from bayesweep.simulators.trialwise.contents import Path, contents, spelled
 from bayesweep.simulators.trialwise.integration import Alternatives, Calling
 from bayesweep.simulators.trialwise.interface import ModelMistake, code_of
 from bayesweep.simulators.trialwise.particles import ParticipantModel, Particles, Varying, chosen
-from bayesweep.simulators.trialwise.trial_sequence import are_missing, is_missing
 
 _IS_TEST = re.compile(r"is_?(nan?|null|finite)|not(na|null)|nan\w+").fullmatch
 _ADVICE = (

@@ -10,11 +10,11 @@ from bayesweep.simulators.trialwise.checks.dry_run import (
     are_same,
     first_difference,
 )
+from bayesweep.simulators.trialwise.columns import are_missing
 from bayesweep.simulators.trialwise.contents import Path, contents, spelled
 from bayesweep.simulators.trialwise.interface import ModelMistake
 from bayesweep.simulators.trialwise.likelihood_estimator import LikelihoodEstimator
 from bayesweep.simulators.trialwise.particles import Particles, Route, Varying, chosen
-from bayesweep.simulators.trialwise.trial_sequence import are_missing
 
 
 def check_copies(

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from bayesweep.simulators.trialwise.checks import settings
+from bayesweep.simulators.trialwise.columns import shown
 from bayesweep.simulators.trialwise.filtering import Chances
 from bayesweep.simulators.trialwise.likelihood_estimator import LikelihoodEstimator
 from bayesweep.simulators.trialwise.likelihoods import Likelihoods
 from bayesweep.simulators.trialwise.observed_values import ObservedValues
 from bayesweep.simulators.trialwise.particles import Particles, Varying
-from bayesweep.simulators.trialwise.trial_sequence import TrialSequence, shown
+from bayesweep.simulators.trialwise.trial_sequence import TrialSequence
 
 NEAR, UNLIKELY, FAR, IMPOSSIBLE = range(4)
 _UNDERFLOW = -800.0  # stands for the log of a chance that a float could not hold

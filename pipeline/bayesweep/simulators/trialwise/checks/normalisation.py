@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from bayesweep.simulators.trialwise.checks import settings
+from bayesweep.simulators.trialwise.columns import are_missing, is_missing, shown
 from bayesweep.simulators.trialwise.integration import MOST_POINTS, Alternatives, Measure, Span
 from bayesweep.simulators.trialwise.interface import ModelMistake
 from bayesweep.simulators.trialwise.measure import Measures
 from bayesweep.simulators.trialwise.observed_values import ObservedValues, Option, as_code
 from bayesweep.simulators.trialwise.particles import Particles
 from bayesweep.simulators.trialwise.support import PANELS, TAIL, edges_of
-from bayesweep.simulators.trialwise.trial_sequence import are_missing, is_missing, shown
 
 ResponseDraws = Mapping[
     str, np.ndarray
