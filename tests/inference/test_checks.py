@@ -5,6 +5,7 @@ import math
 import joint_posteriors as benchmark
 import numpy as np
 import pytest
+import xarray as xr
 from scipy import stats
 
 from bayesweep import InputError, plots
@@ -15,7 +16,7 @@ from bayesweep.inference.comparison import Comparison, Likelihood
 from bayesweep.inference.request import ComparisonRequest
 from bayesweep.simulators.row_batch import FAILED, PENDING
 from bayesweep.study.priors import parse_prior
-from bayesweep.workflow.comparing import posterior_draws, tables_of
+from bayesweep.workflow.comparing import tables_of, write_posteriors
 from reductions import evidence_text, reduce_evidence
 
 
@@ -173,14 +174,17 @@ def test_a_simulator_without_noise_is_told_that_it_needs_some(store, varying, no
     assert ("Add observation noise" in said, "No model fits" in said) == (not noise, bool(noise))
 
 
-def test_pairs_best_fits_and_saved_draws(store):
+def test_pairs_best_fits_and_saved_draws(store, tmp_path):
     rng = np.random.default_rng(13)
     first, second, rule = *rng.normal(size=(2, 5000)), np.arange(5000) % 2
     a = {"x": rng.normal(first + second, 0.1), "y": rng.normal(first + second, 0.1)}
     a |= {"parameters": {"first": first, "draw": second, "rule": rule}, "point": rule}
     simulations = store(**{"../a": a | {"labels": {"rule": ["on", "off"]}}})
     evidence = evidence_in(simulations, {"x": 1, "y": 1}, {"x": -1, "y": -1})
-    (node,) = posterior_draws(evidence).children.values()
+    write_posteriors(evidence, tmp_path / "draws")
+    (node,) = xr.open_datatree(
+        tmp_path / "draws", engine="zarr", consolidated=False
+    ).children.values()
     assert node.name == "%2E%2E%2Fa"
     draws = node.posterior.to_dataset()
     assert draws.sel(observed="1", drop=True).equals(evidence.posterior("../a", 1).posterior.ds)

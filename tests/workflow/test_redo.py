@@ -143,8 +143,7 @@ def test_what_is_derived_is_made_again(run, fitted):
         path.write_bytes(path.read_bytes()[:50])
     run("trials", {"models.coin.task": "fixed"})
     xr.testing.assert_identical(xr.open_zarr("run/adaptive.zarr").load(), expected)
-    coin = read_adaptive(RunFolder("run"))["coin"]
-    assert "played" in coin.state(coin.keys["bob"]).predictions[0]
+    assert bayesweep.open_run("run").compare().plays("coin", "bob").play.max() == 200
 
 
 @pytest.mark.slow

@@ -166,7 +166,12 @@ def test_another_prior_reweights_the_rows(finished):
 
 def test_the_report_and_figures_show_posteriors_and_predictions(finished):
     page = (finished.path / "report.html").read_text()
-    for part in ("Parameters of sticky", "Predictions by trial", "importance sampling", "bands"):
+    for part in (
+        "Parameters of sticky",
+        "Predictions by trial",
+        "importance sampling",
+        "stretches",
+    ):
         assert part in page
     assert "on the statistics alone" not in page
     evidence = finished.compare(models=["sticky"])

@@ -64,7 +64,7 @@ class Pool(Generic[Asked]):
         self._in_flight: dict[Any, tuple[Future, Asked]] = {}
         self._finished: queue.SimpleQueue[tuple[Any, Any]] = queue.SimpleQueue()
         self._running_out: dict[Any, bool] = {}
-        self._submitted, self._began = 0, 0.0
+        self._submitted, self._began, self._is_open = 0, 0.0, True
 
     def __enter__(self) -> Self:
         self.workers.client.register_plugin(self._plugin)
@@ -75,7 +75,10 @@ class Pool(Generic[Asked]):
 
     def close(self) -> None:
         """Cancel the tasks in flight, and end the workers' sandboxes."""
-        with suppress(Exception):  # the cluster may be what failed, or this may be closed already
+        if not self._is_open:
+            return
+        self._is_open = False
+        with suppress(Exception):  # the cluster may be what failed
             self.workers.client.cancel([future for future, _ in self._in_flight.values()])
             self.workers.client.unregister_worker_plugin(self._plugin.name)
 

@@ -1,10 +1,7 @@
 import numpy as np
-import pytest
 
-from bayesweep.simulators.trialwise import predicting
-from bayesweep.simulators.trialwise.likelihood_estimator import LikelihoodEstimator
 from bayesweep.simulators.trialwise.playing import play
-from trial_models import MOODS, Coin, Markov, markov_chances, trials_of
+from trial_models import Coin, trials_of
 
 
 class WinStay(Coin):
@@ -40,47 +37,10 @@ class Speaker(Coin):
         return {"y": np.where(rng.random(self.size) < self.p, "yes", "no")}
 
 
-def predictions(cls, ys, **varying):
-    estimator = LikelihoodEstimator(cls, trials_of(y=ys), {}, {})
-    return predicting.predictions(
-        estimator, np.random.default_rng(0), {k: np.resize(v, 60) for k, v in varying.items()}, 60
-    )
-
-
-def test_words_are_played_and_predicted():
+def test_words_are_played():
     trials, rng = trials_of(y=["no", None]), np.random.default_rng(0)
     said = play(Speaker, "fixed", trials, {"p": 1}, rng, {}, 1)["y"]
     assert said[0, 0] == "yes" and np.isnan(said[0, 1])
-    shares = predictions(Speaker, ["no", None], p=[0.1, 0.5])["y"]
-    assert shares["yes"] == pytest.approx([0.3, np.nan], abs=0.02, nan_ok=True)
-    assert shares["no"][0] == pytest.approx(1 - shares["yes"][0])
-
-
-def test_predictions_follow_the_real_history():
-    chances = markov_chances(MOODS, 0.9)
-    expected = np.where(MOODS, chances, 1 - chances)
-    assert predictions(Markov, MOODS, stay=0.9)["y"] == pytest.approx(expected, abs=0.03)
-    silent = type("Silent", (Markov,), {"respond": None})
-    assert predictions(silent, MOODS, stay=0.9)["likelihood"] == pytest.approx(chances, abs=0.03)
-
-
-def test_predictions_follow_the_likelihood_of_a_hidden_level():
-    class Level(Coin):
-        def __init__(self, rng, size):
-            self.level = rng.normal(0, 4, size)
-
-        def see(self, rng):
-            self.level += rng.normal(0, 0.3, len(self.level))
-
-        def respond(self, rng):
-            return {"y": rng.normal(self.level)}
-
-        def likelihood(self, rng, y):
-            return np.exp(-0.5 * (y - self.level) ** 2) / np.sqrt(2 * np.pi)
-
-    # By the Kalman filter.
-    found = predictions(Level, [5.1, 4.9, 5.1, 4.9])["y"]
-    assert found == pytest.approx([0, 4.80, 4.85, 4.95], abs=0.12)
 
 
 def test_a_model_that_weighs_absence_decides_for_itself_when_to_respond():

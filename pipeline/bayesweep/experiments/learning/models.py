@@ -15,6 +15,7 @@ from scipy.special import expit
 import bayesweep
 
 Array = np.ndarray
+Recorded = dict[str, Array]
 
 OPTIONS = (1, 2, 3, 4)
 FIRST_VALUE = 45.0
@@ -60,11 +61,12 @@ class OneRate:
 
     def learn(
         self, rng: Generator, correct: Array, better_reward: Array, worse_reward: Array
-    ) -> None:
-        """Move both options' values towards their rewards."""
-        for option, reward in (self.better, better_reward), (self.worse, worse_reward):
-            surprise = reward - self.value[option]
+    ) -> Recorded:
+        """Move both options' values towards their rewards, and record the prediction errors."""
+        errors = better_reward - self.value[self.better], worse_reward - self.value[self.worse]
+        for option, surprise in zip((self.better, self.worse), errors, strict=True):
             self.value[option] += self.rate(surprise) * surprise
+        return {"better_error": errors[0], "worse_error": errors[1]}
 
     def rate(self, surprise: Array) -> Array:
         """Return the learning rate for this prediction error."""
@@ -106,11 +108,12 @@ class Habit(OneRate):
 
     def learn(
         self, rng: Generator, correct: Array, better_reward: Array, worse_reward: Array
-    ) -> None:
+    ) -> Recorded:
         """Learn the values, and move each trace towards whether its option was chosen."""
-        super().learn(rng, correct, better_reward, worse_reward)
+        errors = super().learn(rng, correct, better_reward, worse_reward)
         for option, chosen in (self.better, correct), (self.worse, 1 - correct):
             self.trace[option] += HABIT_RATE * (chosen - self.trace[option])
+        return errors
 
 
 @bayesweep.revision(1)
@@ -153,11 +156,13 @@ class Wandering(OneRate):
 
     def learn(
         self, rng: Generator, correct: Array, better_reward: Array, worse_reward: Array
-    ) -> None:
-        """Learn the values, and then let attention drift off or come back."""
-        super().learn(rng, correct, better_reward, worse_reward)
+    ) -> Recorded:
+        """Learn the values, record this trial's attention, and let it drift off or come back."""
+        recorded = super().learn(rng, correct, better_reward, worse_reward)
         switching = np.where(self.attentive, self.drift_off, self.come_back)
-        self.attentive ^= rng.random(self.size) < switching
+        recorded["attentive"] = self.attentive
+        self.attentive = self.attentive ^ (rng.random(self.size) < switching)
+        return recorded
 
 
 class Simulated:
