@@ -36,6 +36,7 @@ def simulated(rng, people):
         values[choice, everyone] += np.where(reward, up, down) * error
         last = 2 * choice - 1
         tables.append(pd.DataFrame({"who": everyone, "choice": choice, "reward": reward}))
+        tables[-1]["better"] = trial // 40 % 2
     return pd.concat(tables).sort_values("who", kind="stable")
 
 
@@ -43,6 +44,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--people", type=int, default=1000)
     model = {"simulator": f"{STUDIES / 'models.py'}:Bandit", "parameters": PRIORS}
+    model["task"] = f"{STUDIES / 'models.py'}:two_arms"
     data = {"file": "trials.csv", "by": "who", "responses": "choice", "outcomes": "reward"}
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -52,6 +54,9 @@ def main():
         (folder / "study.yaml").write_text(str(study))
         print(measure("run", "study.yaml", folder=folder))
         print((folder / "output.log").read_text()[-3000:])
+        for name in ("trials", "plays"):
+            cost = measure("export", "runs/study", "out.parquet", "--table", name, folder=folder)
+            print(f"Its {name}: {cost}. {(folder / 'output.log').read_text().splitlines()[-1]}")
         run = bayesweep.open_run(folder / "runs/study")
         print(run.compare().population_evidence, f"{run.status()['done']:,} rows", sep="\n")
         found = run.compare().population.query("quantity != 'median'")

@@ -13,6 +13,7 @@
 # On Torque, which ignores select=, write nodes=1:ppn=8,mem=16gb in its place above.
 
 cd "${PBS_O_WORKDIR:-.}" || exit
+export PATH="${PBS_O_PATH:-$PATH}" # the login shell may have overwritten it
 
 # Load your environment here, such as: source ~/venv/bin/activate
 

@@ -50,6 +50,9 @@ class Bandit:
         self.up, self.down, self.beta, self.stay = up, down, beta, stay
         self.values, self.last = np.full((size, 2), 0.5), 0
 
+    def respond(self, rng):
+        return {"choice": rng.random(len(self.up)) < self.likelihood(rng, 1)}
+
     def likelihood(self, rng, choice):
         odds = self.beta * (self.values[:, 1] - self.values[:, 0]) + self.stay * self.last
         return 1 / (1 + np.exp((1 - 2 * choice) * odds))
@@ -58,3 +61,8 @@ class Bandit:
         rate = np.where(reward, self.up, self.down)
         self.values += (rate * [1 - choice, choice]).T * (reward[:, None] - self.values)
         self.last = 2 * choice - 1
+        return {"values": self.values}
+
+
+def two_arms(rng, choice, better):
+    return {"reward": rng.random(len(choice)) < np.where(choice == better, 0.75, 0.25)}

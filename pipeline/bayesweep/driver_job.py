@@ -11,6 +11,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from bayesweep import posix
 from bayesweep.errors import InputError, RunError
 from bayesweep.execution.cluster.commands import NoAnswer, QueuedJob, QueueFull, Rejected
 from bayesweep.execution.cluster.job_records import DRIVER_VARIABLE, JobGroup, groups
@@ -54,7 +55,7 @@ class DriverJob:
             group.forget()
             return status
         group.fruitless = 0 if self._finished_rows() != before else group.fruitless + 1
-        was_killed = status == -signal.SIGKILL  # as when memory runs out
+        was_killed = status == -posix.KILL  # as when memory runs out
         return self._hand_on(group) if ran_out or was_killed else _end(group, status)
 
     def _group(self) -> JobGroup | None:

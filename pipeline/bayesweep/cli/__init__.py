@@ -1,6 +1,7 @@
 """Thin commands over the public API. Each imports what it needs when it is called."""
 
 import gc
+import io
 import os
 import sys
 from contextlib import suppress
@@ -54,6 +55,8 @@ def main() -> None:
     """Run the command line, and turn a known error into a message and an exit status."""
     # Panels and `replay` then load the kernels that workers compiled.
     os.environ["NUMBA_CACHE_DIR"] = str(cache_folder())
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows gives a pipe a code page without “ or −
+        sys.stdout.reconfigure(errors="replace")
     gc.set_threshold(YOUNG_OBJECTS)
     try:
         app(prog_name="bayesweep")

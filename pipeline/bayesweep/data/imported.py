@@ -8,26 +8,51 @@ from pathlib import Path
 import numpy as np
 
 from bayesweep.data.large_table import LargeTable, TableBatch
+from bayesweep.data.observed import listed
 from bayesweep.study.limits import MAX_ROWS, MAX_STATISTICS
 from bayesweep.study.problems import Problem, under
 from bayesweep.study.schema import ImportSpec
 from bayesweep.study.where import evaluate_where, names_in
+from bayesweep.wording import counted
 
 MOST_WORDS = 1000  # of a column, that are kept to find a slip in `where`
 
 
-def survey(path: Path, specs: Mapping[str, ImportSpec]) -> dict[str, tuple[int, list[str]]]:
-    """Return each model's count of rows and its statistics, checking the table in one pass."""
+def survey(
+    path: Path, specs: Mapping[str, ImportSpec]
+) -> tuple[dict[str, tuple[int, list[str]]], list[str]]:
+    """Check a table in one pass, for all the models that take rows from it.
+
+    Returns each one's count of rows and its statistics, and cautions about what none of them takes.
+    """
     first = ("models", next(iter(specs)), "imported", "file")
     with under(*first):
         table = _opened(path, specs)
     surveys = {model: _Survey(table, model, spec) for model, spec in specs.items()}
+    deciding = dict.fromkeys(name for spec in specs.values() for name in _deciding(table, spec))
+    unclaimed, example = 0, ""
     for batch, numbers in _converted(table, first):
-        for each in surveys.values():
-            each.add(batch, numbers)
+        is_left = ~np.any([each.add(batch, numbers) for each in surveys.values()], axis=0)
+        if is_left.any() and not unclaimed:
+            row = int(is_left.argmax())
+            cells = ((name, batch.values(name).tolist()[row]) for name in deciding)
+            said = " and ".join(
+                f"{n} is {'empty' if v is None or v != v else repr(v)}" for n, v in cells
+            )
+            example = f"{table.unit} {batch.places[row]}, where {said:.120}"
+        unclaimed += int(is_left.sum())
     conditions = " ".join(spec.where or "" for spec in specs.values())
     named = {word[1:-1] for word in re.findall(r"""'[^']*'|"[^"]*\"""", conditions)}
-    return {model: each.found(named) for model, each in surveys.items()}
+    found = {model: each.found(named) for model, each in surveys.items()}
+    used = {*deciding, *(name for spec in specs.values() for name in spec.parameters)}
+    cautions = []
+    for kind, names in ("hold no numbers", table.words), ("are its index", table.row_names):
+        if own := [name for name in table.names if name in names and name not in used]:
+            cautions.append(f"these columns of {path.name} {kind}, and are left out: {listed(own)}")
+    if unclaimed:
+        rows = counted(unclaimed, "row")
+        cautions.append(f"no model's `where` keeps {rows} of {path.name} (first: {example})")
+    return found, cautions
 
 
 def imported_rows(
@@ -87,8 +112,8 @@ class _Survey:
         self._seen: dict[str, set] = {name: set() for name in _deciding(table, spec)}
         self._own: dict[str, set] = {name: set() for name in self._seen}
 
-    def add(self, batch: TableBatch, numbers: Mapping[str, np.ndarray]) -> None:
-        """Take in the next batch, and refuse a parameter that has no finite value."""
+    def add(self, batch: TableBatch, numbers: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Return which rows of a batch are the model's. Refuse a parameter that is not finite."""
         with under(*self._key, "where"):
             kept = _kept(batch, self._spec)
         for name, seen in self._seen.items():
@@ -107,6 +132,7 @@ class _Survey:
                 advice = "" if self._spec.where else " If the row is another model's, add `where`."
                 place = batch.place(int(is_wrong.argmax()))
                 raise Problem(f"{place}: {name!r} {fault}.{advice}", *self._key, "parameters")
+        return kept
 
     def found(self, named: set[str]) -> tuple[int, list[str]]:
         """Return the model's count of rows and its statistics, once the whole table is read.
@@ -125,7 +151,7 @@ class _Survey:
                 )
             # A column that only tells this model's rows from the others' is no statistic.
             labels = {name for name, own in self._own.items() if len(own) == 1}
-            kept = self._filled - labels - {*spec.parameters}
+            kept = self._filled - labels - {*spec.parameters, *table.row_names}
             if not 1 <= len(kept) <= MAX_STATISTICS:
                 raise Problem(
                     f"{table.path} has {len(kept):,} columns of numbers besides the parameters, "

@@ -6,6 +6,7 @@ Arrow then splits and converts the rest, and hands back to that reader any colum
 
 import io
 import re
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
+from bayesweep.data.nested_columns import UnevenList, flattened, is_nested
 from bayesweep.data.table_files import cells_of_text
 from bayesweep.data.table_values import GAPS, Column
 from bayesweep.data.tables import columns_in, spelled_as, split_at_spaces
@@ -31,6 +33,7 @@ _ROW_NAMES = "__index_level_"  # how pandas begins the name of a saved index
 _OTHER_FORMATS = {".xlsx", ".xlsm", ".xls", ".ods", ".rds", ".rda", ".rdata", ".bin", ".feather"}
 _GAPS = pa.array(sorted(GAPS))
 _RAGGED = re.compile(r"Row #(\d+): Expected \d+ columns, got (\d+): (.*)")
+_FORTRAN = r"^([-+]?[0-9]*\.[0-9]*)[dD]([-+]?[0-9]+)$"  # as in 1.0D+00
 _THOUSANDS = r"^[-+]?[1-9][0-9]{0,2}[%s][0-9]{3}$"
 
 
@@ -62,7 +65,8 @@ class TableBatch:
         table, cells = self.table, self.cells.column(name)
         if name in table.words:
             return None
-        if (values := _converted(cells, table.doubtful_marks)) is None:
+        values = _converted(cells, table.doubtful_marks)
+        if values is None and (name in table.asked or (values := _truths(cells)) is None):
             values = self._judged(name, cells)
         if values is None:
             table.words.add(name)
@@ -104,12 +108,13 @@ class LargeTable:
         self.path, self.doubtful_marks = path, ","
         self.numeric: set[str] = set()  # the columns that have shown numbers so far, and words
         self.words: set[str] = set()
+        self.row_names: list[str] = []  # the columns that pandas saved as its index
         self.first_gap = 0  # the first empty line that rows follow
         if path.suffix.lower() in _OTHER_FORMATS:
             raise InputError(
                 f"{path}: cannot import {path.suffix} files. Save it as CSV or Parquet."
             )
-        asked = list(dict.fromkeys([*required, *optional]))
+        self.asked = asked = list(dict.fromkeys([*required, *optional]))
         with self._explaining():
             with path.open("rb") as file:
                 is_parquet = file.read(4) == b"PAR1"
@@ -129,17 +134,38 @@ class LargeTable:
 
     def _open_parquet(self) -> dict[str, int]:
         self._batches: Callable[[], Iterator[tuple[Any, np.ndarray]]] = self._parquet_batches
-        names = parquet.read_schema(self.path).names
+        schema, self._lengths = parquet.read_schema(self.path), dict[str, int]()
+        index = (schema.pandas_metadata or {}).get("index_columns", ())
+        self.row_names = [name for name in index if isinstance(name, str)]
+        # A list's length shows only in its rows, and it may be null in all of one model's.
+        if nested := [field.name for field in schema if is_nested(field.type)]:
+            deque(self._parquet_batches(nested), maxlen=0)
+        names = self._flat(pa.RecordBatch.from_pylist([], schema), 1).schema.names
         if len(set(names)) < len(names):
             raise InputError(f"{self.path}: two columns have the same name. Rename one.")
         return {name: k for k, name in enumerate(names) if name and not name.startswith(_ROW_NAMES)}
 
-    def _parquet_batches(self) -> Iterator[tuple[Any, np.ndarray]]:
+    def _flat(self, cells: pa.RecordBatch, first: int) -> pa.RecordBatch:
+        """Return some rows of a Parquet file with plain columns. `first` numbers the first."""
+        columns = zip(cells.schema.names, cells.columns, strict=True)
+        try:
+            parts = [each for column in columns for each in flattened(*column, self._lengths)]
+        except UnevenList as error:
+            raise InputError(f"{self.path}, row {first + error.row}: {error}.") from None
+        return pa.RecordBatch.from_arrays([each for _, each in parts], [name for name, _ in parts])
+
+    def _parquet_batches(
+        self, columns: list[str] | None = None
+    ) -> Iterator[tuple[Any, np.ndarray]]:
         # With a buffer, a row group is read page by page. One may hold the whole table.
         with parquet.ParquetFile(self.path, buffer_size=2**16, pre_buffer=False) as file:
-            first, size = 1, max(BATCH_VALUES // file.metadata.num_columns, 1)
-            for cells in file.iter_batches(size, use_threads=False):
-                yield cells, np.arange(first, first := first + len(cells))
+            found = file.metadata
+            groups = [found.row_group(k) for k in range(min(found.num_row_groups, 1))]
+            values = sum(g.column(k).num_values for g in groups for k in range(g.num_columns))
+            first, width = 1, values // max(sum(each.num_rows for each in groups), 1)
+            size = max(BATCH_VALUES // max(width, 1), 1)
+            for cells in file.iter_batches(size, columns=columns, use_threads=False):
+                yield self._flat(cells, first), np.arange(first, first := first + len(cells))
 
     def _open_text(self, asked: list[str]) -> dict[str, int]:
         self._batches = self._text_batches
@@ -156,6 +182,7 @@ class LargeTable:
         self._first_line, body = int(found[0]), [rows[line] for line in found]
         header = rows[max(line for line in rows if line < self._first_line)]
         self._separator, self._width = separator, len(body[0])
+        self._has_padded_quotes = f'{separator} "' in head  # which Arrow takes for text
         if len(header) == 1 and separator == "," and not is_quoted:  # any comma is a decimal one
             self._separator, self._width, body = ";", 1, []
         has_row_names = any(any(row[len(header) :]) for row in body)
@@ -193,7 +220,7 @@ class LargeTable:
                         cells, lines = cells.filter(pa.array(is_filled)), lines[is_filled]
                     if len(lines) and lines[-1] > gap:
                         self.first_gap = gap
-                    yield cells, lines
+                    yield _unquoted(cells) if self._has_padded_quotes else cells, lines
         except pa.ArrowInvalid as error:
             # Arrow's `invalid_row_handler` would tell the same, but can abort Python as it exits.
             if not (ragged := _RAGGED.search(str(error))):
@@ -231,7 +258,26 @@ def _converted(cells: pa.Array, doubtful_marks: str) -> np.ndarray | None:
         if doubtful_marks and pc.any(doubtful).as_py():
             return None
         cells = pc.replace_substring(cells, ",", ".")
+        cells = pc.replace_substring_regex(cells, _FORTRAN, r"\1e\2")
+    elif pa.types.is_float32(cells.type):
+        # By way of its shortest decimals, since a float32's 0.3 is above a float64's.
+        cells = cells.cast(pa.string())
     return _floats(cells)
+
+
+def _truths(cells: pa.Array) -> np.ndarray | None:
+    """Convert a column of T and F, as R and Fortran write truth values. Return None for another."""
+    if not _is_text(cells):
+        return None
+    cells = pc.ascii_trim_whitespace(cells.cast(pa.string()))
+    cells = pc.if_else(pc.is_in(cells, _GAPS), None, cells)
+    places = pc.index_in(cells, pa.array(["F", "T"]))
+    return _floats(places) if places.null_count == cells.null_count else None
+
+
+def _unquoted(cells: pa.RecordBatch) -> pa.RecordBatch:
+    columns = [pc.replace_substring_regex(each, r'^\s+"(.*)"\s*$', r"\1") for each in cells.columns]
+    return pa.RecordBatch.from_arrays(columns, cells.schema.names)
 
 
 def _floats(cells: pa.Array) -> np.ndarray | None:

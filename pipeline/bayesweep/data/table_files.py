@@ -1,6 +1,7 @@
 """The cells of a text file or a workbook, as text, by the line that each row starts on."""
 
 import csv
+import datetime
 import io
 import re
 import warnings
@@ -148,6 +149,9 @@ def _sheet(path: Path, written: Any, saved: Any) -> CellsByLine:
 
 
 def _cell_text(value: object) -> str:
-    """Return a cell's text. A truth value is as the spreadsheet shows it, and writes it to CSV."""
+    """Return a cell's text. A truth value is as the spreadsheet shows it, and a time is seconds."""
+    if isinstance(value, datetime.time):
+        value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
+    value = value.total_seconds() if isinstance(value, datetime.timedelta) else value
     text = "" if value is None else str(value).strip()
     return text.upper() if isinstance(value, bool) else text

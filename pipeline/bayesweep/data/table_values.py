@@ -24,6 +24,7 @@ is_grouped = re.compile(
     r"[-+−]?[1-9][0-9]{0,2}([.,'\u2019\s])[0-9]{3}(\1[0-9]{3})*([.,][0-9]+)?"
 ).fullmatch
 _could_be_thousands = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}").fullmatch
+_is_long_whole = re.compile(r"[0-9]{16,300}").fullmatch
 _is_spreadsheet_error = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|##+)").fullmatch
 _is_summary_label = re.compile(r"(?i)(grand )?(totals?|sum|mean|average):?").fullmatch
 
@@ -106,7 +107,9 @@ class Column:
                 "empty if there is none. If this line is the header, delete the lines above it.",
             )
         self.check_marks()
-        return self.numbers()
+        long = {int(cell) for cell in self.cells if _is_long_whole(cell)}
+        # They can only be identifiers, which floats would merge.
+        return self.text() if len({*map(float, long)}) < len(long) else self.numbers()
 
     def check_marks(self) -> None:
         """Refuse a number whose commas or points leave its size in doubt."""

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
+from bayesweep import posix
+
 INTERRUPTED = 130  # the shell's status for Ctrl-C: 128 and the signal's number
 
 
@@ -22,9 +24,10 @@ class Interrupts:
         self._previous: dict[signal.Signals, Any] = {}
 
     def __enter__(self) -> Self:
+        posix.require()
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            for number in (signal.SIGINT, signal.SIGTERM, posix.HANG_UP):
+                if number != posix.HANG_UP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
                     self._previous[number] = signal.signal(number, self._handle)
         return self
 

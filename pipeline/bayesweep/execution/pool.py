@@ -18,7 +18,7 @@ from distributed.client import FutureCancelledError
 from bayesweep.errors import RunError
 from bayesweep.execution.cluster.workers import Demand, Workers
 from bayesweep.execution.interrupts import Interrupts
-from bayesweep.execution.task import RunnerPlugin, run_request
+from bayesweep.execution.task import Doubtful, RunnerPlugin, run_request
 from bayesweep.simulators.requests import Reply, Request
 from bayesweep.simulators.worker_spec import WorkerSpec
 from bayesweep.store.folder import RunFolder
@@ -123,7 +123,7 @@ class Pool(Generic[Asked]):
         with suppress(queue.Empty):
             while True:
                 key, outcome = self._finished.get(timeout=wait)
-                wait = 0
+                wait, outcome = 0, outcome.settled() if isinstance(outcome, Doubtful) else outcome
                 future, request = self._in_flight.pop(key)
                 future.release()
                 if isinstance(outcome, list | Reply):

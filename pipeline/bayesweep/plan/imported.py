@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from bayesweep.data.observed import Observed, listed
@@ -20,6 +21,7 @@ class ImportedPlan:
     spec: ImportSpec
     rows: int
     statistics: Sequence[str]
+    left_out: dict[str, list[str]]  # cautions about its table, under a key for all who share that
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -39,10 +41,11 @@ class ImportedPlan:
     @property
     def survey(self) -> dict[str, Any]:
         """What the pass found, which the run keeps so as to resume without reading the table."""
-        return {json.dumps(self.meaning): [self.rows, self.statistics]}
+        return {json.dumps(self.meaning): [self.rows, self.statistics]} | self.left_out
 
     def cautions(self, name: str, observed: Sequence[Observed]) -> Iterator[str]:
-        """Yield a caution about observed statistics that the table lacks."""
+        """Yield cautions about what is left out of the table, and what it lacks."""
+        yield from chain(*self.left_out.values())
         own = {each.casefold() for each in self.statistics}
         wanted = dict.fromkeys(key for each in observed for key in each.values)
         if lacking := [key for key in wanted if key.casefold() not in own]:
@@ -60,7 +63,8 @@ def plan_imports(
     `surveyed` is what an earlier run found. Models that share a table share a pass over it.
     """
     specs = {name: each.imported for name, each in study.models.items() if each.imported}
-    found = {name: surveyed.get(json.dumps(_meaning(files[name], specs[name]))) for name in specs}
+    known, plans = dict(surveyed), {}
+    keys = {name: json.dumps(_meaning(files[name], spec)) for name, spec in specs.items()}
     for name, spec in specs.items():
         for position, matched in enumerate(study.match):
             if matched not in spec.parameters:
@@ -68,12 +72,17 @@ def plan_imports(
                     f"the imported model {name!r} must list {matched!r} among its `parameters`"
                 )
                 raise Problem(message, "match", position)
-        if found[name] is None:
+        alike = {
+            other: own for other, own in specs.items() if files[other].digest == files[name].digest
+        }
+        if (together := json.dumps(sorted(keys[each] for each in alike))) not in known:
             from bayesweep.data.imported import survey  # only now are Arrow and pandas needed
 
-            alike = {n: s for n, s in specs.items() if files[n] == files[name] and not found[n]}
-            found |= survey(files[name].path, alike)
-    return {name: ImportedPlan(files[name], specs[name], *found[name] or ()) for name in specs}
+            found, known[together] = survey(files[name].path, alike)
+            known = {keys[each]: own for each, own in found.items()} | known
+        rows, statistics = known[keys[name]]
+        plans[name] = ImportedPlan(files[name], spec, rows, statistics, {together: known[together]})
+    return plans
 
 
 def _meaning(file: InputFile, spec: ImportSpec) -> dict[str, Any]:

@@ -97,6 +97,12 @@ class Inputs:
         self._copies[kept_as := str(folder / path.name)] = path
         return InputFile(path, kept_as, digest)
 
+    def study_folder(self) -> Path:
+        """Return the folder of the study as its author wrote it, and plan to record that."""
+        recorded = self._earlier_origins.get(INPUTS, self.home)
+        self._origins[INPUTS] = str(recorded)
+        return Path(recorded)
+
     def origin_of(self, path: Path) -> Path:
         """Return the file of which this one is the run folder's copy, while that exists."""
         if path.is_relative_to(self.home):

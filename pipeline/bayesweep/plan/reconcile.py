@@ -9,7 +9,7 @@ from bayesweep.plan.diff import Diff, Fate, ModelDiff
 from bayesweep.plan.migration import migrate
 from bayesweep.plan.run_inputs import keep_inputs
 from bayesweep.plan.study import Plan
-from bayesweep.simulators.environment import WORKER_CPUS, environment
+from bayesweep.simulators.environment import OF_WORKERS, environment
 from bayesweep.simulators.row_batch import DONE, PENDING
 from bayesweep.store.adaptive import AdaptiveModel, read_adaptive
 from bayesweep.store.fit_files import FitFiles
@@ -138,7 +138,7 @@ def _environments(workspace: Workspace) -> list[dict[str, str]]:
     """Return the software and hardware that the run has had, and say if they have changed."""
     earlier = workspace.folder.manifest["environments"] if workspace.folder.manifest else []
     now = environment()
-    if not earlier or now == {k: v for k, v in earlier[-1].items() if k != WORKER_CPUS}:
+    if not earlier or now == {k: v for k, v in earlier[-1].items() if not k.startswith(OF_WORKERS)}:
         return earlier or [now]
     changes = [
         f"{k} was {earlier[-1].get(k)}, now {v}" for k, v in now.items() if earlier[-1].get(k) != v

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from bayesweep import posix
 from bayesweep.data.observed import Observed, observed_from_values, read_observed
 from bayesweep.data.trials import Trials
 from bayesweep.errors import suggest
@@ -47,6 +48,7 @@ class Plan:
         self, study: Definition, earlier: EarlierRun | None = None, is_for_playing: bool = False
     ) -> None:
         """A plan that `is_for_playing` needs no responses in its tables, and has no populations."""
+        posix.require()
         self.study, self._is_for_playing = study, is_for_playing
         self.spec: StudySpec = study.spec
         self.inputs = Inputs(study)
@@ -139,8 +141,9 @@ class Plan:
         return [*dict.fromkeys(gaps), *(unreadable[:MOST_UNREADABLE] if self.has_designs else ())]
 
     def lacking(self, observed: Sequence[Observed]) -> list[str]:
-        """Return cautions about observed statistics that an imported table does not have."""
-        return [said for n, each in self.imported.items() for said in each.cautions(n, observed)]
+        """Return cautions about what imported tables lack, or what is left out of them."""
+        every = (said for n, each in self.imported.items() for said in each.cautions(n, observed))
+        return list(dict.fromkeys(every))
 
     @property
     def resolutions(self) -> dict[str, float]:

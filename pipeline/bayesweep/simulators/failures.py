@@ -10,13 +10,14 @@ from subprocess import CalledProcessError, TimeoutExpired
 
 import numpy as np
 
+from bayesweep import posix
 from bayesweep.data.statistics import BadStatistics, in_order
 from bayesweep.simulators.requests import SimulateRows
 from bayesweep.simulators.row_batch import Failure
 
 LAST_OUTPUT = 2000  # characters that a failure shows of what a program wrote
 _HERE = str(Path(__file__).parent)
-FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
+FROM_OUTSIDE = (posix.KILL, signal.SIGTERM, posix.HANG_UP, signal.SIGINT)
 
 
 class ProgramFailed(Exception):
@@ -98,7 +99,7 @@ def end_of(descriptor: int = 2) -> str:
     """Return the end of a file that takes output: by default, this process's standard error."""
     with suppress(OSError):  # the simulator may have redirected it
         start = max(os.fstat(descriptor).st_size - LAST_OUTPUT, 0)
-        return os.pread(descriptor, LAST_OUTPUT, start).decode(errors="replace")
+        return posix.read_at(descriptor, LAST_OUTPUT, start).decode(errors="replace")
     return ""
 
 

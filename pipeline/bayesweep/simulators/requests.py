@@ -230,6 +230,7 @@ class Reply:
     is_noisy: bool = False  # the model's likelihood drew random numbers
     is_biased: bool = False  # and its estimate has a bias that falls with the copies
     cpu: str = ""
+    software: dict[str, str] = field(default_factory=dict)  # the versions that made it
     files: dict[str, str] = field(default_factory=dict)  # that the code has read, with digests
     # Of a failure: the participant's trial, or the values of a row that is to blame.
     trial: int | None = None

@@ -39,6 +39,7 @@ class RowBatch:
     seconds: float = 0.0
     receipt: str = ""  # the file that holds it until it is committed, if any
     cpu: str = ""
+    software: dict[str, str] = field(default_factory=dict)  # the versions that made it
     files: dict[str, str] = field(default_factory=dict)  # that the code has read, with digests
     caution: str = ""  # about the model
     # For the probe: the other generators that were drawn from, each with its state at the end.

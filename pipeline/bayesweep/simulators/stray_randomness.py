@@ -74,11 +74,37 @@ def _global_generators() -> dict[str, tuple[Callable[[], Any], Callable[[int], A
         "random": (random.getstate, random.seed),
         "C's rand()": _c_generator(),
     }
+    if sys.platform != "linux":
+        found["C's random()"], found["C's rand()"] = _c_generator(), (_RAND.state, _RAND.seed)
     if numba := sys.modules.get("numba._helperlib"):
         states = {"np.random": numba.rnd_get_np_state_ptr(), "random": numba.rnd_get_py_state_ptr()}
         for name, at in states.items():
             found[f"Numba's {name}"] = partial(numba.rnd_get_state, at), partial(numba.rnd_seed, at)
     return found
+
+
+class _Rand:
+    """C's `rand()` on a BSD such as macOS, where it has a state of its own that cannot be read."""
+
+    def __init__(self) -> None:
+        self._next: int | None = None
+
+    def seed(self, seed: int) -> None:
+        """Seed it, and note what it will give next."""
+        library = ctypes.CDLL(None)
+        library.srand(seed)
+        self._next = library.rand()
+        library.srand(seed)
+
+    def state(self) -> int | None:
+        """Return its next number if it has moved since it was seeded, and then seed it anew."""
+        found = ctypes.CDLL(None).rand()
+        has_moved = self._next not in (None, found)
+        self.seed(secrets.randbits(31))
+        return found if has_moved else None
+
+
+_RAND = _Rand()
 
 
 @cache

@@ -1,15 +1,15 @@
 """Writes that survive a kill or a power cut: a file is its old self or its new one."""
 
 import errno
-import fcntl
 import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from bayesweep import posix
 from bayesweep.errors import RunError
 
 PARTIAL = ".partial"
@@ -39,7 +39,7 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
             yield file
             if durable:
                 file.flush()
-                _flush(file.fileno())
+                posix.flush(file.fileno())
         partial.replace(path)
     except BaseException:
         partial.unlink(missing_ok=True)
@@ -67,24 +67,12 @@ def sync(path: Path) -> None:
     """Make a file's content, or a folder's entries, durable."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        _flush(descriptor)
+        posix.flush(descriptor)
     except OSError as error:
         if error.errno != errno.EINVAL:  # some network file systems cannot sync a folder
             raise
     finally:
         os.close(descriptor)
-
-
-def _flush(descriptor: int) -> None:
-    """Flush a file to the disk itself.
-
-    On macOS, fsync stops at the drive's cache, which a power cut empties in any order.
-    """
-    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
-        with suppress(OSError):  # not every file system has it
-            fcntl.fcntl(descriptor, full_sync)
-            return
-    os.fsync(descriptor)
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from typing import Any, Self
 
 import psutil
 
+from bayesweep import posix
 from bayesweep.errors import InputError, RunError
 from bayesweep.shared_files import read_shared
 from bayesweep.store.files import write_atomically
@@ -167,7 +168,7 @@ def _this_process(lock: Path) -> Owner:
     try:
         user = getpass.getuser()
     except (KeyError, OSError):  # a container may not know its user's name
-        user = f"user {os.getuid()}"
+        user = f"user {posix.user_id()}"
     pid, since = os.getpid(), time.strftime("%Y-%m-%d %H:%M:%S")
     process, inode = _process_identity(pid), lock.stat().st_ino
     return Owner(socket.gethostname(), pid, user, process, _pid_space(), inode, since)

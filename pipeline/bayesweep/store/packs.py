@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from bayesweep.store.files import replacing
 
@@ -31,9 +31,9 @@ class Member(NamedTuple):
     def open(self) -> Iterator[Any]:
         """Open it as a binary file, without checking it."""
         with self.pack.open("rb", buffering=0) as file:
-            header = os.pread(file.fileno(), _LOCAL_HEADER.size, self.offset)
+            header = _Stretch(file, self.offset, _LOCAL_HEADER.size).read()
             lengths = _LOCAL_HEADER.unpack(header.ljust(_LOCAL_HEADER.size))
-            yield _Stretch(file.fileno(), self.offset + len(header) + sum(lengths), self.size)
+            yield _Stretch(file, self.offset + len(header) + sum(lengths), self.size)
 
     def read(self) -> bytes:
         """Return its content, or nothing if that is damaged."""
@@ -47,7 +47,7 @@ def members_of(pack: Path) -> dict[str, Member] | None:
     with pack.open("rb") as file:
         length = os.fstat(file.fileno()).st_size
         try:
-            with zipfile.ZipFile(_Stretch(file.fileno(), 0, length)) as archive:
+            with zipfile.ZipFile(_Stretch(file, 0, length)) as archive:
                 entries = archive.infolist()
         except ZIP_FAULTS:
             return None
@@ -70,8 +70,8 @@ def write_pack(path: Path, files: Iterable[tuple[str, bytes]]) -> None:
 class _Stretch(io.RawIOBase):
     """Some consecutive bytes of an open file, as a file of their own."""
 
-    def __init__(self, descriptor: int, start: int, size: int) -> None:
-        self._descriptor, self._start, self._size, self._position = descriptor, start, size, 0
+    def __init__(self, file: IO[bytes], start: int, size: int) -> None:
+        self._file, self._start, self._size, self._position = file, start, size, 0
 
     def seekable(self) -> bool:
         return True
@@ -84,8 +84,8 @@ class _Stretch(io.RawIOBase):
         left = max(self._size - self._position, 0)
         count = left if size < 0 else min(size, left)
         stop, parts = self._position + count, []
-        # One call gives at most 2 GB.
-        while part := os.pread(self._descriptor, count, self._start + self._position):
+        self._file.seek(self._start + self._position)
+        while part := self._file.read(count):  # one call gives at most 2 GB
             parts.append(part)
             self._position += len(part)
             if not (count := stop - self._position):

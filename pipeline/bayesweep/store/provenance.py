@@ -1,11 +1,11 @@
 """What workers report of how their rows were made, checked against run.json and added to it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from bayesweep.data.observed import Observed
 from bayesweep.simulators.code.opened_files import CHANGED, NEW, OWN
-from bayesweep.simulators.environment import WORKER_CPUS
+from bayesweep.simulators.environment import OF_WORKERS
 from bayesweep.simulators.row_batch import RowBatch
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.identity import ModelRecord
@@ -24,7 +24,7 @@ class Provenance:
         self.fault = ""  # why the run must stop
 
     def admits(self, batch: RowBatch) -> bool:
-        """Return whether a batch may be stored, and note the files and CPU that it reports."""
+        """Return whether a batch may be stored, and note the files and software that it reports."""
         record = self.records[batch.model]
         if record.unsound:
             return False
@@ -34,7 +34,7 @@ class Provenance:
             return False
         if news:
             self.revise(batch.model, replace(record, files=record.files | news))
-        self.note_cpu(batch.cpu)
+        self.note_worker(batch.cpu, batch.software)
         return True
 
     def revise(self, model: str, record: ModelRecord) -> None:
@@ -49,19 +49,21 @@ class Provenance:
             write_manifest(self._folder, study, observed, self.records, self._environments)
             self._is_saved = True
 
-    def note_cpu(self, cpu: str) -> None:
-        """Record a worker's CPU, and say so if it differs from the run's others."""
-        latest = _cpus(self._environments[-1])
-        if not cpu or cpu in latest:
-            return
-        earlier = {name for each in self._environments for name in _cpus(each)}
-        if earlier and cpu not in earlier:
+    def note_worker(self, cpu: str, software: Mapping[str, str]) -> None:
+        """Record a worker's CPU and software, and say where they differ from the run's others."""
+        latest, differences = self._environments[-1], []
+        for name, value in ({"CPUs": cpu} if cpu else {}).items() | software.items():
+            if value in (known := _listed(latest, key := OF_WORKERS + name)):
+                continue
+            earlier = {each for own in self._environments for each in _listed(own, key)}
+            if (earlier := earlier or {*_listed(latest, name)}) and value not in earlier:
+                differences.append(f"{name} ({'; '.join([*sorted(earlier), value])})")
+            latest[key], self._is_saved = "; ".join(sorted([*known, value])), False
+        if differences:
             self._say(
-                f"This run's workers have different CPUs ({'; '.join([*sorted(earlier), cpu])}). "
-                "Its rows are as good, but a repeat of it may give other last bits or random draws."
+                f"This run's machines have different {', '.join(sorted(differences))}. A repeat of "
+                "it may give other last bits or random draws, and a library may compute otherwise."
             )
-        self._environments[-1][WORKER_CPUS] = "; ".join(sorted([*latest, cpu]))
-        self._is_saved = False
 
 
 def new_files(record: ModelRecord, model: str, files: dict[str, str]) -> tuple[dict[str, str], str]:
@@ -81,5 +83,5 @@ def new_files(record: ModelRecord, model: str, files: dict[str, str]) -> tuple[d
     return news, ""
 
 
-def _cpus(environment: dict[str, str]) -> list[str]:
-    return environment[WORKER_CPUS].split("; ") if WORKER_CPUS in environment else []
+def _listed(environment: dict[str, str], key: str) -> list[str]:
+    return environment[key].split("; ") if key in environment else []

@@ -83,7 +83,7 @@ class Workspace:
             record = replace(model.record, files=model.record.files | news)
             self.list_adaptive(self.adaptive | {reply.model: replace(model, record=record)})
         provenance = self._provenance()
-        provenance.note_cpu(reply.cpu)
+        provenance.note_worker(reply.cpu, reply.software)
         provenance.save()
 
     def reopen_failed(self) -> None:

@@ -11,12 +11,14 @@ from bayesweep.store.adaptive import JointModel, TrialwiseModel, read_adaptive
 from bayesweep.store.folder import RunFolder
 from bayesweep.store.manifest import read_points, read_records
 from bayesweep.store.simulations import Simulations
+from bayesweep.study.command import CommandSpec
 from bayesweep.study.joint_prior import JointPrior
 from bayesweep.study.parameters import Constant, joint_prior, parse_priors
 from bayesweep.study.points import TRIALS, Points
 from bayesweep.study.priors import Prior
 from bayesweep.study.schema import StudySpec
 from bayesweep.waiting import waiting
+from bayesweep.workflow.rounding import rounded
 
 if TYPE_CHECKING:
     from bayesweep.inference.findings import Findings
@@ -143,7 +145,7 @@ class StoredRun:
         return request.with_joint(joint, default, self.store.models)
 
     def _cautions(self, models: Sequence[str]) -> Iterator[str]:
-        """Yield which models' results rest on unfinished rounds, or on more than one code."""
+        """Yield which models' results rest on unfinished rounds, rounded values or mixed code."""
         joint = (each for name, each in JointModel.among(self.adaptive).items() if name in models)
         if unfinished := [
             each.name
@@ -151,6 +153,11 @@ class StoredRun:
             if not all(status.has_ended(each.rows) for _, status in each.statuses())
         ]:
             yield f"unfinished run: the adaptive rounds of {', '.join(unfinished)} have not ended"
+        for name in (name for name in models if name in self.store.models):
+            if isinstance(
+                command := getattr(self.spec.models.get(name), "simulator", ""), CommandSpec
+            ):
+                yield from rounded(self.store, name, [self.folder.path / w for w in command.words])
         records = [*read_records(self.folder).items()]
         records += [(name, each.record) for name, each in self.trialwise.items()]
         recoded = [name for name, own in records if name in models and own.has_earlier_rows]

@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bayesweep import posix
 from bayesweep.errors import InputError, RunError
 from bayesweep.execution.cluster.commands import Rejected
 from bayesweep.execution.cluster.job_records import Role, groups
@@ -19,7 +20,9 @@ from bayesweep.store.lock import live_owner
 if TYPE_CHECKING:
     from bayesweep.workflow.prepare import PreparedRun
 
-STOP_SECONDS = 90  # for a driver to commit and stop
+# For a driver to commit and end its jobs. On NFS, the request may take a minute to reach it, and
+# its end as long to show.
+STOP_SECONDS = 240
 
 
 class Submission:
@@ -86,6 +89,7 @@ class Submission:
 
 def cancel(path: str | PathLike[str]) -> list[str]:
     """End the run's driver and jobs, and return what was ended."""
+    posix.require()
     folder = RunFolder(path)
     if not folder.lock.is_dir():
         RunFolder.existing(path)

@@ -58,7 +58,7 @@ def _has_slurm():
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("scheduler") and not (os.getenv("SLURM_CONF") and _has_slurm()):
-        pytest.skip("needs a SLURM for tests, named by SLURM_CONF: see .ci/slurm-local")
+        pytest.skip("needs a SLURM for tests, named by SLURM_CONF: see .ci/slurm-nodes")
 
 
 def pytest_collection_modifyitems(items):
@@ -163,7 +163,7 @@ class Site(Project):
         return super().start(*arguments, **{"command": COMMAND, "env": self.environment} | options)
 
     def profile(self, scheduler="slurm", jobs=1, driver=None, **options):
-        options = {"cores": 1, "memory": "1GB", "walltime": "00:20:00", "interface": "lo"} | options
+        options = {"cores": 1, "memory": "1GB", "walltime": "00:20:00"} | options
         driver = {"memory": "1GB"} | (driver or {})
         document = {"scheduler": scheduler, "jobs": jobs, "options": options, "driver": driver}
         self.write("cluster.yaml", json.dumps(document))

@@ -108,7 +108,7 @@ def test_cancelled_jobs_are_replaced_and_no_finished_row_is_repeated(new_site):
 
 
 def test_traffic_is_encrypted_and_no_page_listens_beyond_loopback(site):
-    site.profile(interface=None, scheduler_options={"host": "0.0.0.0"}, cores=2, memory="2GB")
+    site.profile(queue="login", scheduler_options={"host": "0.0.0.0"}, cores=2, memory="2GB")
     site.hold(0)
     driver = site.launch("run")
     wait_for(lambda: site.done("run") and site.status("run")["workers"] == "2 workers")
@@ -123,7 +123,9 @@ def test_traffic_is_encrypted_and_no_page_listens_beyond_loopback(site):
     ]
     pages = []
     for address in listening:
-        with socket.create_connection(("127.0.0.1", address.port), 60) as plain:
+        with socket.create_connection(
+            (address.ip.replace("0.0.0.0", "127.0.0.1"), address.port), 60
+        ) as plain:
             plain.sendall(b"GET /health HTTP/1.1\r\nHost: here\r\n\r\n")
             try:
                 answer = plain.recv(12)
@@ -159,26 +161,27 @@ def test_a_rejection_comes_in_the_schedulers_words_with_nothing_written(site, op
 
 
 def test_jobs_that_never_connect_end_the_run_with_their_log_and_the_cause(new_site):
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        elsewhere = {"contact_address": f"tls://127.0.0.1:{deaf.getsockname()[1]}"}
-        cases = [
-            ({"interface": "ib7"}, "'ib7' is not a valid", "no such network interface"),
-            ({"python": "/no/python"}, "/no/python: No such file", "lacks this Python environment"),
-            ({"job_script_prologue": ["echo oh dear", "exit"]}, "oh dear", "job_script_prologue"),
-            ({"scheduler_options": elsewhere, "death_timeout": 3}, "imed out", "cannot reach"),
-        ]
-        started = []
-        for options, tail, cause in cases:
-            site = new_site()
-            site.profile(**options)
-            started.append((site, site.launch("run"), tail, cause))
-        for site, driver, tail, cause in started:
-            said, _, likely = site.finish(driver, expect=1).err.partition("Likely cause:")
-            assert tail in said
-            assert cause in likely
-            assert len(site.jobs("worker")) == 2
-            assert not site.live("worker")
+    cases = [
+        ({"python": "/no/python"}, "/no/python: No such file", "lacks this Python environment"),
+        ({"job_script_prologue": ["echo oh dear", "exit"]}, "oh dear", "job_script_prologue"),
+        (
+            {"interface": "ext0", "job_extra_directives": ["-w n2"]},
+            "On n2",
+            "cannot reach the driver",
+        ),
+        ({"worker_extra_args": ["--interface", "ib0"]}, "reach it at tls://198.51.100", "firewall"),
+    ]
+    started = []
+    for options, tail, cause in cases:
+        site = new_site()
+        site.profile(**options)
+        started.append((site, site.launch("run"), tail, cause))
+    for site, driver, tail, cause in started:
+        said, _, likely = site.finish(driver, expect=1).err.partition("Likely cause:")
+        assert tail in said
+        assert cause in likely
+        assert len(site.jobs("worker")) == 2
+        assert not site.live("worker")
 
 
 def test_a_suspended_or_requeued_job_is_waited_for_and_fails_no_row(site):

@@ -20,6 +20,7 @@ import psutil
 from distributed import KilledWorker, Scheduler, Security, SpecCluster, Status
 
 from bayesweep.errors import RunError
+from bayesweep.execution.cluster.network import fallback_address, new_keys
 from bayesweep.execution.cluster.scripts import Scripts
 from bayesweep.execution.cluster.worker_jobs import WorkerJobs
 from bayesweep.execution.cluster.workers import DASK_CONFIG, Demand, Workers, own_client
@@ -29,6 +30,7 @@ STEP_SECONDS = 0.5  # as often as the sweep tends; the queue itself is read more
 LAST_SECONDS = 5.0  # of a job's walltime, in which its tasks are taken to be at risk
 FIRST_SECONDS = 5.0  # of a worker's life: a task that began by then had all the time there is
 QUIET_SECONDS = 3.0  # a shorter reduction is not worth a line
+PROBE_SECONDS = 0.05  # most answer by then. Any other counts from the next step on
 REDUCTION_LOSSES = 10  # of workers, by any one task
 REDUCTION_TASKS_PER_WORKER = 16  # they are short, so fewer do not repay a job in the queue
 
@@ -49,26 +51,59 @@ class _Scheduler(Scheduler):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self._joined: dict[str, float] = {}
+        self._probes: dict[str, asyncio.Task[Any]] = {}  # by address: whether it can be reached
+        self.unreachable: dict[int, str] = {}  # a worker's address, by the number of its job
+
+    async def broadcast(self, **options: Any) -> dict[str, Any]:  # type: ignore[override]
+        """Send a message to the workers, and remove any that cannot be reached."""
+        if options.get("on_error", "raise") != "raise":
+            return await super().broadcast(**options)
+        options["on_error"] = "return"
+        replies = await super().broadcast(**options)
+        for address, reply in list(replies.items()):
+            if isinstance(reply, OSError):
+                await self.remove_worker(address, stimulus_id="unreachable")
+                del replies[address]
+            elif isinstance(reply, Exception):
+                raise reply
+        return replies
+
+    async def _probe(self, address: str, job: int) -> bool:
+        """Return whether a worker can be reached, since that is how its results are fetched."""
+        if not (answer := await self.broadcast(msg={"op": "ping"}, workers=[address])):
+            self.unreachable[job] = address
+        return bool(answer)
 
     async def remove_worker(self, address: str, **options: Any) -> Any:  # type: ignore[override]
         """Remove a worker as if it had died, or Dask would rerun tasks that have receipts."""
         self._joined.pop(address, None)
+        self._probes.pop(address, None)
         options["expected"] = False
         return await super().remove_worker(address, **options)
 
     async def worker_states(self) -> list[_WorkerState]:
-        """Return the state of each running worker."""
+        """Return the state of each running worker that is known to be within reach."""
         now = time.monotonic()
+        for address, worker in self.workers.items():
+            if worker.status == Status.running and address not in self._probes:
+                self._probes[address] = asyncio.create_task(self._probe(address, _job_of(worker)))
+        if probing := [each for each in self._probes.values() if not each.done()]:
+            await asyncio.wait(probing, timeout=PROBE_SECONDS)
+        reached = {a for a, each in self._probes.items() if each.done() and each.result()}
         return [
             _WorkerState(
-                job=int(str(worker.name).split("-")[1]),
+                job=_job_of(worker),
                 age=now - self._joined.setdefault(address, now),
                 is_busy=bool(worker.processing),
                 running={task.key: seconds for task, seconds in worker.executing.items()},
             )
             for address, worker in self.workers.items()
-            if worker.status == Status.running
+            if worker.status == Status.running and address in reached
         ]
+
+
+def _job_of(worker: Any) -> int:
+    return int(str(worker.name).split("-")[1])
 
 
 class BatchWorkers(Workers):
@@ -185,7 +220,7 @@ class BatchWorkers(Workers):
                 busy: dict[int, bool] = {}
                 for worker in self._worker_states():
                     busy[worker.job] = busy.get(worker.job, False) or worker.is_busy
-                self._worker_jobs.step(self._demand, busy)
+                self._worker_jobs.step(self._demand, busy, {**self._cluster.scheduler.unreachable})
         except Exception as error:
             self._fault = error
 
@@ -196,9 +231,13 @@ class BatchWorkers(Workers):
             if interface in psutil.net_if_addrs():
                 options["interface"] = interface
             else:  # login and compute nodes often differ
-                self._say(
-                    f"This host has no interface {interface}, so the driver uses its default."
-                )
+                self._say(f"This host has no interface {interface}, so the run uses its default.")
+        if not options.keys() & {"host", "interface"} and (found := fallback_address()):
+            options["interface"] = found[0]
+            self._say(
+                "This host has no default route, so its workers are to find it on {} ({}). If they "
+                "cannot, set `interface`.".format(*found)
+            )
         has_dashboard = bool(options.get("dashboard_address"))
         routes = "distributed.scheduler.http.routes"
         config = {k: v for k, v in DASK_CONFIG.items() if k != routes or not has_dashboard}
@@ -222,10 +261,10 @@ class BatchWorkers(Workers):
         """Make TLS keys for this driver, so that only its own workers can connect."""
         if not self._group.key_file:
             return None
-        security, path = Security.temporary(), Path(self._group.key_file)
+        (security, pem), path = new_keys(), Path(self._group.key_file)
         path.parent.mkdir(parents=True, exist_ok=True)
         with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
-            file.write(security.tls_worker_cert + security.tls_worker_key)
+            file.write(pem)
         return security
 
     def _end_jobs(self) -> None:

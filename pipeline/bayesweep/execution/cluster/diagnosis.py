@@ -6,8 +6,8 @@ from pathlib import Path
 from bayesweep.execution.cluster.job_records import log_tail
 
 _CAUSES = {
-    r"not a valid network interface|doesn't have an IPv4": (
-        "the compute node has no such network interface. Set `interface` to one that it has"
+    r"certificate is not yet valid|certificate has expired": (
+        "the compute node's clock is years from the driver's. Tell the site"
     ),
     r"No module named|ImportError|command not found|python\S*: No such file|shared librar": (
         "the job lacks this Python environment. Load it in `job_script_prologue`"
@@ -16,7 +16,7 @@ _CAUSES = {
         "the compute node cannot see the key file. Keep the run folder, and any "
         "`shared_temp_directory`, on a file system that the nodes share"
     ),
-    r"[Tt]imed out|Connection refused|No route to host|unreachable": (
+    r"[Tt]imed out|Connection refused|No route to host|unreachable|TimeoutError": (
         "the compute node cannot reach the driver at {address}. Set `interface` to a network "
         "that they share, or use `bayesweep submit`, whose driver runs on a compute node"
     ),
@@ -40,3 +40,12 @@ def never_connected(log: Path, address: str) -> str:
     causes = (cause for sign, cause in _CAUSES.items() if re.search(sign, text or ""))
     cause = _NO_LOG if text is None else next(causes, _OTHER)
     return f"{tail}\nLikely cause: {cause.format(address=address)}."
+
+
+def one_way(address: str) -> str:
+    """Return why a job is of no use whose worker reaches the driver, but not the other way."""
+    return (
+        f"Its worker reached the driver, but the driver cannot reach it at {address}, and so could "
+        "fetch no result.\nLikely cause: a firewall, or a `--host` or `--interface` under "
+        "`worker_extra_args`. `bayesweep submit` runs the driver among the compute nodes."
+    )

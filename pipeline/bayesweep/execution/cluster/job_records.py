@@ -1,7 +1,6 @@
 """A run's batch jobs, noted in its folder so that any later process can show or end them."""
 
 import json
-import os
 import re
 import secrets
 import time
@@ -12,6 +11,7 @@ from textwrap import indent
 from types import ModuleType
 from typing import Any, Literal, Self
 
+from bayesweep import posix
 from bayesweep.errors import InputError, RunError
 from bayesweep.execution.cluster import pbs, slurm
 from bayesweep.execution.cluster.commands import ANSWER_SECONDS, NoAnswer, QueuedJob
@@ -39,7 +39,7 @@ class JobGroup:
     key_file: str | None = None
     fruitless: int = 0  # drivers in a row that finished no row
     has_ended: bool = False
-    user: int = field(default_factory=os.getuid)  # a colleague may ask about these jobs too
+    user: int = field(default_factory=posix.user_id)  # a colleague may ask about these jobs too
 
     @classmethod
     def new(cls, folder: Path, scheduler: str, role: Role, prefix: str) -> Self:
@@ -55,7 +55,11 @@ class JobGroup:
     @property
     def is_cancelled(self) -> bool:
         """Whether the group is marked as cancelled, or its record is gone."""
-        return self.file("cancelled").exists() or not self.file("json").exists()
+        # NFS may go on denying a name that it was once asked for, but it lists a folder afresh.
+        with suppress(FileNotFoundError):
+            listed = {*self.file("json").parent.iterdir()}
+            return self.file("cancelled") in listed or self.file("json") not in listed
+        return True
 
     def file(self, ending: str) -> Path:
         """Return the path of the group's file that has this ending."""

@@ -15,6 +15,7 @@ from dask.system import CPU_COUNT
 from distributed import LocalCluster
 from distributed.system import MEMORY_LIMIT
 
+from bayesweep import posix
 from bayesweep.errors import RunError
 from bayesweep.execution.cluster.workers import DASK_CONFIG, Demand, Workers, own_client
 
@@ -91,12 +92,12 @@ def _main_hidden() -> Iterator[None]:
 @contextmanager
 def _terminal_signals_blocked(are_threads: bool) -> Iterator[None]:
     """Make workers started inside ignore Ctrl-C, so that the driver can stop them in order."""
-    signals = {signal.SIGINT, signal.SIGHUP}
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, signals)
+    signals = {signal.SIGINT, posix.HANG_UP}
+    before = posix.block_signals(signals)
     if not are_threads:
         resource_tracker.ensure_running()  # starting it unblocks SIGINT
-        signal.pthread_sigmask(signal.SIG_BLOCK, signals)
+        posix.block_signals(signals)
     try:
         yield
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        posix.block_only(before)

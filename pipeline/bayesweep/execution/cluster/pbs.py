@@ -18,7 +18,13 @@ from bayesweep.execution.cluster.commands import (
 CLUSTER_CLASS = "PBSCluster"
 # PBS passes the environment on only when asked. The script keeps its own log.
 DIRECTIVES = ("#PBS -V", "#PBS -j oe", "#PBS -o /dev/null")
+# A job's login shell reads /etc/profile, which may overwrite the PATH that -V has passed.
+OPENING = ('export PATH="${PBS_O_PATH:-$PATH}"',)
 
+# OpenPBS's exit statuses for a job that passed a limit, and that of one ended by SIGTERM.
+_LIMITS = {"-29": "walltime", "-28": "CPU time", "-27": "memory", "-26": "virtual memory"}
+_LIMITS |= dict.fromkeys(("-24", "-25"), "cores")
+_TERMINATED = "271"
 _WAITING = {"Q": "", "H": "held", "W": "its start time", "T": "", "M": ""}
 _SUSPENDED = ("S", "U")
 _ENDED = ("C", "F", "X")
@@ -52,6 +58,8 @@ def jobs(name: str, user: int, ids: Sequence[str], seconds: float) -> list[Queue
     if not known:
         return []
     answer = call(["qstat", "-f", *known.values()], seconds=seconds)
+    if "use -x" in answer.stderr:  # the server keeps a history, which says why a job ended
+        answer = call(["qstat", "-x", "-f", *known.values()], seconds=seconds)
     if answer.returncode not in _ANSWERED:
         raise NoAnswer(output_of(answer))
     records = re.split(r"^Job Id:\s*", answer.stdout, flags=re.MULTILINE)[1:]
@@ -111,5 +119,7 @@ def _job(record: str, known: dict[str, str]) -> QueuedJob:
         is_stuck = state == "H" or "Can Never Run" in reason
         return QueuedJob(number, name, "waiting", reason, walltime, is_stuck)
     if state in _ENDED:
-        return QueuedJob(number, name, "ended", "", walltime)
+        status = fields.get("Exit_status", "")
+        reason = f"past its limit of {_LIMITS[status]}" if status in _LIMITS else ""
+        return QueuedJob(number, name, "ended", reason, walltime, was_stopped=status == _TERMINATED)
     return QueuedJob(number, name, "ending" if state == "E" else "running", "", walltime)

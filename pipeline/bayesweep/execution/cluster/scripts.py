@@ -23,6 +23,7 @@ from bayesweep.study.problems import Problem, under
 
 MIN_WORKER_BYTES = 200 * 10**6  # Python and Dask alone need this much
 DRIVER_MEMORY = "4GB"  # ample for its held rows and the report, and modest for a queue
+CONNECT_SECONDS = 30  # in place of Dask's 60, so that two jobs can try within two minutes
 UNKNOWN_ADDRESS = "DRIVER-ADDRESS"
 
 # Workers see none of the driver's Dask settings.
@@ -84,7 +85,10 @@ class Scripts:
 
         A job of N cores runs N single-threaded workers, named from `worker-NUMBER`.
         """
-        options = self.profile.options | {"processes": self.cores}
+        # Without an interface, a worker listens on the network by which it reaches the driver.
+        options = self.profile.options | {"processes": self.cores, "interface": ""}
+        if "death_timeout" not in options and self.setting("death_timeout") in (None, 60):
+            options["death_timeout"] = CONNECT_SECONDS
         options["worker_extra_args"] = [
             *("--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
             *(self.setting("worker_extra_args") or self.setting("extra") or ()),
@@ -98,8 +102,9 @@ class Scripts:
         job = self._job(
             group, options, scheduler=address, name=f"worker-{number}", security=security
         )
-        settings = [f"export DASK_DISTRIBUTED__{k}={v!r}" for k, v in _WORKER_SETTINGS.items()]
-        job.job_header += "\n".join(["", *_opening(self.worker_log(group, number)), *settings])
+        settings = ['echo "On $(hostname), at $(date)"']
+        settings += [f"export DASK_DISTRIBUTED__{k}={v!r}" for k, v in _WORKER_SETTINGS.items()]
+        job.job_header += "\n".join(["", *self._opening(self.worker_log(group, number)), *settings])
         return job.job_script()
 
     def driver(self, group: JobGroup, arguments: Sequence[str]) -> str:
@@ -111,7 +116,7 @@ class Scripts:
         prologue = options.get("job_script_prologue", self.setting("job_script_prologue"))
         python = options.get("python") or self._python()
         words = shlex.join([str(group.folder), *arguments])
-        lines = [job.shebang, job.job_header, *_opening(group.log())]
+        lines = [job.shebang, job.job_header, *self._opening(group.log())]
         lines += [f"export {DRIVER_VARIABLE}={group.name} BAYESWEEP_JOB_START=$(date +%s)"]
         lines += prologue or self.setting("env_extra") or ()
         lines += ["# `bayesweep run`, which submits this script again when its walltime nears"]
@@ -134,6 +139,14 @@ class Scripts:
                 ) from error
         job.job_header = "\n".join([*self._commands.DIRECTIVES, job.job_header, ""])
         return job
+
+    def _opening(self, log: Path) -> list[str]:
+        """Return the lines that open a job's log, and give it the present folder and `PATH`.
+
+        A PBS job starts in the home folder, and its own log comes only when it has ended.
+        """
+        opened = f"exec >>{shlex.quote(str(log))} 2>&1 || exit"
+        return [opened, f"cd {shlex.quote(str(Path.cwd()))}", *self._commands.OPENING]
 
     def _python(self) -> str:
         """Return the command that starts Python in a job.
@@ -164,14 +177,6 @@ class Scripts:
         if parse_bytes(self.setting("memory")) < cores * MIN_WORKER_BYTES:
             least = f"{cores * MIN_WORKER_BYTES // 10**6}MB"
             raise Problem(f"is for the whole job, and must be at least {least}", "memory")
-
-
-def _opening(log: Path) -> list[str]:
-    """Return the lines that open a job's log, and change to the present folder.
-
-    A PBS job starts in the home folder, and its own log comes only when it has ended.
-    """
-    return [f"exec >>{shlex.quote(str(log))} 2>&1 || exit", f"cd {shlex.quote(str(Path.cwd()))}"]
 
 
 def _with_variables(path: str) -> str:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from subprocess import CompletedProcess
 
+from bayesweep import posix
 from bayesweep.execution.cluster.commands import (
     ANSWER_SECONDS,
     NoAnswer,
@@ -18,7 +19,7 @@ from bayesweep.execution.cluster.commands import (
 )
 
 CLUSTER_CLASS = "SLURMCluster"
-DIRECTIVES = ()
+DIRECTIVES = OPENING = ()
 
 _SUSPENDED = ("SUSPENDED", "STOPPED")
 _WAITING = (*_SUSPENDED, "PENDING", "REQUEUE", "RESV_DEL_HOLD", "SPECIAL_EXIT", "CONFIGURING")
@@ -163,7 +164,7 @@ def _refusal(answer: CompletedProcess[str]) -> NoAnswer | Rejected:
     if _UNREACHABLE.search(answer.stderr):
         return NoAnswer(f"SLURM does not answer:\n{output_of(answer)}")
     # Sites bar an account by a limit of 0, which the user meets with no job in the queue.
-    own_jobs = ["squeue", "-h", "--all", f"--user={os.getuid()}", "--format=%i"]
+    own_jobs = ["squeue", "-h", "--all", f"--user={posix.user_id()}", "--format=%i"]
     if _FULL.search(answer.stderr) and (
         not _OWN_LIMIT.search(answer.stderr) or _ask(own_jobs, os.getenv("SBATCH_CLUSTERS", ""))
     ):

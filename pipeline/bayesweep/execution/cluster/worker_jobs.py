@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from bayesweep.errors import RunError
 from bayesweep.execution.cluster.commands import NoAnswer, QueuedJob, QueueFull, Rejected
-from bayesweep.execution.cluster.diagnosis import never_connected
+from bayesweep.execution.cluster.diagnosis import never_connected, one_way
 from bayesweep.execution.cluster.job_records import JobGroup, log_tail
 from bayesweep.execution.cluster.scripts import Scripts
 from bayesweep.execution.cluster.workers import Demand
@@ -20,6 +20,7 @@ SUBMISSIONS_PER_STEP = 5  # so that many jobs do not flood the controller
 RETRY_SECONDS = (5.0, 300.0)  # the pause in submissions doubles with each setback
 SURPLUS_SECONDS = 10.0  # before a job that has nothing to do is released
 CONNECT_SECONDS = 600.0  # the longest that a job may run without a worker
+RETURN_SECONDS = 60.0  # or after it has lost its workers, as when its node's network is gone
 SILENCE_SECONDS = 1800.0  # the longest wait, without workers, for the scheduler to answer
 STUCK_SECONDS = 1800.0  # a hold may be lifted, and SLURM's reasons may be passing ones
 FROZEN_SECONDS = 30.0  # steps are far closer than this, unless the driver itself was suspended
@@ -39,6 +40,7 @@ class _Job:
     stuck_since: float = math.inf
     queued: QueuedJob | None = None
     has_connected: bool = False
+    has_had_workers: bool = False  # since it last started
     was_frozen: bool = False  # it or the driver, so its workers may have given up connecting
 
     @property
@@ -65,10 +67,13 @@ class WorkerJobs:
         self._stepped = now = time.monotonic()
         self._changed = self._looked = self._answered = self._needed = self._next_submission = now
 
-    def step(self, demand: Demand, busy: Mapping[int, bool]) -> None:
+    def step(
+        self, demand: Demand, busy: Mapping[int, bool], unreachable: Mapping[int, str] = {}
+    ) -> None:
         """Read the queue if that is due, and submit or release jobs to meet the demand.
 
         `busy` says, for the number of each job that has workers, whether they have tasks.
+        `unreachable` has the address of a job's worker that called in, but cannot be called.
         """
         if self._group.is_cancelled:
             raise RunError("the run was cancelled, or its folder was moved")
@@ -77,6 +82,9 @@ class WorkerJobs:
             for job in self._jobs.values():
                 job.was_frozen = True
         self._note_workers(busy)
+        for job in [job for job in self._jobs.values() if job.number in unreachable]:
+            if not job.has_connected and self._cancel([job]):
+                self._lose(job, None, "was cancelled", one_way(unreachable[job.number]))
         if demand.finished_rows != self._finished_rows:
             self._finished_rows, self._fruitless = demand.finished_rows, 0
         if self._jobs and time.monotonic() >= self._looked + self._look_interval():
@@ -125,7 +133,7 @@ class WorkerJobs:
             job = self._jobs[number]
             if not job.has_connected:
                 job.has_connected, self._unconnected = True, 0
-            job.unheard = 0
+            job.unheard, job.has_had_workers = 0, True
 
     def _look_interval(self) -> float:
         limits = [job.queued.walltime for job in self._jobs.values() if job.queued]
@@ -167,17 +175,16 @@ class WorkerJobs:
             job.was_frozen, job.unheard = True, 0
             job.not_before += passed if before and before.is_suspended else 0
         elif queued.state == "waiting":
-            job.not_before, job.unheard = asked, 0
+            job.not_before, job.unheard, job.has_had_workers = asked, 0, False
         else:
             job.unheard += passed
-            if (
-                job.unheard > CONNECT_SECONDS
-                and job.number not in self._busy
-                and self._cancel([job])
-            ):
-                self._lose(job, None, f"ran for {duration(CONNECT_SECONDS)} without a worker")
+            most = RETURN_SECONDS if job.has_had_workers else CONNECT_SECONDS
+            if job.unheard > most and job.number not in self._busy and self._cancel([job]):
+                self._lose(job, None, f"ran for {duration(most)} without a worker")
 
-    def _lose(self, job: _Job, queued: QueuedJob | None, event: str = "ended") -> None:
+    def _lose(
+        self, job: _Job, queued: QueuedJob | None, event: str = "ended", why: str = ""
+    ) -> None:
         self._forget(job)
         self._fruitless += 1
         log = self._scripts.worker_log(self._group, job.number)
@@ -187,7 +194,7 @@ class WorkerJobs:
             self._say(f"Job {job.id} {event}. Any rows that it held are tried again.")
             return
         self._unconnected += 1
-        self._last_loss = f"Job {job.id} {event}. {never_connected(log, self._address)}"
+        self._last_loss = f"Job {job.id} {event}. {why or never_connected(log, self._address)}"
         if self._unconnected == 1 and self._busy:
             self._say(f"A job never connected. {self._last_loss}")
         self._pause_submissions(self._unconnected)

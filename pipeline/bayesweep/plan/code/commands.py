@@ -75,7 +75,9 @@ def find_command(spec: CommandSpec, inputs: Inputs, key: Key) -> tuple[Function,
     identity = digest_of_parts([spelled, sorted({each.digest for each in others.values()})])
     # No word holds a null character, so none is taken for one of the others.
     files = named | {f"\0{each.path.name}": each for each in others.values()}
-    command = CommandLine({name: each.path for name, each in files.items()}, tuple(words))
+    command = CommandLine(
+        {name: each.path for name, each in files.items()}, tuple(words), home=inputs.study_folder()
+    )
     arguments = dict.fromkeys((n for n in placeholders_in(spec.words) if n != SEED), False)
     document = {"command": [named[word].kept_as if word in named else word for word in words]}
     document |= {"files": [each.kept_as for each in beside]} if beside else {}

@@ -53,14 +53,17 @@ class RFunctions:
         root = self._inputs.home if is_at_home else script.path.parent
         found, contents = self._with_named_files(script, root, key)
         files = {relpath(each.path, root): each.path for each in found}
-        own = relpath(script.path, root)
+        own, home = relpath(script.path, root), self._inputs.study_folder()
         if script.path not in self._defined:
-            self._defined[script.path] = _functions_in(files, own)
+            self._defined[script.path] = _functions_in(files, own, home)
         defined = self._defined[script.path]
         if name not in defined:
             raise Problem(f"{script.path.name} has no function {name!r}. {suggest(name, defined)}")
         digest = digest_of_parts(contents)
-        function, identity = RFunction(files, own, name, digest), digest_of_parts([name, digest])
+        function, identity = (
+            RFunction(files, own, name, digest, home=home),
+            digest_of_parts([name, digest]),
+        )
         return as_function(function, f"{script.kept_as}:{name}", identity, defined[name])
 
     def _with_named_files(
@@ -114,9 +117,9 @@ def _tokens(path: Path) -> list[re.Match[str]]:
     return tokens
 
 
-def _functions_in(files: dict[str, Path], script: str) -> dict[str, dict[str, bool]]:
+def _functions_in(files: dict[str, Path], script: str, home: Path) -> dict[str, dict[str, bool]]:
     try:
-        session = RSession(files, script)
+        session = RSession(files, script, home)
         try:
             return session.functions()
         finally:

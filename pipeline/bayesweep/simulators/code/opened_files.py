@@ -17,11 +17,14 @@ _PACKAGES = ("/site-packages/", "/dist-packages/", ".dist-info/", ".egg-info/")
 _NOT_THE_USERS = (
     *(f"/{top}/" for top in ("proc", "sys", "dev", "etc")),
     *(
+        f"/{top}/" for top in ("System", "Library", "opt/homebrew", "opt/local", "private/etc")
+    ),  # macOS
+    *(
         f"{prefix}/{folder}/"
         for prefix in ("", "/usr", "/usr/local", sys.prefix, sys.base_prefix)
         for folder in ("bin", "lib", "lib64", "share")
     ),
-    *(f"{Path.home()}/{folder}/" for folder in (".cache", ".config", ".local")),
+    *(f"{Path.home()}/{folder}/" for folder in (".cache", ".config", ".local", "Library/Caches")),
     *(f"{os.environ.get(name, '/dev')}/" for name in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")),
     sysconfig.get_path("stdlib"),
     f"{Path(__file__).parents[2]}/",

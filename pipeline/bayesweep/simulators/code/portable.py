@@ -17,6 +17,7 @@ class Program:
     """A simulator that is not written in Python."""
 
     files: Mapping[str, Path]  # the user's own, by the name under which the program knows each
+    home: Path | None = field(default=None, kw_only=True)  # the study's folder
 
     def copied_to(self, copies: Mapping[Path, Path]) -> Self:
         """Return the program that reads these copies of its files."""
@@ -28,6 +29,11 @@ class CommandLine(Program):
     """A command that is run once for each row."""
 
     words: tuple[str, ...]  # one that is among `files` stands for that file
+
+    @property
+    def is_in_r(self) -> bool:
+        """Whether it runs R."""
+        return any(Path(w).name in ("R", "Rscript") or w.endswith((".R", ".r")) for w in self.words)
 
 
 @dataclass(frozen=True)

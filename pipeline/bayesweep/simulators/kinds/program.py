@@ -13,11 +13,12 @@ import numpy as np
 from bayesweep.simulators.code.portable import CommandLine, RFunction
 from bayesweep.simulators.failures import RowCollector
 from bayesweep.simulators.kinds.function import OneAtATime
+from bayesweep.simulators.programs.by_hand import environment_by_hand
 from bayesweep.simulators.programs.command import fill_command, run
 from bayesweep.simulators.programs.process_io import new_folder
 from bayesweep.simulators.programs.r_session import session_for
 from bayesweep.simulators.programs.r_values import from_r
-from bayesweep.simulators.programs.results import as_raw_data, as_statistics
+from bayesweep.simulators.programs.results import as_raw_data, as_statistics, unboxed
 from bayesweep.simulators.stray_randomness import Generators
 from bayesweep.simulators.worker_spec import WorkerSpec
 from bayesweep.study.command import SEED, placeholders_in
@@ -30,9 +31,13 @@ class Command(OneAtATime):
 
     def __init__(self, spec: WorkerSpec, functions: Sequence[Any]) -> None:
         command, *summary = functions
-        if command.words[0] not in command.files and (found := shutil.which(command.words[0])):
+        environment, first = environment_by_hand(command.home), command.words[0]
+        if first not in command.files and (
+            found := shutil.which(first, path=environment.get("PATH"))
+        ):
             # By its full path the file watch notices it, as it does any file that a simulator runs.
             command = replace(command, words=(str(Path(found).absolute()), *command.words[1:]))
+        self._names: Sequence[str] = ()
         self._command, takes_seed = command, SEED in placeholders_in(command.words)
 
         def simulator(rng: np.random.Generator, /, **values: Any) -> Any:
@@ -44,7 +49,10 @@ class Command(OneAtATime):
                     path = Path(stack.enter_context(new_folder()), "trials.csv")
                     values[TRIALS].to_csv(path, index=False)
                     values[TRIALS] = path
-                return _result(run(command, fill_command(command, values)), spec, bool(summary))
+                returned = run(command, fill_command(command, values), environment)
+            if command.is_in_r and not summary:
+                returned = unboxed(returned, self._names)
+            return _result(returned, spec, bool(summary))
 
         super().__init__(spec, [simulator, *summary])
 
@@ -52,6 +60,16 @@ class Command(OneAtATime):
     def recognises(simulator: Any) -> bool:
         """Accept a command line."""
         return isinstance(simulator, CommandLine)
+
+    def fill(
+        self,
+        varying: dict[str, np.ndarray],
+        collector: RowCollector,
+        position: MutableSequence[int],
+    ) -> tuple[np.ndarray, np.random.Generator]:
+        """Simulate row after row, under the names that the model's stored statistics have."""
+        self._names = collector.names
+        return super().fill(varying, collector, position)
 
     def spelled(self, row: int, values: Mapping[str, Any]) -> str:
         """Return the row's command, to paste into a shell."""

@@ -20,6 +20,7 @@ from bayesweep.simulators.failures import (
     ending,
     with_output,
 )
+from bayesweep.simulators.missing import CANNOT_START
 from bayesweep.simulators.programs.output import UnreadableOutput, read_output
 from bayesweep.simulators.programs.process_io import errors_file, has_more, new_folder
 from bayesweep.study.command import PLACE
@@ -68,7 +69,9 @@ def _spelled(value: Any) -> list[str]:
         return [text for each in value for text in _spelled(each)]
     if value is None or isinstance(value, bool):
         return [{None: "null", True: "true", False: "false"}[value]]
-    # A float's text is the shortest that reads back as the very same number.
+    if isinstance(value, float):
+        # The shortest text that reads back the same. To argparse, -3.2e-05 would be an option.
+        return [np.format_float_positional(value, trim="0")]
     return [str(value.absolute() if isinstance(value, Path) else value)]
 
 
@@ -88,11 +91,11 @@ def _shell_safe(texts: list[str]) -> str:
     return text
 
 
-def run(command: CommandLine, words: list[str]) -> dict[str, Any]:
+def run(command: CommandLine, words: list[str], environment: Mapping[str, str]) -> dict[str, Any]:
     """Run a command in an empty folder, and return what it prints, parsed."""
     before = _versions(command)
     with new_folder() as folder, errors_file() as errors:
-        code, printed = _run_to_end(words, folder, errors.fileno())
+        code, printed = _run_to_end(words, folder, environment, errors.fileno())
         said = end_of(errors.fileno())
         errors.truncate(0)
 
@@ -123,15 +126,24 @@ def run(command: CommandLine, words: list[str]) -> dict[str, Any]:
         ) from None
 
 
-def _run_to_end(words: list[str], folder: str, errors: int) -> tuple[int, bytes]:
+def _run_to_end(
+    words: list[str], folder: str, environment: Mapping[str, str], errors: int
+) -> tuple[int, bytes]:
     try:
         process = subprocess.Popen(
-            words, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors
+            words,
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=errors,
         )
     except OSError as error:
         advice = _WHY_NO_START.get(error.errno or 0, "")
         message = f"cannot start {words[0]}: {error.strerror}. {advice}".strip()
-        raise ProgramFailed("the program cannot start", message) from None
+        raise ProgramFailed(
+            CANNOT_START if error.errno != errno.E2BIG else "too long", message
+        ) from None
     with process:
         assert process.stdout
         printed = bytearray()

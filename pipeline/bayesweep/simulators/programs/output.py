@@ -17,6 +17,7 @@ import numpy as np
 from bayesweep.wording import counted
 
 _GAPS = {"", "na", "n/a", "null", "none"}  # `float` reads nan and inf in every spelling
+_R_WORDS = ("NA", "NaN", "Inf", "-Inf")  # jsonlite puts these numbers in quotes
 _TRUTHS = {"true": True, "false": False}
 _JSON_START = re.compile(r"^(?=[ \t]*\{)", re.MULTILINE)
 # JSON has no such numbers, but printf writes them. Strings are matched only to be skipped.
@@ -69,8 +70,9 @@ def _arrays(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: _arrays(each) for name, each in value.items()}
     if not isinstance(value, list):
-        return math.nan if value is None else value
-    parts = list(map(_arrays, value))
+        return _number(value) if value in _R_WORDS else math.nan if value is None else value
+    has_words = any(isinstance(each, str) and each not in _R_WORDS for each in value)
+    parts = [each if has_words and isinstance(each, str) else _arrays(each) for each in value]
     try:
         array = np.array(parts)
     except ValueError:
@@ -89,6 +91,12 @@ def _from_table(text: str) -> ProgramTable:
     header, *rows = (_cells(number, line, separator) for number, line in lines.items())
     if any(name and _number(name) is not None for name in header if name.lower() not in _GAPS):
         raise UnreadableOutput(f"its first line has numbers, not names: {' '.join(header):.60}")
+    # R gives its row names no heading. After a comma, a further cell could be a decimal part.
+    are_set_apart = separator in "\t " or all(line[0] == '"' for line in lines.values())
+    if rows and are_set_apart and all(len(row) == len(header) + 1 for row in rows):
+        are_numbered = [row[0] for row in rows] == [str(k + 1) for k in range(len(rows))]
+        if are_numbered or all(line[0] == '"' for line in lines.values()):
+            header = ["", *header]
     for number, row in zip(list(lines)[1:], rows, strict=True):
         if len(row) != len(header):
             raise UnreadableOutput(

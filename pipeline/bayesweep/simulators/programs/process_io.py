@@ -4,11 +4,12 @@ A sandbox ends by being killed, so its worker removes the files.
 """
 
 import os
-import select
 import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO
+
+from bayesweep import posix
 
 SCRATCH_VARIABLE = "BAYESWEEP_SCRATCH"  # names the sandbox's folder
 ERRORS_FILE = "stderr"  # in that folder: of the command that is running
@@ -36,9 +37,8 @@ def has_more(pipe: IO[bytes], process: subprocess.Popen[bytes]) -> bool:
 
     A process that the program started may hold the pipe open after its end.
     """
-    watch, has_ended = select.poll(), False
-    watch.register(pipe, select.POLLIN)
-    while not watch.poll(POLL_MILLISECONDS):
+    has_ended = False
+    while not posix.is_readable(pipe, POLL_MILLISECONDS):
         if has_ended:
             return False
         has_ended = process.poll() is not None

@@ -6,12 +6,15 @@ import struct
 import subprocess
 import weakref
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from bayesweep import posix
 from bayesweep.simulators.code.portable import RFunction
 from bayesweep.simulators.failures import ProgramDied, ProgramFailed
+from bayesweep.simulators.missing import CANNOT_START
+from bayesweep.simulators.programs.by_hand import environment_by_hand
 from bayesweep.simulators.programs.process_io import has_more, new_folder
 from bayesweep.simulators.programs.r_values import from_r, to_r
 
@@ -40,17 +43,22 @@ def session_for(function: RFunction) -> "RSession":
     """
     key = function.script, function.digest
     if (session := _sessions.get(key)) is None:
-        session = _sessions[key] = RSession(function.files, function.script)
+        session = _sessions[key] = RSession(function.files, function.script, function.home)
     return session
+
+
+def r_versions() -> dict[str, str]:
+    """Return the versions of R and of the packages that this process's sessions have loaded."""
+    return {name: each for own in list(_sessions.values()) for name, each in own.versions().items()}
 
 
 class RSession:
     """An R process, which answers requests through a pair of pipes."""
 
-    def __init__(self, files: Mapping[str, Path], script: str) -> None:
+    def __init__(self, files: Mapping[str, Path], script: str, home: Path | None) -> None:
         """Start R on copies of the files, so that what it writes touches nobody else's."""
         if not (rscript := shutil.which("Rscript")):
-            raise ProgramFailed("no R", NO_R)
+            raise ProgramFailed(CANNOT_START, NO_R)
         resources = ExitStack()
         self.close = weakref.finalize(self, resources.close)
         folder = Path(resources.enter_context(new_folder()))
@@ -61,12 +69,13 @@ class RSession:
         (its_input, ours), (replies, its_output) = os.pipe(), os.pipe()
         self._requests = resources.enter_context(os.fdopen(ours, "wb", buffering=0))
         self._replies = resources.enter_context(os.fdopen(replies, "rb"))
+        pipes = f"/dev/fd/{its_input} /dev/fd/{its_output}"
         with os.fdopen(its_input), os.fdopen(its_output, "w"):  # only R keeps these ends
-            self._process = subprocess.Popen(
-                [rscript, _SERVER, f"/dev/fd/{its_input}", f"/dev/fd/{its_output}"],
-                pass_fds=(its_input, its_output),
+            self._process = posix.start_sharing(
+                [rscript, _SERVER],  # arguments would reach the user's script
+                (its_input, its_output),
                 cwd=self._script.parent,
-                env=os.environ | {"TMPDIR": str(folder)},
+                env=environment_by_hand(home) | {"TMPDIR": str(folder), "BAYESWEEP_PIPES": pipes},
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # standard output is for results
             )
@@ -82,6 +91,12 @@ class RSession:
         """Return each function's arguments, and whether they have a default."""
         found = from_r(self._ask("describe").serialized)
         return {name: dict(arguments) for name, arguments in dict(found).items()}
+
+    def versions(self) -> dict[str, str]:
+        """Return the versions of R and of its loaded packages, or none if it has just ended."""
+        with suppress(ProgramDied):
+            return dict(from_r(self._ask("versions").serialized))
+        return {}
 
     def simulate(self, name: str, seed: int, values: Mapping[str, Any]) -> RReply:
         """Seed R, and call a function with these values. Raise ProgramFailed at an error in R."""

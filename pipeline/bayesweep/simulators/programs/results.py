@@ -1,5 +1,6 @@
 """What a command or R returned, in the form that is stored or that `summary` gets."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,17 @@ def as_statistics(returned: Any) -> Any:
         name: column[0] if len(column) == 1 else Labelled(column, axes, are_row_names=True)
         for name, column in returned.items()
     }
+
+
+def unboxed(returned: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
+    """Return R's JSON with each list of one value as that value, since R has no other scalars.
+
+    One stays a list if the model's stored `names` have it so, or if the JSON has scalars too.
+    """
+    if isinstance(returned, ProgramTable) or any(map(np.isscalar, returned.values())):
+        return returned
+    is_boxed = {n: isinstance(v, np.ndarray) and v.shape == (1,) for n, v in returned.items()}
+    return {n: v[0] if is_boxed[n] and f"{n}[0]" not in names else v for n, v in returned.items()}
 
 
 def as_raw_data(returned: Any, by_trial: bool) -> Any:

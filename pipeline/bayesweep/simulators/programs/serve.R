@@ -1,7 +1,9 @@
 # Answers the requests of r_session.py, until their pipe closes.
 # Nothing here is global, where the user's code might replace or remove it.
 local(envir = new.env(parent = baseenv()), {
-  pipes <- commandArgs(trailingOnly = TRUE)
+  pipes <- strsplit(Sys.getenv("BAYESWEEP_PIPES"), " ")[[1]]
+  profile <- as.list(globalenv(), all.names = TRUE) # what .Rprofile has defined
+  profile$.Random.seed <- NULL
   most_warnings <- 5 # that one process prints
   printed <- 0
   row <- new.env() # what is known of the request at hand
@@ -17,6 +19,7 @@ local(envir = new.env(parent = baseenv()), {
 
   load_script <- function(script) {
     rm(list = ls(globalenv(), all.names = TRUE), envir = globalenv()) # the random state too
+    list2env(profile, globalenv())
     eval(parse(script, keep.source = TRUE, encoding = "UTF-8"), globalenv())
     NULL
   }
@@ -25,6 +28,13 @@ local(envir = new.env(parent = baseenv()), {
   describe <- function() {
     defined <- Filter(is.function, as.list(globalenv(), all.names = TRUE))
     lapply(defined, function(f) lapply(formals(f), function(x) !identical(x, quote(expr = ))))
+  }
+
+  versions <- function() {
+    found <- lapply(loadedNamespaces(), function(name) unname(getNamespaceVersion(name)))
+    names(found) <- paste("R package", loadedNamespaces())
+    own <- as.character(getRversion())
+    c(list(R = own), Filter(function(version) version != own, found)) # base packages have R's
   }
 
   simulate <- function(name, seed, values) {

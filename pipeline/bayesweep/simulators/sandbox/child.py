@@ -13,8 +13,10 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from bayesweep.simulators.environment import cpu
+from bayesweep import posix
+from bayesweep.simulators.environment import cpu, loaded_libraries
 from bayesweep.simulators.failures import ProgramDied, ProgramFailed, end_of
+from bayesweep.simulators.programs.r_session import r_versions
 from bayesweep.simulators.requests import Reply
 from bayesweep.simulators.row_batch import RowBatch
 from bayesweep.simulators.sandbox.compile_lock import serialise_compilation
@@ -31,7 +33,7 @@ BETWEEN_ROWS = -1  # no row has this number
 def main() -> None:
     """Answer the worker's requests, until it closes the connection."""
     channel, shared_file, crash_file = map(int, sys.argv[1:])
-    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    posix.block_only([])
     with suppress(OSError):  # when memory runs out, Linux should pick the simulator
         Path("/proc/self/oom_score_adj").write_text("1000")
     faulthandler.enable(crash_file, all_threads=False)
@@ -61,7 +63,8 @@ def main() -> None:
                 reply = traceback.format_exc(limit=-8)
             shared[0] = BETWEEN_ROWS
             if isinstance(reply, RowBatch | Reply):
-                reply = replace(reply, cpu=cpu(), files=watch.files())
+                software = loaded_libraries() | r_versions()
+                reply = replace(reply, cpu=cpu(), software=software, files=watch.files())
             sys.stdout.flush()
             connection.send_bytes(pickle.dumps(reply, protocol=5))
 

@@ -1,6 +1,5 @@
 """Numba's cache is not safe against simultaneous writers, so workers take turns to compile."""
 
-import fcntl
 import hashlib
 import os
 import socket
@@ -10,6 +9,8 @@ from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from bayesweep import posix
 
 if TYPE_CHECKING:
     from bayesweep.simulators.code.portable import UserCode
@@ -52,10 +53,10 @@ def serialise_compilation(compiling: memoryview) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         lock = (folder / "compile.lock").open("w")
 
-    def set_lock(operation: int) -> None:
+    def set_lock(is_held: bool) -> None:
         if lock is not None:
             with suppress(OSError):
-                fcntl.flock(lock, operation)
+                posix.set_lock(lock, is_held)
 
     held_at = 0  # the depth of the compilation that holds the lock
     load = caching.Cache.load_overload
@@ -65,7 +66,7 @@ def serialise_compilation(compiling: memoryview) -> None:
         nonlocal held_at
         if compiling[0] and not held_at:
             held_at = compiling[0]
-            set_lock(fcntl.LOCK_EX)
+            set_lock(True)
         return load(*arguments)
 
     class Turns(event.Listener):
@@ -76,7 +77,7 @@ def serialise_compilation(compiling: memoryview) -> None:
             nonlocal held_at
             if compiling[0] == held_at:
                 held_at = 0
-                set_lock(fcntl.LOCK_UN)
+                set_lock(False)
             compiling[0] -= 1
 
     caching.Cache.load_overload = load_in_turn  # type: ignore[method-assign,assignment]

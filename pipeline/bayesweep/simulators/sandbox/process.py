@@ -4,12 +4,12 @@ Running them apart means that a crash, a hang or a held GIL harms no Dask worker
 faulty row is known exactly.
 """
 
-import fcntl
 import mmap
 import os
 import pickle
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -21,6 +21,7 @@ from typing import Any
 
 import psutil
 
+from bayesweep import posix
 from bayesweep.errors import RunError
 from bayesweep.simulators.failures import FROM_OUTSIDE, end_of, ending, with_output
 from bayesweep.simulators.programs.process_io import ERRORS_FILE, SCRATCH_VARIABLE
@@ -54,7 +55,7 @@ class Sandbox:
         self._crash_log = tempfile.TemporaryFile()  # noqa: SIM115
         # Through a file, so that a failure can quote it and no program holds the user's pipe open.
         self._output, self._relayed = tempfile.TemporaryFile("a+b", buffering=0), 0  # noqa: SIM115
-        fcntl.fcntl(self._output, fcntl.F_SETFL, os.O_APPEND)
+        posix.always_append(self._output)
         self._scratch, self._last_errors = tempfile.mkdtemp(prefix="bayesweep-"), ""
         self._tree = ProcessTree(self._scratch)
         self._connection, theirs = Pipe()
@@ -64,15 +65,15 @@ class Sandbox:
             self._shared[0] = BETWEEN_ROWS
             files = (theirs.fileno(), shared_file.fileno(), self._crash_log.fileno())
             start = "from bayesweep.simulators.sandbox.child import main; main()"
-            self._process = subprocess.Popen(
+            self._process = posix.start_sharing(
                 # -P: a file such as random.py in the working directory must not shadow anything.
                 [sys.executable, "-P", "-c", start, *map(str, files)],
-                pass_fds=files,
+                files,
+                self._tree.group,
                 env=_environment(cache) | {SCRATCH_VARIABLE: self._scratch},
                 stdin=subprocess.DEVNULL,
                 stdout=self._output,
                 stderr=self._output,
-                process_group=self._tree.group,
             )
         self._root = psutil.Process(self._process.pid)
 
@@ -92,7 +93,9 @@ class Sandbox:
         self._relay()
         self._relayed = self._output.truncate(0)
         if isinstance(reply, str):
-            raise RunError(f"a worker cannot simulate {request.model!r}:\n{reply}")
+            raise RunError(
+                f"a worker on {socket.gethostname()} cannot simulate {request.model!r}:\n{reply}"
+            )
         return reply
 
     def kill(self) -> None:
@@ -110,7 +113,7 @@ class Sandbox:
         for start in range(self._relayed, end, RELAY_BYTES):
             with suppress(OSError), open(2, "wb", closefd=False) as terminal:
                 terminal.write(
-                    os.pread(self._output.fileno(), min(RELAY_BYTES, end - start), start)
+                    posix.read_at(self._output.fileno(), min(RELAY_BYTES, end - start), start)
                 )
         self._relayed = end
 

@@ -1,20 +1,12 @@
 """A sandbox's process together with the programs that it starts."""
 
-import os
-import signal
-import subprocess
 import time
 from contextlib import suppress
 
 import psutil
 
-# It leads the tree's process group, and ends it when its input closes: when the worker does,
-# however that dies. Each line that it reads lists the members that have left the group.
-# It also removes the tree's temporary files, once those that make them have been told to end.
-_WATCHDOG = (
-    "trap '' HUP INT TERM; while read -r line; do left=$line; done; "
-    'kill -9 $left; kill 0; rm -rf -- "$0"; kill -9 0'
-)
+from bayesweep import posix
+
 SCAN_SECONDS = 0.25  # a program that leaves the group is unguarded until the next scan
 SCAN_SHARE = 0.01  # of the time, at most: a scan reads all the host's processes
 
@@ -23,14 +15,7 @@ class ProcessTree:
     """The programs that a sandbox has started, with a watchdog that ends them if need be."""
 
     def __init__(self, scratch: str) -> None:
-        self._watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", _WATCHDOG, scratch],
-            bufsize=0,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            process_group=0,
-        )
+        self._watchdog = posix.start_watchdog(scratch)
         self.group = self._watchdog.pid
         self._programs: set[psutil.Process] = set()
         self._left: list[int] = []
@@ -50,7 +35,7 @@ class ProcessTree:
             return
         self._programs = {each for each in self._programs if each.is_running()}
         with suppress(OSError, ValueError):  # a program has just ended, or the tree has
-            left = sorted(p.pid for p in self._programs if os.getpgid(p.pid) != self.group)
+            left = sorted(p.pid for p in self._programs if posix.group_of(p.pid) != self.group)
             if left != self._left and self._watchdog.stdin:
                 self._watchdog.stdin.write(f"{' '.join(map(str, left))}\n".encode())
                 self._left = left
@@ -68,8 +53,7 @@ class ProcessTree:
             with suppress(psutil.Error):
                 program.kill()
         if self._watchdog.returncode is None:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.group, signal.SIGKILL)
+            posix.kill_group(self.group)
         self._watchdog.wait()
         if self._watchdog.stdin:
             self._watchdog.stdin.close()
@@ -81,8 +65,9 @@ def _memory(process: psutil.Process, shared_once: bool) -> int:
     Forked processes share pages. To count those only once is exact, but slow.
     """
     with suppress(psutil.Error):
-        if not shared_once:
-            return process.memory_info().rss
-        sizes = process.memory_full_info()
-        return getattr(sizes, "pss", sizes.uss)
+        with suppress(psutil.AccessDenied):  # as macOS does for any other process
+            if shared_once:
+                sizes = process.memory_full_info()
+                return getattr(sizes, "pss", sizes.uss)
+        return process.memory_info().rss
     return 0

@@ -10,17 +10,18 @@ STRETCHES = 12
 FILTERS = 256
 # Batches are added until this share of the means have a standard error this small, in sds. The
 # last batch gets there however the paths coalesce.
-PRECISE_SHARE, STANDARD_ERROR, MOST_BATCHES = 0.99, 0.03, 5
+PRECISE_SHARE, STANDARD_ERROR, MOST_BATCHES = 0.99, 0.035, 4
 # The values that a batch keeps for each trial and quantity, and for all of them together (32 MB).
-MOST_KEPT, KEPT_IN_ALL = 4096, 2**22
+MOST_KEPT, KEPT_IN_ALL = 2048, 2**22
 # Trials times copies in one object, whose whole history is held.
 HISTORY = 2**22
 
 # A filter has at least this many copies, and about so many effective ones at its hardest trial.
 FEWEST_COPIES, EFFECTIVE_COPIES = 64, 10
 # Its bias falls as 1 / copies. So the copies grow by this factor until a mean no longer moves by
-# more than this many sds, beyond so many standard errors, or a batch would take so many steps.
-GROWTH, MOST_SHIFT, SHIFT_ERRORS, MOST_STEPS = 4, 0.1, 4, 2**29
+# more than this many sds, beyond so many standard errors, or a batch would take so many steps. The
+# bias that is left is a third of the last move.
+GROWTH, MOST_SHIFT, SHIFT_ERRORS, MOST_STEPS = 4, 0.2, 4, 2**29
 # A filter that has no copy left for some response ignores it. So many of them may do so.
 MOST_LOST = 0.05
 
