@@ -38,7 +38,7 @@ BOTT = {"where": "model == 'bott'", "parameters": ["size", "time"]}
 
 def read(path, **keys):
     specs = {"m": ImportSpec(file=str(path), **keys)}
-    rows, statistics = survey(path, specs)["m"]
+    rows, statistics = survey(path, specs)[0]["m"]
     parts = list(imported_rows(path, specs, {"m": statistics}))
     lengths = [len(batch) for *_, batch in parts]
     assert [start for _, start, _ in parts] == [0, *np.cumsum(lengths)[:-1]] and sum(
@@ -152,3 +152,44 @@ LONG = "model,size,time,x\n" + "bott,1,2,0.5\n" * 60
 def test_refusals(saved, small_batches, text, keys, said):
     with pytest.raises(InputError, match=said):
         read(saved(text), **keys)
+
+
+def test_lists_structs_and_durations_are_statistics(tmp_path):
+    frame = pd.DataFrame({"model": ["other", "bott", "bott"], "sfs": [None, [1, 2], [3, 4]]})
+    frame["m"], frame["n"] = [[[1, 2]]] * 3, [{"hit": k, "miss": None} for k in (0, 1, 2)]
+    frame["wait"] = pd.to_timedelta([0, 1.5, None], "s")
+    frame.to_parquet(path := tmp_path / "table.parquet")
+    expected = {"sfs[0]": [1, 3], "sfs[1]": [2, 4], "m[0][0]": [1, 1], "m[0][1]": [2, 2]}
+    expected |= {"n[hit]": [1, 2], "wait": [1.5, NAN]}
+    np.testing.assert_equal(read(path, where="model == 'bott'"), expected)
+    frame.assign(sfs=[[1, 2], [3, 4], [5]]).to_parquet(path)
+    with pytest.raises(
+        InputError, match="row 3: the list in 'sfs' has 1 values, but the first has 2"
+    ):
+        read(path)
+
+
+def test_a_float32_is_the_decimal_that_it_shows(tmp_path):
+    pd.DataFrame({"x": np.float32([0.2, 0.3, 0.4])}).to_parquet(path := tmp_path / "table.parquet")
+    assert read(path, where="x <= 0.3")["x"].tolist() == [0.2, 0.3]
+
+
+def test_fortrans_numbers_and_truth_values_and_padded_quotes(saved):
+    path = saved('x, model, ok, rare\n1.5D+01, "F", T, N/A\n2.0d-1, "F", F, N/A\n3, "M", T, 2\n')
+    np.testing.assert_equal(read(path, where="model == 'F'"), {"x": [15, 0.2], "ok": [1, 0]})
+    np.testing.assert_equal(read(path)["rare"], [NAN, NAN, 2])
+
+
+def test_no_column_or_row_is_left_out_unsaid(tmp_path):
+    frame = pd.DataFrame({"model": ["a", "b", None, "bb"], "x": 1.0, "note": "fine"})
+    frame["day"] = pd.Timestamp("2020-01-01")
+    frame.set_axis(pd.Index([7, 3, 9, 1], name="draw")).to_parquet(path := tmp_path / "t.parquet")
+    specs = {name: ImportSpec(file=str(path), where=f"model == '{name}'") for name in "ab"}
+    assert survey(path, specs) == (
+        {"a": (1, ["x"]), "b": (1, ["x"])},
+        [
+            "these columns of t.parquet hold no numbers, and are left out: note, day",
+            "these columns of t.parquet are its index, and are left out: draw",
+            "no model's `where` keeps 2 rows of t.parquet (first: row 3, where model is empty)",
+        ],
+    )

@@ -1,4 +1,5 @@
 import csv
+import datetime
 import re
 import zipfile
 
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+import bayesweep
 from bayesweep import InputError, read_table
 from bayesweep.data import table_files
 from bayesweep.data.observed import read_observed
@@ -370,3 +372,17 @@ def test_a_column_of_true_and_false_holds_truth_values(read):
 def test_unwanted_columns_are_no_fault_but_still_show_the_decimal_mark(read):
     table = read("rt;key;reward\n1,234;1;0,5\n2,345;None;1,5\n3,456;2;2\n", "rt", others=False)
     assert table.to_dict("list") == {"rt": [1.234, 2.345, 3.456]}
+
+
+def test_long_identifiers_stay_apart(tmp_path):
+    ids = ["12345678901234567890", "12345678901234567891"]
+    (path := tmp_path / "t.csv").write_text("id,x\n" + "".join(f"{each},1\n" for each in ids))
+    assert bayesweep.read_table(path)["id"].tolist() == ids
+
+
+def test_a_workbooks_times_are_seconds(tmp_path):
+    book = openpyxl.Workbook()
+    for row in ["rt"], [datetime.time(0, 1, 2, 500_000)], [datetime.timedelta(hours=25)]:
+        book.active.append(row)
+    book.save(path := tmp_path / "t.xlsx")
+    assert bayesweep.read_table(path)["rt"].tolist() == [62.5, 90_000]

@@ -233,7 +233,7 @@ def test_workers_cpus_are_recorded_and_a_difference_is_mentioned(project, run, c
     assert "CPU" not in capsys.readouterr().err
     project.edit("run/run.json", f'"worker CPUs": {json.dumps(cpu())}', '"worker CPUs": "Z80"')
     run(draws=12)
-    assert "workers have different CPUs (Z80; " in capsys.readouterr().err
+    assert "machines have different CPUs (Z80; " in capsys.readouterr().err
     (environment,) = json.loads(Path("run/run.json").read_text())["environments"]
     assert set(environment["worker CPUs"].split("; ")) == {"Z80", cpu()}
 

@@ -66,11 +66,11 @@ class WeightedDraws:
     def resampled(self, draws: int) -> dict[str, np.ndarray]:
         """Return equally weighted draws of each parameter, shaped (chain, draw).
 
-        The repeats of a row stand together, as a Markov chain's would. Shuffled, they would pass
-        for independent draws in any diagnostic.
+        No more rows are drawn than these are worth, and the repeats of a row stand together, as a
+        Markov chain's would. Otherwise they would pass for independent draws in any diagnostic.
         """
         rng, weights = np.random.default_rng(0), Weights(self.weights)
-        rows = weights.resample(min(draws, max(int(self.worth or draws), 1)), rng)
+        rows = weights.resample(min(draws, max(round(self.effective), 1)), rng)
         codes = [np.unique(each[rows], return_inverse=True)[1] for each in self.parameters.values()]
         kinds = np.unique([np.zeros_like(rows), *codes], axis=1, return_inverse=True)[1].ravel()
         rows = rows[np.argsort(rng.permutation(len(rows))[kinds], kind="stable")]

@@ -10,7 +10,7 @@ from bayesweep.data.observed import listed
 from bayesweep.simulators.row_batch import DONE
 from bayesweep.store.simulations import Simulations
 
-ROWS, FEWEST_ROWS = 1000, 50  # that are looked at
+ROWS, FEWEST_ROWS = 1000, 20  # that are looked at
 DECIMALS = range(4, 9)  # fewer are as likely to be a share of 100 or of 1,000
 FEWEST_STEPS = 20  # of the last decimal, across the middle half of the values
 _JSONLITE = re.compile(rb"\b(toJSON|write_json)\s*\(")

@@ -202,3 +202,19 @@ def test_status_outlasts_a_hung_controller_and_imports_no_dask(site, client, mon
     assert "squeue did not answer" in answer.stdout
     assert "bayesweep.execution.cluster.job_records" in answer.stderr
     assert "distributed" not in answer.stderr
+
+
+def test_pbs_says_from_its_history_that_a_job_ran_out_of_time(commands):
+    ended = "Job Id: 41.server\n    Job_Name = ours\n    job_state = F\n    Exit_status = -29\n"
+    finished = "echo 'qstat: 41.server Job has finished, use -x or -H' >&2; exit 35"
+    commands("qstat", f"[ \"$1\" = -x ] || {{ {finished}; }}\ncat <<'END'\n{ended}END")
+    (job,) = pbs.jobs("ours", 0, ["41.server"], 60)
+    assert (job.state, job.reason) == ("ended", "past its limit of walltime")
+
+
+def test_a_cancellation_is_seen_while_nfs_still_denies_its_mark(tmp_path, monkeypatch):
+    (group := JobGroup(tmp_path, "slurm", "worker", "ours")).save()
+    assert not group.is_cancelled
+    group.mark_cancelled()
+    monkeypatch.setattr(type(tmp_path), "exists", lambda path: path.suffix != ".cancelled")
+    assert group.is_cancelled

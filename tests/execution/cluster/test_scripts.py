@@ -58,8 +58,9 @@ def test_a_sites_settings_fill_in_what_the_profile_leaves_out(tmp_path):
     scripts()  # dask-jobqueue brings its defaults when it is first imported
     with dask.config.set({f"jobqueue.slurm.{key}": value for key, value in site.items()}):
         worker, driver = both(scripts(account="mine", cores=4, driver={"queue": "serial"}))
-    for part in ("-p site", "-A mine", "--mem=100G", "--nworkers 4", "--interface ib0"):
+    for part in ("-p site", "-A mine", "--mem=100G", "--nworkers 4"):
         assert part in worker
+    assert "ib0" not in worker  # it listens on the network by which it reaches the driver
     assert f"exec >>'{tmp_path}/site logs/" in worker
     assert f"--tls-key {tmp_path}/keys/" in worker
     for part in ("-p serial", "-A mine", "--mem=4G", "\nmodule load python\n"):
@@ -168,3 +169,27 @@ def test_dask_jobqueue_leaves_no_signal_handler(thread):
 
 def test_a_job_without_a_log_could_not_see_the_folder(tmp_path):
     assert "a file system that the nodes share" in never_connected(tmp_path / "absent.log", "")
+
+
+@pytest.mark.parametrize("script", ["worker", "driver", "pbs-single.sh", "pbs-driver.sh"])
+def test_a_pbs_job_has_the_path_that_it_was_submitted_with(project, script):
+    """OpenPBS starts in the home folder, in a login shell, whose profile may reset PATH."""
+    project.write("bin/bayesweep", f"#!/bin/sh\necho found >{project.path}/found\n").chmod(0o755)
+    project.write("home/.profile", "PATH=/usr/bin:/bin")
+    (project.path / "logs").mkdir()
+    made = dict(
+        zip(
+            ("worker", "driver"),
+            both(scripts("pbs", python="bayesweep"), project.path),
+            strict=True,
+        )
+    )
+    job = project.write("job.sh", made.get(script) or (JOBS / script).read_text())
+    path = f"{project.path}/bin:/usr/bin:/bin"
+    passed = {"PATH": path, "PBS_O_PATH": path, "PBS_O_WORKDIR": str(project.path)}
+    passed |= {"HOME": str(project.path / "home"), "STUDY": "s", "PROFILE": "p"}
+    job.chmod(0o755)
+    subprocess.run(
+        ["bash", "--login"], input=str(job), text=True, env=passed, cwd="home", check=True
+    )
+    assert (project.path / "found").exists()

@@ -197,3 +197,8 @@ def test_a_cancelled_run_submits_nothing(watch, queue):
     with pytest.raises(RunError, match="was cancelled"):
         watch(5)
     assert not queue.jobs
+
+
+def test_a_job_whose_node_has_gone_silent_is_replaced_within_two_minutes(working, queue):
+    working(120)
+    assert queue.states() == ["CANCELLED", "PENDING"]

@@ -147,7 +147,7 @@ def test_a_program_on_the_path_is_not_copied_but_is_watched(model, script, proje
     script("echo x; echo 1", name="tools/mine")
     monkeypatch.setenv("PATH", "tools", prepend=":")
     found = model({"command": ["mine"]})
-    assert not found.plan.inputs.copies
+    assert list(found.plan.inputs.copies) == ["inputs/.origins.json"]
     assert list(found.in_sandbox()[0].files) == [str(project.path / "tools/mine")]
 
 
@@ -225,7 +225,8 @@ def test_what_counts_as_a_change_of_code(model, project):
         project.write(name, "import helper")
     words = [sys.executable, "sim.py", "rates.ini", "fast", "/dev/stdout"]
     command = {"command": words, "files": ["beside.dat"]}
-    assert sorted(model(command).plan.inputs.copies) == sorted(f"inputs/{n}" for n in files)
+    kept = sorted([".origins.json", *files])
+    assert sorted(model(command).plan.inputs.copies) == [f"inputs/{name}" for name in kept]
     seen = {model(command).identity, model(command | {"command": [*words, "-q"]}).identity}
     for name in [*files, "fast", "other.py"]:
         project.write(name, "import helper # edited")

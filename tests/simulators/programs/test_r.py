@@ -29,7 +29,7 @@ def r(tmp_path_factory):
     """The value of some R code, in which `x` is the given value."""
     script = tmp_path_factory.mktemp("r") / "m.R"
     script.write_text("f <- function(code, x) eval(parse(text = code))")
-    session = RSession({"m.R": script}, "m.R")
+    session = RSession({"m.R": script}, "m.R", None)
     yield lambda code, x=None: from_r(session.simulate("f", 1, {"code": code, "x": x}).serialized)
     session.close()
 

@@ -172,7 +172,7 @@ class WorkerJobs:
                 f"all jobs for {duration(STUCK_SECONDS)}, the run stops."
             )
         if queued.is_suspended:
-            job.was_frozen, job.unheard = True, 0
+            job.was_frozen, job.unheard, job.has_had_workers = True, 0, False
             job.not_before += passed if before and before.is_suspended else 0
         elif queued.state == "waiting":
             job.not_before, job.unheard, job.has_had_workers = asked, 0, False
