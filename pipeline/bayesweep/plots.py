@@ -1,15 +1,13 @@
 """The report's figures, as Matplotlib figures to show in a notebook, edit or save."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from bayesweep.data.elements import array_groups
 from bayesweep.errors import InputError, suggest
 from bayesweep.inference.checks.plays import of_everyone
 from bayesweep.inference.request import label_of
-from bayesweep.inference.sweeps.grid import sweeps_of, varied_axes
 from bayesweep.report.check_figures import recovery_figure
-from bayesweep.report.curve_figure import curves_by_axis_figure
 from bayesweep.report.density_figure import density_figure
 from bayesweep.report.drawing import house_style, literal
 from bayesweep.report.factor_figure import drawable, factor_figure, pairs_to_draw
@@ -21,10 +19,11 @@ from bayesweep.report.posterior_figures import (
     posterior_figure,
 )
 from bayesweep.report.predictive_figure import predictive_figure
-from bayesweep.report.sweep_figure import sweep_figure
+from bayesweep.report.sweep_views import SweepView
 from bayesweep.report.trial_figures import play_figure, prediction_figure, series_of, state_figure
 from bayesweep.workflow.comparing import Evidence, findings_of, observed_named, population_of
 from bayesweep.workflow.stored_run import StoredRun
+from bayesweep.workflow.sweeps import columns_of, varied_sample
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,6 +37,7 @@ __all__ = [
     "densities",
     "effects",
     "factors",
+    "influence",
     "pairs",
     "plays",
     "population",
@@ -49,6 +49,7 @@ __all__ = [
 ]
 
 _MAX_DENSITIES = 60  # twenty rows of three
+_MAX_INFLUENCED = 40  # elements of an array, each of which takes an emulator
 
 
 def densities(evidence: "Evidence", statistics: str | Sequence[str] | None = None) -> "Figure":
@@ -182,20 +183,35 @@ def recovery(evidence: "Evidence") -> "Figure":
     return recovery_figure(found)
 
 
-def sweep(run: "Run", model: str, statistic: str) -> "Figure":
-    """Draw a statistic over a model's grid: a line, heat maps, or an array's curves."""
+def influence(run: "Run", model: str, statistic: str) -> "Figure":
+    """Draw a statistic's Sobol indices as bars, or an array's along its index."""
     stored = StoredRun(run.path, model)
-    store = stored.store
-    axes, given = varied_axes(stored.points(model)), store.models[model].statistics
-    label, arrays = label_of(statistic, stored.spec.statistics), array_groups(list(given))
-    if not axes:
-        raise InputError(f"{model!r} has no grid or table of points to draw a statistic over")
-    if statistic in given:
-        figure, caption = sweep_figure(next(sweeps_of(store, model, axes, [statistic])), label)
-    elif statistic in arrays:
-        figure, caption = curves_by_axis_figure(store, model, axes, statistic, label)
-    else:
-        raise InputError(f"{model!r} gives no {statistic!r}. {suggest(statistic, arrays)}")
+    names = columns_of(stored, model, statistic)
+    table = run.influence(model, names[:: -(-len(names) // _MAX_INFLUENCED)])
+    if table.total.isna().all():
+        raise InputError(f"{statistic!r} has no indices: {table.note[0]}")
+    label = label_of(statistic, stored.spec.statistics)
+    return SweepView(stored.sample(model), statistic, label).influence_figure(table)
+
+
+def sweep(
+    run: "Run",
+    model: str,
+    statistic: str,
+    x: str | None = None,
+    y: str | None = None,
+    at: Mapping[str, Any] | None = None,
+) -> "Figure":
+    """Draw how a statistic changes with a model's parameters: as lines, maps or trajectories.
+
+    `x` and `y` choose the parameters to draw it along, and `at` holds others at values.
+    """
+    stored, axes = StoredRun(run.path, model), tuple(dict.fromkeys(filter(None, [x, y])))
+    columns_of(stored, model, statistic)  # refuses an unknown one
+    label = label_of(statistic, stored.spec.statistics)
+    view = SweepView(varied_sample(stored, model, at), statistic, label, axes, at or {})
+    is_ranked = view.sample.has_draws and not (axes or at or view.is_array)
+    figure, caption = view.figure(run.influence(model, statistic) if is_ranked else None)
     if caption:
         with house_style():
             figure.supxlabel(literal(caption, 60, 3), size=8)

@@ -52,8 +52,8 @@ def test_a_sweep_shows_the_grids_means(awkward_run):
 def test_what_cannot_be_drawn_is_explained(awkward_run):
     with pytest.raises(InputError, match="Did you mean 'count'"):
         plots.sweep(awkward_run, GRID, "cuont")
-    with pytest.raises(InputError, match="has no grid"):
-        plots.sweep(awkward_run, "fragile", "x")
+    with pytest.raises(InputError, match=r"no parameter of .* varies"):
+        plots.sweep(awkward_run, awkward_run.models[0], "x")
     with pytest.raises(InputError, match="Did you mean 'count'"):
         plots.densities(awkward_run.compare(), "cuont")
     with pytest.raises(InputError, match="two models"):
@@ -73,7 +73,8 @@ def test_points_that_where_drops_are_holes():
 
 def test_further_axes_are_facets_and_then_averaged():
     five, many = [1, 2, 3, 4, 5], list(range(13))
-    figure, caption = drawn(lambda a, b, c, d: c + 100 * (d == "y"), a=many, b=many, c=many, d="xy")
+    axes = {"a": many, "b": many, "c": many, "d": "xy"}
+    figure, caption = drawn(lambda a, b, c, d: 2 * (a + b - 12) + c + 100 * (d == "y"), **axes)
     maps = {axes.get_title("left"): axes.images[0].get_array() for axes in figure.axes[:-1]}
     assert {title: values.mean() for title, values in maps.items()} == {"d = x": 6, "d = y": 106}
     assert caption == "Averaged over c."

@@ -45,6 +45,22 @@ MODELS = """
         def respond(self, rng):
             return {"y": np.where(rng.random(self.size) < self.p, "yes", "no")}
 
+    class Abstaining(Biased):
+        def respond(self, rng):
+            key = 1 + (rng.random(self.size) < 0.25)
+            return {"y": np.where(rng.random(self.size) < self.p, key, np.nan)}
+
+    class Level(Biased):
+        def see(self, rng):
+            self.x = getattr(self, "x", 0) + rng.normal(0, self.p, self.size)
+            return {"x": self.x}
+
+        def respond(self, rng):
+            return {"y": rng.normal(self.x, 1)}
+
+        def likelihood(self, rng, y):
+            return np.exp(-0.5 * (y - self.x) ** 2) / np.sqrt(2 * np.pi)
+
     def summary(trials):
         return {"share": trials.y.mean(), "switches": trials.y.diff().abs().mean()}
 """
@@ -172,6 +188,44 @@ def test_a_held_out_response_that_the_posterior_cannot_reach_gives_a_bound(fit):
     row = run.compare().held_out.iloc[0]
     assert np.isnan(row.log_score) and "trial 21" in row.note
     assert row.low < stats.norm.logpdf(190.5, 9.5 / 21, (22 / 21) ** 0.5) < row.high
+
+
+@pytest.mark.slow
+def test_held_out_trials_that_lead_a_hidden_state_away_give_the_score_or_a_bound(fit):
+    noise = np.random.default_rng(0).normal(size=26)
+    people = {f"by{shift}": noise + shift * (np.arange(26) >= 16) for shift in (0, 1, 4)}
+    evidence = fit("Level", people, {"held_out": "trial > 16"}, 0.2).compare()
+    covariance = 0.04 * (1 + np.minimum.outer(range(26), range(26))) + np.eye(26)
+    for row in evidence.held_out.itertuples():
+        y = people[row.observed]
+        logs = [stats.multivariate_normal.logpdf(y[:n], cov=covariance[:n, :n]) for n in (16, 26)]
+        assert row.low - 0.03 < logs[1] - logs[0] < row.high + 0.03
+        assert np.isnan(row.log_score) == (row.observed == "by4")
+        smoothed = rows_of(evidence.trials("m", row.observed), "x", "all")
+        exact = y - np.linalg.solve(covariance, y)
+        assert not (np.abs(smoothed["mean"] - exact) > 0.15 * smoothed.sd).any()
+        assert smoothed["mean"].isna().any() == (row.observed == "by4")
+
+
+def test_the_chances_of_the_responses_and_of_none_add_up_to_one(fit):
+    run = fit("Abstaining", [1, 2, np.nan, np.nan], {"no_response": "weigh"})
+    table = run.compare().trials("m")
+    found = [rows_of(table, f"y={each}")["mean"][0] for each in (1, 2, "none")]
+    assert found == pytest.approx([0.375, 0.125, 0.5], abs=0.04)
+
+
+def test_held_out_trials_do_not_shape_a_prior(fit):
+    prior = {"prior": "uniform", "low": 0, "high": "min(y)"}
+    run = fit("Walk", [1.0, 2.0, 0.01], {"held_out": "trial > 2"}, prior)
+    assert run.compare().posteriors["mean"][0] == pytest.approx(0.576, abs=0.03)
+
+
+@pytest.mark.slow
+def test_in_one_play_everyone_has_the_same_value_of_a_shared_parameter(fit):
+    people = {f"p{k}": [k % 2] * 2 for k in range(12)}
+    run = fit("Coin", people, task="fixed", population={"shared": ["p"]})
+    means = run.compare().plays("m").groupby("play").y.mean()
+    assert means.var() == pytest.approx(stats.betabinom(24, 13, 13).var() / 24**2, rel=0.25)
 
 
 def test_holding_everything_out_is_refused(fit):

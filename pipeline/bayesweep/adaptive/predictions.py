@@ -86,8 +86,9 @@ class PredictionRounds:
             drawn, worth = weights.systematic(SENT_DRAWS, 0.5), weights.effective
             scores, point = fit.rows.scores[drawn], fit.rows.point[drawn]
         copies = 1 if fit.status.is_exact else max(fit.rounds[-1].copies, 2)
-        draws = scores, point, float(worth)
-        return [Predict(model.name, model.keys[name], *draws, copies, model.table(name))]
+        draws, table = (scores, point, float(worth)), model.table(name)
+        is_joint = bool(model.population_id)
+        return [Predict(model.name, model.keys[name], *draws, copies, table, is_joint)]
 
     def _read_population(self, name: str) -> tuple[dict[str, int], PopulationResult]:
         model = self._models[name]

@@ -21,10 +21,11 @@ def run(load_study: options.LoadStudy, details: options.Details = False) -> None
         from bayesweep.workflow.prepare import prepare
         from bayesweep.workflow.run import carry_out
 
-        findings = carry_out(prepared := prepare(*load_study()))
+        findings, sweeps = carry_out(prepared := prepare(*load_study()))
 
     from bayesweep.cli.status_text import failures_text
     from bayesweep.report.brief import brief_text
+    from bayesweep.report.influence_text import influence_lines
     from bayesweep.report.terminal import evidence_text
     from bayesweep.workflow.status import run_status
 
@@ -34,7 +35,11 @@ def run(load_study: options.LoadStudy, details: options.Details = False) -> None
     if findings.factors.empty and not has_report:
         written = folder.given
     rest = f"The rest is in {written}. Add --details to print it here."
-    print(evidence_text(findings, checks=has_report) if details else brief_text(findings, rest))
+    influence = [] if findings.request.observed else influence_lines(sweeps)
+    if details:
+        print("\n".join([evidence_text(findings, checks=has_report), "", *influence]).rstrip())
+    else:
+        print(brief_text(findings, rest, influence))
     if status["failures"]:
         print(failures_text(status, folder.given), file=sys.stderr)
     if details:

@@ -17,7 +17,10 @@ def constants_of(trials: Trials, names: Collection[str], participant: str) -> di
     """Return a participant's constants. Raise Problem if a column has none, or several."""
     found = {}
     for name in names:
-        values = trials.table[column := column_of(name)].dropna().drop_duplicates().tolist()
+        cells = trials.table[column := column_of(name)]
+        if column != name and column in trials.responses:
+            cells = cells[trials.scored]  # or held-out trials would shape the prior that they test
+        values = cells.dropna().drop_duplicates().tolist()
         if not values:
             raise Problem(f"{column!r} is empty for {participant!r}, who needs a value there")
         if column != name and any(isinstance(each, str) for each in values):

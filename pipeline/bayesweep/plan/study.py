@@ -12,7 +12,7 @@ from bayesweep.errors import suggest
 from bayesweep.plan.code.commands import find_command
 from bayesweep.plan.code.functions import Function, Functions
 from bayesweep.plan.code.r_functions import RFunctions, is_in_r
-from bayesweep.plan.code.signature import check_signature, check_words, takes_size_of
+from bayesweep.plan.code.signature import check_signature, check_words, labels_among, takes_size_of
 from bayesweep.plan.imported import plan_imports
 from bayesweep.plan.inputs import InputFile, Inputs
 from bayesweep.plan.joint_rounds import check_constraint, rows_in_rounds
@@ -325,7 +325,8 @@ class Plan:
             if simulator.is_trialwise:
                 simulator = replace(simulator, block=PLAYED_BLOCK)
             else:
-                passed = check_signature(simulator, listed, passed - listed, self.spec.match)
+                columns = passed - listed - labels_among(simulator, model.points, passed, listed)
+                passed = check_signature(simulator, listed, columns, self.spec.match)
                 varies = bool(model.priors or model.points.axes)
                 takes_size = takes_size_of(simulator, passed, varies)
             points = model.points.times(TRIALS, designs) if designs else model.points

@@ -1,7 +1,7 @@
 """What the terminal shows unless asked for more: the finding, a small table and a few cautions."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
@@ -33,16 +33,15 @@ WIDE = CLEAR**2  # an interval whose ends are this far apart may span no evidenc
 MONTE_CARLO = "Brackets hold 95% Monte Carlo intervals."
 
 
-def brief_text(findings: Findings, rest: str) -> str:
+def brief_text(findings: Findings, rest: str, influence: Sequence[str] = ()) -> str:
     """Return the finding, a table and cautions on one screen. `rest` says where all else is."""
     warnings = list(_cautions(findings))
     after = [line for each in warnings[:MOST_CAUTIONS] for line in wrapped(each, "Caution: ", 4)]
     if others := len(warnings[MOST_CAUTIONS:]):
         rest = f"There {'is' if others == 1 else 'are'} {counted(others, 'more caution')}. {rest}"
     after = _joined([after, wrapped(rest, most=3)])
-    lines = _joined(
-        [wrapped(findings.request.description, most=2), *_answer(findings), _held_out(findings)]
-    )
+    described = wrapped(findings.request.description, most=2)
+    lines = _joined([described, [*influence], *_answer(findings), _held_out(findings)])
     room = MOST_LINES - len(after) - 1
     if len(lines) > room:
         lines[room - 1 :] = ["..."]

@@ -11,7 +11,8 @@ from matplotlib.ticker import MaxNLocator
 
 from bayesweep.data.elements import array_groups
 from bayesweep.inference.sweeps.analysis import AdditiveEffect
-from bayesweep.inference.sweeps.grid import MAX_VALUES, SweepAxis, averaged, sweeps_of
+from bayesweep.inference.sweeps.grid import SweepAxis, averaged, sweeps_of
+from bayesweep.inference.sweeps.settings import MOST_VALUES
 from bayesweep.report.drawing import (
     INK,
     add_legend,
@@ -30,16 +31,19 @@ MAX_LINES = 24  # more cannot be told apart by colour
 MAX_AXES = 6  # two rows of three
 
 
-def elements(store: Simulations, model: str, array: str) -> tuple[np.ndarray, list[str]]:
-    """Return the positions and names of those of the array's elements that are drawn."""
+def elements(
+    store: Simulations, model: str, array: str, most: int | None = MAX_ELEMENTS
+) -> tuple[np.ndarray, list[str]]:
+    """Return the positions and names of an array's elements, thinned unless `most` is None."""
     layout = store.models[model]
     names = [layout.statistics[k] for k in array_groups(layout.statistics).get(array, ())]
-    most = min(len(names), MAX_ELEMENTS, max(MAX_VALUES // layout.points, 2))
+    most = min(len(names), most, max(MOST_VALUES // layout.points, 2)) if most else len(names)
     positions = np.linspace(0, len(names) - 1, most).round().astype(int)
     return positions, [names[k] for k in positions]
 
 
-def _axis_label(array: str, names: Iterable[str]) -> str:
+def axis_label(array: str, names: Iterable[str]) -> str:
+    """Return what to call the axis along an array's elements."""
     is_matrix = any("][" in name.removeprefix(array) for name in names)
     return "Element, row by row" if is_matrix else "Element"
 
@@ -71,7 +75,7 @@ def curves_by_model_figure(
         seen |= dict(zip(names, positions, strict=True))
     marks = [(k, value) for name, k in seen.items() for value in observed.get(name, ())[:20]]
     dots = axes.plot(*zip(*marks, strict=True), "o", color=INK, ms=3) if marks else []
-    axes.set(title=literal(label, 42), xlabel=_axis_label(array, seen))
+    axes.set(title=literal(label, 42), xlabel=axis_label(array, seen))
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     add_legend(figure, [*handles.values(), *dots], [*handles, *["observed"] * len(dots)])
     return figure
@@ -94,7 +98,7 @@ def curves_by_axis_figure(
             axes.plot(
                 positions, curves[level], color=colour, lw=1.2, marker="." if len(names) < 3 else ""
             )
-        axes.set(title=literal(label, 32), xlabel=_axis_label(array, names))
+        axes.set(title=literal(label, 32), xlabel=axis_label(array, names))
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
         scale = figure.colorbar(colours, ax=axes, label=literal(axis.name, 30), aspect=18)
         label_levels(scale.ax.yaxis, axis)

@@ -69,8 +69,8 @@ WORDING = {
     "{trial}, so its evidence is exactly zero",
     Code.UNDERFLOW: "the `likelihood` of {model} underflows to zero on a trial of {observed}: "
     "return its log from a method `log_likelihood`",
-    Code.BIASED: "the unscored trials tell more of the hidden state of {model} than its copies "
-    "can follow: raise `adaptive`, or make a lasting trait a parameter",
+    Code.BIASED: "the copies of {model} cannot follow its hidden state well enough to leave "
+    "unscored trials out: allow for outliers, make a lasting trait a parameter or raise `adaptive`",
     # A population.
     Code.PENDING_POPULATION: "unfinished run: the population of {model} is not yet fitted",
     Code.OTHER_POPULATION: "the population was fitted to other participants or priors: make the "
@@ -107,8 +107,8 @@ WORDING = {
     Code.UNLEARNED: "the model has learned nothing since the last response; to learn from its own, "
     "it needs `respond`, and a `task` for any outcomes",
     Code.NO_PREDICTIONS: "{model} has no predictions for “{observed}”",
-    Code.HELD_OUT_SURPRISE: "only a bound, as few of the fitted parameters of {model} could give "
-    "the response of trial {trial}",
+    Code.HELD_OUT_SURPRISE: "only a bound, as few of the fitted parameters and states of {model} "
+    "could give the response of trial {trial}",
     # A factor.
     Code.UNLIKE_ALL: "what was observed is atypical of every model",
     Code.SAME_CONSTANT: "the constant {value:g} under both models gives no evidence",

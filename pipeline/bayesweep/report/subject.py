@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from bayesweep.data.observed import Observed
 from bayesweep.inference.findings import Findings
+from bayesweep.inference.sweeps.influence import SweptModel
 from bayesweep.report.drawing import svg_address
 from bayesweep.store.adaptive import AdaptiveModel, read_adaptive
 from bayesweep.store.folder import RunFolder
@@ -55,6 +56,7 @@ class Subject:
     status: dict[str, Any]
     findings: Findings
     panels: Sequence[Panel] = ()
+    sweeps: Sequence[SweptModel] = ()
 
     @property
     def name(self) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-from bayesweep.inference.sweeps.grid import Sweep, SweepAxis, averaged
+from bayesweep.inference.sweeps.grid import Sweep, SweepAxis, averaged, cells_of, label_axes
 from bayesweep.report.drawing import COLOURS, figure_of_panels, house_style, literal, new_figure
 from bayesweep.report.text import listed
 from bayesweep.wording import number
@@ -25,17 +26,35 @@ MAX_SCATTERED_AXES = 9  # three rows of three
 
 
 @house_style()
-def sweep_figure(sweep: Sweep, title: str) -> tuple[Figure, str]:
-    """Draw a sweep in the way that suits its grid, and return a caption too."""
-    if len(sweep.axes) == 1:
-        return _line(sweep, title)
-    # The two with most levels span the map, numbers before words.
-    ranked = sorted(sweep.axes, key=lambda axis: (axis.worded, -len(axis)))
-    x, y, *others = ranked
-    filled = len(np.unique(x.codes.astype(np.int64) * len(y) + y.codes))
+def sweep_figure(sweep: Sweep, title: str, chosen: Sequence[SweepAxis] = ()) -> tuple[Figure, str]:
+    """Draw a sweep along the `chosen` axes, or as suits its grid, and return a caption too."""
+    for label, named in () if chosen else label_axes(sweep.axes):
+        if len(label) <= MAX_WORDS:  # its rows are then shown by name
+            kept = [axis for axis in sweep.axes if not any(axis is each for each in named)]
+        else:
+            kept = [axis for axis in sweep.axes if axis is not label]
+        sweep = replace(sweep, axes=kept)
+    if len(chosen) == 1 or len(sweep.axes) == 1:
+        return _line(sweep, (chosen or sweep.axes)[0], title)
+    x, y, *others = _arranged(sweep, chosen)
+    filled = len(np.unique(cells_of([x, y])))
     if filled < 0.2 * len(x) * len(y) or filled == max(len(x), len(y)) > 3:
-        return _dots_by_axis(sweep, title) if others else _coloured_dots(sweep, x, y, title)
+        is_many = others and not chosen
+        return _dots_by_axis(sweep, title) if is_many else _coloured_dots(sweep, x, y, title)
     return _heat_maps(sweep, x, y, others, title)
+
+
+def _arranged(sweep: Sweep, chosen: Sequence[SweepAxis]) -> list[SweepAxis]:
+    """Return the map's two axes and then the rest, so that only the least telling are averaged."""
+    ranked = sorted(sweep.axes, key=sweep.variance_along, reverse=True)
+    if chosen:
+        return [*chosen, *(axis for axis in ranked if not any(axis is each for each in chosen))]
+    for count in range(len(ranked), 1, -1):
+        # The two with most levels span the map, numbers before words.
+        shown = sorted(ranked[:count], key=lambda axis: (axis.worded, -len(axis), axis.name))
+        if math.prod(map(len, shown[2:])) <= MAX_FACETS:
+            break
+    return [*shown, *ranked[count:]]
 
 
 def label_axis(axes: Axes, side: str, axis: SweepAxis) -> None:
@@ -54,17 +73,16 @@ def label_axis(axes: Axes, side: str, axis: SweepAxis) -> None:
         ruler.set_major_locator(MaxNLocator(5, integer=all(v % 1 == 0 for v in axis.levels[:50])))
 
 
-def label_levels(ruler: Axis, axis: SweepAxis) -> None:
+def label_levels(ruler: Axis, axis: SweepAxis, digits: int = 4, most: int = 6) -> None:
     """Label an axis on which values are plotted at their level's number."""
-    levels = range(0, len(axis), -(-len(axis) // (MAX_WORDS if axis.worded else 6)))
-    texts = [literal(axis.text(level), 18, 1) for level in levels]
+    levels = range(0, len(axis), -(-len(axis) // (MAX_WORDS if axis.worded else most)))
+    texts = [literal(axis.text(level, digits), 18, 1) for level in levels]
     crowded = ruler is ruler.axes.xaxis and len(texts) * (max(map(len, texts)) + 1) > 36
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     ruler.set_ticks(levels, texts, **(slant if crowded else {}))
 
 
-def _line(sweep: Sweep, title: str) -> tuple[Figure, str]:
-    (axis,) = sweep.axes
+def _line(sweep: Sweep, axis: SweepAxis, title: str) -> tuple[Figure, str]:
     mean, sd = sweep.along(axis)
     figure = new_figure(3.6, 2.7)
     axes, x, dense = figure.subplots(), axis.values, len(axis) > MAX_DOTS

@@ -208,6 +208,7 @@ class Predict(TrialRequest):
     effective: float  # the independent draws that those are worth
     copies: int  # that a row needed
     table: Trials  # with all the columns that the study uses
+    is_joint: bool = False  # the draws are those within a population
 
 
 @dataclass(frozen=True)

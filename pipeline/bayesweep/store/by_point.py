@@ -2,8 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from bayesweep.data.elements import array_groups, shape_of
@@ -13,6 +15,7 @@ from bayesweep.store.simulations import Simulations
 from bayesweep.study.points import Points
 
 MAX_GRID_VALUES = 2 * 10**8  # 1.6 GB, as the grid is dense and in memory
+MAX_SORTED_VALUES = 10**7  # held at once for quantiles, unless one point has more
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,30 @@ def moments_by_point(simulations: Simulations, model: str, statistics: list[str]
     return Moments(count, np.where(count > 0, mean, np.nan), sd)
 
 
-def grid_dataset(simulations: Simulations, model: str, points: Points, summary: str) -> xr.Dataset:
-    """Return one of the moments as a Dataset, with a dimension for each grid axis.
+def quantiles_by_point(simulations: Simulations, model: str, level: float) -> np.ndarray:
+    """Return a quantile of each statistic at each point. A large store takes several passes."""
+    layout = simulations.models[model]
+    found = np.full((len(layout.statistics), layout.points), np.nan)
+    columns = max(MAX_SORTED_VALUES // layout.rows, 1)
+    points = max(layout.points * MAX_SORTED_VALUES // layout.rows, 1)
+    for first, low in product(range(0, len(found), columns), range(0, layout.points, points)):
+        parts = []
+        for start, stop in simulations.spans(model):
+            status = simulations.status(model, start, stop)
+            point = simulations.columns(model, "point", start, status)[0]
+            if (kept := (status == DONE) & (low <= point) & (point < low + points)).any():
+                values = simulations.columns(model, "statistics", start, status)
+                parts.append(pd.DataFrame(values[first : first + columns, kept].T, point[kept]))
+        if parts:
+            table = pd.concat(parts).groupby(level=0).quantile(level)
+            found[first : first + columns, table.index] = table.T
+    return found
+
+
+def grid_dataset(
+    simulations: Simulations, model: str, points: Points, summary: str | float
+) -> xr.Dataset:
+    """Return one of the moments, or a quantile, as a Dataset, with a dimension for each grid axis.
 
     It is NaN where there is no point. An array statistic adds its own dimensions.
     """
@@ -66,7 +91,10 @@ def grid_dataset(simulations: Simulations, model: str, points: Points, summary: 
     if len(np.unique(cell)) < len(cell):
         raise InputError(f"the table of {model!r} repeats a point: use run.table({model!r})")
 
-    values = getattr(moments_by_point(simulations, model, statistics), summary)
+    if isinstance(summary, str):
+        values = getattr(moments_by_point(simulations, model, statistics), summary)
+    else:
+        values = quantiles_by_point(simulations, model, summary)
     shape = [len(each) for each in coordinates.values()]
     dense = np.full((len(statistics), math.prod(shape)), 0 if summary == "count" else np.nan)
     dense[:, cell[: values.shape[1]]] = values

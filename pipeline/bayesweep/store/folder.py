@@ -13,7 +13,7 @@ from bayesweep.store.layout import check_format
 STAGED = ".staged"  # holds copies of the inputs, only while a driver runs
 # The results that only some studies have.
 OPTIONAL_TABLES = ["group", "log_evidence", "posteriors", "held_out", "play_checks"]
-OPTIONAL_TABLES += ["population", "population_evidence", "population_factors"]
+OPTIONAL_TABLES += ["population", "population_evidence", "population_factors", "influence"]
 
 
 class RunFolder:

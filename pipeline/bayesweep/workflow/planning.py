@@ -94,7 +94,7 @@ def plan_studies(
             simulated = on_simulated(study, file, table, {"by": [*labels, NAME]})
             folder = out / STUDIES / f"{quote(model, safe='')}-{number}"
             try:
-                findings = carry_out(prepare(simulated, folder, options), note_change)
+                findings, _ = carry_out(prepare(simulated, folder, options), note_change)
             except InputError as error:
                 raise (RunError(str(error)) if has_changed else error) from None
             models.append(_verdict(findings, model) | {"study": number})

@@ -61,7 +61,7 @@ def recover(
         write_if_changed(out / TABLE, content)
 
     try:
-        recovered = recovered_from(carry_out(prepared, replace_table), truths)
+        recovered = recovered_from(carry_out(prepared, replace_table)[0], truths)
     except InputError as error:
         if has_changed:
             raise RunError(str(error)) from None

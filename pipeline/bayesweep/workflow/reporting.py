@@ -14,6 +14,7 @@ from matplotlib.collections import Collection
 from matplotlib.figure import Figure
 
 from bayesweep.inference.findings import Findings
+from bayesweep.inference.sweeps.influence import SweptModel
 from bayesweep.plan.code.functions import IN_MEMORY, Function, Functions
 from bayesweep.plan.inputs import Inputs
 from bayesweep.report.page import page
@@ -26,6 +27,7 @@ from bayesweep.waiting import waiting
 from bayesweep.wording import number
 from bayesweep.workflow.status import run_status
 from bayesweep.workflow.stored_run import StoredRun
+from bayesweep.workflow.sweeps import published_influence
 
 MAX_PANEL_ROWS, MAX_PANEL_COLUMNS = 200, 40  # more is a file's job, not a page's
 MAX_VECTOR_MARKS = 5000  # a denser scatter becomes pixels, or the page would crawl
@@ -37,10 +39,11 @@ def write_report(
     public_run: Any,
     findings: Findings | None = None,
     panels: Sequence[Function] = (),
+    sweeps: Sequence[SweptModel] | None = None,
 ) -> Path:
     """Write report.html, and return its path.
 
-    The study's panels are given `public_run`. Findings and panels default to the folder's own.
+    The study's panels are given `public_run`. The other arguments default to the folder's own.
     """
     folder = run.folder
     # Before the evidence, so that a live run is never called complete on a part of its rows.
@@ -50,7 +53,8 @@ def write_report(
         _panel(public_run, str(reference), partial(_code, run, position, panels))
         for position, reference in enumerate(run.spec.report.panels)
     ]
-    html = page(Subject(folder, run.spec, run.store, status, findings, drawn))
+    sweeps = published_influence(run) if sweeps is None else sweeps
+    html = page(Subject(folder, run.spec, run.store, status, findings, drawn, sweeps))
     with explaining_storage_faults(folder.given):
         write_atomically(folder.report, html.encode())
     return folder.report

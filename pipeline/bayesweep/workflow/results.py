@@ -5,10 +5,11 @@ from functools import partial
 from html import escape
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from bayesweep.errors import InputError, suggest
 from bayesweep.store.folder import RunFolder
+from bayesweep.waiting import waiting
 from bayesweep.workflow.status import run_status
 from bayesweep.workflow.stored_run import StoredRun
 
@@ -68,14 +69,52 @@ class Run:
             return pd.concat(adaptive_frames(run.trialwise[model])).set_index("row")
         return pd.concat(frames(run.store, model, run.whole_parameters(model)))
 
-    def grid(self, model: str, summary: Literal["mean", "sd", "count"] = "mean") -> "xr.Dataset":
-        """Summarise each statistic over every point's draws, with a dimension for each axis."""
+    def grid(self, model: str, summary: str | float = "mean") -> "xr.Dataset":
+        """Summarise each statistic over every point's draws, with a dimension for each axis.
+
+        `summary` is mean, sd, count or median, or a quantile's level, such as 0.95.
+        """
         from bayesweep.store.by_point import grid_dataset
 
-        if summary not in (known := ("mean", "sd", "count")):
-            raise InputError(f"there is no summary {summary!r}. {suggest(summary, known)}")
+        is_level = isinstance(summary, int | float) and 0 <= summary <= 1
+        if summary not in (known := ("mean", "sd", "count", "median")) and not is_level:
+            advice = f"{suggest(summary, known)} A quantile is a number from 0 to 1."
+            raise InputError(f"there is no summary {summary!r}. {advice}")
         run = StoredRun(self.path, model)
-        return grid_dataset(run.store, model, run.points(model), summary)
+        return grid_dataset(
+            run.store, model, run.points(model), 0.5 if summary == "median" else summary
+        )
+
+    def influence(
+        self, model: str, statistics: str | Sequence[str] | None = None
+    ) -> "pd.DataFrame":
+        """Return Sobol's first-order and total indices, for these statistics or for all.
+
+        Where the rows cannot give them they are NaN, and `note` says why.
+        """
+        from bayesweep.inference.sweeps.influence import influence
+        from bayesweep.workflow.sweeps import columns_of, varied_sample
+
+        run = StoredRun(self.path, model)
+        with waiting("Finding which parameters matter"):
+            return influence(varied_sample(run, model), columns_of(run, model, statistics))
+
+    def sweep(
+        self,
+        model: str,
+        statistic: str,
+        x: str,
+        y: str | None = None,
+        at: Mapping[str, Any] | None = None,
+    ) -> "pd.DataFrame":
+        """Return a statistic's mean, sd and quantiles in bins of `x` and `y`, as in `plots.sweep`.
+
+        `at` holds other parameters at values.
+        """
+        from bayesweep.workflow.sweeps import effect_table
+
+        by = list(dict.fromkeys(filter(None, [x, y])))
+        return effect_table(StoredRun(self.path, model), model, statistic, by, at or {})
 
     def export(self, path: str | PathLike[str], table: str = "rows") -> int:
         """Write a table of all models to a .csv or .parquet file, and return how many rows it has.

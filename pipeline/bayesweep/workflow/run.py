@@ -16,6 +16,7 @@ from bayesweep.workflow.stored_run import StoredRun
 
 if TYPE_CHECKING:  # simulating does not wait for SciPy
     from bayesweep.inference.findings import Findings
+    from bayesweep.inference.sweeps.influence import SweptModel
 
 MOST_CAUTIONS = 5  # said before simulating; the table of factors has them all
 
@@ -48,7 +49,7 @@ def run(
 
 def carry_out(
     prepared: PreparedRun, before_change: Callable[[], None] = lambda: None
-) -> "Findings":
+) -> "tuple[Findings, list[SweptModel]]":
     """Check the study against its folder, add the missing rows, and publish what they say.
 
     `before_change` is called once the checks have passed, just before the folder first changes.
@@ -69,8 +70,7 @@ def carry_out(
             for stage in stages:
                 stage.run()
             findings = _analyse(session)
-        _publish(session, findings)
-    return findings
+        return findings, _publish(session, findings)
 
 
 def _say_cautions(session: Session) -> None:
@@ -94,22 +94,26 @@ def _analyse(session: Session) -> "Findings":
 
 
 @waiting("Writing the results")
-def _publish(session: Session, findings: "Findings") -> None:
-    """Write the tables, the Zarr stores of results, and the report."""
+def _publish(session: Session, findings: "Findings") -> "list[SweptModel]":
+    """Write the tables, the Zarr stores of results, and the report. Return the sweeps' results."""
     from bayesweep.inference.dataset import evidence_arrays
     from bayesweep.store.adaptive import read_adaptive
     from bayesweep.store.adaptive_rows import write_adaptive_zarr
     from bayesweep.store.outputs import write_results
     from bayesweep.workflow.comparing import Evidence
+    from bayesweep.workflow.sweeps import influence_table, published_influence
 
     folder = session.folder
     session.workspace.lock.check()
     if not folder.bayes_factors.exists():  # any report is of the run when unfinished
         remove_results(folder)
-    evidence = Evidence(findings)
+    evidence, stored = Evidence(findings), StoredRun(folder.given)
+    sweeps = published_influence(stored)
     tables = {"bayes_factors": evidence.bayes_factors}
     for name, path in folder.optional_tables.items():
-        if len(table := getattr(evidence, name)):
+        if len(
+            table := influence_table(sweeps) if name == "influence" else getattr(evidence, name)
+        ):
             tables[name] = table
         else:
             path.unlink(missing_ok=True)
@@ -123,4 +127,5 @@ def _publish(session: Session, findings: "Findings") -> None:
     if session.options.report:
         from bayesweep.workflow.reporting import write_report
 
-        write_report(StoredRun(folder.given), finished, findings, session.plan.panels)
+        write_report(stored, finished, findings, session.plan.panels, sweeps)
+    return sweeps

@@ -23,6 +23,7 @@ from bayesweep.workflow.rounding import rounded
 if TYPE_CHECKING:
     from bayesweep.inference.findings import Findings
     from bayesweep.inference.request import ComparisonRequest
+    from bayesweep.inference.sweeps.sample import SweepSample
 
 
 class StoredRun:
@@ -47,6 +48,14 @@ class StoredRun:
         if model not in self.store.models:
             raise InputError(f"{model} has only adaptive rows: see its posteriors instead")
         return read_points(self.folder, model)
+
+    def sample(self, model: str) -> "SweepSample":
+        """Return a sample of a model's rows from the prior."""
+        from bayesweep.inference.sweeps.sample import SweepSample
+
+        self.points(model)  # refuses a model without such rows
+        record, is_sobol = read_records(self.folder)[model], self.spec.sampling == "sobol"
+        return SweepSample(self.store, model, record, self.priors[model], is_sobol)
 
     @cached_property
     def spec(self) -> StudySpec:

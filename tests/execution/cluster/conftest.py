@@ -28,7 +28,8 @@ MODELS = """
         while (marks / f"hold-{k}").exists():
             (marks / f"held-{k}").touch()
             time.sleep(0.05)
-        time.sleep(float(os.environ.get("PAUSE", 0)))
+        if "PAUSE" in os.environ:
+            time.sleep(float(os.environ["PAUSE"]))
         with (marks / "calls").open("a") as calls:
             calls.write(f"{k},{os.getenv('SLURM_JOB_ID')}\\n")
         return {"total": rng.poisson(SCALE * rate) + int(offset.read_text()), "x": rng.normal()}

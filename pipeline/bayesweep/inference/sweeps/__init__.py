@@ -1,1 +1,1 @@
-"""How statistics change over a grid."""
+"""How statistics change with the parameters."""

@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from bayesweep.inference.sweeps import settings
 from bayesweep.store.by_point import moments_by_point
 from bayesweep.store.simulations import Simulations
 from bayesweep.study.points import TRIALS, Axis, Points
 from bayesweep.wording import number
-
-MAX_VALUES = 4 * 10**6  # points times statistics, held at once: 32 MB an array
 
 
 @dataclass(frozen=True)
@@ -44,10 +43,15 @@ class SweepAxis:
         """Where each level lies along a plotted axis."""
         return np.arange(len(self)) if self.worded else np.array(self.levels, float)
 
-    def text(self, level: int) -> str:
+    def where(self, points: np.ndarray) -> "SweepAxis":
+        """Return the axis at some points."""
+        used, codes = np.unique(self.codes[points], return_inverse=True)
+        return replace(self, levels=tuple(self.levels[k] for k in used), codes=codes)
+
+    def text(self, level: int, digits: int = 4) -> str:
         """Return a level as a label."""
         value = self.levels[level]
-        return number(value, 4) if isinstance(value, float) else str(value)
+        return number(value, digits) if isinstance(value, float) else str(value)
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,18 @@ class Sweep:
         squares = np.nan_to_num(self.sd) ** 2 + (self.mean - mean[axis.codes]) ** 2
         return mean, np.sqrt(averaged(squares, axis.codes, len(axis)))
 
+    def variance_along(self, axis: SweepAxis) -> float:
+        """Return the variance of the means that is lost by averaging over an axis."""
+        cells = cells_of([each for each in self.axes if each is not axis])
+        kept = averaged(self.mean, cells, int(cells.max()) + 1)[cells]
+        return float(np.nansum((self.mean - kept) ** 2))
+
+    def where(self, points: np.ndarray) -> "Sweep":
+        """Return the sweep over some points, with the axes that still vary."""
+        axes = [axis.where(points) for axis in self.axes]
+        columns = self.count[points], self.mean[points], self.sd[points]
+        return Sweep([axis for axis in axes if len(axis) > 1], *columns)
+
 
 def varied_axes(points: Points) -> list[SweepAxis]:
     """Return the axes that have more than one level."""
@@ -85,12 +101,33 @@ def varied_axes(points: Points) -> list[SweepAxis]:
     return [axis for axis in axes if len(axis) > 1]
 
 
+def label_axes(axes: Sequence[SweepAxis]) -> Iterator[tuple[SweepAxis, list[SweepAxis]]]:
+    """Yield the first axis of words that names a table's rows, with the axes that it settles."""
+    for label in sorted((axis for axis in axes if axis.worded), key=len, reverse=True):
+        named = [
+            axis
+            for axis in axes
+            if axis is not label and len(np.unique(cells_of([label, axis]))) == len(label)
+        ]
+        if named:
+            yield label, named
+            return
+
+
+def cells_of(axes: Sequence[SweepAxis]) -> np.ndarray:
+    """Return a number for each point, the same for those that agree on these axes."""
+    cell = np.zeros(len(axes[0].codes), np.int64)
+    for axis in axes:
+        cell = np.unique(cell * len(axis) + axis.codes, return_inverse=True)[1]
+    return cell
+
+
 def sweeps_of(
     store: Simulations, model: str, axes: Sequence[SweepAxis], statistics: Sequence[str]
 ) -> Iterator[Sweep]:
     """Yield each statistic's sweep, reading as many at once as memory allows."""
     points = len(axes[0].codes)
-    batch = max(MAX_VALUES // points, 1)
+    batch = max(settings.MOST_VALUES // points, 1)
     for start in range(0, len(statistics), batch):
         moments = moments_by_point(store, model, list(statistics[start : start + batch]))
         for count, mean, sd in zip(moments.count, moments.mean, moments.sd, strict=True):

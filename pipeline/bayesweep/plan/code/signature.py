@@ -8,6 +8,7 @@ from bayesweep.errors import suggest
 from bayesweep.plan.code.functions import Function
 from bayesweep.simulators.code.portable import CommandLine
 from bayesweep.study.command import SEED
+from bayesweep.study.points import Points
 from bayesweep.study.problems import Problem
 
 # To YAML 1.2 these are words, and so true to Python.
@@ -46,6 +47,21 @@ def check_signature(
                 )
             raise Problem(f"{call} needs a value for {each.name!r}", "parameters")
     return frozenset(names if takes_any else names & set(named))
+
+
+def labels_among(
+    simulator: Function, points: Points, given: Collection[str], listed: Collection[str]
+) -> set[str]:
+    """Return the columns of words in a table of points that only name its rows.
+
+    One that is spelled like an argument that has no value yet is taken for a slip, and is no label.
+    """
+    arguments = simulator.signature.parameters
+    if any(each.kind == each.VAR_KEYWORD for each in arguments.values()):
+        return set()
+    unfilled = [name for name in [*arguments][1:] if name not in given]
+    words = (name for name, axis in points.axes.items() if axis.worded and name not in listed)
+    return {n for n in words if n not in arguments and "Did you" not in suggest(n, unfilled)}
 
 
 def _not_in_command(name: str, advice: str) -> str:

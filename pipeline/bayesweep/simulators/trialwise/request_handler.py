@@ -147,7 +147,7 @@ class RequestHandler:
                 return prior.joint.flat(truth), played
             case Predict(copies=copies, table=table):
                 posterior = Posterior(
-                    request.scores, request.point, request.effective, prior.values
+                    request.scores, request.point, request.effective, prior.values, request.is_joint
                 )
                 return predict(estimator, rng, posterior, copies, table, self._summary)
         raise TypeError(f"A trialwise model cannot run {type(request).__name__}.")

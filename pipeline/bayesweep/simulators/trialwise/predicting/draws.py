@@ -16,6 +16,7 @@ class Posterior:
     point: np.ndarray
     effective: float  # the independent draws that they are worth
     values: Callable[[np.ndarray, np.ndarray], Varying]
+    is_joint: bool = False  # everyone's nth draw is under the same draw of their population
 
     def stratified(self, count: int, rng: np.random.Generator) -> Varying:
         """Return a draw from each of `count` cells of equal probability, which is a power of 2.
@@ -35,7 +36,8 @@ class Posterior:
         return self.values(self.scores[rows], self.point[rows])
 
     def sample(self, count: int, rng: np.random.Generator) -> Varying:
-        """Return draws in random order."""
+        """Return draws in an order that is random, or the same for all of a population."""
+        rng = np.random.default_rng(0) if self.is_joint else rng
         rows = np.resize(rng.permutation(len(self.point)), count)
         return self.values(self.scores[rows], self.point[rows])
 

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -74,7 +75,7 @@ def _follow(
     """Fill in each trial's quantities, and the score of any held-out trials."""
     sequence = estimator.sequence
     held_out = sequence.answered & (False if held_out is None else held_out)
-    chances = _chances(estimator, rng, posterior, copies, held_out.any())
+    chances = _chances(estimator, rng, posterior, copies, held_out)
     if held_out.any():
         found.held_out = list(chances.score(held_out, posterior.effective))
     needed, most = 1, 1
@@ -82,10 +83,16 @@ def _follow(
         most = max(settings.MOST_STEPS // (settings.FILTERS * sequence.length), chances.copies)
         hardest = settings.EFFECTIVE_COPIES * chances.copies * np.nanmax(chances.noise)
         needed = max(chances.copies, math.ceil(min(hardest, most)))
+    if is_lost := chances.excess > settings.MOST_EXCESS:
+        most = needed
     follower = Follower(estimator, rng)
     states = States(follower, posterior, rng)
     moments, is_open = states.found(needed, most)
     logs, is_noisy = chances.moments(estimator.model.route == "respond", estimator.volumes)
+    if is_lost:
+        after = np.logical_or.accumulate(held_out)
+        is_open[:, 0] |= after
+        is_open[:, 1], is_noisy = True, is_noisy | after
 
     misshapen = [Quantity(*key) for key in sorted(follower.misshapen)]
     found.quantities = [*states.quantities, Quantity("likelihood", LOG_LIKELIHOOD), *misshapen]
@@ -103,7 +110,7 @@ def _chances(
     rng: np.random.Generator,
     posterior: Posterior,
     copies: int,
-    is_scored: bool,
+    held_out: np.ndarray,
 ) -> TrialChances:
     """Return each trial's chance: exactly if the model draws nothing, and else by estimate."""
     with suppress(NotExact):
@@ -112,9 +119,16 @@ def _chances(
             rows //= 2
         if copies == 1:
             return TrialChances.exact(estimator, posterior.stratified(rows, rng), rows)
-    rows = settings.HELD_OUT_DRAWS if is_scored else settings.NOISY_DRAWS
+    rows = settings.HELD_OUT_DRAWS if held_out.any() else settings.NOISY_DRAWS
     varying, copies = posterior.stratified(rows, rng), max(copies, settings.FEWEST_COPIES)
-    return TrialChances.estimated(estimator, rng, varying, rows, copies)
+    most = min(copies * settings.MOST_GROWTH, settings.MOST_STEPS // (rows * len(held_out)))
+    while True:
+        estimate = partial(TrialChances.estimated, estimator, rng, varying, rows, copies)
+        if not ((found := estimate()).is_hidden and held_out.any()):
+            return found
+        found, copies = found.beside(estimate(), held_out), copies * settings.GROWTH
+        if found.excess <= settings.AIMED_EXCESS or copies > most:
+            return found
 
 
 def _stretches(real: np.ndarray, played: np.ndarray) -> list[list[float]]:

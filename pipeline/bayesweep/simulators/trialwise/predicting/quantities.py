@@ -1,6 +1,7 @@
 """What is summarised at each trial: a number, or the share of one word or code."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,15 +23,16 @@ class Quantity(NamedTuple):
     column: str  # the name under which the method returns it
     category: Any = None
     is_absence: bool = False
+    counts_absence: bool = False  # giving no response is one of the categories
 
     def of(self, values: np.ndarray) -> np.ndarray:
         """Return the quantity for each value of its column, with NaN where there is none."""
         if self.category is None and not self.is_absence:
             return values.astype(float, copy=False)
         is_gap = pd.isna(values)
-        return (
-            is_gap * 1.0 if self.is_absence else np.where(is_gap, np.nan, values == self.category)
-        )
+        if self.is_absence:
+            return is_gap * 1.0
+        return np.where(is_gap, 0.0 if self.counts_absence else np.nan, values == self.category)
 
 
 def quantities_in(
@@ -43,15 +45,17 @@ def quantities_in(
     seen = pd.unique(values.ravel()) if is_whole or values.dtype == object else np.empty(0)
     seen = seen[~pd.isna(seen)]
     categories = list(dict.fromkeys([*real, *seen[: settings.MOST_WORDS].tolist()]))
+    has_none = is_response and sequence.weighs_absence
+    category = partial(Quantity, method, column, counts_absence=has_none)
     if any(isinstance(each, str) for each in categories):
         words = sorted(categories[: settings.MOST_WORDS], key=str)
-        yield from (Quantity(method, column, word) for word in words)
+        yield from map(category, words)
     else:
         yield Quantity(method, column)
         are_codes = is_whole and len(categories) <= MOST_CODES and are_whole(seen.astype(float))
-        if are_codes and not {*categories} <= {0, 1}:
-            yield from (Quantity(method, column, int(code)) for code in sorted(categories))
-    if is_response and sequence.weighs_absence:
+        if are_codes and (has_none or not {*categories} <= {0, 1}):
+            yield from (category(int(code)) for code in sorted(categories))
+    if has_none:
         yield Quantity(method, column, is_absence=True)
 
 
@@ -61,7 +65,7 @@ def names_of(quantities: list[Quantity]) -> list[str]:
     for each in quantities:
         givers.setdefault(each.column, set()).add(each.method)
     names = []
-    for method, column, category, is_absence in quantities:
+    for method, column, category, is_absence, _ in quantities:
         is_shared = len(givers[column]) > 1 and method in ("see", "learn")
         name = f"{method}.{column}" if is_shared else column
         category = NONE if is_absence else category

@@ -37,6 +37,7 @@ class TrialChances(NamedTuple):
     noise: np.ndarray  # by trial, the mean variance of those logs
     copies: int
     is_hidden: bool  # copies with the same parameters come to differ
+    excess: float = 0.0  # the variance of the held-out trials' summed logs, beyond their noise
 
     @classmethod
     def exact(cls, estimator: LikelihoodEstimator, varying: Varying, rows: int) -> "TrialChances":
@@ -78,6 +79,14 @@ class TrialChances(NamedTuple):
         noise = 1 / np.maximum(shares, 0.5 / count) - 1 if by_matching else noise.clip(0)
         return cls(_per_unit(estimator, logs), noise.mean(axis=1) / count, count, is_hidden)
 
+    def beside(self, twin: "TrialChances", held_out: np.ndarray) -> "TrialChances":
+        """Return these chances with the `excess` that another run at the same rows shows."""
+        gaps = (self.logs[held_out] - twin.logs[held_out]).sum(axis=0)
+        noise = settings.NOISE_ALLOWANCE * self.noise[held_out].sum()
+        # A few hopeless draws of the parameters must not stand for all.
+        variance = np.minimum(np.nan_to_num(gaps) ** 2 / 2, 1 + 6 * noise).mean()
+        return self._replace(excess=max(float(variance - noise), 0))
+
     def moments(self, by_matching: bool, volumes: np.ndarray) -> tuple[Moments, np.ndarray]:
         """Return the logs' summaries over the parameters, and the trials that are too noisy.
 
@@ -112,8 +121,10 @@ class TrialChances(NamedTuple):
         error = _Z * math.sqrt(variance_of_mean(influence) + influence.var() / effective)
         # The log of a mean is too low by half its relative variance.
         total = float(means.sum() + variance_of_mean(ratios[~is_weak]).sum() / 2)
-        if not is_weak.any():
-            return Score(len(logs), total, total - error, total + error)
+        if self.excess > settings.MOST_EXCESS:
+            is_weak[np.argmax(self.noise[held_out])] = True
+        if not is_weak.any():  # a filter that lags behind the state scores too low
+            return Score(len(logs), total, total - error, total + error + 2 * self.excess)
         first = int(np.flatnonzero(held_out)[is_weak.argmax()]) + 1
         return Score(len(logs), math.nan, total - error - _MARKOV * is_weak.sum(), math.inf, first)
 

@@ -32,6 +32,12 @@ NOISY_DRAWS, HELD_OUT_DRAWS = 128, 512
 MOST_NOISE = 0.5
 # A held-out trial's chance must rest on this many effective draws to be more than a bound.
 FEWEST_EFFECTIVE = 10
+# A fit's copies suit the fitted trials. Held-out ones may lead a hidden state far away, in steps
+# that each look easy. Two filters then disagree by more than their steps' noise explains. Copies
+# grow, at most so many times over, until that excess variance of the summed logs is this small.
+MOST_GROWTH, AIMED_EXCESS = 64, 0.03
+NOISE_ALLOWANCE = 1.5  # times the steps' noise, as a state that lasts always adds some
+MOST_EXCESS = 0.1  # beyond it, the score is a bound and those trials have no states
 
 # Words beyond this many get no share of their own.
 MOST_WORDS = 50

@@ -1,0 +1,149 @@
+"""An emulator of a statistic's mean: a sparse sum of products of orthonormal polynomials.
+
+This is a polynomial chaos expansion (Sudret 2008), whose terms are chosen greedily (Blatman and
+Sudret 2011). Each term's squared coefficient is its share of the variance.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations, islice, product
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from bayesweep.inference.sweeps import settings
+from bayesweep.inference.sweeps.sample import SweptParameter
+
+Term = tuple[int, ...]  # the columns of a Basis that it multiplies, at most one of each parameter
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Each parameter's polynomials at each row."""
+
+    columns: np.ndarray  # shaped (columns, rows)
+    owner: np.ndarray  # each column's parameter
+    degree: np.ndarray
+
+    @classmethod
+    def of(cls, parameters: Sequence[SweptParameter], draws: int) -> "Basis":
+        """Return the basis for parameters whose priors were drawn so many times."""
+        blocks = []
+        for each in parameters:
+            most = settings.WORD_COLUMNS if each.words else settings.MOST_DEGREE
+            # A polynomial through n random values is stable only up to a degree of about √n.
+            is_drawn = not (each.is_grid or each.words)
+            blocks.append(_polynomials(each, min(most, math.isqrt(draws)) if is_drawn else most))
+        owner = np.repeat(np.arange(len(blocks)), [len(each) for each in blocks])
+        degree = np.concatenate([np.arange(len(each)) + 1 for each in blocks])
+        return cls(np.concatenate(blocks), owner, degree)
+
+    def __getitem__(self, rows: np.ndarray) -> "Basis":
+        return Basis(np.ascontiguousarray(self.columns[:, rows]), self.owner, self.degree)
+
+    def at(self, terms: Sequence[Term], dtype: type = float) -> np.ndarray:
+        """Return the terms' values, shaped (terms, rows)."""
+        values: np.ndarray = np.ones((len(terms), self.columns.shape[1]), dtype)
+        for row, term in zip(values, terms, strict=True):
+            for column in term:
+                row *= self.columns[column]
+        return values
+
+    def every_term(self) -> list[Term]:
+        """Return all products, which together can give each point of a grid its own mean."""
+        own = (np.flatnonzero(self.owner == k).tolist() for k in np.unique(self.owner))
+        choices = product(*([-1, *each] for each in own))
+        return [tuple(column for column in each if column >= 0) for each in choices]
+
+
+def _polynomials(parameter: SweptParameter, most: int) -> np.ndarray:
+    """Return polynomials of a parameter's rank that are orthonormal under its marginal.
+
+    Ranks bound them, whatever the prior's tails. Arnoldi's process keeps high degrees accurate.
+    """
+    marginal = parameter.values if parameter.marginal is None else parameter.marginal
+    levels, counts = np.unique(marginal, return_counts=True)
+    weights = counts / counts.sum()
+    rank = 2 * np.cumsum(weights) - weights - 1
+    found = np.ones((min(most + 1, len(levels)), len(levels)))
+    for degree in range(1, len(found)):
+        values, earlier = rank * found[degree - 1], found[:degree]
+        for _ in range(2):
+            values -= (earlier @ (weights * values)) @ earlier
+        found[degree] = values / math.sqrt(weights @ values**2)
+    return np.array([np.interp(parameter.values, levels, each) for each in found[1:]])
+
+
+class LeastSquares:
+    """The regression of a statistic on some terms, of which the first is the constant."""
+
+    def __init__(self, basis: Basis, terms: list[Term], y: np.ndarray) -> None:
+        self.terms, self.design = terms, basis.at(terms)
+        self.gram = self.design @ self.design.T + settings.RIDGE * len(y) * np.eye(len(terms))
+        self.factor = cho_factor(self.gram)
+        self.coefficients = cho_solve(self.factor, self.design @ y)
+        self.residuals = y - self.coefficients @ self.design
+
+    def gains(self) -> np.ndarray:
+        """Return how much the sum of squared residuals would grow without each term."""
+        return self.coefficients**2 / cho_solve(self.factor, np.eye(len(self.terms))).diagonal()
+
+
+def select_terms(basis: Basis, y: np.ndarray) -> LeastSquares:
+    """Add the terms that the residuals call for, round by round, until none stands out.
+
+    `y` is standardised. A term must pass the level that the best of so many would reach by chance.
+    """
+    fit = LeastSquares(basis, [()], y)
+    most = min(settings.MOST_TERMS, len(y) // settings.ROWS_PER_TERM)
+    columns = basis.columns.astype(np.float32)
+    squares = columns**2
+    for _ in range(settings.MOST_ROUNDS):
+        if (left := np.mean(fit.residuals**2)) < settings.EXACT_ENOUGH:
+            break
+        parents = list(islice(dict.fromkeys(_parents(basis, fit)), settings.MOST_PARENTS))
+        weighted = basis.at(parents, np.float32)
+        weighted *= fit.residuals.astype(np.float32)
+        gains = np.square(weighted @ columns.T)
+        # Each product's own sum of squares allows for noise that changes with the parameters.
+        scores = gains / np.maximum(np.square(weighted, out=weighted) @ squares.T, 1e-30)
+        for own, parent in zip(scores, parents, strict=True):
+            own[np.isin(basis.owner, basis.owner[list(parent)])] = 0
+        # There are ever more terms of higher orders and degrees, so each of those needs more.
+        costs = 2 * np.log(basis.degree) + math.log(basis.owner[-1] + 1)
+        levels = settings.FIRST_LEVEL + costs + np.array([[costs[[*p]].sum()] for p in parents])
+        passing = np.argwhere(scores > np.minimum(levels, 2 * math.log(scores.size) + 2))
+        ranked = passing[np.argsort(-gains[tuple(passing.T)], kind="stable")].tolist()
+        new = dict.fromkeys(tuple(sorted((*parents[p], column))) for p, column in ranked)
+        known, room = set(fit.terms), min(most - len(fit.terms), len(fit.terms) + 16)
+        if not (added := [term for term in new if term not in known][: max(room, 0)]):
+            break
+        fit = _pruned(basis, LeastSquares(basis, fit.terms + added, y), y)
+        if np.mean(fit.residuals**2) > left - settings.EXACT_ENOUGH / 2:
+            break
+    return fit
+
+
+def _pruned(basis: Basis, fit: LeastSquares, y: np.ndarray) -> LeastSquares:
+    """Drop the terms that only stood in for others, or that explain next to nothing."""
+    least = max(settings.KEPT_LEVEL * np.mean(fit.residuals**2), settings.LEAST_SHARE * len(y))
+    kept = [
+        term for term, gain in zip(fit.terms, fit.gains(), strict=True) if gain > least or not term
+    ]
+    return fit if len(kept) == len(fit.terms) else LeastSquares(basis, kept, y)
+
+
+def _parents(basis: Basis, fit: LeastSquares) -> Iterator[Term]:
+    """Yield the terms to extend by one more column, the most promising first.
+
+    Low degrees are always among them, since parameters may matter only in a pair or a triple.
+    """
+    yield ()
+    low = np.flatnonzero(basis.degree <= 2).tolist()
+    yield from ((column,) for column in low[: settings.MOST_PARENTS // 3])
+    pairs = combinations(np.flatnonzero(basis.degree == 1).tolist(), 2)
+    yield from islice(pairs, settings.MOST_PARENTS // 4)
+    for k in np.argsort(-np.abs(fit.coefficients), kind="stable"):
+        yield fit.terms[k]
+        yield from combinations(fit.terms[k], max(len(fit.terms[k]) - 1, 0))
