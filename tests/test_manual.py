@@ -24,7 +24,7 @@ BLOCK = re.compile(r'^```(\w+)(?: title="([^"]+)")?\n(.*?)^```', re.MULTILINE | 
 NOT_RUN = ("make ", "pip ", "git ", "cd ")  # CI runs these its own way
 TOOLS = {"c": "cc", "r": "Rscript"}  # that a block in this language needs
 # These pages start new interpreters, as a user does. The others' are forked, with imports done.
-AFRESH = ("README.md", "python.md")
+AFRESH = ("README.md", "commands.md")
 RUN_EXAMPLE = "import runpy, sys; runpy.run_path('example.py', run_name='__main__'); sys.exit()"
 
 
@@ -92,7 +92,7 @@ def test_the_stated_limits_are_the_real_ones():
 
 def documented(heading):
     """The names in the first column of a table in the Python page, with any arguments."""
-    section = (ROOT / "docs/python.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    section = (ROOT / "docs/commands.md").read_text().split(f"\n### {heading}\n")[1].split("\n##")[0]
     cells = re.findall(r"^\| (`.*?`) \|", section, re.MULTILINE)
     return dict(re.findall(r"`([\w.]+)(\(.*?\))?`", " ".join(cells)))
 
@@ -117,6 +117,7 @@ def test_the_public_names_and_arguments_are_the_documented_ones(heading):
 
 def test_the_commands_and_options_are_the_documented_ones():
     page, commands = (ROOT / "docs/commands.md").read_text(), get_command(app).commands
+    page = page.split("\n## Python\n")[0]
     assert set(re.findall(r"^\| `([a-z]+)[ `]", page, re.MULTILINE)) == commands.keys()
     options = {
         word

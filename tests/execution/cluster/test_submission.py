@@ -169,7 +169,7 @@ def test_the_scripts_to_submit_by_hand(site, script):
 
 
 def test_participants_reach_a_group_result(site):
-    page = (Path(__file__).parents[3] / "docs/participants.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/data.md").read_text().split("\n## Raw data")[0]
     for name, text in re.findall(r'title="(.+?)"\n(.*?)```', page, re.DOTALL):
         site.write(name.replace("people", "study"), text)
     site.profile()
