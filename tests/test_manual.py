@@ -92,7 +92,9 @@ def test_the_stated_limits_are_the_real_ones():
 
 def documented(heading):
     """The names in the first column of a table in the Python page, with any arguments."""
-    section = (ROOT / "docs/commands.md").read_text().split(f"\n### {heading}\n")[1].split("\n##")[0]
+    section = (
+        (ROOT / "docs/commands.md").read_text().split(f"\n### {heading}\n")[1].split("\n##")[0]
+    )
     cells = re.findall(r"^\| (`.*?`) \|", section, re.MULTILINE)
     return dict(re.findall(r"`([\w.]+)(\(.*?\))?`", " ".join(cells)))
 

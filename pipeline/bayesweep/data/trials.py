@@ -90,10 +90,13 @@ class Trials:
     def from_parquet(cls, content: bytes) -> Self:
         """Return the trials that `to_parquet` gave."""
         import pandas as pd
+        from pyarrow import parquet
 
-        stored = pd.read_parquet(io.BytesIO(content), use_threads=False)
-        roles = stored.attrs
-        table = pd.DataFrame({name: plain(stored[name].to_numpy()) for name in stored})
+        stored = parquet.ParquetFile(io.BytesIO(content)).read(use_threads=False)
+        roles = json.loads(stored.schema.metadata[b"PANDAS_ATTRS"])
+        index = stored.schema.pandas_metadata["index_columns"]
+        names = (name for name in stored.column_names if name not in index)
+        table = pd.DataFrame({name: plain(stored[name].to_numpy()) for name in names})
         scored = ~np.isin(np.arange(len(table)), roles["unscored"])
         parts = tuple(roles["responses"]), tuple(roles["outcomes"])
         held_out = np.isin(table.index, roles["held_out"]) if "held_out" in roles else None

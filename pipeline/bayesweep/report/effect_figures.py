@@ -100,7 +100,7 @@ def _map(axes: Axes, y: np.ndarray, across: SweptParameter, up: SweptParameter) 
         (axes.xaxis, across, means.columns),
         (axes.yaxis, up, means.index),
     ):
-        label_levels(ruler, _axis(parameter, middles), digits=3, most=4)
+        label_levels(ruler, _axis(parameter, middles), digits=3, most=3)
         ruler.set_label_text(literal(parameter.name, 30))
     axes.figure.colorbar(image, ax=axes, ticks=MaxNLocator(4), aspect=16)
 
@@ -147,6 +147,7 @@ def _range(parameter: SweptParameter, values: np.ndarray) -> str:
 def influence_figure(table: pd.DataFrame, title: str) -> Figure:
     """Draw one statistic's indices as bars, with the interval of each total."""
     rest = table.parameter == UNEXPLAINED
+    some = f" (the {MAX_BARS} largest of {len(table) - 1})" if len(table) > MAX_BARS + 1 else ""
     table = pd.concat([table[~rest].nlargest(MAX_BARS, "total"), table[rest]])
     figure = new_figure(3.6, 1.0 + 0.22 * len(table))
     axes, places = figure.subplots(), np.arange(len(table))
@@ -155,7 +156,7 @@ def influence_figure(table: pd.DataFrame, title: str) -> Figure:
     first = axes.barh(places[:-1], table.first_order[:-1], 0.7, color=COLOURS[0])
     axes.hlines(places, table.total_low, table.total_high, INK, lw=1)
     axes.set_yticks(places, [literal(name, 20, 1) for name in table.parameter])
-    axes.set(title=literal(title, 36), xlim=(0, 1), xlabel="Share of the variance")
+    axes.set(title=literal(title, 36), xlim=(0, 1), xlabel=f"Share of the variance{some}")
     axes.invert_yaxis()
     add_legend(figure, [first[0], total[0]], ["first order", "total"])
     return figure

@@ -45,7 +45,7 @@ class SweepView:
         sample, is_chosen = self.sample, bool(self.axes or self.at)
         if sample.has_draws or (self.is_array and is_chosen):
             return self._of_rows(influence)
-        axes = varied_axes(sample.record.points)
+        axes = sample.axes if self.is_array else varied_axes(sample.record.points)
         if self.is_array:
             return curves_by_axis_figure(
                 sample.store, sample.model, axes, self.statistic, self.label

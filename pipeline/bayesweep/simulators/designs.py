@@ -26,7 +26,7 @@ class Design:
     """Trials, taken apart once for the many datasets that are made on them."""
 
     def __init__(self, trials: Trials) -> None:
-        self.trials, self.table = trials, trials.table[trials.design_columns]
+        self.trials, self.table = trials, trials.table[trials.design_columns].copy()
         self.columns = {name: self.table[name].to_numpy() for name in self.table}
         hidden = trials.responses + trials.outcomes
         # Where a simulated value is blanked. If its absence is weighed, that is the model's to say.
@@ -34,6 +34,23 @@ class Design:
             name: trials.table[name].isna().to_numpy() & (not trials.weighs_absence)
             for name in hidden
         }
+        self._blanks: dict[tuple[str, ...], tuple[pd.DataFrame, list[int]]] = {}
+
+    def blank(self, names: tuple[str, ...]) -> "tuple[pd.DataFrame, list[int]]":
+        """Return a new table of the scored trials, and the places of these columns to fill in.
+
+        Copying a table takes a fraction of the time of making one.
+        """
+        if names not in self._blanks:
+            import pandas as pd
+
+            scored = self.trials.scored
+            columns = {name: values[scored] for name, values in self.columns.items()}
+            # No other column has this type, so replacing one splits no block of pandas's.
+            columns |= dict.fromkeys(names, np.zeros(scored.sum(), np.int8))
+            self._blanks[names] = pd.DataFrame(columns), [[*columns].index(n) for n in names]
+        table, places = self._blanks[names]
+        return table.copy(), places
 
 
 class Responses(dict[str, Any]):
@@ -70,15 +87,18 @@ class Responses(dict[str, Any]):
 
         Real and simulated responses get their types by this one rule.
         """
-        import pandas as pd
-
         design, scored = self._design, self._design.trials.scored
-        columns = {name: values[scored] for name, values in design.columns.items()}
-        for name, values in self.items():
-            kind = object if values.dtype.kind in "OUT" else float
-            gaps = design.gaps.get(name, False)
-            columns[name] = plain(np.where(gaps, np.nan, values.astype(kind))[scored])
-        return pd.DataFrame(columns, copy=False)
+        frame, places = design.blank(tuple(self))
+        for place, (name, values) in zip(places, self.items(), strict=True):
+            gaps = design.gaps.get(name)
+            if values.dtype.kind == "b" and (gaps is None or not gaps.any()):
+                frame.isetitem(place, values[scored].astype(np.int64))  # the same, but sooner
+                continue
+            values = values.astype(object if values.dtype.kind in "OUT" else float)
+            frame.isetitem(
+                place, plain(np.where(False if gaps is None else gaps, np.nan, values)[scored])
+            )
+        return frame
 
 
 def on_designs(
@@ -105,10 +125,13 @@ def in_blocks(spec: WorkerSpec, simulate: Call, is_played: bool = False) -> Call
 
     def block(rng: np.random.Generator, /, **varying: np.ndarray) -> list[Responses]:
         keys, made = varying.pop(TRIALS), {}
-        for key in dict.fromkeys(keys.tolist()):
-            design, rows = _design(spec.designs[key]), np.flatnonzero(keys == key)
+        by_design: dict[str, list[int]] = {}
+        for row, key in enumerate(keys.tolist()):
+            by_design.setdefault(key, []).append(row)
+        for key, rows in by_design.items():
+            design = _design(spec.designs[key])
             raw = simulate(rng, design, {n: each[rows] for n, each in varying.items()}, len(rows))
-            for row, each in zip(rows.tolist(), datasets_of(raw, len(rows)), strict=True):
+            for row, each in zip(rows, datasets_of(raw, len(rows)), strict=True):
                 made[row] = Responses(design, each, is_played)
         return [made[row] for row in range(len(keys))]
 

@@ -31,6 +31,12 @@ MODELS = """
     def hidden(rng, a, b, c):
         return {"triple": (a - 0.5) * (b - 0.5) * (c - 0.5), "ripple": np.sin(300 * a * b)}
 
+    @bayesweep.vectorized(block=1000)
+    def rough(rng, size, a, whole, skewed):
+        noise = rng.normal(size=size)
+        wave, parity = np.sin(200 * np.pi * a) * 2**0.5, 2 * (whole % 2)
+        return {"wave": wave + noise, "parity": parity + noise, "line": skewed + noise, "step": a > 0.98}
+
     def product(rng, a, b, c=0, noise=0):
         return {"y": a * b + 100 * c + rng.normal(0, noise)}
 """
@@ -88,6 +94,16 @@ def test_an_effect_of_three_together_is_found_and_one_too_fine_is_no_noise(sweep
     table = dict([*sweep("hidden", THREE, 10_000).influence("m").groupby("statistic")])
     assert_indices(table["triple"], [0] * 4, [1, 1, 1, 0], 0.002)
     assert table["ripple"].total.isna().all() and "too few" in table["ripple"].note.iloc[0]
+
+
+def test_rough_effects_and_heavy_tails_are_not_taken_for_noise(sweep):
+    whole = {"prior": "integers", "low": 1, "high": 200}
+    skewed = {"prior": "lognormal", "meanlog": 0, "sdlog": 1}
+    run = sweep("rough", {"a": UNIT, "whole": whole, "skewed": skewed}, 10_000)
+    table, line = run.influence("m"), 1 - 1 / (np.e**2 - np.e + 1)
+    exact = {"wave": [0.5, 0, 0, 0.5], "parity": [0, 0, 0.5, 0.5], "step": [1, 0, 0, 0]}
+    for name, shares in (exact | {"line": [0, line, 0, 1 - line]}).items():
+        assert_indices(table[table.statistic == name], shares, shares, 0.03)
 
 
 def test_a_small_grid_with_repeats_has_exact_indices(sweep):

@@ -6,7 +6,7 @@ Sudret 2011). Each term's squared coefficient is its share of the variance.
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, islice, product
 
 import numpy as np
@@ -25,22 +25,26 @@ class Basis:
     columns: np.ndarray  # shaped (columns, rows)
     owner: np.ndarray  # each column's parameter
     degree: np.ndarray
+    tailed: tuple[int, ...]  # the parameters whose last column is for a heavy tail
 
     @classmethod
     def of(cls, parameters: Sequence[SweptParameter], draws: int) -> "Basis":
         """Return the basis for parameters whose priors were drawn so many times."""
-        blocks = []
+        blocks, tailed = [], []
         for each in parameters:
-            most = settings.WORD_COLUMNS if each.words else settings.MOST_DEGREE
             # A polynomial through n random values is stable only up to a degree of about √n.
-            is_drawn = not (each.is_grid or each.words)
-            blocks.append(_polynomials(each, min(most, math.isqrt(draws)) if is_drawn else most))
+            most = min(settings.MOST_DEGREE, math.isqrt(draws))
+            if each.words or (each.is_grid and len(np.unique(each.values)) <= settings.MOST_LEVELS):
+                most = settings.MOST_LEVELS
+            columns, tail = _polynomials(each, most)
+            blocks.append(np.vstack([columns, *tail]))
+            tailed += [len(blocks) - 1] * len(tail)
         owner = np.repeat(np.arange(len(blocks)), [len(each) for each in blocks])
         degree = np.concatenate([np.arange(len(each)) + 1 for each in blocks])
-        return cls(np.concatenate(blocks), owner, degree)
+        return cls(np.concatenate(blocks), owner, degree, tuple(tailed))
 
     def __getitem__(self, rows: np.ndarray) -> "Basis":
-        return Basis(np.ascontiguousarray(self.columns[:, rows]), self.owner, self.degree)
+        return replace(self, columns=np.ascontiguousarray(self.columns[:, rows]))
 
     def at(self, terms: Sequence[Term], dtype: type = float) -> np.ndarray:
         """Return the terms' values, shaped (terms, rows)."""
@@ -57,10 +61,11 @@ class Basis:
         return [tuple(column for column in each if column >= 0) for each in choices]
 
 
-def _polynomials(parameter: SweptParameter, most: int) -> np.ndarray:
+def _polynomials(parameter: SweptParameter, most: int) -> tuple[np.ndarray, list[np.ndarray]]:
     """Return polynomials of a parameter's rank that are orthonormal under its marginal.
 
-    Ranks bound them, whatever the prior's tails. Arnoldi's process keeps high degrees accurate.
+    Ranks bound them, whatever the prior's tails. Arnoldi's process keeps high degrees accurate. Beside
+    them is whatever they miss of the parameter itself, if its tail is so heavy that this matters.
     """
     marginal = parameter.values if parameter.marginal is None else parameter.marginal
     levels, counts = np.unique(marginal, return_counts=True)
@@ -72,7 +77,12 @@ def _polynomials(parameter: SweptParameter, most: int) -> np.ndarray:
         for _ in range(2):
             values -= (earlier @ (weights * values)) @ earlier
         found[degree] = values / math.sqrt(weights @ values**2)
-    return np.array([np.interp(parameter.values, levels, each) for each in found[1:]])
+    columns = np.array([np.interp(parameter.values, levels, each) for each in found])
+    parts = found @ (weights * levels)
+    missed = weights @ (levels - parts @ found) ** 2
+    if parameter.is_grid or not missed > settings.HEAVY_TAIL * (parts[1:] @ parts[1:]):
+        return columns[1:], []
+    return columns[1:], [(parameter.values - parts @ columns) / math.sqrt(missed)]
 
 
 class LeastSquares:
@@ -84,6 +94,11 @@ class LeastSquares:
         self.factor = cho_factor(self.gram)
         self.coefficients = cho_solve(self.factor, self.design @ y)
         self.residuals = y - self.coefficients @ self.design
+
+    def left_out_error(self) -> float:
+        """Return the mean squared error of predicting each row from the others."""
+        leverage = np.einsum("tr,tr->r", self.design, cho_solve(self.factor, self.design))
+        return float(np.mean(np.square(self.residuals / (1 - leverage))))
 
     def gains(self) -> np.ndarray:
         """Return how much the sum of squared residuals would grow without each term."""
@@ -122,6 +137,19 @@ def select_terms(basis: Basis, y: np.ndarray) -> LeastSquares:
         fit = _pruned(basis, LeastSquares(basis, fit.terms + added, y), y)
         if np.mean(fit.residuals**2) > left - settings.EXACT_ENOUGH / 2:
             break
+    return fit
+
+
+def with_tails(basis: Basis, fit: LeastSquares, y: np.ndarray) -> LeastSquares:
+    """Add all of a heavy-tailed parameter's own terms, if that predicts left-out rows better.
+
+    Each of them rests on the few rows in the tail, and so never stands out by itself.
+    """
+    for parameter in basis.tailed:
+        own = [(column,) for column in np.flatnonzero(basis.owner == parameter).tolist()]
+        terms = list(dict.fromkeys(fit.terms + own))
+        if len(terms) < len(fit.terms) + len(own) and len(terms) * settings.ROWS_PER_TERM < len(y):
+            fit = min(fit, LeastSquares(basis, terms, y), key=LeastSquares.left_out_error)
     return fit
 
 

@@ -13,7 +13,7 @@ from scipy.spatial import cKDTree
 from scipy.special import stdtrit
 
 from bayesweep.inference.sweeps import settings
-from bayesweep.inference.sweeps.emulator import Basis, LeastSquares, select_terms
+from bayesweep.inference.sweeps.emulator import Basis, LeastSquares, select_terms, with_tails
 from bayesweep.inference.sweeps.sample import SweepSample, SweptParameter, quantile_bins
 from bayesweep.waiting import at_step
 
@@ -90,8 +90,9 @@ class Design:
         """Return a statistic's `INDICES` for each parameter and the rest, or why it has none."""
         defined = np.isfinite(y)
         missing = f"it failed or is undefined in {np.mean(~defined):.1%} of the rows"
+        few = "the points share too few Sobol draws. Add draws, or use `sampling: random`"
         if len(np.unique(self.unit[defined])) < settings.FEWEST_ROWS:
-            return None, "too few draws give it" if defined.all() else missing
+            return None, few if defined.all() else missing
         if np.mean(~defined) > settings.MOST_MISSING and self._explains(defined):
             return None, f"{missing}, depending on the parameters. Give those rows a value"
         y = y[defined] / (np.abs(y[defined]).max() or 1)
@@ -124,7 +125,7 @@ class Decomposition:
         if self.is_saturated:
             self.fit = LeastSquares(self.basis, self.basis.every_term(), y)
         else:
-            self.fit = select_terms(self.basis, y)
+            self.fit = with_tails(self.basis, select_terms(self.basis, y), y)
         self._cross_validate()
 
     @cached_property
@@ -157,15 +158,22 @@ class Decomposition:
         """Return `INDICES` for each parameter, and then for what is unexplained."""
         owners = [set(self.basis.owner[list(term)].tolist()) for term in self.fit.terms]
         explained, error = self._share(np.array([bool(each) for each in owners]))
-        rest = max(1 - explained, 0)
-        misfit = 0 if self.is_saturated else min(rest + error, self._misfit(rest))
+        parameters = self.design.parameters
+        missed = np.zeros((len(parameters), 3))
+        if not self.is_saturated:
+            missed[:] = [self._missed_effect(each) for each in parameters]
+        added, doubt = missed[:, 0].sum(), np.linalg.norm(missed[:, 1])
+        rest, error = max(1 - explained - added, 0), math.hypot(error, doubt)
+        misfit = 0 if self.is_saturated else min(rest + error, self._misfit(rest, added))
         found = []
-        for k, parameter in enumerate(self.design.parameters):
-            first, first_error = self._share(np.array([each == {k} for each in owners]))
-            total, total_error = self._share(np.array([k in each for each in owners]))
-            missed = 0 if self.is_saturated else self._missed_effect(parameter)
-            found.append([first, first - first_error, first + first_error + missed])
-            found[-1] += [total, total - total_error, total + total_error + max(misfit, missed)]
+        for k, (own, own_error, more) in enumerate(missed):
+            row = []
+            alone, among = ([each == {k} for each in owners], [k in each for each in owners])
+            for terms, beyond in (alone, more), (among, max(misfit, more)):
+                share, half = self._share(np.array(terms))
+                share, half = share + own, math.hypot(half, own_error)
+                row += [share, share - half, share + half + beyond]
+            found.append(row)
         found.append([rest, rest - error, rest + error] * 2)
         return np.clip(np.add(found, np.tile([0, -1, 1], 2) * settings.EXACT_ENOUGH), 0, 1)
 
@@ -184,22 +192,30 @@ class Decomposition:
         error = stdtrit(self.folds - 1, 0.975) * np.linalg.norm(moves) / self.variance
         return float(share), float(error)
 
-    def _missed_effect(self, parameter: SweptParameter) -> float:
-        """Return an upper limit for the share that the residuals' means have along a parameter."""
-        residuals = self.held_out
-        most = len(parameter.words) or min(math.isqrt(len(residuals)), settings.MOST_BINS)
-        bins = quantile_bins(parameter.values[self.rows], most)
-        counts = np.maximum(np.bincount(bins), 1)
-        squares = np.bincount(bins, residuals**2)
-        excess = ((np.bincount(bins, residuals) ** 2 - squares) / np.maximum(counts - 1, 1)).sum()
-        error = math.sqrt(2) * np.linalg.norm(squares / counts)
-        return float(max(excess, 0) + 2 * error) / len(residuals) / self.variance
+    def _missed_effect(self, parameter: SweptParameter) -> tuple[float, float, float]:
+        """Return the share that the residuals' means have along a parameter, as at a step.
 
-    def _misfit(self, rest: float) -> float:
+        With it come the half-width of its interval, and how much more may lie in finer detail.
+        """
+        values, residuals = parameter.values[self.rows], self.held_out
+        if not parameter.is_grid:  # rows that share a draw would share the other priors' misfit
+            sizes = np.bincount(self.unit)
+            values, residuals = (np.bincount(self.unit, e) / sizes for e in (values, residuals))
+        counts = [max(len(values) // size, 2) for size in settings.BIN_ROWS]
+        found = [_between(residuals, quantile_bins(values, each)) for each in counts]
+        shares, errors = np.transpose(found) / self.variance
+        if not (is_clear := shares > settings.CLEAR_EFFECT * errors).any():
+            return 0.0, 0.0, max(shares[0], 0) + 2 * errors[0]
+        best = np.argmax(np.where(is_clear, shares - errors, -1))
+        finer = max(shares[-1] - shares[min(best, len(shares) - 2)], 0)
+        return shares[best], 2 * errors[best], finer
+
+    def _misfit(self, rest: float, added: float) -> float:
         """Return how much of the unexplained share may be the emulator's misfit, and no noise."""
         if rest < settings.LEAST_MISFIT:
             return 1.0
-        return max(self._still_to_learn(), self._shared_by_neighbours(), settings.LEAST_MISFIT)
+        shared = settings.LEFT_PER_FALL * (self._shared_by_neighbours() - added)
+        return max(self._still_to_learn(), shared, settings.LEAST_MISFIT)
 
     def _still_to_learn(self) -> float:
         """Return what more rows would explain, judged by how much worse a quarter of them do."""
@@ -210,7 +226,7 @@ class Decomposition:
         return float(settings.LEFT_PER_FALL * fall / self.variance)
 
     def _shared_by_neighbours(self) -> float:
-        """Return an upper limit for the share that each residual has in common with the nearest.
+        """Return the share that each residual has in common with the nearest.
 
         Noise has none. This finds structure that no number of the emulator's terms would follow.
         """
@@ -231,4 +247,12 @@ class Decomposition:
         nearest = cKDTree(places + jitter).query(places + jitter, [2], eps=0.5)[1][:, 0]
         products = self.held_out * self.held_out[nearest]
         common, error = products.mean(), products.std() * math.sqrt(2 / len(products))
-        return float(2 * common / self.variance) if common > 3 * error else 0.0
+        return float(common / self.variance) if common > 3 * error else 0.0
+
+
+def _between(values: np.ndarray, bins: np.ndarray) -> tuple[float, float]:
+    """Return the mean square of the bins' true means, and its standard error if they are all 0."""
+    others = np.maximum(np.bincount(bins) - 1, 1)
+    sums, squares, fourths = (np.bincount(bins, values**power) for power in (1, 2, 4))
+    variance = np.sum(2 * (squares**2 - fourths) / others**2).clip(0)
+    return np.sum((sums**2 - squares) / others) / len(values), math.sqrt(variance) / len(values)

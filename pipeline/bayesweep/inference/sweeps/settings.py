@@ -35,7 +35,8 @@ MARGINAL_VALUES = 2**15  # quantiles that stand for a prior
 # The emulator
 
 MOST_DEGREE = 30  # in one parameter; a step then leaves about 2% of its variance
-WORD_COLUMNS = 200  # for a parameter made of words
+MOST_LEVELS = 200  # of words or of a grid's axis, for each to get its own effect
+HEAVY_TAIL = 0.002  # the share of a parameter's own variance that its polynomials may miss
 MOST_TERMS = 400
 ROWS_PER_TERM = 4  # with fewer, least squares is unstable
 MOST_ROUNDS = 12
@@ -50,7 +51,8 @@ MOST_CELLS = 600  # of a grid in which each point gets its own mean
 # Intervals of influence
 
 FOLDS = 20
-MOST_BINS = 100  # along a parameter, in which the residuals' means are taken
+BIN_ROWS = (100, 20, 4)  # along a parameter, over which the residuals' means are taken
+CLEAR_EFFECT = 3.5  # the z-score at which those means add to its indices
 LEFT_PER_FALL = 2.0  # holds if misfit falls at least as fast as rows ** -0.3
 LEAST_MISFIT = 0.01  # always allowed for, if so much is unexplained
 NEIGHBOUR_DIMENSIONS = (2, 3, 6)  # in more, the nearest row is not near

@@ -1,6 +1,6 @@
 """Each model's statistics over its parameters: influence, figures and a grid's regressions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -61,7 +61,7 @@ def _model(subject: Subject, swept: SweptModel, names: list[str], with_smooths: 
     plain = [view for view in views if axes and not view.is_array]
     sweeps = sweeps_of(subject.store, model, axes, [v.statistic for v in plain]) if axes else ()
     for view, sweep in zip(plain, sweeps, strict=True):
-        label, analysis, smooths = view.label, analyse(sweep), None
+        label, analysis, smooths = view.label, analyse(replace(sweep, axes=sample.axes)), None
         means = sweep.mean[sweep.defined]
         if len(means):
             figure, caption = sweep_figure(sweep, label)
