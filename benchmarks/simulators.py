@@ -3,8 +3,6 @@
 import time
 from pathlib import Path
 
-import numpy as np
-
 import bayesweep
 
 
@@ -45,12 +43,3 @@ def answering(rng, trials, skill):
 
 def accuracy(data):
     return {"accuracy": data["correct"].to_numpy().mean()}
-
-
-@bayesweep.trialwise
-class Coin:
-    def __init__(self, rng, size, p):
-        self.chance = np.full(size, p)
-
-    def likelihood(self, rng, y):
-        return np.where(y, self.chance, 1 - self.chance)

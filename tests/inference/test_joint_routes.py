@@ -11,6 +11,7 @@ from bayesweep.estimates.notes import Code, Note
 from bayesweep.inference.comparison import Comparison, Likelihood
 from bayesweep.inference.estimators.joint_routes import narrower_of
 from bayesweep.inference.overall import overall_table
+from bayesweep.inference.tables import factor_table
 
 EVEN = Estimate(1.0, 1.0, 1.0)
 
@@ -36,7 +37,7 @@ def test_the_narrower_factor_is_given_and_each_evidence_keeps_its_width():
     assert found.is_log_evidence and found.ratio("a", "b").logs == pytest.approx((1.6, 1.3, 1.9))
     assert found.by_model["a"].estimate.logs == pytest.approx((-20.2, -21.2, -19.2))
     assert found.by_model["b"].estimate.logs == pytest.approx((-21.8, -22.8, -20.8))
-    assert Note.remark(Code.PRIOR_SAYS_MORE) in next(found.factors()).notes
+    assert Note.remark(Code.PRIOR_SAYS_MORE) in factor_table([found]).notes[0]
 
 
 @pytest.mark.parametrize(
@@ -59,7 +60,7 @@ def test_the_prior_does_not_overrule_rounds_that_know_better(own, other):
 def test_the_prior_gives_a_number_where_rounds_give_none(first):
     found = narrower_of(*routes([first, refused()], [EVEN, about(-2, 0.3)]))
     assert found.ratio("a", "b").logs == pytest.approx((2, 1.7, 2.3))
-    assert Note.remark(Code.TOO_FEW_ROWS) in next(found.factors()).notes
+    assert Note.remark(Code.TOO_FEW_ROWS) in factor_table([found]).notes[0]
     total = overall_table([found, found]).iloc[0]
     assert total.low < 3.5 and 4.5 < total.high < 6
     assert found.is_log_evidence != first.is_bound

@@ -5,6 +5,7 @@ import pickle
 from bayesweep.estimates.intervals import Estimate
 from bayesweep.estimates.notes import Code, Note, as_caveats
 from bayesweep.inference.comparison import Comparison, Likelihood
+from bayesweep.inference.tables import factor_table
 from bayesweep.report.notes import WORDING, word, word_all
 
 SURE = Estimate(1.0, 0.9, 1.1)
@@ -28,7 +29,8 @@ def test_a_factor_gives_the_reason_first_and_each_caveat_once():
         "a": Likelihood(SURE, (unchecked, few)),
         "b": pickle.loads(pickle.dumps(Likelihood(refused, (unchecked,)))),  # as from a worker
     }
-    _, factor = Comparison("ann", "y", "full", "density", by_model, as_caveats(["odd"])).factors()
+    comparison = Comparison("ann", "y", "full", "density", by_model, as_caveats(["odd"]))
+    factor = factor_table([comparison]).iloc[1]
     assert word_all(factor.notes).split("; ") == [
         "the rounds of b have no rows that count yet: run the study again",
         "rests on about 1 dataset of a",

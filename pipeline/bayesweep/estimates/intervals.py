@@ -1,7 +1,9 @@
 """A likelihood with its 95% interval, and the ratio of two."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -215,29 +217,77 @@ def probability(weight: float, squares: float, totals: Totals) -> Estimate:
     return estimate.allowing_failures(totals, 1 / estimate.high)
 
 
+class Estimates(NamedTuple):
+    """The numbers of many estimates, as arrays."""
+
+    value: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    floor: np.ndarray
+    ceiling: np.ndarray
+    log_scale: np.ndarray
+
+    @classmethod
+    def of(cls, estimates: Sequence[Sequence[Estimate]]) -> "Estimates":
+        """Return the arrays of a matrix of estimates."""
+        numbers = attrgetter(*cls._fields)
+        return cls(*np.array([[*map(numbers, row)] for row in estimates], float).transpose(2, 0, 1))
+
+    @property
+    def logs(self) -> list[np.ndarray]:
+        """The natural logs of the values and their ends."""
+        return [np.log(each) + self.log_scale for each in self[:3]]
+
+
+class Ratios(NamedTuple):
+    """The numbers of many a `Ratio`, as arrays."""
+
+    value: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    imprecision: np.ndarray
+    log_value: np.ndarray
+    log_low: np.ndarray
+    log_high: np.ndarray
+    strength: np.ndarray
+
+
 def ratio(top: Estimate, bottom: Estimate) -> Ratio:
-    """Combine two independent intervals on the log scale, each side apart.
+    """Return one estimate over another."""
+    found = Ratios(*(each.item() for each in ratios(*(Estimates.of([[e]]) for e in (top, bottom)))))
+    return Ratio(*found[:4], found[4:7], found.strength)  # type: ignore[arg-type]
+
+
+@np.errstate(all="ignore")  # zeros, bounds and overflows are all sorted out by `where`
+def ratios(top: Estimates, bottom: Estimates) -> Ratios:
+    """Combine independent intervals on the log scale, each side apart.
 
     This is the MOVER method of Zou and Donner (2008, Statistics in Medicine 27, 1693).
     """
     (above, top_low, top_high), (below, bottom_low, bottom_high) = top.logs, bottom.logs
-    centre = above - below
-    if math.isfinite(centre):
-        down = math.hypot(above - top_low, bottom_high - below)
-        up = math.hypot(top_high - above, below - bottom_low)
-        least, most = centre - down, centre + up
-    else:
-        centre, least, most = math.nan, top_low - bottom_high, top_high - bottom_low
-        if math.isnan(least) or math.isnan(most):  # both may be zero
-            least, most = -math.inf, math.inf
+    centre = np.where(is_finite := np.isfinite(above - below), above - below, np.nan)
+    down = np.hypot(above - top_low, bottom_high - below)
+    up = np.hypot(top_high - above, below - bottom_low)
+    least = np.where(is_finite, centre - down, top_low - bottom_high)
+    most = np.where(is_finite, centre + up, top_high - bottom_low)
+    is_open = np.isnan(least) | np.isnan(most)  # both may be zero
+    least, most = np.where(is_open, -np.inf, least), np.where(is_open, np.inf, most)
+    value, low, high = np.exp(centre), np.exp(least), np.exp(most)
+    is_number = (value > LEAST) & (value < GREATEST)
+    is_plain = is_number & (top.log_scale == bottom.log_scale)  # spares it the rounding of logs
+    value = np.where(is_plain, top.value / bottom.value, value)
+    floor = np.where(centre < 0, 0.0, np.minimum(low, GREATEST))
+    ceiling = np.where(centre > 0, np.inf, np.maximum(high, LEAST))
+    low = np.select([is_plain, is_number], [value * np.exp(-down), low], floor)
+    high = np.select([is_plain, is_number], [value * np.exp(up), high], ceiling)
     shrink, stretch = top.floor / bottom.ceiling, top.ceiling / bottom.floor
-    logs = centre, least + log(shrink), most + log(stretch)
-    value, low, high = exp(centre), exp(least), exp(most)
-    if LEAST < value < GREATEST:
-        if top.log_scale == bottom.log_scale:  # spares it the rounding of logs
-            value = top.value / bottom.value
-            low, high = value * exp(-down), value * exp(up)
-        return Ratio(value, low * shrink, high * stretch, exp(max(down, up)), logs)
-    low = 0.0 if centre < 0 else min(low, GREATEST)
-    high = math.inf if centre > 0 else max(high, LEAST)
-    return Ratio(math.nan, low * shrink, high * stretch, math.inf, logs, max(low, 1 / high))
+    return Ratios(
+        np.where(is_number, value, np.nan),
+        low * shrink,
+        high * stretch,
+        np.where(is_number, np.exp(np.maximum(down, up)), np.inf),
+        centre,
+        least + np.log(shrink),
+        most + np.log(stretch),
+        np.where(is_number, 0.0, np.maximum(low, 1 / high)),
+    )

@@ -1,11 +1,10 @@
 """One observed value under every model: its likelihoods, and the factors between them."""
 
 import math
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
 from enum import IntEnum
-from itertools import permutations
-from typing import NamedTuple
+from functools import cached_property
 
 from bayesweep.estimates.intervals import UNKNOWN, Estimate, Ratio, ratio
 from bayesweep.estimates.notes import Code, Note, Severity, collect
@@ -60,16 +59,6 @@ class Likelihood:
         return any(note.code is Code.APPROXIMATE for note in self.notes)
 
 
-class Factor(NamedTuple):
-    """The Bayes factor of one model over another, with its notes."""
-
-    model: str
-    against: str
-    ratio: Ratio
-    notes: tuple[Note, ...]
-    final: bool  # more draws would change nothing
-
-
 @dataclass(frozen=True)
 class Comparison:
     """One estimator's likelihoods of one observed value, under every model."""
@@ -83,13 +72,15 @@ class Comparison:
     is_relative: bool = False  # the likelihoods share an unknown factor
     is_log_evidence: bool = False  # they are absolute, and are given as logs
     weighs: Weighs = Weighs.STATISTIC  # `find` sets it, from the estimator
+    # Any ratios that are better known than either likelihood, by model and against.
+    ratios: Mapping[tuple[str, str], Ratio] = field(default_factory=dict)
 
     @property
     def key(self) -> tuple[str, str]:
         """The observed dataset and the statistic."""
         return self.observed, self.statistic
 
-    @property
+    @cached_property
     def is_approximate(self) -> bool:
         """Whether any likelihood comes from a classifier."""
         return any(each.is_approximate for each in self.by_model.values())
@@ -107,33 +98,5 @@ class Comparison:
 
     def ratio(self, model: str, against: str) -> Ratio:
         """Return one model's likelihood over another's."""
-        return ratio(*estimates_to_divide(self.by_model[model], self.by_model[against]))
-
-    def factors(self) -> Iterator[Factor]:
-        """Yield the factor of each ordered pair of models."""
-        shared = [*self.notes, Note.remark(Code.UNLIKE_ALL)] if self.fits_no_model else self.notes
-        for (model, top), (against, bottom) in permutations(self.by_model.items(), 2):
-            notes = [*collect([*top.notes, *bottom.notes]), *shared]
-            if _same_constant(top, bottom):
-                notes.insert(0, Note.remark(Code.SAME_CONSTANT, value=top.constant))
-            found = self.ratio(model, against)
-            if math.isnan(found.value) and not (notes and math.isnan(found.logs[0])):
-                notes.insert(0, Note.reason(Code.TOO_EXTREME))
-            both_constant = top.constant is not None and bottom.constant is not None
-            hopeless = both_constant and top.estimate.is_bound == bottom.estimate.is_bound
-            final = top.final or bottom.final or hopeless
-            yield Factor(model, against, found, tuple(dict.fromkeys(notes)), final)
-
-
-def estimates_to_divide(top: Likelihood, bottom: Likelihood) -> tuple[Estimate, Estimate]:
-    """Return both estimates, taken as sure where both models always give the observed value."""
-    first, second = top.estimate, bottom.estimate
-    if _same_constant(top, bottom) and not (first.is_bound or second.is_bound):
-        return first._replace(low=first.value), second._replace(low=second.value)
-    return first, second
-
-
-def _same_constant(top: Likelihood, bottom: Likelihood) -> bool:
-    if top.constant is None or bottom.constant is None:
-        return False
-    return math.isclose(top.constant, bottom.constant, rel_tol=1e-12)
+        top, bottom = self.by_model[model].estimate, self.by_model[against].estimate
+        return self.ratios.get((model, against)) or ratio(top, bottom)

@@ -15,6 +15,7 @@ from bayesweep.inference.estimators import ESTIMATORS
 from bayesweep.inference.group import group_table
 from bayesweep.inference.overall import overall_table
 from bayesweep.inference.overview import Overview
+from bayesweep.inference.pairwise import Pairwise
 from bayesweep.inference.population import Populations
 from bayesweep.inference.predictions import StoredPredictions
 from bayesweep.inference.request import ComparisonRequest, label_of
@@ -143,7 +144,10 @@ def is_settled(context: AnalysisContext, ratio: float) -> bool:
     )
     comparisons = [each for estimator in estimators for each in estimator.estimate(context)]
     return bool(comparisons) and all(
-        factor.final or factor.ratio.imprecision <= ratio or factor.ratio.strength >= DECISIVE
-        for comparison in comparisons
-        for factor in comparison.factors()
+        _are_settled(pairs, ratio) for pairs in Pairwise.batches(comparisons)
     )
+
+
+def _are_settled(pairs: Pairwise, ratio: float) -> bool:
+    is_enough = (pairs.ratios.imprecision <= ratio) | (pairs.ratios.strength >= DECISIVE)
+    return bool((is_enough | pairs.is_final)[:, pairs.is_other].all())

@@ -1,15 +1,18 @@
 """Evidence summed over several observed datasets."""
 
-import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import replace
 from itertools import permutations
+from operator import itemgetter
 
+import numpy as np
 import pandas as pd
 
-from bayesweep.estimates.intervals import Z, log
+from bayesweep.estimates.intervals import Z
 from bayesweep.estimates.notes import Code, Note, collect
-from bayesweep.inference.comparison import Comparison, Likelihood, Weighs, estimates_to_divide
+from bayesweep.inference.comparison import Comparison, Likelihood, Weighs
+from bayesweep.inference.pairwise import Pairwise
 from bayesweep.inference.tables import LOGS, table_of
 
 NUMBERS = ["log_bayes_factor", "low", "high"]
@@ -30,19 +33,10 @@ def across_datasets(comparisons: Iterable[Comparison]) -> list[list[Comparison]]
 def overall_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
     """Return the summed log factors: the fixed-effects analysis of Stephan et al. (2009)."""
     rows = [
-        (
-            example,
-            (
-                example.statistic,
-                model,
-                against,
-                *_sum_factors(group, model, against),
-                example.estimator,
-            ),
-        )
+        (example, (example.statistic, *row, example.estimator))
         for group in across_datasets(comparisons)
         for example in [max(group, key=lambda each: each.is_approximate)]
-        for model, against in permutations(example.by_model, 2)
+        for row in _sums(group)
     ]
     table = table_of(rows, ["statistic", "model", "against"], NUMBERS, REST)
     table[LOGS] = table[NUMBERS]
@@ -57,53 +51,65 @@ def inherited_notes(likelihoods: list[Likelihood]) -> list[Note]:
     return [*caveats]
 
 
-def _sum_factors(group: list[Comparison], model: str, against: str) -> tuple:
-    """Return one pair's summed log factor, its ends, the datasets on each side, and notes."""
-    ratios = [each.ratio(model, against).logs for each in group]
-    favour_model = sum(value > 0 or low > 0 for value, low, _ in ratios)
-    favour_against = sum(value < 0 or high < 0 for value, _, high in ratios)
-    estimated = [each for each, r in zip(group, ratios, strict=True) if not math.isnan(r[0])]
-    total = math.fsum(value for value, _, _ in ratios if not math.isnan(value))
-    low = total - _margin(estimated, model, against)
-    high = total + _margin(estimated, against, model)
-    notes = [ASSUMPTION]
-    if bounds := [each for each in ratios if math.isnan(each[0])]:
-        total = math.nan
-        low += sum(each[1] for each in bounds)
-        high += sum(each[2] for each in bounds)
-        if math.isnan(low) or math.isnan(high):  # both products may be zero
-            low, high = -math.inf, math.inf
-        notes += _why_no_sum(group, model, against)
-    notes += inherited_notes([each.by_model[name] for each in group for name in (model, against)])
-    return total, low, high, len(group), favour_model, favour_against, tuple(notes)
+@np.errstate(all="ignore")  # what is no number is masked
+def _sums(group: list[Comparison]) -> Iterator[tuple]:
+    """Yield each pair's names, summed log factor, its ends, datasets on each side, and notes."""
+    models = list(group[0].by_model)
+    pairs = Pairwise(
+        [replace(each, by_model={m: each.by_model[m] for m in models}) for each in group]
+    )
+    value, low, high = pairs.ratios[4:7]
+    is_open = np.isnan(value)
+    total, margin = np.nansum(value, axis=0), _margin(pairs, ~is_open)
+    least = total - margin + low.sum(axis=0, where=is_open)
+    most = total + margin.T + high.sum(axis=0, where=is_open)
+    is_unknown = np.isnan(least) | np.isnan(most)  # both products may be zero
+    least[is_unknown], most[is_unknown], total[is_open.any(axis=0)] = -np.inf, np.inf, np.nan
+    favoured = ((value > 0) | (low > 0)).sum(axis=0), ((value < 0) | (high < 0)).sum(axis=0)
+    zeros = (pairs.top.high[:, :, 0] == 0).sum(axis=0).tolist()
+    bounds = (pairs.is_bound[:, :, None] | pairs.is_bound[:, None]).sum(axis=0).tolist()
+    noted = [_with_distinct_notes(own) for own in zip(*pairs.sides, strict=True)]
+    for j, k in permutations(range(len(models)), 2):
+        notes = [ASSUMPTION]
+        if np.isnan(total[j, k]):
+            for own in (own for own in (j, k) if zeros[own]):
+                notes.append(Note.reason(Code.SOME_IMPOSSIBLE, model=models[own], count=zeros[own]))
+            if bounds[j][k]:
+                notes.append(Note.reason(Code.SOME_FACTORS_BOUNDED, count=bounds[j][k]))
+        notes += inherited_notes(
+            [each for _, each in sorted(noted[j] + noted[k], key=itemgetter(0))]
+        )
+        sums, sides = (e[j, k] for e in (total, least, most)), (e[j, k] for e in favoured)
+        yield models[j], models[k], *sums, len(group), *sides, tuple(notes)
 
 
-def _why_no_sum(group: list[Comparison], model: str, against: str) -> Iterator[Note]:
-    pairs = [(each.by_model[model].estimate, each.by_model[against].estimate) for each in group]
-    for name, estimates in zip((model, against), zip(*pairs, strict=True), strict=True):
-        if zeros := sum(each.is_zero for each in estimates):
-            yield Note.reason(Code.SOME_IMPOSSIBLE, model=name, count=zeros)
-    if bounds := sum(top.is_bound or bottom.is_bound for top, bottom in pairs):
-        yield Note.reason(Code.SOME_FACTORS_BOUNDED, count=bounds)
+def _with_distinct_notes(likelihoods: Iterable[Likelihood]) -> list[tuple[int, Likelihood]]:
+    """Return the first likelihood that has each set of inherited notes, with its place."""
+    first: dict[tuple, tuple[int, Likelihood]] = {}
+    for place, each in enumerate(likelihoods):
+        first.setdefault((each.caveats, each.is_approximate), (place, each))
+    return list(first.values())
 
 
-def _margin(group: list[Comparison], lower: str, higher: str) -> float:
-    """Return how far the sum falls if one model's likelihoods are lower and the other's higher.
+def _margin(pairs: Pairwise, is_counted: np.ndarray) -> np.ndarray:
+    """Return how far each sum falls if the model's likelihoods are lower and its rival's higher.
 
     Likelihoods that come from the same draws share their errors, which therefore add in full.
     The errors of separate draws are independent, and add in quadrature.
     """
-    shared: dict[tuple, float] = defaultdict(float)
-    biases: dict[Hashable, float] = defaultdict(float)
-    failures = 0.0
-    for comparison in group:
-        sides = comparison.by_model[lower], comparison.by_model[higher]
-        down, up = estimates_to_divide(*sides)
-        shared[lower, sides[0].draws] += -log(down.low / down.value)
-        shared[higher, sides[1].draws] += (rise := log(up.high / up.value))
+    top, bottom = pairs.top, pairs.bottom
+    ends = top.value / top.low, bottom.high / bottom.value, bottom.ceiling / top.floor
+    fall, rise, failures = (np.where(is_counted, np.log(each), 0) for each in ends)
+    margin, squares = failures.sum(axis=0), np.zeros(fall.shape[1:])
+    for k, own in enumerate(zip(*pairs.sides, strict=True)):
+        places: dict[Hashable, int] = {}
+        draws = [places.setdefault(each.draws, len(places)) for each in own]
         # The log of a count is too low by half its variance. One interval allows for that, but
         # over many the biases add in full while the errors do not.
-        biases[sides[1].draws] += (rise / Z) ** 2 / 2
-        failures += log(up.ceiling / down.floor)
-    bias = sum(sorted(biases.values())[:-1])
-    return math.hypot(*shared.values()) + bias + failures
+        terms = np.stack([fall[:, k], rise[:, :, k], (rise[:, :, k] / Z) ** 2 / 2], axis=1)
+        sums = np.zeros((len(places), *terms.shape[1:]))
+        np.add.at(sums, draws, terms)
+        squares[k] += np.square(sums[:, 0]).sum(axis=0)
+        squares[:, k] += np.square(sums[:, 1]).sum(axis=0)
+        margin[:, k] += np.sort(sums[:, 2], axis=0)[:-1].sum(axis=0)
+    return margin + np.sqrt(squares)

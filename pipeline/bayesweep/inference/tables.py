@@ -1,12 +1,12 @@
 """Comparisons as tables: factors, likelihoods and the models' probabilities."""
 
-import math
 from collections.abc import Callable, Iterable
 
+import numpy as np
 import pandas as pd
 
-from bayesweep.estimates.intervals import exp
 from bayesweep.inference.comparison import Comparison, Weighs
+from bayesweep.inference.pairwise import Pairwise
 
 KEYS = ["observed", "statistic", "estimator", "model"]
 LOGS = ["log_value", "log_low", "log_high"]
@@ -17,15 +17,20 @@ NEGLIGIBLE = 0.02  # rivals that have only a bound count as nothing, if it is th
 
 def factor_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
     """Return a row for each comparison and ordered pair of models."""
-    rows = [
-        (
-            each,
-            (*each.key, each.estimator, f.model, f.against, *f.ratio[:3], *f.ratio.logs, f.notes),
-        )
-        for each in comparisons
-        for f in each.factors()
-    ]
-    return table_of(rows, [*KEYS, "against"], ["bayes_factor", "low", "high", *LOGS], ["notes"])
+    numbers = ["bayes_factor", "low", "high", *LOGS]
+    parts = [table_of([], [*KEYS, "against"], numbers, ["notes"])]
+    for pairs in Pairwise.batches(comparisons):
+        first, second = np.nonzero(pairs.is_other)
+        own = np.repeat(np.arange(len(pairs.comparisons)), len(first))
+        about = [(each, (*each.key, each.estimator)) for each in pairs.comparisons]
+        part = table_of(about, KEYS[:-1], [], []).take(own).reset_index(drop=True)
+        models = np.array([list(each.by_model) for each in pairs.comparisons], object)
+        columns = {"model": models[:, first].ravel(), "against": models[:, second].ravel()}
+        for name, values in zip(numbers, pairs.ratios[:3] + pairs.ratios[4:7], strict=True):
+            columns[name] = values[:, first, second].ravel()
+        columns["notes"] = np.fromiter(pairs.notes(), object)
+        parts.append(part.assign(**columns)[parts[0].columns])
+    return pd.concat(parts[1:] or parts, ignore_index=True)
 
 
 def likelihood_table(comparisons: Iterable[Comparison]) -> pd.DataFrame:
@@ -57,10 +62,10 @@ def probability_table(
 ) -> pd.DataFrame:
     """Return the models' posterior probabilities, from priors in proportion to their weights."""
     rows = [
-        (each, (*each.key, each.estimator, model, *_probability(each, model, weight_of)))
-        for each in comparisons
-        if each.weighs != Weighs.TAIL and len(each.by_model) > 1
-        for model in each.by_model
+        (each, (*each.key, each.estimator, model, *numbers))
+        for pairs in Pairwise.batches(each for each in comparisons if each.weighs != Weighs.TAIL)
+        for each, own in zip(pairs.comparisons, _probabilities(pairs, weight_of), strict=True)
+        for model, numbers in zip(each.by_model, own.tolist(), strict=True)
     ]
     return table_of(rows, KEYS, ["probability", "low", "high"], [])
 
@@ -80,16 +85,12 @@ def leading(table: pd.DataFrame, *among: Weighs) -> pd.DataFrame:
     return rows[rows.estimator.isin(rows.nsmallest(1, "weighs").estimator)]
 
 
-def _probability(
-    comparison: Comparison, model: str, weight_of: Callable[[str], float]
-) -> tuple[float, float, float]:
-    """Return a model's posterior probability and its ends. Rivals' bounds may leave it NaN."""
-    odds = {m: math.log(weight_of(m)) - math.log(weight_of(model)) for m in comparison.by_model}
-    ratios = (
-        [log + odds[m] for log in comparison.ratio(m, model).logs] for m in odds if m != model
-    )
-    values, lows, highs = ([exp(each) for each in logs] for logs in zip(*ratios, strict=True))
-    total = 1 + sum(each for each in values if not math.isnan(each))
-    unsure = sum(high for each, high in zip(values, highs, strict=True) if math.isnan(each))
-    is_known = unsure < math.inf and unsure <= NEGLIGIBLE * total
-    return 1 / total if is_known else math.nan, 1 / (1 + sum(highs)), 1 / (1 + sum(lows))
+@np.errstate(over="ignore", invalid="ignore")
+def _probabilities(pairs: Pairwise, weight_of: Callable[[str], float]) -> np.ndarray:
+    """Return each model's posterior probability and its ends. Rivals' bounds may leave it NaN."""
+    logs = np.log([[*map(weight_of, each.by_model)] for each in pairs.comparisons])
+    odds = logs[:, :, None] - logs[:, None]
+    values, lows, highs = (np.where(pairs.is_other, np.exp(e + odds), 0) for e in pairs.ratios[4:7])
+    total, unsure = 1 + np.nansum(values, axis=1), np.sum(highs, axis=1, where=np.isnan(values))
+    share = np.where((unsure < np.inf) & (unsure <= NEGLIGIBLE * total), 1 / total, np.nan)
+    return np.stack([share, 1 / (1 + highs.sum(axis=1)), 1 / (1 + lows.sum(axis=1))], -1)

@@ -35,7 +35,8 @@ MODELS = """
     def rough(rng, size, a, whole, skewed):
         noise = rng.normal(size=size)
         wave, parity = np.sin(200 * np.pi * a) * 2**0.5, 2 * (whole % 2)
-        return {"wave": wave + noise, "parity": parity + noise, "line": skewed + noise, "step": a > 0.98}
+        means = {"wave": wave, "parity": parity, "line": skewed}
+        return {name: each + noise for name, each in means.items()} | {"step": a > 0.98}
 
     def product(rng, a, b, c=0, noise=0):
         return {"y": a * b + 100 * c + rng.normal(0, noise)}

@@ -6,7 +6,7 @@ draws resemble the observed values, the ratios are the more precise.
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
@@ -18,17 +18,6 @@ from bayesweep.inference.comparison import Comparison, Likelihood
 # Why rounds may know too little. Their other reasons say that any number would be wrong.
 _SHORTFALLS = Code.TOO_FEW_ROWS, Code.UNREACHED, Code.NOISELESS, Code.REFITS_DISAGREE
 _SAYS_MORE = Note.remark(Code.PRIOR_SAYS_MORE)
-
-
-@dataclass(frozen=True)
-class _BothRoutes(Comparison):
-    """Log evidence from rounds, with some ratios that are better known than either evidence."""
-
-    ratios: Mapping[tuple[str, str], Ratio] = field(default_factory=dict)
-
-    def ratio(self, model: str, against: str) -> Ratio:
-        """Return one model's likelihood over another's."""
-        return self.ratios.get((model, against)) or super().ratio(model, against)
 
 
 def narrower_of(rounds: Comparison, prior: Comparison) -> Comparison:
@@ -56,7 +45,7 @@ def narrower_of(rounds: Comparison, prior: Comparison) -> Comparison:
     for m, estimate in _levelled({m: own[m] for m in tied}, prior).items():
         notes = _notes(prior.by_model[m], by_model[m])
         by_model[m] = replace(by_model[m], estimate=estimate, notes=notes)
-    return _BothRoutes(**vars(replace(rounds, by_model=by_model)), ratios=better)
+    return replace(rounds, by_model=by_model, ratios=better)
 
 
 def _says_more(prior: Ratio, rounds: Ratio) -> bool:

@@ -33,7 +33,7 @@ def select(matrix: EvidenceMatrix, groups: list[np.ndarray]) -> tuple[list[Selec
     rng = np.random.default_rng(0)
     matrices = [matrix, *(matrix[each] for each in groups)]
     posteriors = [posterior(each.evidence, rng) for each in matrices]
-    size = RERUN_PARTICLES // 2 if len(matrix.evidence) > LARGE_GROUP else RERUN_PARTICLES
+    size = RERUN_PARTICLES // 2 if matrix.evidence.size > LARGE_GROUP else RERUN_PARTICLES
     starts = [each.resample(rng, size) for each in posteriors]
     extremes = [list(_extremes(*each)) for each in zip(matrices, starts, strict=True)]
     moved = [

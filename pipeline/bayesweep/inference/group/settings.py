@@ -18,8 +18,8 @@ WIDER = 0.8
 
 # A rerun's particles. Their own error, of up to 0.03, is added to its end of an interval.
 RERUN_PARTICLES = 1024
-# Beyond this many participants a rerun makes do with half as many, to save time.
-LARGE_GROUP = 500
+# Beyond this many participants times models a rerun makes do with half as many, to save time.
+LARGE_GROUP = 5000
 # The way between two extremes is cut into parts, as a probability of equality peaks in between.
 PARTS = 8
 # In logs: a model this far behind or ahead is ruled out or certain, so open ends stop there.

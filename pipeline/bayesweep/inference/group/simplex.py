@@ -7,7 +7,6 @@ the Royal Statistical Society B 68, 411). Evidence is shaped (participant, model
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 from scipy.special import betaln
@@ -78,8 +77,9 @@ class BetaTree:
         covariance, parts, splits = np.cov(points), list(np.eye(len(points))), []
         while len(parts) > 1:
             among = np.array(parts) @ covariance @ np.transpose(parts)
-            pairs = combinations(range(len(parts)), 2)
-            i, j = min(pairs, key=lambda p: among[p] / (among[p[0], p[0]] + among[p[1], p[1]]))
+            first, second = np.triu_indices(len(parts), 1)
+            best = np.argmin(among[first, second] / (among[first, first] + among[second, second]))
+            i, j = first[best], second[best]
             splits.append((parts.pop(j), parts.pop(i)))
             parts.append(np.add(*splits[-1]))
         self.left, self.right = np.transpose(splits, (1, 0, 2))

@@ -64,8 +64,8 @@ class Basis:
 def _polynomials(parameter: SweptParameter, most: int) -> tuple[np.ndarray, list[np.ndarray]]:
     """Return polynomials of a parameter's rank that are orthonormal under its marginal.
 
-    Ranks bound them, whatever the prior's tails. Arnoldi's process keeps high degrees accurate. Beside
-    them is whatever they miss of the parameter itself, if its tail is so heavy that this matters.
+    Ranks bound them, whatever the prior's tails. Arnoldi's process keeps high degrees accurate.
+    Beside them is what they miss of the parameter itself, if its tail makes that matter.
     """
     marginal = parameter.values if parameter.marginal is None else parameter.marginal
     levels, counts = np.unique(marginal, return_counts=True)
