@@ -4,10 +4,12 @@ Reading a finished run needs none of it, so this module imports anywhere, and wh
 user's code first calls `require`.
 """
 
+import ctypes
 import os
 import select
 import signal
 import subprocess
+import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import IO, Any
@@ -111,3 +113,9 @@ def kill_group(group: int) -> None:
     """End every process of a group, if any is left."""
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(group, KILL)
+
+
+def release_memory() -> None:
+    """Hand freed memory back to the system. glibc would keep what each finished thread has used."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 import dask
 from dask.callbacks import Callback
 
+from bayesweep.posix import release_memory
 from bayesweep.waiting import at_step
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ def compute(graphs: Mapping[str, Any], scheduler: Scheduler) -> dict[str, Any]:
             *graphs.values(), scheduler=scheduler or "threads", optimize_graph=False
         )
     at_step("")
+    release_memory()
     return dict(zip(graphs, results, strict=True))
 
 

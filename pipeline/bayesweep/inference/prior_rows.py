@@ -4,6 +4,7 @@ import operator
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -122,23 +123,29 @@ class PriorRows:
         return EVERY_DESIGN if self.sharing else design
 
     def by_design(
-        self, span: Span, designs: Collection[Design]
+        self, span: Span, designs: Collection[Design], with_parameters: bool = True
     ) -> Iterator[tuple[Design, WeightedRows]]:
         """Yield the span's rows of each of these designs that has any."""
-        for design, rows in self.read(span).grouped(designs):
+        for design, rows in self.read(span, with_parameters or any(designs)).grouped(designs):
             yield design, replace(rows, sharing=self.sharing.get(design) or 1)
 
-    def read(self, span: Span) -> WeightedRows:
+    def read(self, span: Span, with_parameters: bool = True) -> WeightedRows:
         """Read a span's rows, weighted for their points and for any new prior."""
-        rows = self.simulations.read(self.model, *span)
-        weights = np.ones(len(rows.status))
+        layout, status = (
+            self.simulations.models[self.model],
+            self.simulations.status(self.model, *span),
+        )
+        read = partial(self.simulations.columns, self.model, start=span[0], status=status)
+        weights, parameters = np.ones(len(status)), {}
         if self.point_weights is not None:
-            weights = self.point_weights[rows.point]
+            weights = self.point_weights[read("point")[0]]
+        if with_parameters or self.reweighted:
+            parameters = dict(zip(layout.parameters, read("parameters"), strict=True))
         if self.reweighted:
-            weights = weights * np.exp(self.reweighted.log_ratio(rows.parameters))
-        statistics = {name: rows.statistics[name] for name in self.statistics}
-        failed = rows.status != DONE
-        weighted = WeightedRows(np.arange(*span), weights, failed, rows.parameters, statistics)
+            weights = weights * np.exp(self.reweighted.log_ratio(parameters))
+        given = dict(zip(layout.statistics, read("statistics"), strict=True))
+        statistics = {name: given[name] for name in self.statistics}
+        weighted = WeightedRows(np.arange(*span), weights, status != DONE, parameters, statistics)
         return weighted if weights.min() > 0 else weighted[np.flatnonzero(weights > 0)]
 
 

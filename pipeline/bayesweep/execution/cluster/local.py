@@ -26,6 +26,8 @@ RESTART_SECONDS = 120  # the longest that every worker may be gone
 MOST_THREADS = 8
 # Dask would take the driver's memory for a worker's own. The limit is meant for the sandbox.
 _UNWATCHED = {f"distributed.worker.memory.{step}": False for step in ("target", "spill", "pause")}
+# The keys are held in memory, so no other user of the machine can connect.
+_PRIVATE = {"host": LOOPBACK, "security": True}
 
 
 class LocalWorkers(Workers):
@@ -66,8 +68,9 @@ class LocalWorkers(Workers):
             n_workers=self._count,
             threads_per_worker=1,
             processes=not self._are_threads,
-            host=LOOPBACK,
-            security=True,  # keys held in memory: no other user of the machine can connect
+            **{"protocol": "inproc://"}
+            if self._are_threads
+            else _PRIVATE,  # threads need no socket
             scheduler_kwargs={"dashboard": "dashboard_address" in self._options},
             worker_dashboard_address=None,
             **options | self._options,

@@ -12,6 +12,7 @@ from bayesweep.adaptive.surrogate_likelihood.contrasts import Contrasts
 from bayesweep.estimates.polynomials import REACH, quadratic, whitening
 from bayesweep.estimates.scale import Scale
 from bayesweep.inference.checks.settings import (
+    BLOCK_ROWS,
     MOST_HINGES,
     MOST_STATISTICS,
     RIDGE,
@@ -43,8 +44,8 @@ def train_classifier(
 
     start, options = np.zeros(len(seen) * terms.shape[1]), {"maxiter": STEPS, "ftol": 1e-6}
     found = minimize(loss, start, method="L-BFGS-B", jac=True, options=options).x
-    slopes = found.reshape(len(seen), -1)
-    return lambda values: softmax(slopes @ terms_of(contrasts(values)).T, axis=0)
+    slopes = found.reshape(len(seen), -1).astype(np.float32)
+    return lambda values: softmax(slopes @ terms_of(contrasts(values)).T, axis=0).astype(float)
 
 
 def _terms(
@@ -69,4 +70,12 @@ def _terms(
 
     sample = plain(values[:, some])
     centre, white = sample.mean(axis=0), whitening(sample)
-    return lambda values: np.insert((plain(values) - centre) @ white, 0, 1, 1).astype(np.float32)
+
+    def terms(values: np.ndarray) -> np.ndarray:
+        found = np.ones((values.shape[1], white.shape[1] + 1), np.float32)
+        for start in range(0, len(found), BLOCK_ROWS):
+            part = slice(start, start + BLOCK_ROWS)
+            found[part, 1:] = (plain(values[:, part]) - centre) @ white
+        return found
+
+    return terms

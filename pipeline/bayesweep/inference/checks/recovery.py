@@ -50,9 +50,10 @@ def find_recovery(context: AnalysisContext) -> Recovery | None:
         own = rows.weights[places] / rows.weights[~rows.failed].sum()
         split = min(len(places) // 2, MOST_ROWS)
         for part, chosen in ((seen, slice(split)), (unseen, slice(split, 2 * split))):
-            part.append((values[:, chosen], own[chosen] * own.sum() / own[chosen].sum()))
+            part.append((values[:, chosen].copy(), own[chosen] * own.sum() / own[chosen].sum()))
     if len(samples) < 2:
         return None
+    del values, rows
     classify, weights = train_classifier(seen), [own for _, own in unseen]
     guesses = [classify(values) for values, _ in unseen]
     confusion = _confusion(list(samples), guesses, weights)

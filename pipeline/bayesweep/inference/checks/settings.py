@@ -18,6 +18,8 @@ FEWEST_ROWS, MOST_ROWS = 40, 25_000
 BINS = 10
 # Enough datasets for the classifier's scales and whitening.
 SCALE_ROWS = 10_000
+# The datasets whose terms are made at once, which bounds memory.
+BLOCK_ROWS = 2000
 # It uses the statistics that differ most between the models, since each adds terms.
 MOST_STATISTICS = 40
 # Its hinges are limited by the time that they cost, and by the rows that keep them from

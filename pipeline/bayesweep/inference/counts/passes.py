@@ -97,7 +97,7 @@ def _survey(shared: tuple[PriorRows, Mapping[Design, Cuts]], span: Span) -> dict
     # At random, since every k-th row could be the same few grid points.
     lottery = np.random.default_rng(span[0]).random(span[1] - span[0])
     surveys: dict[Hashable, Survey] = {}
-    for design, rows in prior_rows.by_design(span, designs):
+    for design, rows in prior_rows.by_design(span, designs, with_parameters=False):
         chance = share * (settings.DESIGN_PILOT_FACTOR if design else 1)
         in_pilot = np.flatnonzero(lottery[rows.row - span[0]] < chance)
         surveys[design] = Survey.of(rows, in_pilot, designs[design])
@@ -106,7 +106,8 @@ def _survey(shared: tuple[PriorRows, Mapping[Design, Cuts]], span: Span) -> dict
 
 def _tally(shared: tuple[PriorRows, Mapping[Design, Cuts]], span: Span) -> dict[Hashable, Tally]:
     prior_rows, cuts = shared
-    return {d: Tally.of(rows, cuts[d]) for d, rows in prior_rows.by_design(span, cuts)}
+    by_design = prior_rows.by_design(span, cuts, with_parameters=False)
+    return {design: Tally.of(rows, cuts[design]) for design, rows in by_design}
 
 
 def _extremes(values: np.ndarray) -> tuple[float, float]:
