@@ -112,7 +112,7 @@ CASES = {
 class InMemory(PriorRows):
     """Spares each trial the writing of a store."""
 
-    def read(self, span: tuple[int, int]) -> WeightedRows:
+    def read(self, span: tuple[int, int], with_parameters: bool = True) -> WeightedRows:
         return self.held[np.arange(*span)]
 
 

@@ -44,6 +44,15 @@ def seconds_to_resume(folder: Path, rows: int) -> float:
     return seconds
 
 
+INFLUENCE = """
+import resource, sys, time, bayesweep
+began = time.perf_counter()
+bayesweep.open_run(sys.argv[1]).influence("narrow")
+megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+print(f"  influence: {time.perf_counter() - began:.1f} s, {megabytes:.0f} MB")
+"""
+
+
 def main() -> None:
     sizes = [10**6, 10**7] + [10**8] * ("--huge" in sys.argv)
     with tempfile.TemporaryDirectory() as name:
@@ -53,6 +62,7 @@ def main() -> None:
             run = measure("run", "study.yaml", "--out", rows, "--draws", rows // 2, folder=folder)
             disk = sum(path.stat().st_size for path in (folder / str(rows)).rglob("*"))
             print(f"{rows:,} rows: {run}, {disk / 1e6:,.0f} MB on disk", flush=True)
+            subprocess.run([sys.executable, "-c", INFLUENCE, folder / str(rows)], check=True)
         print(f"status: {quick_command_seconds('status', rows, folder=folder):.2f} s")
         print(f"resume, to its first commit: {seconds_to_resume(folder, rows):.1f} s")
 

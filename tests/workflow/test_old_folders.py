@@ -217,3 +217,15 @@ def test_a_fresh_run_spells_its_files_and_keys_as_format_2_did(fresh, name):
     (model,) = json.loads((old / "adaptive.json").read_text())
     dropped = DROPPED | DROPPED_IF_JOINT if name == "joint" else DROPPED
     assert stored_keys(old) - stored_keys(new) == {("adaptive.json", model, k) for k in dropped}
+
+
+def test_format_3_opens_with_its_population_and_predictions_and_needs_no_new_rows(run):
+    old = bayesweep.open_run(shutil.copytree(FIXTURES / "format-3/people", "old"))
+    evidence, rows = old.compare(), old.status()["done"]
+    for name in "population_evidence", "population", "posteriors", "held_out", "play_checks":
+        then = table(f"old/{name}.csv").select_dtypes("float").dropna(axis=1, how="all")
+        np.testing.assert_allclose(getattr(evidence, name)[then.columns], then, rtol=1e-6)
+    predicted = table(FIXTURES / "format-3/predicted.csv")
+    assert evidence.trials("coin")["mean"].tolist() == predicted["mean"].tolist()
+    assert len(evidence.plays("coin")) == 3 * 6 * 200
+    assert run("old", report=False).status()["done"] == rows
