@@ -11,15 +11,21 @@ from bayesweep.report.text import printable
 MOST_STATISTICS, MOST_PARAMETERS, LEAST_INDEX = 6, 4, 0.01
 
 
-def influence_lines(sweeps: Sequence[SweptModel]) -> list[str]:
-    """Return a heading, and the largest total indices of the first few statistics."""
+def influence_points(sweeps: Sequence[SweptModel]) -> list[str]:
+    """Return a sentence on the largest total indices of each of the first few statistics."""
     lines = []
     for sample, table in sweeps:
         for name, own in table[~table.statistic.str.endswith("]")].groupby("statistic", sort=False):
             whose = f"{name} in {sample.model}" if len(sweeps) > 1 else name
             lines.append(printable(f"{whose}: {_largest(own)}."))
-    heading = "Each parameter's share of the variance, with its interactions (see influence.csv):"
-    return section(heading, lines[:MOST_STATISTICS])
+    return lines[:MOST_STATISTICS]
+
+
+def influence_lines(sweeps: Sequence[SweptModel]) -> list[str]:
+    """Return those sentences under a heading, for the terminal."""
+    heading = "Total Sobol indices: each parameter's share of the variance, with its interactions. "
+    heading += "Shares overlap, so they may add up to over 100%. The rest is in influence.csv."
+    return section(heading, influence_points(sweeps))
 
 
 def _largest(table: pd.DataFrame) -> str:

@@ -77,4 +77,8 @@ def _range(extents: list[Extent]) -> str:
     if not (finite := [each for each in extents if not math.isnan(each.low)]):
         return "no finite value"
     low, high = min(each.low for each in finite), max(each.high for each in finite)
-    return f"only {number(low, 6)}" if low == high else f"{number(low, 4)} to {number(high, 4)}"
+    if low == high:
+        return f"only {number(low, 6)}"
+    # A large offset must not hide the range.
+    digits = min(max(2 + math.ceil(math.log10(max(-low, high) / min(high - low, 1e308))), 4), 15)
+    return f"{number(low, digits)} to {number(high, digits)}"

@@ -50,7 +50,7 @@ def prediction_figure(trials: Trials, by_model: Mapping[str, Predictions]) -> Fi
         shown += series_of({model: own}, "respond") or series_of({model: own}, "likelihood")
     figure, panels, times = _panels(trials, shown := shown[:MAX_SERIES])
     legend: dict[str, Any] = {"Response": Line2D([], [], color=INK, marker=".", ms=3, ls="")}
-    legend["Expected, given the trials so far"] = Line2D([], [], color=COLOURS[0])
+    legend["Expected, given the earlier trials"] = Line2D([], [], color=COLOURS[0])
     for axes, (_, own, place) in zip(panels, shown, strict=True):
         quantity, (mean, _, low, high) = own.quantities[place], own.values[place, 0].T
         axes.plot(times, mean, color=COLOURS[0], lw=0.8)
@@ -88,7 +88,7 @@ def state_figure(trials: Trials, by_model: Mapping[str, Predictions]) -> Figure:
             legend["Its central 95%"] = Patch(color=COLOURS[0], alpha=0.18)
         if not np.array_equal(past, mean, equal_nan=True):
             axes.plot(times, past, color=COLOURS[1], lw=0.7, ls="--")
-            legend["Given the trials so far"] = Line2D([], [], color=COLOURS[1], ls="--")
+            legend["Given the past"] = Line2D([], [], color=COLOURS[1], ls="--")
     add_legend(figure, list(legend.values()), list(legend))
     return figure
 

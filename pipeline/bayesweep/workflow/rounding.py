@@ -41,6 +41,10 @@ def rounded(store: Simulations, model: str, files: Sequence[Path]) -> Iterator[s
 def _is_coarse(values: np.ndarray) -> bool:
     needed = (k for k in range(DECIMALS.stop) if np.array_equal(values, values.round(k)))
     decimals, spread = next(needed, None), np.ptp(np.quantile(values, [0.25, 0.75]))
+    step = 0 if decimals is None or decimals not in DECIMALS else 10.0**-decimals
+    # Six digits are also C++'s default. Where the middle half is one value, that is no rounding.
+    if decimals != 0 and spread and all(float(f"{each:g}") == each for each in values):
+        step = max(step, 10.0 ** (np.floor(np.log10(np.abs(values).max())) - 5))
     # Sixteenths and the like end after a few decimals too, but are exact in binary.
     is_exact = np.array_equal(values * 256, (values * 256).round())
-    return decimals in DECIMALS and spread < FEWEST_STEPS / 10.0**decimals and not is_exact  # type: ignore[operator]
+    return bool(spread < FEWEST_STEPS * step) and not is_exact

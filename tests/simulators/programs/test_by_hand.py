@@ -21,6 +21,7 @@ def has_r_package(name):
 
 needs_r = pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R")
 TINY = {"x": {"prior": "uniform", "low": -4e-5, "high": -3e-5}}
+OFFSET = {"x": {"prior": "uniform", "low": 50_000, "high": 50_002}}
 R_WAYS = ["sub/m.R:f", {"command": ["Rscript", "sub/m.R", "{x}"]}]
 AS_COMMAND = """
     if (length(x <- commandArgs(TRUE))) write.table(as.data.frame(f(as.numeric(x))))
@@ -127,10 +128,13 @@ def test_what_jsonlite_rounds_is_noticed(project, run, digits):
     assert table.y.tolist() == pytest.approx(table.x if digits else [0] * 20, rel=1e-14)
 
 
-@pytest.mark.parametrize(("format", "is_noticed"), [("%f", True), ("%.17g", False)])
-def test_a_program_that_prints_too_few_decimals_is_noticed(run, project, format, is_noticed):
+@pytest.mark.parametrize(
+    ("format", "prior", "is_noticed"),
+    [("%f", TINY, True), ("%.17g", TINY, False), ("%g", TINY, False), ("%g", OFFSET, True)],
+)
+def test_a_program_that_prints_too_few_digits_is_noticed(run, format, prior, is_noticed):
     command = {"command": ["printf", f"y\\n{format}\\n", "{x}"]}
-    note = run(command, draws=40, observed={"y": -3.2e-5}).compare()._findings.request.cautions
+    note = run(command, prior, 40, observed={"y": -3.2e-5}).compare()._findings.request.cautions
     assert any("seems to round y" in each for each in note) == is_noticed
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import dask
 from dask.system import CPU_COUNT
-from distributed import LocalCluster
+from distributed import LocalCluster, Worker
 from distributed.system import MEMORY_LIMIT
 
 from bayesweep import posix
@@ -28,6 +28,16 @@ MOST_THREADS = 8
 _UNWATCHED = {f"distributed.worker.memory.{step}": False for step in ("target", "spill", "pause")}
 # The keys are held in memory, so no other user of the machine can connect.
 _PRIVATE = {"host": LOOPBACK, "security": True}
+
+
+class _ThreadWorker(Worker):
+    """A worker without a socket for its work. Dask would open its empty web server to all hosts."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options | {"dashboard_address": f"{LOOPBACK}:0"})
+
+
+_IN_PROCESS = {"protocol": "inproc://", "worker_class": _ThreadWorker}
 
 
 class LocalWorkers(Workers):
@@ -68,9 +78,7 @@ class LocalWorkers(Workers):
             n_workers=self._count,
             threads_per_worker=1,
             processes=not self._are_threads,
-            **{"protocol": "inproc://"}
-            if self._are_threads
-            else _PRIVATE,  # threads need no socket
+            **_IN_PROCESS if self._are_threads else _PRIVATE,
             scheduler_kwargs={"dashboard": "dashboard_address" in self._options},
             worker_dashboard_address=None,
             **options | self._options,

@@ -12,6 +12,7 @@ from bayesweep.report.factor_tables import is_open
 from bayesweep.report.factor_text import disagreements
 from bayesweep.report.finding_figure import finding_figure
 from bayesweep.report.finding_text import MOST_POINTS, words
+from bayesweep.report.influence_text import influence_points
 from bayesweep.report.subject import Context, Picture, Subject
 from bayesweep.report.text import listed, quoted
 
@@ -22,6 +23,10 @@ def context(subject: Subject) -> Context:
     """Return the headline, with its warnings, points, figure and caveats."""
     findings = subject.findings
     headline, points = words(findings) if len(findings.factors) else (_without_factors(subject), [])
+    if not subject.observed:
+        points = [
+            f"Total shares of the variance of {each}" for each in influence_points(subject.sweeps)
+        ]
     cautions = [
         *findings.request.cautions,
         *(c for each in subject.observed for c in each.cautions),

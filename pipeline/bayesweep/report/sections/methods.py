@@ -30,6 +30,11 @@ def context(subject: Subject) -> Context:
     models = [_model(subject, name) for name in subject.status["models"]]
     code = [each["simulator"] for each in models] + [str(subject.spec.summary)]
     sentences = [*_simulation(subject), *_data(subject), *_estimation(subject)]
+    if any(each.influence.total.notna().any() for each in subject.sweeps):
+        sentences.append(
+            "First-order and total indices (Sobol 2001) were taken from a sparse polynomial chaos "
+            "expansion of each statistic's mean (Sudret 2008), fitted to the simulated datasets."
+        )
     shown = subject.observed[:MAX_OBSERVED_ROWS]
     return {
         "paragraph": " ".join([*sentences, *population_text.methods(subject.findings.populations)]),

@@ -17,7 +17,7 @@ MOST_KEPT, KEPT_IN_ALL = 2048, 2**22
 HISTORY = 2**22
 
 # A filter has at least this many copies, and about so many effective ones at its hardest trial.
-FEWEST_COPIES, EFFECTIVE_COPIES = 64, 10
+FEWEST_COPIES, EFFECTIVE_COPIES = 64, 40
 # Its bias falls as 1 / copies. So the copies grow by this factor until a mean no longer moves by
 # more than this many sds, beyond so many standard errors, or a batch would take so many steps. The
 # bias that is left is a third of the last move.
