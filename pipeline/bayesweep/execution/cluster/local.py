@@ -34,7 +34,8 @@ class _ThreadWorker(Worker):
     """A worker without a socket for its work. Dask would open its empty web server to all hosts."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options | {"dashboard_address": f"{LOOPBACK}:0"})
+        options["dashboard_address"] = f"{LOOPBACK}:0"
+        super().__init__(*arguments, **options)
 
 
 _IN_PROCESS = {"protocol": "inproc://", "worker_class": _ThreadWorker}
