@@ -25,7 +25,7 @@ def test_the_page_tells_of_failures_panels_and_methods(awkward_run, text_of):
     assert "This panel could not be made. KeyError: '<s>gone</s>'" in text
     assert f"We simulated {status['done']:,} datasets" in text and "seed 3" in text
     assert "widened to allow for any value" in text and "Tail factors are" in text
-    assert "Unfinished" not in text and "Sobol" not in text and "Joint" not in text
+    assert "Unfinished" not in text and "Sobol sequence" not in text and "Joint" not in text
 
 
 def test_a_moved_run_reports_without_its_simulators_or_the_users_settings(

@@ -51,7 +51,6 @@ def inherited_notes(likelihoods: list[Likelihood]) -> list[Note]:
     return [*caveats]
 
 
-@np.errstate(all="ignore")  # what is no number is masked
 def _sums(group: list[Comparison]) -> Iterator[tuple]:
     """Yield each pair's names, summed log factor, its ends, datasets on each side, and notes."""
     models = list(group[0].by_model)
@@ -61,8 +60,9 @@ def _sums(group: list[Comparison]) -> Iterator[tuple]:
     value, low, high = pairs.ratios[4:7]
     is_open = np.isnan(value)
     total, margin = np.nansum(value, axis=0), _margin(pairs, ~is_open)
-    least = total - margin + low.sum(axis=0, where=is_open)
-    most = total + margin.T + high.sum(axis=0, where=is_open)
+    with np.errstate(invalid="ignore"):
+        least = total - margin + low.sum(axis=0, where=is_open)
+        most = total + margin.T + high.sum(axis=0, where=is_open)
     is_unknown = np.isnan(least) | np.isnan(most)  # both products may be zero
     least[is_unknown], most[is_unknown], total[is_open.any(axis=0)] = -np.inf, np.inf, np.nan
     favoured = ((value > 0) | (low > 0)).sum(axis=0), ((value < 0) | (high < 0)).sum(axis=0)
@@ -91,6 +91,7 @@ def _with_distinct_notes(likelihoods: Iterable[Likelihood]) -> list[tuple[int, L
     return list(first.values())
 
 
+@np.errstate(all="ignore")  # what is no number is masked
 def _margin(pairs: Pairwise, is_counted: np.ndarray) -> np.ndarray:
     """Return how far each sum falls if the model's likelihoods are lower and its rival's higher.
 
