@@ -106,6 +106,7 @@ def test_both_signs_of_a_symmetric_parameter_count():
     )
 
 
+@pytest.mark.slow
 def test_a_shared_parameter_with_a_sharp_edge_has_an_interval_that_holds():
     """Everyone's likelihood is flat, up to a limit of their own."""
     limits = np.linspace(0.1, 0.6, 6)

@@ -81,6 +81,7 @@ def test_a_narrow_mode_outlasts_the_powers_at_which_it_weighs_little():
     assert evidence(case).log_value == pytest.approx(case.truth, abs=0.06)
 
 
+@pytest.mark.slow
 def test_the_neck_of_a_funnel_is_reached():
     def exact(x, _):
         return stats.norm.logpdf(x[:, 1:], 0, 0.1 * np.exp(1.2 * x[:, :1])).sum(axis=1)
@@ -160,6 +161,7 @@ def test_an_exploration_that_is_stored_at_every_step_ends_the_same():
     assert np.array_equal(*ends)
 
 
+@pytest.mark.slow
 def test_intervals_hold_and_are_not_idly_wide():
     case = with_noise(PEAK, 200)
     found = [evidence(case, FRESH + seed, 400) for seed in range(60)]

@@ -226,6 +226,7 @@ def test_a_gap_and_another_length_are_said_beside_every_factor(project, client):
     assert notes.str.contains("has 4 rows, but the first simulated dataset has 3").all()
 
 
+@pytest.mark.slow
 def test_a_simulator_that_works_only_on_the_workers_gives_the_example_there(project):
     project.write("pilot.csv", CLEAN)
     project.write(

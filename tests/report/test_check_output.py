@@ -90,6 +90,7 @@ def test_the_terminal_pays_only_for_what_it_prints(misfit):
     assert f"{WIDE}: mean " in " ".join(evidence_text(ordinary, checks=True).split())
 
 
+@pytest.mark.slow
 def test_compare_writes_every_table(misfit, project):
     project.write("seen.csv", "name,x,y,z\n@one,1,1.1,0\ntwo,-1,-1,0.5\n")
     options = "--observed", "seen.csv", "--statistics", "x,z", "--joint", "--out", "out"

@@ -39,6 +39,7 @@ def test_it_reaches_the_tables_and_the_terminal(awkward_run, monkeypatch, weighs
     assert ("toy" in set(evidence.model_probabilities.estimator)) == (weighs != Weighs.TAIL)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:the report lacks the panel")
 def test_one_that_weighs_every_trial_leads_the_page(awkward_run, monkeypatch, tmp_path, text_of):
     monkeypatch.setitem(ESTIMATORS, "toy", toy(Weighs.TRIALS))

@@ -28,6 +28,7 @@ def test_the_page_tells_of_failures_panels_and_methods(awkward_run, text_of):
     assert "Unfinished" not in text and "Sobol sequence" not in text and "Joint" not in text
 
 
+@pytest.mark.slow
 def test_a_moved_run_reports_without_its_simulators_or_the_users_settings(
     awkward_run, tmp_path, text_of
 ):

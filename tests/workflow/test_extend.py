@@ -72,6 +72,7 @@ def assert_old_rows_intact(folder, original):
         pd.testing.assert_frame_equal(new.table(model).iloc[: len(table)], table, check_exact=True)
 
 
+@pytest.mark.slow
 def test_more_draws_and_models_equal_a_direct_run(project, run):
     project.edit("s.yaml", "observed:", THIRD)
     project.write("models.py", MODELS + "def third(rng, z):\n    return {'y': z, 'x': -z}\n")

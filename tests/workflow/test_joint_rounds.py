@@ -138,6 +138,7 @@ def test_status_export_and_replay(finished, project):
     assert "These equal the stored values." in said  # of a simulator without blocks
 
 
+@pytest.mark.slow
 def test_rounds_do_not_widen_a_factor_that_the_prior_draws_know_well(run, project):
     write(project, {"bob": PEOPLE["bob"]})
     changes = {"draws": 20_000, "adaptive": 750, "models.far.parameters.mu.mean": 1}

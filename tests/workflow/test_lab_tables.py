@@ -90,6 +90,7 @@ def test_a_folder_holds_only_what_is_used_and_runs_by_itself(lab, run):
         plan_of(Study.load("moved", {"data.exclude": []}))
 
 
+@pytest.mark.slow
 def test_a_folder_asks_no_new_question_and_loses_nobody(project, run):
     """The copy lacks `trial_total`, which showed that `trial` counts within blocks."""
     project.write("trials.csv", "person,trial_total,trial,choice\na,1,2,1\na,2,1,1\nb,1,1,0")
@@ -112,6 +113,7 @@ def test_an_old_folders_whole_copy_is_replaced(project, run, study):
     assert "example.org" in Path("trials.csv").read_text()
 
 
+@pytest.mark.slow
 def test_a_copy_leaves_with_its_table_but_the_users_own_is_never_overwritten(
     project, run, monkeypatch
 ):

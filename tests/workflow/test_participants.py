@@ -97,6 +97,7 @@ def assert_exact(evidence, answers, scored=slice(None)):
         assert abs(np.log(found.bayes_factor / exact)) < np.log(found.high / found.low)  # 4 sds
 
 
+@pytest.mark.slow
 def test_each_participant_is_weighed_on_their_own_design(run, finished):
     assert_exact(finished.compare(), ANSWERS)
     assert finished.status()["done"] == 2 * 2 * 1000  # two of the three share a design

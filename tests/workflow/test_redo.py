@@ -89,6 +89,7 @@ def terminal(finished):
     return " ".join(brief_text(findings_of(finished.compare()), "").split())
 
 
+@pytest.mark.slow
 def test_redo_simulates_only_what_changed_and_keeps_the_old_run(run, project):
     old = run("statistics").table("wide")
     before, changes = run_files("run"), {"models.wide.parameters.mu.sd": 3}
@@ -202,6 +203,7 @@ def test_rounds_that_the_study_has_left_are_redone_with_their_model(run, project
     assert after > before.log_evidence[0] + 0.4
 
 
+@pytest.mark.slow
 def test_an_accepted_file_stays_under_watch_and_redo_undoes_the_acceptance(run, project):
     project.edit("models.py", "rng.normal(mu, 2)", "rng.normal(mu, float(open('sd').read()))")
     project.write("sd", "2")

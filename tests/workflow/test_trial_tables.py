@@ -122,6 +122,7 @@ def test_a_forecast_grows_with_the_models_own_responses_and_its_parameters(fit):
     assert found.sd.tolist() == pytest.approx(sd, rel=0.05)
 
 
+@pytest.mark.slow
 def test_the_nile_has_its_exact_likelihood_and_the_kalman_smoothers_levels(project, client):
     table = nile.load().data
     logs = kalman(table.year.to_numpy(), table.volume, 15099**0.5, 1469.1**0.5, 0, 1e12)[2]
@@ -233,6 +234,7 @@ def test_holding_everything_out_is_refused(fit):
         fit("Coin", [1, 0], {"held_out": "trial > 0"})
 
 
+@pytest.mark.slow
 def test_plays_are_checked_on_the_users_statistics(fit, project):
     people = {"ann": [1] * 20 + [0] * 20, "bob": [0] * 15 + [1] * 25}
     run = fit("Coin", people, task="fixed", summary="models.py:summary", report=True)
@@ -260,6 +262,7 @@ def test_a_model_that_fits_is_seldom_called_atypical(fit):
     assert checks.joint.sum() == 9 and not checks.atypical.any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_export_writes_the_trials_and_the_plays(fit, project, suffix):
     run = fit("Coin", {"ann": [1, 0, 1], "=bob": [1, np.nan, 0, 0]}, task="fixed")
@@ -287,6 +290,7 @@ def test_a_population_lends_its_estimates_and_predictions_follow_the_study(fit):
     pd.testing.assert_frame_equal(fit("Coin", people).compare().trials("m", "f"), alone)
 
 
+@pytest.mark.slow
 def test_predictions_are_made_once_and_again_when_lost(fit):
     run = fit("Coin", [1, 0, 1])
     table, (file,) = run.compare().trials("m"), run.path.glob("rounds/*predictions*")
@@ -314,6 +318,7 @@ def test_one_model_is_a_fit(fit, project):
     assert f"p {row['median']:.3g} [" in said
 
 
+@pytest.mark.slow
 def test_the_prior_of_a_trialwise_model_is_held_to_its_parts(project, client):
     project.write("models.py", COINS)
     project.write("trials.csv", "y\n" + "1\n" * 24 + "0\n" * 6)

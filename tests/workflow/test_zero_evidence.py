@@ -41,6 +41,7 @@ def verdict_on_the_first(project):
     return " ".join(project.cli("compare", "runs/study", "--exclude", others).out.split())
 
 
+@pytest.mark.slow
 def test_an_exact_zero_counts_as_zero(project):
     said, evidence = run(project, exact(1.0))
     own = evidence.log_evidence.query("model == 'always'")

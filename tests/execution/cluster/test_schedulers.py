@@ -190,6 +190,7 @@ def test_status_shows_the_jobs_that_a_new_runs_checks_wait_for(queue, tmp_path):
     assert [(job["role"], job["state"]) for job in status["jobs"]] == [("worker", "waiting")]
 
 
+@pytest.mark.slow
 def test_status_outlasts_a_hung_controller_and_imports_no_dask(site, client, monkeypatch):
     monkeypatch.setenv("MARKS", str(site.path))
     bayesweep.run(site.path / "study.yaml", site.path / "run", client=client, report=False)

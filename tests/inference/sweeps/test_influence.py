@@ -91,12 +91,14 @@ def test_words_noise_and_missing_values(sweep, sampling):
         assert table[name].total.isna().all() and why in table[name].note.iloc[0]
 
 
+@pytest.mark.slow
 def test_an_effect_of_three_together_is_found_and_one_too_fine_is_no_noise(sweep):
     table = dict([*sweep("hidden", THREE, 10_000).influence("m").groupby("statistic")])
     assert_indices(table["triple"], [0] * 4, [1, 1, 1, 0], 0.002)
     assert table["ripple"].total.isna().all() and "too few" in table["ripple"].note.iloc[0]
 
 
+@pytest.mark.slow
 def test_rough_effects_and_heavy_tails_are_not_taken_for_noise(sweep):
     whole = {"prior": "integers", "low": 1, "high": 200}
     skewed = {"prior": "lognormal", "meanlog": 0, "sdlog": 1}

@@ -349,6 +349,7 @@ def test_learning_under_another_name(check_trials):
     assert "Updating.update is never called" in check_trials("Updating", y=COINS, reward=REWARDS)
 
 
+@pytest.mark.slow
 def test_a_probability_beside_a_density_needs_a_resolution(check_trials):
     ys = np.minimum(TIMES, 1).round(2)
     said = check_trials("Censored", "Normal", y=ys)
