@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 # Without bytecode, every process that a test starts would compile its imports anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-slow lint
+.PHONY: run test test-slow test-lengthy lint
 
 run: $(VENV)/.installed
 	$(BIN)/bayesweep run $(STUDY)
@@ -16,7 +16,10 @@ test: $(VENV)/.installed-dev
 	$(PYTEST) -m "not slow"
 
 test-slow: $(VENV)/.installed-dev
-	$(PYTEST) --durations=30 -m "slow and not scheduler"
+	$(PYTEST) --durations=30 -m "slow and not scheduler and not lengthy"
+
+test-lengthy: $(VENV)/.installed-dev
+	$(PYTEST) -m lengthy
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -137,10 +138,12 @@ def test_every_method_has_a_case():
 @pytest.mark.slow
 def test_a_driver_killed_in_mid_fit_is_resumed_by_other_workers(kind, run, project, undisturbed):
     def is_held_in_mid_fit():
-        """Let the model's calls through the gate, until some fit is partly stored."""
+        """Let the model's calls through the gate, until the fits are partly stored."""
         held = list(gate.iterdir())
+        time.sleep(0.3 if held else 0)  # or all the fits could end between two commits
         statuses = [status for model in fitted().values() for _, status in model.statuses()]
-        if held and any(each.done and not each.is_finished for each in statuses):
+        is_begun = any(each.done for each in statuses)
+        if held and is_begun and not all(each.is_finished for each in statuses):
             return True
         for each in held:
             each.unlink()
@@ -201,7 +204,10 @@ def test_failed_rows_give_no_number_and_can_be_tried_again(case, run, project, u
 @pytest.mark.slow
 def test_damaged_and_swapped_files_are_named_and_made_again(run, project, undisturbed, capsys):
     shutil.copytree(undisturbed.path, "run")
-    (cut, _), (one, other) = (model.paths() for model in fitted().values())
+    (cut, _), (one, other) = (
+        [each for each in model.paths() if "predictions" not in each.name]
+        for model in fitted().values()
+    )
     cut.write_bytes(cut.read_bytes()[:-2000])
     one.rename("held"), other.rename(one), Path("held").rename(other)
     damaged = bayesweep.open_run("run")

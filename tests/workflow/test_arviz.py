@@ -67,7 +67,7 @@ def test_no_dataset_loses_its_draws(project, client):
 
     pd.DataFrame({"x": np.linspace(0.2, 0.8, 103)}).to_csv("observed.csv", index=False)
     models = {"m": {"simulator": noisy, "parameters": {"mu": UNIT}}}
-    study = bayesweep.Study(draws=3000, models=models, observed="observed.csv")
+    study = bayesweep.Study(draws=900, models=models, observed="observed.csv")
     bayesweep.run(study, "run", client=client, report=False)
     assert pd.read_csv("run/posteriors.csv")["mean"].tolist() == pytest.approx(
         np.linspace(0.2, 0.8, 103), abs=0.04

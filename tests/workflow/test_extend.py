@@ -209,7 +209,10 @@ def test_damage_is_never_data_and_is_mended(project, run, finished, chunk, delet
     content[len(content) // 2] ^= 1
     path.unlink() if delete else path.write_bytes(content)
     damaged = bayesweep.open_run("run")
-    for read in (damaged.compare, damaged.simulations.load, lambda: damaged.export("out.csv")):
+    readers = [damaged.simulations.load, lambda: damaged.export("out.csv")]
+    if not chunk.startswith("parameters"):  # which the factors do not need
+        readers.append(damaged.compare)
+    for read in readers:
         with pytest.raises(RunError, match="is damaged"):
             read()
     assert not Path("out.csv").exists()

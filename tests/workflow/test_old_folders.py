@@ -213,7 +213,7 @@ def stored_keys(folder):
 def test_a_fresh_run_spells_its_files_and_keys_as_format_2_did(fresh, name):
     old, new = FORMAT_2 / name, fresh(name)
     names = [sorted(path.name for path in (each / "rounds").iterdir()) for each in (old, new)]
-    assert names[0] and names[0] == names[1]
+    assert names[0] and names[0] == [each for each in names[1] if "predictions" not in each]
     (model,) = json.loads((old / "adaptive.json").read_text())
     dropped = DROPPED | DROPPED_IF_JOINT if name == "joint" else DROPPED
     assert stored_keys(old) - stored_keys(new) == {("adaptive.json", model, k) for k in dropped}

@@ -134,7 +134,7 @@ def test_fits_that_are_redone_or_have_lost_their_record_give_a_fresh_runs_eviden
     fresh = evidence(run("trials", changes, "fresh"))
     pd.testing.assert_frame_equal(evidence(run("trials", changes, redo=True)), fresh)
     pd.testing.assert_frame_equal(evidence(run("trials", changes, "unrecorded")), fresh)
-    assert len(list(Path("unrecorded/set-aside/rounds").iterdir())) == 4
+    assert len(list(Path("unrecorded/set-aside/rounds").iterdir())) == 2 * 4  # with predictions
 
 
 @pytest.mark.slow

@@ -231,7 +231,7 @@ def test_words_on_a_grid_and_whole_numbers(run):
     assert found == pytest.approx(logsumexp(logs) - math.log(8), abs=0.06)
     draws = evidence.posterior("m").posterior
     up = math.exp(logsumexp(logs[0]) - logsumexp(logs))
-    assert (draws.bias == "up").mean() == pytest.approx(up, abs=0.05)
+    assert float(draws.bias.sel(bias_dim_0="up").mean()) == pytest.approx(up, abs=0.05)
     assert draws.tenths.dtype.kind == "i"
 
 

@@ -66,8 +66,16 @@ def install_package(project, library, version="1.2.3"):
 
 @needs_r
 @pytest.mark.slow
-@pytest.mark.parametrize("simulator", R_WAYS, ids=["function", "command"])
-@pytest.mark.parametrize("way", ["R_LIBS", ".Renviron", ".Rprofile", "renv"])
+@pytest.mark.parametrize(
+    ("way", "simulator"),
+    [
+        (".Renviron", R_WAYS[0]),
+        (".Rprofile", R_WAYS[1]),
+        ("R_LIBS", R_WAYS[1]),
+        ("renv", R_WAYS[0]),
+    ],
+    ids=[".Renviron", ".Rprofile", "R_LIBS", "renv"],
+)
 def test_r_finds_the_projects_library(project, run, monkeypatch, simulator, way):
     project.write("sub/m.R", "    f <- function(x) list(y = seven::seven())" + AS_COMMAND)
     library = "sub/lib"

@@ -67,7 +67,8 @@ class Precision:
         """What the floor adds to each side of the interval, by Richardson's extrapolation."""
         if not self.is_steep:
             return self.widening / 2  # an error of the fourth order would be a third of it
-        return (self.widening + math.sqrt(self._widening_variance)) / (math.sqrt(2) - 1)
+        first_order = (self.widening + math.sqrt(self._widening_variance)) / (math.sqrt(2) - 1)
+        return settings.STEEP_SAFETY * first_order
 
     @property
     def _widening_variance(self) -> float:

@@ -49,6 +49,8 @@ STEEP, STEEP_SHARE = 0.45, 0.02
 # There the evidence may change by so much with a wider floor. A peak that is only an artefact of
 # the floor changes it by 0.35.
 MOST_STEEP_WIDENING = 0.12
+# Near a jump the error falls more slowly than the floor, so its extrapolation is taken this often.
+STEEP_SAFETY = 1.6
 WHOLE_FLOOR = 1e-9  # for a whole number, which only keeps the arithmetic finite
 # Rounds also aim this many of a person's sds around a whole number, to give its neighbours rows.
 WHOLE_REACH = 2.5
