@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from bayesweep.errors import InputError
 from bayesweep.inference.sweeps.effects import explained, held, level_of, named
-from bayesweep.inference.sweeps.grid import Sweep, sweeps_of, varied_axes
+from bayesweep.inference.sweeps.grid import Sweep, sweeps_of
 from bayesweep.inference.sweeps.sample import SweepSample
 from bayesweep.report.curve_figure import axis_label, curves_by_axis_figure, elements
 from bayesweep.report.effect_figures import (
@@ -45,12 +45,10 @@ class SweepView:
         sample, is_chosen = self.sample, bool(self.axes or self.at)
         if sample.has_draws or (self.is_array and is_chosen):
             return self._of_rows(influence)
-        axes = sample.axes if self.is_array else varied_axes(sample.record.points)
+        store, model = sample.store, sample.model
         if self.is_array:
-            return curves_by_axis_figure(
-                sample.store, sample.model, axes, self.statistic, self.label
-            )
-        return self._of_grid(next(sweeps_of(sample.store, sample.model, axes, [self.statistic])))
+            return curves_by_axis_figure(store, model, sample.axes, self.statistic, self.label)
+        return self._of_grid(next(sweeps_of(store, model, sample.grid_axes, [self.statistic])))
 
     def influence_figure(self, table: pd.DataFrame) -> Figure:
         """Draw the statistic's rows of a table of influence."""

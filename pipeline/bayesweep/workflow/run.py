@@ -111,9 +111,8 @@ def _publish(session: Session, findings: "Findings") -> "list[SweptModel]":
     sweeps = published_influence(stored)
     tables = {"bayes_factors": evidence.bayes_factors}
     for name, path in folder.optional_tables.items():
-        if len(
-            table := influence_table(sweeps) if name == "influence" else getattr(evidence, name)
-        ):
+        table = influence_table(sweeps) if name == "influence" else getattr(evidence, name)
+        if len(table):
             tables[name] = table
         else:
             path.unlink(missing_ok=True)

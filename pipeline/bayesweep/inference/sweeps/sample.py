@@ -42,9 +42,14 @@ class SweepSample:
     most: int = settings.SAMPLE_ROWS
 
     @cached_property
+    def grid_axes(self) -> list[SweepAxis]:
+        """Every axis of its grid or table that varies."""
+        return varied_axes(self.record.points)
+
+    @cached_property
     def axes(self) -> list[SweepAxis]:
         """The axes of its grid. A table's labels stand in for columns that vary together."""
-        axes = varied_axes(self.record.points)
+        axes = self.grid_axes
         for label, named in label_axes(axes):
             rest = [axis for axis in axes if axis is not label]
             is_named = {axis.name for axis in named}.__contains__
@@ -142,7 +147,7 @@ class SweepSample:
         if self.record.source == IMPORTED:
             return _associated(self.parameters)
         varied = {each.name for each in self.parameters}
-        varied |= {axis.name for axis in varied_axes(self.record.points)}
+        varied |= {axis.name for axis in self.grid_axes}
         linked = [self.priors.constrained, *(self.priors.with_ancestors([n]) for n in self.priors)]
         for names in (sorted(each & varied) for each in linked):
             if len(names) > 1:

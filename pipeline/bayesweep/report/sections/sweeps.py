@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesweep.data.elements import array_groups
 from bayesweep.inference.sweeps.analysis import Analysis, analyse
-from bayesweep.inference.sweeps.grid import Sweep, sweeps_of, varied_axes
+from bayesweep.inference.sweeps.grid import Sweep, sweeps_of
 from bayesweep.inference.sweeps.influence import SweptModel
 from bayesweep.report.curve_figure import smooths_figure
 from bayesweep.report.subject import Context, Picture, Subject
@@ -55,7 +55,7 @@ def _statistics(subject: Subject, model: str) -> list[str]:
 
 def _model(subject: Subject, swept: SweptModel, names: list[str], with_smooths: bool) -> Context:
     sample, model = swept.sample, swept.sample.model
-    axes, results = varied_axes(sample.record.points), []
+    axes, results = sample.grid_axes, []
     views = [SweepView(sample, name, subject.label(name)) for name in names]
     pictures = []
     plain = [view for view in views if axes and not view.is_array]
